@@ -1,0 +1,38 @@
+"""The `hes` command. Each subcommand is a module of `hes.cli.commands` that defines `command`."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from hes.cli import commands
+from hes.errors import HesError
+from hes.version import VERSION
+from hes.views.text import printable
+
+
+class Commands(click.Group):
+    """Imports only the subcommand that is called, and turns the user's faults into exit status 1."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except HesError as error:
+            click.echo(printable(str(error)), err=True)
+            ctx.exit(1)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION, prog_name="hes")
+def main() -> None:
+    """Fuzzy rules that learn from cases and justify their answers."""

@@ -1,0 +1,35 @@
+"""Faults in what the user gave. Each message names the place and the cause."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class HesError(Exception):
+    """The root of every fault in the user's files or values."""
+
+
+class CaseError(HesError):
+    """A fault in a case or a table of cases."""
+
+
+class NetworkError(HesError):
+    """A network file that cannot be used."""
+
+
+class SettingError(HesError, ValueError):
+    """An option or parameter that makes no sense."""
+
+
+class FileError(HesError):
+    """A file that cannot be read or written."""
+
+
+class MissingExtraError(HesError, ImportError):
+    """A feature whose optional packages are not installed."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, with its leading space, or nothing if no known word is close."""
+    spellings = {name.casefold(): name for name in known}
+    close = get_close_matches(word.casefold(), spellings, n=1)
+    return f" Did you mean {spellings[close[0]]}?" if close else ""

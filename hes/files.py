@@ -1,0 +1,60 @@
+"""Reading and writing users' files. A written file appears whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from hes.errors import FileError
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def file_faults(action: str, path: PathLike) -> Iterator[None]:
+    """Turn the operating system's refusal into a message that names the file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise FileError(f"{os.fspath(path)}: cannot {action} this file: {error.strerror or error}.") from error
+
+
+def read_bytes(path: PathLike, limit_mb: int | None = None) -> bytes:
+    """The file's content. One past the limit is refused without reading the rest."""
+    limit = -1 if limit_mb is None else limit_mb * 2**20 + 1
+    with file_faults("read", path), Path(path).open("rb") as file:
+        content = file.read(limit)
+    if len(content) == limit:
+        raise FileError(f"{os.fspath(path)}: this file is larger than the limit of {limit_mb} MB.")
+    return content
+
+
+@contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch file to write. It takes the place of `path` only if the block ends without a fault."""
+    target = Path(os.path.realpath(path))
+    with file_faults("write", path):
+        if target.exists() and not target.is_file():
+            yield target  # A device or a pipe must be written to, never replaced.
+            return
+        scratch = target.with_name(f".{os.urandom(6).hex()}.part{target.suffix}")
+        try:
+            scratch.touch(exist_ok=False)
+            if target.exists():
+                scratch.chmod(target.stat().st_mode | 0o200)
+            yield scratch
+            scratch.replace(target)
+        finally:
+            with suppress(OSError):
+                scratch.unlink()
+
+
+def write_text(path: PathLike, text: str) -> None:
+    """Write UTF-8 text, and have it on the disk before it replaces anything."""
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.write(text.encode())
+        file.flush()
+        if scratch.is_file():
+            os.fsync(file.fileno())

@@ -1,0 +1,1 @@
+"""The `.rules` language: its syntax tree, parser, checks and printer."""

@@ -1,0 +1,181 @@
+"""The syntax tree of conditions and formulas. Every name is spelled as it was declared."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+from hes.language.source import Node
+
+
+@dataclass(frozen=True)
+class Fact(Node):
+    """A yes/no input. `f IS no` is `Not(Fact(f))`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Holds(Node):
+    """A concept."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class HasTerm(Node):
+    """`x IS VERY high`. Hedges are in lower case and in the order written."""
+
+    name: str
+    term: str
+    hedges: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class OneOf(Node):
+    """`x IS a` or `x IS ONE OF (a, b)`, for a category."""
+
+    name: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Compare(Node):
+    """`x >= 3`. The operator is one of `<`, `<=`, `=`, `>=` and `>`."""
+
+    name: str
+    operator: str
+    threshold: float
+
+
+@dataclass(frozen=True)
+class IsUnknown(Node):
+    name: str
+
+
+@dataclass(frozen=True)
+class Proved(Node):
+    """`y IS a` or `y IS ONE OF (a, b)`, for an output with classes."""
+
+    name: str
+    values: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Not(Node):
+    """`NOT c`, and every `IS NOT`."""
+
+    operand: Condition
+
+
+@dataclass(frozen=True)
+class Junction(Node):
+    """Conditions joined. Only a network has `importances`: one from 0 to 1 for each operand."""
+
+    operands: tuple[Condition, ...]
+    importances: tuple[float, ...] = field(default=(), kw_only=True)
+
+
+@dataclass(frozen=True)
+class And(Junction):
+    pass
+
+
+@dataclass(frozen=True)
+class Or(Junction):
+    pass
+
+
+@dataclass(frozen=True)
+class AtLeast(Junction):
+    count: int
+
+
+Leaf = Fact | Holds | HasTerm | OneOf | Compare | IsUnknown | Proved
+Condition = Leaf | Not | And | Or | AtLeast
+
+
+@dataclass(frozen=True)
+class Constant(Node):
+    value: float
+
+
+@dataclass(frozen=True)
+class Quantity(Node):
+    """A numeric input or a derived number, in a formula."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class DegreeOf(Node):
+    """`[condition]`."""
+
+    condition: Condition
+
+
+@dataclass(frozen=True)
+class Operation(Node):
+    """`+ - * / ^` with two operands, `neg`, `abs`, `log` and `sqrt` with one, `min` and `max` with one or more."""
+
+    operator: str
+    operands: tuple[Formula, ...]
+
+
+Formula = Constant | Quantity | DegreeOf | Operation
+
+
+def parts(node: Condition | Formula) -> tuple[Condition | Formula, ...]:
+    """What a condition or formula is directly made of."""
+    if isinstance(node, Junction | Operation):
+        return node.operands
+    if isinstance(node, Not):
+        return (node.operand,)
+    return (node.condition,) if isinstance(node, DegreeOf) else ()
+
+
+def walk(node: Condition | Formula) -> Iterator[Condition | Formula]:
+    """A node and all below it, in the order written."""
+    waiting = [node]
+    while waiting:
+        yield (current := waiting.pop())
+        waiting.extend(reversed(parts(current)))
+
+
+def leaves(node: Condition | Formula) -> list[Leaf]:
+    """The single tests in a condition, in the order written. Their number is a rule's number of conditions."""
+    return [part for part in walk(node) if isinstance(part, Leaf)]
+
+
+def names_in(node: Condition | Formula) -> list[str]:
+    """The inputs, derived numbers, concepts and outputs that are named, each once."""
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Leaf | Quantity)))
+
+
+def rewritten(condition: Condition, change: Callable[[Condition], Condition]) -> Condition:
+    """The condition with `change` applied to every part, from the leaves up."""
+    if isinstance(condition, Junction):
+        condition = replace(condition, operands=tuple(rewritten(part, change) for part in condition.operands))
+    elif isinstance(condition, Not):
+        condition = replace(condition, operand=rewritten(condition.operand, change))
+    return change(condition)
+
+
+def negated(condition: Condition) -> Condition:
+    return condition.operand if isinstance(condition, Not) else Not(condition)
+
+
+def at_least(count: int, operands: tuple[Condition, ...]) -> Condition:
+    """`AT LEAST count OF operands` in its plainest form: a lone condition, `AND` or `OR` where one fits."""
+    if len(operands) == 1:
+        return operands[0]
+    if count == len(operands):
+        return And(operands)
+    return Or(operands) if count == 1 else AtLeast(operands, count)
+
+
+def needed(junction: And | Or | AtLeast) -> int:
+    """How many of its operands must hold."""
+    if isinstance(junction, AtLeast):
+        return junction.count
+    return len(junction.operands) if isinstance(junction, And) else 1

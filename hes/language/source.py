@@ -1,0 +1,36 @@
+"""What ties a piece of the syntax tree to its text. None of it counts when trees are compared."""
+
+import unicodedata
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+
+class Place(NamedTuple):
+    """A stretch of a file. Lines and columns count from 1, and the end is just past the last character."""
+
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+
+
+class Comments(NamedTuple):
+    """The comments that travel with a statement or term, each with its `#`."""
+
+    above: tuple[str, ...] = ()  # The lines before it; "" is a blank line.
+    beside: tuple[str, ...] = ()  # Those within it or at the end of its last line.
+
+
+@dataclass(frozen=True)
+class Node:
+    place: Place | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Commented(Node):
+    comments: Comments = field(default=Comments(), compare=False, repr=False, kw_only=True)
+
+
+def fold(name: str) -> str:
+    """The form in which names and values are compared: letter case and Unicode form do not count."""
+    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())

@@ -1,0 +1,211 @@
+"""The syntax tree of a rule base. It is immutable, and every name is spelled as it was declared."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, Self, TypeVar
+
+from hes.language.conditions import Condition, Formula, leaves
+from hes.language.source import Commented, Node
+
+Logic = Literal["additive", "minmax"]
+Kind = Literal["number", "fact", "category"]
+# One input's value: a number, a fact's degree, a category, the name of a number's term, or None for unknown.
+Value = float | str | None
+
+
+@dataclass(frozen=True)
+class Title(Commented):
+    text: str
+
+
+@dataclass(frozen=True)
+class LogicChoice(Commented):
+    logic: Logic
+
+
+@dataclass(frozen=True)
+class NetworkLink(Commented):
+    file: str
+
+
+@dataclass(frozen=True)
+class Term(Commented):
+    """`high = rising(140, 180)`."""
+
+    name: str
+    shape: str
+    points: tuple[float, ...]
+
+
+@dataclass(frozen=True)
+class Variable(Commented):
+    """What inputs, derived numbers and outputs share."""
+
+    name: str
+    kind: Kind = "number"
+    values: tuple[str, ...] = ()  # A category's values, or an output's classes.
+    range: tuple[float, float] | None = None
+    unit: str = ""
+    terms: tuple[Term, ...] = ()
+    column: str | None = None
+    codes: tuple[tuple[str, Value], ...] = ()  # Other spellings in case files, and what each means.
+    blank: Value = None  # What an empty cell means.
+    protected: bool = False
+    question: str = ""
+    ask_first: bool = False
+
+    def term(self, name: str) -> Term:
+        return next(term for term in self.terms if term.name == name)
+
+
+@dataclass(frozen=True)
+class OnlyIf(Node):
+    condition: Condition
+    otherwise: Value
+
+
+@dataclass(frozen=True)
+class Input(Variable):
+    allows_others: bool = False  # The list of values ends in `...`.
+    only_if: OnlyIf | None = None
+
+
+@dataclass(frozen=True)
+class Derived(Variable):
+    formula: Formula = field(kw_only=True)
+
+
+@dataclass(frozen=True)
+class Output(Variable):
+    kind: Kind = "category"
+    costs: tuple[tuple[str, float], ...] = ()
+    advice: tuple[tuple[str, str], ...] = ()
+    needs: float | None = None
+    margin: float | None = None
+    calibration: float | None = None
+
+    @property
+    def support_needed(self) -> float:
+        """`NEEDS`, or its default."""
+        if self.needs is not None:
+            return self.needs
+        return 0.1 if self.calibration is None else 0.0
+
+    def cost(self, value: str) -> float:
+        return dict(self.costs).get(value, 1.0)
+
+
+@dataclass(frozen=True)
+class Concept(Commented):
+    name: str
+    description: str = ""
+
+
+@dataclass(frozen=True)
+class Conclusion(Node):
+    """A concept (`value` is None), or a vote for or against one value of an output."""
+
+    name: str
+    value: str | None = None
+    weight: float = 1.0
+    against: bool = False
+
+
+@dataclass(frozen=True)
+class Rule(Commented):
+    name: str
+    condition: Condition
+    conclusions: tuple[Conclusion, ...]
+    because: str = ""
+    standing: Literal["open", "locked", "decisive"] = "open"
+    priority: int = 0
+
+
+@dataclass(frozen=True)
+class Default(Commented):
+    conclusion: Conclusion
+
+
+@dataclass(frozen=True)
+class Expectation(Node):
+    """`y IS a`, `y IS a CONCLUDED`, `y UNSETTLED` or `y UNDECIDED`."""
+
+    name: str
+    value: str | None = None
+    verdict: Literal["concluded", "unsettled", "undecided"] | None = None
+
+
+@dataclass(frozen=True)
+class Test(Commented):
+    __test__ = False  # Not for pytest to collect.
+
+    name: str
+    given: tuple[tuple[str, Value], ...]
+    expectations: tuple[Expectation, ...]
+
+
+Statement = Title | LogicChoice | NetworkLink | Input | Derived | Concept | Output | Rule | Default | Test
+_S = TypeVar("_S", bound=Statement)
+
+
+@dataclass(frozen=True)
+class RuleBase:
+    """A file's statements, in order. The mappings go by declared name, in the order declared."""
+
+    statements: tuple[Statement, ...]
+    closing_comments: tuple[str, ...] = field(default=(), compare=False)
+
+    def every(self, kind: type[_S]) -> tuple[_S, ...]:
+        return tuple(statement for statement in self.statements if isinstance(statement, kind))
+
+    def with_statements(self, statements: Iterable[Statement]) -> Self:
+        return replace(self, statements=tuple(statements))
+
+    @cached_property
+    def title(self) -> str:
+        return next((title.text for title in self.every(Title)), "")
+
+    @cached_property
+    def logic(self) -> Logic:
+        return next((choice.logic for choice in self.every(LogicChoice)), "additive")
+
+    @cached_property
+    def network_file(self) -> str | None:
+        return next((link.file for link in self.every(NetworkLink)), None)
+
+    @cached_property
+    def inputs(self) -> Mapping[str, Input]:
+        return {each.name: each for each in self.every(Input)}
+
+    @cached_property
+    def derived(self) -> Mapping[str, Derived]:
+        return {each.name: each for each in self.every(Derived)}
+
+    @cached_property
+    def outputs(self) -> Mapping[str, Output]:
+        return {each.name: each for each in self.every(Output)}
+
+    @cached_property
+    def variables(self) -> Mapping[str, Variable]:
+        return {**self.inputs, **self.derived, **self.outputs}
+
+    @cached_property
+    def concepts(self) -> Mapping[str, Concept]:
+        return {each.name: each for each in self.every(Concept)}
+
+    @cached_property
+    def rules(self) -> Mapping[str, Rule]:
+        return {each.name: each for each in self.every(Rule)}
+
+    @cached_property
+    def defaults(self) -> tuple[Default, ...]:
+        return self.every(Default)
+
+    @cached_property
+    def tests(self) -> tuple[Test, ...]:
+        return self.every(Test)
+
+    @cached_property
+    def condition_count(self) -> int:
+        return sum(len(leaves(rule.condition)) for rule in self.rules.values())

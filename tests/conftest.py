@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from hes.cli import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+KNOWLEDGE = Path(__file__).parent.parent / "knowledge"
+
+
+@pytest.fixture(scope="session")
+def heart_rules():
+    return KNOWLEDGE / "heart" / "heart.rules"
+
+
+@pytest.fixture(scope="session")
+def heart_cases():
+    return KNOWLEDGE / "heart" / "cases.csv"
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run `hes` with these arguments, and check its exit status. A traceback fails the test."""
+
+    def run(*arguments, status=0, input=None):
+        result = CliRunner().invoke(main, [str(each) for each in arguments], input=input, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
