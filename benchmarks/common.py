@@ -1,0 +1,40 @@
+"""What the benchmarks share: their data, the peers' folds, a timer and a table."""
+
+import os
+import time
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from hes.arrays import Ints
+from hes.views.terminal import console, table
+
+SHARED = Path(os.environ.get("HES_SHARED", Path(__file__).parents[2] / "shared"))
+
+
+def peer_folds(labels: Any, seed: int = 0) -> list[tuple[Ints, Ints]]:
+    """The training and test rows on which the peers were scored."""
+    from sklearn.model_selection import StratifiedKFold
+
+    folds = StratifiedKFold(10 if len(labels) < 200 else 5, shuffle=True, random_state=seed)
+    return list(folds.split(labels, labels))
+
+
+def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.process_time) -> float:
+    """The best of several runs, in CPU time unless another clock is given."""
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        work()
+        times.append(clock() - start)
+    return min(times)
+
+
+def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. A heading that starts with `>` is aligned right."""
+    made = table(*headings, title=title)
+    for row in rows:
+        made.add_row(*(f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in row))
+    screen = console()
+    screen.width = max(screen.width, 140)
+    screen.print(made)
