@@ -21,6 +21,15 @@ class Comments(NamedTuple):
     beside: tuple[str, ...] = ()  # Those within it or at the end of its last line.
 
 
+class Written(NamedTuple):
+    """A statement as its author typed it. The text stands only for `statement`, never for an edited copy."""
+
+    statement: "Commented"
+    above: tuple[str, ...]  # The lines before it.
+    text: str
+    has_inner_comments: bool  # They belong to one part, so another layout would misplace them.
+
+
 @dataclass(frozen=True)
 class Node:
     place: Place | None = field(default=None, compare=False, repr=False, kw_only=True)
@@ -29,8 +38,11 @@ class Node:
 @dataclass(frozen=True)
 class Commented(Node):
     comments: Comments = field(default=Comments(), compare=False, repr=False, kw_only=True)
+    written: Written | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 def fold(name: str) -> str:
     """The form in which names and values are compared: letter case and Unicode form do not count."""
+    if name.isascii():
+        return name.lower()
     return unicodedata.normalize("NFC", unicodedata.normalize("NFD", name).casefold())

@@ -155,6 +155,7 @@ class RuleBase:
 
     statements: tuple[Statement, ...]
     closing_comments: tuple[str, ...] = field(default=(), compare=False)
+    line_end: str = field(default="\n", compare=False, repr=False)
 
     def every(self, kind: type[_S]) -> tuple[_S, ...]:
         return tuple(statement for statement in self.statements if isinstance(statement, kind))

@@ -1,0 +1,67 @@
+"""Faults in a `.rules` file, and how they are shown."""
+
+import unicodedata
+from collections.abc import Iterable
+from typing import NamedTuple, Self
+
+from hes.errors import HesError
+from hes.language.limits import MAX_FAULTS
+from hes.language.source import Place
+
+FILE_START = Place(1, 1, 1, 1)
+_CONTEXT = 70  # Characters shown on each side of a fault in a very long line.
+
+
+class Fault(NamedTuple):
+    place: Place
+    message: str
+
+
+class RulesError(HesError):
+    """Everything that is wrong with one text, in the order of its lines."""
+
+    def __init__(self, message: str, faults: tuple[Fault, ...] = ()) -> None:
+        super().__init__(message)
+        self.faults = faults
+
+    @classmethod
+    def of(cls, faults: Iterable[Fault], text: str, source: str) -> Self:
+        ordered = sorted(set(faults))
+        shown, lines = tuple(ordered[:MAX_FAULTS]), split_lines(text)
+        report = [describe(fault, lines[fault.place.line - 1], source) for fault in shown]
+        if len(ordered) >= MAX_FAULTS:
+            report.append(f"{source}: these are the first {MAX_FAULTS} faults that were found. There may be more.")
+        return cls("\n".join(report), shown)
+
+
+def split_lines(text: str) -> list[str]:
+    """The lines as an editor counts them. `str.splitlines` would also break at form feeds and the like."""
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def describe(fault: Fault, line: str, source: str) -> str:
+    """`FILE:LINE:COLUMN: message`, then the line with carets under the fault."""
+    place = fault.place
+    heading = f"{source}:{place.line}:{place.column}: {fault.message}"
+    if not line.strip():
+        return heading
+    start = place.column - 1
+    end = min(place.end_column - 1 if place.end_line == place.line else len(line), start + _CONTEXT)
+    before = line[:start] if start <= 2 * _CONTEXT else "…" + line[start - _CONTEXT : start]
+    after = line[end:] if len(line) - end <= 2 * _CONTEXT else line[end : end + _CONTEXT] + "…"
+    shown = (before + line[start:end] + after).replace("\t", " ").rstrip()
+    return f"{heading}\n    {shown}\n    {' ' * _width(before)}{'^' * max(1, _width(line[start:end]))}"
+
+
+def _width(text: str) -> int:
+    """How many cells of a terminal the text fills."""
+    visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)
+
+
+def listed(words: Iterable[str], joiner: str = "or", most: int = 12) -> str:
+    """`a, b or c`."""
+    *others, last = words
+    if len(others) >= most:
+        return f"{', '.join(others[:most])} {joiner} {len(others) + 1 - most} more"
+    return f"{', '.join(others)} {joiner} {last}" if others else last

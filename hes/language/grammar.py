@@ -1,0 +1,169 @@
+"""The grammar of one statement, and the cutting of a file into statements."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+from lark import Lark, Tree
+from lark.parsers.lalr_interactive_parser import InteractiveParser
+
+from hes.language.words import DECLARATIONS, OPENERS, Token
+
+Syntax = Tree[Any]  # Its children are trees, tokens, and None for what was left out.
+
+GRAMMAR = r"""
+start: "TITLE" STRING                                       -> title
+     | "LOGIC" NAME                                         -> logic
+     | "NETWORK" STRING                                     -> network
+     | "INPUT" name ":" kind clauses                        -> input
+     | "OUTPUT" name ":" kind clauses                       -> output
+     | "DERIVED" name ":" quantity "=" sum clauses          -> derived
+     | "CONCEPT" name [STRING]                              -> concept
+     | heading ":" "IF" condition "THEN" conclusions ["BECAUSE" STRING] -> rule
+     | "DEFAULT" conclusion                                 -> default
+     | "TEST" name ":" ["GIVEN" pairs] "EXPECT" expectations -> test
+
+?kind: quantity
+     | NAME "/" NAME                                        -> fact
+     | labels ["," OTHERS]                                  -> category
+quantity: QUANTITY [number TO number] [STRING]
+clauses: clause*
+clause: name "=" NAME "(" number ("," number)* RPAR         -> term
+      | ASK [FIRST] STRING
+      | ONLY "IF" condition "ELSE" value
+      | COLUMN STRING
+      | CODES pairs
+      | BLANK value
+      | PROTECTED
+      | COST label number
+      | ADVICE label STRING
+      | (NEEDS | MARGIN | CALIBRATION) number
+
+heading: [LOCKED | DECISIVE] "RULE" label ["PRIORITY" number]
+conclusions: conclusion ("," conclusion)*
+conclusion: name ["WITH" number]                            -> conclude
+          | name "IS" [NOT] label ["WITH" number]           -> vote
+expectations: expectation (("," | "AND" | "EXPECT") expectation)*
+expectation: name "IS" label [CONCLUDED]                    -> answer
+           | name (UNSETTLED | UNDECIDED)                   -> verdict
+
+?condition: part
+          | part ("AND" part)+                              -> all
+          | part ("OR" part)+                               -> any
+?part: "(" condition ")"
+     | NOT part                                             -> negation
+     | AT "LEAST" number "OF" "(" condition ("," condition)* RPAR -> at_least
+     | name                                                 -> bare
+     | name "IS" [NOT] HEDGE* (NAME | STRING | UNKNOWN | number) -> has
+     | name "IS" [NOT] "ONE" "OF" "(" labels RPAR           -> one_of
+     | name (COMPARISON | EQUAL) label                      -> compare
+
+?sum: product
+    | sum (PLUS | MINUS) product                            -> operation
+?product: factor
+        | product (STAR | SLASH) factor                     -> operation
+?factor: atom
+       | atom CIRCUMFLEX factor                             -> operation
+       | MINUS factor                                       -> negative
+atom: NUMBER                                                -> constant
+    | name                                                  -> named
+    | NAME "(" sum ("," sum)* ")"                           -> call
+    | "[" condition "]"                                     -> degree
+    | "(" sum ")"                                           -> group
+
+pairs: label "=" value ("," label "=" value)*
+labels: label | labels "," label                            -> more_labels
+?value: label | UNKNOWN
+?label: NAME | STRING | number
+?name: NAME | STRING
+?number: NUMBER | (MINUS | PLUS) NUMBER                     -> signed
+
+%declare NAME STRING NUMBER QUANTITY HEDGE COMPARISON TO OTHERS
+"""
+# A terminal that is named above stays in the tree; one in quotes is dropped.
+_KEPT = {
+    "RPAR": ")",
+    "EQUAL": "=",
+    "PLUS": "+",
+    "MINUS": "-",
+    "STAR": "*",
+    "SLASH": "/",
+    "CIRCUMFLEX": "^",
+    **{word: word for word in ("ASK", "FIRST", "ONLY", "COLUMN", "CODES", "BLANK", "PROTECTED", "COST", "ADVICE")},
+    **{word: word for word in ("NEEDS", "MARGIN", "CALIBRATION", "LOCKED", "DECISIVE", "NOT", "AT", "UNKNOWN")},
+    **{word: word for word in ("CONCLUDED", "UNSETTLED", "UNDECIDED")},
+}
+END = "$END"
+
+# A keyword between these was meant as a name, as in `INPUT default: yes/no`, and opens no statement.
+_BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "NOT", "IS", "COMMA", "COLON", "EQUAL"}
+_AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
+
+
+class _Shortcuts:
+    """What is built while parsing instead of a tree."""
+
+    def signed(self, children: list[Token]) -> Token:
+        sign, digits = children
+        column = sign.column if sign.line == digits.line else digits.column
+        return Token("NUMBER", sign.value + digits.value, digits.line, column, digits.end_column)
+
+    def labels(self, children: list[Token]) -> list[Token]:
+        return children
+
+    def more_labels(self, children: list[Any]) -> list[Token]:
+        labels: list[Token] = children[0]
+        labels.append(children[1])
+        return labels
+
+
+@cache
+def _lark() -> Lark:
+    terminals = "".join(f'{name}: "{text}"\n' for name, text in _KEPT.items())
+    return Lark(GRAMMAR + terminals, parser="lalr", lexer="basic", transformer=_Shortcuts())
+
+
+def fed(tokens: Iterable[Token]) -> InteractiveParser:
+    """A parser that has taken these tokens. Raises Lark's `UnexpectedToken`."""
+    parser = _lark().parse_interactive("")
+    feed: Any = parser.parser_state.feed_token  # It needs only a token's `type`, and ours are cheaper than Lark's.
+    for token in tokens:
+        feed(token)
+    return parser
+
+
+def parse_statement(tokens: list[Token]) -> Syntax:
+    syntax: Syntax = fed(tokens).feed_eof()
+    return syntax
+
+
+def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    """The tokens of each statement. Each is parsed alone, so a fault in one hides nothing in the next."""
+    current: list[Token] = []
+    opening = False  # Whether the last token opens a statement, unless the next shows it to be a name.
+    for token in tokens:
+        if opening and token.type not in _AFTER_NAMES:
+            yield _in_context(current[:-1])
+            current = current[-1:]
+        opening = token.type in OPENERS and bool(current) and _may_open(token, current[-1])
+        current.append(token)
+    if current:
+        yield _in_context(current)
+
+
+def _may_open(token: Token, previous: Token) -> bool:
+    if previous.type in ("LOCKED", "DECISIVE"):
+        return token.type not in ("RULE", "LOCKED", "DECISIVE")
+    return previous.line < token.line or previous.type not in _BEFORE_NAMES
+
+
+def _in_context(tokens: list[Token]) -> list[Token]:
+    """Settle the two things in a declaration that depend on the word after."""
+    if tokens[0].type in DECLARATIONS:
+        for index, token in enumerate(tokens[3:], 3):
+            following = tokens[index + 1].type if index + 1 < len(tokens) else END
+            if index == 3 and token.type == "NAME" and token.value.lower() == "number" and following != "COMMA":
+                token.type = "QUANTITY"  # Elsewhere `number` is an ordinary name.
+            elif token.type == "STRING" and following == "EQUAL" and tokens[0].type != "DERIVED":
+                token.type = "NAME"  # A term's name, where a unit could stand.
+    return tokens

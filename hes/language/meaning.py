@@ -1,0 +1,179 @@
+"""What a rule base means, apart from how it is written, and what rests on what."""
+
+import hashlib
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from hes.language.conditions import (
+    AtLeast,
+    Compare,
+    Condition,
+    Constant,
+    DegreeOf,
+    Formula,
+    HasTerm,
+    Junction,
+    Not,
+    OneOf,
+    Operation,
+    Proved,
+    names_in,
+    walk,
+)
+from hes.language.source import fold
+from hes.language.tree import Conclusion, Derived, Input, Output, Rule, RuleBase, Value, Variable
+
+_COMMUTATIVE = ("+", "*", "min", "max")
+
+
+def canonical(node: Condition | Formula) -> str:
+    """A text that is the same for conditions or formulas that differ only in letter case and order of operands."""
+    match node:
+        case Junction():
+            kind = node.count if isinstance(node, AtLeast) else type(node).__name__
+            return f"{kind}({','.join(sorted(map(canonical, _flattened(node))))})"
+        case Not(Not(operand)):
+            return canonical(operand)
+        case Not(operand) | DegreeOf(operand):
+            return f"{type(node).__name__}({canonical(operand)})"
+        case Operation(operator, operands):
+            texts = list(map(canonical, operands))
+            return f"{operator}({','.join(sorted(texts) if operator in _COMMUTATIVE else texts)})"
+        case Constant(value):
+            return repr(_plain(value))
+        case HasTerm(name, term, hedges):
+            return repr((fold(name), fold(term), hedges))
+        case OneOf(name, values) | Proved(name, values):
+            return repr((fold(name), sorted(map(fold, values))))
+        case Compare(name, operator, threshold):
+            return repr((fold(name), operator, _plain(threshold)))
+    return f"{type(node).__name__}({fold(node.name)!r})"
+
+
+def _flattened(junction: Junction) -> Iterable[Condition]:
+    """Its operands, where `a AND (b AND c)` has three."""
+    for operand in junction.operands:
+        if isinstance(operand, Junction) and type(operand) is type(junction) and not isinstance(operand, AtLeast):
+            yield from _flattened(operand)
+        else:
+            yield operand
+
+
+def _plain(value: Value) -> Value:
+    """The same for 1 and 1.0, for NumPy's numbers and Python's, and for any letter case."""
+    if value is None:
+        return None
+    return fold(value) if isinstance(value, str) else float(value) + 0.0
+
+
+def _conclusion(conclusion: Conclusion) -> str:
+    return repr((fold(conclusion.name), _plain(conclusion.value), _plain(conclusion.weight), bool(conclusion.against)))
+
+
+def rule_meaning(rule: Rule) -> str:
+    """A text that is the same for rules that act alike, whatever their names."""
+    priority = int(rule.priority) if rule.standing == "decisive" else None
+    return f"{canonical(rule.condition)} {sorted(map(_conclusion, rule.conclusions))} {priority}"
+
+
+def _variable(variable: Variable) -> str:
+    values = [fold(value) for value in variable.values]
+    parts: list[object] = [
+        (type(variable).__name__, fold(variable.name), variable.kind),
+        values if isinstance(variable, Output) else sorted(values),  # The first class wins a tie.
+        [_plain(end) for end in variable.range or ()],
+        sorted((fold(term.name), term.shape, [_plain(point) for point in term.points]) for term in variable.terms),
+        sorted((fold(code), _plain(value)) for code, value in variable.codes),
+        (_plain(variable.column), _plain(variable.blank)),
+    ]
+    if isinstance(variable, Input):
+        only_if = variable.only_if
+        parts += [bool(variable.allows_others), only_if and (canonical(only_if.condition), _plain(only_if.otherwise))]
+    elif isinstance(variable, Derived):
+        parts.append(canonical(variable.formula))
+    elif isinstance(variable, Output):
+        parts += [_plain(variable.support_needed), _plain(variable.margin or 0), _plain(variable.calibration)]
+        parts.append([_plain(variable.cost(value)) for value in variable.values])
+    return ascii(parts)
+
+
+def fingerprint(base: RuleBase) -> str:
+    """A SHA-256 of all that can change an answer. Wording, tests, rules' names and statements' order do not count."""
+    parts = [
+        base.logic,
+        *map(_variable, base.variables.values()),
+        *map(rule_meaning, base.rules.values()),
+        *(_conclusion(default.conclusion) for default in base.defaults),
+    ]
+    # Which characters `repr` escapes depends on Python's version of Unicode. This escapes them all alike.
+    return hashlib.sha256("\n".join(sorted(parts)).encode("ascii", "backslashreplace")).hexdigest()
+
+
+def sources(base: RuleBase) -> dict[str, list[Condition | Formula]]:
+    """For every declared name, what it is worked out from: its rules' conditions, its formula or its ONLY IF."""
+    found: dict[str, list[Condition | Formula]] = {name: [] for name in (*base.variables, *base.concepts)}
+    for variable in base.variables.values():
+        if isinstance(variable, Derived):
+            found[variable.name].append(variable.formula)
+        elif isinstance(variable, Input) and variable.only_if:
+            found[variable.name].append(variable.only_if.condition)
+    for rule in base.rules.values():
+        for name in dict.fromkeys(conclusion.name for conclusion in rule.conclusions):
+            found.setdefault(name, []).append(rule.condition)
+    return found
+
+
+def dependencies(base: RuleBase) -> dict[str, list[str]]:
+    """For every declared name, the names that it directly depends on."""
+    return {
+        name: list(dict.fromkeys(used for source in each for used in names_in(source)))
+        for name, each in sources(base).items()
+    }
+
+
+def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula]) -> set[str]:
+    """These names, or the names in these conditions, and all that they depend on however indirectly."""
+    needs = dependencies(base)
+    waiting = [name for start in starts for name in ([start] if isinstance(start, str) else names_in(start))]
+    found: set[str] = set()
+    while waiting:
+        if (name := waiting.pop()) not in found:
+            found.add(name)
+            waiting += needs[name]
+    return found
+
+
+def used_inputs(base: RuleBase) -> list[str]:
+    """The inputs that some output depends on, in the order declared."""
+    needed = needed_by(base, base.outputs)
+    return [name for name in base.inputs if name in needed]
+
+
+class LockedParts(NamedTuple):
+    """What refinement must leave alone."""
+
+    rules: frozenset[str]  # The LOCKED and DECISIVE ones, and those that conclude a locked concept.
+    concepts: frozenset[str]  # These may get no new rule either.
+    terms: frozenset[tuple[str, str]]  # Each is a variable and its term.
+
+
+def locked_parts(base: RuleBase) -> LockedParts:
+    """What the LOCKED and DECISIVE rules rest on. A test of an output locks none of that output's rules."""
+    made_from = sources(base)
+    locked = [rule for rule in base.rules.values() if rule.standing != "open"]
+    waiting: list[Condition | Formula] = [rule.condition for rule in locked]
+    names: set[str] = set()
+    terms: set[tuple[str, str]] = set()
+    while waiting:
+        source = waiting.pop()
+        terms.update((part.name, part.term) for part in walk(source) if isinstance(part, HasTerm))
+        for name in names_in(source):
+            if name not in names and name not in base.outputs:
+                names.add(name)
+                waiting += made_from[name]
+    for variable in (base.inputs[name] for name in names & base.inputs.keys()):
+        in_words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
+        terms.update((variable.name, term.name) for term in variable.terms if term.name in in_words)
+    concepts = names & base.concepts.keys()
+    feeding = [rule for rule in base.rules.values() if any(each.name in concepts for each in rule.conclusions)]
+    return LockedParts(frozenset(rule.name for rule in locked + feeding), frozenset(concepts), frozenset(terms))

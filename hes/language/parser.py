@@ -1,0 +1,201 @@
+"""Reading `.rules` text. The outcome is a valid rule base, or a `RulesError` with all that is wrong."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import NamedTuple
+
+from lark import UnexpectedToken
+
+from hes import files
+from hes.language import checks, grammar
+from hes.language.faults import FILE_START, Fault, RulesError, split_lines
+from hes.language.grammar import Syntax
+from hes.language.layout import Layout
+from hes.language.limits import MAX_INPUTS, MAX_MEGABYTES, MAX_NESTING, MAX_RULES, TOO_DEEP
+from hes.language.printer import print_rules
+from hes.language.read_declarations import complete, declare
+from hes.language.read_statements import READERS
+from hes.language.scope import Declared, Occurrence, Refusal, Scope, TooManyFaults
+from hes.language.source import Place, fold
+from hes.language.syntax_faults import syntax_fault
+from hes.language.tree import RuleBase, Statement
+from hes.language.words import DECLARATIONS, Token, scan
+
+
+class Reading(NamedTuple):
+    """What could be made of a text, however faulty. For editors."""
+
+    base: RuleBase  # The statements that have no fault. It is valid only if there are no faults at all.
+    faults: list[Fault]
+    occurrences: list[Occurrence]  # In the order of the text.
+
+
+def read_text(path: files.PathLike) -> str:
+    """The text of a `.rules` file, with its own line ends."""
+    content = files.read_bytes(path, MAX_MEGABYTES)
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        before = split_lines(error.object[: error.start].decode())
+        line, column = len(before), len(before[-1]) + 1
+        message = (
+            "This is not UTF-8 text. It may be UTF-16, Windows-1252 or a word processor's own format. "
+            "Save it again as plain text, with the encoding UTF-8."
+        )
+        shown = error.object.decode(errors="replace") if error.start else ""
+        raise RulesError.of([Fault(Place(line, column, line, column + 1), message)], shown, os.fspath(path)) from None
+
+
+def read_rules(path: files.PathLike) -> RuleBase:
+    return parse_rules(read_text(path), os.fspath(path))
+
+
+def parse_rules(text: str, source: str = "<text>") -> RuleBase:
+    """`source` is what messages call the text."""
+    scope = Scope()
+    base = _Reader(text, scope).whole_base()
+    if scope.faults:
+        raise RulesError.of(scope.faults, text, source)
+    return base
+
+
+def survey(text: str) -> Reading:
+    """Read as much as can be read, and note where every name, term and value stands. Never raises."""
+    scope = Scope(keep_occurrences=True)
+    base = _Reader(text, scope).whole_base()
+    return Reading(base, sorted(set(scope.faults)), sorted(set(scope.occurrences)))
+
+
+def parse_statements(text: str, within: RuleBase, source: str = "<text>") -> tuple[Statement, ...]:
+    """Statements that may use, or declare anew, the names of `within`. `validate` the base that they are put in."""
+    scope = Scope()
+    for declared in (*within.variables.values(), *within.concepts.values()):
+        scope.adopt(declared)
+    statements = _Reader(text, scope).statements()
+    if scope.faults:
+        raise RulesError.of(scope.faults, text, source)
+    return statements
+
+
+def validate(base: RuleBase, source: str = "<rules>") -> None:
+    """Raise a `RulesError` unless a base that a program built would, once saved, load as the same base."""
+    for built, read in zip(base.statements, parse_rules(print_rules(base), source).statements, strict=True):
+        if built != read:
+            message = "This statement would not read back as it was built."
+            raise RulesError.of([Fault(read.place or FILE_START, message)], print_rules(base), source)
+
+
+class _Reader:
+    def __init__(self, text: str, scope: Scope) -> None:
+        self._text, self._scope = text, scope
+        self._lines: list[str] = []
+        self._comments: dict[int, str] = {}
+        self._layout = Layout(self._lines, self._comments)
+        self._pieces: list[list[Token]] = []  # The tokens of each statement.
+        self._concluded: set[str] = set()
+        self._all_understood = True  # Until then, what seems to be missing may only be unreadable.
+
+    def whole_base(self) -> RuleBase:
+        statements, scope = self.statements(), self._scope
+        closing = self._layout.between(self._pieces[-1][-1].line if self._pieces else 0, len(self._lines) + 1)
+        base = RuleBase(statements, closing, "\r\n" if "\r\n" in self._text else "\n")
+        with suppress(TooManyFaults):
+            if self._all_understood:
+                concluded = {name for name in base.concepts if fold(name) in self._concluded}
+                for fault in checks.omissions(base, concluded):
+                    scope.report(fault)
+            for fault in checks.structural_faults(base):
+                scope.report(fault)
+        return base
+
+    def statements(self) -> tuple[Statement, ...]:
+        found: dict[int, Statement] = {}
+        try:
+            self._cut()
+            found.update(self._read())
+        except (Refusal, TooManyFaults) as stop:
+            self._all_understood = False
+            if isinstance(stop, Refusal) and stop.fault:
+                self._scope.faults.append(stop.fault)
+        return tuple(self._placed(found[index], index) for index in sorted(found))
+
+    def _cut(self) -> None:
+        """Find the statements, and refuse a text that is past a limit before any is parsed."""
+        if len(self._text.encode(errors="replace")) > MAX_MEGABYTES * 2**20:
+            raise Refusal(FILE_START, f"This text is larger than the limit of {MAX_MEGABYTES} MB.")
+        self._lines += split_lines(self._text)
+        limits, counts = {"RULE": MAX_RULES, "INPUT": MAX_INPUTS}, Counter[str]()
+        for tokens in grammar.statements(scan(self._lines, self._comments)):
+            kind = "RULE" if tokens[0].type in ("LOCKED", "DECISIVE") else tokens[0].type
+            counts[kind] += 1
+            if kind in limits and counts[kind] > limits[kind]:
+                raise Refusal(tokens[0], f"This file has more than the limit of {limits[kind]:,} {kind.lower()}s.")
+            self._pieces.append(tokens)
+
+    def _read(self) -> Iterator[tuple[int, Statement]]:
+        """Each statement that has no fault, with its position. Declarations go first, so order does not matter."""
+        scope = self._scope
+        declarations = {
+            index: declaration
+            for index, tokens in enumerate(self._pieces)
+            if tokens[0].type in DECLARATIONS and (declaration := self._declare(tokens))
+        }
+        for index, tokens in enumerate(self._pieces):
+            refusals = scope.refusals
+            try:
+                if index in declarations:
+                    statement = complete(*declarations[index], scope)
+                    yield index, statement  # type: ignore[misc]  # Never a bare Variable.
+                elif tokens[0].type not in DECLARATIONS:
+                    syntax = self._parse(tokens)
+                    if syntax.data == "rule":
+                        self._concluded.update(fold(each.children[0].value) for each in syntax.children[2].children)
+                    read = READERS[syntax.data](syntax.children, scope)
+                    if scope.refusals == refusals:
+                        yield index, read
+            except Refusal as refusal:
+                self._all_understood &= index not in declarations
+                scope.report(refusal.fault)
+
+    def _declare(self, tokens: list[Token]) -> tuple[Declared, Syntax] | None:
+        scope, refusals, declaration = self._scope, self._scope.refusals, None
+        with scope.part():
+            syntax = self._parse(tokens)
+            declaration = declare(syntax, scope), syntax
+            scope.adopt(declaration[0])
+        if scope.refusals > refusals:
+            self._all_understood = False
+            scope.unreadable.update(fold(token.value) for token in tokens[1:2])
+        return declaration
+
+    def _parse(self, tokens: list[Token]) -> Syntax:
+        try:
+            _check_nesting(tokens)
+            return grammar.parse_statement(tokens)
+        except Refusal:
+            self._all_understood = False
+            raise
+        except UnexpectedToken as error:
+            self._all_understood = False
+            # A declaration with a misspelt keyword is lost in here. Its uses are no further faults.
+            names = (name for name, after in zip(tokens, tokens[1:], strict=False) if after.type == "COLON")
+            self._scope.unreadable.update(fold(name.value) for name in names)
+            raise Refusal(*syntax_fault(tokens, error.token)) from None
+
+    def _placed(self, statement: Statement, index: int) -> Statement:
+        pieces = self._pieces
+        previous_line = pieces[index - 1][-1].line if index else 0
+        next_line = pieces[index + 1][0].line if index + 1 < len(pieces) else len(self._lines) + 1
+        return self._layout.attach(statement, pieces[index][0].through(pieces[index][-1]), previous_line, next_line)
+
+
+def _check_nesting(tokens: list[Token]) -> None:
+    if len(tokens) <= MAX_NESTING:
+        return
+    depth = 0
+    for index, token in enumerate(tokens):
+        depth += (token.type in ("LPAR", "LSQB")) - (token.type in ("RPAR", "RSQB"))
+        if depth > MAX_NESTING and token.type in ("LPAR", "LSQB") and tokens[index - 2].type != "ONE":
+            raise Refusal(token, TOO_DEEP)

@@ -1,0 +1,246 @@
+"""The one writer of `.rules` text. What it prints reads back as an equal tree."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+from hes.language.conditions import Condition, Formula
+from hes.language.faults import split_lines
+from hes.language.phrases import commas, condition_phrase, formula_phrase, unbroken
+from hes.language.source import Comments, Written
+from hes.language.tree import (
+    Concept,
+    Conclusion,
+    Default,
+    Derived,
+    Expectation,
+    Input,
+    LogicChoice,
+    NetworkLink,
+    Output,
+    Rule,
+    RuleBase,
+    Statement,
+    Term,
+    Test,
+    Title,
+    Value,
+    Variable,
+)
+from hes.language.words import print_label, print_name, print_number, quoted
+
+__all__ = [
+    "print_clauses",
+    "print_conclusion",
+    "print_condition",
+    "print_formula",
+    "print_heading",
+    "print_label",
+    "print_name",
+    "print_number",
+    "print_rules",
+    "print_statement",
+    "print_term",
+    "print_value",
+    "quoted",
+]
+
+WIDTH = 100
+INDENT = "  "
+# Statements that a program made get a blank line where the section changes.
+_SECTIONS = {Title: 0, LogicChoice: 0, NetworkLink: 0, Input: 1, Derived: 1, Concept: 2, Output: 2}
+_SECTIONS |= {Rule: 3, Default: 3, Test: 4}
+
+
+def print_rules(base: RuleBase, *, keep_layout: bool = False) -> str:
+    """The whole file. With `keep_layout`, statements that were read and not changed since keep their own text."""
+    lines: list[str] = []
+    for index, statement in enumerate(base.statements):
+        if index and not statement.place and _SECTIONS[type(statement)] != _SECTIONS[type(base.statements[index - 1])]:
+            _add_comments(lines, [""])
+        written = statement.written
+        if keep_layout and written and written.statement.comments.above == statement.comments.above:
+            lines += written.above
+        else:
+            _add_comments(lines, statement.comments.above)
+        if written and (keep_layout or written.has_inner_comments) and _is_unchanged(statement, written):
+            lines += written.text.split("\n")
+        else:
+            lines += _statement_lines(statement, base.inputs, with_comments=True)
+    _add_comments(lines, base.closing_comments)
+    while lines and not lines[-1]:
+        lines.pop()
+    return "".join(line + base.line_end for line in lines)
+
+
+def print_statement(statement: Statement, within: RuleBase | None = None) -> str:
+    """One statement without its comments. Given the base, a test shows its facts as yes and no."""
+    return "\n".join(_statement_lines(statement, within.inputs if within else {}, with_comments=False))
+
+
+def print_condition(condition: Condition) -> str:
+    return unbroken(condition_phrase(condition))
+
+
+def print_formula(formula: Formula) -> str:
+    return unbroken(formula_phrase(formula))
+
+
+def print_conclusion(conclusion: Conclusion) -> str:
+    text = print_name(conclusion.name)
+    if conclusion.value is not None:
+        text += f" IS {'NOT ' * conclusion.against}{print_label(conclusion.value)}"
+    return text if conclusion.weight == 1 else f"{text} WITH {print_number(conclusion.weight)}"
+
+
+def print_term(term: Term, name_width: int = 0) -> str:
+    return f"{print_name(term.name):{name_width}} = {term.shape}({', '.join(map(print_number, term.points))})"
+
+
+def print_value(value: Value, variable: Variable | None = None) -> str:
+    """A value as a test gives it. The variable tells a fact from a number, and a term from a category."""
+    kind = variable and variable.kind
+    if value is None:
+        return "UNKNOWN"
+    if isinstance(value, str):
+        return print_name(value) if kind == "number" else print_label(value)
+    if kind == "fact" and value in (0, 1):
+        return "yes" if value else "no"
+    return print_number(value)
+
+
+def print_heading(variable: Variable) -> str:
+    """A declaration without its clauses and terms."""
+    return unbroken(_heading(variable))
+
+
+def print_clauses(variable: Variable) -> list[str]:
+    return [unbroken(clause) for clause in _clauses(variable)]
+
+
+def _is_unchanged(statement: Statement, written: Written) -> bool:
+    original = written.statement
+    if original != statement or original.comments.beside != statement.comments.beside:
+        return False
+    terms = zip(getattr(original, "terms", ()), getattr(statement, "terms", ()), strict=True)
+    return all(before.comments == after.comments for before, after in terms)
+
+
+def _comment_lines(comments: Iterable[str]) -> list[str]:
+    lines = (line.strip() for comment in comments for line in split_lines(comment))
+    return [line if line[:1] in ("", "#") else f"# {line}" for line in lines]
+
+
+def _add_comments(lines: list[str], comments: Iterable[str]) -> None:
+    for line in _comment_lines(comments):
+        if line or (lines and lines[-1]):
+            lines.append(line)
+
+
+def _beside(lines: list[str], index: int, comments: Comments, indent: str = "") -> list[str]:
+    """The lines with a comment at the end of one. Where there are several, the others go above."""
+    *above, last = [line for line in _comment_lines(comments.beside) if line] or [""]
+    lines[index] += f"  {last}" if last else ""
+    return [indent + line for line in above] + lines
+
+
+def _filled(phrase: str, first_indent: str = "") -> list[str]:
+    """The phrase on as few lines as fit the width."""
+    first, *pieces = phrase.split("\n")
+    lines = [first_indent + first]
+    for piece in pieces:
+        if len(lines[-1]) + 1 + len(piece) <= WIDTH:
+            lines[-1] += f" {piece}"
+        else:
+            lines.append(first_indent + INDENT + piece)
+    return lines
+
+
+def _in_two(opening: str, ending: str) -> list[str]:
+    """One line if it fits. Otherwise the ending starts a line of its own."""
+    if len(opening) + 1 + len(ending) <= WIDTH:
+        return [unbroken(f"{opening} {ending}")]
+    return _filled(opening) + _filled(ending, INDENT)
+
+
+def _statement_lines(statement: Statement, inputs: Mapping[str, Input], *, with_comments: bool) -> list[str]:
+    comments = statement.comments if with_comments else Comments()
+    if not isinstance(statement, Variable):
+        return _beside(_plain_lines(statement, inputs), -1, comments)
+    lines = _beside(_filled(_heading(statement)), 0, comments)
+    lines += (line for clause in _clauses(statement) for line in _filled(clause, INDENT))
+    width = max((len(print_name(term.name)) for term in statement.terms), default=0)
+    for term in statement.terms:
+        comments = term.comments if with_comments else Comments()
+        lines += (INDENT + line for line in _comment_lines(comments.above) if line)
+        lines += _beside([INDENT + print_term(term, width)], 0, comments, INDENT)
+    return lines
+
+
+def _plain_lines(
+    statement: Title | LogicChoice | NetworkLink | Concept | Rule | Default | Test, inputs: Mapping[str, Input]
+) -> list[str]:
+    match statement:
+        case Title(text):
+            return [f"TITLE {quoted(text)}"]
+        case LogicChoice(logic):
+            return [f"LOGIC {logic}"]
+        case NetworkLink(file):
+            return [f"NETWORK {quoted(file)}"]
+        case Concept(name, description):
+            return [f"CONCEPT {print_name(name)}" + f" {quoted(description)}" * bool(description)]
+        case Default(conclusion):
+            return [f"DEFAULT {print_conclusion(conclusion)}"]
+        case Test(name, given, expectations):
+            values = commas(f"{print_name(each)} = {print_value(value, inputs.get(each))}" for each, value in given)
+            opening = f"TEST {quoted(name)}:" + f" GIVEN {values}" * bool(given)
+            return _in_two(opening, f"EXPECT {commas(map(_expectation, expectations))}")
+    return _rule_lines(statement)
+
+
+def _rule_lines(rule: Rule) -> list[str]:
+    standing = "" if rule.standing == "open" else f"{rule.standing.upper()} "
+    priority = f" PRIORITY {rule.priority}" if rule.priority else ""
+    opening = f"{standing}RULE {print_label(rule.name)}{priority}:\nIF {condition_phrase(rule.condition)}"
+    lines = _in_two(opening, f"THEN {commas(map(print_conclusion, rule.conclusions))}")
+    return [*lines, f"{INDENT}BECAUSE {quoted(rule.because)}"] if rule.because else lines
+
+
+def _expectation(expectation: Expectation) -> str:
+    answer = "" if expectation.value is None else f" IS {print_label(expectation.value)}"
+    return f"{print_name(expectation.name)}{answer} {(expectation.verdict or '').upper()}".rstrip()
+
+
+def _heading(variable: Variable) -> str:
+    if variable.kind == "number":
+        span = " " + " .. ".join(map(print_number, variable.range)) if variable.range else ""
+        kind = f"number{span}" + f" {quoted(variable.unit)}" * bool(variable.unit)
+    elif variable.kind == "fact":
+        kind = "yes/no"
+    else:
+        kind = commas([*map(print_label, variable.values), *["..."] * getattr(variable, "allows_others", False)])
+        kind = quoted(kind) if kind.lower() == "number" else kind
+    formula = f" = {formula_phrase(variable.formula)}" if isinstance(variable, Derived) else ""
+    return f"{type(variable).__name__.upper()} {print_name(variable.name)}: {kind}{formula}"
+
+
+def _clauses(variable: Variable) -> Iterator[str]:
+    if variable.question or variable.ask_first:
+        yield f"ASK {'FIRST ' * variable.ask_first}{quoted(variable.question)}"
+    if isinstance(variable, Input) and (only_if := variable.only_if):
+        yield f"ONLY IF {condition_phrase(only_if.condition)}\nELSE {print_value(only_if.otherwise, variable)}"
+    if variable.column is not None:
+        yield f"COLUMN {quoted(variable.column)}"
+    if variable.codes:
+        yield "CODES " + commas(f"{_code(code)} = {print_value(value, variable)}" for code, value in variable.codes)
+    if variable.blank is not None:
+        yield f"BLANK {print_value(variable.blank, variable)}"
+    if variable.protected:
+        yield "PROTECTED"
+    if isinstance(variable, Output):
+        yield from (f"COST {print_label(value)} {print_number(cost)}" for value, cost in variable.costs)
+        yield from (f"ADVICE {print_label(value)} {quoted(text)}" for value, text in variable.advice)
+        settings = {"NEEDS": variable.needs, "MARGIN": variable.margin, "CALIBRATION": variable.calibration}
+        yield from (f"{word} {print_number(amount)}" for word, amount in settings.items() if amount is not None)
+
+
+def _code(code: str) -> str:
+    return code if code.isascii() and code.isdigit() else quoted(code)

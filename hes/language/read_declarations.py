@@ -1,0 +1,167 @@
+"""From the parser's trees to declarations: first what each declares, then the clauses that refer to others."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from math import isfinite
+from typing import Any
+
+from hes.language.conditions import Constant
+from hes.language.faults import listed
+from hes.language.grammar import Syntax
+from hes.language.read_conditions import read_condition, read_formula
+from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is
+from hes.language.shapes import SHAPES
+from hes.language.source import fold
+from hes.language.tree import Concept, Derived, Input, OnlyIf, Output, Term, Value, Variable
+from hes.language.words import Token, print_label, print_name, quoted
+
+Fields = dict[str, Any]
+# Where each clause may stand.
+_PLACES: dict[str, tuple[type[Variable], ...]] = {
+    **dict.fromkeys(("ASK", "COLUMN", "CODES", "BLANK"), (Input, Output)),
+    **dict.fromkeys(("ONLY", "PROTECTED"), (Input,)),
+    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION"), (Output,)),
+}
+_REPEATABLE = ("CODES", "COST", "ADVICE")
+
+
+def declare(syntax: Syntax, scope: Scope) -> Declared:
+    """The name, kind, values and terms: all that other statements can refer to."""
+    token, kind = syntax.children[:2]
+    name = scope.declare(token, "name")
+    if syntax.data == "concept":
+        return Concept(name, kind.value if kind else "")
+    fields = _KINDS[kind.data](name, kind.children, scope)
+    variable: Variable
+    if syntax.data == "derived":
+        variable = Derived(name, formula=Constant(0), **fields)
+    elif syntax.data == "input":
+        variable = Input(name, **fields)
+    elif len(fields.get("values", ())) < 2 or fields.pop("allows_others"):
+        example = f"OUTPUT {print_name(name)}: no, yes"
+        raise Refusal(token, f"An output lists all of its classes, and at least two, as in {example}.")
+    else:
+        variable = Output(name, **fields)
+    terms = []
+    for clause in syntax.children[-1].children:
+        if clause.data == "term":
+            with scope.part():
+                terms.append(_term(variable, clause.children, scope))
+    return replace(variable, terms=tuple(terms))
+
+
+def _quantity(name: str, tokens: list[Any], scope: Scope) -> Fields:
+    _, low, _, high, unit = tokens
+    span = low and (number(low), number(high))
+    if span and span[0] >= span[1]:
+        raise Refusal(low.through(high), "A range runs from a smaller number to a larger one.")
+    if span and not isfinite(span[1] - span[0]):
+        raise Refusal(low.through(high), "This range is too wide to compute with. Leave it out.")
+    return {"kind": "number", "range": span, "unit": unit.value if unit else ""}
+
+
+def _fact(name: str, tokens: list[Any], scope: Scope) -> Fields:
+    if {fold(token.value) for token in tokens} != TRUTHS.keys():
+        remedy = "The values of a category are separated by commas, and one with a slash goes in double quotes."
+        raise Refusal(tokens[0].through(tokens[1]), f"Expected yes/no. {remedy}")
+    return {"kind": "fact"}
+
+
+def _category(name: str, children: list[Any], scope: Scope) -> Fields:
+    labels, others = children
+    values = tuple(scope.declare(label, "value", name) for label in labels)
+    return {"kind": "category", "values": values, "allows_others": others is not None}
+
+
+_KINDS: dict[str, Callable[[str, list[Any], Scope], Fields]] = {
+    "quantity": _quantity,
+    "fact": _fact,
+    "category": _category,
+}
+
+
+def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
+    name, word, *numbers, end = tokens
+    if variable.kind != "number":
+        raise Refusal(name, f"{what_is(variable)}, and only a number can have terms.")
+    scope.declare(name, "term", variable.name)
+    if (shape := fold(word.value)) not in SHAPES:
+        hint = suggestion(shape, SHAPES)
+        raise Refusal(word, f"{word.value} is not a shape.{hint} There are {listed(SHAPES, 'and', most=30)}.")
+    points, wanted = tuple(map(number, numbers)), SHAPES[shape].points
+    if len(points) != len(wanted):
+        message = f"{shape} takes {len(wanted)} numbers ({', '.join(wanted)}), not {len(points)}."
+        raise Refusal(word.through(end), message + " Decimals are written with a point." * (len(points) > len(wanted)))
+    if flaw := SHAPES[shape].flaw(points):
+        raise Refusal(word.through(end), f"The points of {print_name(name.value)} {flaw}.")
+    return Term(name.value, shape, points, place=name.through(end))
+
+
+def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
+    """Add the formula and the clauses, once every name in the file is known."""
+    if isinstance(declared, Concept):
+        return declared
+    fields: Fields = {}
+    if isinstance(declared, Derived):
+        fields["formula"] = read_formula(syntax.children[2], scope)
+    seen = set()
+    for clause in syntax.children[-1].children:
+        if clause.data == "term":
+            continue
+        keyword, *parts = clause.children
+        wording = "ONLY IF" if keyword.type == "ONLY" else keyword.type
+        with scope.part():
+            if not isinstance(declared, _PLACES[keyword.type]):
+                homes = listed(f"an {home.__name__.upper()}" for home in _PLACES[keyword.type])
+                raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(declared)}.")
+            if keyword.type in seen and keyword.type not in _REPEATABLE:
+                raise Refusal(keyword, f"{wording} is repeated: {print_name(declared.name)} can have only one.")
+            seen.add(keyword.type)
+            fields |= _clause(declared, keyword, parts, fields, scope)
+    return replace(declared, **fields)
+
+
+def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Fields, scope: Scope) -> Fields:
+    match keyword.type:
+        case "ASK":
+            if parts[0] and isinstance(variable, Output):
+                raise Refusal(parts[0], f"{what_is(variable)}, so it cannot be asked first.")
+            return {"ask_first": parts[0] is not None, "question": parts[1].value}
+        case "ONLY":
+            condition, otherwise = read_condition(parts[0], scope), scope.value(variable, parts[1])
+            return {"only_if": OnlyIf(condition, otherwise, place=keyword.through(parts[1]))}
+        case "COLUMN":
+            if not parts[0].value.strip():
+                raise Refusal(parts[0], "A column's heading cannot be empty.")
+            return {"column": parts[0].value}
+        case "CODES":
+            return {"codes": _codes(variable, parts[0].children, earlier.get("codes", ()), scope)}
+        case "BLANK":
+            return {"blank": scope.value(variable, parts[0])}
+        case "PROTECTED":
+            return {"protected": True}
+        case "COST" | "ADVICE":
+            field = "costs" if keyword.type == "COST" else "advice"
+            given, label = earlier.get(field, ()), scope.member(variable, parts[0])
+            if label in dict(given):
+                raise Refusal(parts[0], f"{keyword.type} is repeated for {print_label(label)}.")
+            return {field: (*given, (label, _amount(keyword, parts[1]) if field == "costs" else parts[1].value))}
+    return {keyword.type.lower(): _amount(keyword, parts[0])}
+
+
+def _amount(keyword: Token, token: Token) -> float:
+    may_be_zero = keyword.type in ("NEEDS", "MARGIN")
+    if (amount := number(token)) < 0 or (amount == 0 and not may_be_zero):
+        raise Refusal(token, f"{keyword.type} must be {'0 or more' if may_be_zero else 'above 0'}.")
+    return amount
+
+
+def _codes(
+    variable: Variable, tokens: list[Token], earlier: tuple[tuple[str, Value], ...], scope: Scope
+) -> tuple[tuple[str, Value], ...]:
+    codes = {fold(code): (code, value) for code, value in earlier}
+    for code, meaning in zip(tokens[::2], tokens[1::2], strict=True):
+        if fold(code.value) in codes:
+            raise Refusal(code, f"The code {quoted(code.value)} is repeated.")
+        codes[fold(code.value)] = code.value, scope.value(variable, meaning)
+    return tuple(codes.values())

@@ -1,0 +1,140 @@
+"""From the parser's trees to settings, rules, defaults and tests."""
+
+from collections.abc import Callable
+from typing import Any, get_args
+
+from hes.language.faults import listed
+from hes.language.grammar import Syntax
+from hes.language.read_conditions import read_condition
+from hes.language.scope import Refusal, Scope, number, suggestion, what_is, whole_number
+from hes.language.source import fold
+from hes.language.tree import (
+    Concept,
+    Conclusion,
+    Default,
+    Expectation,
+    Input,
+    Logic,
+    LogicChoice,
+    NetworkLink,
+    Output,
+    Rule,
+    Statement,
+    Test,
+    Title,
+    Value,
+)
+from hes.language.words import Token, print_label, print_name
+
+
+def _title(children: list[Any], scope: Scope) -> Title:
+    return Title(children[0].value)
+
+
+def _logic(children: list[Any], scope: Scope) -> LogicChoice:
+    logics = get_args(Logic)
+    word: Any = fold(children[0].value)
+    if word not in logics:
+        raise Refusal(children[0], f"LOGIC is {listed(logics)}.{suggestion(word, logics)}")
+    return LogicChoice(word)
+
+
+def _network(children: list[Any], scope: Scope) -> NetworkLink:
+    if not (file := children[0].value).strip() or not file.isprintable():
+        raise Refusal(children[0], "NETWORK needs the name of a file.")
+    return NetworkLink(file)
+
+
+def _rule(children: list[Any], scope: Scope) -> Rule:
+    heading, test, results, because = children
+    mark, name, level = heading.children
+    standing: Any = mark.type.lower() if mark else "open"
+    try:
+        scope.declare(name, "rule")
+        if level and standing != "decisive":
+            raise Refusal(level, "Only a DECISIVE rule has a PRIORITY. Other rules count by their weights.")
+    except Refusal as refusal:
+        scope.report(refusal.fault)
+    condition = read_condition(test, scope)
+    conclusions: dict[tuple[str, str | None], Conclusion] = {}
+    for syntax in results.children:
+        conclusion = _conclusion(syntax, scope, decisive=standing == "decisive")
+        if conclusions.setdefault((conclusion.name, conclusion.value), conclusion) is not conclusion:
+            raise Refusal(conclusion.place, "This rule already has a conclusion about that.")
+    priority = whole_number(level, "PRIORITY") if level else 0
+    return Rule(
+        name.value, condition, tuple(conclusions.values()), because.value if because else "", standing, priority
+    )
+
+
+def _conclusion(syntax: Syntax, scope: Scope, *, decisive: bool = False) -> Conclusion:
+    name, *vote, weight = syntax.children
+    target = scope.find(name)
+    if not isinstance(target, Concept | Output):
+        raise Refusal(name, f"{what_is(target)}. A conclusion is about a CONCEPT or an OUTPUT.")
+    if weight and decisive:
+        raise Refusal(weight, "A DECISIVE rule has no weight, because it is never outvoted. Leave out WITH.")
+    place = name.through(weight or (vote[1] if vote else name))
+    if isinstance(target, Output):
+        if not vote:
+            example = f"{print_name(target.name)} IS {print_label(target.values[-1])}"
+            raise Refusal(name, f"{what_is(target)}: name one of its classes, as in {example}.")
+        return Conclusion(target.name, scope.member(target, vote[1]), _weight(weight), bool(vote[0]), place=place)
+    if vote:
+        raise Refusal(place, f"{what_is(target)}, which has no classes. Write its name alone, without IS.")
+    if decisive:
+        raise Refusal(name, f"{what_is(target)}, and a DECISIVE rule must decide an output. Make the rule LOCKED.")
+    return Conclusion(target.name, None, _weight(weight), place=place)
+
+
+def _weight(token: Token | None) -> float:
+    if token is None:
+        return 1.0
+    if not 0 < (weight := number(token)) <= 1:
+        hint = " To vote against a class, write IS NOT." * (weight < 0)
+        raise Refusal(token, f"The weight {token.value} is out of range: it must be above 0 and at most 1.{hint}")
+    return weight
+
+
+def _default(children: list[Any], scope: Scope) -> Default:
+    _output(children[0].children[0], "DEFAULT", scope)
+    return Default(_conclusion(children[0], scope))
+
+
+def _output(token: Token, keyword: str, scope: Scope) -> Output:
+    if not isinstance(output := scope.find(token), Output):
+        raise Refusal(token, f"{what_is(output)}, and {keyword} is for outputs.")
+    return output
+
+
+def _test(children: list[Any], scope: Scope) -> Test:
+    name, pairs, expected = children
+    with scope.part():
+        scope.declare(name, "test")
+    tokens = pairs.children if pairs else []
+    given: dict[str, Value] = {}
+    for token, value in zip(tokens[::2], tokens[1::2], strict=True):
+        with scope.part():
+            if not isinstance(variable := scope.find(token), Input):
+                raise Refusal(token, f"{what_is(variable)}, and GIVEN is for inputs.")
+            if variable.name in given:
+                raise Refusal(token, f"{print_name(variable.name)} is given twice in this test.")
+            given[variable.name] = scope.value(variable, value, others=variable.allows_others)
+    return Test(name.value, tuple(given.items()), tuple(_expectation(each, scope) for each in expected.children))
+
+
+def _expectation(syntax: Syntax, scope: Scope) -> Expectation:
+    name, *label, verdict = syntax.children
+    output = _output(name, "EXPECT", scope)
+    value = scope.member(output, label[0]) if label else None
+    return Expectation(output.name, value, verdict and verdict.type.lower(), place=name.through(verdict or label[0]))
+
+
+READERS: dict[str, Callable[[list[Any], Scope], Statement]] = {
+    "title": _title,
+    "logic": _logic,
+    "network": _network,
+    "rule": _rule,
+    "default": _default,
+    "test": _test,
+}

@@ -1,0 +1,135 @@
+"""Plain words for a statement that does not follow the grammar."""
+
+import unicodedata
+
+from hes.errors import did_you_mean
+from hes.language.faults import Fault, listed
+from hes.language.grammar import END, fed
+from hes.language.shapes import HEDGES
+from hes.language.source import Place
+from hes.language.words import DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
+
+_WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
+    "NAME": "a name",
+    "NUMBER": "a number",
+    "STRING": "text in double quotes",
+    "QUANTITY": "the word number",
+    "COMPARISON": "a comparison such as >=",
+    "COLON": "a colon (:)",
+    "COMMA": "a comma",
+    "HEDGE": ", ".join(HEDGES).upper(),
+    "AT": "AT LEAST",
+    "ONE": "ONE OF",
+    "ONLY": "ONLY IF",
+    END: "the next statement",
+}
+_UNEQUAL = "For 'not equal', write NOT x = 3 for a number, or x IS NOT a for a category."
+_SIGN_HINTS = {
+    "==": "Write a single = for a number, or IS for a category.",
+    **dict.fromkeys(("!=", "<>", "≠"), _UNEQUAL),
+    "=>": "Write >= for 'at least', or THEN before a conclusion.",
+    "=<": "Write <= for 'at most'.",
+    "%": "Leave out the percent sign. A weight is a share of 1, so 80% is written 0.8.",
+    "&": "Write AND.",
+    "|": "Write OR.",
+    "!": "Write NOT.",
+    **dict.fromkeys(";.", "A statement needs no mark at its end, and lists are separated by commas."),
+    **dict.fromkeys("'‘’`", 'Text and unusual names go in double quotes, "like this".'),
+    "\x00": "The file seems not to be plain UTF-8 text. Save it again with the encoding UTF-8.",
+}
+_WORDS = ("NAME", "NUMBER", "ODD")
+
+
+def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
+    """The fault of a statement whose parsing stopped at `unexpected`, which is none of its tokens at its end."""
+    index = next((index for index, token in enumerate(tokens) if token is unexpected), len(tokens))
+    expected = set(fed(tokens[:index]).accepts())
+    if index == len(tokens):
+        last = tokens[-1]
+        place = Place(last.line, last.end_column, last.line, last.end_column + 1)
+        return Fault(place, f"This statement is not finished: expected {_choices(expected)}.")
+    token = tokens[index]
+    if token.type == "UNCLOSED":
+        return Fault(token.place, "The closing double quote is missing. Quoted text must end on the line it starts on.")
+    if known := _known_mistake(tokens, index, expected):
+        return known
+    hint = _hint(tokens, index, expected)
+    return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}.{hint}")
+
+
+def _choices(expected: set[str]) -> str:
+    if expected >= OPENERS:
+        return "a statement, which starts with a word such as INPUT, OUTPUT or RULE"
+    if "QUANTITY" in expected and "NAME" in expected:
+        return "the word number, yes/no, or a list of values"
+    if {"PROTECTED", END} <= expected:
+        goes_on = [_WORDING[kind] for kind in ("COMMA", "PLUS") if kind in expected]
+        return listed([*goes_on, "a term", "a clause such as ASK", _WORDING[END]])
+    hidden = {"STRING"} if "NAME" in expected else set()
+    hidden |= {"MINUS", "PLUS"} if "NUMBER" in expected else set()
+    hidden |= {"EQUAL"} if "COMPARISON" in expected else set()
+    return listed(_WORDING.get(kind, kind) for kind in sorted(expected - hidden, key=lambda kind: (kind == END, kind)))
+
+
+def _found(token: Token) -> str:
+    if not token.value.isprintable() and token.type != "STRING":
+        odd = next(each for each in token.value if not each.isprintable())
+        return f"an invisible character (U+{ord(odd):04X} {unicodedata.name(odd, 'CONTROL')})"
+    text = token.value if len(token.value) <= 40 else token.value[:40] + "…"
+    return quoted(text) if token.type == "STRING" else f"'{text}'"
+
+
+def _touch(left: Token, right: Token) -> bool:
+    return left.line == right.line and left.end_column == right.column
+
+
+def _known_mistake(tokens: list[Token], index: int, expected: set[str]) -> Fault | None:
+    token = tokens[index]
+    for start in range(max(0, index - 2), min(index, len(tokens) - 2)):
+        whole, comma, part = tokens[start : start + 3]
+        if (whole.type, comma.type, part.type) == ("NUMBER", "COMMA", "NUMBER") and _touch(comma, part):
+            examples = f"{whole.value}.{part.value}" + f" or {whole.value}{part.value}" * (len(part.value) == 3)
+            return Fault(whole.through(part), f"A number takes a decimal point and no commas: write {examples}.")
+    if token.type in ("AND", "OR") and {"AND", "OR"} & expected:
+        choices = "(a AND b) OR c, or a AND (b OR c)"
+        return Fault(token.place, f"AND and OR cannot be mixed without parentheses. Write {choices}.")
+    if token.type == "DECISIVE" and index and tokens[index - 1].type == "LOCKED":
+        return Fault(token.place, "A DECISIVE rule is locked already: leave out LOCKED.")
+    # A keyword that can start a clause is only found out at the sign after it.
+    suspect = tokens[index - 1] if index and token.type in ("EQUAL", "COLON") else token
+    if suspect.type in KEYWORDS.values() and _meant_as_name(suspect, tokens, index, expected):
+        remedy = f"To use it as a name or value, put it in double quotes: {quoted(suspect.value)}."
+        if suspect is token:
+            remedy = f"Expected {_choices(expected)} here. {remedy}"
+        return Fault(suspect.place, f"{suspect.value.upper()} is a keyword. {remedy}")
+    return None
+
+
+def _meant_as_name(keyword: Token, tokens: list[Token], index: int, expected: set[str]) -> bool:
+    if keyword is not tokens[index]:
+        return tokens[0].type in DECLARATIONS
+    following = tokens[index + 1].type if index + 1 < len(tokens) else END
+    return "NAME" in expected and (END not in expected or following == "EQUAL")
+
+
+def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
+    token, previous = tokens[index], tokens[max(0, index - 1)]
+    if token.type == "ODD" and token.value in _SIGN_HINTS:
+        return f" {_SIGN_HINTS[token.value]}"
+    if token.type == "NAME" and (close := did_you_mean(token.value, expected & KEYWORDS.keys())):
+        return close
+    if token.type == "AND" and any(each.type in ("THEN", "GIVEN") for each in tokens[:index]):
+        return " Here a list is separated by commas, not by AND."
+    if token.type == "SLASH" and index == 0:
+        return " A comment starts with #."
+    if "TO" in expected:
+        return " A range is written like 0 .. 100."
+    if "EQUAL" in expected and previous.type == "NAME" and tokens[index - 2].line < previous.line:
+        # At the start of a line, a misspelt keyword is first taken for the name of a term.
+        return did_you_mean(previous.value, KEYWORDS).replace("?", f" for {previous.value}?")
+    if token.type == "NAME" and previous.line < token.line and END in expected:
+        return did_you_mean(token.value, OPENERS)
+    joined = previous.type in _WORDS and (_touch(previous, token) or token.type in _WORDS)
+    if token.type == "ODD" or (index and joined and previous.line == token.line):
+        return " A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
+    return ""

@@ -1,0 +1,134 @@
+"""The words of the language: text into tokens, and names and text back into words."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from hes.language.shapes import HEDGES
+from hes.language.source import Place
+
+DECLARATIONS = ("INPUT", "DERIVED", "CONCEPT", "OUTPUT")
+OPENERS = frozenset(("TITLE", "LOGIC", "NETWORK", *DECLARATIONS, "LOCKED", "DECISIVE", "RULE", "DEFAULT", "TEST"))
+_CLAUSES = ("ASK", "ELSE", "COLUMN", "CODES", "BLANK", "PROTECTED", "COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION")
+_IN_RULES = ("PRIORITY", "IF", "THEN", "WITH", "BECAUSE", "IS", "NOT", "AND", "OR", "LEAST", "OF", "UNKNOWN")
+_IN_TESTS = ("GIVEN", "EXPECT", "CONCLUDED", "UNSETTLED", "UNDECIDED")
+# Each reserved word, and the grammar's name for it.
+KEYWORDS = {word: word for word in (*OPENERS, *_CLAUSES, *_IN_RULES, *_IN_TESTS)} | {
+    hedge.upper(): "HEDGE" for hedge in HEDGES
+}
+# These are keywords only in ONE OF, AT LEAST and ONLY IF, so `one, two` needs no quotes. FIRST is the same after ASK.
+_LEADS = {"OF": "ONE", "LEAST": "AT", "IF": "ONLY"}
+SIGNS = {
+    ":": "COLON",
+    ",": "COMMA",
+    "(": "LPAR",
+    ")": "RPAR",
+    "[": "LSQB",
+    "]": "RSQB",
+    "=": "EQUAL",
+    "+": "PLUS",
+    "-": "MINUS",
+    "*": "STAR",
+    "/": "SLASH",
+    "^": "CIRCUMFLEX",
+    "..": "TO",
+    "...": "OTHERS",
+    **dict.fromkeys(("<", "<=", ">", ">="), "COMPARISON"),
+}
+# What word processors make of plain signs.
+_TYPESET = {"≤": "<=", "≥": ">=", "…": "...", "−": "-", "–": "-", "×": "*", "：": ":", "，": ","}
+_GAP = r"\s\u200b\u200e\u200f\u2060\ufeff"
+_LETTER = rf"[^{_GAP}\x00-/:-@\[-^`{{-\x7f“”„‘’{''.join(_TYPESET)}]"
+_TOKEN = re.compile(
+    rf"""[{_GAP}]*+(?:
+      (?P<NUMBER> (?> (?: [0-9]+ (?:\.(?!\.)[0-9]*)? | \.[0-9]+ ) (?:[eE][-+]?[0-9]+)? ) (?!{_LETTER}) )
+    | (?P<word> {_LETTER}+ )
+    | (?P<STRING> "(?:[^"\\]|\\.)*+" | [“”„](?:[^"“”\\]|\\.)*+["“”] )
+    | (?P<UNCLOSED> ["“”„].* )
+    | (?P<comment> \#.* )
+    | (?P<sign> \.\.\.? | <> | [<>!=]= | =[<>] | . )
+    | $ )""",
+    re.VERBOSE,
+)
+_ESCAPE = re.compile(r'\\(?:(["\\])|u\{((?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\})')
+_NEEDS_ESCAPE = re.compile(r'"|\\(?=["\\]|u\{|$|[^ -~])|[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]')
+_WORD = re.compile(f"{_LETTER}+")
+WHOLE_NUMBER = re.compile("-?[0-9]+")
+
+
+@dataclass(slots=True)
+class Token:
+    type: str  # The grammar's name for it. ODD and UNCLOSED fit nowhere.
+    value: str  # Quoted text is without its quotes.
+    line: int
+    column: int
+    end_column: int
+
+    @property
+    def place(self) -> Place:
+        return Place(self.line, self.column, self.line, self.end_column)
+
+    def through(self, last: "Token") -> Place:
+        return Place(self.line, self.column, last.line, last.end_column)
+
+
+def scan(lines: list[str], comments: dict[int, str]) -> Iterator[Token]:
+    """Yield the tokens, and put each line's comment into `comments`. A token's type is final once the next is out."""
+    types: dict[str, str] = {}
+    previous = Token("", "", 0, 0, 0)
+    for number, line in enumerate(lines, 1):
+        for match in _TOKEN.finditer(line):
+            if (kind := match.lastgroup) is None:
+                break
+            value, (start, end) = match[kind], match.span(kind)
+            if kind == "word":
+                kind = types.get(value) or types.setdefault(value, _word_type(value))
+                if kind in _LEADS and previous.type == "NAME" and previous.value.upper() == _LEADS[kind]:
+                    previous.type = _LEADS[kind]
+                elif previous.type == "ASK" and value.upper() == "FIRST":
+                    kind = "FIRST"
+            elif kind == "sign":
+                value = _TYPESET.get(value, value)
+                kind = SIGNS.get(value, "ODD")
+            elif kind == "STRING":
+                value = _ESCAPE.sub(lambda escape: escape[1] or chr(int(escape[2], 16)), value[1:-1])
+            elif kind == "comment":
+                comments[number] = value.rstrip()
+                break
+            yield (previous := Token(kind, value, number, start + 1, end + 1))
+
+
+def _word_type(word: str) -> str:
+    if word.isascii() and word.upper() in KEYWORDS:
+        return KEYWORDS[word.upper()]
+    # Persian and Indic words may hold joiners, which Python's identifiers lack.
+    return "NAME" if word.replace("\u200c", "").replace("\u200d", "").isidentifier() else "ODD"
+
+
+def is_plain(name: str) -> bool:
+    """Whether the name may be written without quotes."""
+    return bool(_WORD.fullmatch(name)) and _word_type(name) == "NAME"
+
+
+def quoted(text: str) -> str:
+    """The text in double quotes, on one line."""
+    escaped = _NEEDS_ESCAPE.sub(lambda at: "\\" + (at[0] if at[0] in '"\\' else f"u{{{ord(at[0]):X}}}"), text)
+    return f'"{escaped}"'
+
+
+def print_name(name: str) -> str:
+    return name if is_plain(name) else quoted(name)
+
+
+def print_label(label: str) -> str:
+    """A category, a class or a rule's name: like other names, but a whole number needs no quotes."""
+    return label if WHOLE_NUMBER.fullmatch(label) else print_name(label)
+
+
+def print_number(number: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    text = repr(float(number) + 0.0).removesuffix(".0")
+    digits, _, exponent = text.partition("e")
+    if exponent and -7 <= int(exponent) < 0:
+        return f"{'-' * (number < 0)}0.{'0' * (-int(exponent) - 1)}{digits.lstrip('-').replace('.', '')}"
+    return f"{digits}e{int(exponent)}" if exponent else text
