@@ -76,7 +76,8 @@ def rule_meaning(rule: Rule) -> str:
     return f"{canonical(rule.condition)} {sorted(map(_conclusion, rule.conclusions))} {priority}"
 
 
-def _variable(variable: Variable) -> str:
+def variable_meaning(variable: Variable) -> str:
+    """A text that is the same for declarations that give the same answers."""
     values = [fold(value) for value in variable.values]
     parts: list[object] = [
         (type(variable).__name__, fold(variable.name), variable.kind),
@@ -101,7 +102,7 @@ def fingerprint(base: RuleBase) -> str:
     """A SHA-256 of all that can change an answer. Wording, tests, rules' names and statements' order do not count."""
     parts = [
         base.logic,
-        *map(_variable, base.variables.values()),
+        *map(variable_meaning, base.variables.values()),
         *map(rule_meaning, base.rules.values()),
         *(_conclusion(default.conclusion) for default in base.defaults),
     ]

@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from typing import NamedTuple
 
 from lark import UnexpectedToken
@@ -180,7 +181,7 @@ class _Reader:
         except UnexpectedToken as error:
             self._all_understood = False
             # A declaration with a misspelt keyword is lost in here. Its uses are no further faults.
-            names = (name for name, after in zip(tokens, tokens[1:], strict=False) if after.type == "COLON")
+            names = (name for name, after in pairwise(tokens) if after.type == "COLON")
             self._scope.unreadable.update(fold(name.value) for name in names)
             raise Refusal(*syntax_fault(tokens, error.token)) from None
 

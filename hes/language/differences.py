@@ -1,0 +1,249 @@
+"""How two rule bases differ in meaning, and the base that has only some of those differences."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from hes.language.edits import with_comments_above, without
+from hes.language.meaning import rule_meaning, variable_meaning
+from hes.language.parser import parse_rules
+from hes.language.printer import print_number, print_rules, print_statement, print_term
+from hes.language.source import fold
+from hes.language.summaries import Aspect, arrow, declaration_change, rule_aspects, target, weight_change
+from hes.language.ties import Change, tied_groups
+from hes.language.tree import (
+    Concept,
+    Default,
+    Derived,
+    LogicChoice,
+    NetworkLink,
+    Output,
+    Rule,
+    RuleBase,
+    Statement,
+    Term,
+    Test,
+    Title,
+    Variable,
+)
+
+_SETTINGS = ("calibration", "needs", "margin")
+Key = tuple[object, ...]  # Finds the same statement in both bases.
+
+
+class _Address(NamedTuple):
+    key: Key
+    part: str = "whole"  # Or, in a declaration: "declaration", "term" or a setting.
+    term: str = ""  # Folded.
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One change that an expert can accept or reject."""
+
+    kind: str  # Such as "rule added", "condition changed", "weight changed" or "term changed".
+    rule: str | None  # The rule's name, in the new base if it is there.
+    subject: str  # What changed: a rule, a declared name, `age IS older`, `risk IS low`.
+    before: str | None
+    after: str | None
+    summary: str
+    address: _Address = field(default=_Address(()), repr=False)
+
+
+def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
+    """In the order of the new file, then what was removed. Layout, comments, order and NETWORK make no difference."""
+    before, after = _matched(old, new)
+    found: list[Difference] = []
+    for key in {**after, **before}:
+        left, right = before.get(key), after.get(key)
+        if left == right or isinstance(left or right, NetworkLink):
+            continue
+        if isinstance(left, Variable) and type(left) is type(right) and left.kind == getattr(right, "kind", None):
+            assert isinstance(right, Variable)
+            found += _variable_differences(key, left, right)
+        elif aspects := list(_aspects(left, right, old, new)):
+            statement = right or left
+            assert statement
+            texts = left and print_statement(left, old), right and print_statement(right, new)
+            rule = statement.name if isinstance(statement, Rule) else None
+            summary = "; ".join(text for _, text in aspects)
+            found.append(Difference(aspects[0][0], rule, _subject(statement), *texts, summary, _Address(key)))
+    return found
+
+
+def _keyed(base: RuleBase) -> dict[Key, Statement]:
+    keyed: dict[Key, Statement] = {}
+    repeats = Counter[Key]()
+    for statement in base.statements:
+        key: Key = (type(statement).__name__,)
+        if isinstance(statement, Variable | Concept):
+            key = ("name", fold(statement.name))
+        elif isinstance(statement, Rule | Test):
+            key += (fold(statement.name),)
+        elif isinstance(statement, Default):
+            key += target(statement.conclusion)
+            repeats[key] += 1
+            key += (repeats[key],)
+        keyed[key] = statement
+    return keyed
+
+
+def _matched(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
+    """Both bases' statements by key. A rule that was only renamed has its old key in both."""
+    before, after = _keyed(old), _keyed(new)
+    gone: defaultdict[str, list[Key]] = defaultdict(list)
+    for key, statement in reversed(before.items()):
+        if isinstance(statement, Rule) and key not in after:
+            gone[rule_meaning(statement)].append(key)
+    renamed = {}
+    for key, statement in after.items():
+        if isinstance(statement, Rule) and key not in before and (alike := gone[rule_meaning(statement)]):
+            renamed[key] = alike.pop()
+    return before, {renamed.get(key, key): statement for key, statement in after.items()}
+
+
+def _noun(statement: Statement) -> str:
+    return {Derived: "derived number", LogicChoice: "logic"}.get(type(statement), type(statement).__name__.lower())
+
+
+def _subject(statement: Statement) -> str:
+    if isinstance(statement, Default):
+        vote = statement.conclusion
+        return f"{vote.name} IS {'NOT ' * vote.against}{vote.value}"
+    return getattr(statement, "name", _noun(statement))
+
+
+def _one_line(statement: Statement, base: RuleBase) -> str:
+    return " ".join(line.strip() for line in print_statement(statement, base).split("\n"))
+
+
+def _aspects(left: Statement | None, right: Statement | None, old: RuleBase, new: RuleBase) -> Iterator[Aspect]:
+    if isinstance(left or right, LogicChoice):
+        if old.logic != new.logic:
+            yield "logic changed", arrow(old.logic, new.logic)
+    elif left is None or right is None:
+        statement, base, verb = (left, old, "removed") if left else (right, new, "added")
+        assert statement
+        text = _one_line(statement, base)
+        yield f"{_noun(statement)} {verb}", text[text.index(" IF ") + 1 :] if isinstance(statement, Rule) else text
+    elif isinstance(left, Rule) and isinstance(right, Rule):
+        yield from rule_aspects(left, right)
+    elif isinstance(left, Default) and isinstance(right, Default):
+        if left.conclusion.weight != right.conclusion.weight:
+            yield "default changed", weight_change(left.conclusion, right.conclusion)
+    elif _gist(left) != _gist(right):
+        kinds = {Test: "test changed", Title: "wording changed", Concept: "wording changed"}
+        kind = kinds[type(left)] if type(left) is type(right) and type(left) in kinds else "declaration changed"
+        yield kind, arrow(_one_line(left, old), _one_line(right, new))
+
+
+def _gist(statement: Statement) -> object:
+    if isinstance(statement, Test):
+        given = {fold(name): fold(value) if isinstance(value, str) else value for name, value in statement.given}
+        return given, {(fold(each.name), fold(each.value or ""), each.verdict) for each in statement.expectations}
+    return statement.description if isinstance(statement, Concept) else statement
+
+
+def _bare(variable: Variable) -> Variable:
+    """Without the parts that are differences of their own."""
+    settings: dict[str, Any] = dict.fromkeys(_SETTINGS if isinstance(variable, Output) else ())
+    return replace(variable, terms=(), **settings)
+
+
+def _wording(variable: Variable) -> object:
+    advice = {fold(value): text for value, text in getattr(variable, "advice", ())}
+    return variable.unit, variable.question, advice
+
+
+def _terms(variable: Any) -> dict[str, Term]:
+    return {fold(term.name): term for term in variable.terms}
+
+
+def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Difference]:
+    left: Any = _bare(old)
+    right: Any = _bare(new)
+    meanings = [(variable_meaning(side), side.protected, side.ask_first) for side in (left, right)]
+    if meanings[0] != meanings[1] or _wording(old) != _wording(new):
+        kind = "wording changed" if meanings[0] == meanings[1] else "declaration changed"
+        texts = print_statement(left), print_statement(right)
+        yield Difference(kind, None, new.name, *texts, declaration_change(left, right), _Address(key, "declaration"))
+    before, after = _terms(old), _terms(new)
+    for name, term in {**after, **before}.items():
+        was, now = (
+            print_term(replace(side[name], name=term.name)) if name in side else None for side in (before, after)
+        )
+        if was != now:
+            kind = "term changed" if was and now else "term added" if now else "term removed"
+            summary = arrow(was.rpartition(" = ")[2], now.rpartition(" = ")[2]) if was and now else was or now or ""
+            yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, _Address(key, "term", name))
+    for setting in _SETTINGS if isinstance(old, Output) else ():
+        amounts = [getattr(side, setting) for side in (old, new)]
+        if amounts[0] != amounts[1]:
+            numbers = [None if amount is None else print_number(amount) for amount in amounts]
+            was, now = (number and f"{setting.upper()} {number}" for number in numbers)
+            summary = f"{setting} {arrow(*numbers)}"
+            yield Difference(f"{setting} changed", None, new.name, was, now, summary, _Address(key, setting))
+
+
+def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleBase:
+    """`old` with the chosen differences. Raises a `RulesError` if they split one of the `dependent_groups`."""
+    addresses = dict.fromkeys(difference.address for difference in chosen)
+    if not addresses:
+        return old
+    if addresses.keys() == {difference.address for difference in differences(old, new)}:
+        return new
+    before, after = _matched(old, new)
+    old_comments = {line for statement in old.statements for line in statement.comments.above if line}
+    current = dict(before)
+    for address in addresses:
+        key = address.key
+        if address.part != "whole":
+            current[key] = _with_part(current[key], after[key], address)
+        elif key in after:
+            current[key] = _with_comments(after[key], before.get(key), old_comments)
+    removed = [before[address.key] for address in addresses if address.key not in after]
+    mixed = without(old.with_statements(current[key] for key in _merged_order(before, after, current)), removed)
+    # Reading it back checks it, and spells each name as it is now declared.
+    return parse_rules(print_rules(mixed, keep_layout=True), "<the chosen changes>")
+
+
+def _with_part(variable: Any, source: Any, address: _Address) -> Any:
+    if address.part == "term":
+        terms = _terms(variable) | {address.term: _terms(source).get(address.term)}
+        return replace(variable, terms=tuple(term for term in terms.values() if term))
+    if address.part == "declaration":
+        own = ("terms", "comments", *(_SETTINGS if isinstance(variable, Output) else ()))
+        return replace(source, **{name: getattr(variable, name) for name in own})
+    return replace(variable, **{address.part: getattr(source, address.part)})
+
+
+def _with_comments(statement: Statement, earlier: Statement | None, old_comments: set[str]) -> Statement:
+    """The old file's comments stay where they were there, and new ones come with their statement."""
+    fresh = [line for line in statement.comments.above if line not in old_comments]
+    return with_comments_above(statement, [*earlier.comments.above, *filter(None, fresh)] if earlier else fresh)
+
+
+def _merged_order(before: Iterable[Key], after: Iterable[Key], present: dict[Key, Statement]) -> Iterator[Key]:
+    """The old order, with each added statement after the old one that it follows in the new file."""
+    followers: dict[Key, list[Key]] = {(): [], **{key: [] for key in before}}
+    last: Key = ()
+    for key in after:
+        if key in followers:
+            last = key
+        elif key in present:
+            followers[last].append(key)
+    for key, added in followers.items():
+        yield from [key, *added] if key else added
+
+
+def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) -> list[list[Difference]]:
+    """The differences in groups that stand or fall together. Any choice of whole groups gives a valid base."""
+    before, after = _matched(old, new)
+    changes = []
+    for key, part, term in (difference.address for difference in found):
+        if part in ("whole", "declaration"):
+            changes.append(Change(tuple(side[key] for side in (before, after) if key in side)))
+        else:
+            changes.append(Change((), (str(key[1]), term) if term else None))
+    return [[found[index] for index in group] for group in tied_groups(old, new, changes)]

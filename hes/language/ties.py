@@ -1,0 +1,133 @@
+"""Which changes between two rule bases cannot be made without each other."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import NamedTuple
+
+from hes.language.conditions import Condition, Formula, HasTerm, Holds, names_in, walk
+from hes.language.meaning import dependencies
+from hes.language.source import fold
+from hes.language.tree import Concept, Default, Derived, Input, Output, Rule, RuleBase, Statement, Test, Value, Variable
+
+Tie = tuple[str, ...]  # Changes that share one go together. Its names are folded.
+
+
+class Change(NamedTuple):
+    versions: tuple[Statement, ...]  # The statement before and after, where it is there.
+    term: tuple[str, str] | None = None  # For a change of one term instead: its variable and name, folded.
+
+
+def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[Change]) -> list[list[int]]:
+    """The changes' positions, in groups."""
+    touched = [
+        {tie for version in change.versions for tie in _ties(version)}
+        | ({("term", *change.term)} if change.term else set())
+        for change in changes
+    ]
+    fragile = _fragile(old, new)
+    holders: defaultdict[Tie, list[int]] = defaultdict(list)
+    circling = _in_mixed_cycles(old, new)
+    for index, ties in enumerate(touched):
+        closes_cycle = any(tie[0] == "edge" and set(tie[1:]) <= circling for tie in ties)
+        touched[index] = ties & fragile | ({("cycle",)} if closes_cycle else set())
+        for tie in touched[index]:
+            holders[tie].append(index)
+    groups, seen = [], set()
+    for start in range(len(changes)):
+        group, waiting = [], [start]
+        while waiting:
+            if (index := waiting.pop()) not in seen:
+                seen.add(index)
+                group.append(index)
+                waiting += (other for tie in touched[index] for other in holders.pop(tie, ()))
+        if group:
+            groups.append(sorted(group))
+    return groups
+
+
+def _ties(statement: Statement) -> Iterator[Tie]:
+    """All that the statement declares, concludes or relies on."""
+    if isinstance(statement, Variable | Concept):
+        yield "name", fold(statement.name)
+    if isinstance(statement, Output):
+        yield ("some output",)
+    elif isinstance(statement, Derived):
+        yield from _uses(statement.formula, [statement.name])
+    elif isinstance(statement, Input):
+        values = [statement.blank, *dict(statement.codes).values()]
+        if statement.only_if:
+            values.append(statement.only_if.otherwise)
+            yield from _uses(statement.only_if.condition, [statement.name])
+        yield from (tie for value in values for tie in _gives(statement.name, value))
+    elif isinstance(statement, Rule):
+        targets = [conclusion.name for conclusion in statement.conclusions]
+        yield from _uses(statement.condition, targets)
+        yield from ((kind, fold(name)) for name in targets for kind in ("name", "concluded"))
+    elif isinstance(statement, Default):
+        yield "name", fold(statement.conclusion.name)
+    elif isinstance(statement, Test):
+        yield from (tie for name, value in statement.given for tie in _gives(name, value))
+        yield from (("name", fold(expectation.name)) for expectation in statement.expectations)
+
+
+def _uses(source: Condition | Formula, users: list[str]) -> Iterator[Tie]:
+    for name in names_in(source):
+        yield "name", fold(name)
+        yield from (("edge", fold(user), fold(name)) for user in users)
+    yield from (("term", fold(part.name), fold(part.term)) for part in walk(source) if isinstance(part, HasTerm))
+
+
+def _gives(name: str, value: Value) -> Iterator[Tie]:
+    yield "name", fold(name)
+    if isinstance(value, str):
+        yield "term", fold(name), fold(value)
+
+
+def _offers(base: RuleBase) -> dict[Tie, object]:
+    """What statements may rely on. Where this differs between two bases, they cannot be mixed freely."""
+    concluded = {conclusion.name for rule in base.rules.values() for conclusion in rule.conclusions}
+    offers: dict[Tie, object] = {("name", fold(name)): (Holds, name in concluded) for name in base.concepts}
+    for name, each in base.variables.items():
+        others = getattr(each, "allows_others", False)
+        offers["name", fold(name)] = type(each), each.kind, set(map(fold, each.values)), each.range, others
+        offers.update({("term", fold(name), fold(term.name)): True for term in each.terms})
+    return offers
+
+
+def _fragile(old: RuleBase, new: RuleBase) -> set[Tie]:
+    before, after = _offers(old), _offers(new)
+    fragile = {tie for tie in before.keys() | after.keys() if before.get(tie) != after.get(tie)}
+    # A concept that keeps none of its rules could be left with no rule at all.
+    kept = {name for _, name in _conclusions(old) & _conclusions(new)}
+    fragile |= {("concluded", name) for name in map(fold, old.concepts) if name not in kept}
+    if not set(map(fold, old.outputs)) & set(map(fold, new.outputs)):
+        fragile.add(("some output",))
+    return fragile
+
+
+def _conclusions(base: RuleBase) -> set[tuple[str, str]]:
+    return {(fold(rule.name), fold(each.name)) for rule in base.rules.values() for each in rule.conclusions}
+
+
+def _in_mixed_cycles(old: RuleBase, new: RuleBase) -> set[str]:
+    """The names on or between cycles, were the dependencies of both bases to hold at once."""
+    edges = [
+        (fold(name), fold(used)) for base in (old, new) for name, each in dependencies(base).items() for used in each
+    ]
+    return _beyond_cycles(edges) & _beyond_cycles([(used, name) for name, used in edges])
+
+
+def _beyond_cycles(edges: list[tuple[str, str]]) -> set[str]:
+    sorter = TopologicalSorter[str]()
+    for name, used in edges:
+        sorter.add(name, used)
+    try:
+        sorter.prepare()
+    except CycleError:
+        blocked = {name for name, _ in edges}
+        while ready := sorter.get_ready():
+            blocked.difference_update(ready)
+            sorter.done(*ready)
+        return blocked
+    return set()
