@@ -65,7 +65,7 @@ def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
         elif aspects := list(_aspects(left, right, old, new)):
             statement = right or left
             assert statement
-            texts = left and print_statement(left, old), right and print_statement(right, new)
+            texts = print_statement(left, old) if left else None, print_statement(right, new) if right else None
             rule = statement.name if isinstance(statement, Rule) else None
             summary = "; ".join(text for _, text in aspects)
             found.append(Difference(aspects[0][0], rule, _subject(statement), *texts, summary, _Address(key)))

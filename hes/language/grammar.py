@@ -4,12 +4,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from lark import Lark, Tree
-from lark.parsers.lalr_interactive_parser import InteractiveParser
+from lark import Lark
 
+from hes.language.limits import MAX_WORDS
 from hes.language.words import DECLARATIONS, OPENERS, Token
-
-Syntax = Tree[Any]  # Its children are trees, tokens, and None for what was left out.
 
 GRAMMAR = r"""
 start: "TITLE" STRING                                       -> title
@@ -100,6 +98,15 @@ _BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "N
 _AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
 
 
+class Syntax:
+    """What the parser makes of a rule of the grammar: its label, and its trees and tokens, with None for a gap."""
+
+    __slots__ = ("children", "data")
+
+    def __init__(self, data: str, children: list[Any]) -> None:
+        self.data, self.children = str(data), children
+
+
 class _Shortcuts:
     """What is built while parsing instead of a tree."""
 
@@ -120,11 +127,11 @@ class _Shortcuts:
 @cache
 def _lark() -> Lark:
     terminals = "".join(f'{name}: "{text}"\n' for name, text in _KEPT.items())
-    return Lark(GRAMMAR + terminals, parser="lalr", lexer="basic", transformer=_Shortcuts())
+    return Lark(GRAMMAR + terminals, parser="lalr", lexer="basic", transformer=_Shortcuts(), tree_class=Syntax)
 
 
-def fed(tokens: Iterable[Token]) -> InteractiveParser:
-    """A parser that has taken these tokens. Raises Lark's `UnexpectedToken`."""
+def _fed(tokens: Iterable[Token]) -> Any:
+    """Lark's interactive parser, once it has taken these tokens."""
     parser = _lark().parse_interactive("")
     feed: Any = parser.parser_state.feed_token  # It needs only a token's `type`, and ours are cheaper than Lark's.
     for token in tokens:
@@ -133,8 +140,14 @@ def fed(tokens: Iterable[Token]) -> InteractiveParser:
 
 
 def parse_statement(tokens: list[Token]) -> Syntax:
-    syntax: Syntax = fed(tokens).feed_eof()
+    """Raises Lark's `UnexpectedToken`."""
+    syntax: Syntax = _fed(tokens).feed_eof()
     return syntax
+
+
+def may_follow(tokens: list[Token]) -> set[str]:
+    """The types of token that could come after these."""
+    return set(_fed(tokens).accepts())
 
 
 def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
@@ -147,8 +160,14 @@ def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
             current = current[-1:]
         opening = token.type in OPENERS and bool(current) and _may_open(token, current[-1])
         current.append(token)
+        if len(current) > 1000 and (len(current) > MAX_WORDS or current[0].type not in OPENERS):
+            break  # It will be refused. A large table of cases, given by mistake, ends here.
     if current:
         yield _in_context(current)
+
+
+def type_at(tokens: list[Token], index: int) -> str:
+    return tokens[index].type if index < len(tokens) else END
 
 
 def _may_open(token: Token, previous: Token) -> bool:
@@ -161,7 +180,7 @@ def _in_context(tokens: list[Token]) -> list[Token]:
     """Settle the two things in a declaration that depend on the word after."""
     if tokens[0].type in DECLARATIONS:
         for index, token in enumerate(tokens[3:], 3):
-            following = tokens[index + 1].type if index + 1 < len(tokens) else END
+            following = type_at(tokens, index + 1)
             if index == 3 and token.type == "NAME" and token.value.lower() == "number" and following != "COMMA":
                 token.type = "QUANTITY"  # Elsewhere `number` is an ordinary name.
             elif token.type == "STRING" and following == "EQUAL" and tokens[0].type != "DERIVED":

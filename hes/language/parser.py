@@ -1,10 +1,9 @@
 """Reading `.rules` text. The outcome is a valid rule base, or a `RulesError` with all that is wrong."""
 
 import os
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from lark import UnexpectedToken
@@ -14,7 +13,7 @@ from hes.language import checks, grammar
 from hes.language.faults import FILE_START, Fault, RulesError, split_lines
 from hes.language.grammar import Syntax
 from hes.language.layout import Layout
-from hes.language.limits import MAX_INPUTS, MAX_MEGABYTES, MAX_NESTING, MAX_RULES, TOO_DEEP
+from hes.language.limits import MAX_INPUTS, MAX_MEGABYTES, MAX_NESTING, MAX_RULES, MAX_WORDS, TOO_DEEP
 from hes.language.printer import print_rules
 from hes.language.read_declarations import complete, declare
 from hes.language.read_statements import READERS
@@ -22,7 +21,7 @@ from hes.language.scope import Declared, Occurrence, Refusal, Scope, TooManyFaul
 from hes.language.source import Place, fold
 from hes.language.syntax_faults import syntax_fault
 from hes.language.tree import RuleBase, Statement
-from hes.language.words import DECLARATIONS, Token, scan
+from hes.language.words import DECLARATIONS, Token, keyword_places, scan
 
 
 class Reading(NamedTuple):
@@ -72,7 +71,8 @@ def survey(text: str) -> Reading:
 def parse_statements(text: str, within: RuleBase, source: str = "<text>") -> tuple[Statement, ...]:
     """Statements that may use, or declare anew, the names of `within`. `validate` the base that they are put in."""
     scope = Scope()
-    for declared in (*within.variables.values(), *within.concepts.values()):
+    known: list[Declared] = [*within.variables.values(), *within.concepts.values()]
+    for declared in known:
         scope.adopt(declared)
     statements = _Reader(text, scope).statements()
     if scope.faults:
@@ -127,12 +127,11 @@ class _Reader:
         if len(self._text.encode(errors="replace")) > MAX_MEGABYTES * 2**20:
             raise Refusal(FILE_START, f"This text is larger than the limit of {MAX_MEGABYTES} MB.")
         self._lines += split_lines(self._text)
-        limits, counts = {"RULE": MAX_RULES, "INPUT": MAX_INPUTS}, Counter[str]()
+        for keyword, limit in (("RULE", MAX_RULES), ("INPUT", MAX_INPUTS)):
+            if excess := next(islice(keyword_places(self._lines, keyword), limit, None), None):
+                raise Refusal(excess, f"This file has more than the limit of {limit:,} {keyword.lower()}s.")
         for tokens in grammar.statements(scan(self._lines, self._comments)):
-            kind = "RULE" if tokens[0].type in ("LOCKED", "DECISIVE") else tokens[0].type
-            counts[kind] += 1
-            if kind in limits and counts[kind] > limits[kind]:
-                raise Refusal(tokens[0], f"This file has more than the limit of {limits[kind]:,} {kind.lower()}s.")
+            _check_size(tokens)
             self._pieces.append(tokens)
 
     def _read(self) -> Iterator[tuple[int, Statement]]:
@@ -173,11 +172,7 @@ class _Reader:
 
     def _parse(self, tokens: list[Token]) -> Syntax:
         try:
-            _check_nesting(tokens)
             return grammar.parse_statement(tokens)
-        except Refusal:
-            self._all_understood = False
-            raise
         except UnexpectedToken as error:
             self._all_understood = False
             # A declaration with a misspelt keyword is lost in here. Its uses are no further faults.
@@ -192,7 +187,7 @@ class _Reader:
         return self._layout.attach(statement, pieces[index][0].through(pieces[index][-1]), previous_line, next_line)
 
 
-def _check_nesting(tokens: list[Token]) -> None:
+def _check_size(tokens: list[Token]) -> None:
     if len(tokens) <= MAX_NESTING:
         return
     depth = 0
@@ -200,3 +195,5 @@ def _check_nesting(tokens: list[Token]) -> None:
         depth += (token.type in ("LPAR", "LSQB")) - (token.type in ("RPAR", "RSQB"))
         if depth > MAX_NESTING and token.type in ("LPAR", "LSQB") and tokens[index - 2].type != "ONE":
             raise Refusal(token, TOO_DEEP)
+    if len(tokens) > MAX_WORDS:
+        raise Refusal(tokens[0], f"This statement is longer than the limit of {MAX_WORDS:,} words and signs.")

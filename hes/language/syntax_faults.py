@@ -4,10 +4,10 @@ import unicodedata
 
 from hes.errors import did_you_mean
 from hes.language.faults import Fault, listed
-from hes.language.grammar import END, fed
+from hes.language.grammar import END, may_follow, type_at
 from hes.language.shapes import HEDGES
 from hes.language.source import Place
-from hes.language.words import DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
+from hes.language.words import CLAUSES, DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
 
 _WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
     "NAME": "a name",
@@ -43,7 +43,9 @@ _WORDS = ("NAME", "NUMBER", "ODD")
 def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
     """The fault of a statement whose parsing stopped at `unexpected`, which is none of its tokens at its end."""
     index = next((index for index, token in enumerate(tokens) if token is unexpected), len(tokens))
-    expected = set(fed(tokens[:index]).accepts())
+    expected = may_follow(tokens[:index])
+    if expected == {"EQUAL"} and (stray := _stray_word(tokens, index - 1)):
+        return stray
     if index == len(tokens):
         last = tokens[-1]
         place = Place(last.line, last.end_column, last.line, last.end_column + 1)
@@ -57,6 +59,20 @@ def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
     return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}.{hint}")
 
 
+def _stray_word(tokens: list[Token], index: int) -> Fault | None:
+    """Any extra word in a declaration is first taken for the name of a term, and only found out after it."""
+    word, previous = tokens[index], tokens[index - 1]
+    if tokens[0].type not in DECLARATIONS or previous.type in ("CODES", "COMMA"):
+        return None
+    if previous.line == word.line:
+        hint = " A unit, or a value with spaces in it, goes in double quotes. Values are separated by commas."
+    else:
+        hint = did_you_mean(word.value, [*KEYWORDS, "ONLY"]) or " A term is written like high = rising(140, 180)."
+    return Fault(
+        word.place, f"Expected a term, a clause such as ASK or the next statement, but found {_found(word)}.{hint}"
+    )
+
+
 def _choices(expected: set[str]) -> str:
     if expected >= OPENERS:
         return "a statement, which starts with a word such as INPUT, OUTPUT or RULE"
@@ -68,7 +84,9 @@ def _choices(expected: set[str]) -> str:
     hidden = {"STRING"} if "NAME" in expected else set()
     hidden |= {"MINUS", "PLUS"} if "NUMBER" in expected else set()
     hidden |= {"EQUAL"} if "COMPARISON" in expected else set()
-    return listed(_WORDING.get(kind, kind) for kind in sorted(expected - hidden, key=lambda kind: (kind == END, kind)))
+    return listed(
+        [*sorted(_WORDING.get(kind, kind) for kind in expected - hidden - {END}), *[_WORDING[END]] * (END in expected)]
+    )
 
 
 def _found(token: Token) -> str:
@@ -108,8 +126,7 @@ def _known_mistake(tokens: list[Token], index: int, expected: set[str]) -> Fault
 def _meant_as_name(keyword: Token, tokens: list[Token], index: int, expected: set[str]) -> bool:
     if keyword is not tokens[index]:
         return tokens[0].type in DECLARATIONS
-    following = tokens[index + 1].type if index + 1 < len(tokens) else END
-    return "NAME" in expected and (END not in expected or following == "EQUAL")
+    return "NAME" in expected and (END not in expected or type_at(tokens, index + 1) == "EQUAL")
 
 
 def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
@@ -124,9 +141,12 @@ def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
         return " A comment starts with #."
     if "TO" in expected:
         return " A range is written like 0 .. 100."
-    if "EQUAL" in expected and previous.type == "NAME" and tokens[index - 2].line < previous.line:
-        # At the start of a line, a misspelt keyword is first taken for the name of a term.
-        return did_you_mean(previous.value, KEYWORDS).replace("?", f" for {previous.value}?")
+    if END in expected and (token.type in (*CLAUSES, "ONLY") or type_at(tokens, index + 1) == "EQUAL"):
+        return " A clause or a term goes directly under the INPUT or OUTPUT that it belongs to."
+    if token.type == "ODD" and token.value[0].isdigit() and "NUMBER" in expected:
+        return " A number has no unit after it, and a value such as 1st goes in double quotes."
+    if "COLON" in expected and not any(each.type == "COLON" for each in tokens[index:]):
+        return ""
     if token.type == "NAME" and previous.line < token.line and END in expected:
         return did_you_mean(token.value, OPENERS)
     joined = previous.type in _WORDS and (_touch(previous, token) or token.type in _WORDS)

@@ -9,11 +9,11 @@ from hes.language.source import Place
 
 DECLARATIONS = ("INPUT", "DERIVED", "CONCEPT", "OUTPUT")
 OPENERS = frozenset(("TITLE", "LOGIC", "NETWORK", *DECLARATIONS, "LOCKED", "DECISIVE", "RULE", "DEFAULT", "TEST"))
-_CLAUSES = ("ASK", "ELSE", "COLUMN", "CODES", "BLANK", "PROTECTED", "COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION")
+CLAUSES = ("ASK", "ELSE", "COLUMN", "CODES", "BLANK", "PROTECTED", "COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION")
 _IN_RULES = ("PRIORITY", "IF", "THEN", "WITH", "BECAUSE", "IS", "NOT", "AND", "OR", "LEAST", "OF", "UNKNOWN")
 _IN_TESTS = ("GIVEN", "EXPECT", "CONCLUDED", "UNSETTLED", "UNDECIDED")
 # Each reserved word, and the grammar's name for it.
-KEYWORDS = {word: word for word in (*OPENERS, *_CLAUSES, *_IN_RULES, *_IN_TESTS)} | {
+KEYWORDS = {word: word for word in (*OPENERS, *CLAUSES, *_IN_RULES, *_IN_TESTS)} | {
     hedge.upper(): "HEDGE" for hedge in HEDGES
 }
 # These are keywords only in ONE OF, AT LEAST and ONLY IF, so `one, two` needs no quotes. FIRST is the same after ASK.
@@ -39,11 +39,12 @@ SIGNS = {
 _TYPESET = {"≤": "<=", "≥": ">=", "…": "...", "−": "-", "–": "-", "×": "*", "：": ":", "，": ","}
 _GAP = r"\s\u200b\u200e\u200f\u2060\ufeff"
 _LETTER = rf"[^{_GAP}\x00-/:-@\[-^`{{-\x7f“”„‘’{''.join(_TYPESET)}]"
+_QUOTED = r""""(?:[^"\\]|\\.)*+"|[“”„](?:[^"“”\\]|\\.)*+["“”]"""
 _TOKEN = re.compile(
     rf"""[{_GAP}]*+(?:
       (?P<NUMBER> (?> (?: [0-9]+ (?:\.(?!\.)[0-9]*)? | \.[0-9]+ ) (?:[eE][-+]?[0-9]+)? ) (?!{_LETTER}) )
-    | (?P<word> {_LETTER}+ )
-    | (?P<STRING> "(?:[^"\\]|\\.)*+" | [“”„](?:[^"“”\\]|\\.)*+["“”] )
+    | (?P<word> (?:[0-9]*+\.(?=[0-9]))? {_LETTER}+ )
+    | (?P<STRING> {_QUOTED} )
     | (?P<UNCLOSED> ["“”„].* )
     | (?P<comment> \#.* )
     | (?P<sign> \.\.\.? | <> | [<>!=]= | =[<>] | . )
@@ -96,6 +97,14 @@ def scan(lines: list[str], comments: dict[int, str]) -> Iterator[Token]:
                 comments[number] = value.rstrip()
                 break
             yield (previous := Token(kind, value, number, start + 1, end + 1))
+
+
+def keyword_places(lines: list[str], keyword: str) -> Iterator[Place]:
+    """Where a keyword stands. This is many times quicker than scanning every token."""
+    pattern = re.compile(rf'{_QUOTED}|["“”„#].*|(?<!{_LETTER})((?ai:{keyword}))(?!{_LETTER})')
+    for number, line in enumerate(lines, 1):
+        if keyword in line.upper():
+            yield from (Place(number, at.start() + 1, number, at.end() + 1) for at in pattern.finditer(line) if at[1])
 
 
 def _word_type(word: str) -> str:
