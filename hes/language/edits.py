@@ -1,5 +1,6 @@
 """Edits of a rule base that keep its author's comments and order."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from itertools import dropwhile
@@ -14,12 +15,13 @@ def with_comments_above(statement: Statement, above: Iterable[str]) -> Statement
 
 def without(base: RuleBase, unwanted: Iterable[Statement]) -> RuleBase:
     """The base less these statements. Comments above them stay where they were: they may head a whole section."""
-    removed = set(unwanted)
+    removed = Counter(unwanted)  # One DEFAULT may stand twice.
     kept: list[Statement] = []
     orphans: tuple[str, ...] = ()
     for statement in base.statements:
         above = statement.comments.above
-        if statement in removed:
+        if removed[statement]:
+            removed[statement] -= 1
             orphans = _joined(orphans, above)
         else:
             kept.append(with_comments_above(statement, _joined(orphans, above)) if orphans else statement)

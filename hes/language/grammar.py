@@ -155,7 +155,7 @@ def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
     current: list[Token] = []
     opening = False  # Whether the last token opens a statement, unless the next shows it to be a name.
     for token in tokens:
-        if opening and token.type not in _AFTER_NAMES:
+        if opening and (token.type not in _AFTER_NAMES or _lacks_only_a_name(current[-2], token)):
             yield _in_context(current[:-1])
             current = current[-1:]
         opening = token.type in OPENERS and bool(current) and _may_open(token, current[-1])
@@ -174,6 +174,11 @@ def _may_open(token: Token, previous: Token) -> bool:
     if previous.type in ("LOCKED", "DECISIVE"):
         return token.type not in ("RULE", "LOCKED", "DECISIVE")
     return previous.line < token.line or previous.type not in _BEFORE_NAMES
+
+
+def _lacks_only_a_name(before: Token, after: Token) -> bool:
+    """Whether the keyword between these starts something like `RULE: IF …`."""
+    return after.type == "COLON" and before.type not in _BEFORE_NAMES
 
 
 def _in_context(tokens: list[Token]) -> list[Token]:

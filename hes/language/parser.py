@@ -100,7 +100,8 @@ class _Reader:
 
     def whole_base(self) -> RuleBase:
         statements, scope = self.statements(), self._scope
-        closing = self._layout.between(self._pieces[-1][-1].line if self._pieces else 0, len(self._lines) + 1)
+        last_comment = max(self._comments, default=0)
+        closing = self._layout.between(self._pieces[-1][-1].line if self._pieces else 0, last_comment + 1)
         base = RuleBase(statements, closing, "\r\n" if "\r\n" in self._text else "\n")
         with suppress(TooManyFaults):
             if self._all_understood:

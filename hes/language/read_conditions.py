@@ -75,6 +75,8 @@ def _how_to_test(declared: Declared) -> str:
     name = print_name(declared.name)
     if isinstance(declared, Concept) or declared.kind == "fact":
         example = f"{name} alone, or NOT {name}"
+    elif len(declared.values) == 1:
+        return f"Its only value is {print_label(declared.values[0])}. A measurement is declared as {name}: number."
     elif declared.kind == "category":
         example = f"{name} IS {print_label(declared.values[0])}"
     else:

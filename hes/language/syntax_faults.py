@@ -37,6 +37,7 @@ _SIGN_HINTS = {
     **dict.fromkeys("'‘’`", 'Text and unusual names go in double quotes, "like this".'),
     "\x00": "The file seems not to be plain UTF-8 text. Save it again with the encoding UTF-8.",
 }
+_QUOTE_IT = " A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
 _WORDS = ("NAME", "NUMBER", "ODD")
 
 
@@ -126,19 +127,36 @@ def _known_mistake(tokens: list[Token], index: int, expected: set[str]) -> Fault
 def _meant_as_name(keyword: Token, tokens: list[Token], index: int, expected: set[str]) -> bool:
     if keyword is not tokens[index]:
         return tokens[0].type in DECLARATIONS
+    if keyword.type in ("THEN", "AND", "OR", "ELSE", "WITH") and type_at(tokens, index + 1) in (*_WORDS, "NOT", "LPAR"):
+        return False  # It does its usual job, and something before it is missing.
     return "NAME" in expected and (END not in expected or type_at(tokens, index + 1) == "EQUAL")
 
 
 def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
+    """A sentence about the likeliest cause, with its leading space, or nothing."""
     token, previous = tokens[index], tokens[max(0, index - 1)]
     if token.type == "ODD" and token.value in _SIGN_HINTS:
         return f" {_SIGN_HINTS[token.value]}"
-    if token.type == "NAME" and (close := did_you_mean(token.value, expected & KEYWORDS.keys())):
+    if (
+        token.type == "NAME"
+        and len(token.value) > 1
+        and (close := did_you_mean(token.value, expected & KEYWORDS.keys()))
+    ):
         return close
     if token.type == "AND" and any(each.type in ("THEN", "GIVEN") for each in tokens[:index]):
         return " Here a list is separated by commas, not by AND."
-    if token.type == "SLASH" and index == 0:
+    if token.type == "SLASH" and (index == 0 or previous.line < token.line):
         return " A comment starts with #."
+    if token.type == "IF" and (index == 0 or END in expected):
+        return " A rule starts with its name, as in RULE my_rule: IF …"
+    if token.type == "ELSE" and END in expected:
+        return " A rule has no ELSE. Write a second rule, or a DEFAULT."
+    if token.type in ("NUMBER", "COMPARISON") and "AT" in expected:
+        return " Every comparison starts with a name, as in age > 18 AND age < 65."
+    if index == 4 and tokens[0].type in DECLARATIONS and token.type in ("NUMBER", "STRING") and previous.type == "NAME":
+        return did_you_mean(previous.value, ["number"]) or " Values are separated by commas."
+    if "QUANTITY" in expected and token.type == "COMPARISON":
+        return _QUOTE_IT
     if "TO" in expected:
         return " A range is written like 0 .. 100."
     if END in expected and (token.type in (*CLAUSES, "ONLY") or type_at(tokens, index + 1) == "EQUAL"):
@@ -151,5 +169,5 @@ def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
         return did_you_mean(token.value, OPENERS)
     joined = previous.type in _WORDS and (_touch(previous, token) or token.type in _WORDS)
     if token.type == "ODD" or (index and joined and previous.line == token.line):
-        return " A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
+        return _QUOTE_IT
     return ""

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 from hes.language.shapes import HEDGES
 from hes.language.source import Place
@@ -77,7 +78,7 @@ def scan(lines: list[str], comments: dict[int, str]) -> Iterator[Token]:
     """Yield the tokens, and put each line's comment into `comments`. A token's type is final once the next is out."""
     types: dict[str, str] = {}
     previous = Token("", "", 0, 0, 0)
-    for number, line in enumerate(lines, 1):
+    for number, line in compress(enumerate(lines, 1), lines):
         for match in _TOKEN.finditer(line):
             if (kind := match.lastgroup) is None:
                 break
@@ -102,7 +103,7 @@ def scan(lines: list[str], comments: dict[int, str]) -> Iterator[Token]:
 def keyword_places(lines: list[str], keyword: str) -> Iterator[Place]:
     """Where a keyword stands. This is many times quicker than scanning every token."""
     pattern = re.compile(rf'{_QUOTED}|["“”„#].*|(?<!{_LETTER})((?ai:{keyword}))(?!{_LETTER})')
-    for number, line in enumerate(lines, 1):
+    for number, line in compress(enumerate(lines, 1), lines):
         if keyword in line.upper():
             yield from (Place(number, at.start() + 1, number, at.end() + 1) for at in pattern.finditer(line) if at[1])
 

@@ -153,3 +153,8 @@ def test_what_rests_on_what():
     base = edited(("RULE weak", "LOCKED RULE weak"), ("IF pain IS ONE OF (mild, severe)", "IF smoker"))
     assert locked_parts(base) == ({"weak", "frailty"}, {"frail"}, {("age", "old")})
     assert used_inputs(base) == ["age", "smoker"]
+
+
+def test_one_of_two_equal_defaults_can_be_removed():
+    old, new = edited(("0.5", "0.5 DEFAULT risk IS low WITH 0.5")), edited(("0.4", "0.2"))
+    assert applied(old, new, [each for each in differences(old, new) if each.kind == "default removed"]) == OLD
