@@ -1,0 +1,1 @@
+"""Judging a rule base: its own tests, its record on cases, and its weak spots."""

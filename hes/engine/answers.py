@@ -1,0 +1,117 @@
+"""From the votes for an output's classes to the rules' answer and its verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Self
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.language.tree import Output
+
+TOLERANCE = 1e-9  # Values this close are equal, so that the order of the rules never changes an answer.
+NO_CLASS = -1  # The answer where decisive rules conflict.
+
+
+class Verdict(IntEnum):
+    CONCLUDED = 0
+    DISPUTED = 1
+    UNSETTLED = 2
+    UNDECIDED = 3
+
+    @property
+    def word(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """One output over many cases. A class is its position in `output.values`; tables have a row for each class."""
+
+    output: Output
+    scores: Floats
+    answer: Ints  # The rules' answer, whatever the verdict.
+    verdict: Ints
+    ruled_out: Flags | None = None  # None where the output has no decisive rules.
+    network: Ints | None = None
+    network_scores: Floats | None = None
+
+    @property
+    def proved(self) -> Flags:
+        """Where the rules proved their answer, whatever a network says."""
+        return self.verdict <= Verdict.DISPUTED.value
+
+    def proved_class(self) -> Floats:
+        """The proved class, coded like a category: NaN where there is none."""
+        return np.where(self.proved, self.answer, np.nan)
+
+    def probabilities(self) -> Floats | None:
+        """Each class's probability, if the output has a calibration. All are 0 where decisive rules conflict."""
+        if self.output.calibration is None:
+            return None
+        return softmax(self.output.calibration * self.scores, self.ruled_out)
+
+    def checked_by(self, network_scores: Floats) -> Self:
+        """These answers beside a network's, which disputes a proved class by answering otherwise."""
+        network = best_class(network_scores, self.ruled_out)
+        verdict = np.where(self.proved & (network != self.answer), Verdict.DISPUTED.value, self.verdict)
+        return replace(self, verdict=verdict, network=network, network_scores=network_scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Standing:
+    """What decisive rules leave of an output's classes, with a row for each class."""
+
+    ruled_out: Flags  # By the rules that fire on what is known.
+    safe: Flags  # Cannot be ruled out, whatever the unknowns turn out to be.
+    possible: Flags  # Not ruled out for certain.
+
+
+def softmax(logits: Floats, ruled_out: Flags | None = None) -> Floats:
+    if ruled_out is not None:
+        logits = np.where(ruled_out, -1e300, logits)
+    shares: Floats = np.exp(logits - logits.max(axis=0))
+    shares /= shares.sum(axis=0)
+    return shares if ruled_out is None else shares * ~ruled_out
+
+
+def best_class(scores: Floats, ruled_out: Flags | None = None) -> Ints:
+    """The class with the highest score that is not ruled out, and among equals the first."""
+    if ruled_out is not None:
+        scores = np.where(ruled_out, -np.inf, scores)
+    best: Ints = (scores >= scores.max(axis=0) - TOLERANCE).argmax(axis=0)
+    return best if ruled_out is None else np.where(ruled_out.all(axis=0), NO_CLASS, best)
+
+
+def score_bounds(votes: Floats) -> tuple[Floats, Floats]:
+    """The lowest and highest that each score could become. `votes` is shaped (for/against, class, bound, case)."""
+    return votes[0, :, 0] - votes[1, :, -1], votes[0, :, -1] - votes[1, :, 0]
+
+
+def decide(output: Output, votes: Floats, standing: Standing | None, left_to_ask: Flags | bool) -> Answers:
+    """The rules' answers and verdicts."""
+    scores = votes[0, :, 0] - votes[1, :, 0]
+    lowest, highest = (scores, scores) if votes.shape[2] == 1 else score_bounds(votes)
+    ruled_out = standing.ruled_out if standing else None
+    answer = best_class(scores, ruled_out)
+    is_answer = np.arange(len(scores))[:, None] == answer
+    no_rival = is_answer if standing is None else is_answer | ~standing.possible
+    best_rival = np.where(no_rival, -np.inf, highest).max(axis=0)
+    wins = lowest > best_rival + ((output.margin or 0.0) + TOLERANCE)
+    wins &= votes[0, :, 0] >= output.support_needed - TOLERANCE
+    if standing is not None:
+        wins = (wins | no_rival.all(axis=0)) & standing.safe
+        left_to_ask = np.logical_and(left_to_ask, standing.possible.any(axis=0))  # Nothing ends a sure conflict.
+    unproved = Verdict.UNDECIDED.value - left_to_ask
+    verdict = np.where((wins & is_answer).any(axis=0), Verdict.CONCLUDED.value, unproved)
+    return Answers(output, scores, answer, verdict, ruled_out)
+
+
+def joined(blocks: Sequence[Answers]) -> Answers:
+    """The answers to several blocks of cases, as one."""
+    first = blocks[0]
+    if len(blocks) == 1:
+        return first
+    tables = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
+    return replace(first, **{name: np.concatenate([vars(each)[name] for each in blocks], axis=-1) for name in tables})  # type: ignore[arg-type]

@@ -1,0 +1,34 @@
+"""Answers as the columns that `hes run` adds to a table."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.arrays import Floats, Ints
+from hes.engine.answers import NO_CLASS, Answers, Verdict
+
+VERDICTS = tuple(verdict.word for verdict in Verdict)
+
+
+class Coded(NamedTuple):
+    """A column of text, as positions among its labels. -1 is an empty cell."""
+
+    codes: Ints
+    labels: tuple[str, ...]
+
+
+def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
+    columns: dict[str, Coded | Floats] = {}
+    for name, each in answers.items():
+        classes = each.output.values
+        concluded = np.where(each.verdict == Verdict.CONCLUDED.value, each.answer, NO_CLASS)
+        network = np.full_like(each.answer, NO_CLASS) if each.network is None else each.network
+        columns[f"{name}_conclusion"] = Coded(concluded, classes)
+        columns[f"{name}_verdict"] = Coded(each.verdict, VERDICTS)
+        columns[f"{name}_rules"] = Coded(each.answer, classes)
+        columns[f"{name}_network"] = Coded(network, classes)
+        # Rounded, so that the order in which votes were added never shows; adding zero drops the sign of -0.
+        for value, scores in zip(classes, each.scores.round(12) + 0.0, strict=True):
+            columns[f"{name}_score_{value}"] = scores
+    return columns

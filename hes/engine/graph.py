@@ -1,0 +1,127 @@
+"""The AND/OR graph: from inputs, through conditions and concepts, to the votes and the answer of each output."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import networkx as nx
+
+from hes.language.conditions import (
+    Compare,
+    Condition,
+    Fact,
+    Formula,
+    HasTerm,
+    Holds,
+    IsUnknown,
+    OneOf,
+    Proved,
+    Quantity,
+    parts,
+)
+from hes.language.tree import Conclusion, Rule, RuleBase
+
+
+@dataclass(frozen=True)
+class Given:
+    """An input as the case gives it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A value that is worked out: a derived number, an input after its `ONLY IF`, or an output's proved class."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The votes for and against the classes of an output."""
+
+    name: str
+
+
+Part = Condition | Formula | Given | Reading | Tally
+
+
+class Link(NamedTuple):
+    """One conclusion of a rule, or a default."""
+
+    rule: Rule | None
+    position: int  # Among the rule's conclusions, or among the defaults.
+    conclusion: Conclusion
+
+
+class AndOrGraph:
+    """Each distinct part of a base is one numbered node, however many rules use it. Edges lead to the outputs."""
+
+    def __init__(self, base: RuleBase, watched: Iterable[Condition] = ()) -> None:
+        self.base = base
+        self.votes: dict[str, list[Link]] = defaultdict(list)  # For each concept and output.
+        self.decisive: dict[str, list[Link]] = defaultdict(list)
+        for rule in base.rules.values():
+            links = self.decisive if rule.standing == "decisive" else self.votes
+            for position, conclusion in enumerate(rule.conclusions):
+                links[conclusion.name].append(Link(rule, position, conclusion))
+
+        self.parts: list[Part] = []
+        self.nodes: dict[Part, int] = {}
+        self.operands: list[list[int]] = []  # In the order written, which the edges do not keep.
+        conditional = [name for name, each in base.inputs.items() if each.only_if]
+        for name in (*base.outputs, *base.derived, *conditional):
+            self._node(Reading(name))
+        for part in (*map(Holds, base.concepts), *watched):
+            self._node(part)
+        for waiting in self.parts:  # The list grows as new parts are met, so no chain is too long.
+            self.operands.append([self._node(operand) for operand in self._made_of(waiting)])
+
+        self.edges = nx.DiGraph()
+        self.edges.add_nodes_from(range(len(self.parts)))
+        self.edges.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
+
+    def layers(self) -> list[list[int]]:
+        """The nodes, grouped so that each needs only those of earlier groups."""
+        return [sorted(layer) for layer in nx.topological_generations(self.edges)]
+
+    def value_of(self, name: str) -> Given | Reading:
+        """The part that holds the value which tests of this name see."""
+        as_given = name in self.base.inputs and not self.base.inputs[name].only_if
+        return Given(name) if as_given else Reading(name)
+
+    def _node(self, part: Part) -> int:
+        node = self.nodes.setdefault(part, len(self.parts))
+        if node == len(self.parts):
+            self.parts.append(part)
+        return node
+
+    def _made_of(self, part: Part) -> Iterable[Part]:
+        match part:
+            case HasTerm(hedges=(_, *inner)):
+                return [replace(part, hedges=tuple(inner))]
+            case OneOf(values=values) | Proved(values=values) if len(values) > 1:
+                return [replace(part, values=(value,)) for value in values]
+            case HasTerm() | OneOf() | Proved() | Compare() | Fact() | Quantity():
+                return [self.value_of(part.name)]
+            case IsUnknown(name=name):
+                return [Given(name), self.value_of(name)]
+            case Holds(name=name) | Tally(name=name):
+                return _conditions(self.votes[name])
+            case Reading(name=name):
+                return self._sources(name)
+            case Given():
+                return []
+        return parts(part)
+
+    def _sources(self, name: str) -> list[Part]:
+        if name in self.base.derived:
+            return [self.base.derived[name].formula]
+        if name in self.base.inputs and (only_if := self.base.inputs[name].only_if):
+            return [Given(name), only_if.condition]
+        return [Tally(name), *_conditions(self.decisive[name])]
+
+
+def _conditions(links: list[Link]) -> list[Condition]:
+    return [link.rule.condition for link in links if link.rule]

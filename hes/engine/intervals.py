@@ -1,0 +1,66 @@
+"""Arithmetic on intervals. An interval is an array with its lower and upper end along the first axis.
+
+NaN means that the formula is undefined for some value in the interval, so that nothing may rest on it.
+"""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from hes.arrays import Floats
+
+
+def _span(corners: Floats) -> Floats:
+    return np.stack([corners.min(axis=(0, 1)), corners.max(axis=(0, 1))])
+
+
+def _subtract(left: Floats, right: Floats) -> Floats:
+    return left - right[::-1]
+
+
+def _multiply(left: Floats, right: Floats) -> Floats:
+    # An infinite end is only a limit, so zero times it is zero.
+    return _span(np.where((left[:, None] == 0) | (right == 0), 0.0, left[:, None] * right))
+
+
+def _divide(left: Floats, right: Floats) -> Floats:
+    corners = np.where(np.isinf(right), 0.0, left[:, None] / right)
+    return np.where((right[0] <= 0) & (right[1] >= 0), np.nan, _span(corners))
+
+
+def _absolute(x: Floats) -> Floats:
+    return np.stack([np.maximum(np.maximum(x[0], -x[1]), 0), np.abs(x).max(axis=0)])
+
+
+def _power(base: Floats, exponent: Floats) -> Floats:
+    whole = (exponent[0] == exponent[1]) & (exponent[0] % 1 == 0)
+    undefined = ((base[0] < 0) & ~whole) | ((exponent[0] < 0) & (base[0] <= 0) & (base[1] >= 0))
+    base = np.where(whole & (exponent[0] % 2 == 0), _absolute(base), base)
+    return np.where(undefined, np.nan, _span(base[:, None] ** exponent))
+
+
+def _logarithm(x: Floats) -> Floats:
+    return np.where(x[0] > 0, np.log(x), np.nan)
+
+
+_OPERATIONS: dict[str, Callable[..., Floats]] = {
+    "+": np.add,
+    "-": _subtract,
+    "*": _multiply,
+    "/": _divide,
+    "^": _power,
+    "neg": lambda x: -x[::-1],
+    "abs": _absolute,
+    "log": _logarithm,
+    "sqrt": np.sqrt,
+    "min": lambda *operands: reduce(np.minimum, operands),
+    "max": lambda *operands: reduce(np.maximum, operands),
+}
+
+
+def calculate(operator: str, operands: Floats) -> Floats:
+    """The interval that holds every result of the operator over its operands' intervals."""
+    result = _OPERATIONS[operator](*operands)
+    overflows = (result[0] == np.inf) | (result[1] == -np.inf)
+    return np.where(np.isnan(operands).any(axis=(0, 1)) | np.isnan(result).any(axis=0) | overflows, np.nan, result)

@@ -1,0 +1,90 @@
+"""The steps that combine degrees: hedges, `NOT`, `AND`, `OR`, `AT LEAST` and concepts."""
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.engine.operators import HEDGES, junction_operator
+from hes.engine.step import Group, Importance, Parameter, Sheet, Slopes, Step
+from hes.language.conditions import Holds, Junction
+
+_CACHED_CELLS = 24_000  # Operands are gathered in pieces small enough to stay in a core's cache.
+
+
+class Hedges(Step):
+    passes_slopes = True
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.power = HEDGES[group.variant]
+
+    def forward(self, sheet: Sheet) -> None:
+        sheet.table[self.rows] = sheet.table[self.operands[0]] ** self.power
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        degrees = sheet.table[self.operands[0]]
+        steepness = np.where(degrees > 0, self.power * degrees ** (self.power - 1), 0.0)
+        slopes.add(self.operands[0], slopes.of(self.rows, sheet) * steepness)
+
+
+class Negations(Step):
+    """`NOT` swaps the bounds."""
+
+    passes_slopes = True
+
+    def forward(self, sheet: Sheet) -> None:
+        np.subtract(1, sheet.table[self.operands[0], ::-1], out=sheet.table[self.rows])
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        slopes.add(self.operands[0], -slopes.of(self.rows, sheet)[:, ::-1])
+
+
+class Junctions(Step):
+    """At least so many of the operands. A concept is at least one of its rules, each weighed by its weight."""
+
+    passes_slopes = True
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        count, weighted = group.variant
+        self.operator = junction_operator(group.graph.base.logic, count, len(self.operands))
+        if weighted:
+            weights = (entry for part in group.parts for entry in _weights(group, part))
+            self.slots = group.parameters.add(weights).reshape(len(group.parts), -1).T
+
+    def forward(self, sheet: Sheet) -> None:
+        rows = sheet.table[self.rows]
+        piece = max(1, _CACHED_CELLS // max(1, len(self.operands) * rows[0].size))
+        for start in range(0, len(rows), piece):
+            nodes = slice(start, start + piece)
+            stack = sheet.table.take(self.operands[:, nodes], axis=0)
+            if self.slots is not None:
+                stack = self.operator.weighing.weighed(stack, self._importances(sheet)[:, nodes])
+            rows[nodes] = self.operator.degree(stack)
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        stack, by_result = sheet.table.take(self.operands, axis=0), slopes.of(self.rows, sheet)
+        if self.slots is None:
+            slopes.add(self.operands, self.operator.slopes(stack) * by_result)
+            return
+        importances, weighing = self._importances(sheet), self.operator.weighing
+        by_weighed = self.operator.slopes(weighing.weighed(stack, importances)) * by_result
+        by_degree, by_importance = weighing.slopes(stack, importances)
+        slopes.parameters[self.slots] += np.einsum("onbc,onbc->on", by_weighed, by_importance)
+        if slopes.live[self.operands].any():
+            slopes.add(self.operands, by_weighed * by_degree)
+
+    def _importances(self, sheet: Sheet) -> Floats:
+        return sheet.parameters[self.slots, None, None]
+
+
+def _weights(group: Group, part: Holds | Junction) -> list[tuple[Parameter, float]]:
+    if isinstance(part, Holds):
+        return [(link, link.conclusion.weight) for link in group.graph.votes[part.name]]
+    return [(Importance(part, position), importance) for position, importance in enumerate(part.importances)]
+
+
+class EmptyConcepts(Step):
+    """Concepts that are declared but have no rule yet."""
+
+    def forward(self, sheet: Sheet) -> None:
+        sheet.table[self.rows] = 0.0

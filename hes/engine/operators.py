@@ -1,0 +1,132 @@
+"""The fuzzy operators, each beside its derivative. Operands are stacked along the first axis."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.language.tree import Logic
+
+HEDGES = {"very": 2.0, "somewhat": 0.5}  # The power that each raises a degree to.
+
+
+@dataclass(frozen=True)
+class Weighing:
+    """How a connection's importance acts on the degree that passes along it: 0 removes it, and 1 leaves it alone."""
+
+    weighed: Callable[[Floats, Floats], Floats]
+    slopes: Callable[[Floats, Floats], tuple[Floats, Floats]]  # By the degree, and by the importance.
+
+
+@dataclass(frozen=True)
+class Operator:
+    degree: Callable[[Floats], Floats]
+    slopes: Callable[[Floats], Floats]  # By each operand.
+    weighing: Weighing
+
+
+def _scaled(degrees: Floats, importances: Floats) -> Floats:
+    return degrees * importances
+
+
+def _scaled_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+    return importances, degrees
+
+
+def _excused(degrees: Floats, importances: Floats) -> Floats:
+    return degrees * importances + (1 - importances)
+
+
+def _excused_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+    return importances, degrees - 1
+
+
+def _floored(degrees: Floats, importances: Floats) -> Floats:
+    return np.maximum(degrees, 1 - importances)
+
+
+def _floored_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+    passes = (degrees > 1 - importances).astype(float)
+    return passes, passes - 1
+
+
+def _product(stack: Floats) -> Floats:
+    product: Floats = np.multiply.reduce(stack)
+    return product
+
+
+def _product_slopes(stack: Floats) -> Floats:
+    """The product of the others, from both ends, since dividing by a zero operand would lose it."""
+    others = np.ones_like(stack)
+    for position in range(1, len(stack)):
+        np.multiply(others[position - 1], stack[position - 1], out=others[position])
+    later = stack[-1]
+    for position in range(len(stack) - 2, -1, -1):
+        others[position] *= later
+        later = later * stack[position]
+    return others
+
+
+def _any_chance(stack: Floats) -> Floats:
+    return 1 - _product(1 - stack)
+
+
+def _any_chance_slopes(stack: Floats) -> Floats:
+    return _product_slopes(1 - stack)
+
+
+def _chance_of_at_least(count: int, stack: Floats, rises: list[Floats] | None = None) -> Floats:
+    chances = np.zeros((count + 1, *stack.shape[1:]))  # Of at least 0, 1, 2, ... of the operands so far.
+    chances[0] = 1
+    for operand in stack:
+        rise = chances[:-1] - chances[1:]
+        chances[1:] += operand * rise
+        if rises is not None:
+            rises.append(rise)
+    chance: Floats = chances[count].clip(0, 1)
+    return chance
+
+
+def _chance_of_at_least_slopes(count: int, stack: Floats) -> Floats:
+    rises: list[Floats] = []
+    _chance_of_at_least(count, stack, rises)
+    slopes, carried = np.empty_like(stack), np.zeros((count, *stack.shape[1:]))
+    carried[-1] = 1
+    for position in reversed(range(len(stack))):
+        slopes[position] = (carried * rises[position]).sum(axis=0)
+        moved = carried * stack[position]
+        carried -= moved
+        carried[:-1] += moved[1:]
+    return slopes
+
+
+def _nth_largest(count: int, stack: Floats) -> Floats:
+    nth: Floats
+    if count == len(stack):
+        nth = np.minimum.reduce(stack)
+    else:
+        nth = np.maximum.reduce(stack) if count == 1 else np.partition(stack, -count, axis=0)[-count]
+    return nth
+
+
+def _nth_largest_slopes(count: int, stack: Floats) -> Floats:
+    """The slope goes to the operand that gives the result, and is shared among equals."""
+    gives = stack == _nth_largest(count, stack)
+    slopes: Floats = gives / gives.sum(axis=0)
+    return slopes
+
+
+def junction_operator(logic: Logic, count: int, size: int) -> Operator:
+    """The operator for "at least `count` of `size`", which is `AND` at one end and `OR` at the other."""
+    scaling = Weighing(_scaled, _scaled_slopes)
+    is_and = count == size > 1
+    if logic == "minmax":
+        weighing = Weighing(_floored, _floored_slopes) if is_and else scaling
+        return Operator(partial(_nth_largest, count), partial(_nth_largest_slopes, count), weighing)
+    if is_and:
+        return Operator(_product, _product_slopes, Weighing(_excused, _excused_slopes))
+    if count == 1:
+        return Operator(_any_chance, _any_chance_slopes, scaling)
+    return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_slopes, count), scaling)

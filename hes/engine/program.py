@@ -1,0 +1,119 @@
+"""The one program that runs rules and networks, on one case or a million."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from hes.arrays import Flags, Floats
+from hes.cases.cases import Cases
+from hes.engine.answers import TOLERANCE, Answers, joined
+from hes.engine.compiler import TermName, compile_graph
+from hes.engine.graph import AndOrGraph, Part
+from hes.engine.step import Sheet, Slopes, Step
+from hes.language.conditions import Condition, Proved
+from hes.language.tree import RuleBase
+
+_BLOCK_CELLS = 2**18  # A block of cases is about this many cells, so that its table stays in the cache,
+_LEAST_BLOCK = 64  # unless that leaves rows too short to be worth a NumPy call.
+
+
+class Program:
+    """A rule base, compiled. Running it changes nothing, so threads may share it.
+
+    `watched` are further conditions to work out. The points of `tuned_terms` become parameters, beside the weights.
+    """
+
+    def __init__(self, base: RuleBase, watched: Iterable[Condition] = (), tuned_terms: Collection[TermName] = ()):
+        self.base = base
+        self.graph = AndOrGraph(base, watched)
+        compiled = compile_graph(self.graph, tuned_terms)
+        self.steps, self._rows = compiled.steps, compiled.rows
+        self.parameter_keys = compiled.parameters.keys
+        self.parameters: Floats = np.array(compiled.parameters.values, dtype=float)
+        positions = {name: position for position, name in enumerate(base.inputs)}
+        self._read = np.array([positions[name] for name in compiled.inputs], dtype=np.intp)
+        self._has_formulas = any(step.needs_bounds for step in self.steps)
+        self.tested_outputs = {part.name for part in self.graph.parts if isinstance(part, Proved)}
+
+    def run(self, cases: Cases) -> dict[str, Answers]:
+        """The rules' answers to every case."""
+        blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
+        return {name: joined([block[name] for block in blocks]) for name in self.base.outputs}
+
+    def bounds(self, cases: Cases, parts: Iterable[Part]) -> Floats:
+        """The lower and upper bounds of some parts of the base, shaped (part, bound, case)."""
+        rows = [self.row(part) for part in parts]
+        bounds = np.empty((len(rows), 2, len(cases)))
+        for which, block in self.blocks(cases):
+            bounds[:, :, which] = self.trace(block).table[rows]
+        return bounds
+
+    def blocks(self, cases: Cases) -> Iterator[tuple[slice, Cases]]:
+        """The cases, in blocks of a size that `trace` handles well."""
+        size = max(_LEAST_BLOCK, _BLOCK_CELLS // max(1, len(self._rows)))
+        for start in range(0, max(len(cases), 1), size):
+            which = slice(start, start + size)
+            yield which, cases if len(cases) <= size else cases.take(which)
+
+    def row(self, part: Part) -> int:
+        """Where a sheet's table holds this part."""
+        return self._rows[self.graph.nodes[part]]
+
+    def trace(self, cases: Cases, proved: Mapping[str, Floats] | None = None) -> Sheet:
+        """Work out every node for these cases. A network is handed the classes that the rules `proved`."""
+        sheet = self._blank_sheet(cases, proved)
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                step.forward(sheet)
+                if sheet.askable is not None:
+                    wanting = sheet.askable[step.operands].any(axis=0)
+                    sheet.askable[step.rows] = _is_open(sheet.table[step.rows]) & wanting
+        return sheet
+
+    def retrace(self, sheet: Sheet, parameters: Floats) -> None:
+        """Bring a sheet's degrees and votes up to date with other parameters."""
+        sheet.parameters = parameters
+        with np.errstate(all="ignore"):
+            for step in self._live[0]:
+                step.forward(sheet)
+
+    def gradient(self, sheet: Sheet, by_scores: Mapping[str, Floats]) -> Floats:
+        """Backpropagation: from the slopes of a loss by the outputs' scores to its slopes by the parameters."""
+        steps, rows = self._live
+        slopes = Slopes(by_scores, np.zeros_like(self.parameters), rows)
+        with np.errstate(all="ignore"):
+            for step in reversed(steps):
+                step.backward(sheet, slopes)
+        return slopes.parameters
+
+    @cached_property
+    def _live(self) -> tuple[list[Step], Flags]:
+        """The steps and rows that depend on a parameter. Formulas, crisp tests and verdicts pass no slope."""
+        steps, rows = [], np.zeros(len(self._rows), dtype=bool)
+        for step in self.steps:
+            if step.passes_slopes and (step.slots is not None or rows[step.operands].any()):
+                steps.append(step)
+                rows[step.rows] = step.slots is not None or rows[step.operands].any(axis=0)
+        return steps, rows
+
+    def _blank_sheet(self, cases: Cases, proved: Mapping[str, Floats] | None) -> Sheet:
+        values = cases.values.take(self._read, axis=0)
+        has_intervals = self._has_formulas or cases.highs is not None
+        opens_itself = self._has_formulas or bool(self.tested_outputs)
+        needs_bounds = has_intervals or opens_itself or np.isnan(values).any()
+        table = np.empty((len(self._rows), 2 if needs_bounds else 1, len(cases)))
+        given = table[: len(values)]
+        given[...] = values[:, None]
+        if cases.highs is not None:
+            given[:, 1] = cases.highs[self._read]
+        askable = None
+        if opens_itself:
+            askable = np.empty((len(table), len(cases)), dtype=bool)
+            askable[: len(values)] = _is_open(given)
+        unasked = None if cases.unasked is None else cases.unasked[self._read]
+        return Sheet(table, self.parameters, has_intervals, unasked, askable, proved)
+
+
+def _is_open(rows: Floats) -> Flags:
+    return ~(rows[:, 0] >= rows[:, 1] - TOLERANCE * np.minimum(np.abs(rows[:, 1]), 1))

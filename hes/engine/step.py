@@ -1,0 +1,131 @@
+"""What the steps of a program have in common: their rows, their parameters, and the table that they fill in."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.engine.answers import Answers, Standing
+from hes.engine.graph import AndOrGraph, Link
+from hes.language.conditions import Junction
+
+
+class Importance(NamedTuple):
+    """The importance of one operand of an `AND`, `OR` or `AT LEAST` in a network."""
+
+    junction: Junction
+    position: int
+
+
+class Point(NamedTuple):
+    """One point of a term."""
+
+    variable: str
+    term: str
+    position: int
+
+
+Parameter = Importance | Point | Link  # A link stands for the weight of its conclusion.
+
+
+@dataclass
+class Parameters:
+    """The numbers that training may move, gathered while a program is compiled."""
+
+    keys: list[Parameter] = field(default_factory=list)
+    values: list[float] = field(default_factory=list)
+
+    def add(self, entries: Iterable[tuple[Parameter, float]]) -> Ints:
+        """Register some, and return their slots."""
+        start = len(self.keys)
+        for key, value in entries:
+            self.keys.append(key)
+            self.values.append(value)
+        return np.arange(start, len(self.keys))
+
+
+@dataclass(frozen=True)
+class Group:
+    """Nodes of one kind in one layer, which a single step works out together."""
+
+    graph: AndOrGraph
+    variant: Any  # What the kind of step needs to know beyond its class, such as a term's shape.
+    parts: Sequence[Any]
+    rows: slice
+    operands: Ints  # The operands' rows, shaped (operand, node).
+    parameters: Parameters
+
+
+@dataclass(eq=False)
+class Sheet:
+    """The working of a block of cases.
+
+    `table` is shaped (row, bound, case), with a row for each node. It has a lower and an upper bound, or a single
+    one where nothing can be unknown. Rows of numbers hold NaN for unknown; rows of degrees never do.
+    """
+
+    table: Floats
+    parameters: Floats
+    has_intervals: bool  # Whether a number's two bounds can differ.
+    unasked: Flags | None  # Shaped (given input, case).
+    askable: Flags | None  # Shaped (row, case): open for want of an input. None where nothing else can open a row.
+    proved: Mapping[str, Floats] | None  # For a network, the classes that the rules proved.
+    votes: dict[str, Floats] = field(default_factory=dict)  # Shaped (for/against, class, bound, case).
+    standings: dict[str, Standing] = field(default_factory=dict)
+    answers: dict[str, Answers] = field(default_factory=dict)
+
+    def scores(self, output: str) -> Floats:
+        """Shaped (class, case). A score rests on lower bounds, so nothing fires on what is not known."""
+        votes = self.votes[output]
+        return votes[0, :, 0] - votes[1, :, 0]
+
+
+class Step:
+    """Fills in some rows of a sheet from earlier rows."""
+
+    holds_numbers: ClassVar[bool] = False  # Its rows are numbers rather than degrees.
+    needs_bounds: ClassVar[bool] = False  # It can leave a value open even where every input is known.
+    passes_slopes: ClassVar[bool] = False  # It defines `backward`.
+
+    def __init__(self, group: Group) -> None:
+        self.rows = group.rows
+        self.operands = group.operands
+        self.slots: Ints | None = None  # Where its parameters are.
+
+    def forward(self, sheet: Sheet) -> None:
+        raise NotImplementedError
+
+    def backward(self, sheet: Sheet, slopes: "Slopes") -> None:
+        """From the slopes of a loss by its rows, add those by its operands and its parameters."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Slopes:
+    """The derivatives of a loss, as they are passed back through a sheet."""
+
+    scores: Mapping[str, Floats]
+    parameters: Floats
+    live: Flags  # The rows that depend on a parameter. No other row needs its slopes.
+    rows: dict[int, Floats] = field(default_factory=dict)
+
+    def add(self, rows: Ints, slopes: Floats) -> None:
+        """`slopes` is shaped like `rows`, then (bound, case). A row may occur more than once."""
+        flat = slopes.reshape(-1, *slopes.shape[-2:])
+        for position in np.flatnonzero(self.live[rows]).tolist():
+            row = int(rows.flat[position])
+            self.rows[row] = self.rows[row] + flat[position] if row in self.rows else flat[position]
+
+    def of(self, rows: slice, sheet: Sheet) -> Floats:
+        slopes = np.zeros_like(sheet.table[rows])
+        for position, row in enumerate(range(rows.start, rows.stop)):
+            if row in self.rows:
+                slopes[position] = self.rows.pop(row)
+        return slopes
+
+
+def column(values: Iterable[float]) -> Floats:
+    """One number for each node of a step, shaped to broadcast over its bounds and cases."""
+    return np.array(list(values), dtype=float)[:, None, None]

@@ -1,0 +1,76 @@
+"""A rule base as Python programs use it."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hes.cases.reader import read_cases
+from hes.engine.columns import Coded, answer_columns
+from hes.files import PathLike
+from hes.language.parser import read_rules
+from hes.language.printer import print_rules
+from hes.network.network import Hybrid
+from hes.network.storage import paired, save_pair
+
+if TYPE_CHECKING:
+    from hes.explanation.explanation import Explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class KnowledgeBase(Hybrid):
+    """Rules with their network, if they have one. Immutable, safe to pickle and to share between threads."""
+
+    @classmethod
+    def of(cls, hybrid: Hybrid) -> Self:
+        return cls(hybrid.rules, hybrid.network, hybrid.seen)
+
+    @classmethod
+    def open(cls, path: PathLike) -> Self:
+        return cls.of(paired(read_rules(path), path))
+
+    def __repr__(self) -> str:
+        network = "a network" if self.network else "no network"
+        return f"<KnowledgeBase {self.rules.title!r}: {len(self.rules.rules)} rules, {network}>"
+
+    def __str__(self) -> str:
+        return print_rules(self.rules, keep_layout=True)
+
+    def staleness(self, path: PathLike) -> str | None:
+        """What to tell the user if the file names a network that no longer fits its rules."""
+        if self.network or self.rules.network_file is None:
+            return None
+        return (
+            f"{os.fspath(path)}: the rules have changed since their network was trained, so they answer alone. "
+            "Run hes train to fit a new one."
+        )
+
+    def run(self, cases: Any, *, sheet: str | None = None, allow_missing: bool = False) -> dict[str, NDArray[Any]]:
+        """The columns that `hes run` adds, as arrays. An empty cell is "".
+
+        `cases` is a path, a pandas or Polars frame, a dict of columns or a list of dicts.
+        """
+        table = read_cases(cases, self.rules, sheet=sheet, allow_missing=allow_missing)
+        columns = answer_columns(self.answer(table.cases))
+        return {
+            name: _texts(each.labels)[each.codes] if isinstance(each, Coded) else each for name, each in columns.items()
+        }
+
+    def explain(self, case: Mapping[str, object], **options: Any) -> "Explanation":
+        """Justify the answers to one case, given as input names and values. Inputs left out are unknown."""
+        from hes.explanation.explanation import explain_given
+
+        return explain_given(self, case, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write the rules, and the network beside them. Either both are replaced, or neither."""
+        save_pair(self, path)
+
+
+@lru_cache(maxsize=256)
+def _texts(labels: tuple[str, ...]) -> NDArray[np.object_]:
+    return np.array([*labels, ""], dtype=object)

@@ -1,0 +1,115 @@
+"""The network file: JSON with a format version and the fingerprint of the rules that it was trained for."""
+
+import hashlib
+import json
+from dataclasses import replace
+from typing import Any
+
+from hes.errors import HesError, NetworkError
+from hes.language.conditions import Condition, Junction, rewritten
+from hes.language.meaning import fingerprint
+from hes.language.parser import parse_rules
+from hes.language.printer import print_rules, print_statement
+from hes.language.source import fold
+from hes.language.tree import Concept, Default, LogicChoice, Output, Rule, RuleBase, Statement, Term, Variable
+from hes.network.network import Hybrid, Network
+from hes.network.seen import SeenCases
+
+FORMAT, VERSION = "hes network", 1
+REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
+
+
+def network_text(hybrid: Hybrid) -> str:
+    content: dict[str, Any] = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
+    content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
+    content["seen_cases"] = hybrid.seen.to_text()
+    return json.dumps({**content, "checksum": _checksum(content)}, indent=1) + "\n"
+
+
+def with_network(rules: RuleBase, text: bytes, name: str) -> Hybrid:
+    """The rules with this file's network, or alone if their meaning has changed since it was trained."""
+    try:
+        content = json.loads(text)
+        if content["format"] != FORMAT:
+            raise ValueError
+        if content["version"] > VERSION:
+            raise NetworkError(
+                f"{name}: this network has format version {content['version']}, from a newer hes. "
+                f"This hes reads up to version {VERSION}. Upgrade hes to open it."
+            )
+        if content.pop("checksum") != _checksum(content):
+            raise ValueError
+        is_current = content["network"] and content["rules_fingerprint"] == fingerprint(rules)
+        network = Network(_decoded(content["network"], rules)) if is_current else None
+        return Hybrid(rules, network, SeenCases.from_text(content["seen_cases"]))
+    except NetworkError:
+        raise
+    except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise NetworkError(f"{name}: this is not a whole network file: it is damaged or cut short. {REMEDY}") from error
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, allow_nan=False).encode()).hexdigest()
+
+
+def _encoded(wiring: RuleBase) -> dict[str, Any]:
+    """All that the rules' own declarations do not say."""
+    units = [each for each in wiring.statements if isinstance(each, Concept | Rule | Default)]
+    return {
+        "scales": {name: output.calibration for name, output in wiring.outputs.items()},
+        "terms": {
+            name: [[term.name, term.shape, *term.points] for term in variable.terms]
+            for name, variable in wiring.variables.items()
+            if variable.terms and not isinstance(variable, Output)
+        },
+        "units": [print_statement(each) for each in units],
+        "importances": {
+            name: importances for name, rule in wiring.rules.items() if any(importances := _importances(rule.condition))
+        },
+    }
+
+
+def _importances(condition: Condition) -> list[tuple[float, ...]]:
+    """Those of each junction, from the leaves up."""
+    found = []
+
+    def note(part: Condition) -> Condition:
+        if isinstance(part, Junction):
+            found.append(part.importances)
+        return part
+
+    rewritten(condition, note)
+    return found
+
+
+def _decoded(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
+    terms = {fold(name): each for name, each in stored["terms"].items()}
+    scales = {fold(name): scale for name, scale in stored["scales"].items()}
+    declarations: list[Statement] = [LogicChoice(rules.logic)]
+    for variable in rules.statements:
+        if isinstance(variable, Output):
+            declarations.append(replace(variable, calibration=scales[fold(variable.name)]))
+        elif isinstance(variable, Variable):
+            tuned = (Term(name, shape, tuple(points)) for name, shape, *points in terms.get(fold(variable.name), ()))
+            declarations.append(replace(variable, terms=tuple(tuned)))
+    # Through the parser, which checks it all and spells each name as the rules now do.
+    wiring = parse_rules("\n".join([print_rules(RuleBase(tuple(declarations))), *stored["units"]]))
+    importances = stored["importances"]
+    return wiring.with_statements(
+        _weighted(each, importances[each.name]) if isinstance(each, Rule) and each.name in importances else each
+        for each in wiring.statements
+    )
+
+
+def _weighted(rule: Rule, stored: list[list[float]]) -> Rule:
+    waiting = stored[::-1]
+
+    def weigh(part: Condition) -> Condition:
+        if not isinstance(part, Junction):
+            return part
+        importances = tuple(map(float, waiting.pop()))
+        if len(importances) not in (0, len(part.operands)) or not all(0 <= each <= 1 for each in importances):
+            raise ValueError(rule.name)
+        return replace(part, importances=importances)
+
+    return replace(rule, condition=rewritten(rule.condition, weigh))

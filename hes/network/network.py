@@ -1,0 +1,74 @@
+"""A trained network, and a rule base together with its network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.cases.cases import Cases
+from hes.engine.answers import Answers
+from hes.engine.program import Program
+from hes.engine.step import Sheet
+from hes.language.tree import RuleBase
+from hes.network.seen import SeenCases
+
+
+@dataclass(frozen=True, eq=False)
+class Compilable:
+    """Pickles its fields only: a program is compiled again where it is needed."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Compilable):
+    """The `wiring` is a rule base whose junctions carry importances, so the rules' own program runs it.
+
+    It has the declarations of its rules, with tuned terms and maybe more of them. A unit that stands for a rule or
+    concept has that name. It holds no decisive rule: what the rules rule out, they rule out for the network too.
+    An output's `CALIBRATION` is the scale on which the network was trained.
+    """
+
+    wiring: RuleBase
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.wiring)
+
+    def trace(self, cases: Cases, answers: Mapping[str, Answers]) -> Sheet:
+        """Every unit's degree. `answers` are the rules' own, for tests of an output."""
+        return self.program.trace(cases, {name: answers[name].proved_class() for name in self.program.tested_outputs})
+
+    def scores(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
+        program = self.program
+        proved = {name: answers[name].proved_class() for name in program.tested_outputs}
+        scores = {name: np.empty_like(answers[name].scores) for name in self.wiring.outputs}
+        for which, block in program.blocks(cases):
+            sheet = program.trace(block, {name: classes[which] for name, classes in proved.items()})
+            for name, table in scores.items():
+                table[:, which] = sheet.scores(name)
+        return scores
+
+
+@dataclass(frozen=True, eq=False)
+class Hybrid(Compilable):
+    """Rules, the network that checks them if there is one, and a record of the cases that they were fitted to."""
+
+    rules: RuleBase
+    network: Network | None = None
+    seen: SeenCases = field(default_factory=SeenCases)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.rules)
+
+    def answer(self, cases: Cases) -> dict[str, Answers]:
+        """For each output, both answers to every case and the verdict."""
+        answers = self.program.run(cases)
+        if self.network is None:
+            return answers
+        scores = self.network.scores(cases, answers)
+        return {name: each.checked_by(scores[name]) for name, each in answers.items()}

@@ -1,0 +1,91 @@
+"""What must hold of the engine on any rule base."""
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import hes
+from hes.language.printer import print_rules
+from hes.language.tree import Default, Rule
+from tests.engine.reference import NeedsIntervals, Reference, membership
+from tests.strategies import GRID, given_values, rule_bases
+
+
+def run(tree, rows):
+    return hes.parse(print_rules(tree)).run(rows)
+
+
+@settings(max_examples=150)
+@given(rule_bases(), st.data())
+def test_the_engine_equals_the_obvious_evaluator(tree, data):
+    rows = [data.draw(given_values(tree, unknowns=index % 2 == 0)) for index in range(8)]
+    answers, compared = run(tree, [as_typed(row) for row in rows]), 0
+    for index, row in enumerate(rows):
+        for name in tree.outputs:
+            try:
+                answer, verdict, scores = Reference(tree, row).decide(name)
+            except NeedsIntervals:
+                continue
+            compared += 1
+            assert answers[f"{name}_rules"][index] == answer
+            assert (answers[f"{name}_verdict"][index] == "concluded") == (verdict == "concluded")
+            for value, score in scores.items():
+                assert answers[f"{name}_score_{value}"][index] == pytest.approx(score, abs=1e-9)
+    assume(compared)
+
+
+def as_typed(row):
+    return {name: "?" if value is None else value for name, value in row.items()}
+
+
+def completions(tree, row, rng):
+    """The case with each unknown, and each number in words, made exact."""
+    filled = {}
+    for name, value in row.items():
+        variable = tree.inputs[name]
+        if variable.kind == "number" and not isinstance(value, float):
+            fits = [x for x in GRID if value is None or membership(variable.term(value), x) == 1]
+            value = rng.choice(fits)
+        elif value is None:
+            value = rng.choice(variable.values or [0.0, 1.0, 0.4])
+        filled[name] = value
+    return filled
+
+
+@settings(max_examples=150)
+@given(rule_bases(), st.data(), st.randoms(use_true_random=True))
+def test_no_way_of_filling_in_the_unknowns_overturns_a_proved_class(tree, data, rng):
+    # `IS UNKNOWN` and `ONLY IF` make the absence of a value itself a finding, so those inputs stay as given.
+    text = print_rules(tree)
+    row = data.draw(given_values(tree))
+    kept = {
+        name: value
+        for name, value in row.items()
+        if tree.inputs[name].only_if or f"{name} IS UNKNOWN" in text or f"{name} IS NOT UNKNOWN" in text
+    }
+    rows = [row, *(completions(tree, row, rng) | kept for _ in range(25))]
+    answers = run(tree, [as_typed(each) for each in rows])
+    for name in tree.outputs:
+        if conclusion := answers[f"{name}_conclusion"][0]:
+            assert set(answers[f"{name}_conclusion"]) == {conclusion}
+
+
+@given(rule_bases(), st.data(), st.randoms(use_true_random=True))
+def test_the_order_of_rules_never_matters(tree, data, rng):
+    rows = [as_typed(data.draw(given_values(tree))) for _ in range(8)]
+    rules = [each for each in tree.statements if isinstance(each, Rule | Default)]
+    rng.shuffle(rules)
+    shuffled = tree.with_statements([each for each in tree.statements if each not in rules] + rules)
+    first, second = run(tree, rows), run(shuffled, rows)
+    for column, cells in first.items():
+        assert list(cells) == pytest.approx(list(second[column]), abs=1e-9)
+
+
+@given(rule_bases(), st.data())
+def test_a_case_gets_the_same_answer_alone_as_in_a_batch(tree, data):
+    rows = [as_typed(data.draw(given_values(tree))) for _ in range(4)]
+    base = hes.parse(print_rules(tree))
+    together = base.run(rows * 10)
+    for index, row in enumerate(rows):
+        alone = base.run([row])
+        assert [cells[0] for cells in alone.values()] == pytest.approx([cells[index] for cells in together.values()])
