@@ -1,0 +1,228 @@
+"""An explanation as data. Terminal, page and JSON only lay it out: every sentence is already here."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Literal
+
+from hes.language.tree import Term
+
+Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
+Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin"]
+
+_JSON_KEYS = {"class_": "class"}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An input or a derived number, as it stands in this case."""
+
+    name: str
+    status: Literal["given", "in words", "assumed", "derived", "unknown", "not asked", "undefined"]
+    value: Plain
+    unit: str
+    text: str  # The value with its unit: "2.3 mm", "yes", "unknown".
+    low: float | None = None  # Where a number lies. None is unknown, or no bound on that side.
+    high: float | None = None
+    note: str = ""  # How it was derived, or why it was assumed.
+    matters: bool = False  # Finding it out could change the verdict.
+
+
+@dataclass(frozen=True)
+class Node:
+    """One link of the chain from findings to votes. Its `parts` are earlier positions in the same chain."""
+
+    kind: Literal["rule", "concept", "all", "any", "at least", "not", "test"]
+    label: str  # The rule's or concept's name, "at least 3 of", or a test: "age is older".
+    low: float  # The degree that counts.
+    high: float  # What it could rise to, were the unknowns known.
+    strength: str  # The degree in words.
+    parts: tuple[int, ...] = ()
+    name: str = ""  # Of the rule, the concept, or what a test looks at.
+    note: str = ""  # A rule's BECAUSE, or a concept's description.
+    weight: float = 1.0  # With which a rule concludes the concept or vote above it.
+    statement: str = ""  # What a test found: "age 63 years is largely older (0.90)".
+    term: Term | None = None  # The curve that a test reads, before its hedges and its NOT.
+    hedges: tuple[str, ...] = ()
+    negated: bool = False
+
+
+@dataclass(frozen=True)
+class Reason:
+    """A vote. The contributions to a class add up to its score."""
+
+    rule: str | None  # None for a default.
+    class_: str
+    contribution: float  # Negative for a vote against, and 0 for one that is outshone.
+    shown: str  # The contribution, rounded so that those shown add up to the score shown.
+    strength: str
+    weight: float
+    degree: float
+    against: bool
+    outshone: bool  # Under minmax logic, a stronger vote counts in its place.
+    because: str
+    grounds: tuple[str, ...]  # The findings that made the rule fire.
+    node: int | None  # The rule in the chain.
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """A decisive rule that fires, or that still may."""
+
+    rule: str
+    class_: str
+    against: bool
+    priority: int
+    status: Literal["applies", "overridden", "conflicts", "open"]
+    text: str
+    because: str
+    grounds: tuple[str, ...]
+    node: int
+
+
+@dataclass(frozen=True)
+class Counterfactual:
+    """Changes that were run and gave another answer."""
+
+    changes: Mapping[str, Plain]
+    answer: str
+    verdict: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """A rule for a class that fell short, and the findings that stopped it."""
+
+    rule: str
+    weight: float
+    degree: float
+    stopped_by: tuple[str, ...]
+    text: str
+    node: int
+
+
+@dataclass(frozen=True)
+class WhyNot:
+    class_: str
+    summary: str
+    obstacles: tuple[Obstacle, ...]
+    opposed_by: tuple[str, ...]  # Sentences on the rules that vote against the class or rule it out.
+    counterfactual: Counterfactual | None  # What it would take.
+
+
+@dataclass(frozen=True)
+class Parting:
+    """A place where rules and network differ. Votes are given as their pull toward the network's answer."""
+
+    kind: Literal["concept", "term", "vote", "connection"]
+    name: str
+    rules: float
+    network: float
+    text: str
+
+
+@dataclass(frozen=True)
+class SimilarCase:
+    case: int  # Counted from 1 in the file of past cases.
+    similarity: float  # From 0 to 1.
+    outcome: str | None
+    differences: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OutputExplanation:
+    """All that there is to say about one output in one case."""
+
+    output: str
+    verdict: str
+    conclusion: str | None
+    rules_answer: str | None
+    network_answer: str | None
+    headline: str  # The verdict in a sentence.
+    summary: tuple[str, ...]  # What it rests on, in a few more.
+    advice: str | None  # Only with a conclusion.
+    cause: Cause | None  # Only if undecided.
+    scores: Mapping[str, float]
+    shown_scores: Mapping[str, str]
+    score_bounds: Mapping[str, tuple[float, float]]
+    probabilities: Mapping[str, float] | None  # Only with a CALIBRATION.
+    network_scores: Mapping[str, float] | None
+    ruled_out: tuple[str, ...]
+    reasons: tuple[Reason, ...]  # By class, the best first, and then by size.
+    decisive: tuple[Ruling, ...]
+    agreement: str  # What the network says, and what that means.
+    partings: tuple[Parting, ...]  # Only if disputed.
+    findings: tuple[Finding, ...]  # Of all that the output depends on.
+    gaps: tuple[str, ...]  # What was unknown or assumed, and whether it matters.
+    ask_next: tuple[str, ...]
+    suggestions: tuple[str, ...]
+    closest: tuple[Obstacle, ...]  # If undecided, the rules that came closest to firing.
+    counterfactuals: tuple[Counterfactual, ...]
+    why_not: WhyNot | None
+    similar: tuple[SimilarCase, ...] | None
+    chain: tuple[Node, ...]  # Each part once, however many rules share it.
+
+    def finding(self, name: str) -> Finding | None:
+        return next((each for each in self.findings if each.name == name), None)
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation(Mapping[str, OutputExplanation]):
+    """One case. It maps each output's name to its explanation."""
+
+    title: str
+    outputs: Mapping[str, OutputExplanation]
+    findings: tuple[Finding, ...]  # Every input and derived number.
+    in_training: bool | None  # None where the base has no record of training.
+
+    def __getitem__(self, output: str) -> OutputExplanation:
+        return self.outputs[output]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.outputs)
+
+    def __len__(self) -> int:
+        return len(self.outputs)
+
+    def __repr__(self) -> str:
+        return f"<Explanation: {' '.join(each.headline for each in self.values())}>"
+
+    def __str__(self) -> str:
+        from hes.explanation.layout import explanation_lines
+
+        return "\n".join(map(str, explanation_lines(self)))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hes explain --json` prints."""
+        return {name: as_json(each) for name, each in self.items()}
+
+
+def descend(
+    chain: Sequence[Node], start: int, seen: set[int], depth: int | None = None
+) -> Iterator[tuple[int, Node, bool]]:
+    """The tree below a node, from the top: each node's level, the node, and whether its parts were given before.
+
+    `seen` gathers the nodes that have been opened, so that a shared concept is opened once.
+    """
+    waiting = [(0, start)]
+    while waiting:
+        level, position = waiting.pop()
+        node = chain[position]
+        repeated = position in seen
+        yield level, node, repeated
+        if node.parts and not repeated and level != depth:
+            seen.add(position)
+            waiting += [(level + 1, part) for part in reversed(node.parts)]
+
+
+def as_json(value: Any) -> Any:
+    """Any part of an explanation in JSON's own types."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Term):
+        return {"name": value.name, "shape": value.shape, "points": list(value.points)}
+    if is_dataclass(value):
+        return {_JSON_KEYS.get(each.name, each.name): as_json(getattr(value, each.name)) for each in fields(value)}
+    if isinstance(value, Mapping):
+        return {key: as_json(each) for key, each in value.items()}
+    return [as_json(each) for each in value]
