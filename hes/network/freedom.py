@@ -1,0 +1,53 @@
+"""What learning may change in a base, and what it may newly use."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from hes.language.conditions import Condition, HasTerm, names_in, walk
+from hes.language.meaning import dependencies, locked_parts, needed_by, sources
+from hes.language.tree import RuleBase
+
+
+class Freedom:
+    """Seen from the outputs that are being fitted. What another output rests on stays as it is."""
+
+    def __init__(self, base: RuleBase, outputs: Collection[str]) -> None:
+        self.base, self.outputs = base, tuple(outputs)
+        locked, made_from = locked_parts(base), sources(base)
+        # No slope passes through a formula or an ONLY IF, so what they rest on is fixed as well.
+        names = {name for name in base.variables if name not in outputs}
+        waiting, terms = list(names), set(locked.terms)
+        while waiting:
+            for source in made_from[waiting.pop()]:
+                terms.update((part.name, part.term) for part in walk(source) if isinstance(part, HasTerm))
+                waiting += (found := [name for name in names_in(source) if name not in names and name not in outputs])
+                names.update(found)
+        for name, variable in base.inputs.items():
+            words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
+            terms.update((name, word) for word in words if isinstance(word, str))
+        self.fixed_terms = frozenset(terms)
+        self.fixed_concepts = locked.concepts | (names & base.concepts.keys())
+        fixed = names | self.fixed_concepts
+        self.fixed_rules = locked.rules | {
+            name for name, rule in base.rules.items() if any(each.name in fixed for each in rule.conclusions)
+        }
+        self._protected = _resting_on(base, [name for name, each in base.inputs.items() if each.protected])
+        self._circular = {name: _resting_on(base, [name]) for name in outputs}
+        self.in_play = needed_by(base, outputs)
+
+    def may_use(self, condition: Condition, output: str) -> bool:
+        """Whether the condition may get a new say in this output."""
+        return not any(name in self._protected or name in self._circular[output] for name in names_in(condition))
+
+
+def _resting_on(base: RuleBase, names: list[str]) -> set[str]:
+    """These names, and all that depends on them."""
+    users = defaultdict(list)
+    for user, used in dependencies(base).items():
+        for name in used:
+            users[name].append(user)
+    found, waiting = set(names), list(names)
+    while waiting:
+        waiting += (more := [user for user in users[waiting.pop()] if user not in found])
+        found.update(more)
+    return found

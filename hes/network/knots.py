@@ -1,0 +1,67 @@
+"""How terms may move. Points that coincide move as one and never pass a neighbour, so terms keep their order."""
+
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hes.engine.compiler import TermName
+from hes.language.tree import RuleBase, Statement, Term, Variable
+
+_POSITIONS = {"rising": 2, "falling": 2, "triangle": 3, "trapezoid": 4, "gaussian": 1}  # Points that are places.
+_REACH = 0.45  # Of the way to the next knot.
+
+
+class Knot(NamedTuple):
+    variable: str
+    points: tuple[tuple[str, int], ...]  # Each is a term, and a position among its points.
+    value: float
+    gap: float  # To the nearest other knot: the unit in which it moves.
+    least: float
+    most: float
+
+
+def knots(variable: Variable, terms: Sequence[Term], fixed: Collection[TermName]) -> list[Knot]:
+    """Those of one family of terms that may move."""
+    places: dict[float, list[tuple[str, int]]] = {}
+    pinned, found = set(), []
+    for term in terms:
+        movable = term.shape in _POSITIONS and (variable.name, term.name) not in fixed
+        for position, value in enumerate(term.points[: _POSITIONS.get(term.shape)]):
+            places.setdefault(value, []).append((term.name, position))
+            if not movable:
+                pinned.add(value)
+        if movable and term.shape == "gaussian":
+            sd = term.points[1]
+            found.append(Knot(variable.name, ((term.name, 1),), sd, sd, sd / 2, sd * 2))
+    low, high = variable.range or (-math.inf, math.inf)
+    values = sorted(places)
+    for index, value in enumerate(values):
+        gaps = [abs(other - value) for other in values[max(index - 1, 0) : index + 2] if other != value]
+        if gaps and value not in pinned and low < value < high and math.isfinite(sum(gaps)):
+            least, most = max(value - _REACH * gaps[0], low), min(value + _REACH * gaps[-1], high)
+            found.append(Knot(variable.name, tuple(places[value]), value, min(gaps), least, most))
+    return found
+
+
+def term_names(moving: Iterable[Knot]) -> set[TermName]:
+    return {(knot.variable, term) for knot in moving for term, _ in knot.points}
+
+
+def moved(base: RuleBase, places: Mapping[Knot, float]) -> RuleBase:
+    """The base with these knots at new places."""
+    points = {(knot.variable, *point): value for knot, value in places.items() for point in knot.points}
+    names = {knot.variable for knot, value in places.items() if value != knot.value}
+
+    def move(statement: Statement) -> Statement:
+        if not isinstance(statement, Variable) or statement.name not in names:
+            return statement
+        terms = (
+            replace(
+                term, points=tuple(points.get((statement.name, term.name, at), x) for at, x in enumerate(term.points))
+            )
+            for term in statement.terms
+        )
+        return replace(statement, terms=tuple(terms))
+
+    return base.with_statements(map(move, base.statements))

@@ -1,0 +1,65 @@
+"""Fitting a network to rules as they stand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from hes.cases.cases import Cases
+from hes.errors import CaseError
+from hes.language.tree import RuleBase
+from hes.network.candidates import candidates
+from hes.network.freedom import Freedom
+from hes.network.network import Hybrid, Network
+from hes.network.targets import Targets
+from hes.network.wiring import Trust, Wiring, tidied
+
+# Hand-set weights are a first guess. Calibrated ones were fitted to cases, so the network stays nearer to them.
+HAND_SET = Trust(importance=0.4, importance_pull=0.2, weight_pull=0.6, term_pull=10.0, unit_pull=2.0)
+FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=5.0, term_pull=100.0, unit_pull=40.0)
+_DIRECT_PULL = {HAND_SET: 10.0, FITTED: 40.0}
+_STEPS = {HAND_SET: 80, FITTED: 25}
+_MOST_CASES = 20_000
+
+
+def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
+    """The same rules, with a new network."""
+    rules = hybrid.rules
+    outputs, cases = labelled(rules, cases)
+    seen = hybrid.seen.adding(rules, cases)
+    trust = trust or (FITTED if all(rules.outputs[name].calibration for name in outputs) else HAND_SET)
+    cases = sample(cases, _MOST_CASES, np.random.default_rng(0))
+    with one_thread():
+        freedom, answers = Freedom(rules, outputs), hybrid.program.run(cases)
+        found = candidates(freedom, cases)
+        wiring = Wiring(found.base, freedom, trust)
+        wiring.connect(found.plain, _DIRECT_PULL[trust])
+        tuner = wiring.tuner(cases, answers)
+        targets = {name: Targets.of(answers[name], cases.labels[name]) for name in outputs}
+        values = tuner.values(tuner.fit(targets, tuner.start(), _STEPS[trust]))
+    return Hybrid(rules, Network(tidied(tuner.written(values), rules)), seen)
+
+
+def labelled(rules: RuleBase, cases: Cases) -> tuple[list[str], Cases]:
+    """The class outputs that some case has a true outcome for, and those cases."""
+    outputs = [name for name, each in rules.outputs.items() if each.kind == "category" and cases.labelled(name).any()]
+    if not outputs:
+        raise CaseError(
+            f"No case has a true outcome for {' or '.join(rules.outputs)}, so there is nothing to learn from."
+        )
+    return outputs, cases.take(np.logical_or.reduce([cases.labelled(name) for name in outputs]))
+
+
+def sample(cases: Cases, most: int, rng: np.random.Generator) -> Cases:
+    """At most about so many of the cases, in their order."""
+    return cases if len(cases) <= most else cases.take(np.sort(rng.choice(len(cases), most, replace=False)))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """A sum depends on how threads divide it, and the same seed must give the same bytes everywhere."""
+    import scipy.optimize  # noqa: F401 - its own BLAS must be loaded before it can be limited.
+    from threadpoolctl import threadpool_limits
+
+    with threadpool_limits(1):
+        yield

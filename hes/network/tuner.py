@@ -1,0 +1,179 @@
+"""Backpropagation with L-BFGS: a program's parameters are turned toward targets, against pulls toward their start."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.arrays import Flags, Floats
+from hes.cases.cases import Cases
+from hes.engine.answers import Answers
+from hes.engine.graph import Link
+from hes.engine.program import Program
+from hes.engine.step import Importance, Point
+from hes.language.conditions import Condition, Junction, Not
+from hes.language.tree import Default, Rule, RuleBase, Statement
+from hes.network.knots import Knot, moved, term_names
+from hes.network.targets import Targets
+
+
+class Dial(NamedTuple):
+    """How one parameter may move. The optimiser turns it in steps of `unit`, and the pull acts on those steps."""
+
+    pull: float
+    unit: float = 1.0
+    least: float = -math.inf
+    most: float = math.inf
+    squashed: bool = False  # It is a share from 0 to 1, turned through its logit.
+
+
+class Tuner:
+    """A setting holds a turn for each dial, and last the logarithm of a factor on all logits. All zeros is the start.
+
+    `dial_of` gives each weight and importance its dial, or None to keep it fixed.
+    """
+
+    def __init__(
+        self,
+        wiring: RuleBase,
+        cases: Cases,
+        answers: Mapping[str, Answers],
+        dial_of: Callable[[Importance | Link], Dial | None],
+        knots: Mapping[Knot, float],
+        scale_dial: Dial = Dial(0.0, least=0.0, most=0.0),  # noqa: B008
+    ) -> None:
+        self.wiring = wiring
+        self.program = program = Program(wiring, tuned_terms=term_names(knots))
+        self.sheet = program.trace(cases, {name: answers[name].proved_class() for name in program.tested_outputs})
+        knot_at = {Point(knot.variable, *point): knot for knot in knots for point in knot.points}
+        self.keys: list[Importance | Link | Knot] = []
+        dials, starts, slots, owners = [], [], [], []
+        numbers: dict[Knot, int] = {}
+        for slot, key in enumerate(program.parameter_keys):
+            knot = knot_at.get(key) if isinstance(key, Point) else None
+            if knot in numbers:
+                slots.append(slot)
+                owners.append(numbers[knot])
+                continue
+            dial = (
+                knot and Dial(knots[knot], knot.gap, knot.least, knot.most) if isinstance(key, Point) else dial_of(key)
+            )
+            if dial:
+                if knot:
+                    numbers[knot] = len(dials)
+                slots.append(slot)
+                owners.append(len(dials))
+                self.keys.append(knot or key)  # type: ignore[arg-type]
+                dials.append(dial)
+                starts.append(program.parameters[slot])
+        self._slots, self._owners = np.array(slots, dtype=np.intp), np.array(owners, dtype=np.intp)
+        self.pulls, self._units, least, most, squashed = np.array([*dials, scale_dial], dtype=float).T
+        self._squashed: Flags = squashed[:-1] > 0
+        self.starts = np.array(starts)
+        self._origins = np.append(self.starts, 0.0)
+        shares = self.starts[self._squashed]
+        self._origins[:-1][self._squashed] = np.log(shares / (1 - shares))
+        self.bounds = (np.array([least, most]) - self._origins) / self._units
+
+    def start(self) -> Floats:
+        return np.zeros(len(self.pulls))
+
+    def values(self, setting: Floats) -> Floats:
+        """What each dial's parameter then is."""
+        values = (self._origins + setting * self._units)[:-1]
+        values[self._squashed] = 0.5 + 0.5 * np.tanh(values[self._squashed] / 2)
+        return values
+
+    def turns(self, values: Floats) -> Floats:
+        """The inverse of `values`, for dials that are not squashed."""
+        return (values - self.starts) / self._units[:-1]
+
+    def parameters(self, setting: Floats) -> Floats:
+        parameters = self.program.parameters.copy()
+        parameters[self._slots] = self.values(setting)[self._owners]
+        return parameters
+
+    def scale(self, setting: Floats, output: str) -> float:
+        """Logits over scores."""
+        return (self.wiring.outputs[output].calibration or 1.0) * math.exp(setting[-1])
+
+    def logits(self, setting: Floats, outputs: Sequence[str]) -> dict[str, Floats]:
+        self.program.retrace(self.sheet, self.parameters(setting))
+        return {name: self.scale(setting, name) * self.sheet.scores(name) for name in outputs}
+
+    def objective(self, setting: Floats, targets: Mapping[str, Targets]) -> tuple[float, Floats]:
+        """The loss with the pulls, and its gradient."""
+        total, gradient, by_scores = 0.5 * float(self.pulls @ setting**2), self.pulls * setting, {}
+        for name, logits in self.logits(setting, list(targets)).items():
+            loss, chances = targets[name].loss(logits)
+            residuals = targets[name].residuals(chances)
+            total += loss
+            gradient[-1] -= np.vdot(residuals, logits)
+            by_scores[name] = -self.scale(setting, name) * residuals
+        by_parameter = self.program.gradient(self.sheet, by_scores)[self._slots]
+        values = self.values(setting)
+        steepness = self._units[:-1] * np.where(self._squashed, values * (1 - values), 1.0)
+        gradient[:-1] += np.bincount(self._owners, by_parameter, len(values)) * steepness
+        return total, gradient
+
+    def fit(self, targets: Mapping[str, Targets], setting: Floats, steps: int, held: Flags | None = None) -> Floats:
+        """A better setting. The dials that are `held` stay as they are."""
+        from scipy.optimize import minimize
+
+        free = (self.bounds[0] < self.bounds[1]) & (True if held is None else ~held)
+        setting = setting.copy()
+        # Stiff dials turn in finer steps, which evens out the curvature that the optimiser meets.
+        stride = 1 / np.sqrt(1 + self.pulls[free] / max(sum(each.weights.sum() for each in targets.values()) / 50, 1))
+
+        def objective(turns: Floats) -> tuple[float, Floats]:
+            setting[free] = turns * stride
+            value, gradient = self.objective(setting, targets)
+            return value, gradient[free] * stride
+
+        if free.any():
+            from scipy.optimize import Bounds
+
+            bounds = Bounds(*self.bounds[:, free] / stride)
+            options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "maxls": 8}
+            found = minimize(
+                objective, setting[free] / stride, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+            )
+            setting[free] = found.x * stride
+        return setting
+
+    def written(self, values: Floats) -> RuleBase:
+        """The wiring with these values for its dials' parameters."""
+        weights: dict[tuple[str | None, int], float] = {}
+        importances: dict[Junction, list[float]] = {}
+        places: dict[Knot, float] = {}
+        for key, value in zip(self.keys, values.tolist(), strict=True):
+            if isinstance(key, Link):
+                weights[key.rule.name if key.rule else None, key.position] = value
+            elif isinstance(key, Importance):
+                importances.setdefault(key.junction, list(key.junction.importances))[key.position] = value
+            else:
+                places[key] = value
+
+        def weighed(part: Condition) -> Condition:
+            if isinstance(part, Junction):
+                operands = tuple(map(weighed, part.operands))
+                return replace(part, operands=operands, importances=tuple(importances.get(part, part.importances)))
+            return replace(part, operand=weighed(part.operand)) if isinstance(part, Not) else part
+
+        defaults = iter(range(len(self.wiring.defaults)))
+
+        def write(statement: Statement) -> Statement:
+            if isinstance(statement, Default):
+                weight = weights.get((None, next(defaults)), statement.conclusion.weight)
+                return replace(statement, conclusion=replace(statement.conclusion, weight=weight))
+            if not isinstance(statement, Rule):
+                return statement
+            conclusions = (
+                replace(each, weight=weights.get((statement.name, position), each.weight))
+                for position, each in enumerate(statement.conclusions)
+            )
+            return replace(statement, condition=weighed(statement.condition), conclusions=tuple(conclusions))
+
+        return moved(self.wiring.with_statements(map(write, self.wiring.statements)), places)

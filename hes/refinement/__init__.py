@@ -1,0 +1,1 @@
+"""Better rules from cases: the teaching network, the genetic search, and the translation back to rules."""

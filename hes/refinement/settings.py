@@ -1,0 +1,47 @@
+"""The choices that a user has in a refinement."""
+
+import re
+from dataclasses import dataclass
+from numbers import Integral
+
+from hes.errors import SettingError
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int = 0
+    jobs: int = 1  # -1 is every core.
+    max_rules: int | None = None
+    concepts: tuple[int, int] | None = None  # The least and the greatest number, the expert's included.
+    generations: int = 40  # At most. The search ends sooner when it finds nothing more.
+    estimate: bool = True
+    scheduler: str | None = None  # The address of a Dask cluster.
+
+    def __post_init__(self) -> None:
+        _check_count("seed", self.seed, 0)
+        _check_count("generations", self.generations, 0)
+        if self.jobs != -1:
+            _check_count("jobs", self.jobs, 1)
+        if self.max_rules is not None:
+            _check_count("max_rules", self.max_rules, 1)
+        if self.concepts is not None:
+            object.__setattr__(self, "concepts", concept_range(self.concepts))
+
+
+def concept_range(given: object) -> tuple[int, int]:
+    """From `"2..5"`, `(2, 5)`, or a single number for exactly so many."""
+    ends: tuple[object, ...] = (given, given)
+    if isinstance(given, str) and (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:\.\.\s*(\d{1,9})\s*)?", given)):
+        ends = int(match[1]), int(match[2] or match[1])
+    elif isinstance(given, tuple | list):
+        ends = tuple(given)
+    if len(ends) == 2 and isinstance(ends[0], Integral) and isinstance(ends[1], Integral):
+        least, most = int(ends[0]), int(ends[1])
+        if 0 <= least <= most:
+            return least, most
+    raise SettingError(f"concepts must be the least and the greatest number, such as 2..5, not {given!r}.")
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingError(f"{name} must be a whole number, {least} or more, not {value!r}.")
