@@ -1,0 +1,195 @@
+"""The figures for one output with classes."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hes.analysis.statistics import share, wilson_interval
+from hes.arrays import Flags, Floats, Ints
+from hes.engine.answers import NO_CLASS, Answers, Verdict
+from hes.language.tree import Output
+
+_BANDS = 10  # Of probability, in which stated and observed chances are compared.
+_LEAST_PROBABILITY = 1e-15  # A true class that was ruled out would make the log loss infinite.
+
+
+class Accuracy(NamedTuple):
+    right: int
+    total: int
+
+    @classmethod
+    def of(cls, is_right: Flags) -> Self:
+        return cls(int(is_right.sum()), len(is_right))
+
+    @property
+    def share(self) -> float | None:
+        return share(self.right, self.total)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return wilson_interval(self.right, self.total) if self.total else None
+
+
+@dataclass(frozen=True)
+class ClassRecord:
+    cases: int  # That truly are of this class.
+    missed: int
+    false_alarms: int
+    recall: float | None
+    precision: float | None
+
+
+@dataclass(frozen=True)
+class VerdictRecord:
+    cases: int
+    share: float
+    labelled: int
+    errors: int
+    error: float | None
+    # Among as many cases picked by score alone: the clearest for `concluded`, and otherwise the closest.
+    error_by_score: float | None
+
+
+@dataclass(frozen=True)
+class Band:
+    low: float
+    high: float
+    cases: int
+    stated: float  # The mean probability of the rules' answer.
+    observed: float  # How often that answer was right.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    error: float  # The mean gap between stated and observed, over the cases.
+    brier: float
+    log_loss: float
+    bands: Sequence[Band]
+
+
+@dataclass(frozen=True)
+class ClassEvaluation:
+    output: Output
+    rules: Accuracy
+    unseen: Accuracy  # The rules', on the cases that had no part in training.
+    network: Accuracy | None
+    agreement: float | None  # Over all cases, labelled or not.
+    confusion: list[list[int]]  # A row for each true class, a column for each answer, and a last one for none.
+    classes: Mapping[str, ClassRecord]
+    verdicts: Mapping[str, VerdictRecord]
+    calibration: Calibration | None
+
+    @property
+    def balanced_accuracy(self) -> float | None:
+        """The mean share found of each class that occurs."""
+        recalls = [each.recall for each in self.classes.values() if each.recall is not None]
+        return share(sum(recalls), len(recalls))
+
+    @property
+    def commonest_share(self) -> float | None:
+        """The accuracy of always answering with the commonest class."""
+        return share(max(each.cases for each in self.classes.values()), self.rules.total)
+
+    @property
+    def mean_cost(self) -> float | None:
+        """None where the output states no `COST`."""
+        cost = sum(self.output.cost(value) * each.missed for value, each in self.classes.items())
+        return share(cost, self.rules.total) if self.output.costs else None
+
+    def to_dict(self) -> dict[str, Any]:
+        values = self.output.values
+        rows = dict(zip(values, self.confusion, strict=True))
+        return {
+            "labelled": self.rules.total,
+            "rules_accuracy": self.rules.share,
+            "rules_interval": self.rules.interval,
+            "network_accuracy": self.network and self.network.share,
+            "network_interval": self.network and self.network.interval,
+            "agreement": self.agreement,
+            "unseen_cases": self.unseen.total,
+            "unseen_accuracy": self.unseen.share,
+            "balanced_accuracy": self.balanced_accuracy,
+            "commonest_class_accuracy": self.commonest_share,
+            "mean_cost": self.mean_cost,
+            "confusion": {value: dict(zip(values, row[:-1], strict=True)) for value, row in rows.items()},
+            "unanswered": {value: row[-1] for value, row in rows.items()},
+            "classes": {value: asdict(each) for value, each in self.classes.items()},
+            "verdicts": {word: asdict(each) for word, each in self.verdicts.items()},
+            "calibration": self.calibration and asdict(self.calibration),
+        }
+
+
+def evaluate_classes(answers: Answers, labels: Floats, seen: Flags) -> ClassEvaluation:
+    """The rules' answer is scored whatever the verdict. Where decisive rules conflict it counts as wrong."""
+    labelled, right = ~np.isnan(labels), answers.answer == labels
+    truth, network = labels[labelled].astype(np.intp), answers.network
+    confusion = _confusion(truth, answers.answer[labelled], len(answers.output.values))
+    probabilities = answers.probabilities() if len(truth) else None
+    return ClassEvaluation(
+        output=answers.output,
+        rules=Accuracy.of(right[labelled]),
+        unseen=Accuracy.of(right[labelled & ~seen]),
+        network=None if network is None else Accuracy.of(network[labelled] == truth),
+        agreement=None if network is None else Accuracy.of(network == answers.answer).share,
+        confusion=confusion.tolist(),
+        classes={value: _class_record(confusion, at) for at, value in enumerate(answers.output.values)},
+        verdicts=_verdict_records(answers, labelled, right),
+        calibration=None if probabilities is None else _calibration(probabilities[:, labelled], truth, right[labelled]),
+    )
+
+
+def _confusion(truth: Ints, answer: Ints, classes: int) -> Ints:
+    cells = truth * (classes + 1) + np.where(answer == NO_CLASS, classes, answer)
+    return np.bincount(cells, minlength=classes * (classes + 1)).reshape(classes, classes + 1)
+
+
+def _class_record(confusion: Ints, at: int) -> ClassRecord:
+    found, cases, answered = int(confusion[at, at]), int(confusion[at].sum()), int(confusion[:, at].sum())
+    return ClassRecord(cases, cases - found, answered - found, share(found, cases), share(found, answered))
+
+
+def _verdict_records(answers: Answers, labelled: Flags, right: Flags) -> dict[str, VerdictRecord]:
+    by_closeness = _errors_by_closeness(_leads(answers)[labelled], ~right[labelled])
+    records = {}
+    for verdict in Verdict:
+        has_it = answers.verdict == verdict.value
+        count, errors = int((has_it & labelled).sum()), int((has_it & labelled & ~right).sum())
+        picked = (by_closeness[::-1] if verdict is Verdict.CONCLUDED else by_closeness)[:count]
+        records[verdict.word] = VerdictRecord(
+            int(has_it.sum()), float(has_it.mean()), count, errors, share(errors, count), share(picked.sum(), count)
+        )
+    return records
+
+
+def _leads(answers: Answers) -> Floats:
+    """How far the best score is above the next: endless for a class left alone, and below any other in a conflict."""
+    scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -np.inf, answers.scores)
+    ranked = np.sort(np.vstack([np.full(scores.shape[1], -np.inf), scores]), axis=0)
+    with np.errstate(invalid="ignore"):
+        return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], 9))
+
+
+def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
+    """From the closest case to the clearest. Equally close cases share their errors, so their order does not count."""
+    _, levels, counts = np.unique(leads, return_inverse=True, return_counts=True)
+    return np.repeat(np.bincount(levels, wrong, len(counts)) / counts, counts)
+
+
+def _calibration(probabilities: Floats, truth: Ints, right: Flags) -> Calibration:
+    stated, of_truth = probabilities.max(axis=0), probabilities[truth, np.arange(len(truth))]
+    band_of = np.minimum(np.round(stated * _BANDS, 9).astype(np.intp), _BANDS - 1)
+    bands = [
+        Band(
+            at / _BANDS, (at + 1) / _BANDS, int(inside.sum()), float(stated[inside].mean()), float(right[inside].mean())
+        )
+        for at in range(_BANDS)
+        if (inside := band_of == at).any()
+    ]
+    return Calibration(
+        error=sum(band.cases * abs(band.stated - band.observed) for band in bands) / len(truth),
+        brier=float(((probabilities**2).sum(axis=0) - 2 * of_truth + 1).mean()),
+        log_loss=float(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean()),
+        bands=bands,
+    )

@@ -1,0 +1,116 @@
+"""Each rule's record on a table of cases: how often it fires, is right, and decides the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.answers import best_class
+from hes.engine.decisive import fires
+from hes.engine.graph import Link
+from hes.engine.program import Program
+from hes.engine.step import Sheet
+
+_COUNTS = 5  # The numbers in a record, in the order of its fields.
+
+
+@dataclass(frozen=True)
+class RuleRecord:
+    """For one conclusion of a rule. A count that does not apply, as to a concept, is None."""
+
+    rule: str
+    about: str  # The output or concept.
+    value: str | None  # The class that it votes on.
+    against: bool
+    fires: int  # Cases in which its condition holds to a degree of 0.5 or more.
+    right: int | None = None  # Those of them whose true outcome bears it out,
+    wrong: int | None = None  # and those whose true outcome does not.
+    fixes: int | None = None  # Cases that are answered rightly, and would not be without this vote,
+    breaks: int | None = None  # and the reverse.
+
+
+def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
+    """In the order of the rules."""
+    graph = program.graph
+    panels = [
+        _Panel(program, name, links, weighed=source is graph.votes)
+        for source in (graph.votes, graph.decisive)
+        for name, links in source.items()
+        if links
+    ]
+    for _, block in program.blocks(cases):
+        sheet = program.trace(block)
+        for panel in panels:
+            panel.count(sheet, block)
+    order = {name: at for at, name in enumerate(program.base.rules)}
+    records = [record for panel in panels for record in panel.records(cases)]
+    return sorted(records, key=lambda record: order[record.rule])
+
+
+class _Panel:
+    """The rules that conclude one concept or output, counted together."""
+
+    def __init__(self, program: Program, name: str, links: Sequence[Link], *, weighed: bool) -> None:
+        self.name, self.weighed, self.base = name, weighed, program.base
+        self.rules = [link.rule for link in links if link.rule]
+        self.conclusions = [link.conclusion for link in links]
+        self.rows = [program.row(rule.condition) for rule in self.rules]
+        self.counts = np.zeros((_COUNTS, len(links)), dtype=np.intp)
+        self.weights = np.array([each.weight for each in self.conclusions])
+        self.against = np.array([each.against for each in self.conclusions])
+        values = self.base.outputs[name].values if name in self.base.outputs else ()
+        self.classes = np.array([values.index(each.value) for each in self.conclusions if each.value in values])
+
+    def count(self, sheet: Sheet, cases: Cases) -> None:
+        degrees = sheet.table[self.rows, 0]
+        fired, labelled = fires(degrees), cases.labelled(self.name)
+        self.counts[0] += fired.sum(axis=1)
+        if not labelled.any():
+            return
+        labels = cases.labels[self.name]
+        borne_out = (self.classes[:, None] == labels) != self.against[:, None]
+        self.counts[1] += (fired & labelled & borne_out).sum(axis=1)
+        self.counts[2] += (fired & labelled & ~borne_out).sum(axis=1)
+        if self.weighed:
+            self._count_decided(sheet, self._needed(degrees * self.weights[:, None]) * labelled, labels)
+
+    def records(self, cases: Cases) -> list[RuleRecord]:
+        known = 1 if not cases.labelled(self.name).any() else _COUNTS if self.weighed else 3
+        return [
+            RuleRecord(rule.name, self.name, conclusion.value, conclusion.against, *counts)
+            for rule, conclusion, counts in zip(
+                self.rules, self.conclusions, self.counts[:known].T.tolist(), strict=True
+            )
+        ]
+
+    def _needed(self, votes: Floats) -> Floats:
+        """How much its class's votes, for or against, would fall without each vote."""
+        if self.base.logic == "additive":
+            return votes
+        needed = np.zeros_like(votes)
+        for against, position in set(zip(self.against.tolist(), self.classes.tolist(), strict=True)):
+            alike = (self.against == against) & (self.classes == position)
+            floor = np.full(votes.shape[1], self._default(position, against=against))
+            runner_up = np.partition(np.vstack([votes[alike], floor]), -2, axis=0)[-2]
+            needed[alike] = np.maximum(votes[alike] - runner_up, 0)
+        return needed
+
+    def _default(self, position: int, *, against: bool) -> float:
+        wanted = self.name, self.base.outputs[self.name].values[position], against
+        conclusions = (default.conclusion for default in self.base.defaults)
+        return max((each.weight for each in conclusions if (each.name, each.value, each.against) == wanted), default=0)
+
+    def _count_decided(self, sheet: Sheet, needed: Floats, labels: Floats) -> None:
+        answers = sheet.answers[self.name]
+        link, case = np.nonzero(needed)
+        scores = answers.scores[:, case]
+        scores[self.classes[link], np.arange(len(case))] -= np.where(self.against[link], -1, 1) * needed[link, case]
+        without = best_class(scores, None if answers.ruled_out is None else answers.ruled_out[:, case])
+        is_right, would_be_right = answers.answer[case] == labels[case], without == labels[case]
+        self.counts[3] += self._by_link(link, is_right & ~would_be_right)
+        self.counts[4] += self._by_link(link, would_be_right & ~is_right)
+
+    def _by_link(self, link: Ints, chosen: Flags) -> Ints:
+        return np.bincount(link[chosen], minlength=len(self.rows))

@@ -1,0 +1,30 @@
+"""`hes evaluate`."""
+
+import json
+from typing import Any
+
+import click
+
+from hes.cli.loading import open_base
+from hes.cli.options import case_options, open_cases
+
+
+@click.command("evaluate")
+@click.argument("base")
+@click.argument("cases")
+@click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON.")
+@case_options
+def command(base: str, cases: str, as_json: bool, **reading: Any) -> None:
+    """Compare the answers with the true outcomes of some cases."""
+    from hes.analysis.evaluation import evaluate
+
+    hybrid = open_base(base)
+    evaluation = evaluate(hybrid, open_cases(cases, hybrid.rules, labels=True, **reading).cases)
+    if as_json:
+        click.echo(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))
+    else:
+        from hes.views.evaluation import show_evaluation
+
+        show_evaluation(evaluation)
+    if evaluation.warning:
+        click.echo(f"Warning: {evaluation.warning}", err=True)
