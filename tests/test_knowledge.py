@@ -1,0 +1,47 @@
+"""The bundled knowledge bases."""
+
+import json
+
+import pytest
+
+import hes
+from hes.analysis.expectations import outcomes
+from hes.language.meaning import used_inputs
+from tests.conftest import KNOWLEDGE
+
+WRITTEN_FOR_SHOW = ["seizures", "machine"]
+
+
+def files_of(name):
+    return KNOWLEDGE / name / f"{name}.rules", KNOWLEDGE / name / "cases.csv"
+
+
+@pytest.mark.parametrize("name", WRITTEN_FOR_SHOW)
+def test_its_own_tests_hold(name):
+    results = outcomes(hes.load(files_of(name)[0]).program)
+    assert len(results) >= 5
+    assert [each.test.name for each in results if not each.holds] == []
+
+
+@pytest.mark.parametrize("name", WRITTEN_FOR_SHOW)
+def test_every_input_is_used_and_has_a_question(name):
+    rules = hes.load(files_of(name)[0]).rules
+    assert used_inputs(rules) == list(rules.inputs)
+    assert all(each.question for each in rules.inputs.values())
+    assert all(each.advice for each in rules.outputs.values())
+
+
+@pytest.mark.parametrize("name", WRITTEN_FOR_SHOW)
+def test_its_cases_hold_every_class_and_fire_every_rule(cli, name):
+    found = json.loads(cli("evaluate", *files_of(name), "--json").stdout)
+    for output in found["outputs"].values():
+        assert all(each["cases"] for each in output["classes"].values())
+        assert output["rules_accuracy"] > output["commonest_class_accuracy"]
+    assert [each["rule"] for each in found["rules"] if not each["fires"]] == []
+
+
+@pytest.mark.parametrize("name", ["heart", *WRITTEN_FOR_SHOW])
+def test_it_says_who_wrote_it_and_that_it_is_not_for_use(name):
+    first_line = files_of(name)[0].read_text("utf-8").splitlines()[0]
+    assert "Model-written" in first_line
+    assert "Not for" in first_line
