@@ -1,0 +1,127 @@
+"""The changes between two rule bases, each with its evidence: the cases that it covers, fixes and breaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
+from hes.cases.cases import Cases
+from hes.language.differences import Difference, _matched, _with_part, applied, dependent_groups, differences
+from hes.language.source import fold
+from hes.language.tree import Rule, RuleBase
+
+_REASONED = ("condition changed", "conclusion changed")
+_WITHOUT_EFFECT = ("wording", "test", "title", "rule renamed")  # How such kinds begin.
+
+
+@dataclass(frozen=True)
+class Change:
+    """The evidence is that of the change's whole group: the new base, against the new base without that group."""
+
+    kind: str
+    rule: str | None
+    subject: str
+    before: str | None
+    after: str | None
+    summary: str
+    group: int  # Changes with the same number stand or fall together.
+    doubtful_because: str | None  # The rule's BECAUSE, if that stayed while the rule came to say something else.
+    covers: int | None  # How many cases it moves a score in. None without cases,
+    fixes: int | None  # and these two also without true outcomes.
+    breaks: int | None
+    effect: Effect | None = field(compare=False, repr=False)  # Which cases those are.
+    difference: Difference = field(compare=False, repr=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("effect", "difference")}
+
+
+def changes_between(
+    old: RuleBase, new: RuleBase, cases: Cases | None = None, old_cases: Cases | None = None
+) -> list[Change]:
+    """In the order of the new file, group by group.
+
+    `cases` are as `new` reads them. Where `old` declares other inputs, `old_cases` are the same rows as it reads them.
+    """
+    found = differences(old, new)
+    versions = _Versions(old, new, found)
+    groups = dependent_groups(old, new, found)
+    effects: Sequence[Effect | None] = [None] * len(groups)
+    if cases is not None and groups:
+        sides = [Side(new, cases), *([] if old_cases is None else [Side(old, old_cases)])]
+        effects = _effects(versions, groups, sides)
+    labelled = cases is not None and any(cases.labelled(name).any() for name in new.outputs)
+    return [
+        Change(
+            *(each.kind, each.rule, each.subject, each.before, each.after, each.summary),
+            group=number,
+            doubtful_because=versions.doubtful_because(each),
+            covers=len(seen.covered) if seen else None,
+            fixes=len(seen.fixed) if seen and labelled else None,
+            breaks=len(seen.broken) if seen and labelled else None,
+            effect=seen,
+            difference=each,
+        )
+        for number, (group, seen) in enumerate(zip(groups, effects, strict=True), 1)
+        for each in group
+    ]
+
+
+def grouped(changes: Sequence[Change]) -> list[list[Change]]:
+    groups: dict[int, list[Change]] = {}
+    for change in changes:
+        groups.setdefault(change.group, []).append(change)
+    return list(groups.values())
+
+
+class _Versions:
+    """The bases that lie between an old and a new one."""
+
+    def __init__(self, old: RuleBase, new: RuleBase, found: list[Difference]) -> None:
+        self.old, self.new, self.found = old, new, found
+        self.before, self.after = _matched(old, new)
+        ours, theirs = _spellings(old), _spellings(new)
+        self.spelled_alike = all(theirs.get(key, word) == word for key, word in ours.items())
+
+    def undoing(self, group: list[Difference]) -> RuleBase:
+        """The new base without these differences."""
+        if not self.spelled_alike:  # Only reading it back gives every name one spelling.
+            return applied(self.old, self.new, [each for each in self.found if each not in group])
+        statements = dict(self.after)
+        for address in (difference.address for difference in group):
+            if address.part != "whole":
+                statements[address.key] = _with_part(statements[address.key], self.before[address.key], address)
+            elif address.key in self.before:
+                statements[address.key] = self.before[address.key]
+            else:
+                del statements[address.key]
+        return RuleBase(tuple(statements.values()))
+
+    def doubtful_because(self, difference: Difference) -> str | None:
+        if difference.kind not in _REASONED:
+            return None
+        was, now = self.before[difference.address.key], self.after[difference.address.key]
+        assert isinstance(was, Rule) and isinstance(now, Rule)
+        return now.because if now.because and now.because == was.because else None
+
+
+def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
+    words = {("", fold(name)): name for name in (*base.variables, *base.concepts)}
+    for name, variable in base.variables.items():
+        members = (*variable.values, *(term.name for term in variable.terms))
+        words.update({(fold(name), fold(member)): member for member in members})
+    return words
+
+
+def _effects(versions: _Versions, groups: list[list[Difference]], sides: list[Side]) -> list[Effect]:
+    count = len(sides[0].cases)
+    after = results_of(sides[0].base, sides[0].cases)
+    nothing = effect({}, {}, count)
+
+    def of(group: list[Difference]) -> Effect:
+        if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
+            return nothing
+        undone = versions.undoing(group)
+        return effect(results_of(undone, cases_for(undone, *sides)), after, count)
+
+    return [of(group) for group in groups]

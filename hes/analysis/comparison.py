@@ -1,0 +1,68 @@
+"""Two rule bases on one table of cases: their accuracy, and which cases change their answer."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hes.analysis.effects import Result, results_of
+from hes.arrays import Ints
+from hes.cases.cases import Cases
+from hes.cases.reader import CaseTable
+from hes.language.tree import RuleBase
+
+
+class SharedRows(NamedTuple):
+    """The rows of a table that are good for both bases."""
+
+    old: Cases
+    new: Cases
+    numbers: Ints  # As `hes explain --case` counts them.
+
+
+def shared_rows(old: CaseTable, new: CaseTable) -> SharedRows:
+    good = old.valid & new.valid
+    return SharedRows(old.cases.take(good[old.valid]), new.cases.take(good[new.valid]), np.flatnonzero(good) + 1)
+
+
+class ChangedCase(NamedTuple):
+    case: int
+    before: str | None  # None where the rules give no answer.
+    after: str | None
+    truth: str | None
+    effect: str | None  # "fixed" or "broken".
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """One output under both bases."""
+
+    output: str
+    labelled: int
+    accuracy_before: float | None
+    accuracy_after: float | None
+    other_verdicts: int  # Cases that keep their answer, but not their verdict.
+    changed: list[ChangedCase]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "changed": [case._asdict() for case in self.changed]}
+
+
+def compare(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[Comparison]:
+    """For each output that both declare, by the rules alone."""
+    before, after = results_of(old, rows.old), results_of(new, rows.new)
+    return [_compared(before[name], result, rows.numbers) for name, result in after.items() if name in before]
+
+
+def _compared(was: Result, now: Result, numbers: Ints) -> Comparison:
+    otherwise, gains = was.answers_otherwise(now), was.errors - now.errors
+    changed = [
+        ChangedCase(int(numbers[at]), was.answer_in(at), now.answer_in(at), now.truth_in(at), _effect(gains[at]))
+        for at in np.flatnonzero(otherwise).tolist()
+    ]
+    other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
+    return Comparison(now.answers.output.name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed)
+
+
+def _effect(gain: float) -> str | None:
+    return "fixed" if gain > 0 else "broken" if gain < 0 else None

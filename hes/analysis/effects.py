@@ -1,0 +1,147 @@
+"""How the answers of two versions of a rule base differ on the same cases."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.answers import NO_CLASS, TOLERANCE, Answers
+from hes.engine.program import Program
+from hes.language.source import fold
+from hes.language.tree import RuleBase, Variable
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """One output's answers beside the true outcomes. Only this class knows what kind of answer an output gives."""
+
+    answers: Answers
+    truth: Floats  # NaN where the cases do not say.
+
+    @property
+    def errors(self) -> Floats:
+        """1 for a wrong answer and 0 for a right one."""
+        return np.where(np.isnan(self.truth), np.nan, self.answers.answer != self.truth)
+
+    @property
+    def labelled(self) -> int:
+        return int(np.count_nonzero(~np.isnan(self.truth)))
+
+    @property
+    def accuracy(self) -> float | None:
+        return 1 - float(np.nanmean(self.errors)) if self.labelled else None
+
+    def answer_in(self, case: int) -> str | None:
+        return self._word(self.answers.answer[case])
+
+    def truth_in(self, case: int) -> str | None:
+        return None if np.isnan(self.truth[case]) else self._word(self.truth[case])
+
+    def answers_otherwise(self, other: Self) -> Flags:
+        theirs = {fold(value): position for position, value in enumerate(other.answers.output.values)}
+        as_theirs = np.array(
+            [*(theirs.get(fold(value), len(theirs)) for value in self.answers.output.values), NO_CLASS]
+        )
+        return np.asarray(as_theirs[self.answers.answer] != other.answers.answer)
+
+    def scores_otherwise(self, other: Self) -> Flags:
+        ours, theirs = self._standings(), other._standings()
+        moved = self.answers.verdict != other.answers.verdict
+        for value in ours.keys() | theirs.keys():
+            moved |= np.abs(ours.get(value, 0.0) - theirs.get(value, 0.0)) > TOLERANCE
+        return np.asarray(moved)
+
+    def _standings(self) -> dict[str, Floats]:
+        answers = self.answers
+        scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -1e300, answers.scores)
+        return dict(zip(map(fold, answers.output.values), scores, strict=True))
+
+    def _word(self, code: float) -> str | None:
+        return None if code == NO_CLASS else self.answers.output.values[int(code)]
+
+
+Results = Mapping[str, Result]  # By the output's name, folded.
+
+
+def results_of(base: RuleBase, cases: Cases) -> Results:
+    unlabelled = np.full(len(cases), np.nan)
+    answered = Program(base).run(cases)
+    return {fold(name): Result(answers, cases.labels.get(name, unlabelled)) for name, answers in answered.items()}
+
+
+class Effect(NamedTuple):
+    """Positions among the cases. With several outputs, a case counts if it does for any of them."""
+
+    covered: Ints  # A score, the answer or the verdict moves.
+    answered_otherwise: Ints
+    fixed: Ints
+    broken: Ints
+
+
+def effect(before: Results, after: Results, count: int) -> Effect:
+    flags = np.zeros((4, count), dtype=bool)
+    flags[0] = before.keys() != after.keys()
+    for name in before.keys() & after.keys():
+        was, now = before[name], after[name]
+        otherwise, gain = was.answers_otherwise(now), was.errors - now.errors
+        flags |= np.array([otherwise | was.scores_otherwise(now), otherwise, gain > 0, gain < 0])
+    return Effect(*map(np.flatnonzero, flags))
+
+
+class Side:
+    """A base, and the cases as its declarations read them."""
+
+    def __init__(self, base: RuleBase, cases: Cases) -> None:
+        self.base, self.cases = base, cases
+        highs = cases.values if cases.highs is None else cases.highs
+        inputs = zip(base.inputs.values(), cases.values, highs, strict=True)
+        outcomes = ((base.outputs[name], labels, labels) for name, labels in cases.labels.items())
+        self.columns = {fold(each.name): _Column(each, low, high) for each, low, high in (*inputs, *outcomes)}
+
+
+class _Column(NamedTuple):
+    variable: Variable
+    low: Floats
+    high: Floats
+
+
+def cases_for(base: RuleBase, *sides: Side) -> Cases:
+    """The cases for a base that takes each declaration from one of the sides. What none can give is unknown."""
+    first = sides[0]
+    cases, count = first.cases, len(first.cases)
+    labels = {name: _column(output, sides).low for name, output in base.outputs.items()}
+    if list(base.inputs.values()) == list(first.base.inputs.values()):
+        return replace(cases, labels=labels)
+    columns = [_column(variable, sides) for variable in base.inputs.values()]
+    values = np.array([column.low for column in columns]).reshape(len(columns), count)
+    in_words = any(side.cases.highs is not None for side in sides)
+    highs = np.array([column.high for column in columns]).reshape(values.shape) if in_words else None
+    return Cases(tuple(base.inputs), values, highs, labels, cases.groups)
+
+
+def _column(wanted: Variable, sides: tuple[Side, ...]) -> _Column:
+    """An input or true outcome, from the side whose declaration is most like it."""
+    alike = [
+        column
+        for side in sides
+        if (column := side.columns.get(fold(wanted.name)))
+        and (type(column.variable), column.variable.kind) == (type(wanted), wanted.kind)
+    ]
+    if not alike:
+        unknown = np.full(len(sides[0].cases), np.nan)
+        return _Column(wanted, unknown, unknown)
+    found = max(alike, key=lambda each: (_reading(each.variable) == _reading(wanted), each.variable == wanted))
+    if found.variable.values == wanted.values:
+        return found
+    positions = {fold(value): position for position, value in enumerate(wanted.values)}
+    other = len(positions) if getattr(wanted, "allows_others", False) else np.nan
+    codes = np.array([*(positions.get(fold(value), other) for value in found.variable.values), other, np.nan])
+    recoded = codes[np.nan_to_num(found.low, nan=-1).astype(np.intp)]
+    return _Column(wanted, recoded, recoded)
+
+
+def _reading(variable: Variable) -> object:
+    return variable.values, variable.column, variable.codes, variable.blank

@@ -1,0 +1,99 @@
+"""Changes to a rule base, as a terminal shows them."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from hes.analysis.changes import Change, grouped
+from hes.counting import counted
+from hes.language.printer import quoted
+from hes.views.terminal import table
+
+if TYPE_CHECKING:
+    from hes.analysis.comparison import Comparison
+
+_SHOWN_IN_FULL = ("condition changed", "conclusion changed", "rule added")
+_MOST_CASES = 30
+
+
+def show_changes(console: Console, changes: Sequence[Change]) -> None:
+    if not changes:
+        console.print("No change in meaning.")
+        return
+    for group in grouped(changes):
+        show_group(console, group, f"{group[0].group}.")
+    if changes[0].fixes is not None:
+        console.print("Fixes and breaks compare the new rules with and without that one change.", style="dim")
+
+
+def show_group(console: Console, group: Sequence[Change], label: str) -> None:
+    """Changes that go together, and then their evidence."""
+    indent = len(label) + 1
+    for position, change in enumerate(group):
+        lead = f"{label} " if position == 0 else f"{'+':>{indent - 1}} "
+        console.print(Text.assemble(lead, (change.subject, "bold"), f": {change.kind}"))
+        for line in _details(change):
+            console.print(Padding(line, (0, 0, 0, indent), expand=False))
+    if group[0].covers is not None:
+        console.print(Padding(_evidence(group), (0, 0, 0, indent), expand=False))
+    console.print()
+
+
+def _details(change: Change) -> list[Text]:
+    lines = [] if change.kind == "rule added" else [Text(change.summary)]
+    if change.kind in _SHOWN_IN_FULL:
+        for word, text, style in (("was: ", change.before, "red"), ("now: ", change.after, "green")):
+            if text:
+                rule = " ".join(line.strip() for line in text.split("\n"))
+                lines.append(Text(word * bool(change.before) + rule[rule.index(" IF ") + 1 :], style=style))
+    if change.doubtful_because:
+        lines.append(
+            Text(f"Check its reason, which may no longer be true: {quoted(change.doubtful_because)}", "yellow")
+        )
+    return lines
+
+
+def _evidence(group: Sequence[Change]) -> Text:
+    first, together = group[0], len(group) > 1
+    opening = "These go together. Between them, this" if together else "This"
+    if not first.covers:
+        return Text(f"{opening} makes no difference to any of the cases.", "dim")
+    text = Text(f"{opening} covers {counted(first.covers, 'case')}")
+    if first.fixes is None:
+        assert first.effect
+        return text.append(f", and changes the answer in {len(first.effect.answered_otherwise):,}.")
+    fixes = f"fixes {first.fixes:,}", "green" if first.fixes else ""
+    return Text.assemble(
+        text, ": it ", fixes, " and ", (f"breaks {first.breaks:,}", "red" if first.breaks else ""), "."
+    )
+
+
+def show_comparison(console: Console, comparison: "Comparison", count: int) -> None:
+    """Which of `count` cases change their answer."""
+    changed, name = comparison.changed, comparison.output
+    console.print(f"\n{name}: the answer changes in {len(changed):,} of {counted(count, 'case')}.", style="bold")
+    if comparison.other_verdicts:
+        console.print(f"The answer stays but the verdict changes in {comparison.other_verdicts:,}.")
+    if comparison.accuracy_before is not None and comparison.accuracy_after is not None:
+        fixed, broken = (sum(case.effect == word for case in changed) for word in ("fixed", "broken"))
+        console.print(
+            f"Accuracy on these cases: {comparison.accuracy_before:.1%} → {comparison.accuracy_after:.1%} "
+            f"({fixed:,} fixed, {broken:,} broken)."
+        )
+    if not changed:
+        return
+    listing = table(">case", "old answer", "new answer", *(["true outcome", ""] if comparison.labelled else []))
+    # What got worse is what an expert most needs to see.
+    for case in sorted(sorted(changed, key=lambda each: each.effect != "broken")[:_MOST_CASES]):
+        outcome: list[str | Text] = [
+            case.truth or "",
+            Text(case.effect or "", "green" if case.effect == "fixed" else "red"),
+        ]
+        answers = [case.before or "(none)", case.after or "(none)"]
+        listing.add_row(str(case.case), *answers, *(outcome if comparison.labelled else []))
+    console.print(listing)
+    if len(changed) > _MOST_CASES:
+        console.print(f"And {len(changed) - _MOST_CASES:,} more. --json lists them all.")
