@@ -1,0 +1,168 @@
+"""CSV and its relatives.
+
+Python's `csv` module decides what a file holds, as it shows short and empty rows. A large block in which every row
+is plainly whole goes to Polars instead, for speed.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TextIO
+
+import numpy as np
+
+from hes.cases.cells import Cells, without_empty_rows
+from hes.cases.headings import HEADER_WITHIN, find_header
+from hes.errors import CaseError
+
+BLOCK = 2**22  # Characters in a batch.
+WORTH_POLARS = 2**18  # Below this, loading Polars takes longer than it saves.
+_SEPARATORS = ",;\t|"
+_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    headings: tuple[str, ...]
+    length: int  # Cells in a whole row. More than the headings where rows end in a separator.
+
+    def fault(self, record: Sequence[str]) -> str | None:
+        width = len(self.headings)
+        if len(record) in (width, self.length) and not any(map(str.strip, record[width:])):
+            return None
+        if len(record) < width:
+            return f"this row is short: it has {len(record)} of the {width} cells that the headings call for."
+        return (
+            f"this row is too long: it has {len(record)} cells under {width} headings. "
+            f"A cell that holds {self.separator!r} needs double quotes around it."
+        )
+
+
+def read_delimited(text: TextIO, names: Collection[str]) -> Iterator[Cells]:
+    """The rows below the headings, a block at a time. There is always one batch, if only an empty one."""
+    head = "".join(islice(text, 2 * HEADER_WITHIN))
+    if "\0" in head:
+        raise CaseError("this is not a table of text. Save it as CSV (UTF-8) or as an Excel workbook.")
+    layout, row, block = _find_layout(head, names)
+    while True:
+        block += text.read(BLOCK) + text.readline()
+        whole = _whole_rows(block, layout, row) if len(block) >= WORTH_POLARS else None
+        cells, row = whole or _any_rows(block, text, layout, row)
+        yield cells
+        if not (block := text.readline()):
+            return
+
+
+def _records(lines: Iterator[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
+    """The layout, the number of the row after the headings, and the rest of the text."""
+    stated = _SEPARATOR_LINE.match(head)
+    trials = []
+    for separator in stated[1] if stated else [each for each in _SEPARATORS if each in head] or ",":
+        records: list[list[str]] = []
+        with suppress(csv.Error, ValueError):  # A wrong separator, or a fault that reading will meet again.
+            records.extend(islice(_records(io.StringIO(head), separator), HEADER_WITHIN))
+        if stated and records:
+            records[0] = []
+        trials.append((*find_header(records, names), separator, records))
+    header, (_, filled), separator, records = max(trials, key=lambda trial: trial[1])
+    if not filled:
+        raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
+    rest = io.StringIO(head)
+    for _ in islice(_records(rest, separator), header + 1):
+        pass
+    return _layout(separator, records[header], records[header + 1 :]), header + 2, rest.read()
+
+
+def _layout(separator: str, headings: list[str], below: list[list[str]]) -> _Layout:
+    """Allow for a separator at the end of the headings, or of the rows as a rule.
+
+    One at the end of a lone row is reported, since a stray separator may have pushed its cells along.
+    """
+    lengths = Counter(len(record) for record in below if any(record))
+    usual = lengths.most_common(1)[0][0] if lengths else len(headings)
+    while len(headings) > usual and not headings[-1].strip():
+        headings.pop()
+    ends_empty = not any(cell.strip() for record in below if len(record) == usual for cell in record[len(headings) :])
+    return _Layout(separator, tuple(headings), max(usual, len(headings)) if ends_empty else len(headings))
+
+
+def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cells, int]:
+    """The block's rows and the next row's number. A quoted cell that is still open at its end reads on."""
+    lines, width = io.StringIO(block), len(layout.headings)
+    taken: list[str] = []
+    records = _records(_noting(chain(lines, more), taken), layout.separator)
+    kept: list[list[str]] = []
+    numbers: list[int] = []
+    broken: dict[int, str] = {}
+    while lines.tell() < len(block):
+        taken.clear()
+        record = _next_record(records, taken, layout.separator, row)
+        if any(map(str.strip, record)) or (width == 1 and taken[0].startswith('""')):
+            if len(record) != width:
+                if fault := layout.fault(record):
+                    broken[len(kept)] = fault
+                    record = [*record[: width - 1], layout.separator.join(record[width - 1 :]), *[""] * width]
+                record = record[:width]
+            kept.append(record)
+            numbers.append(row)
+        row += 1
+    columns = list(zip(*kept, strict=True)) or [()] * width
+    return Cells(layout.headings, columns, np.array(numbers, dtype=np.intp), broken, layout.separator), row
+
+
+def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
+    for line in lines:
+        taken.append(line)
+        yield line
+
+
+def _next_record(records: Iterator[list[str]], taken: list[str], separator: str, row: int) -> list[str]:
+    """A quote that is never closed would swallow the rows after it, so a cell of several lines must be flawless."""
+    try:
+        record = next(records)
+        if len(taken) > 1 or (record and record[-1].endswith("\n")):
+            next(_records(iter(taken), separator, strict=True))
+    except csv.Error:
+        raise CaseError(
+            f"row {row}: a double quote opens a cell that is not properly closed, "
+            f"or a cell is longer than the limit of {csv.field_size_limit():,} characters."
+        ) from None
+    return record
+
+
+def _whole_rows(block: str, layout: _Layout, row: int) -> tuple[Cells, int] | None:
+    """As `_any_rows`, or None unless every line is one whole row."""
+    import polars as pl
+
+    separator, width = layout.separator, len(layout.headings)
+    data = block.rstrip("\n").encode()
+    octets = np.frombuffer(data, dtype=np.uint8)
+    if not separator.isascii() or (b'"' in data and (data.count(b'"') % 2 or b' "' in data)):
+        return None
+    schema = {str(position): pl.String for position in range(layout.length)}
+    try:
+        frame = pl.read_csv(data + b"\n", has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    columns = frame.get_columns()
+    # Polars refuses long rows and pads short ones, so the right number of separators means that none is short.
+    surplus = np.count_nonzero(octets == ord(separator)) - frame.height * (layout.length - 1)
+    if b'"' in data:
+        surplus -= sum(int(column.str.count_matches(separator, literal=True).sum()) for column in columns)
+    if surplus or np.count_nonzero(octets == ord("\n")) + 1 != frame.height:
+        return None
+    if width == 1 or any(column.null_count() < frame.height for column in columns[width:]):
+        return None
+    numbers = np.arange(row, row + frame.height)
+    cells = without_empty_rows(Cells(layout.headings, columns[:width], numbers, separator=separator))
+    return cells, row + frame.height + max(len(block) - len(block.rstrip("\n")) - 1, 0)

@@ -1,0 +1,200 @@
+"""Declarations drafted from a table, for an expert or a learner to write rules on."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from hes.cases.cells import Cells
+from hes.cases.convert import marks_in
+from hes.cases.faults import MOST_LISTED, Fault, Faults
+from hes.cases.headings import find_column, refuse_repeats
+from hes.cases.numerals import UnclearNumberError, read_number
+from hes.cases.spelling import listed, loosely, quoted, trimmed
+from hes.cases.survey import Survey
+from hes.cases.tables import Table, open_table
+from hes.cases.terms import draft_terms
+from hes.errors import CaseError
+from hes.language.names import tidy_name
+from hes.language.source import fold
+from hes.language.tree import Input, Output, RuleBase, Title
+from hes.language.words import is_plain
+
+_MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
+_MOST_CLASSES = 100
+_MOST_NUMBERED_CLASSES = 30
+_MOST_STRAYS = 10  # Distinct words in a column of numbers.
+_SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
+
+
+@dataclass(frozen=True)
+class Draft:
+    base: RuleBase  # A title, the inputs and the output.
+    left_out: Mapping[str, str]  # For each heading with no declaration, why: "it holds running numbers".
+    notes: tuple[str, ...] = ()  # Choices that the user should know of, as sentences.
+
+
+def draft_base(
+    source: Any,
+    target: str,
+    *,
+    sheet: str | None = None,
+    group: str | None = None,
+    ignore: Collection[str] = (),
+    terms: bool = True,
+    skip_bad: bool = False,
+) -> Draft:
+    """`source` is anything that `read_cases` takes. To read standard input again, pass both its `open_table`.
+
+    With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
+    """
+    table = open_table(source, sheet=sheet)
+    try:
+        batches = list(table.batches([target, group or "", *ignore]))
+        headings = batches[0].headings
+        refuse_repeats(headings)
+        outcome = find_column(headings, target, "to take as the target")
+        excluded = {find_column(headings, name, "to ignore"): "it was to be ignored" for name in ignore}
+        if group is not None:
+            excluded[find_column(headings, group, "to group by")] = "it holds the groups"
+        return _draft(table, _surveys(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
+    except CaseError as error:
+        raise table.fault(error) from error
+
+
+def _whole_rows(batches: Sequence[Cells], skip_bad: bool) -> list[Cells]:
+    broken = [Fault(int(cells.rows[at]), None, why) for cells in batches for at, why in cells.broken.items()]
+    if broken and not skip_bad:
+        raise CaseError(Faults(tuple(broken[:MOST_LISTED]), len(broken), len(broken)).describe())
+    whole = [cells.without(list(cells.broken)) if cells.broken else cells for cells in batches]
+    if not any(map(len, whole)):
+        raise CaseError("there are no cases below the headings.")
+    return whole
+
+
+def _surveys(batches: Sequence[Cells]) -> list[Survey]:
+    first = batches[0]
+    marks = marks_in(first, range(len(first.headings)))
+    return [
+        Survey(trimmed(heading), [cells.columns[at] for cells in batches], marks[at])
+        for at, heading in enumerate(first.headings)
+    ]
+
+
+def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapping[int, str], terms: bool) -> Draft:
+    classes = _classes(surveys[outcome])
+    left_out: dict[str, str] = {}
+    kept = [surveys[outcome]]
+    for position, survey in enumerate(surveys):
+        if position == outcome:
+            continue
+        if not survey.heading:
+            left_out[f"column {position + 1}"] = "it has no heading"
+        elif why := excluded.get(position) or survey.why_useless() or _too_mixed(survey):
+            left_out[survey.heading] = why
+        else:
+            kept.append(survey)
+    if len(kept) == 1:
+        reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
+        raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
+    (name, column), *names = _names([survey.heading for survey in kept], [survey.heading for survey in surveys])
+    inputs = [
+        replace(_input(survey, terms), name=own, column=heading)
+        for survey, (own, heading) in zip(kept[1:], names, strict=True)
+    ]
+    title = f"{surveys[outcome].heading} from {Path(table.name).name}" if table.is_file else surveys[outcome].heading
+    statements = Title(" ".join(title.split())), *inputs, Output(name, values=classes, column=column)
+    return Draft(RuleBase(statements), left_out, tuple(note for each in inputs for note in _notes(each)))
+
+
+def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:
+    """For each heading a name, and its `COLUMN` unless the name alone finds it."""
+    alike = Counter(map(loosely, every_heading))
+    own = {fold(heading): heading for heading in reversed(headings) if is_plain(heading)}
+    taken = set(own)
+    names = []
+    for heading in headings:
+        name = heading
+        if own.get(fold(heading)) != heading and fold(name := tidy_name(heading)) in taken:
+            name = tidy_name(heading, taken)
+        taken.add(fold(name))
+        found = loosely(name) == loosely(heading) and alike[loosely(heading)] == 1
+        names.append((name, None if found else heading))
+    return names
+
+
+def _too_mixed(survey: Survey) -> str | None:
+    if survey.is_yes_no or not survey.is_numeric or len(strays := survey.numbers[1]) <= _MOST_STRAYS:
+        return None
+    _refuse_unclear(survey)
+    return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
+
+
+def _refuse_unclear(survey: Survey) -> None:
+    for text in survey.numbers[1]:
+        try:
+            read_number(text, survey.marks)
+        except UnclearNumberError as error:
+            raise CaseError(f"column {survey.heading}: {quoted(text)} {error}") from None
+
+
+def _input(survey: Survey, terms: bool) -> Input:
+    if survey.is_yes_no:
+        return Input("", "fact")
+    if survey.is_numeric:
+        _refuse_unclear(survey)
+        numbers, strays = survey.numbers
+        codes = tuple((text, None) for text in {fold(text): text for text in strays}.values())
+        return Input("", "number", terms=draft_terms(numbers) if terms else (), codes=codes)
+    counts = survey.values
+    values = _in_order(_without_spaces(text) for text, _ in counts.most_common(_MOST_VALUES))
+    return Input("", "category", values, allows_others=len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH)
+
+
+def _classes(survey: Survey) -> tuple[str, ...]:
+    """Spelled as in the table, since the answers will stand beside it."""
+    heading, numeric = quoted(survey.heading), survey.is_numeric
+    seen = survey.sample if len(survey.sample) > 10 * _MOST_CLASSES else survey.values
+    if not seen:
+        raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
+    if len(seen) == 1:
+        raise CaseError(f"the column {heading} has only one value, {quoted(*seen)}. A target needs two or more.")
+    scattered = len(seen) > max(10, seen.total() / 2)
+    if numeric and (scattered or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)):
+        raise CaseError(
+            f"the column {heading} holds a quantity, with {len(seen):,} or more different numbers, but a target "
+            "must hold classes. Add a column that sorts the numbers into a few, such as low and high."
+        )
+    if scattered or len(seen) > _MOST_CLASSES:
+        raise CaseError(
+            f"the column {heading} has {len(seen):,} or more different values in {seen.total():,} cases. "
+            f"A target needs classes that recur, and at most {_MOST_CLASSES}."
+        )
+    return _in_order(seen)
+
+
+def _without_spaces(text: str) -> str:
+    """`chest pain` as `chest_pain`, which needs no quotes and reads the same cells."""
+    joined = "_".join(text.split())
+    return joined if is_plain(joined) else text
+
+
+def _in_order(values: Iterable[str]) -> tuple[str, ...]:
+    """Alphabetical, but with 2 before 10."""
+
+    def key(value: str) -> list[tuple[int, str]]:
+        return [(len(part) if at % 2 else 0, part) for at, part in enumerate(re.split(r"(\d+)", fold(value)))]
+
+    return tuple(sorted(values, key=key))
+
+
+def _notes(variable: Input) -> list[str]:
+    if variable.codes:
+        return [
+            f"{variable.name} is a number, so {listed(quoted(code) for code, _ in variable.codes)} is read as unknown."
+        ]
+    if "NA" in variable.values:
+        return [f'{variable.name} has "NA" as one of its values. If it means unknown, remove it from the list.']
+    return []

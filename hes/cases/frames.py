@@ -1,0 +1,86 @@
+"""Tables that are already in memory: data frames, columns and records."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hes.cases.cells import Cells, Coded, Column
+from hes.cases.spelling import ABSENT, loosely, quoted
+from hes.errors import CaseError
+
+
+def from_records(records: Sequence[Any]) -> Cells:
+    """One mapping for each case. Their keys need not be the same, nor be spelled alike."""
+    for number, record in enumerate(records, 1):
+        if type(record) is not dict and not isinstance(record, Mapping):
+            raise CaseError(f"row {number}: expected a dict of inputs and their values, not {type(record).__name__}.")
+    keys = tuple(records[0]) if records else ()
+    rows = np.arange(1, len(records) + 1)
+    if all(tuple(record) == keys for record in records[1:]):
+        return Cells(tuple(map(str, keys)), list(zip(*(record.values() for record in records), strict=True)), rows)
+    every_key = dict.fromkeys(key for record in records for key in record)
+    columns: dict[str, list[object]] = {}
+    first_spelling: dict[str, str] = {}
+    for key in every_key:
+        cells = [record.get(key, ABSENT) for record in records]
+        heading = first_spelling.setdefault(loosely(str(key)), str(key))
+        pairs = list(zip(columns.get(heading, ()), cells, strict=False))
+        if pairs and all(old is ABSENT or new is ABSENT for old, new in pairs):
+            columns[heading] = [new if old is ABSENT else old for old, new in pairs]
+        else:
+            columns[str(key)] = cells
+    return Cells(tuple(columns), list(columns.values()), rows)
+
+
+def from_columns(named: Mapping[Any, Any]) -> Cells:
+    columns = [_column(str(name), column) for name, column in named.items()]
+    headings = tuple(map(str, named))
+    for heading, column in zip(headings, columns, strict=True):
+        if len(column) != len(columns[0]):
+            raise CaseError(
+                f"the column {quoted(heading)} has {len(column):,} cells, "
+                f"but {quoted(headings[0])} has {len(columns[0]):,}."
+            )
+    return Cells(headings, columns, np.arange(1, 1 + (len(columns[0]) if columns else 0)))
+
+
+def from_frame(native: Any) -> Cells:
+    """A pandas or Polars frame, or any other that Narwhals knows."""
+    if hasattr(native, "iloc") and getattr(native, "ndim", 0) == 2 and not hasattr(native, "compute"):
+        # Taken directly, as Narwhals would need pyarrow to hand over its text, and refuses a repeated heading.
+        headings, columns = tuple(map(str, native.columns)), [_from_pandas(column) for _, column in native.items()]
+        return Cells(headings, columns, np.arange(1, len(native) + 1))
+    import narwhals as nw
+
+    frame = nw.from_native(native, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        return from_frame(frame.collect().to_native())
+    if not isinstance(frame, nw.DataFrame):
+        raise CaseError(
+            "expected a path, a pandas or Polars frame, a dict of columns or a list of dicts, "
+            f"not {type(native).__name__}."
+        )
+    table = frame.to_polars()
+    return Cells(tuple(table.columns), table.get_columns(), np.arange(1, table.height + 1))
+
+
+def _column(name: str, column: Any) -> Column:
+    if isinstance(column, np.ma.MaskedArray):
+        column = column.tolist()
+    if isinstance(column, Sequence) and not isinstance(column, str | bytes):
+        return column
+    if len(getattr(column, "shape", ())) != 1:
+        raise CaseError(f"{quoted(name)} is not a column of values. For a single case, give a list of one dict.")
+    if hasattr(column, "iloc"):
+        return _from_pandas(column)
+    return column if type(column).__module__.startswith("polars") else np.asarray(column)  # type: ignore[no-any-return]
+
+
+def _from_pandas(series: Any) -> Column:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiubO":
+        return np.asarray(series)
+    if series.dtype.kind == "f":
+        return np.asarray(series.to_numpy(dtype=f"f{series.dtype.itemsize}", na_value=np.nan))
+    codes, distinct = series.factorize()
+    return Coded(np.where(codes < 0, len(distinct), codes), [*distinct.tolist(), None])

@@ -1,0 +1,79 @@
+"""Which row holds the headings, and which heading belongs to which declaration."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from hes.cases.spelling import listed, loosely, quoted, trimmed
+from hes.errors import CaseError, did_you_mean
+from hes.language.tree import Variable
+
+HEADER_WITHIN = 100  # The headings are looked for in this many rows.
+
+
+def names_of(variables: Iterable[Variable]) -> list[str]:
+    """The headings under which these may appear."""
+    return [name for variable in variables for name in (variable.column, variable.name) if name is not None]
+
+
+def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[int, tuple[int, int]]:
+    """The first row that holds the most of the names, and how sure that is. A title is narrower than its table."""
+    wanted = {loosely(name) for name in names} - {""}
+    filled = [[cell for cell in row if cell.strip()] for row in rows]
+    widest = max(map(len, filled), default=0)
+    best, merit = 0, (0, False, False)
+    for position, cells in enumerate(filled):
+        found = len(wanted.intersection(map(loosely, cells)))
+        if (candidate := (found, 2 * len(cells) > widest, bool(cells))) > merit:
+            best, merit = position, candidate
+        if found == len(wanted) and merit[1]:
+            break
+    return best, (merit[0], len(filled[best]) if filled else 0)
+
+
+def refuse_repeats(headings: Sequence[str]) -> None:
+    counts = Counter(filter(None, map(trimmed, headings)))
+    for heading, count in counts.items():
+        if count > 1:
+            raise _repeated(headings, [at for at, each in enumerate(headings) if trimmed(each) == heading])
+
+
+def match_headings(headings: Sequence[str], variables: Collection[Variable]) -> dict[str, int]:
+    """The position of each variable's column, where it has one. `COLUMN` comes before the name."""
+    alike: dict[str, list[int]] = {}
+    for position, heading in enumerate(headings):
+        alike.setdefault(loosely(heading), []).append(position)
+    spoken_for = {trimmed(each.name if each.column is None else each.column) for each in variables}
+    found: dict[str, int] = {}
+    for variable in variables:
+        own = trimmed(variable.name if variable.column is None else variable.column)
+        for name in names_of([variable]):
+            candidates = alike.get(loosely(name), [])
+            exact = [at for at in candidates if trimmed(headings[at]) == own]
+            free = [at for at in candidates if trimmed(headings[at]) not in spoken_for]
+            if positions := exact if exact and variable.column is not None else sorted(exact + free):
+                if len(positions) > 1:
+                    raise _repeated(headings, positions)
+                found[variable.name] = positions[0]
+                break
+    return found
+
+
+def find_column(headings: Sequence[str], name: str, purpose: str) -> int:
+    """The position of a column that the user named."""
+    found = match_headings(headings, [Variable(name, column=name)])
+    if not found:
+        advice = did_you_mean(name, headings) or f" {describe_headings(headings)}"
+        raise CaseError(f"there is no column {quoted(name)} {purpose}.{advice}")
+    return found[name]
+
+
+def describe_headings(headings: Sequence[str]) -> str:
+    return f"The headings are: {listed(map(quoted, headings))}." if headings else "There are no headings."
+
+
+def _repeated(headings: Sequence[str], positions: Sequence[int]) -> CaseError:
+    columns = " and ".join(str(position + 1) for position in positions)
+    return CaseError(
+        f"the heading {quoted(trimmed(headings[positions[0]]))} is repeated, in columns {columns}. "
+        "Rename or remove all but one."
+    )

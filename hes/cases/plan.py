@@ -1,0 +1,114 @@
+"""How a table's headings meet a base's declarations. It is worked out once, as single cases come in their millions."""
+
+from collections.abc import Sequence
+from difflib import get_close_matches
+from weakref import finalize
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.cases.cells import Cells
+from hes.cases.headings import describe_headings, match_headings, refuse_repeats
+from hes.cases.spelling import cell_text, listed, loosely, quoted
+from hes.cases.values import spellings_of
+from hes.errors import CaseError
+from hes.language.meaning import used_inputs
+from hes.language.tree import RuleBase, Variable
+
+_MOST_PLANS = 256
+_plans: dict[int, dict[tuple[str, ...], "Plan"]] = {}  # By the base's identity, then by headings.
+
+
+class Plan:
+    """The converted table has a row for each input, then one for each output that has a column."""
+
+    def __init__(self, base: RuleBase, headings: tuple[str, ...]) -> None:
+        refuse_repeats(headings)
+        spellings = spellings_of(base)
+        self.headings = headings
+        self.positions = match_headings(headings, [each.variable for each in spellings.values()])
+        self.inputs = tuple(base.inputs)
+        self.outputs = tuple(name for name in base.outputs if name in self.positions)
+        names = self.inputs + self.outputs
+        self.height = len(names)
+        self.rows = [row for row, name in enumerate(names) if name in self.positions]
+        self.absent_rows = [row for row, name in enumerate(names) if name not in self.positions]
+        self.columns = [(self.positions[names[row]], spellings[names[row]]) for row in self.rows]
+
+        self._spare = sorted(set(headings) - {headings[position] for position in self.positions.values()})
+        used = set(used_inputs(base)) if self.absent_rows else set()
+        self._missing = [each for name, each in base.inputs.items() if name in used and name not in self.positions]
+        self._misspelt = [each for each in self._missing if self._look_alike(each, 0.85)]
+        self._declared_outputs = list(base.outputs.values())
+        # A number that may be a code takes the long way, so its bounds here let none through.
+        self._shortcuts = [
+            (at, each.common, *((each.low, each.high) if each.takes_numbers and not each.coded_numbers else (1, 0)))
+            for at, each in self.columns
+        ]
+
+    def check_columns(self, *, allow_missing: bool, records: bool, labels: bool) -> None:
+        """Records may leave out any key, unless what they give instead looks like a slip."""
+        unmatched = self.headings and not self.positions
+        missing = self._misspelt if records and not unmatched else self._missing
+        if missing and (unmatched or not allow_missing):
+            raise CaseError(self._describe_missing(missing))
+        if labels and not self.outputs:
+            wanted = " or ".join(quoted(each.column or each.name) for each in self._declared_outputs)
+            hints = "".join(self._hint(each) for each in self._declared_outputs)
+            raise CaseError(f"there is no column {wanted} with the true outcome of each case.{hints}")
+
+    def common_cells(self, cells: Cells) -> Floats | None:
+        """The converted table, if it holds only plain numbers and declared spellings."""
+        found: list[float] = []
+        for position, common, low, high in self._shortcuts:
+            column = cells.columns[position]
+            if type(column) is not tuple and type(column) is not list:
+                return None
+            for cell in column:
+                if isinstance(cell, float) or type(cell) is int:
+                    if not low <= cell <= high:
+                        return None
+                    found.append(cell)
+                elif (text := cell if type(cell) is str else cell_text(cell)) in common:
+                    found.append(common[text])
+                else:
+                    return None
+        values = np.array(found, dtype=np.float64).reshape(len(self.rows), len(cells))
+        if not self.absent_rows:
+            return values
+        padded = np.full((self.height, len(cells)), np.nan)
+        padded[self.rows] = values
+        return padded
+
+    def _describe_missing(self, missing: Sequence[Variable]) -> str:
+        if not self.positions:
+            wanted = listed(each.column or each.name for each in missing)
+            return f"no row holds the headings that the rules need: {wanted}. {describe_headings(self.headings)}"
+        lines = [
+            f"there is no column {quoted(each.column or each.name)}, which the rules need.{self._hint(each)}"
+            for each in missing[:20]
+        ]
+        if len(missing) > 20:
+            lines.append(f"and {len(missing) - 20:,} more columns are missing.")
+        lines.append("Add or rename columns, name them with COLUMN, or use --allow-missing to treat them as unknown.")
+        return "\n".join(lines)
+
+    def _look_alike(self, variable: Variable, cutoff: float) -> str | None:
+        spare = {loosely(heading): heading for heading in self._spare[:200]}
+        close = get_close_matches(loosely(variable.column or variable.name), spare, n=1, cutoff=cutoff)
+        return spare[close[0]] if close else None
+
+    def _hint(self, variable: Variable) -> str:
+        heading = self._look_alike(variable, 0.6)
+        return f" Is it {quoted(heading)}?" if heading else ""
+
+
+def plan_for(base: RuleBase, headings: tuple[str, ...]) -> Plan:
+    if (plans := _plans.get(id(base))) is None:
+        plans = _plans[id(base)] = {}
+        finalize(base, _plans.pop, id(base), None)
+    if (plan := plans.get(headings)) is None:
+        if len(plans) >= _MOST_PLANS:
+            plans.clear()
+        plan = plans[headings] = Plan(base, headings)
+    return plan

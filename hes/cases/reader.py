@@ -1,0 +1,227 @@
+"""The one reader of cases: a table's cells, given their meaning by a rule base's declarations."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.cases.cases import Cases
+from hes.cases.cells import Cells, as_coded, as_list, pick
+from hes.cases.convert import Converted, convert, marks_in
+from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
+from hes.cases.headings import find_column, names_of
+from hes.cases.numerals import USUAL_MARKS, Marks
+from hes.cases.plan import Plan, plan_for
+from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, trimmed
+from hes.cases.tables import Table, open_table
+from hes.errors import CaseError
+from hes.language.source import fold
+from hes.language.tree import RuleBase
+
+_FEW = 30  # Up to this many rows are quicker cell by cell than column by column.
+
+
+@dataclass(frozen=True, eq=False)
+class CaseTable:
+    """A table, or one batch of it."""
+
+    name: str
+    cases: Cases  # The good rows.
+    valid: Flags  # Over all rows.
+    batches: tuple[Cells, ...]  # All rows, as they came.
+    positions: Mapping[str, int]  # The column of each input and output that has one.
+    faults: Faults = NO_FAULTS  # Why rows were skipped.
+
+    def __len__(self) -> int:
+        return len(self.valid)
+
+    @property
+    def headings(self) -> tuple[str, ...]:
+        return self.batches[0].headings
+
+    @cached_property
+    def all_rows(self) -> Ints:
+        """The file's row number for every row, good or bad."""
+        return np.concatenate([cells.rows for cells in self.batches])
+
+    @cached_property
+    def rows(self) -> Ints:
+        """The file's row number for each of `cases`."""
+        return self.all_rows[self.valid]
+
+    def texts(self, position: int) -> list[str]:
+        """One column's cells as text, over all rows."""
+        return [cell_text(cell) for cells in self.batches for cell in as_list(cells.columns[position])]
+
+    def record(self, index: int) -> dict[str, str]:
+        """One row's cells as text, by heading. The index counts all rows from 0."""
+        for cells in self.batches:
+            if index < len(cells):
+                row = [as_list(pick(column, np.array([index])))[0] for column in cells.columns]
+                return dict(zip(self.headings, map(cell_text, row), strict=True))
+            index -= len(cells)
+        raise IndexError(index)
+
+
+def read_cases(
+    source: Any,
+    base: RuleBase,
+    *,
+    sheet: str | None = None,
+    skip_bad: bool = False,
+    allow_missing: bool = False,
+    group: str | None = None,
+    labels: bool = False,
+) -> CaseTable:
+    """Read a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or an opened `Table`.
+
+    With `labels`, true outcomes are required. Without, they are read where they can be, and a bad one is unknown.
+    """
+    parts = list(
+        read_batches(
+            source, base, sheet=sheet, skip_bad=skip_bad, allow_missing=allow_missing, group=group, labels=labels
+        )
+    )
+    return parts[0] if len(parts) == 1 else _joined(parts)
+
+
+def read_batches(
+    source: Any,
+    base: RuleBase,
+    *,
+    sheet: str | None = None,
+    skip_bad: bool = False,
+    allow_missing: bool = False,
+    group: str | None = None,
+    labels: bool = False,
+) -> Iterator[CaseTable]:
+    """As `read_cases`, in one or more batches. After a bad cell none follows, only the error that lists them all."""
+    table = open_table(source, sheet=sheet)
+    names = [*names_of([*base.inputs.values(), *base.outputs.values()]), group or ""] if table.is_file else []
+    reading, faults = None, NO_FAULTS
+    try:
+        for cells in table.batches(names):
+            if reading is None:
+                plan = plan_for(base, cells.headings)
+                plan.check_columns(allow_missing=allow_missing, records=table.is_records, labels=labels)
+                reading = _Reading(table, plan, cells, group, labels)
+            batch = reading.read(cells)
+            if batch.faults and not skip_bad:
+                faults += batch.faults
+            if not faults:
+                yield batch
+    except CaseError as error:
+        raise CaseError("\n".join(filter(None, [faults.describe(table.name), str(table.fault(error))]))) from error
+    if faults:
+        option = "--skip-bad" if table.is_file else "skip_bad=True"
+        raise CaseError(f"{faults.describe(table.name)}\nCorrect the table, or use {option} to go on without bad rows.")
+
+
+class _Reading:
+    """What holds from one batch of a table to the next."""
+
+    def __init__(self, table: Table, plan: Plan, first: Cells, group: str | None, labels: bool) -> None:
+        self.table, self.plan, self.first = table, plan, first
+        self.labels_required = labels
+        self.group_position = None if group is None else find_column(first.headings, group, "to group by")
+        self.group_numbers: dict[object, int] = {}
+
+    @cached_property
+    def marks(self) -> Mapping[int, Marks]:
+        return marks_in(self.first, [at for at, spellings in self.plan.columns if spellings.takes_numbers])
+
+    def read(self, cells: Cells) -> CaseTable:
+        plan = self.plan
+        values = plan.common_cells(cells) if len(cells) <= _FEW and not cells.broken else None
+        highs, valid, faults = None, np.ones(len(cells), dtype=bool), NO_FAULTS
+        if values is None:
+            values, highs, misfits = self._convert(cells)
+            if misfits or cells.broken:
+                valid[list(cells.broken)] = False
+                for _, _, flags in misfits:
+                    valid &= ~flags
+                faults = self._faults(cells, misfits, valid)
+        count = len(plan.inputs)
+        cases = Cases(
+            plan.inputs,
+            values[:count],
+            None if highs is None else highs[:count],
+            {name: values[row] for row, name in enumerate(plan.outputs, count)},
+            self._groups(cells),
+        )
+        return CaseTable(
+            self.table.name, cases.take(valid) if faults else cases, valid, (cells,), plan.positions, faults
+        )
+
+    def _convert(self, cells: Cells) -> tuple[Floats, Floats | None, list[tuple[int, Spellings, Flags]]]:
+        plan = self.plan
+        values = np.empty((plan.height, len(cells)))
+        values[plan.absent_rows] = np.nan
+        in_words, misfits = {}, []
+        for row, (position, spellings) in zip(plan.rows, plan.columns, strict=True):
+            column: Converted = convert(cells.columns[position], spellings, self.marks.get(position, USUAL_MARKS))
+            values[row] = column.lows
+            if column.highs is not None:
+                in_words[row] = column.highs
+            if column.misfits is not None and (self.labels_required or row < len(plan.inputs)):
+                column.misfits[list(cells.broken)] = False  # A broken row is reported once.
+                misfits.append((position, spellings, column.misfits))
+        highs = values.copy() if in_words else None
+        if highs is not None:
+            highs[list(in_words)] = list(in_words.values())
+        return values, highs, misfits
+
+    def _faults(self, cells: Cells, misfits: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> Faults:
+        found = [(index, -1, None) for index in list(cells.broken)[:MOST_LISTED]] + [
+            (index, position, spellings)
+            for position, spellings, flags in misfits
+            for index in np.flatnonzero(flags)[:MOST_LISTED].tolist()
+        ]
+        first = sorted(found, key=lambda each: each[:2])[:MOST_LISTED]
+        count = len(cells.broken) + sum(int(flags.sum()) for _, _, flags in misfits)
+        return Faults(tuple(self._fault(cells, *each) for each in first), count, int((~valid).sum()))
+
+    def _fault(self, cells: Cells, index: int, position: int, spellings: Spellings | None) -> Fault:
+        row = int(cells.rows[index])
+        if spellings is None:
+            return Fault(row, None, cells.broken[index])
+        (cell,) = as_list(pick(cells.columns[position], np.array([index])))
+        try:
+            spellings.value(cell, self.marks.get(position, USUAL_MARKS))
+        except MisfitError as misfit:
+            return Fault(row, " ".join(trimmed(cells.headings[position]).split()), spellings.complaint(cell, misfit))
+        raise AssertionError("The cell was flagged by the same test.")
+
+    def _groups(self, cells: Cells) -> Ints | None:
+        """A row with no group is a group of its own."""
+        if self.group_position is None:
+            return None
+        coded, numbers = as_coded(cells.columns[self.group_position]), self.group_numbers
+        texts = [fold(cell_text(cell)) for cell in coded.distinct]
+        known = [-1 if not text or text in UNKNOWN else numbers.setdefault(text, len(numbers)) for text in texts]
+        groups = np.array(known, dtype=np.intp).take(coded.codes)
+        for index in np.flatnonzero(groups < 0).tolist():
+            groups[index] = numbers.setdefault(int(cells.rows[index]), len(numbers))
+        return groups
+
+
+def _joined(parts: Sequence[CaseTable]) -> CaseTable:
+    each, first = [part.cases for part in parts], parts[0].cases
+    in_words = any(cases.highs is not None for cases in each)
+    cases = Cases(
+        first.inputs,
+        np.hstack([cases.values for cases in each]),
+        np.hstack([cases.values if cases.highs is None else cases.highs for cases in each]) if in_words else None,
+        {name: np.concatenate([cases.labels[name] for cases in each]) for name in first.labels},
+        None if first.groups is None else np.concatenate([cases.groups for cases in each if cases.groups is not None]),
+    )
+    return replace(
+        parts[0],
+        cases=cases,
+        valid=np.concatenate([part.valid for part in parts]),
+        batches=tuple(cells for part in parts for cells in part.batches),
+        faults=sum((part.faults for part in parts), NO_FAULTS),
+    )

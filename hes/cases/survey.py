@@ -1,0 +1,147 @@
+"""What a column holds, where no declaration says."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.cases.cells import Column, as_coded, as_list, pick
+from hes.cases.convert import WITNESSES, convert
+from hes.cases.numerals import Marks, looks_like_number, number_text, read_number
+from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, loosely
+from hes.language.source import fold
+from hes.language.tree import Input
+
+_NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
+_PADDED = re.compile(r"0\d+")
+_DATE = re.compile(
+    r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ](\d\d){1,2}"
+    r"|[^\W\d]{3,9}\.? \d\d?, \d{4}|\d\d?:\d\d:\d\d)([ T.].*)?"
+)
+_WORD_STARTS = re.compile(r"(?<=[a-z])(?=[A-Z])|[^\w#]+|_|(?=#)")
+_ID_WORDS = frozenset({"id", "identifier", "uuid", "guid", "mrn", "ssn", "patientid", "userid", "customerid"})
+_NUMBER_WORDS = frozenset({"no", "nr", "num", "number", "#", "code", "key", "ref", "index", "idx", "row", "serial"})
+_SUBJECTS = frozenset(
+    {"patient", "case", "record", "customer", "client", "subject", "sample", "account", "participant", "serial", "row"}
+)
+_ANY_NUMBER = Spellings(Input("number"))
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    heading: str
+    parts: Sequence[Column]  # One from each batch.
+    marks: Marks
+
+    @cached_property
+    def sample(self) -> Counter[str]:
+        """The first known cells, which say what kind of column this is without a look at millions."""
+        first = _known(Counter(map(cell_text, as_list(self.parts[0], WITNESSES))))
+        return first if len(first) > 1 else self.texts
+
+    @cached_property
+    def texts(self) -> Counter[str]:
+        """How often each known cell occurs."""
+        return _known(_count(self.parts))
+
+    @cached_property
+    def values(self) -> Counter[str]:
+        """As `texts`, with the spellings of one category counted under the commonest of them."""
+        names: dict[str, str] = {}
+        counts: Counter[str] = Counter()
+        for text, count in self.texts.most_common():
+            if re.fullmatch(r"-?\d{1,15}[.,]0{1,2}", text):
+                text = number_text(read_number(text) or 0)
+            word = fold(text)
+            key = str(word in YES) if self.is_yes_no else loosely(text)
+            counts[names.setdefault(key, text)] += count
+        return counts
+
+    @cached_property
+    def is_yes_no(self) -> bool:
+        def fits(texts: Iterable[str]) -> bool:
+            words = {re.sub(r"^([01])[.,]0{1,2}$", r"\1", fold(text)) for text in texts}
+            return words <= YES | NO and words not in ({"t", "n"}, {"y", "f"})
+
+        return fits(self.sample) and fits(self.texts)
+
+    @cached_property
+    def is_numeric(self) -> bool:
+        """Numbers, but for a few stray words. Codes such as `007`, and short scales such as 1, 2, 3+, are not."""
+        cells = {text: count for text, count in self.sample.items() if fold(text) not in _NO_NUMBER}
+        words = [text for text in cells if not looks_like_number(text)]
+        if not cells or any(map(_PADDED.fullmatch, cells)) or (words and len(cells) - len(words) <= 5):
+            return False
+        return sum(cells[text] for text in words) <= 0.2 * sum(cells.values())
+
+    @cached_property
+    def numbers(self) -> tuple[Floats, Counter[str]]:
+        """The known numbers in order, and the cells that are none."""
+        converted = [convert(part, _ANY_NUMBER, self.marks) for part in self.parts]
+        pairs = zip(self.parts, converted, strict=True)
+        strays = [pick(part, np.flatnonzero(each.misfits)) for part, each in pairs if each.misfits is not None]
+        numbers = np.concatenate([each.lows for each in converted])
+        return numbers[~np.isnan(numbers)], _count(strays)
+
+    def why_useless(self) -> str | None:
+        """Why rules should not rest on this column, if they should not."""
+        if not self.sample:
+            return "it is empty"
+        words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
+        if not self.is_yes_no and self._named_as_identifier(words):
+            return "its heading marks it as an identifier"
+        if self.is_numeric and not self.is_yes_no:
+            return _why_numbers_are_useless(self.numbers[0], numbered=words[-1] in _NUMBER_WORDS)
+        cells, distinct = self.sample.total(), len(self.sample)
+        if sum(count for text, count in self.sample.items() if _DATE.fullmatch(text)) > cells / 2:
+            return "it holds dates or times"
+        if distinct > 10 and sum(map(len, self.sample)) > 50 * distinct:
+            return "it holds free text"
+        if (distinct == cells > 4 or distinct > max(10, cells / 2)) and not self.is_yes_no:
+            return "its texts seldom repeat, like identifiers or notes"
+        return "it has only one value" if len(self.values) == 1 else None
+
+    @staticmethod
+    def _named_as_identifier(words: list[str]) -> bool:
+        numbered = len(words) > 1 and words[-1] in _NUMBER_WORDS and words[-2] in _SUBJECTS
+        return numbered or words[0] in _ID_WORDS or words[-1] in _ID_WORDS or words == ["unnamed", "0"]
+
+
+def _why_numbers_are_useless(numbers: Floats, *, numbered: bool) -> str | None:
+    """Being all distinct is not enough: so are incomes and precise measurements."""
+    distinct = np.unique(numbers)
+    if len(distinct) < 2:
+        return "it has only one value"
+    if len(distinct) < 0.9 * len(numbers) or (distinct != np.round(distinct)).any():
+        return None
+    count, span = len(distinct), float(distinct[-1]) - float(distinct[0]) + 1
+    in_order = bool((numbers[1:] > numbers[:-1]).all())
+    if count == len(numbers) and (
+        (in_order and count >= 5 and span == count) or (count >= 20 and span <= (2 if in_order else 1.5) * count)
+    ):
+        return "it holds running numbers"
+    if count >= 10 and (numbered or (distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"))):
+        return "its numbers look like identifiers"
+    return None
+
+
+def _count(parts: Iterable[Column]) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for coded in map(as_coded, parts):
+        for cell, count in zip(coded.distinct, np.bincount(coded.codes).tolist(), strict=False):
+            if count:
+                counts[cell_text(cell)] += count
+    return counts
+
+
+def _known(counts: Counter[str]) -> Counter[str]:
+    """Without the unknown cells. Among other abbreviations, such as EU and AS, `NA` is one too."""
+    known = Counter({text: count for text, count in counts.items() if text and fold(text) not in UNKNOWN})
+    codes = [text for text in known if re.fullmatch("[A-Z]{2,5}", text) and fold(text) not in YES | NO]
+    if "NA" in counts and len(codes) == len(known) > 1 and any(len(code) == 2 for code in codes):
+        known["NA"] = counts["NA"]
+    return known

@@ -1,0 +1,129 @@
+"""Opening a source of cases, whatever its kind."""
+
+import codecs
+import io
+import os
+import shutil
+import sys
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO, TextIO
+from weakref import finalize
+
+from hes.cases.cells import Cells
+from hes.cases.delimited import read_delimited
+from hes.cases.formats import read_json, read_parquet, read_workbook
+from hes.cases.frames import from_columns, from_frame, from_records
+from hes.errors import CaseError
+from hes.files import file_faults
+
+_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_Opener = Callable[[], AbstractContextManager[BinaryIO]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """A source that can be read more than once, even if it came through a pipe."""
+
+    name: str
+    # Given the headings to look for, the cells in batches: always at least one, and all with the same headings.
+    batches: Callable[[Collection[str]], Iterable[Cells]]
+    is_file: bool = False
+    is_records: bool = False  # A list of dicts, in which a key that is left out is unknown.
+
+    def fault(self, error: CaseError) -> CaseError:
+        """The error with this table's name before each line."""
+        return CaseError("\n".join(f"{self.name}: {line}" for line in str(error).split("\n")))
+
+
+def open_table(source: Any, *, sheet: str | None = None) -> Table:
+    """`source` is a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or a `Table`."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, list | tuple):
+        return Table("cases", lambda _: [from_records(source)], is_records=True)
+    if isinstance(source, str | os.PathLike):
+        return _open_path(os.fspath(source), None if sheet is None else str(sheet))
+    return Table("cases", lambda _: [from_columns(source) if isinstance(source, Mapping) else from_frame(source)])
+
+
+def _open_path(name: str, sheet: str | None) -> Table:
+    path = Path(name)
+    with file_faults("read", name):
+        if name == "-":
+            name, opener = "standard input", _copy_of(sys.stdin.buffer)
+        elif path.is_dir():
+            return Table(name, lambda _: read_parquet(path), is_file=True)
+        elif path.is_file():
+            opener = partial(path.open, "rb")
+        else:
+            with path.open("rb") as pipe:
+                opener = _copy_of(pipe)
+    return Table(name, partial(_read_file, name, opener, sheet), is_file=True)
+
+
+def _copy_of(pipe: BinaryIO) -> _Opener:
+    import tempfile
+
+    copy: Any = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 - it lives as long as its opener.
+    shutil.copyfileobj(pipe, copy)
+
+    @contextmanager
+    def opener() -> Iterator[BinaryIO]:
+        copy.seek(0)
+        yield copy
+
+    finalize(opener, copy.close)
+    return opener
+
+
+def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[str]) -> Iterator[Cells]:
+    """The first bytes say what a file is, since a pipe has no suffix and a suffix can be wrong."""
+    suffix = Path(name).suffix.lower()
+    with file_faults("read", name), opener() as file:
+        start = file.read(8)
+        file.seek(0)
+        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            yield from read_workbook(file, names, sheet)
+        elif suffix in _WORKBOOKS:
+            raise CaseError("this is not a workbook, despite its name. If it is text, rename it to end in .csv.")
+        elif sheet is not None:
+            raise CaseError("this is not a workbook, so it has no sheets. Leave out --sheet.")
+        elif start.startswith(b"PAR1\x15") or suffix == ".parquet":
+            yield from read_parquet(file)
+        else:
+            with _as_text(file) as text:
+                first = text.read(200).lstrip()
+                text.seek(0)
+                is_json = suffix in (".jsonl", ".ndjson", ".json") or first.replace(" ", "").startswith(('{"', '[{"'))
+                yield from read_json(text) if is_json else read_delimited(text, names)
+
+
+@contextmanager
+def _as_text(file: BinaryIO) -> Iterator[TextIO]:
+    text = io.TextIOWrapper(file, encoding=_encoding(file))
+    try:
+        file.seek(0)
+        yield text
+    except UnicodeError:
+        raise CaseError("this file's characters cannot be read. Save it as CSV (UTF-8).") from None
+    finally:
+        text.detach()
+
+
+def _encoding(file: BinaryIO) -> str:
+    """UTF-8, or else what Beautiful Soup makes of the first block that is not."""
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    try:
+        while block := file.read(2**20):
+            decoder.decode(block)
+        decoder.decode(b"", final=True)
+    except UnicodeDecodeError:
+        from bs4.dammit import UnicodeDammit
+
+        found = UnicodeDammit(block, user_encodings=["cp1252"]).original_encoding or "cp1252"
+        return found.removesuffix("le").removesuffix("be")  # These codecs drop the byte-order mark.
+    return "utf-8-sig"

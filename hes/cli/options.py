@@ -1,0 +1,69 @@
+"""Options and guards that the commands share."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from hes.errors import FileError
+from hes.files import PathLike
+from hes.views.text import printable
+
+if TYPE_CHECKING:
+    from hes.cases.faults import Faults
+    from hes.cases.reader import CaseTable
+    from hes.language.tree import RuleBase
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the cases.")
+skip_bad_option = click.option("--skip-bad", is_flag=True, help="Go on without the rows that have bad cells.")
+allow_missing_option = click.option(
+    "--allow-missing", is_flag=True, help="Treat an input that has no column as unknown throughout."
+)
+force_option = click.option("--force", is_flag=True, help="Replace an existing .rules file.")
+
+
+def case_options(command: _Command) -> _Command:
+    """Add `sheet`, `skip_bad` and `allow_missing`, to be passed on to `open_cases`."""
+    return sheet_option(skip_bad_option(allow_missing_option(command)))
+
+
+def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":
+    """`read_cases`, with any skipped rows reported on standard error."""
+    from hes.cases.reader import read_cases
+
+    table = read_cases(source, base, **options)
+    report_skipped(table.name, table.faults)
+    return table
+
+
+def report_skipped(name: str, faults: "Faults") -> None:
+    if faults:
+        rows = "1 bad row" if faults.rows == 1 else f"{faults.rows:,} bad rows"
+        click.echo(printable(f"{faults.describe(name)}\nSkipped {rows}."), err=True)
+
+
+def guard_output(path: PathLike, *read: PathLike | None, force: bool = False) -> None:
+    """Refuse, before any work is done, to write over a file in `read`, or over rules without `force`."""
+    name = os.fspath(path)
+    target = Path(os.path.realpath(path))
+    if any(source is not None and _overlaps(target, source) for source in read):
+        raise FileError(f"{name}: this command reads that file, so it cannot write to it. Choose another name.")
+    if not os.path.isdir(target.parent):  # noqa: PTH112 - `Path.is_dir` can raise.
+        raise FileError(f"{name}: cannot write this file, as its folder does not exist.")
+    if ".rules" in (target.suffix.lower(), Path(name).suffix.lower()) and os.path.lexists(target) and not force:
+        raise FileError(f"{name}: this file already exists. Choose another name, or replace it with --force.")
+
+
+def _overlaps(target: Path, source: PathLike) -> bool:
+    """Whether the target is the source under any name, or would be read as part of a folder of Parquet files."""
+    with suppress(OSError, ValueError):
+        if Path(source).is_dir():
+            return target.suffix == ".parquet" and target.is_relative_to(os.path.realpath(source))
+        status = os.fstat(0) if source == "-" else Path(source).stat()
+        return target.is_file() and os.path.samestat(target.stat(), status)
+    return False
