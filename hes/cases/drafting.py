@@ -17,6 +17,7 @@ from hes.cases.survey import Survey
 from hes.cases.tables import Table, open_table
 from hes.cases.terms import draft_terms
 from hes.errors import CaseError
+from hes.language.limits import MAX_INPUTS
 from hes.language.names import tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase, Title
@@ -96,6 +97,8 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
             left_out[survey.heading] = why
         else:
             kept.append(survey)
+    if len(kept) > MAX_INPUTS + 1:
+        raise CaseError(f"there are {len(kept) - 1:,} columns to use, past the limit of {MAX_INPUTS:,} inputs.")
     if len(kept) == 1:
         reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
@@ -105,8 +108,8 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
         for survey, (own, heading) in zip(kept[1:], names, strict=True)
     ]
     title = f"{surveys[outcome].heading} from {Path(table.name).name}" if table.is_file else surveys[outcome].heading
-    statements = Title(" ".join(title.split())), *inputs, Output(name, values=classes, column=column)
-    return Draft(RuleBase(statements), left_out, tuple(note for each in inputs for note in _notes(each)))
+    base = RuleBase((Title(" ".join(title.split())), *inputs, Output(name, values=classes, column=column)))
+    return Draft(base, left_out, tuple(note for each in inputs for note in _notes(each)))
 
 
 def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:

@@ -74,7 +74,7 @@ def _column(name: str, column: Any) -> Column:
         raise CaseError(f"{quoted(name)} is not a column of values. For a single case, give a list of one dict.")
     if hasattr(column, "iloc"):
         return _from_pandas(column)
-    return column if type(column).__module__.startswith("polars") else np.asarray(column)  # type: ignore[no-any-return]
+    return column if type(column).__module__.startswith("polars") else np.asarray(column)
 
 
 def _from_pandas(series: Any) -> Column:

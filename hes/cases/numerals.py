@@ -88,8 +88,3 @@ def _meaning(mark: str, shown: set[tuple[str, Meaning]], otherwise: Meaning) -> 
     if not meanings:
         return otherwise
     return meanings[0] if len(meanings) == 1 else "unclear"
-
-
-def number_text(number: float) -> str:
-    """The shortest text that reads back as this number, without a needless `.0`."""
-    return repr(float(number) + 0.0).removesuffix(".0")

@@ -41,8 +41,8 @@ class Plan:
         self._misspelt = [each for each in self._missing if self._look_alike(each, 0.85)]
         self._declared_outputs = list(base.outputs.values())
         # A number that may be a code takes the long way, so its bounds here let none through.
-        self._shortcuts = [
-            (at, each.common, *((each.low, each.high) if each.takes_numbers and not each.coded_numbers else (1, 0)))
+        self._shortcuts: list[tuple[int, dict[str, float], float, float]] = [
+            (at, each.common, each.low if each.takes_numbers and not each.coded_numbers else np.inf, each.high)
             for at, each in self.columns
         ]
 
@@ -65,9 +65,7 @@ class Plan:
             if type(column) is not tuple and type(column) is not list:
                 return None
             for cell in column:
-                if isinstance(cell, float) or type(cell) is int:
-                    if not low <= cell <= high:
-                        return None
+                if (isinstance(cell, float) or type(cell) is int) and low <= cell <= high:
                     found.append(cell)
                 elif (text := cell if type(cell) is str else cell_text(cell)) in common:
                     found.append(common[text])

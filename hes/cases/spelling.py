@@ -11,10 +11,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from hes.cases.numerals import USUAL_MARKS, Marks, UnclearNumberError, number_text, read_number
+from hes.cases.numerals import USUAL_MARKS, Marks, UnclearNumberError, read_number
 from hes.errors import did_you_mean
 from hes.language.source import fold
 from hes.language.tree import Input, Output, Term, Value, Variable
+from hes.language.words import print_number
 
 YES = frozenset({"yes", "y", "true", "t", "1"})
 NO = frozenset({"no", "n", "false", "f", "0"})
@@ -62,7 +63,7 @@ def cell_text(raw: object) -> str:
     if type(raw) is int and raw.bit_length() < 1000:
         return str(raw)  # A long identifier would lose digits as a float.
     cell = plain_cell(raw)
-    return cell if isinstance(cell, str) else number_text(cell)
+    return cell if isinstance(cell, str) else print_number(cell)
 
 
 def quoted(text: str) -> str:
@@ -117,7 +118,7 @@ class Spellings:
         """What the cell means. Raises `MisfitError`."""
         cell = plain_cell(raw)
         if not isinstance(cell, str):
-            return self._from_number(cell, number_text(cell))
+            return self._from_number(cell, print_number(cell))
         if cell in self._exact:
             return self._exact[cell]
         if not cell:
@@ -128,6 +129,8 @@ class Spellings:
             return self._from_number(number, cell)
         if (loose := loosely(cell)) in self._loose:
             return self._loose[loose]
+        if cell[:2] in ("'=", "'+", "'-", "'@"):  # As `hes run` guards text against spreadsheets.
+            return self.value(cell[1:], marks)
         return self._undeclared(cell)
 
     def bounds(self, value: Value) -> tuple[float, float]:
@@ -161,7 +164,7 @@ class Spellings:
         if number in self.coded_numbers:
             return self.coded_numbers[number]
         if not self.takes_numbers:
-            word = number_text(number)
+            word = print_number(number)
             return self._words[word] if word in self._words else self._undeclared(text)
         if self.low <= number <= self.high:
             return number
@@ -181,7 +184,7 @@ class Spellings:
             return "yes, no or a degree from 0 to 1"
         if variable.kind == "category":
             return f"one of: {listed(variable.values)}"
-        span = f" from {number_text(self.low)} to {number_text(self.high)}" if variable.range else ""
+        span = f" from {print_number(self.low)} to {print_number(self.high)}" if variable.range else ""
         unit = f" ({variable.unit})" if variable.unit else ""
         return f"a number{span}{unit}" + (f", or one of: {listed(self.intervals)}" if self.intervals else "")
 

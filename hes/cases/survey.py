@@ -11,10 +11,11 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, pick
 from hes.cases.convert import WITNESSES, convert
-from hes.cases.numerals import Marks, looks_like_number, number_text, read_number
+from hes.cases.numerals import Marks, looks_like_number, read_number
 from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, loosely
 from hes.language.source import fold
 from hes.language.tree import Input
+from hes.language.words import print_number
 
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _PADDED = re.compile(r"0\d+")
@@ -55,7 +56,7 @@ class Survey:
         counts: Counter[str] = Counter()
         for text, count in self.texts.most_common():
             if re.fullmatch(r"-?\d{1,15}[.,]0{1,2}", text):
-                text = number_text(read_number(text) or 0)
+                text = print_number(read_number(text) or 0)
             word = fold(text)
             key = str(word in YES) if self.is_yes_no else loosely(text)
             counts[names.setdefault(key, text)] += count

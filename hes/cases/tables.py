@@ -58,7 +58,7 @@ def _open_path(name: str, sheet: str | None) -> Table:
         elif path.is_dir():
             return Table(name, lambda _: read_parquet(path), is_file=True)
         elif path.is_file():
-            opener = partial(path.open, "rb")
+            opener = lambda: path.open("rb")  # noqa: E731
         else:
             with path.open("rb") as pipe:
                 opener = _copy_of(pipe)

@@ -47,15 +47,19 @@ def report_skipped(name: str, faults: "Faults") -> None:
         click.echo(printable(f"{faults.describe(name)}\nSkipped {rows}."), err=True)
 
 
-def guard_output(path: PathLike, *read: PathLike | None, force: bool = False) -> None:
-    """Refuse, before any work is done, to write over a file in `read`, or over rules without `force`."""
+def guard_output(path: PathLike, *read: PathLike | None, force: bool = False, rules: bool = False) -> None:
+    """Refuse, before any work is done, to write over a file in `read`, or over rules without `force`.
+
+    `rules` says that rules will be written, whatever the suffix.
+    """
     name = os.fspath(path)
     target = Path(os.path.realpath(path))
     if any(source is not None and _overlaps(target, source) for source in read):
         raise FileError(f"{name}: this command reads that file, so it cannot write to it. Choose another name.")
     if not os.path.isdir(target.parent):  # noqa: PTH112 - `Path.is_dir` can raise.
         raise FileError(f"{name}: cannot write this file, as its folder does not exist.")
-    if ".rules" in (target.suffix.lower(), Path(name).suffix.lower()) and os.path.lexists(target) and not force:
+    rules = rules or ".rules" in (target.suffix.lower(), Path(name).suffix.lower())
+    if rules and os.path.isfile(target) and not force:  # noqa: PTH113
         raise FileError(f"{name}: this file already exists. Choose another name, or replace it with --force.")
 
 

@@ -1,0 +1,207 @@
+"""Writing a table as CSV, Excel or Parquet: whole or not at all, and with no text that a spreadsheet would run."""
+
+import datetime
+import math
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import polars as pl
+
+from hes.cases.cells import Column, as_list
+from hes.cases.numerals import Marks, UnclearNumberError, read_number
+from hes.cases.spelling import ABSENT, cell_text
+from hes.errors import FileError
+from hes.files import PathLike, file_faults, replacing
+from hes.language.words import print_number
+
+_FORMULA = r"^[\t\r]|^\s*[-+=@]"
+_HARMLESS = r"^ *(?:[-+]+|[-+] ?[0-9.,'’ ]*[0-9](?:[eE][-+]?[0-9]+)?%?) *$"  # Signed numbers, and grades such as ++.
+_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 2**20, 2**14, 2**15 - 1, 15
+
+
+class Block(NamedTuple):
+    """Some rows. Every block of a table has the same headings, which may be empty."""
+
+    headings: Sequence[str]
+    columns: Sequence[Column]
+    numbers: frozenset[int] = frozenset()  # Columns whose text is known to stand for numbers.
+    marks: Marks = Marks()
+
+
+def table_writer(path: PathLike) -> Callable[[Iterable[Block]], None]:
+    """What writes blocks to this file, in the format that its suffix names."""
+    suffix = Path(path).suffix.lower()
+    if suffix not in (".csv", ".tsv", ".txt", "", ".xlsx", ".parquet"):
+        raise FileError(f"{path}: a table cannot be written as {suffix}. Use .csv, .tsv, .xlsx or .parquet.")
+
+    def write(blocks: Iterable[Block]) -> None:
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            if suffix == ".xlsx":
+                _write_excel(blocks, file)
+            elif suffix == ".parquet":
+                _write_parquet(blocks, file)
+            else:
+                _write_csv(blocks, file, "\t" if suffix == ".tsv" else ",")
+
+    return write
+
+
+def spool_csv(blocks: Iterable[Block], take: Callable[[BinaryIO], None]) -> None:
+    """Hand the whole table to `take` as CSV, once it is known that no block fails."""
+    with file_faults("write", tempfile.gettempdir()), tempfile.TemporaryFile() as file:
+        _write_csv(blocks, file, ",")
+        file.seek(0)
+        with file_faults("write", "standard output"):
+            take(file)
+
+
+def _series(column: Column) -> pl.Series:
+    if isinstance(column, pl.Series):
+        return column
+    cells = [None if cell is ABSENT or cell == "" else cell for cell in as_list(column)]
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds in ({int}, {float}, {bool}):
+        with suppress(OverflowError, TypeError):
+            return pl.Series(cells, dtype=kinds.pop())
+    return _texts(cells)
+
+
+def _texts(cells: Iterable[object]) -> pl.Series:
+    texts = [cell if cell is None or isinstance(cell, str) else cell_text(cell) for cell in cells]
+    try:
+        return pl.Series(texts, dtype=pl.String)
+    except UnicodeError:  # JSON can spell half a character.
+        return pl.Series([text and text.encode(errors="replace").decode() for text in texts], dtype=pl.String)
+
+
+def _frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
+
+
+def _write_csv(blocks: Iterable[Block], file: BinaryIO, separator: str) -> None:
+    for number, block in enumerate(blocks):
+        heading = [[[heading] for heading in block.headings]] if number == 0 else []
+        for columns in (*heading, block.columns):
+            frame = _frame(_defused(_series(column)) for column in columns)
+            frame.write_csv(file, include_header=False, separator=separator)
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    """With an apostrophe before any text that a spreadsheet would take for a formula."""
+    kind = column.dtype
+    if isinstance(kind, pl.Enum) and not kind.categories.str.contains(_FORMULA).any():
+        return column
+    if kind.is_nested() or kind in (pl.Binary, pl.Duration, pl.Object):
+        column = _texts(column.to_list())
+    elif kind in (pl.Categorical, pl.Enum):
+        column = column.cast(pl.String)
+    if column.dtype != pl.String or not (suspect := column.str.contains(_FORMULA)).any():
+        return column
+    return ("'" + column).zip_with((suspect & ~column.str.contains(_HARMLESS)).fill_null(False), column)
+
+
+def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
+    """By way of scratch files, as a column's type is known only after its last cell."""
+    with tempfile.TemporaryDirectory() as folder:
+        parts: list[Path] = []
+        types: dict[int, list[type[pl.DataType]]] = {}
+        for block in blocks:
+            columns = [_series(column) for column in block.columns]
+            for at in block.numbers:
+                if columns[at].dtype == pl.String:
+                    usual = [pl.Int64, pl.Float64] if block.marks.point == "decimal" else [pl.Int64]
+                    types[at] = [kind for kind in types.get(at, usual) if _fits(columns[at], kind)]
+            parts.append(Path(folder, f"{len(parts)}.arrow"))
+            plain = (each.cast(pl.String) if each.dtype == pl.Enum else each for each in columns)
+            _frame(plain).write_ipc(parts[-1], compression="lz4")
+        names = {str(at): heading or f"(column {at + 1})" for at, heading in enumerate(block.headings)}
+        table = pl.scan_ipc(parts, glob=False).cast({str(at): kinds[0] for at, kinds in types.items() if kinds})
+        try:
+            table.rename(names).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:
+            raise OSError(str(error)) from error
+
+
+def _fits(column: pl.Series, kind: type[pl.DataType]) -> bool:
+    return column.cast(kind, strict=False).null_count() == column.null_count()
+
+
+def _write_excel(blocks: Iterable[Block], file: BinaryIO) -> None:
+    import xlsxwriter
+
+    with tempfile.TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(Path(folder, "book.xlsx"), {"constant_memory": True, "tmpdir": folder})
+        try:
+            _fill(_Sheet(book), blocks)
+        finally:
+            try:
+                book.close()
+            except xlsxwriter.exceptions.XlsxFileError as error:
+                raise OSError(str(error)) from error
+        with Path(folder, "book.xlsx").open("rb") as finished:
+            shutil.copyfileobj(finished, file)
+
+
+def _fill(sheet: "_Sheet", blocks: Iterable[Block]) -> None:
+    held, rows = [], 1
+    for block in blocks:  # Writing is slow, so a table that cannot fit is refused first.
+        held.append(block)
+        rows += len(block.columns[0])
+        if rows > _EXCEL_ROWS or len(block.headings) > _EXCEL_COLUMNS:
+            raise OSError(f"a sheet holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns. Use .csv or .parquet")
+    sheet.add_row(held[0].headings)
+    for block in held:
+        columns = [
+            [_typed(cell, at in block.numbers, block.marks) for cell in _series(column).to_list()]
+            for at, column in enumerate(block.columns)
+        ]
+        for row in zip(*columns, strict=True):
+            sheet.add_row(row)
+
+
+def _typed(cell: object, is_number: bool, marks: Marks) -> object:
+    """Text as a number where nothing is lost by it: 7 and -2.5, but neither 007 nor a long identifier."""
+    if not isinstance(cell, str) or len(cell) > _EXCEL_DIGITS:
+        return cell
+    with suppress(UnclearNumberError):
+        number = read_number(cell.strip(), marks)
+        if number is not None and math.isfinite(number) and (is_number or print_number(number) == cell):
+            return number
+    return cell
+
+
+class _Sheet:
+    def __init__(self, book: Any) -> None:
+        self.sheet, self.row = book.add_worksheet("Answers"), 0
+        self.sheet.freeze_panes(1, 0)
+        layouts = {datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.date: "yyyy-mm-dd", datetime.time: "hh:mm:ss"}
+        self.layouts = {kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()}
+
+    def add_row(self, cells: Iterable[object]) -> None:
+        sheet, row = self.sheet, self.row
+        for column, cell in enumerate(cells):
+            if isinstance(cell, bool):
+                sheet.write_boolean(row, column, cell)
+            elif (isinstance(cell, float | Decimal) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**_EXCEL_DIGITS):
+                sheet.write_number(row, column, cell)
+            elif (
+                type(cell) in self.layouts and not getattr(cell, "tzinfo", None) and getattr(cell, "year", 9999) > 1900
+            ):
+                sheet.write_datetime(row, column, cell, self.layouts[type(cell)])
+            elif text := cell if isinstance(cell, str) else cell_text(cell):
+                self._add_text(column, text)
+        self.row += 1
+
+    def _add_text(self, column: int, text: str) -> None:
+        if len(text) > _EXCEL_CHARACTERS:
+            raise OSError(f"row {self.row + 1} has a cell of over {_EXCEL_CHARACTERS:,} characters. Use .csv")
+        if re.fullmatch("<r>.*</r>", text, re.DOTALL):  # XlsxWriter would take this for its own markup.
+            self.sheet.write_rich_string(self.row, column, text[0], text[1], text[2:])
+        else:
+            self.sheet.write_string(self.row, column, text)

@@ -1,0 +1,68 @@
+"""`hes init`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from hes import files
+from hes.cli.options import force_option, guard_output, sheet_option
+from hes.views.text import printable
+
+if TYPE_CHECKING:
+    from hes.language.tree import RuleBase
+
+_OPENING = (
+    "# Drafted from a table. The terms only split its numbers into three: move them to where your field draws the line.",
+    "# Add the possible range to each number, as in `number 0 .. 120`, and hes will catch typing slips in the cases.",
+    "",
+)
+
+
+@click.command("init")
+@click.argument("cases_path", metavar="CASES")
+@click.option("--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude.")
+@click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write.")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated.")
+@sheet_option
+@click.option("--skip-bad", is_flag=True, help="Go on without rows that are too short or too long.")
+@force_option
+def command(
+    cases_path: str, target: str, output: str, ignore: tuple[str, ...], sheet: str | None, skip_bad: bool, force: bool
+) -> None:
+    """Draft the declarations of a rule base from a table of cases."""
+    from hes.cases.drafting import draft_base
+    from hes.language.printer import print_rules
+    from hes.language.words import quoted
+
+    guard_output(output, cases_path, force=force, rules=True)
+    draft = draft_base(cases_path, target, sheet=sheet, ignore=ignore, skip_bad=skip_bad)
+    remarks = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes]
+    closing = [*remarks, *[""] * bool(remarks), *_example(draft.base)]
+    comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]
+    files.write_text(output, "\n".join([*_OPENING, print_rules(draft.base), *comments, ""]))
+    count = len(draft.base.inputs)
+    remarks.append(f"Wrote {output} with {count:,} input{'s' * (count != 1)}. Add your rules at its end.")
+    click.echo(printable("\n".join(remarks)), err=True)
+
+
+def _example(base: "RuleBase") -> list[str]:
+    """A rule and a default that load as soon as their `#` is removed."""
+    from hes.language.conditions import And, Compare, Condition, Fact, HasTerm, OneOf
+    from hes.language.names import tidy_name
+    from hes.language.printer import print_statement
+    from hes.language.tree import Conclusion, Default, Rule
+
+    tests: list[Condition] = []
+    for each in list(base.inputs.values())[:2]:
+        if each.kind == "number":
+            tests.append(HasTerm(each.name, each.terms[-1].name) if each.terms else Compare(each.name, ">", 0))
+        else:
+            tests.append(Fact(each.name) if each.kind == "fact" else OneOf(each.name, each.values[-1:]))
+    (output,) = base.outputs.values()
+    vote = Conclusion(output.name, output.values[-1], 0.8)
+    rule = Rule(tidy_name("example", base.variables), And(tuple(tests)) if tests[1:] else tests[0], (vote,))
+    default = Default(Conclusion(output.name, output.values[0], 0.3))
+    return [
+        "This example shows only the form of a rule. Remove the # before it, and make it say what you know.",
+        *"\n".join(print_statement(each).rstrip("\n") for each in (rule, default)).split("\n"),
+    ]

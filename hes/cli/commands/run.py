@@ -1,0 +1,135 @@
+"""`hes run`."""
+
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from hes.cli.loading import open_base
+from hes.cli.options import case_options, guard_output, report_skipped
+from hes.views.text import printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hes.arrays import Flags
+    from hes.cases.reader import CaseTable
+    from hes.cases.writer import Block
+    from hes.knowledge_base import KnowledgeBase
+
+
+@click.command("run")
+@click.argument("base_path", metavar="BASE")
+@click.argument("cases_path", metavar="CASES")
+@click.option("-o", "--output", metavar="ANSWERS", help="A .csv, .tsv, .xlsx or .parquet file. [default: print CSV]")
+@case_options
+def command(base_path: str, cases_path: str, output: str | None, **options: Any) -> None:
+    """Answer every case in a table. CASES may be - for standard input."""
+    from hes.cases.reader import read_batches
+    from hes.cases.writer import spool_csv, table_writer
+
+    base = open_base(base_path)
+    run = _Run(base)
+    blocks = run.answer(read_batches(cases_path, base.rules, **options))
+    if output in (None, "-"):
+        spool_csv(blocks, _print)
+    else:
+        write = table_writer(output)
+        network = base.rules.network_file and Path(base_path).parent / base.rules.network_file
+        guard_output(output, base_path, cases_path, network)
+        write(blocks)
+    run.report()
+
+
+class _Run:
+    """Adds the answers to each batch, and keeps count for the summary."""
+
+    def __init__(self, base: "KnowledgeBase") -> None:
+        from hes.cases.faults import NO_FAULTS
+
+        self.base, self.name, self.faults = base, "", NO_FAULTS
+        self.verdicts: dict[str, Counter[str]] = {name: Counter() for name in base.rules.outputs}
+        self.renamed: dict[str, str] = {}
+
+    def answer(self, batches: Iterable["CaseTable"]) -> Iterator["Block"]:
+        from hes.cases.numerals import USUAL_MARKS, Marks
+        from hes.cases.writer import Block
+
+        numbers = [name for name, each in self.base.rules.variables.items() if each.kind == "number"]
+        for batch in batches:
+            self.name, self.faults = batch.name, self.faults + batch.faults
+            (cells,), added = batch.batches, self._columns(batch)
+            self.renamed = _make_room(cells.headings, added)
+            yield Block(
+                [*(self.renamed.get(heading, heading) for heading in cells.headings), *added],
+                [*cells.columns, *added.values()],
+                frozenset(batch.positions[name] for name in numbers if name in batch.positions),
+                Marks("unclear", "unclear") if cells.separator == ";" else USUAL_MARKS,
+            )
+
+    def _columns(self, batch: "CaseTable") -> dict[str, "pl.Series"]:
+        from hes.engine.columns import answer_columns
+
+        verdicts = {f"{name}_verdict": counts for name, counts in self.verdicts.items()}
+        columns = {}
+        for heading, column in answer_columns(self.base.answer(batch.cases)).items():
+            columns[heading] = _over_all_rows(column, batch.valid, "invalid" if heading in verdicts else None)
+            if heading in verdicts:
+                verdicts[heading].update(dict(columns[heading].value_counts().rows()))
+        return columns
+
+    def report(self) -> None:
+        report_skipped(self.name, self.faults)
+        lines = []
+        if self.renamed:
+            lines.append(f"The table had answers already. They are kept, as {next(iter(self.renamed.values()))} etc.")
+        for name, counts in self.verdicts.items():
+            total = counts.total()
+            shares = ", ".join(f"{count:,} {word}" for word, count in sorted(counts.items()))
+            lines.append(f"{name}: {total:,} case{'s' * (total != 1)}{f', {shares}' if shares else ''}.")
+        click.echo(printable("\n".join(lines)), err=True)
+
+
+def _over_all_rows(column: Any, valid: "Flags", filler: str | None) -> "pl.Series":
+    """One of the engine's columns, with `filler` in the rows that were skipped."""
+    import numpy as np
+    import polars as pl
+
+    if isinstance(column, np.ndarray):
+        numbers = np.full(len(valid), np.nan)
+        numbers[valid] = column
+        return pl.Series(numbers, nan_to_null=True)
+    labels = (*column.labels, filler, None)
+    codes = np.full(len(valid), len(column.labels))
+    codes[valid] = column.codes
+    return pl.Series(labels, dtype=pl.Enum([label for label in labels if label is not None])).gather(codes)
+
+
+def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:
+    """New headings for the table's columns that are named like added ones, as after an earlier run."""
+    from hes.cases.spelling import loosely
+
+    wanted = set(map(loosely, added))
+    taken = wanted | set(map(loosely, headings))
+    renamed = {}
+    for heading in headings:
+        if loosely(heading) in wanted:
+            name, number = f"{heading}_earlier", 1
+            while loosely(name) in taken:
+                name = f"{heading}_earlier_{(number := number + 1)}"
+            taken.add(loosely(name))
+            renamed[heading] = name
+    return renamed
+
+
+def _print(table: BinaryIO) -> None:
+    if sys.stdout.isatty():
+        for line in table:
+            click.echo(printable(line.decode()), nl=False)
+    else:
+        shutil.copyfileobj(table, sys.stdout.buffer)
+        sys.stdout.buffer.flush()
