@@ -1,69 +1,19 @@
-"""Excel, Parquet and JSON Lines."""
+"""Parquet and JSON Lines."""
 
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO
 
 import numpy as np
 
-from hes.cases.cells import Cells, without_empty_rows
+from hes.cases.cells import Cells
 from hes.cases.frames import from_records
-from hes.cases.headings import HEADER_WITHIN, find_header
-from hes.cases.spelling import listed, loosely, quoted
-from hes.errors import CaseError, did_you_mean
-
-if TYPE_CHECKING:
-    import fastexcel
+from hes.cases.spelling import quoted
+from hes.errors import CaseError
 
 BATCH = 2**20  # Cells of Parquet in a batch.
-
-
-def read_workbook(file: BinaryIO, names: Collection[str], sheet: str | None) -> Iterator[Cells]:
-    import fastexcel
-
-    try:
-        book = fastexcel.read_excel(file.read())
-        name, header, headings = _choose_sheet(book, names, sheet)
-        body = book.load_sheet(name, header_row=None, skip_rows=header + 1, schema_sample_rows=None).to_polars()
-    except fastexcel.FastExcelError as error:
-        raise CaseError("this workbook cannot be read. It may be damaged, or protected by a password.") from error
-    yield without_empty_rows(Cells(headings, body.get_columns(), np.arange(body.height) + header + 2))
-
-
-def _choose_sheet(
-    book: "fastexcel.ExcelReader", names: Collection[str], wanted: str | None
-) -> tuple[str, int, tuple[str, ...]]:
-    """The sheet that was named, or else the only one with the declared headings; its header's position and cells."""
-    sheets = book.sheet_names if wanted is None else [_named_sheet(book.sheet_names, wanted)]
-    found = []
-    for sheet in sheets:
-        top = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        rows = top.head(HEADER_WITHIN).fill_null("").rows()
-        header, (matches, filled) = find_header(rows, names)
-        if filled:
-            found.append((matches, sheet, header, rows[header]))
-    if not found:
-        raise CaseError("this workbook is empty." if wanted is None else f"the sheet {quoted(sheets[0])} is empty.")
-    most = max(matches for matches, *_ in found)
-    fitting = [each[1:] for each in found if 2 * each[0] >= most]
-    if len(fitting) > 1:
-        choices = listed(quoted(sheet) for sheet, *_ in fitting)
-        raise CaseError(f"several sheets could hold the cases: {choices}. Choose one with --sheet.")
-    return fitting[0]
-
-
-def _named_sheet(sheets: Sequence[str], wanted: str) -> str:
-    """By name, or else by number from 1."""
-    numbered = {str(number): sheet for number, sheet in enumerate(sheets, 1)}
-    known = numbered | {loosely(sheet): sheet for sheet in sheets}
-    if wanted in sheets or loosely(wanted) in known:
-        return wanted if wanted in sheets else known[loosely(wanted)]
-    raise CaseError(
-        f"there is no sheet {quoted(wanted)}.{did_you_mean(wanted, sheets)} "
-        f"The sheets are: {listed(map(quoted, sheets))}."
-    )
 
 
 def read_parquet(source: BinaryIO | Path) -> Iterator[Cells]:

@@ -15,7 +15,7 @@ from weakref import finalize
 
 from hes.cases.cells import Cells
 from hes.cases.delimited import read_delimited
-from hes.cases.formats import read_json, read_parquet, read_workbook
+from hes.cases.formats import read_json, read_parquet
 from hes.cases.frames import from_columns, from_frame, from_records
 from hes.errors import CaseError
 from hes.files import file_faults
@@ -87,7 +87,9 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
         start = file.read(8)
         file.seek(0)
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            yield from read_workbook(file, names, sheet)
+            from hes.cases.workbooks import read_workbook
+
+            yield read_workbook(file.read(), names, sheet)
         elif suffix in _WORKBOOKS:
             raise CaseError("this is not a workbook, despite its name. If it is text, rename it to end in .csv.")
         elif sheet is not None:

@@ -188,7 +188,9 @@ class _Sheet:
         for column, cell in enumerate(cells):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
-            elif (isinstance(cell, float | Decimal) and math.isfinite(cell)) or (isinstance(cell, int) and abs(cell) < 10**_EXCEL_DIGITS):
+            elif (isinstance(cell, float | Decimal) and math.isfinite(cell)) or (
+                isinstance(cell, int) and abs(cell) < 10**_EXCEL_DIGITS
+            ):
                 sheet.write_number(row, column, cell)
             elif (
                 type(cell) in self.layouts and not getattr(cell, "tzinfo", None) and getattr(cell, "year", 9999) > 1900

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hes.language.tree import RuleBase
 
 _OPENING = (
-    "# Drafted from a table. The terms only split its numbers into three: move them to where your field draws the line.",
+    "# Drafted from a table. The terms only split its numbers in three: move them to where your field draws the line.",
     "# Add the possible range to each number, as in `number 0 .. 120`, and hes will catch typing slips in the cases.",
     "",
 )
