@@ -76,7 +76,7 @@ def test_a_case_gives_each_part_its_degree(drawn, heart_rules, heart_cases):
 
 def test_what_is_unknown_shows_its_bounds(drawn):
     texts = drawn(MACHINE, "--set", "smoke=yes", "--set", "vibration = severe")
-    assert texts[texts.index("axial_vibration IS high") + 1] == "0 to 1"
+    assert texts[texts.index("axial_vibration IS high") + 1] == "0.00 to 1.00"
     assert {"ruled out", "concluded: stop_now", "unsettled", "-90 to 230", "vibration IS severe [severe]"} <= set(texts)
 
 

@@ -23,16 +23,17 @@ set_option = click.option("--set", "settings", multiple=True, metavar="NAME=VALU
 def chosen_case(
     base: "RuleBase", source: str | None, number: int | None, settings: Sequence[str], **reading: Any
 ) -> "Cases | None":
-    """None if the command line gives no case."""
-    from hes.cases.values import cases_from_values, parse_given
+    """None if the command line gives no case. With both, the settings change the row."""
+    from hes.cases.values import cases_from_values, given_values
+    from hes.explanation.typed import parse_settings
 
-    if (source is None) != (number is None) or (source is not None and settings):
-        raise click.UsageError("Give a case either as CASES --case N, or with --set NAME=VALUE.")
+    if (source is None) != (number is None) or any("=" not in each for each in settings):
+        raise click.UsageError("Give a case as CASES --case N, or with --set NAME=VALUE for each input.")
+    given = parse_settings(base, settings)
     if number is not None:
         table = open_cases(source, base, **reading)
-        index = index_of_case(table, number)
-        return table.cases.take(slice(index, index + 1))
-    return cases_from_values(base, [parse_given(base, _pairs(settings))]) if settings else None
+        given = given_values(base, table.cases, index_of_case(table, number)) | given
+    return cases_from_values(base, [given]) if given or number else None
 
 
 def index_of_case(table: "CaseTable", number: int) -> int:
@@ -42,13 +43,3 @@ def index_of_case(table: "CaseTable", number: int) -> int:
     if not table.valid[number - 1]:
         raise CaseError(f"{table.name}: case {number} is in row {table.all_rows[number - 1]}, which was skipped.")
     return int(table.valid[: number - 1].sum())
-
-
-def _pairs(settings: Sequence[str]) -> dict[str, str]:
-    pairs = {}
-    for setting in settings:
-        name, equals, value = (part.strip() for part in setting.partition("="))
-        if not equals or name in pairs:
-            raise click.UsageError(f"--set {setting}: write NAME=VALUE, once for each input.")
-        pairs[name] = value
-    return pairs

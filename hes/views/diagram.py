@@ -12,8 +12,9 @@ from hes.cases.values import given_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
 from hes.engine.graph import Link, Part, Reading
 from hes.errors import SettingError, did_you_mean
+from hes.explanation.wording import degree_text, fixed, value_text
 from hes.language.conditions import And, AtLeast, Condition, Holds, Junction, Leaf, Not, names_in
-from hes.language.printer import print_condition, print_formula, print_number, print_value
+from hes.language.printer import print_condition, print_formula, print_number
 from hes.language.source import fold
 from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.network import Hybrid
@@ -106,20 +107,20 @@ class _Degrees(_Blank):
     def part(self, text: str, part: Part) -> Line:
         low, high = self._bounds(part)
         return Line(
-            text, _span(low, high, ".2f"), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails"
+            text, degree_text(low, high), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails"
         )
 
     def test(self, condition: Condition) -> Line:
         name, text = names_in(condition)[0], print_condition(condition)
         if (value := self.given.get(name)) is not None:
-            variable = self.program.base.inputs[name]
-            text += f" [{print_value(value, variable)} {variable.unit * isinstance(value, float)}".rstrip() + "]"
+            text += f" [{value_text(self.program.base.inputs[name], value)}]"
         return self.part(text, condition)
 
     def derived(self, name: str) -> Line:
         low, high = self._bounds(Reading(name))
         is_known = abs(high - low) < float("inf")
-        return Line(name, _span(low, high, ".5g") if is_known else "unknown", "plain" if low == high else "open")
+        span = " to ".join(dict.fromkeys(f"{end + 0.0:.5g}" for end in (low, high)))
+        return Line(name, span if is_known else "unknown", "plain" if low == high else "open")
 
     def outcome(self, name: str, value: str | None) -> Line:
         answers = self.answers[name]
@@ -131,15 +132,11 @@ class _Degrees(_Blank):
         if answer == NO_CLASS or (answers.ruled_out is not None and answers.ruled_out[at, 0]):
             return Line(value, "ruled out", "fails")
         state: State = "holds" if at == answer and answers.proved[0] else "plain"
-        return Line(value, f"score {round(answers.scores[at, 0], 2) + 0.0:.2f}", state)
+        return Line(value, f"score {fixed(float(answers.scores[at, 0]))}", state)
 
     def _bounds(self, part: Part) -> tuple[float, float]:
         bounds = self.sheet.table[self.program.row(part), :, 0]
         return float(bounds[0]), float(bounds[-1])
-
-
-def _span(low: float, high: float, style: str) -> str:
-    return " to ".join(dict.fromkeys(f"{end + 0.0:{style}}".removesuffix(".00") for end in (low, high)))
 
 
 class _Drawing:

@@ -10,6 +10,7 @@ from hes.analysis.class_evaluation import Accuracy, Calibration, ClassEvaluation
 from hes.analysis.evaluation import Evaluation
 from hes.analysis.rule_records import RuleRecord
 from hes.counting import counted
+from hes.views.figures import percent
 from hes.views.terminal import console, table
 
 _MOST_COLUMNS = 6  # With more classes, the confusion matrix is written as a list.
@@ -27,13 +28,6 @@ def show_evaluation(evaluation: Evaluation) -> None:
         screen.print(Text(f"{name}: {_scope(each.rules.total, evaluation.cases)}", style="bold"))
         screen.print(Group(*_class_output(each)))
     screen.print(Group(*_rules(evaluation.rules, name_outputs=len(evaluation.outputs) > 1)))
-
-
-def percent(share: float | None) -> str:
-    """Never 0% or 100% for a share that is only close to it."""
-    if share is None:
-        return "-"
-    return f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
 def _scope(labelled: int, cases: int) -> str:

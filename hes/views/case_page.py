@@ -1,0 +1,118 @@
+"""One case's page: an explanation, with what its pictures need. Every sentence about the case is the explanation's."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.engine.shapes import membership
+from hes.explanation.structure import Explanation, Finding, Node, OutputExplanation, Reason, descend
+from hes.language.meaning import fingerprint
+from hes.language.tree import RuleBase, Variable
+from hes.network.network import Hybrid
+from hes.views.chain_picture import Picture, chain_picture
+from hes.views.pages import render
+from hes.views.plots import Plot, term_plot, window
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a case came from."""
+
+    number: int  # Counted from 1.
+    row: int
+    file: str
+    id_heading: str = ""
+    id: str = ""
+    page: str = ""  # The name of its page among those of a folder, if it has one.
+
+
+class Vote(NamedTuple):
+    reason: Reason
+    size: float  # Its bar, as a share of the longest.
+
+
+class MarkedPlot(NamedTuple):
+    finding: Finding
+    plot: Plot
+    mark: tuple[float, float] | None  # Where the case lies, from left to right. A number in words has a width.
+    dots: list[float]  # The height of each curve there.
+    degrees: list[float]
+
+
+class Step(NamedTuple):
+    level: int
+    node: Node
+    repeated: bool  # Its parts stand further up.
+
+
+@dataclass(frozen=True)
+class ClassSection:
+    """What a page shows of an output with classes."""
+
+    why: OutputExplanation
+
+    def votes(self) -> dict[str, list[Vote]]:
+        """By class, the best first."""
+        longest = max([1.0, *(abs(each.contribution) for each in self.why.reasons)])
+        ranked = sorted(self.why.scores, key=lambda name: (name != self.why.rules_answer, -self.why.scores[name]))
+        votes: dict[str, list[Vote]] = {name: [] for name in ranked}
+        for reason in self.why.reasons:
+            votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest))
+        return votes
+
+    def picture(self) -> Picture | None:
+        return chain_picture(self.why)
+
+    def steps(self) -> Iterator[Step]:
+        """Each rule that voted or ruled, down to the findings."""
+        seen: set[int] = set()
+        starts = [each.node for each in self.why.decisive] + [each.node for each in self.why.reasons]
+        for start in dict.fromkeys(starts):
+            if start is not None:
+                yield from map(Step._make, descend(self.why.chain, start, seen))
+
+
+class CasePages:
+    """Writes the pages of one base."""
+
+    def __init__(self, hybrid: Hybrid, suffix: str) -> None:
+        self.hybrid, self.suffix = hybrid, suffix
+
+    @cached_property
+    def about(self) -> dict[str, object]:
+        """What every page says of the base."""
+        rules = self.hybrid.rules
+        return {"title": rules.title or "Report", "fingerprint": fingerprint(rules)[:16]}
+
+    def text(self, explanation: Explanation, origin: Origin | None = None) -> str:
+        base = self.hybrid.rules
+        return render(
+            f"case{self.suffix}",
+            explanation=explanation,
+            origin=origin,
+            sections=[ClassSection(each) for each in explanation.values()],
+            plots=list(_plots(base, explanation)),
+            **self.about,
+        )
+
+
+def _plots(base: RuleBase, explanation: Explanation) -> Iterator[MarkedPlot]:
+    """One for each number with terms that some output depends on."""
+    used = {finding.name for output in explanation.values() for finding in output.findings}
+    for finding in explanation.findings:
+        variable = base.variables[finding.name]
+        if variable.terms and finding.name in used and finding.status not in ("unknown", "not asked", "undefined"):
+            yield _marked(variable, finding)
+
+
+def _marked(variable: Variable, finding: Finding) -> MarkedPlot:
+    ends = [end for end in (finding.low, finding.high) if end is not None]
+    is_exact = len(ends) == 2 and ends[0] == ends[1]
+    plot = term_plot(variable.terms, window(variable.terms, variable.range, ends if is_exact else ()))
+    low, high = (-np.inf if finding.low is None else finding.low), (np.inf if finding.high is None else finding.high)
+    degrees = [float(membership(term, np.array(low))) for term in variable.terms] if is_exact else []
+    mark = (plot.axes.x(low), plot.axes.x(high)) if ends else None
+    return MarkedPlot(finding, plot, mark, [plot.axes.y(each) for each in degrees], degrees)

@@ -1,0 +1,117 @@
+"""Small line plots, worked out to the point where a template can draw them as SVG."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.engine.shapes import membership
+from hes.language.tree import Term
+
+LEFT, RIGHT, TOP, BOTTOM = 44, 304, 10, 100  # The axes' box, within a picture of 320 by 124.
+Span = tuple[float, float]
+
+
+class Tick(NamedTuple):
+    at: float
+    text: str
+
+
+class Curve(NamedTuple):
+    label: str
+    points: str  # As an SVG polyline takes them.
+
+
+@dataclass(frozen=True)
+class Axes:
+    across: Span
+    up: Span = (0.0, 1.0)
+    whole_numbers: bool = False  # Across.
+
+    def x(self, value: float) -> float:
+        return round(float(np.interp(value, self.across, (LEFT, RIGHT))), 1)
+
+    def y(self, value: float) -> float:
+        return round(float(np.interp(value, self.up, (BOTTOM, TOP))), 1)
+
+    def curve(self, label: str, xs: Iterable[float], ys: Iterable[float]) -> Curve:
+        return Curve(label, " ".join(f"{self.x(x):g},{self.y(y):g}" for x, y in zip(xs, ys, strict=True)))
+
+
+@dataclass(frozen=True)
+class Plot:
+    axes: Axes
+    curves: tuple[Curve, ...]
+    x_ticks: tuple[Tick, ...]
+    y_ticks: tuple[Tick, ...]
+
+    @classmethod
+    def of(cls, axes: Axes, curves: Iterable[Curve]) -> "Plot":
+        across = (each for each in _round_numbers(axes.across, 5) if each.is_integer() or not axes.whole_numbers)
+        x_ticks = tuple(Tick(axes.x(each), _tick_text(each)) for each in across)
+        y_ticks = tuple(Tick(axes.y(each), _tick_text(each)) for each in _round_numbers(axes.up, 3))
+        return cls(axes, tuple(curves), x_ticks, y_ticks)
+
+
+def window(terms: Iterable[Term], limits: Span | None, marked: Iterable[float] = ()) -> Span:
+    """A stretch of a number's scale that shows where its terms change, and any marked values."""
+    corners = [float(corner) for term in terms for corner in _corners(term)]
+    low, high = _padded(min(corners), max(corners), 0.35)
+    reach = _padded(min(low, *marked, high), max(low, *marked, high), 0.05)
+    low = reach[0] if any(each < low for each in marked) else low
+    high = reach[1] if any(each > high for each in marked) else high
+    if limits and max(low, limits[0]) < min(high, limits[1]):
+        return max(low, limits[0]), min(high, limits[1])
+    return low, high
+
+
+@lru_cache(maxsize=1024)
+def term_plot(terms: tuple[Term, ...], across: Span) -> Plot:
+    axes = Axes(across)
+    samples = [_samples(term, across) for term in terms]
+    return Plot.of(axes, (axes.curve(t.name, xs, membership(t, xs)) for t, xs in zip(terms, samples, strict=True)))
+
+
+def series_plot(series: dict[str, Sequence[float]]) -> Plot:
+    """Values by step, counted from 0. A lone value is drawn as a level line."""
+    values = [value for each in series.values() for value in each]
+    axes = Axes(
+        (0, max(1, *(len(each) - 1 for each in series.values()))), _padded(min(values), max(values), 0.08), True
+    )
+    lines = {label: [*each] * (2 if len(each) == 1 else 1) for label, each in series.items()}
+    return Plot.of(axes, (axes.curve(label, range(len(each)), each) for label, each in lines.items()))
+
+
+def _corners(term: Term) -> Floats:
+    if term.shape == "gaussian":
+        return term.points[0] + term.points[1] * np.linspace(-3, 3, 41)
+    return np.array(term.points)
+
+
+def _samples(term: Term, across: Span) -> Floats:
+    """Each corner and a step to either side of it, so that a vertical edge is drawn upright."""
+    corners = _corners(term)
+    beside = [np.nextafter(corners, side) for side in (-np.inf, np.inf) if len(set(corners)) < len(corners)]
+    return np.unique(np.clip(np.concatenate([across, corners, *beside]), *across))
+
+
+def _padded(low: float, high: float, share: float) -> Span:
+    margin = (high * share - low * share) or abs(low) * share or 1.0
+    return max(low - margin, -8e307), min(high + margin, 8e307)  # So that the width is finite.
+
+
+def _round_numbers(span: Span, most: int) -> list[float]:
+    rough = (span[1] - span[0]) / most
+    if not rough > 1e-300:
+        return []
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = next(power * each for each in (1, 2, 5, 10, 20) if power * each >= rough)
+    return [at * step for at in range(math.ceil(span[0] / step - 1e-9), math.floor(span[1] / step + 1e-9) + 1)]
+
+
+def _tick_text(value: float) -> str:
+    return f"{value + 0.0:,.9g}"
