@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 from hes.language.tree import Term
 
 Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
 Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin"]
+RulingStatus = Literal["applies", "overridden", "conflicts", "open"]
 
 _JSON_KEYS = {"class_": "class"}
 
@@ -72,7 +74,7 @@ class Ruling:
     class_: str
     against: bool
     priority: int
-    status: Literal["applies", "overridden", "conflicts", "open"]
+    status: RulingStatus
     text: str
     because: str
     grounds: tuple[str, ...]
@@ -163,7 +165,11 @@ class OutputExplanation:
     chain: tuple[Node, ...]  # Each part once, however many rules share it.
 
     def finding(self, name: str) -> Finding | None:
-        return next((each for each in self.findings if each.name == name), None)
+        return self._findings.get(name)
+
+    @cached_property
+    def _findings(self) -> dict[str, Finding]:
+        return {each.name: each for each in self.findings}
 
 
 @dataclass(frozen=True, repr=False)

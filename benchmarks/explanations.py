@@ -1,0 +1,119 @@
+"""How many questions a consultation needs, how many cases get a counterfactual, and how long it all takes."""
+
+import random
+import resource
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator, Mapping
+from statistics import mean
+
+import numpy as np
+
+import hes
+from benchmarks.common import SHARED, seconds, show
+from hes.cases.cases import Cases
+from hes.cases.reader import read_cases
+from hes.cases.values import given_values
+from hes.explanation.consultation import Consultation
+from hes.explanation.explanation import Explainer
+from hes.language.meaning import used_inputs
+from hes.language.tree import Value
+from hes.network.network import Hybrid
+
+MOST_CASES = 303
+
+
+def bases() -> Iterator[tuple[str, Hybrid, Cases]]:
+    """Heart and splice, as written and as refined on all their cases."""
+    for name in ("heart_cleveland", "splice"):
+        base, path = hes.load(SHARED / "rules" / f"{name}.rules"), SHARED / "data" / f"{name}.csv"
+        cases = read_cases(path, base.rules).cases
+        sample = cases.take(np.random.default_rng(0).permutation(len(cases))[:MOST_CASES])
+        yield name, base, sample
+        yield f"{name}, refined", hes.refine(base, path, seed=0, estimate=False).base, sample
+
+
+def consulted(explainer: Explainer, case: Mapping[str, Value], choose: Callable[[Consultation], str]) -> Consultation:
+    """Whichever way the questions are chosen, they stop by the same rule."""
+    state = Consultation(explainer)
+    while name := choose(state):
+        state = state.answered({name: case[name]})
+    return state
+
+
+def best_first(state: Consultation) -> str:
+    question = state.next_question()
+    return question.name if question else ""
+
+
+def in_declared_order(hybrid: Hybrid) -> Callable[[Consultation], str]:
+    used = {
+        name for base in (hybrid.rules, hybrid.network and hybrid.network.wiring) if base for name in used_inputs(base)
+    }
+    order = [name for name in hybrid.rules.inputs if name in used]
+    return lambda state: best_first(state) and next(name for name in order if name not in state.answers)
+
+
+def measured(name: str, hybrid: Hybrid, cases: Cases) -> list[object]:
+    explainer, (output,) = Explainer(hybrid), hybrid.rules.outputs
+    start = time.process_time()
+    whole = [each[output] for each in explainer.each(cases)]
+    each_ms = (time.process_time() - start) / len(cases) * 1000
+    given = [given_values(hybrid.rules, cases, index) for index in range(len(cases))]
+    ours = [consulted(explainer, case, best_first) for case in given]
+    plain = [consulted(explainer, case, in_declared_order(hybrid)) for case in given]
+    ends = [state.explanation(search=False)[output] for state in ours]
+    same = mean((a.verdict, a.conclusion) == (b.verdict, b.conclusion) for a, b in zip(ends, whole, strict=True))
+    asked, declared = (mean(len(state.answers) for state in states) for states in (ours, plain))
+    offered = mean(bool(each.counterfactuals) for each in whole)
+    return [name, asked, declared, asked / declared, 100.0 * same, 100.0 * offered, each_ms]
+
+
+def large_base(rule_count: int, input_count: int) -> str:
+    rng = random.Random(0)
+    terms = "low = falling(20, 45) mid = triangle(25, 50, 75) high = rising(55, 80)"
+    lines = [f"INPUT x{at}: number 0 .. 100 {terms}" for at in range(input_count)] + ["OUTPUT y: a, b, c"]
+    for at in range(rule_count):
+        tests = (f"x{each} IS {rng.choice(['low', 'mid', 'high'])}" for each in rng.sample(range(input_count), 4))
+        lines.append(f"RULE r{at}: IF {' AND '.join(tests)} THEN y IS {rng.choice('abc')} WITH 0.{rng.randint(1, 9)}")
+    return "\n".join(lines)
+
+
+def at_scale(rule_count: int, input_count: int) -> list[object]:
+    base, rng = hes.parse(large_base(rule_count, input_count)), random.Random(1)
+    case = {name: float(rng.randint(0, 100)) for name in base.rules.inputs}
+    state, waits = Consultation(Explainer(base)), []
+    name = best_first(state)
+    while name and len(waits) < 30:
+        start = time.process_time()
+        state = state.answered({name: case[name]})
+        name = best_first(state)
+        waits.append(time.process_time() - start)
+    return [rule_count, input_count, 1000 * mean(waits), 1000 * max(waits), 1000 * seconds(lambda: base.explain(case))]
+
+
+def process_seconds(*arguments: object) -> float:
+    def children() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    command = [sys.executable, *map(str, arguments)]
+    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), 7, children)
+
+
+def main() -> None:
+    headings = [
+        "base",
+        ">questions",
+        ">in declared order",
+        ">ratio",
+        ">same verdict %",
+        ">counterfactual %",
+        ">ms a case",
+    ]
+    show("Consultations and explanations", headings, [measured(*each) for each in bases()])
+    headings = [">rules", ">inputs", ">next question, mean ms", ">worst ms", ">explanation ms"]
+    show("Large bases", headings, [at_scale(*size) for size in ((1000, 20), (1000, 200), (1000, 1000), (10000, 200))])
+    ours = process_seconds("-m", "hes", "explain", SHARED / "rules" / "heart_cleveland.rules", "--set", "age=63")
+    numpy = process_seconds("-c", "import numpy")
+    show("Whole process", [">hes explain, s", ">import numpy, s", ">ratio"], [[ours, numpy, ours / numpy]])

@@ -1,0 +1,53 @@
+"""The wording of a question, and of the help."""
+
+from hes.cases.numerals import number_text
+from hes.explanation.layout import Line
+from hes.explanation.typed import as_typed
+from hes.explanation.wording import series
+from hes.language.tree import Input
+
+COMMANDS = {
+    "why": "why this question is being asked",
+    "how": "how the votes stand, traced to the findings; or how NAME, for one rule or concept",
+    "why not CLASS": "what stops that class",
+    "what if NAME = VALUE": "try a value without keeping it",
+    "NAME = VALUE": "give or change any answer; change NAME asks for it again",
+    "back": "undo the last answer, change or load",
+    "state": "the answers so far, and where they lead",
+    "save FILE": "keep the answers in a file",
+    "load FILE": "take the answers from such a file",
+    "report FILE": "write the case as a page, .html or .md",
+    "quit": "stop, with the result so far",
+    "help": "this list",
+}
+
+
+def question_text(variable: Input) -> str:
+    name = variable.name.replace("_", " ")
+    return variable.question or f"{name[:1].upper()}{name[1:]}?"
+
+
+def choices(variable: Input) -> list[str]:
+    """The words that answer a question."""
+    words = ["yes", "no", "probably", "maybe", "unlikely"] if variable.kind == "fact" else list(variable.values)
+    return [*words, *(term.name for term in variable.terms), as_typed(variable, None)]
+
+
+def hint(variable: Input) -> str:
+    *words, unknown = choices(variable)
+    if variable.kind == "number":
+        span = " from {} to {}".format(*map(number_text, variable.range)) if variable.range else ""
+        words.insert(0, f"a number{span}{(' ' if span else ' in ') * bool(variable.unit)}{variable.unit}")
+    if len(words) > 12:
+        words[11:] = [f"{len(words) - 11:,} more"]
+    others = ["a degree such as 0.7"] * (variable.kind == "fact") + ["another value"] * variable.allows_others
+    return series([*words, *others, unknown], "or", most=20)
+
+
+def help_lines() -> list[Line]:
+    width = max(map(len, COMMANDS))
+    return [
+        Line("Type an answer, or unknown if you do not have it. At any question you may also type:"),
+        *(Line(meaning, lead=f"  {usage:{width}}  ") for usage, meaning in COMMANDS.items()),
+        Line("Where a command is also an answer to the question, put / before it: /back.", "aside"),
+    ]

@@ -1,0 +1,80 @@
+"""A consultation: the answers so far, and the question that comes next."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from hes.cases.values import cases_from_values
+from hes.explanation.doubts import Doubts
+from hes.explanation.explanation import Explainer, Explanation
+from hes.explanation.questions import in_asking_order, ranked
+from hes.explanation.working import Situation
+from hes.language.tree import Value
+
+
+class Question(NamedTuple):
+    name: str
+    motive: Literal["first", "evidence", "wish"] = "evidence"
+    gate_of: str | None = None  # The input that is really wanted, if this one only shows whether it applies.
+
+
+class Consultation:
+    """One state of a consultation. An answer gives a new state, so going back is keeping the old one.
+
+    It goes on until no answer still to come could change a verdict. So where there is a network, the rules' proof is
+    not the end: the network's answer must be certain too, or the whole case might dispute what a part concluded.
+    """
+
+    def __init__(self, explainer: Explainer, answers: Mapping[str, Value] | None = None) -> None:
+        self.explainer, self.base = explainer, explainer.machine.base
+        self.answers = dict(answers or {})  # In the order given. None is "unknown".
+        case = cases_from_values(self.base, [self.answers])
+        unasked = [name not in self.answers for name in self.base.inputs]
+        while True:  # A question that does not apply is passed over, which may show that another does not either.
+            self.situation = Situation(explainer.machine, replace(case, unasked=np.array(unasked, bool)[:, None]))
+            left = [is_left and self.applies(name) for is_left, name in zip(unasked, self.base.inputs, strict=True)]
+            if left == unasked:
+                break
+            unasked = left
+
+    def applies(self, name: str) -> bool:
+        """False once the input's `ONLY IF` has failed."""
+        return self.situation.applies(name) is not False
+
+    def answered(self, values: Mapping[str, Value]) -> "Consultation":
+        """The next state. An earlier answer is dropped if these mean that its question no longer applies."""
+        state = Consultation(self.explainer, {**self.answers, **values})
+        while stale := {
+            name for name in state.answers if name not in values and self.applies(name) and not state.applies(name)
+        }:
+            state = Consultation(
+                self.explainer, {name: each for name, each in state.answers.items() if name not in stale}
+            )
+        return state
+
+    def next_question(self) -> Question | None:
+        """None when nothing that is left to ask can matter."""
+        situation = self.situation
+        first = next(
+            (name for name, each in self.base.inputs.items() if each.ask_first and situation.is_unasked(name)), None
+        )
+        wanted = first or self._most_telling()
+        if wanted is None:
+            return None
+        name = next(filter(situation.is_unasked, in_asking_order(situation, [wanted])))
+        return Question(name, "first" if first else "evidence", None if name == wanted else wanted)
+
+    def _most_telling(self) -> str | None:
+        shares: dict[str, float] = {}
+        outputs = set()
+        for output in self.base.outputs:
+            for name, share in Doubts(self.situation, output).inputs.items():
+                if self.situation.is_unasked(name):
+                    shares[name] = shares.get(name, 0.0) + share
+                    outputs.add(output)
+        return next(iter(ranked(self.situation, self.explainer.dials, shares, sorted(outputs))), None)
+
+    def explanation(self, **options: Any) -> Explanation:
+        return self.explainer.explain(self.situation.case, **options)

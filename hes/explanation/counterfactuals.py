@@ -1,0 +1,252 @@
+"""The smallest changes to a case that lead to another conclusion.
+
+A beam search adds one change at a time, so fewer changes are found first. Each number is then brought back as near
+to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
+"""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.cases.values import spellings_of
+from hes.engine.answers import NO_CLASS, Verdict
+from hes.engine.decisive import fires
+from hes.explanation.dials import Dials
+from hes.explanation.structure import Counterfactual, Finding
+from hes.explanation.wording import plain, series, value_text
+from hes.explanation.working import Circuit, Machine, Run, Shares, Situation
+from hes.language.conditions import Holds, Junction, Not
+from hes.language.meaning import needed_by
+from hes.language.tree import Value
+
+MOST_CHANGES = 8
+_MOST_OFFERED = 3
+_BEAM = 6
+_BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
+_LEAST_MOVES = 48
+_NEAR = 0.05  # The share of its span by which a number might differ if it were measured again.
+
+
+class Levers:
+    """What may be changed to move one output, and which way each test pulls. The same for every case."""
+
+    def __init__(self, machine: Machine, dials: Dials, output: str) -> None:
+        base = machine.base
+        self.machine, self.dials, self.output = machine, dials, output
+        protected = needed_by(base, [name for name, each in base.derived.items() if each.protected])
+        self.free = [name for name, each in base.inputs.items() if not each.protected and name not in protected]
+        used = needed_by(base, [output])
+        self.inputs = [name for name in self.free if name in used]
+        # Each input with an ONLY IF: its row, its condition's row, and its ELSE value.
+        self.conditional = [
+            (row, machine.rules.program.row(only.condition), spellings_of(base)[name].bounds(only.otherwise)[0])
+            for row, (name, each) in enumerate(base.inputs.items())
+            if (only := each.only_if)
+        ]
+        self._pulls: dict[int, tuple[Ints, Floats]] = {}
+
+    def pull(self, target: int) -> tuple[Ints, Floats]:
+        """The tests' rows, and how much each helps a class. This leads across the flat stretches of a long AND."""
+        if target not in self._pulls:
+            circuit = self.machine.rules
+            seeds: dict[int, float] = defaultdict(float)
+            for voter in (*circuit.voters[self.output], *circuit.deciders[self.output]):
+                if voter.node is not None:
+                    size = voter.conclusion.weight * (1.0 if voter.choice == target else -0.2)
+                    seeds[voter.node] += -size if voter.conclusion.against else size
+            amounts = circuit.spread(seeds, lambda node: _signed_shares(circuit, node))
+            tests = [node for node in amounts if not isinstance(circuit.graph.parts[node], Holds | Junction | Not)]
+            self._pulls[target] = circuit.rows[tests], np.array([amounts[node] for node in tests])
+        return self._pulls[target]
+
+
+def _signed_shares(circuit: Circuit, node: int) -> Shares:
+    part = circuit.graph.parts[node]
+    if isinstance(part, Not):
+        return [(circuit.graph.operands[node][0], -1.0)]
+    return circuit.evenly(node) if isinstance(part, Holds | Junction) else []
+
+
+class _Found(NamedTuple):
+    values: Floats  # The whole case, changed.
+    answer: int
+
+
+class Search:
+    def __init__(self, levers: Levers, situation: Situation, findings: dict[str, Finding]) -> None:
+        self._levers, self._situation, self._findings = levers, situation, findings
+        self._output, self._own = levers.output, situation.case.values
+        positions = situation.machine.positions
+        self._dials = {positions[name]: levers.dials.of(name, self._own[positions[name], 0]) for name in levers.free}
+        self._spans = np.full(self._own.shape, np.nan)
+        for row, dial in self._dials.items():
+            self._spans[row] = dial.span if dial.step else np.nan
+        self._excused = self._contradictions(situation.run)
+
+    def toward(self, targets: Sequence[int]) -> list[Counterfactual]:
+        """A few of the smallest sets of changes after which one of these classes is concluded."""
+        rows, settings = self._moves()
+        width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._situation.machine.size)))
+        beam = self._own
+        for _ in range(MOST_CHANGES if targets else 0):
+            parents, moves = np.nonzero(~self._changed(beam)[rows].T)
+            if not len(moves):
+                break
+            values = beam[:, parents]
+            values[rows[moves], np.arange(len(moves))] = settings[moves]
+            runs = self._situation.machine.variants(self._situation.case, values)
+            judged = [(self._concluded(run), self._progress(run, targets)) for run in runs]
+            answers, progress = (np.concatenate(each) for each in zip(*judged, strict=True))
+            hits, costs = np.flatnonzero(np.isin(answers, targets)), self._costs(values)
+            if len(hits):
+                best = self._distinct(values, hits[np.argsort(costs[hits], kind="stable")], 2 * _MOST_OFFERED)
+                return self._offered(self._tightened([_Found(values[:, at], answers[at]) for at in best]))
+            beam = values[:, self._distinct(values, np.lexsort((costs, -progress.round(9))), width)]
+        return []
+
+    def remeasured(self) -> list[Counterfactual]:
+        """The numbers for which a slightly different reading would give a conclusion."""
+        trials: list[tuple[int, float]] = []
+        for row, dial in self._dials.items():
+            variable = self._situation.base.inputs[self._situation.case.inputs[row]]
+            if dial.step and self._findings[variable.name].status == "given":
+                own, reach = self._own[row, 0], max(dial.step, _NEAR * dial.span) * (1 + 1e-6)
+                stops = np.concatenate([dial.stops(own, own + way * reach)[:-1] for way in (-1, 1)])
+                low, high = variable.range or (-np.inf, np.inf)
+                trials += [(row, stop) for stop in stops.tolist() if low <= stop <= high]
+        trials = trials[: max(_LEAST_MOVES, _BUDGET // self._situation.machine.size)]
+        values = np.repeat(self._own, len(trials), axis=1)
+        for column, (row, stop) in enumerate(trials):
+            values[row, column] = stop
+        answers = self._answers(values)
+        return self._offered([_Found(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
+
+    def _moves(self) -> tuple[Ints, Floats]:
+        """Every single change: its input's row, and the new value."""
+        machine, names = self._situation.machine, self._levers.inputs
+        most = max(_LEAST_MOVES, _BUDGET // machine.size)
+        if sum(len(self._dials[machine.positions[name]].settings) for name in names) > most:
+            names = self._by_influence(names)
+        moves = [
+            (row, setting)
+            for row in map(machine.positions.__getitem__, names)
+            for setting in self._dials[row].settings.tolist()
+            if setting != self._own[row, 0]
+        ][:most]
+        moves += [(row, value) for row, _, value in self._levers.conditional if row in self._dials and np.isnan(value)]
+        return np.array([row for row, _ in moves], dtype=np.intp), np.array([setting for _, setting in moves])
+
+    def _by_influence(self, names: list[str]) -> list[str]:
+        working, circuit = self._situation.rules, self._situation.machine.rules
+        seeds = {
+            voter.node: voter.conclusion.weight * (working.degree(voter) + 0.01)
+            for voter in (*circuit.voters[self._output], *circuit.deciders[self._output])
+            if voter.node is not None
+        }
+        shares = circuit.inputs_among(circuit.spread(seeds, circuit.evenly))
+        return sorted(names, key=lambda name: -shares.get(name, 0.0))
+
+    def _changed(self, values: Floats) -> Flags:
+        changed: Flags = (values != self._own) & ~(np.isnan(values) & np.isnan(self._own))
+        return changed
+
+    def _costs(self, values: Floats) -> Floats:
+        """Each change costs 1, and up to 1 more for its size. A change of category counts as half of that."""
+        with np.errstate(all="ignore"):
+            sizes = np.minimum(np.abs(values - self._own) / self._spans, 1.0)
+        costs: Floats = (self._changed(values) * (1 + np.where(np.isnan(sizes), 0.5, sizes))).sum(axis=0)
+        return costs
+
+    def _distinct(self, values: Floats, order: Ints, most: int) -> list[int]:
+        """The first columns in this order that change different sets of inputs."""
+        changed, chosen = self._changed(values), dict[bytes, int]()
+        for column in order.tolist():
+            chosen.setdefault(changed[:, column].tobytes(), column)
+            if len(chosen) == most:
+                break
+        return list(chosen.values())
+
+    def _contradictions(self, run: Run) -> Flags:
+        """Where an input has a value of its own although its `ONLY IF` fails, shaped (conditional input, case)."""
+        values, found = run.cases.values, np.zeros((len(self._levers.conditional), len(run.cases)), dtype=bool)
+        for at, (row, condition, otherwise) in enumerate(self._levers.conditional):
+            found[at] = ~fires(run.rules.table[condition, -1]) & ~np.isnan(values[row]) & (values[row] != otherwise)
+        return found
+
+    def _absurdities(self, run: Run) -> Ints:
+        """How many contradictions the changes bring in."""
+        if not self._levers.conditional:
+            return np.zeros(len(run.cases), dtype=np.intp)
+        changed = self._changed(run.cases.values)[[row for row, _, _ in self._levers.conditional]]
+        count: Ints = (self._contradictions(run) & (changed | ~self._excused)).sum(axis=0)
+        return count
+
+    def _concluded(self, run: Run) -> Ints:
+        answers = run.answers[self._output]
+        stands = (answers.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
+        return np.where(stands, answers.answer, NO_CLASS)
+
+    def _answers(self, values: Floats) -> Ints:
+        return np.concatenate([*map(self._concluded, self._situation.machine.variants(self._situation.case, values))])
+
+    def _progress(self, run: Run, targets: Sequence[int]) -> Floats:
+        """How near each variant is to concluding one of the classes: 0 is there."""
+        answers, (lowest, highest) = run.answers[self._output], run.reach(self._output)
+        safe, possible = run.standing(self._output)
+        support = run.rules.votes[self._output][0, :, 0] - answers.output.support_needed
+        best = np.full(len(run.cases), -np.inf)
+        for target in targets:
+            rivals = possible & (np.arange(len(lowest)) != target)[:, None]
+            lead = lowest[target] - np.where(rivals, highest, -np.inf).max(axis=0) - (answers.output.margin or 0.0)
+            progress = (
+                np.minimum(lead, 0) + np.minimum(support[target], 0) - 2.0 * ~safe[target] - 2.0 * ~possible[target]
+            )
+            if (scores := answers.network_scores) is not None:
+                progress += np.minimum(scores[target] - np.where(rivals, scores, -np.inf).max(axis=0), 0)
+            rows, pulls = self._levers.pull(target)
+            best = np.maximum(best, progress + 0.1 * pulls @ run.rules.table[rows, 0])
+        best -= 0.05 * self._absurdities(run)
+        return best
+
+    def _tightened(self, found: list[_Found]) -> list[_Found]:
+        """Undo each change in turn, wholly or in part, as far as the conclusion stands."""
+        changes = [np.flatnonzero(self._changed(each.values[:, None])) for each in found]
+        for turn in range(len(changes[0])):
+            trials = [
+                self._ways_back(each.values, rows[turn % len(rows)]) for each, rows in zip(found, changes, strict=True)
+            ]
+            answers = np.split(self._answers(np.hstack(trials)), np.cumsum([each.shape[1] for each in trials]))
+            for at, trial in enumerate(trials):
+                if (stands := answers[at] == found[at].answer).any():
+                    found[at] = _Found(trial[:, stands.argmax()], found[at].answer)
+        return found
+
+    def _ways_back(self, values: Floats, row: int) -> Floats:
+        """The changed case with one input at its own value, and then ever further from it."""
+        dial, own = self._dials[row], self._own[row, 0]
+        stops = dial.stops(own, values[row]) if dial.step and np.isfinite(own - values[row]) else np.empty(0)
+        trials = np.repeat(values[:, None], 1 + len(stops), axis=1)
+        trials[row] = [own, *stops]
+        return trials
+
+    def _offered(self, found: list[_Found]) -> list[Counterfactual]:
+        if not found:
+            return []
+        values = np.stack([each.values for each in found], axis=1)
+        sizes = self._changed(values).sum(axis=0)
+        chosen = self._distinct(values, np.lexsort((self._costs(values), sizes)), _MOST_OFFERED)
+        return [self._described(found[at]) for at in chosen if sizes[at] == sizes.min()]
+
+    def _described(self, found: _Found) -> Counterfactual:
+        base, changes, clauses = self._situation.base, {}, []
+        for row in np.flatnonzero(self._changed(found.values[:, None])):
+            variable, code = base.inputs[self._situation.case.inputs[row]], float(found.values[row])
+            value: Value = None if np.isnan(code) else variable.values[int(code)] if variable.values else code
+            changes[variable.name], now = plain(variable, value), self._findings[variable.name]
+            was = "" if now.value is None else f" (not {now.text})"
+            clauses.append(f"{variable.name} were {value_text(variable, value)}{was}")
+        answer = base.outputs[self._output].values[found.answer]
+        return Counterfactual(changes, answer, "concluded", f"If {series(clauses)}, the answer would be {answer}.")

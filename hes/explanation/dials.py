@@ -1,0 +1,119 @@
+"""The values worth trying for each input: where the rules' tests turn, in round numbers and within range."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.explanation.working import Machine
+from hes.language.conditions import Compare, HasTerm, Quantity
+from hes.language.tree import Input, Term
+
+_MOST_SETTINGS = 14
+_MOST_SAMPLES = 6
+_MOST_STOPS = 150
+
+
+@dataclass(frozen=True, eq=False)
+class Dial:
+    settings: Floats  # Between them, they take the input's tests to their extremes.
+    samples: Floats  # One value from each stretch in which its tests stay much the same.
+    step: float = 0.0  # The distance between round numbers. Only a number has one.
+    span: float = 1.0  # What counts as a change from one end to the other.
+
+    def stops(self, start: float, end: float) -> Floats:
+        """The round numbers on the way from `start` to `end`, and then `end`."""
+        step, way = self.step, math.copysign(1, end - start)
+        while abs(end - start) > step * _MOST_STOPS:
+            step *= 10
+        multiples = np.arange(math.floor(start * way / step), math.ceil(end * way / step), dtype=np.float64) * step
+        between = _rounded(multiples, step) * way + 0.0
+        return np.append(between[(between * way > start * way) & (between * way < end * way)], end)
+
+
+class Dials:
+    def __init__(self, machine: Machine) -> None:
+        self._inputs = machine.base.inputs
+        self._terms: dict[str, list[Term]] = defaultdict(list)
+        self._tests: dict[str, list[Compare]] = defaultdict(list)
+        self._in_formulas: set[str] = set()
+        self._made: dict[tuple[str, bool, float], Dial] = {}
+        for circuit in machine.circuits:  # The network's terms serve only where the rules have none.
+            known = {*self._terms, *self._tests}
+            for part in circuit.graph.parts:
+                if isinstance(part, HasTerm) and part.name not in known:
+                    self._terms[part.name].append(circuit.base.variables[part.name].term(part.term))
+                elif isinstance(part, Compare) and part.name not in known:
+                    self._tests[part.name].append(part)
+                elif isinstance(part, Quantity):
+                    self._in_formulas.add(part.name)
+
+    def of(self, name: str, value: float) -> Dial:
+        """The dial of an input that has this value, which may be NaN."""
+        variable, size = self._inputs[name], 0.0
+        if name in self._in_formulas and not variable.range:  # The value is the only hint of its scale.
+            size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
+        key = name, not value % 1 > 0, size
+        if key not in self._made:
+            self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
+        return self._made[key]
+
+    def _number(self, variable: Input, is_whole: bool, size: float) -> Dial:
+        curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]
+        tests = self._tests.get(variable.name, [])
+        turns = sorted({*(point for curve in curves for point in curve), *(test.threshold for test in tests)})
+        ends = variable.range or (
+            min([*turns, 20 * size] if size else turns or [0]),
+            max([*turns, 20 * size] if size else turns or [0]),
+        )
+        if size:
+            ends = min(ends[0], 0), max(ends[1], 0)
+        span = min(ends[1] - ends[0], 1e300) or abs(ends[0]) or 1.0
+        ramps = [right - left for curve in curves for left, right in pairwise(curve) if right > left]
+        step = _power_of_ten(max(min(ramps) / 10, span / 1e4) if ramps else span / 100)
+        # Nothing says which numbers are counts. One without a unit, whole here and at its limits, is taken for one.
+        limits = variable.range or turns
+        if is_whole and not variable.unit and limits and all(each % 1 == 0 for each in limits) and ends != (0, 1):
+            step = max(step, 1.0)
+        spread = np.linspace(*ends, 9).tolist() if variable.name in self._in_formulas else []
+        points = np.array([*turns, *spread]) / step
+        beside = np.array([test.threshold for test in tests]) / step
+        multiples = np.concatenate(
+            [np.floor(points + 1e-9), np.ceil(points - 1e-9), np.ceil(beside - 1e-9) - 1, np.floor(beside + 1e-9) + 1]
+        )
+        exact = [test.threshold for test in tests if test.operator == "="]
+        settings = np.array([*_rounded(multiples * step, step), *exact]).clip(*(variable.range or (-1e308, 1e308)))
+        edges = sorted({*turns, *spread[::2], *(variable.range or (ends[0] - span / 2, ends[1] + span / 2))})
+        samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges)
+        samples = samples.clip(*(variable.range or (-1e308, 1e308)))
+        return Dial(_thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES), step, span)
+
+
+def _choice(variable: Input) -> Dial:
+    codes = np.arange(2.0 if variable.kind == "fact" else len(variable.values))
+    return Dial(codes, _thinned(codes, 2 * _MOST_SAMPLES))
+
+
+def _turning_points(term: Term) -> Sequence[float]:
+    if term.shape == "gaussian":
+        mean, deviation = term.points
+        return mean - 3 * deviation, mean, mean + 3 * deviation
+    return term.points
+
+
+def _power_of_ten(size: float) -> float:
+    """The largest that is not above `size`."""
+    return float(f"1e{math.floor(math.log10(max(size, 1e-300)) + 1e-9)}")
+
+
+def _rounded(multiples: Floats, step: float) -> Floats:
+    return multiples.round(max(0, -round(math.log10(step)))) + 0.0
+
+
+def _thinned(values: Floats, most: int) -> Floats:
+    values = np.unique(values[np.isfinite(values)])
+    return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).round().astype(int)]

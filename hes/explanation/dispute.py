@@ -1,0 +1,116 @@
+"""Where rules and network part, and what their agreement is worth."""
+
+from collections import defaultdict
+
+from hes.engine.graph import Reading
+from hes.explanation.findings import label_of
+from hes.explanation.structure import Parting
+from hes.explanation.votes import contributions
+from hes.explanation.wording import degree_text, fixed, tidy
+from hes.explanation.working import Situation, Working
+from hes.language.conditions import HasTerm, Holds, Leaf, Not
+from hes.language.printer import print_condition
+
+_MOST_PARTINGS = 4
+_NOTICEABLE = 0.05  # The least difference in degree worth a sentence.
+_DEFAULT = "DEFAULT"  # A keyword, which no rule can be called unless it is put in quotes.
+
+
+def agreement(verdict: str, rules: str | None, network: str | None, *, has_network: bool) -> str:
+    if not has_network:
+        return "There is no network to check the rules, so they answer alone."
+    if network is None:
+        return "The network has no answer either: decisive rules bind it too."
+    if verdict == "concluded":
+        return (
+            "The network gives the same answer. It grew from these rules, so that shows the two are consistent, "
+            "and is not an independent second opinion."
+        )
+    if verdict == "disputed":
+        return f"The network, which was fitted to past cases, answers {network}. Either it or the rules may be wrong."
+    return f"The network {'also ' * (network == rules)}leans to {network}, which proves nothing."
+
+
+def partings(situation: Situation, output: str) -> list[Parting]:
+    """The votes that pull the network away from the rules' answer, then the concepts and terms that differ."""
+    network = situation.network
+    if network is None:
+        return []
+    return _votes(situation, network, output)[:_MOST_PARTINGS] + _degrees(situation, network, output)[:_MOST_PARTINGS]
+
+
+def _votes(situation: Situation, network: Working, output: str) -> list[Parting]:
+    answers = situation.run.answers[output]
+    assert answers.network is not None
+    sides = {int(answers.network[0]): 1.0, int(answers.answer[0]): -1.0}
+    theirs, ours = (answers.output.values[choice] for choice in sides)
+    pulls = [_pulls(working, output, sides) for working in (situation.rules, network)]
+
+    def pull_text(pull: float) -> str:
+        return f"{fixed(abs(pull))} toward {theirs if pull > 0 else ours}" if round(pull, 2) else "nothing"
+
+    found = []
+    for name in dict.fromkeys([*pulls[0], *pulls[1]]):
+        by_rules, by_network = (tidy(each.get(name, 0.0)) for each in pulls)
+        if by_network <= by_rules:
+            continue
+        if name in situation.base.rules or name == _DEFAULT:
+            subject = "The default" if name == _DEFAULT else f"The rule {name}"
+            text = f"{subject} counts {pull_text(by_rules)} in the rules, but {pull_text(by_network)} in the network."
+            found.append(Parting("vote", name, by_rules, by_network, text))
+        else:
+            label = _connection(network, name)
+            text = f'The network counts "{label}" {pull_text(by_network)}, by a connection that the rules lack.'
+            found.append(Parting("connection", label, by_rules, by_network, text))
+    found.sort(key=lambda each: each.rules - each.network)
+    return found[:1] + [each for each in found[1:] if each.network - each.rules >= 0.01]
+
+
+def _pulls(working: Working, output: str, sides: dict[int, float]) -> dict[str, float]:
+    pulls: dict[str, float] = defaultdict(float)
+    for voter, amount in zip(working.circuit.voters[output], contributions(working, output), strict=True):
+        pulls[voter.rule.name if voter.rule else _DEFAULT] += amount * sides.get(voter.choice, 0.0)
+    return pulls
+
+
+def _connection(network: Working, name: str) -> str:
+    """What a unit of the network tests. A term that only the network has is told by its points."""
+    condition = network.circuit.base.rules[name].condition
+    test = condition.operand if isinstance(condition, Not) else condition
+    if isinstance(test, Holds) or not isinstance(test, Leaf):
+        return print_condition(condition)
+    if isinstance(test, HasTerm):
+        term = network.circuit.base.variables[test.name].term(test.term)
+        if term.shape in ("rising", "falling") and not test.hedges:
+            side = "above" if (term.shape == "rising") == (test is condition) else "below"
+            return f"{test.name} is {side} about {float(f'{sum(term.points) / 2:.3g}'):g}"
+    return label_of(test, negated=test is not condition)
+
+
+def _degrees(situation: Situation, network: Working, output: str) -> list[Parting]:
+    circuit, found = situation.machine.rules, []
+    for node in circuit.spread({circuit.graph.nodes[Reading(output)]: 1.0}, circuit.evenly):
+        part = circuit.graph.parts[node]
+        if isinstance(part, Holds | HasTerm) and part in network.circuit.graph.nodes:
+            ours, theirs = tidy(situation.rules.low[node]), tidy(network.bounds(part)[0])
+            if abs(ours - theirs) >= _NOTICEABLE:
+                here, there = degree_text(ours, ours), degree_text(theirs, theirs)
+                degrees = f"holds to {here} in the rules, but {there} in the network."
+                if isinstance(part, Holds):
+                    found.append(Parting("concept", part.name, ours, theirs, f"The concept {part.name} {degrees}"))
+                else:
+                    found.append(Parting("term", label_of(part), ours, theirs, f'"{label_of(part)}" {degrees}'))
+    return sorted(found, key=lambda each: -abs(each.rules - each.network))
+
+
+def review_suggestion(found: list[Parting]) -> str | None:
+    """What the expert should look at."""
+    votes = [each for each in found if each.kind in ("vote", "connection")]
+    if not votes:
+        return None
+    first = votes[0]
+    if first.kind == "connection":
+        rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
+        return f'Review whether a rule should use "{first.name}"' + (f", and the rule {rule}." if rule else ".")
+    subject = "the default" if first.name == _DEFAULT else f"the rule {first.name}"
+    return f"Review {subject}: it is where rules and network differ most in this case."

@@ -1,0 +1,143 @@
+"""What is still open in a case, traced down to the inputs that could close it."""
+
+import math
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from hes.arrays import Flags, Floats
+from hes.engine.answers import TOLERANCE
+from hes.engine.decisive import fires
+from hes.engine.graph import Reading
+from hes.explanation.working import Run, Shares, Situation, Working
+from hes.language.conditions import Holds, Junction
+
+
+def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
+    """The classes that may yet win, or keep another from winning."""
+    lowest, highest = run.reach(output, network=network)
+    safe, possible = run.standing(output)
+    margin = 0.0 if network else run.answers[output].output.margin or 0.0
+    in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
+    return possible & in_reach
+
+
+def doubt(run: Run, output: str) -> Floats:
+    """How far each case is from a verdict that no further finding can change. It is 0 once there."""
+    answers, (safe, possible) = run.answers[output], run.standing(output)
+    lowest, highest = run.reach(output)
+    left = ((highest - lowest) * contenders(run, output) + (possible & ~safe)).sum(axis=0)
+    total: Floats = np.where(answers.proved, 0.0, left)
+    if run.network:
+        lowest, highest = run.reach(output, network=True)
+        rivals = contenders(run, output, network=True)
+        total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
+    return total
+
+
+class Doubts:
+    """What an output's verdict hangs on. Each node and input comes with its share of the doubt.
+
+    `inputs` are those to find out now, and `at_stake` adds those that the network would want after a proof.
+    """
+
+    def __init__(self, situation: Situation, output: str) -> None:
+        self._situation, self._output = situation, output
+        run, verdict = situation.run, situation.verdict(output)
+        is_proved = verdict in ("concluded", "disputed")
+        rivals = contenders(run, output, network=True)[:, 0]
+        network = situation.network if rivals.sum() > 1 else None  # Otherwise its answer can no longer change.
+        seeds = {} if is_proved else self._open_votes(situation.rules, contenders(run, output)[:, 0])
+        if network or not is_proved:
+            seeds |= self._open_rulings()
+        self.nodes = open_below(situation, situation.rules, seeds)
+        self.inputs: dict[str, float] = {}
+        self.at_stake: set[str] = set()
+        if verdict == "undecided":
+            return
+        self.inputs = self._findable(situation.rules, self.nodes)
+        if not self.inputs and not is_proved:
+            # No class can win any more, but the verdict stays open until these are known.
+            self.nodes = self._all_open()
+            self.inputs = self._findable(situation.rules, self.nodes)
+        wanted = {}
+        if network:
+            wanted = self._findable(network, open_below(situation, network, self._open_votes(network, rivals)))
+        self.at_stake = {*self.inputs, *wanted}
+        if is_proved:
+            self.inputs = wanted | self.inputs
+
+    def _findable(self, working: Working, nodes: dict[int, float]) -> dict[str, float]:
+        inputs = working.circuit.inputs_among(nodes)
+        return {name: share for name, share in inputs.items() if self._situation.applies(name) is not False}
+
+    def _open_votes(self, working: Working, classes: Flags) -> dict[int, float]:
+        counted = working.sheet.votes[self._output][:, :, 0, 0]
+        seeds: dict[int, float] = defaultdict(float)
+        for _, conclusion, choice, node in working.circuit.voters[self._output]:
+            if node is not None and classes[choice]:
+                least = conclusion.weight * working.low[node]
+                if working.circuit.base.logic == "minmax":
+                    least = counted[int(conclusion.against), choice]
+                if (gain := conclusion.weight * working.high[node] - least) > TOLERANCE:
+                    seeds[node] += gain
+        return seeds
+
+    def _open_rulings(self) -> dict[int, float]:
+        working = self._situation.rules
+        nodes = [voter.node for voter in working.circuit.deciders[self._output] if voter.node is not None]
+        return {at: 1.0 for at in nodes if np.not_equal(*fires(np.array([working.low[at], working.high[at]])))}
+
+    def _all_open(self) -> dict[int, float]:
+        working = self._situation.rules
+        graph = working.circuit.graph
+        return working.circuit.spread(
+            {graph.nodes[Reading(self._output)]: 1.0},
+            lambda node: [(each, share) for each, share in working.circuit.evenly(node) if _width(working, each)],
+        )
+
+
+def open_below(situation: Situation, working: Working, seeds: dict[int, float]) -> dict[int, float]:
+    """These open nodes, and those below that keep them open."""
+    return working.circuit.spread(seeds, partial(_open_operands, situation, working))
+
+
+def _width(working: Working, node: int) -> float:
+    width = working.high[node] - working.low[node]
+    return 1.0 if math.isnan(width) else min(width, 1.0)
+
+
+def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
+    graph = working.circuit.graph
+    part, operands = graph.parts[node], graph.operands[node]
+    if isinstance(part, Reading) and part.name in graph.base.outputs:
+        # A network is only handed what the rules prove.
+        return list(_tested_output(situation, part.name).items()) if working is situation.rules else []
+    if isinstance(part, Reading) and part.name in graph.base.inputs:
+        is_missing = math.isnan(working.low[operands[0]])
+        operands = operands if is_missing and situation.applies(part.name) is None else operands[:1]
+    weights = [1.0] * len(operands)
+    if isinstance(part, Holds):
+        weights = [link.conclusion.weight for link in graph.votes[part.name]]
+    elif isinstance(part, Junction) and part.importances:
+        weights = list(part.importances)
+    widths = [weight * _width(working, each) for each, weight in zip(operands, weights, strict=True)]
+    if graph.base.logic == "minmax" and (
+        isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
+    ):
+        # An operand that lies wholly above or below the result cannot move it.
+        for at, (each, weight) in enumerate(zip(operands, weights, strict=True)):
+            widths[at] *= (
+                weight * working.low[each] < working.high[node] and weight * working.high[each] > working.low[node]
+            )
+    total = sum(widths)
+    return [(each, width / total) for each, width in zip(operands, widths, strict=True) if width > 0]
+
+
+def _tested_output(situation: Situation, output: str) -> dict[int, float]:
+    """Another output that rules wait for: all that is open in its votes and decisive rules."""
+    working = situation.rules
+    voters = (*working.circuit.voters[output], *working.circuit.deciders[output])
+    nodes = [voter.node for voter in voters if voter.node is not None and _width(working, voter.node)]
+    return dict.fromkeys(nodes, 1 / max(len(nodes), 1))

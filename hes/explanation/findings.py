@@ -1,0 +1,143 @@
+"""The values in a case, and what its tests found."""
+
+import math
+from collections.abc import Collection, Mapping
+
+from hes.cases.numerals import number_text
+from hes.cases.values import given_values
+from hes.engine.answers import TOLERANCE
+from hes.engine.graph import Reading
+from hes.explanation.structure import Finding
+from hes.explanation.wording import degree_text, degree_word, plain, series, value_text
+from hes.explanation.working import Situation
+from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved, names_in
+from hes.language.printer import print_condition, print_formula
+from hes.language.tree import Derived, Input, Value
+
+_RELATIONS = {"<": "below", "<=": "at most", "=": "exactly", ">=": "at least", ">": "above"}
+_OPPOSITES = {"<": "not below", "<=": "above", "=": "not", ">=": "below", ">": "not above"}
+
+
+def findings_in(situation: Situation) -> dict[str, Finding]:
+    """Every input and derived number."""
+    base, given = situation.base, given_values(situation.base, situation.case, 0)
+    found = {name: _input(situation, each, given[name]) for name, each in base.inputs.items()}
+    return found | {name: _derived(situation, each) for name, each in base.derived.items()}
+
+
+def _input(situation: Situation, variable: Input, value: Value) -> Finding:
+    name, unit = variable.name, variable.unit
+    if value is None and variable.only_if and situation.applies(name) is False:
+        value, condition = variable.only_if.otherwise, print_condition(variable.only_if.condition)
+        text = value_text(variable, value)
+        ends = _finite(*situation.rules.bounds(Reading(name))) if variable.kind == "number" else (None, None)
+        note = f"{name} is taken as {text}, since it applies only if {condition}."
+        return Finding(name, "assumed", plain(variable, value), unit, text, *ends, note)
+    if value is None:
+        return Finding(name, "not asked" if situation.is_unasked(name) else "unknown", None, unit, "unknown")
+    text = value_text(variable, value)
+    if variable.kind != "number":
+        return Finding(name, "given", plain(variable, value), unit, text)
+    if not isinstance(value, str):
+        return Finding(name, "given", plain(variable, value), unit, text, value, value)
+    case, row = situation.case, situation.machine.positions[name]
+    ends = _finite(case.values[row, 0], (case.values if case.highs is None else case.highs)[row, 0])
+    note = f"{name} was given in words, as {value}, which stands for {_span(*ends, unit)}."
+    return Finding(name, "in words", value, unit, text, *ends, note)
+
+
+def _derived(situation: Situation, variable: Derived) -> Finding:
+    name, unit, formula = variable.name, variable.unit, print_formula(variable.formula)
+    low, high = situation.rules.bounds(Reading(name))
+    note = f"{name} = {formula}"
+    if low == high:
+        return Finding(name, "derived", plain(variable, low), unit, value_text(variable, _short(low)), low, low, note)
+    if math.isnan(low) and _rests_on_known_values(situation, variable):
+        result = situation.rules.bounds(variable.formula)[0]
+        if math.isnan(result) or not variable.range:
+            return Finding(name, "undefined", None, unit, "undefined", note=f"{note} is undefined for these values.")
+        note += f" comes to {number_text(_short(result))}, outside its range of {_span(*variable.range, unit)}."
+        return Finding(name, "undefined", None, unit, "out of range", note=note)
+    ends = _finite(low, high)
+    return Finding(name, "unknown", None, unit, _span(*ends, unit), *ends, note)
+
+
+def _rests_on_known_values(situation: Situation, variable: Derived) -> bool:
+    graph, working = situation.machine.rules.graph, situation.rules
+    numbers = (graph.value_of(name) for name in names_in(variable.formula) if name in situation.base.variables)
+    return all(low == high for low, high in map(working.bounds, numbers))
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.4g}") if abs(number) < 1000 else round(number)
+
+
+def _finite(low: float, high: float) -> tuple[float | None, float | None]:
+    return float(low) if math.isfinite(low) else None, float(high) if math.isfinite(high) else None
+
+
+def _span(low: float | None, high: float | None, unit: str) -> str:
+    first, last = (None if end is None else number_text(_short(end)) for end in (low, high))
+    if first and last:
+        return f"{first if first == last else f'{first} to {last}'} {unit}".rstrip()
+    if first or last:
+        return f"{first or last} {unit}".rstrip() + (" or more" if first else " or less")
+    return "unknown"
+
+
+def label_of(test: Leaf, *, negated: bool = False) -> str:
+    """A test in plain words: "age is not very old"."""
+    if isinstance(test, Fact):
+        return f"{test.name} is {'no' if negated else 'yes'}"
+    if isinstance(test, Compare):
+        return f"{test.name} is {(_OPPOSITES if negated else _RELATIONS)[test.operator]} {number_text(test.threshold)}"
+    return f"{test.name} is {'not ' * negated}{_predicate(test)}"
+
+
+def _predicate(test: Leaf) -> str:
+    if isinstance(test, HasTerm):
+        return " ".join([*test.hedges, test.term])
+    return series(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
+
+
+def statement_of(test: Leaf, low: float, high: float, situation: Situation, found: Mapping[str, Finding]) -> str:
+    """What is so in this case. It is as true under a NOT as without one."""
+    holds, fails = low >= 1 - TOLERANCE, high <= TOLERANCE
+    if isinstance(test, Proved):
+        answers = situation.run.answers[test.name]
+        proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
+        return f"the rules prove {proved} for {test.name}"
+    finding = found[test.name]
+    if isinstance(test, IsUnknown):
+        return f"{test.name} " + ("was given" if fails else "was not given" if holds else "has not been asked")
+    opening = f"{test.name} is {'taken as ' * (finding.status == 'assumed')}{finding.text}"
+    if isinstance(test, Fact) or (finding.value is None and finding.low is None and finding.high is None):
+        return opening
+    if isinstance(test, OneOf):
+        return opening if holds else f"{opening}, not {_predicate(test)}"
+    if isinstance(test, Compare):
+        relation = (_OPPOSITES if fails else _RELATIONS)[test.operator]
+        return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {number_text(test.threshold)})"
+    term = _predicate(test)
+    if holds and finding.text == term:
+        return opening
+    if holds or fails:
+        return f"{opening} ({'not ' * fails}{term})"
+    word = degree_word(low) if high - low <= TOLERANCE else "perhaps"
+    return f"{opening} ({word} {term}, {degree_text(low, high)})"
+
+
+def gap_sentences(findings: Collection[Finding], verdict: str) -> list[str]:
+    """What was unknown or assumed, and whether it matters."""
+    sentences = [each.note for each in findings if each.status in ("assumed", "undefined")]
+    for each in findings:
+        if each.status == "in words":
+            sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")
+    for status in ("unknown", "not asked"):
+        lacking = [each for each in findings if each.status == status and not each.note]
+        if names := [each.name for each in lacking if each.matters]:
+            stake = "make the network dispute this" if verdict == "concluded" else "change the answer"
+            sentences.append(f"{status.capitalize()}, and could {stake}: {series(names)}.")
+        if names := [each.name for each in lacking if not each.matters]:
+            sentences.append(f"{status.capitalize()}, but cannot change the answer: {series(names)}.")
+    return sentences

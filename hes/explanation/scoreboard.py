@@ -1,0 +1,125 @@
+"""How the classes of one output stand in one case, and the sentences that say so."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hes.engine.answers import NO_CLASS, TOLERANCE
+from hes.explanation.structure import Cause, Reason, Ruling
+from hes.explanation.wording import decimals_for, fixed, percent, series, tidy
+from hes.explanation.working import Situation
+
+_NARROW = 0.1  # A lead below this is less than a weak vote.
+
+
+class Deadlock(NamedTuple):
+    cause: Cause
+    clause: str
+    remedy: str
+
+
+class Scoreboard:
+    def __init__(self, situation: Situation, output: str) -> None:
+        self.answers = answers = situation.run.answers[output]
+        self.output, self.classes, self.verdict = answers.output, answers.output.values, situation.verdict(output)
+        self.scores: list[float] = (answers.scores[:, 0].round(12) + 0.0).tolist()
+        self.lowest, self.highest = ([tidy(x) for x in each[:, 0].tolist()] for each in situation.run.reach(output))
+        out = [False] * len(self.classes) if answers.ruled_out is None else answers.ruled_out[:, 0].tolist()
+        self.ruled_out = tuple(value for value, is_out in zip(self.classes, out, strict=True) if is_out)
+        best = int(answers.answer[0])
+        self.ranking = sorted(range(len(out)), key=lambda at: (at != best, out[at], -self.scores[at]))
+        self.answer = self._class(best)
+        self.network_answer = None if answers.network is None else self._class(int(answers.network[0]))
+        self.conclusion = self.answer if self.verdict == "concluded" else None
+        self._standing = [at for at in self.ranking if not out[at]]
+        self._support = float(situation.run.rules.votes[output][0, best, 0, 0])
+        self.places = decimals_for([self.scores[at] for at in self._standing[:2]])
+        self.shown = {self.classes[at]: self.figure(self.scores[at]) for at in self.ranking}
+        self.leaders = [self.classes[at] for at in self._standing if self.scores[at] >= self.scores[best] - TOLERANCE]
+
+    def _class(self, position: int) -> str | None:
+        return None if position == NO_CLASS else self.classes[position]
+
+    def figure(self, score: float) -> str:
+        return fixed(score, self.places)
+
+    def by_class(self, figures: Sequence[float]) -> dict[str, float]:
+        return {value: tidy(float(figure)) for value, figure in zip(self.classes, figures, strict=True)}
+
+    def probabilities(self) -> dict[str, float] | None:
+        shares = self.answers.probabilities()
+        return None if shares is None or self.answer is None else self.by_class(shares[:, 0].tolist())
+
+    def cause(self, undefined: Sequence[str], unproved: Sequence[str]) -> Deadlock:
+        """Why nothing is proved, though nothing is left to ask."""
+        if self.answer is None:
+            remedy = "Check the findings behind the decisive rules. If they are right, one needs a higher PRIORITY."
+            return Deadlock("conflict", "decisive rules conflict and leave no class", remedy)
+        if names := series(undefined):
+            clause = f"the formula for {names} is undefined or out of range"
+            return Deadlock("formula", clause, f"Check the values that go into {names}.")
+        if names := series(unproved):
+            return Deadlock("other output", f"it waits for {names}, where no class is proved", f"Settle {names} first.")
+        if self._support < self.output.support_needed - TOLERANCE:
+            return Deadlock("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
+        if len(self.leaders) > 1:
+            tied = series(self.leaders)
+            remedy = f"Judge this case yourself, and consider a rule that tells {tied} apart."
+            return Deadlock("tie", f"there is a tie between {tied}", remedy)
+        clause = f"the lead of {self.answer} is no more than the margin of {self.output.margin or 0:g}"
+        return Deadlock("margin", clause, "Judge this case yourself: it is closer than the base allows.")
+
+    def _shortfall(self) -> str:
+        figures = [self._support, self.output.support_needed]
+        if self._support <= TOLERANCE:
+            return "there is too little support, with no vote for " + series(self.leaders, "or", most=4)
+        support, needed = (fixed(figure, decimals_for(figures)) for figure in figures)
+        return f"there is too little support: the votes for {self.answer} come to {support}, and {needed} is needed"
+
+    def headline(self, cause: str) -> str:
+        name = self.output.name
+        if self.verdict == "concluded":
+            return f"Concluded: {name} is {self.answer}."
+        if self.verdict == "disputed":
+            both = f"the rules give {self.answer}, but the network gives {self.network_answer}"
+            return f"Disputed: the system cannot conclude on {name}, since {both}."
+        if self.verdict == "undecided":
+            return f"Undecided: nothing is proved for {name}, because {cause}."
+        leaning = f"the rules only lean to {self.answer}" if len(self.leaders) == 1 else "no class leads"
+        return f"Unsettled: {name} depends on what is not known yet. So far {leaning}."
+
+    def summary(self, reasons: Sequence[Reason], rulings: Sequence[Ruling]) -> list[str]:
+        sentences = [each.text for each in rulings if each.status in ("applies", "conflicts")]
+        if len(self._standing) < 2:
+            if self._standing and self.ruled_out and self.answers.proved[0]:
+                sentences.append("No other class is left, so the votes do not count.")
+            return sentences
+        sentences.append(self._lead())
+        counted = [each for each in reasons if not each.outshone]
+        backing = [each for each in counted if each.class_ == self.answer and not each.against]
+        if counted and not any(each.rule for each in reasons):
+            sentences.append("Only a default voted: no rule fired for or against any class.")
+        elif backing and not any(each.rule for each in backing):
+            sentences.append(f"Only a default counts for {self.answer}.")
+        shares = self.probabilities()
+        if shares and self.answer and self.verdict != "unsettled":
+            sentences.append(
+                f"The rules' calibration puts the probability of {self.answer} at {percent(shares[self.answer])}."
+            )
+        return sentences
+
+    def _lead(self) -> str:
+        first, second = self._standing[:2]
+        scores = f"{self.classes[first]} scores {self.figure(self.scores[first])}"
+        scores += f" against {self.figure(self.scores[second])} for {self.classes[second]}"
+        if self.verdict == "unsettled":
+            ends = {at: f"{self.figure(self.lowest[at])} to {self.figure(self.highest[at])}" for at in self._standing}
+            reach = [
+                f"{self.classes[at]} could end anywhere from {ends[at]}"
+                for at in sorted(self._standing, key=lambda at: -self.highest[at])
+                if self.highest[at] - self.lowest[at] > TOLERANCE
+            ]
+            return f"On what is known, {scores}" + (f", but {series(reach[:2])}." if reach else ".")
+        if self.verdict == "undecided":
+            return f"In the rules, {scores}."
+        lead = tidy(self.scores[first] - self.scores[second])
+        return f"In the rules, {scores}: a {'narrow' if lead < _NARROW else 'fair' if lead < 0.5 else 'clear'} lead."

@@ -1,0 +1,72 @@
+"""Values as people type them, on the command line or in a consultation."""
+
+from collections.abc import Iterable
+
+from hes.cases.spelling import loosely, quoted
+from hes.cases.values import parse_given, parse_value
+from hes.errors import CaseError
+from hes.explanation.wording import plain
+from hes.language.tree import Input, RuleBase, Value
+
+# How sure somebody is of a yes/no fact.
+DEGREES = {
+    "definitely": 1.0,
+    "very likely": 0.9,
+    "probably": 0.75,
+    "likely": 0.75,
+    "maybe": 0.5,
+    "perhaps": 0.5,
+    "possibly": 0.5,
+    "probably not": 0.25,
+    "unlikely": 0.25,
+    "very unlikely": 0.1,
+    "definitely not": 0.0,
+}
+_UNKNOWN = ("don't know", "dont know", "do not know", "not known", "skip")
+_EVERYDAY = {loosely(word): value for word, value in {**DEGREES, **dict.fromkeys(_UNKNOWN)}.items()}
+
+
+def is_declared(variable: Input, text: str) -> bool:
+    """Whether the base itself gives this text a meaning, which then comes before any other."""
+    words = (*variable.values, *(term.name for term in variable.terms), *dict(variable.codes))
+    return loosely(text) in map(loosely, words)
+
+
+def parse_typed(variable: Input, text: str) -> Value:
+    """Whatever a case file could hold, or an everyday word for a degree or for not knowing."""
+    word = loosely(text.replace("’", "'"))
+    if word in _EVERYDAY and (variable.kind == "fact" or _EVERYDAY[word] is None) and not is_declared(variable, text):
+        return _EVERYDAY[word]
+    return parse_value(variable, text)
+
+
+def as_typed(variable: Input, value: Value) -> str:
+    """The text that gives this value."""
+    if value is None:
+        return "don't know" if is_declared(variable, "unknown") else "unknown"
+    return str(plain(variable, value))
+
+
+def input_named(base: RuleBase, name: str) -> Input:
+    found = parse_given(base, {name: "unknown"})
+    if not found:
+        raise CaseError(f"{quoted(name)} is an output, which the rules work out, so a case cannot give it.")
+    return base.inputs[next(iter(found))]
+
+
+def parse_settings(base: RuleBase, pairs: Iterable[str]) -> dict[str, Value]:
+    """Texts of the form `NAME=VALUE`. All their faults are reported together."""
+    values: dict[str, Value] = {}
+    faults = []
+    for pair in pairs:
+        name, _, text = pair.partition("=")
+        try:
+            variable = input_named(base, name.strip())
+            value = parse_typed(variable, text.strip())
+            if values.setdefault(variable.name, value) != value:
+                raise CaseError(f"{variable.name} is given twice, with different values.")
+        except CaseError as error:
+            faults.append(str(error))
+    if faults:
+        raise CaseError("\n".join(faults))
+    return values

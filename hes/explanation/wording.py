@@ -1,0 +1,92 @@
+"""Numbers and strengths as people read them."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from hes.cases.numerals import number_text
+from hes.engine.answers import TOLERANCE
+from hes.explanation.structure import Plain
+from hes.language.tree import Value, Variable
+
+
+def series(words: Iterable[str], last: str = "and", most: int = 8) -> str:
+    """ "a, b and c"."""
+    words = list(words)
+    if len(words) > most:
+        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def tidy(number: float) -> float:
+    """Rounded as `hes run` rounds scores, so that the order of a sum never shows."""
+    return round(number, 12) + 0.0
+
+
+def plain(variable: Variable, value: Value) -> Plain:
+    """A value in the form in which a case would give it."""
+    if value is None or isinstance(value, str):
+        return value
+    if variable.kind == "fact" and value in (0, 1):
+        return "yes" if value else "no"
+    return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
+
+
+def value_text(variable: Variable, value: Value) -> str:
+    shown = plain(variable, value)
+    if shown is None or isinstance(shown, str):
+        return "unknown" if shown is None else shown
+    if variable.kind == "fact":
+        return f"yes to degree {number_text(shown)}"
+    return f"{number_text(shown)} {variable.unit}".rstrip()
+
+
+def degree_word(degree: float) -> str:
+    if degree <= TOLERANCE:
+        return "not at all"
+    if degree >= 1 - TOLERANCE:
+        return "fully"
+    return "largely" if degree >= 0.7 else "partly" if degree >= 0.3 else "slightly"
+
+
+def degree_strength(low: float, high: float) -> str:
+    if high - low <= TOLERANCE or degree_word(low) == degree_word(high):
+        return degree_word(low)
+    return "not known" if low <= TOLERANCE else f"at least {degree_word(low)}"
+
+
+def degree_text(low: float, high: float) -> str:
+    """Two decimals, which never pass a degree between 0 and 1 off as either."""
+    ends = [f"{min(max(end, 0.01), 0.99) if TOLERANCE < end < 1 - TOLERANCE else abs(end):.2f}" for end in (low, high)]
+    return " to ".join(dict.fromkeys(ends))
+
+
+def vote_strength(size: float) -> str:
+    size = tidy(size)
+    return "strong" if size >= 0.6 else "moderate" if size >= 0.3 else "weak" if size >= 0.1 else "very weak"
+
+
+def decimals_for(figures: Sequence[float]) -> int:
+    """Two decimals, or as many as it takes to tell these figures apart."""
+    distinct = {round(figure, 8) for figure in figures}
+    return next(places for places in range(2, 9) if len({round(each, places) for each in distinct}) == len(distinct))
+
+
+def fixed(number: float, places: int = 2, sign: str = "") -> str:
+    return f"{round(number, places) + 0.0:{sign}.{places}f}"
+
+
+def apportioned(shares: Sequence[float], total: float, places: int) -> list[float]:
+    """The shares rounded so that they add up to the rounded total: the largest remainders are rounded up."""
+    scaled = [round(share * 10**places, 6) for share in shares]
+    units = [math.floor(each) for each in scaled]
+    missing = round(round(total, places) * 10**places) - sum(units)
+    for position in sorted(range(len(units)), key=lambda at: units[at] - scaled[at])[: max(missing, 0)]:
+        units[position] += 1
+    return [each / 10**places for each in units]
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for what is merely near."""
+    if share in (0, 1) or 0.01 <= share <= 0.99:
+        return f"{share:.0%}"
+    return "under 1%" if share < 0.01 else "over 99%"
