@@ -57,7 +57,7 @@ class Dials:
         variable, size = self._inputs[name], 0.0
         if name in self._in_formulas and not variable.range:  # The value is the only hint of its scale.
             size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
-        key = name, not value % 1 > 0, size
+        key = name, not float(value) % 1 > 0, size
         if key not in self._made:
             self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
         return self._made[key]

@@ -1,0 +1,165 @@
+import csv
+import json
+import shlex
+
+import pytest
+
+import hes
+from hes.cli.consultation.dialogue import Dialogue
+
+GATED = """INPUT pregnant: yes/no ONLY IF sex IS female ELSE no INPUT sex: female, male OUTPUT y: p, q
+RULE r: IF pregnant THEN y IS q DEFAULT y IS p WITH 0.5"""
+
+
+@pytest.fixture
+def talk(cli, saved, tmp_path, monkeypatch):
+    """Hold a consultation in JSON, and give all that it wrote."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(base, *lines, options=()):
+        printed = cli("consult", saved(base), "--json", *options, input="".join(f"{line}\n" for line in lines)).stdout
+        return [json.loads(line) for line in printed.splitlines()]
+
+    return run
+
+
+def asked(messages):
+    return [each["ask"] for each in messages[:-1]]
+
+
+def test_it_stops_as_soon_as_the_answer_is_proved(talk, diabetes):
+    messages = talk(diabetes, 250)
+    assert asked(messages) == ["glucose"]
+    assert messages[0]["question"] == "Glucose after the load?"
+    assert messages[-1]["finished"]
+    assert messages[-1]["result"]["diabetes"]["conclusion"] == "positive"
+
+
+def test_a_question_waits_for_its_only_if(talk):
+    assert asked(talk(GATED, "female", "probably")) == ["sex", "pregnant"]
+    assert asked(talk(GATED, "male")) == ["sex"]
+    assert asked(talk(GATED, "don't know", "no")) == ["sex", "pregnant"]
+    assert "whether to ask for pregnant" in talk(GATED, "why")[1]["why"]
+
+
+def test_it_does_not_ask_for_a_class_that_cannot_win(talk):
+    text = """INPUT a: yes/no INPUT b: yes/no OUTPUT y: p, q, r DEFAULT y IS p WITH 0.5
+    RULE weak: IF a THEN y IS r WITH 0.2 RULE strong: IF b THEN y IS q"""
+    messages = talk(text, "unknown")
+    assert asked(messages) == ["b"]
+    assert messages[-1]["result"]["y"]["verdict"] == "unsettled"
+
+
+def test_is_unknown_waits_until_it_is_asked(talk):
+    text = "INPUT a: yes/no OUTPUT y: p, q RULE r: IF a IS UNKNOWN THEN y IS q DEFAULT y IS p WITH 0.5"
+    assert [talk(text, answer)[1]["result"]["y"]["conclusion"] for answer in ("no", "unknown")] == ["p", "q"]
+
+
+@pytest.mark.parametrize(
+    ("answers", "verdict"),
+    [([102, "yes"], "concluded"), ([102, "no"], "disputed"), ([20, "yes"], "disputed"), ([150], "concluded")],
+)
+def test_it_asks_for_what_the_network_lacks(talk, alarm, answers, verdict):
+    messages = talk(alarm, *answers)
+    assert asked(messages) == ["pressure", "leak"][: len(answers)]
+    assert messages[-1]["result"]["state"]["verdict"] == verdict
+
+
+def test_each_line_gets_one_line_and_the_question_again(talk, diabetes):
+    lines = [
+        "back",
+        "900",
+        "",
+        "190",
+        "why",
+        "how",
+        "why not positive",
+        "what if glucose = 210",
+        "state",
+        "help",
+        "back",
+    ]
+    messages = talk(diabetes, *lines)
+    assert asked(messages) == ["glucose"] * 4 + ["weight"] * 7 + ["glucose"]
+    assert "out of range" in messages[2]["error"]
+    assert "Rule signs: IF bmi IS obese" in messages[5]["why"]
+    assert "Known: glucose is 190 mg/dl" in messages[5]["why"]
+    assert "likely cannot fire on what is known" in messages[7]["why_not"]
+    assert "Concluded: diabetes is positive" in messages[8]["what_if"]
+    assert "glucose = 190 mg/dl" in messages[9]["state"]
+    assert (messages[-1]["answers"], messages[-1]["finished"]) == ({}, False)
+
+
+def test_a_changed_answer_drops_one_that_no_longer_applies(talk, diabetes):
+    messages = talk(diabetes, 190, "sex=female", "gestational = no", "change sex = male", "gestational = yes")
+    assert "gestational no longer applies" in messages[4]["note"]
+    assert "applies only if sex IS female" in messages[5]["error"]
+    assert messages[-1]["answers"] == {"glucose": 190, "sex": "male"}
+
+
+def test_a_declared_value_comes_before_a_command(talk):
+    text = "INPUT site: back, chest OUTPUT y: p, q RULE r: IF site IS back THEN y IS p"
+    messages = talk(text, "/back", "back")
+    assert "nothing to go back to" in messages[1]["error"]
+    assert messages[-1]["answers"] == {"site": "back"}
+
+
+def test_a_saved_case_is_taken_up_again_and_never_overwritten_silently(talk, diabetes, tmp_path):
+    messages = talk(diabetes, "high", "unknown", "save ann", "back", "save ann", "save base.rules --force")
+    assert "already exists" in messages[5]["error"]
+    assert "reads that file" in messages[6]["error"]
+    answers = {"glucose": "high", "weight": None}
+    assert json.loads((tmp_path / "ann.json").read_text())["answers"] == answers
+    assert talk(diabetes, "load ann")[-1]["answers"] == answers
+    assert talk(diabetes, options=["--load", "ann.json"])[0]["ask"] == messages[2]["ask"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"format": "hes case", "vers', "damaged"),
+        ('{"format": "hes case", "version": 2, "answers": {}}', "another version"),
+        ('{"format": "hes case", "version": 1, "answers": {"glucose": 9}}', "out of range"),
+    ],
+)
+def test_a_bad_file_leaves_the_answers_alone(talk, diabetes, tmp_path, content, words):
+    (tmp_path / "bad.json").write_text(content)
+    messages = talk(diabetes, 190, "load bad.json")
+    assert words in messages[2]["error"]
+    assert messages[-1]["answers"] == {"glucose": 190}
+
+
+def test_it_writes_a_report(talk, diabetes, tmp_path):
+    talk(diabetes, 190, "report", "report case.md")
+    assert "<html" in (tmp_path / "report-1.html").read_text()
+    assert "Unsettled" in (tmp_path / "case.md").read_text()
+
+
+def test_the_end_of_input_leaves_a_command_that_resumes(cli, saved, diabetes):
+    printed = cli("consult", saved(diabetes), input="190\nunknown\n").stdout
+    assert "Stopped before the last question" in printed
+    assert "\x1b" not in printed
+    resumed = cli(*shlex.split(printed.splitlines()[-1])[1:], "--json", input="").stdout
+    assert json.loads(resumed.splitlines()[-1])["answers"] == {"glucose": 190, "weight": None}
+
+
+def test_ctrl_c_shows_the_answers_so_far(cli, saved, diabetes, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Dialogue, "hear", interrupt)
+    printed = cli("consult", saved(diabetes), "--set", "glucose=190", input="x\n", status=130).stdout
+    assert printed.endswith("--set glucose=190\n")
+
+
+def test_heart_cases_need_few_questions_for_the_same_conclusions(heart_rules, heart_cases):
+    base, counts = hes.load(heart_rules), []
+    with heart_cases.open() as file:
+        rows = list(csv.DictReader(file))[::6]
+    for row, conclusion in zip(rows, base.run(rows)["heart_disease_conclusion"], strict=True):
+        dialogue = Dialogue(base, heart_rules)
+        while dialogue.question:
+            assert dialogue.hear(row[dialogue.question.name] or "unknown").kind != "error"
+        assert (dialogue.state.explanation(search=False)["heart_disease"].conclusion or "") == conclusion
+        counts.append(len(dialogue.state.answers))
+    assert sum(counts) / len(counts) < 6

@@ -1,0 +1,251 @@
+import csv
+import json
+import pickle
+
+import pandas as pd
+import pytest
+
+import hes
+
+PATIENT = {"glucose": 170, "weight": 100, "height": 1.7, "sex": "male"}
+FACTS = "INPUT a: yes/no INPUT b: yes/no OUTPUT y: p, q "
+
+
+def explained(text, case, **options):
+    return hes.parse(text).explain(case, **options)["y"]
+
+
+def test_a_conclusion_is_traced_to_its_findings(diabetes):
+    said = diabetes.explain(PATIENT)["diabetes"]
+    assert said.headline == "Concluded: diabetes is positive."
+    assert said.advice == "Refer for a second test."
+    assert [(each.rule, each.class_, each.shown) for each in said.reasons] == [
+        ("likely", "positive", "+0.69"),
+        (None, "negative", "+0.30"),
+    ]
+    assert said.reasons[0].grounds == ("bmi is 34.6 (obese)", "glucose is 170 mg/dl (largely somewhat high, 0.87)")
+    assert said.gaps == ("gestational is taken as no, since it applies only if sex IS female.",)
+    assert said.probabilities is None
+    assert "no network" in said.agreement
+
+
+def test_a_leaning_is_not_worded_as_a_conclusion(diabetes):
+    explanation = diabetes.explain({"glucose": 170, "sex": "female"})
+    said = explanation["diabetes"]
+    assert (said.verdict, said.conclusion, said.advice, said.rules_answer) == ("unsettled", None, None, "negative")
+    assert said.ask_next == ("gestational", "weight", "height")
+    assert "conclu" not in str(explanation).lower()
+    assert "Only a default voted" in str(explanation)
+
+
+def test_unknowns_that_cannot_matter_are_said_not_to(diabetes):
+    said = diabetes.explain({"glucose": 90})["diabetes"]
+    assert said.ask_next == ()
+    assert said.gaps == ("Unknown, but cannot change the answer: weight, height, sex and gestational.",)
+
+
+def test_a_decisive_rule_stands_above_the_votes(diabetes):
+    said = diabetes.explain({"glucose": 250}, why_not="Negative")["diabetes"]
+    assert [(each.rule, each.status, each.because) for each in said.decisive] == [
+        ("diagnostic", "applies", "The diagnostic threshold.")
+    ]
+    assert "ruled out" in said.why_not.summary
+    assert "glucose is 250 mg/dl (at least 200)" in said.why_not.opposed_by[0]
+
+
+def test_a_lower_priority_yields():
+    rules = "DECISIVE RULE one PRIORITY 1: IF a THEN y IS p DECISIVE RULE two: IF b THEN y IS q"
+    said = explained(FACTS + rules, {"a": 1, "b": 1})
+    assert [(each.rule, each.status) for each in said.decisive] == [("one", "applies"), ("two", "overridden")]
+
+
+def test_under_minmax_weaker_votes_are_outshone():
+    rules = "LOGIC minmax RULE one: IF a THEN y IS p WITH 0.5 RULE two: IF b THEN y IS p, y IS NOT q WITH 0.2"
+    said = explained(FACTS + rules, {"a": 1, "b": 0.8})
+    assert [(each.rule, each.class_, each.contribution, each.outshone) for each in said.reasons] == [
+        ("two", "p", 0.8, False),
+        ("one", "p", 0, True),
+        ("two", "q", -0.16, False),
+    ]
+
+
+def test_probabilities_come_only_with_a_calibration():
+    said = explained(FACTS + "CALIBRATION 2 RULE one: IF a THEN y IS p", {"a": "yes"})
+    assert said.probabilities["p"] == pytest.approx(0.880797)
+    assert "88%" in said.summary[-1]
+
+
+@pytest.mark.parametrize(
+    ("rules", "cause", "words"),
+    [
+        ("RULE r: IF a THEN y IS p RULE s: IF a THEN y IS q", "tie", "tie between p and q"),
+        ("RULE r: IF b THEN y IS p", "support", "no vote for p or q"),
+        ("NEEDS 0.5 RULE r: IF a THEN y IS q WITH 0.499", "support", "come to 0.499, and 0.500 is needed"),
+        ("MARGIN 0.6 RULE r: IF a THEN y IS q WITH 0.5", "margin", "margin of 0.6"),
+        ("DECISIVE RULE r: IF a THEN y IS p DECISIVE RULE s: IF a THEN y IS q", "conflict", "conflict"),
+        ("DERIVED d: number = 1 / [b] RULE r: IF d > 1 THEN y IS p", "formula", "formula for d"),
+        ("DERIVED d: number 0 .. 1 = 5 * [a] RULE r: IF d > 0 THEN y IS p", "formula", "formula for d"),
+        ("OUTPUT z: m, n RULE r: IF b THEN z IS m RULE s: IF z IS m THEN y IS p", "other output", "waits for z"),
+    ],
+)
+def test_an_undecided_case_names_its_cause(rules, cause, words):
+    said = explained(FACTS + rules, {"a": "yes", "b": "no"})
+    assert (said.verdict, said.cause) == ("undecided", cause)
+    assert words in said.headline
+    assert said.suggestions
+
+
+def test_why_not_names_the_conditions_that_stopped_each_rule(diabetes):
+    said = diabetes.explain(PATIENT | {"weight": 60}, why_not="positive")["diabetes"].why_not
+    assert {each.rule: each.stopped_by for each in said.obstacles} == {
+        "diagnostic": ("glucose is 170 mg/dl (below 200)",),
+        "likely": (
+            "bmi is 20.76 (not obese)",
+            "gestational is taken as no",
+            "glucose is 170 mg/dl (largely somewhat high, 0.87)",
+        ),
+    }
+    assert said.counterfactual.answer == "positive"
+
+
+def test_what_stops_a_negated_concept_is_what_supports_it():
+    rules = "CONCEPT c RULE r: IF a OR b THEN c RULE s: IF NOT c THEN y IS q DEFAULT y IS p WITH 0.5"
+    assert explained(FACTS + rules, {"a": 1, "b": 0}, why_not="q").why_not.obstacles[0].stopped_by == ("a is yes",)
+
+
+def test_counterfactuals_are_the_nearest_round_numbers(diabetes):
+    found = diabetes.explain(PATIENT)["diabetes"].counterfactuals
+    assert {name: value for each in found for name, value in each.changes.items()} == {
+        "glucose": 145,
+        "weight": 87,
+        "height": 1.83,
+    }
+
+
+def test_counterfactuals_respect_protection_and_only_if(diabetes):
+    case = {"glucose": 180, "weight": 60, "height": 1.7}
+    proposed = {
+        sex: [list(each.changes) for each in diabetes.explain(case | given)["diabetes"].counterfactuals]
+        for sex, given in (("male", {"sex": "male"}), ("female", {"sex": "female", "gestational": "no"}))
+    }
+    assert proposed["male"] == [["glucose"], ["weight"], ["height"]]
+    only_fact = (
+        FACTS.replace("b: yes/no", "b: yes/no ONLY IF a ELSE no") + "RULE r: IF b THEN y IS q DEFAULT y IS p WITH 0.5"
+    )
+    assert [each.changes for each in explained(only_fact, {"a": 0}).counterfactuals] == [{"a": "yes", "b": "yes"}]
+    assert not explained(only_fact.replace("a: yes/no", "a: yes/no PROTECTED"), {"a": 0}).counterfactuals
+
+
+def test_a_counterfactual_crosses_a_long_conjunction():
+    names = [f"f{at}" for at in range(6)]
+    text = " ".join(f"INPUT {name}: yes/no" for name in names) + " OUTPUT y: p, q DEFAULT y IS p WITH 0.5"
+    said = explained(f"{text} RULE r: IF {' AND '.join(names)} THEN y IS q", dict.fromkeys(names, "no"))
+    assert said.counterfactuals[0].changes == dict.fromkeys(names, "yes")
+
+
+def test_heart_cases_get_counterfactuals_that_work(heart_rules, heart_cases):
+    base = hes.load(heart_rules)
+    with heart_cases.open() as file:
+        rows = list(csv.DictReader(file))[::3]
+    found = [(row, base.explain(row)["heart_disease"].counterfactuals) for row in rows]
+    assert all(each for _, each in found)
+    trials = [(row | each.changes, each.answer) for row, several in found for each in several]
+    assert list(base.run([case for case, _ in trials])["heart_disease_conclusion"]) == [answer for _, answer in trials]
+    assert {str(case["vessels_coloured"]) for case, _ in trials} <= {"", "0", "1", "2", "3"}
+
+
+def test_a_dispute_shows_where_the_two_part_and_the_ways_out(alarm):
+    said = alarm.explain({"pressure": 102})["state"]
+    assert (said.verdict, said.conclusion, said.rules_answer, said.network_answer) == (
+        "disputed",
+        None,
+        "faulty",
+        "fine",
+    )
+    assert "cannot conclude" in said.headline
+    assert {(each.kind, each.name, each.rules, each.network) for each in said.partings} == {
+        ("vote", "stressed", -0.6, -0.35),
+        ("concept", "strained", 0.6, 0.35),
+        ("term", "pressure is high", 0.6, 0.35),
+    }
+    assert [each.split(",")[0].split(":")[0] for each in said.suggestions] == [
+        "Find out leak.",
+        "Check pressure again",
+        "Review the rule stressed",
+    ]
+
+
+def test_a_dispute_names_a_connection_that_the_rules_lack(alarm):
+    said = alarm.explain({"pressure": 20, "leak": "yes"})["state"]
+    assert [(each.kind, each.name) for each in said.partings] == [("connection", "leak is yes")]
+
+
+def test_agreement_is_not_oversold(alarm):
+    said = alarm.explain({"pressure": 20})["state"]
+    assert "not an independent" in said.agreement
+    assert said.gaps == ("Unknown, and could make the network dispute this: leak.",)
+
+
+def test_a_long_chain_of_shared_concepts_stays_small():
+    links = [f"CONCEPT c{at} RULE r{at}: IF c{at - 1} AND (c{at - 1} OR b) THEN c{at}" for at in range(1, 199)]
+    text = f"{FACTS} CONCEPT c0 RULE r0: IF a THEN c0 {' '.join(links)} RULE top: IF c198 THEN y IS q"
+    explanation = hes.parse(text).explain({"a": 1, "b": 0}, why_not="p")
+    assert explanation["y"].reasons[0].grounds == ("a is yes",)
+    assert len(json.dumps(explanation.to_dict())) < 300_000
+    assert pickle.loads(pickle.dumps(explanation)) == explanation
+
+
+def test_python_and_the_command_agree(cli, heart_rules, heart_cases):
+    row = pd.read_csv(heart_cases).iloc[87]
+    printed = cli("explain", heart_rules, heart_cases, "--case", 88, "--json", "--why-not", "present").stdout
+    assert json.loads(printed) == hes.load(heart_rules).explain(row, why_not="present").to_dict()
+    assert cli("explain", heart_rules, heart_cases, "--case", 88).stdout == f"{hes.load(heart_rules).explain(row)}\n"
+
+
+def test_one_set_takes_several_values_and_changes_a_row(cli, heart_rules, heart_cases):
+    arguments = "--case", 2, "--set", "vessels_coloured=0", "Exercise Angina=no"
+    assert cli("explain", heart_rules, heart_cases, *arguments).stdout.startswith("Concluded: heart_disease is absent.")
+
+
+def test_depth_is_there_on_request(cli, heart_rules, heart_cases):
+    short, middling, full = (
+        cli("explain", heart_rules, heart_cases, "--case", 2, *more).stdout for more in ([], ["--depth", 2], ["--full"])
+    )
+    assert len(short.splitlines()) < 24
+    assert "rule st_changes" in middling
+    assert "st_depression is marked? partly (1.5 mm)" in full.replace(middling, "")
+
+
+def test_similar_cases_leave_out_the_case_itself(cli, saved, tmp_path):
+    base, past = saved(FACTS + "RULE r: IF a AND b THEN y IS p"), tmp_path / "past.csv"
+    past.write_text("a,b,y\nyes,yes,p\nno,no,q\nyes,no,\nyes,yes,q\n")
+    similar = json.loads(cli("explain", base, past, "--case", 1, "--similar", past, "--json").stdout)["y"]["similar"]
+    assert [(each["case"], each["similarity"], each["outcome"]) for each in similar] == [
+        (4, 1, "q"),
+        (3, 0.5, None),
+        (2, 0, "q"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["CASES", "--case", 304], 1, "numbered from 1 to 303"),
+        (["CASES", "--case", 0], 1, "there is no case 0"),
+        (["CASES"], 2, "--case N"),
+        ([], 2, "Give a case"),
+        (["--set", "age"], 2, "NAME=VALUE"),
+        (["--set", "agee=3"], 1, "Did you mean age?"),
+        (["--set", "age=300"], 1, "out of range"),
+        (["--set", "age=30", "AGE=40"], 1, "given twice"),
+        (["--set", "age=30", "--why-not", "presnt"], 1, "Did you mean present?"),
+    ],
+)
+def test_a_bad_request_is_refused(cli, heart_rules, heart_cases, arguments, status, words):
+    arguments = [heart_cases if each == "CASES" else each for each in arguments]
+    assert words in cli("explain", heart_rules, *arguments, status=status).stderr
+
+
+def test_the_authors_text_stays_text(cli, saved):
+    base = saved(FACTS + 'RULE r: IF a THEN y IS p BECAUSE "[bold]x[/nothing] :smile:"')
+    assert "[bold]x[/nothing] :smile:" in cli("explain", base, "--set", "a=probably").stdout

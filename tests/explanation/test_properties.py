@@ -1,0 +1,88 @@
+import json
+import random
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hes import KnowledgeBase
+from hes.explanation.consultation import Consultation
+from hes.explanation.explanation import Explainer
+from hes.explanation.layout import WHOLE, explanation_lines
+from hes.explanation.purpose import purpose_lines
+from hes.language.conditions import IsUnknown, walk
+from hes.language.meaning import sources
+from hes.language.tree import Rule
+from hes.network.network import Network
+from tests.strategies import given_values, rule_bases
+
+
+@st.composite
+def situations(draw):
+    """A base, half of the time with a network whose weights differ, a case, and another with no unknowns."""
+    rules, rng = draw(rule_bases()), random.Random(draw(st.integers()))
+
+    def reweighed(rule):
+        return replace(rule, conclusions=tuple(replace(each, weight=rng.uniform(0.01, 1)) for each in rule.conclusions))
+
+    wiring = rules.with_statements(
+        reweighed(each) if isinstance(each, Rule) else each
+        for each in rules.statements
+        if getattr(each, "standing", "") != "decisive"
+    )
+    return (
+        KnowledgeBase(rules, Network(wiring) if rng.random() < 0.5 else None),
+        draw(given_values(rules)),
+        draw(given_values(rules, unknowns=False)),
+    )
+
+
+def looked_for(rules):
+    parts = (part for each in sources(rules).values() for source in each for part in walk(source))
+    return {part.name for part in parts if isinstance(part, IsUnknown)}
+
+
+@given(situations())
+def test_explanations_are_true(situation):
+    base, case, other = situation
+    rival = next(iter(base.rules.outputs.values())).values[-1]
+    explanation = base.explain(case, why_not=rival)
+    assert json.loads(json.dumps(explanation.to_dict(), allow_nan=False)) == explanation.to_dict()
+    assert list(explanation_lines(explanation, WHOLE))
+    columns = base.run([case])
+    for name, said in explanation.items():
+        assert (said.verdict, said.conclusion or "") == (
+            columns[f"{name}_verdict"][0],
+            columns[f"{name}_conclusion"][0],
+        )
+        for value, score in said.scores.items():
+            reasons = [each for each in said.reasons if each.class_ == value]
+            assert score == columns[f"{name}_score_{value}"][0]
+            assert sum(each.contribution for each in reasons) == pytest.approx(score, abs=1e-11)
+            assert sum(float(each.shown) for each in reasons) == pytest.approx(float(said.shown_scores[value]))
+        assert (said.cause is not None) == (said.verdict == "undecided")
+        assert said.cause != "margin" or base.rules.outputs[name].margin
+        idle = {each.name for each in said.findings if each.status == "unknown" and not each.matters}
+        filled = base.run([case | {key: other[key] for key in idle & other.keys() - looked_for(base.rules)}])
+        assert filled[f"{name}_conclusion"][0] == (said.conclusion or "")
+        for each in said.counterfactuals:
+            assert each.answer != said.rules_answer
+            assert not any(base.rules.inputs[changed].protected for changed in each.changes)
+            assert base.run([case | each.changes])[f"{name}_conclusion"][0] == each.answer
+
+
+@given(situations())
+def test_a_consultation_ends_as_the_whole_case_would(situation):
+    base, case, _ = situation
+    state = Consultation(Explainer(base))
+    while question := state.next_question():
+        assert question.name not in state.answers
+        assert state.applies(question.name)
+        assert list(purpose_lines(state, question))
+        state = state.answered({question.name: case[question.name]})
+    ended = state.explanation(search=False)
+    while unasked := [name for name in case if state.situation.is_unasked(name)]:
+        state = state.answered({unasked[0]: case[unasked[0]]})
+    for name, whole in state.explanation(search=False).items():
+        assert (ended[name].verdict, ended[name].conclusion) == (whole.verdict, whole.conclusion)
