@@ -6,6 +6,7 @@ import numpy as np
 
 from hes.cases.values import cases_from_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Verdict
+from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.language.tree import Expectation, Test
 
@@ -34,10 +35,24 @@ def outcomes(program: Program) -> list[Outcome]:
 def _holds(expectation: Expectation, answers: Answers, case: int) -> bool:
     if expectation.verdict and Verdict(answers.verdict[case]).word != expectation.verdict:
         return False
-    if expectation.value is None:
-        return True
+    if isinstance(answers, Estimates) and expectation.amount is not None:
+        rounding = 1e-6 * max(abs(expectation.amount), 1e-3)
+        return bool(abs(answers.value[case] - expectation.amount) <= (expectation.within or 0.0) + rounding)
+    return expectation.value is None or clear_answer(answers, case) == expectation.value
+
+
+def leaders(answers: Answers, case: int) -> list[str]:
+    """The classes that share the highest score. None do where decisive rules conflict."""
     answer, scores = answers.answer[case], answers.scores[:, case]
-    if answer == NO_CLASS or answers.output.values[answer] != expectation.value:
-        return False
-    contenders = scores if answers.ruled_out is None else scores[~answers.ruled_out[:, case]]
-    return bool(np.count_nonzero(contenders >= scores[answer] - TOLERANCE) == 1)
+    if answer == NO_CLASS:
+        return []
+    leading = scores >= scores[answer] - TOLERANCE
+    if answers.ruled_out is not None:
+        leading &= ~answers.ruled_out[:, case]
+    return [answers.output.values[position] for position in np.flatnonzero(leading)]
+
+
+def clear_answer(answers: Answers, case: int) -> str | None:
+    """The rules' answer, unless another class has an equal score."""
+    found = leaders(answers, case)
+    return found[0] if len(found) == 1 else None

@@ -7,6 +7,7 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, Verdict
+from hes.engine.estimates import Estimates
 
 VERDICTS = tuple(verdict.word for verdict in Verdict)
 
@@ -21,6 +22,9 @@ class Coded(NamedTuple):
 def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
     columns: dict[str, Coded | Floats] = {}
     for name, each in answers.items():
+        if isinstance(each, Estimates):
+            columns |= _estimate_columns(name, each)
+            continue
         classes = each.output.values
         concluded = np.where(each.verdict == Verdict.CONCLUDED.value, each.answer, NO_CLASS)
         network = np.full_like(each.answer, NO_CLASS) if each.network is None else each.network
@@ -32,3 +36,15 @@ def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
         for value, scores in zip(classes, each.scores.round(12) + 0.0, strict=True):
             columns[f"{name}_score_{value}"] = scores
     return columns
+
+
+def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floats]:
+    network = estimates.network_value
+    return {
+        f"{name}_conclusion": np.where(estimates.verdict == Verdict.CONCLUDED.value, estimates.value, np.nan),
+        f"{name}_verdict": Coded(estimates.verdict, VERDICTS),
+        f"{name}_rules": estimates.value,
+        f"{name}_network": np.full_like(estimates.value, np.nan) if network is None else network,
+        f"{name}_low": estimates.bounds[0],
+        f"{name}_high": estimates.bounds[1],
+    }

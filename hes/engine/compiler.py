@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hes.engine import leaf_steps, logic_steps, output_steps, value_steps
+from hes.engine import estimate_steps, leaf_steps, logic_steps, output_steps, value_steps
 from hes.engine.graph import AndOrGraph, Given, Part, Reading, Tally
 from hes.engine.step import Group, Parameters, Step
 from hes.language import conditions as tree
@@ -64,8 +64,11 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
             return logic_steps.Negations, None
         case tree.HasTerm(hedges=(outermost, *_)):
             return logic_steps.Hedges, outermost
+        case tree.HasTerm(name=name) if name in base.outputs:
+            return estimate_steps.Activations, None
         case tree.HasTerm(name=name, term=term):
-            return leaf_steps.Memberships, (base.variables[name].term(term).shape, (name, term) in tuned_terms)
+            declared = base.variables[name].term(term)
+            return leaf_steps.Memberships, (declared.shape, len(declared.points), (name, term) in tuned_terms)
         case tree.OneOf() | tree.Proved() if len(part.values) > 1:
             return logic_steps.Junctions, (1, False)
         case tree.OneOf() | tree.Proved() | tree.Compare():
@@ -82,8 +85,13 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
             return value_steps.Copies, None
         case tree.Operation(operator=operator):
             return value_steps.Calculations, operator
+        case Tally(name=name) if base.outputs[name].kind == "number":
+            return estimate_steps.Strengths, None
         case Tally():
             return output_steps.SummedVotes if base.logic == "additive" else output_steps.StrongestVotes, None
     if part.name in base.outputs:
-        return output_steps.Verdicts, graph.edges.out_degree(node) > 0
-    return value_steps.Derivations if part.name in base.derived else value_steps.Assumptions, None
+        is_number = base.outputs[part.name].kind == "number"
+        return estimate_steps.Estimations if is_number else output_steps.Verdicts, graph.edges.out_degree(node) > 0
+    if part.name in base.derived:
+        return value_steps.Derivations, None
+    return value_steps.Assumptions if base.inputs[part.name].only_if else value_steps.Clamps, None

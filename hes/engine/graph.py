@@ -20,7 +20,8 @@ from hes.language.conditions import (
     Quantity,
     parts,
 )
-from hes.language.tree import Conclusion, Rule, RuleBase
+from hes.language.linear import linear_in_inputs
+from hes.language.tree import Conclusion, Output, Rule, RuleBase
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,14 @@ class Given:
 
 @dataclass(frozen=True)
 class Reading:
-    """A value that is worked out: a derived number, an input after its `ONLY IF`, or an output's proved class."""
+    """A value that is worked out: a derived number, an input after `ONLY IF` and `CLAMPED`, or an output's answer."""
 
     name: str
 
 
 @dataclass(frozen=True)
 class Tally:
-    """The votes for and against the classes of an output."""
+    """The votes for and against the classes of an output, or the strengths of a numeric output's rules."""
 
     name: str
 
@@ -86,9 +87,14 @@ class AndOrGraph:
         """The nodes, grouped so that each needs only those of earlier groups."""
         return [sorted(layer) for layer in nx.topological_generations(self.edges)]
 
+    def links(self, output: str) -> list[Link]:
+        """The conclusions about an output that are not decisive: those of rules, and then its defaults."""
+        defaults = (Link(None, position, default.conclusion) for position, default in enumerate(self.base.defaults))
+        return self.votes[output] + [link for link in defaults if link.conclusion.name == output]
+
     def value_of(self, name: str) -> Given | Reading:
         """The part that holds the value which tests of this name see."""
-        as_given = name in self.base.inputs and not self.base.inputs[name].only_if
+        as_given = name in self.base.inputs and not (self.base.inputs[name].only_if or self.base.inputs[name].clamped)
         return Given(name) if as_given else Reading(name)
 
     def _node(self, part: Part) -> int:
@@ -101,6 +107,8 @@ class AndOrGraph:
         match part:
             case HasTerm(hedges=(_, *inner)):
                 return [replace(part, hedges=tuple(inner))]
+            case HasTerm(name=name) if name in self.base.outputs:
+                return [Tally(name)]
             case OneOf(values=values) | Proved(values=values) if len(values) > 1:
                 return [replace(part, values=(value,)) for value in values]
             case HasTerm() | OneOf() | Proved() | Compare() | Fact() | Quantity():
@@ -118,9 +126,18 @@ class AndOrGraph:
     def _sources(self, name: str) -> list[Part]:
         if name in self.base.derived:
             return [self.base.derived[name].formula]
-        if name in self.base.inputs and (only_if := self.base.inputs[name].only_if):
-            return [Given(name), only_if.condition]
-        return [Tally(name), *_conditions(self.decisive[name])]
+        if name in self.base.inputs:
+            only_if = self.base.inputs[name].only_if
+            return [Given(name), only_if.condition] if only_if else [Given(name)]
+        inputs, formulas = formula_sources(self.base, self.base.outputs[name])
+        return [Tally(name), *_conditions(self.decisive[name]), *map(self.value_of, inputs), *formulas]
+
+
+def formula_sources(base: RuleBase, output: Output) -> tuple[list[str], list[Formula]]:
+    """The inputs that an output's linear terms read, and its other formulas, which become nodes."""
+    forms = {term.formula: linear_in_inputs(base, term.formula) for term in output.terms if term.formula}
+    inputs = dict.fromkeys(name for form in forms.values() if form for name in form.factors)
+    return list(inputs), [formula for formula, form in forms.items() if not form]
 
 
 def _conditions(links: list[Link]) -> list[Condition]:

@@ -8,7 +8,7 @@ from functools import reduce
 
 import numpy as np
 
-from hes.arrays import Floats
+from hes.arrays import Flags, Floats
 
 
 def _span(corners: Floats) -> Floats:
@@ -44,6 +44,16 @@ def _logarithm(x: Floats) -> Floats:
     return np.where(x[0] > 0, np.log(x), np.nan)
 
 
+def _sine(x: Floats) -> Floats:
+    def reaches(angle: float) -> Flags:
+        turns = (x - angle) / (2 * np.pi)
+        return np.asarray(np.floor(turns[1]) >= np.ceil(turns[0]))
+
+    ends = np.sin(x)
+    low = np.where(reaches(-np.pi / 2), -1, ends.min(axis=0))
+    return np.stack([low, np.where(reaches(np.pi / 2), 1, ends.max(axis=0))])
+
+
 _OPERATIONS: dict[str, Callable[..., Floats]] = {
     "+": np.add,
     "-": _subtract,
@@ -54,6 +64,9 @@ _OPERATIONS: dict[str, Callable[..., Floats]] = {
     "abs": _absolute,
     "log": _logarithm,
     "sqrt": np.sqrt,
+    "exp": np.exp,
+    "sin": _sine,
+    "cos": lambda x: _sine(x + np.pi / 2),
     "min": lambda *operands: reduce(np.minimum, operands),
     "max": lambda *operands: reduce(np.maximum, operands),
 }

@@ -52,7 +52,7 @@ def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, flo
         code = base.variables[test.name].values.index(test.values[0])
         return code, code
     # A formula's rounding must not decide a test: 0.1 + 0.2 is 0.3.
-    slack = TOLERANCE * min(abs(test.threshold), 1) if test.name in base.derived else 0.0
+    slack = TOLERANCE * min(abs(test.threshold), 1) if test.name not in base.inputs else 0.0
     below, above = test.threshold - slack, test.threshold + slack
     return {
         "<": (-math.inf, math.nextafter(below, -math.inf)),
@@ -78,30 +78,42 @@ class Memberships(LeafStep):
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        shape, tuned = group.variant
+        shape, _, tuned = group.variant
         self.shape = SHAPES[shape]
         terms = [(part.name, group.graph.base.variables[part.name].term(part.term)) for part in group.parts]
         self.fixed_points = tuple(map(column, zip(*(term.points for _, term in terms), strict=True)))
+        self.heights = column(term.height for _, term in terms) if any(term.height != 1 for _, term in terms) else None
         if tuned:
             points = ((Point(name, term.name, at), x) for name, term in terms for at, x in enumerate(term.points))
             self.slots = group.parameters.add(points).reshape(len(terms), -1).T
 
     def forward(self, sheet: Sheet) -> None:
         values, points = self.values(sheet), self._points(sheet)
-        self.write(sheet, self.shape.degree(self._extremes(values, points), *points), values)
+        degrees = self.shape.degree(self._extremes(values, points), *points)
+        if self._is_unbounded(values):
+            degrees = np.where(values[:, :1] < values[:, 1:], _OPEN, degrees)
+        self.write(sheet, degrees if self.heights is None else degrees * self.heights, values)
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
         values, points = self.values(sheet), self._points(sheet)
         by_degree = slopes.of(self.rows, sheet)
+        if self.heights is not None:
+            by_degree *= self.heights
+        if self._is_unbounded(values):
+            by_degree *= values[:, :1] == values[:, 1:]
         by_points = np.where(np.isnan(values[:, :1]), 0.0, self.shape.slopes(self._extremes(values, points), *points))
         slopes.parameters[self.slots] += (by_points * by_degree).sum(axis=(2, 3))
+
+    def _is_unbounded(self, values: Floats) -> bool:
+        """A shape with several peaks may have any degree over an interval."""
+        return self.shape.peak is None and values.shape[1] == 2
 
     def _points(self, sheet: Sheet) -> tuple[Floats, ...]:
         return self.fixed_points if self.slots is None else tuple(sheet.parameters[self.slots, None, None])
 
     def _extremes(self, values: Floats, points: tuple[Floats, ...]) -> Floats:
         """Where in each interval the degree is lowest, and where it is highest."""
-        if values.shape[1] == 1:
+        if values.shape[1] == 1 or self.shape.peak is None:
             return values
         low, high = values[:, :1], values[:, 1:]
         at_ends = self.shape.degree(values, *points)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.operators import HEDGES, junction_operator
+from hes.engine.operators import HEDGES, chosen_operator
 from hes.engine.step import Group, Importance, Parameter, Sheet, Slopes, Step
 from hes.language.conditions import Holds, Junction
 
@@ -15,14 +15,13 @@ class Hedges(Step):
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        self.power = HEDGES[group.variant]
+        self.hedge = HEDGES[group.variant]
 
     def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = sheet.table[self.operands[0]] ** self.power
+        sheet.table[self.rows] = self.hedge.degree(sheet.table[self.operands[0]])
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        degrees = sheet.table[self.operands[0]]
-        steepness = np.where(degrees > 0, self.power * degrees ** (self.power - 1), 0.0)
+        steepness = self.hedge.slope(sheet.table[self.operands[0]])
         slopes.add(self.operands[0], slopes.of(self.rows, sheet) * steepness)
 
 
@@ -46,7 +45,7 @@ class Junctions(Step):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         count, weighted = group.variant
-        self.operator = junction_operator(group.graph.base.logic, count, len(self.operands))
+        self.operator = chosen_operator(group.graph.base, count, len(self.operands))
         if weighted:
             weights = (entry for part in group.parts for entry in _weights(group, part))
             self.slots = group.parameters.add(weights).reshape(len(group.parts), -1).T

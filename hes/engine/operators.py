@@ -1,15 +1,43 @@
 """The fuzzy operators, each beside its derivative. Operands are stacked along the first axis."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Floats
-from hes.language.tree import Logic
+from hes.engine.curves import eased, uneased
+from hes.engine.norms import CONJUNCTIONS, DISJUNCTIONS, folded, folded_slopes, ratio
+from hes.language.settings import USUAL_OPERATORS
+from hes.language.tree import Logic, RuleBase
 
-HEDGES = {"very": 2.0, "somewhat": 0.5}  # The power that each raises a degree to.
+
+class Hedge(NamedTuple):
+    degree: Callable[[Floats], Floats]
+    slope: Callable[[Floats], Floats]
+
+
+def _power(power: float) -> Hedge:
+    return Hedge(lambda x: x**power, lambda x: np.where(x > 0, power * x ** (power - 1), 0.0))
+
+
+HEDGES = {
+    "very": _power(2.0),
+    "somewhat": _power(0.5),
+    "highly": _power(3.0),
+    "slightly": _power(1 / 3),
+    "extremely": Hedge(eased, lambda x: 4 * np.minimum(x, 1 - x)),
+    "seldom": Hedge(uneased, lambda x: ratio(np.ones_like(x), np.sqrt(8 * np.minimum(x, 1 - x)))),
+}
+
+
+def hedged(degrees: Floats, hedges: Sequence[str], negated: bool) -> Floats:
+    """The hedges are in the order written, so the last applies first."""
+    for hedge in reversed(hedges):
+        degrees = HEDGES[hedge].degree(degrees)
+    return np.subtract(1, degrees) if negated else degrees
 
 
 @dataclass(frozen=True)
@@ -130,3 +158,15 @@ def junction_operator(logic: Logic, count: int, size: int) -> Operator:
     if count == 1:
         return Operator(_any_chance, _any_chance_slopes, scaling)
     return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_slopes, count), scaling)
+
+
+def chosen_operator(base: RuleBase, count: int, size: int) -> Operator:
+    """The same, with the `AND` or `OR` that the base's `LOGIC` line puts in the place of the logic's own."""
+    usual, is_or = junction_operator(base.logic, count, size), count == 1
+    name = base.operators[is_or]
+    # An estimate is a ratio of strengths, so the faintest matter, and 1 - ∏(1 - c) rounds those to 0.
+    keeps_faint = name == "probabilistic" and any(output.kind == "number" for output in base.outputs.values())
+    if 1 < count < size or (name == USUAL_OPERATORS[base.logic][is_or] and not keeps_faint):
+        return usual
+    norm = (DISJUNCTIONS if is_or else CONJUNCTIONS)[name]
+    return Operator(partial(folded, norm), partial(folded_slopes, norm), usual.weighing)

@@ -5,7 +5,6 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import TOLERANCE, decide
 from hes.engine.decisive import DecisiveRules, fires
-from hes.engine.graph import Link
 from hes.engine.step import Group, Sheet, Slopes, Step
 
 
@@ -19,8 +18,7 @@ class Votes(Step):
         self.name = group.parts[0].name
         base = group.graph.base
         classes = {value: position for position, value in enumerate(base.outputs[self.name].values)}
-        defaults = [Link(None, position, default.conclusion) for position, default in enumerate(base.defaults)]
-        links = group.graph.votes[self.name] + [link for link in defaults if link.conclusion.name == self.name]
+        links = group.graph.links(self.name)
         self.box_count = 2 * len(classes)
         boxes = [classes[link.conclusion.value or ""] + len(classes) * link.conclusion.against for link in links]
         self.voters = self.operands[:, 0]

@@ -9,6 +9,7 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import Answers, Standing
 from hes.engine.graph import AndOrGraph, Link
+from hes.engine.inference import Firing
 from hes.language.conditions import Junction
 
 
@@ -75,9 +76,12 @@ class Sheet:
     votes: dict[str, Floats] = field(default_factory=dict)  # Shaped (for/against, class, bound, case).
     standings: dict[str, Standing] = field(default_factory=dict)
     answers: dict[str, Answers] = field(default_factory=dict)
+    firings: dict[str, Firing] = field(default_factory=dict)  # For each numeric output, in the place of votes.
 
     def scores(self, output: str) -> Floats:
         """Shaped (class, case). A score rests on lower bounds, so nothing fires on what is not known."""
+        if output in self.firings:
+            return self.answers[output].scores
         votes = self.votes[output]
         return votes[0, :, 0] - votes[1, :, 0]
 
@@ -86,7 +90,7 @@ class Step:
     """Fills in some rows of a sheet from earlier rows."""
 
     holds_numbers: ClassVar[bool] = False  # Its rows are numbers rather than degrees.
-    needs_bounds: ClassVar[bool] = False  # It can leave a value open even where every input is known.
+    needs_bounds: bool = False  # It can leave a value open even where every input is known.
     passes_slopes: ClassVar[bool] = False  # It defines `backward`.
 
     def __init__(self, group: Group) -> None:
@@ -110,6 +114,7 @@ class Slopes:
     parameters: Floats
     live: Flags  # The rows that depend on a parameter. No other row needs its slopes.
     rows: dict[int, Floats] = field(default_factory=dict)
+    strengths: dict[str, Floats] = field(default_factory=dict)  # For each numeric output, shaped like its strengths.
 
     def add(self, rows: Ints, slopes: Floats) -> None:
         """`slopes` is shaped like `rows`, then (bound, case). A row may occur more than once."""

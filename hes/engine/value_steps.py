@@ -8,8 +8,6 @@ from hes.engine.decisive import fires
 from hes.engine.intervals import calculate
 from hes.engine.step import Group, Sheet, Step, column
 
-_ANY_NUMBER = (-np.inf, np.inf)
-
 
 class NumberStep(Step):
     holds_numbers = True
@@ -36,7 +34,7 @@ class RangedStep(NumberStep):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         variables = group.graph.base.variables
-        self.ranges = np.array([variables[part.name].range or _ANY_NUMBER for part in group.parts])[:, :, None]
+        self.ranges = np.array([variables[part.name].possible for part in group.parts])[:, :, None]
 
 
 class Widenings(RangedStep):
@@ -55,6 +53,13 @@ class Derivations(RangedStep):
         within = np.clip(values, self.ranges[:, :1], self.ranges[:, 1:])
         fits = ((within == values) | (np.abs(within - values) <= TOLERANCE)).all(axis=1, keepdims=True)
         sheet.table[self.rows] = np.where(fits, within, np.nan)
+
+
+class Clamps(RangedStep):
+    needs_bounds = False
+
+    def forward(self, sheet: Sheet) -> None:
+        sheet.table[self.rows] = np.clip(sheet.table[self.operands[0]], self.ranges[:, :1], self.ranges[:, 1:])
 
 
 class Calculations(NumberStep):
@@ -77,7 +82,10 @@ class Assumptions(NumberStep):
         case = cases_from_values(base, [{each.name: each.only_if.otherwise for each in inputs if each.only_if}])
         ends = np.stack([case.values, case.values if case.highs is None else case.highs], axis=1)
         self.otherwise = ends[[case.inputs.index(each.name) for each in inputs]]
+        self.clamps = [(at, each.possible) for at, each in enumerate(inputs, self.rows.start) if each.clamped]
 
     def forward(self, sheet: Sheet) -> None:
         given, condition = sheet.table[self.operands]
         sheet.table[self.rows] = np.where(np.isnan(given) & ~fires(condition[:, -1:]), self.otherwise, given)
+        for row, limits in self.clamps:
+            sheet.table[row] = sheet.table[row].clip(*limits)

@@ -24,7 +24,10 @@ class Holds(Node):
 
 @dataclass(frozen=True)
 class HasTerm(Node):
-    """`x IS VERY high`. Hedges are in lower case and in the order written."""
+    """`x IS VERY high`. Hedges are in lower case and in the order written.
+
+    For a numeric output, its degree is how strongly the rules conclude that term.
+    """
 
     name: str
     term: str
@@ -102,7 +105,7 @@ class Constant(Node):
 
 @dataclass(frozen=True)
 class Quantity(Node):
-    """A numeric input or a derived number, in a formula."""
+    """A numeric input, a derived number or the estimate of a numeric output, in a formula."""
 
     name: str
 
@@ -116,7 +119,7 @@ class DegreeOf(Node):
 
 @dataclass(frozen=True)
 class Operation(Node):
-    """`+ - * / ^` with two operands, `neg`, `abs`, `log` and `sqrt` with one, `min` and `max` with one or more."""
+    """`+ - * / ^` with two operands, `min` and `max` with one or more, `neg` and other functions with one."""
 
     operator: str
     operands: tuple[Formula, ...]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from hes.language.edits import with_comments_above, without
-from hes.language.meaning import rule_meaning, variable_meaning
+from hes.language.meaning import logic_meaning, rule_meaning, variable_meaning
 from hes.language.parser import parse_rules
 from hes.language.printer import print_number, print_rules, print_statement, print_term
 from hes.language.source import fold
@@ -120,8 +120,8 @@ def _one_line(statement: Statement, base: RuleBase) -> str:
 
 def _aspects(left: Statement | None, right: Statement | None, old: RuleBase, new: RuleBase) -> Iterator[Aspect]:
     if isinstance(left or right, LogicChoice):
-        if old.logic != new.logic:
-            yield "logic changed", arrow(old.logic, new.logic)
+        if logic_meaning(old) != logic_meaning(new):
+            yield "logic changed", arrow(logic_meaning(old), logic_meaning(new))
     elif left is None or right is None:
         statement, base, verb = (left, old, "removed") if left else (right, new, "added")
         assert statement
@@ -141,7 +141,10 @@ def _aspects(left: Statement | None, right: Statement | None, old: RuleBase, new
 def _gist(statement: Statement) -> object:
     if isinstance(statement, Test):
         given = {fold(name): fold(value) if isinstance(value, str) else value for name, value in statement.given}
-        return given, {(fold(each.name), fold(each.value or ""), each.verdict) for each in statement.expectations}
+        expected = (
+            replace(each, name=fold(each.name), value=fold(each.value or "")) for each in statement.expectations
+        )
+        return given, set(expected)
     return statement.description if isinstance(statement, Concept) else statement
 
 
@@ -245,5 +248,7 @@ def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) 
         if part in ("whole", "declaration"):
             changes.append(Change(tuple(side[key] for side in (before, after) if key in side)))
         else:
-            changes.append(Change((), (str(key[1]), term) if term else None))
+            # An output's terms may hold formulas, and must suit its method.
+            outputs = tuple(side[key] for side in (before, after) if term and isinstance(side[key], Output))
+            changes.append(Change(outputs, (str(key[1]), term) if term else None))
     return [[found[index] for index in group] for group in tied_groups(old, new, changes)]

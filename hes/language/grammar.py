@@ -7,27 +7,35 @@ from typing import Any
 from lark import Lark
 
 from hes.language.limits import MAX_WORDS
+from hes.language.settings import CHOICES
+from hes.language.shapes import RARE_HEDGES
 from hes.language.words import DECLARATIONS, OPENERS, Token
 
 GRAMMAR = r"""
 start: "TITLE" STRING                                       -> title
-     | "LOGIC" NAME                                         -> logic
+     | "LOGIC" NAME ["AND" NAME] ["OR" NAME]                -> logic
      | "NETWORK" STRING                                     -> network
-     | "INPUT" name ":" kind clauses                        -> input
-     | "OUTPUT" name ":" kind clauses                       -> output
+     | "INPUT" name ":" (quantity | listed) clauses         -> input
+     | "OUTPUT" name ":" listed clauses                     -> output
+     | "OUTPUT" name ":" quantity estimation                -> output
      | "DERIVED" name ":" quantity "=" sum clauses          -> derived
      | "CONCEPT" name [STRING]                              -> concept
      | heading ":" "IF" condition "THEN" conclusions ["BECAUSE" STRING] -> rule
      | "DEFAULT" conclusion                                 -> default
      | "TEST" name ":" ["GIVEN" pairs] "EXPECT" expectations -> test
 
-?kind: quantity
-     | NAME "/" NAME                                        -> fact
-     | labels ["," OTHERS]                                  -> category
+listed: NAME "/" NAME                                       -> fact
+      | labels ["," OTHERS]                                 -> category
 quantity: QUANTITY [number TO number] [STRING]
-clauses: clause*
-clause: name "=" NAME "(" number ("," number)* RPAR         -> term
-      | ASK [FIRST] STRING
+clauses: (term | clause)*
+estimation: (output_term | clause)*
+term: name "=" NAME "(" number ("," number)* RPAR [HEIGHT number]
+output_term: name "=" SHAPE "(" number ("," number)* RPAR [HEIGHT number] -> term
+           | name "=" sum                                   -> formula_term
+clause: ASK [FIRST] STRING
+      | (USUALLY | CLAMPED) number TO number
+      | CHOICE NAME
+      | OTHERWISE number
       | ONLY "IF" condition "ELSE" value
       | COLUMN STRING
       | CODES pairs
@@ -40,9 +48,10 @@ clause: name "=" NAME "(" number ("," number)* RPAR         -> term
 heading: [LOCKED | DECISIVE] "RULE" label ["PRIORITY" number]
 conclusions: conclusion ("," conclusion)*
 conclusion: name ["WITH" number]                            -> conclude
-          | name "IS" [NOT] label ["WITH" number]           -> vote
+          | name "IS" [NOT] HEDGE* label ["WITH" number]    -> vote
 expectations: expectation (("," | "AND" | "EXPECT") expectation)*
 expectation: name "IS" label [CONCLUDED]                    -> answer
+           | name "=" number [WITHIN number] [CONCLUDED]    -> amount
            | name (UNSETTLED | UNDECIDED)                   -> verdict
 
 ?condition: part
@@ -77,6 +86,7 @@ labels: label | labels "," label                            -> more_labels
 ?number: NUMBER | (MINUS | PLUS) NUMBER                     -> signed
 
 %declare NAME STRING NUMBER QUANTITY HEDGE COMPARISON TO OTHERS
+%declare SHAPE HEIGHT USUALLY CLAMPED CHOICE OTHERWISE WITHIN
 """
 # A terminal that is named above stays in the tree; one in quotes is dropped.
 _KEPT = {
@@ -92,10 +102,13 @@ _KEPT = {
     **{word: word for word in ("CONCLUDED", "UNSETTLED", "UNDECIDED")},
 }
 END = "$END"
+FUNCTIONS = ("min", "max", "abs", "log", "sqrt", "exp", "sin", "cos")
 
 # A keyword between these was meant as a name, as in `INPUT default: yes/no`, and opens no statement.
 _BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "NOT", "IS", "COMMA", "COLON", "EQUAL"}
 _AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
+_SIGNS_OF_SUMS = ("EQUAL", "PLUS", "MINUS", "STAR", "SLASH", "CIRCUMFLEX", "COMMA", "LPAR")
+_NUMBER_STARTS = ("NUMBER", "MINUS", "PLUS")
 
 
 class Syntax:
@@ -182,7 +195,7 @@ def _lacks_only_a_name(before: Token, after: Token) -> bool:
 
 
 def _in_context(tokens: list[Token]) -> list[Token]:
-    """Settle the two things in a declaration that depend on the word after."""
+    """Settle the words whose type depends on their neighbours."""
     if tokens[0].type in DECLARATIONS:
         for index, token in enumerate(tokens[3:], 3):
             following = type_at(tokens, index + 1)
@@ -190,4 +203,26 @@ def _in_context(tokens: list[Token]) -> list[Token]:
                 token.type = "QUANTITY"  # Elsewhere `number` is an ordinary name.
             elif token.type == "STRING" and following == "EQUAL" and tokens[0].type != "DERIVED":
                 token.type = "NAME"  # A term's name, where a unit could stand.
+    for index, token in enumerate(tokens):
+        if token.type == "NAME" and index > 2:
+            token.type = _contextual_type(tokens, index)
     return tokens
+
+
+def _contextual_type(tokens: list[Token], index: int) -> str:
+    """The words of numeric outputs are keywords only where no name could stand, so none needs quotes as a name."""
+    word, before, after = tokens[index].value.lower(), tokens[index - 1].type, type_at(tokens, index + 1)
+    if word in RARE_HEDGES and before in ("IS", "NOT", "HEDGE") and after in ("NAME", "STRING", "HEDGE"):
+        return "HEDGE"
+    if word == "within" and before == "NUMBER" and tokens[0].type == "TEST":
+        return "WITHIN"
+    if tokens[0].type not in DECLARATIONS or index == 3:
+        return "NAME"
+    is_estimate = tokens[0].type == "OUTPUT" and tokens[3].type == "QUANTITY"
+    if is_estimate and before == "EQUAL" and after == "LPAR" and word not in FUNCTIONS:
+        return "SHAPE"
+    if before in (*_SIGNS_OF_SUMS, "COST"):
+        return "NAME"
+    if word in ("height", "usually", "clamped", "otherwise") and after in _NUMBER_STARTS:
+        return word.upper()
+    return "CHOICE" if word.upper() in CHOICES and after == "NAME" and before not in ("BLANK", "ELSE") else "NAME"

@@ -20,8 +20,9 @@ from hes.language.conditions import (
     names_in,
     walk,
 )
+from hes.language.settings import USUAL_OPERATORS
 from hes.language.source import fold
-from hes.language.tree import Conclusion, Derived, Input, Output, Rule, RuleBase, Value, Variable
+from hes.language.tree import Conclusion, Derived, Input, Output, Rule, RuleBase, Term, Value, Variable
 
 _COMMUTATIVE = ("+", "*", "min", "max")
 
@@ -67,7 +68,13 @@ def _plain(value: Value) -> Value:
 
 
 def _conclusion(conclusion: Conclusion) -> str:
-    return repr((fold(conclusion.name), _plain(conclusion.value), _plain(conclusion.weight), bool(conclusion.against)))
+    said = fold(conclusion.name), _plain(conclusion.value), _plain(conclusion.weight), bool(conclusion.against)
+    return repr((*said, *conclusion.hedges))
+
+
+def _term(term: Term) -> tuple[object, ...]:
+    rare = [canonical(term.formula)] if term.formula else [_plain(term.height)] * (term.height != 1)
+    return fold(term.name), term.shape, [_plain(point) for point in term.points], *rare
 
 
 def rule_meaning(rule: Rule) -> str:
@@ -83,25 +90,35 @@ def variable_meaning(variable: Variable) -> str:
         (type(variable).__name__, fold(variable.name), variable.kind),
         values if isinstance(variable, Output) else sorted(values),  # The first class wins a tie.
         [_plain(end) for end in variable.range or ()],
-        sorted((fold(term.name), term.shape, [_plain(point) for point in term.points]) for term in variable.terms),
+        sorted(map(_term, variable.terms)),
         sorted((fold(code), _plain(value)) for code, value in variable.codes),
         (_plain(variable.column), _plain(variable.blank)),
     ]
+    if variable.usual:
+        parts.append((variable.clamped, [_plain(end) for end in variable.usual]))
     if isinstance(variable, Input):
         only_if = variable.only_if
         parts += [bool(variable.allows_others), only_if and (canonical(only_if.condition), _plain(only_if.otherwise))]
     elif isinstance(variable, Derived):
         parts.append(canonical(variable.formula))
+    elif isinstance(variable, Output) and variable.kind == "number":
+        parts += [tuple(variable.settings), _plain(variable.otherwise), _plain(variable.margin)]
     elif isinstance(variable, Output):
         parts += [_plain(variable.support_needed), _plain(variable.margin or 0), _plain(variable.calibration)]
         parts.append([_plain(variable.cost(value)) for value in variable.values])
     return ascii(parts)
 
 
+def logic_meaning(base: RuleBase) -> str:
+    """The logic, with any operator that is not its own."""
+    chosen = zip(("AND", "OR"), base.operators, USUAL_OPERATORS[base.logic], strict=True)
+    return " ".join([base.logic, *(f"{word} {operator}" for word, operator, usual in chosen if operator != usual)])
+
+
 def fingerprint(base: RuleBase) -> str:
     """A SHA-256 of all that can change an answer. Wording, tests, rules' names and statements' order do not count."""
     parts = [
-        base.logic,
+        logic_meaning(base),
         *map(variable_meaning, base.variables.values()),
         *map(rule_meaning, base.rules.values()),
         *(_conclusion(default.conclusion) for default in base.defaults),
@@ -118,6 +135,7 @@ def sources(base: RuleBase) -> dict[str, list[Condition | Formula]]:
             found[variable.name].append(variable.formula)
         elif isinstance(variable, Input) and variable.only_if:
             found[variable.name].append(variable.only_if.condition)
+        found[variable.name] += (term.formula for term in variable.terms if term.formula)
     for rule in base.rules.values():
         for name in dict.fromkeys(conclusion.name for conclusion in rule.conclusions):
             found.setdefault(name, []).append(rule.condition)
@@ -164,7 +182,8 @@ def locked_parts(base: RuleBase) -> LockedParts:
     locked = [rule for rule in base.rules.values() if rule.standing != "open"]
     waiting: list[Condition | Formula] = [rule.condition for rule in locked]
     names: set[str] = set()
-    terms: set[tuple[str, str]] = set()
+    said = (each for rule in locked for each in rule.conclusions if each.value is not None)
+    terms = {(each.name, each.value or "") for each in said if base.outputs[each.name].kind == "number"}
     while waiting:
         source = waiting.pop()
         terms.update((part.name, part.term) for part in walk(source) if isinstance(part, HasTerm))

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from hes.language.conditions import Condition, Formula
 from hes.language.faults import split_lines
 from hes.language.phrases import commas, condition_phrase, formula_phrase, unbroken
+from hes.language.settings import CHOICES
 from hes.language.source import Comments, Written
 from hes.language.tree import (
     Concept,
@@ -87,12 +88,23 @@ def print_formula(formula: Formula) -> str:
 def print_conclusion(conclusion: Conclusion) -> str:
     text = print_name(conclusion.name)
     if conclusion.value is not None:
-        text += f" IS {'NOT ' * conclusion.against}{print_label(conclusion.value)}"
+        hedges = "".join(f"{hedge.upper()} " for hedge in conclusion.hedges)
+        text += f" IS {'NOT ' * conclusion.against}{hedges}{print_label(conclusion.value)}"
     return text if conclusion.weight == 1 else f"{text} WITH {print_number(conclusion.weight)}"
 
 
 def print_term(term: Term, name_width: int = 0) -> str:
-    return f"{print_name(term.name):{name_width}} = {term.shape}({', '.join(map(print_number, term.points))})"
+    return unbroken(_term_phrase(term, name_width))
+
+
+def _term_phrase(term: Term, name_width: int) -> str:
+    start = f"{print_name(term.name):{name_width}} = "
+    if term.formula:
+        return start + formula_phrase(term.formula)
+    numbers = list(map(print_number, term.points))
+    if term.shape == "points":
+        numbers = [commas(", ".join(numbers[at : at + 2]) for at in range(0, len(numbers), 2))]
+    return f"{start}{term.shape}({', '.join(numbers)})" + f" HEIGHT {print_number(term.height)}" * (term.height != 1)
 
 
 def print_value(value: Value, variable: Variable | None = None) -> str:
@@ -171,7 +183,7 @@ def _statement_lines(statement: Statement, inputs: Mapping[str, Input], *, with_
     for term in statement.terms:
         comments = term.comments if with_comments else Comments()
         lines += (INDENT + line for line in _comment_lines(comments.above) if line)
-        lines += _beside([INDENT + print_term(term, width)], 0, comments, INDENT)
+        lines += _beside(_filled(_term_phrase(term, width), INDENT), 0, comments, INDENT)
     return lines
 
 
@@ -181,8 +193,10 @@ def _plain_lines(
     match statement:
         case Title(text):
             return [f"TITLE {quoted(text)}"]
-        case LogicChoice(logic):
-            return [f"LOGIC {logic}"]
+        case LogicChoice(logic, conjunction, disjunction):
+            return [
+                f"LOGIC {logic}" + f" AND {conjunction}" * bool(conjunction) + f" OR {disjunction}" * bool(disjunction)
+            ]
         case NetworkLink(file):
             return [f"NETWORK {quoted(file)}"]
         case Concept(name, description):
@@ -206,6 +220,9 @@ def _rule_lines(rule: Rule) -> list[str]:
 
 def _expectation(expectation: Expectation) -> str:
     answer = "" if expectation.value is None else f" IS {print_label(expectation.value)}"
+    if expectation.amount is not None:
+        answer = f" = {print_number(expectation.amount)}"
+        answer += "" if expectation.within is None else f" WITHIN {print_number(expectation.within)}"
     return f"{print_name(expectation.name)}{answer} {(expectation.verdict or '').upper()}".rstrip()
 
 
@@ -223,6 +240,8 @@ def _heading(variable: Variable) -> str:
 
 
 def _clauses(variable: Variable) -> Iterator[str]:
+    if variable.usual:
+        yield f"{'CLAMPED' if variable.clamped else 'USUALLY'} {' .. '.join(map(print_number, variable.usual))}"
     if variable.question or variable.ask_first:
         yield f"ASK {'FIRST ' * variable.ask_first}{quoted(variable.question)}"
     if isinstance(variable, Input) and (only_if := variable.only_if):
@@ -238,7 +257,9 @@ def _clauses(variable: Variable) -> Iterator[str]:
     if isinstance(variable, Output):
         yield from (f"COST {print_label(value)} {print_number(cost)}" for value, cost in variable.costs)
         yield from (f"ADVICE {print_label(value)} {quoted(text)}" for value, text in variable.advice)
+        yield from (f"{word} {choice}" for word in CHOICES if (choice := getattr(variable, word.lower())))
         settings = {"NEEDS": variable.needs, "MARGIN": variable.margin, "CALIBRATION": variable.calibration}
+        settings["OTHERWISE"] = variable.otherwise
         yield from (f"{word} {print_number(amount)}" for word, amount in settings.items() if amount is not None)
 
 

@@ -22,14 +22,13 @@ from hes.language.conditions import (
     Quantity,
 )
 from hes.language.faults import listed
-from hes.language.grammar import Syntax
+from hes.language.grammar import FUNCTIONS, Syntax
 from hes.language.limits import MAX_NESTING, TOO_DEEP
 from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is, whole_number
 from hes.language.source import Place, fold
 from hes.language.tree import Concept, Input, Output, Variable
 from hes.language.words import Token, print_label, print_name
 
-FUNCTIONS = ("min", "max", "abs", "log", "sqrt")
 _OF_SEVERAL = ("min", "max")
 
 
@@ -135,7 +134,7 @@ def _one_of(scope: Scope, declared: Declared, children: list[Token]) -> Conditio
 
 
 def _is_quantity(declared: Declared) -> bool:
-    return not isinstance(declared, Concept | Output) and declared.kind == "number"
+    return not isinstance(declared, Concept) and declared.kind == "number"
 
 
 def _compare(scope: Scope, declared: Declared, tokens: list[Token]) -> Condition:

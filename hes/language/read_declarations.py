@@ -9,6 +9,7 @@ from hes.language.conditions import Constant
 from hes.language.faults import listed
 from hes.language.grammar import Syntax
 from hes.language.read_conditions import read_condition, read_formula
+from hes.language.read_estimation import check_estimation, read_choice
 from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is
 from hes.language.shapes import SHAPES
 from hes.language.source import fold
@@ -20,8 +21,15 @@ Fields = dict[str, Any]
 _PLACES: dict[str, tuple[type[Variable], ...]] = {
     **dict.fromkeys(("ASK", "COLUMN", "CODES", "BLANK"), (Input, Output)),
     **dict.fromkeys(("ONLY", "PROTECTED"), (Input,)),
-    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION"), (Output,)),
+    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION", "CHOICE", "OTHERWISE"), (Output,)),
+    **dict.fromkeys(("USUALLY", "CLAMPED"), (Input, Output)),
 }
+# The clauses that suit only one kind of variable, and what to call that kind.
+_KINDS_SUITED = {
+    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "CALIBRATION"), ("category", "an output with classes")),
+    **dict.fromkeys(("CHOICE", "OTHERWISE", "USUALLY", "CLAMPED"), ("number", "a number")),
+}
+_TERMS = ("term", "formula_term")
 _REPEATABLE = ("CODES", "COST", "ADVICE")
 
 
@@ -37,27 +45,33 @@ def declare(syntax: Syntax, scope: Scope) -> Declared:
         variable = Derived(name, formula=Constant(0), **fields)
     elif syntax.data == "input":
         variable = Input(name, **fields)
-    elif len(fields.get("values", ())) < 2 or fields.pop("allows_others"):
+    elif kind.data != "quantity" and (len(fields.get("values", ())) < 2 or fields.pop("allows_others")):
         example = f"OUTPUT {print_name(name)}: no, yes"
         raise Refusal(token, f"An output lists all of its classes, and at least two, as in {example}.")
     else:
         variable = Output(name, **fields)
     terms = []
     for clause in syntax.children[-1].children:
-        if clause.data == "term":
-            with scope.part():
+        with scope.part():
+            if clause.data == "term":
                 terms.append(_term(variable, clause.children, scope))
+            elif clause.data == "formula_term":
+                terms.append(_formula_term(variable, clause.children[0], scope))
     return replace(variable, terms=tuple(terms))
 
 
 def _quantity(name: str, tokens: list[Any], scope: Scope) -> Fields:
     _, low, _, high, unit = tokens
-    span = low and (number(low), number(high))
-    if span and span[0] >= span[1]:
+    return {"kind": "number", "range": low and _range(low, high), "unit": unit.value if unit else ""}
+
+
+def _range(low: Token, high: Token) -> tuple[float, float]:
+    span = number(low), number(high)
+    if span[0] >= span[1]:
         raise Refusal(low.through(high), "A range runs from a smaller number to a larger one.")
-    if span and not isfinite(span[1] - span[0]):
+    if not isfinite(span[1] - span[0]):
         raise Refusal(low.through(high), "This range is too wide to compute with. Leave it out.")
-    return {"kind": "number", "range": span, "unit": unit.value if unit else ""}
+    return span
 
 
 def _fact(name: str, tokens: list[Any], scope: Scope) -> Fields:
@@ -81,7 +95,7 @@ _KINDS: dict[str, Callable[[str, list[Any], Scope], Fields]] = {
 
 
 def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
-    name, word, *numbers, end = tokens
+    name, word, *numbers, end, _, top = tokens
     if variable.kind != "number":
         raise Refusal(name, f"{what_is(variable)}, and only a number can have terms.")
     scope.declare(name, "term", variable.name)
@@ -89,12 +103,19 @@ def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
         hint = suggestion(shape, SHAPES)
         raise Refusal(word, f"{word.value} is not a shape.{hint} There are {listed(SHAPES, 'and', most=30)}.")
     points, wanted = tuple(map(number, numbers)), SHAPES[shape].points
-    if len(points) != len(wanted):
+    if wanted and len(points) != len(wanted):
         message = f"{shape} takes {len(wanted)} numbers ({', '.join(wanted)}), not {len(points)}."
         raise Refusal(word.through(end), message + " Decimals are written with a point." * (len(points) > len(wanted)))
     if flaw := SHAPES[shape].flaw(points):
         raise Refusal(word.through(end), f"The points of {print_name(name.value)} {flaw}.")
-    return Term(name.value, shape, points, place=name.through(end))
+    if top and not 0 < number(top) <= 1:
+        raise Refusal(top, "A HEIGHT is above 0 and at most 1.")
+    return Term(name.value, shape, points, number(top) if top else 1.0, place=name.through(top or end))
+
+
+def _formula_term(output: Variable, name: Token, scope: Scope) -> Term:
+    """Its formula is read later, when every name is known."""
+    return Term(scope.declare(name, "term", output.name), "formula", (), formula=Constant(0), place=name.place)
 
 
 def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
@@ -104,21 +125,36 @@ def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
     fields: Fields = {}
     if isinstance(declared, Derived):
         fields["formula"] = read_formula(syntax.children[2], scope)
-    seen = set()
+    seen: dict[str, Token] = {}
     for clause in syntax.children[-1].children:
-        if clause.data == "term":
+        if clause.data in _TERMS:
             continue
         keyword, *parts = clause.children
-        wording = "ONLY IF" if keyword.type == "ONLY" else keyword.type
+        wording = "ONLY IF" if keyword.type == "ONLY" else keyword.value.upper()
         with scope.part():
             if not isinstance(declared, _PLACES[keyword.type]):
                 homes = listed(f"an {home.__name__.upper()}" for home in _PLACES[keyword.type])
                 raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(declared)}.")
-            if keyword.type in seen and keyword.type not in _REPEATABLE:
+            kind, home = _KINDS_SUITED.get(keyword.type, (declared.kind, ""))
+            if declared.kind != kind:
+                raise Refusal(keyword, f"{wording} belongs under {home}, and {print_name(declared.name)} is not one.")
+            if wording in seen and keyword.type not in _REPEATABLE:
                 raise Refusal(keyword, f"{wording} is repeated: {print_name(declared.name)} can have only one.")
-            seen.add(keyword.type)
+            seen[wording] = keyword
             fields |= _clause(declared, keyword, parts, fields, scope)
-    return replace(declared, **fields)
+    declared = replace(declared, **fields)
+    if isinstance(declared, Output) and declared.kind == "number":
+        declared = replace(declared, terms=_with_formulas(declared.terms, syntax.children[-1].children, scope))
+        with scope.part():
+            check_estimation(declared, syntax.children[0], seen, scope)
+    return declared
+
+
+def _with_formulas(terms: tuple[Term, ...], clauses: list[Syntax], scope: Scope) -> tuple[Term, ...]:
+    written = {clause.children[0].place: clause.children[1] for clause in clauses if clause.data == "formula_term"}
+    return tuple(
+        replace(term, formula=read_formula(written[term.place], scope)) if term.formula else term for term in terms
+    )
 
 
 def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Fields, scope: Scope) -> Fields:
@@ -138,6 +174,14 @@ def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Field
             return {"codes": _codes(variable, parts[0].children, earlier.get("codes", ()), scope)}
         case "BLANK":
             return {"blank": scope.value(variable, parts[0])}
+        case "USUALLY" | "CLAMPED":
+            if "usual" in earlier or (variable.range and isinstance(variable, Output)):
+                raise Refusal(keyword, f"{print_name(variable.name)} has a range already. Leave one of them out.")
+            return {"usual": _range(parts[0], parts[2]), "clamped": keyword.type == "CLAMPED"}
+        case "CHOICE":
+            return {keyword.value.lower(): read_choice(keyword.value.upper(), parts[0])}
+        case "OTHERWISE":
+            return {"otherwise": scope.value(variable, parts[0])}
         case "PROTECTED":
             return {"protected": True}
         case "COST" | "ADVICE":

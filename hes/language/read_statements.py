@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any, get_args
 
-from hes.language.faults import listed
 from hes.language.grammar import Syntax
 from hes.language.read_conditions import read_condition
-from hes.language.scope import Refusal, Scope, number, suggestion, what_is, whole_number
-from hes.language.source import fold
+from hes.language.read_estimation import read_choice
+from hes.language.scope import Refusal, Scope, number, what_is, whole_number
+from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS
 from hes.language.tree import (
     Concept,
     Conclusion,
@@ -32,11 +32,10 @@ def _title(children: list[Any], scope: Scope) -> Title:
 
 
 def _logic(children: list[Any], scope: Scope) -> LogicChoice:
-    logics = get_args(Logic)
-    word: Any = fold(children[0].value)
-    if word not in logics:
-        raise Refusal(children[0], f"LOGIC is {listed(logics)}.{suggestion(word, logics)}")
-    return LogicChoice(word)
+    choices = {"LOGIC": get_args(Logic), "AND": CONJUNCTIONS, "OR": DISJUNCTIONS}
+    pairs = zip(choices, children, strict=True)
+    words: list[Any] = [read_choice(keyword, token, choices[keyword]) if token else "" for keyword, token in pairs]
+    return LogicChoice(*words)
 
 
 def _network(children: list[Any], scope: Scope) -> NetworkLink:
@@ -74,12 +73,19 @@ def _conclusion(syntax: Syntax, scope: Scope, *, decisive: bool = False) -> Conc
         raise Refusal(name, f"{what_is(target)}. A conclusion is about a CONCEPT or an OUTPUT.")
     if weight and decisive:
         raise Refusal(weight, "A DECISIVE rule has no weight, because it is never outvoted. Leave out WITH.")
-    place = name.through(weight or (vote[1] if vote else name))
+    place = name.through(weight or (vote[-1] if vote else name))
     if isinstance(target, Output):
         if not vote:
-            example = f"{print_name(target.name)} IS {print_label(target.values[-1])}"
-            raise Refusal(name, f"{what_is(target)}: name one of its classes, as in {example}.")
-        return Conclusion(target.name, scope.member(target, vote[1]), _weight(weight), bool(vote[0]), place=place)
+            noun, known = ("classes", target.values) if target.values else ("terms", [t.name for t in target.terms])
+            example = f"{print_name(target.name)} IS {print_label([*known, 'low'][len(known) - 1])}"
+            raise Refusal(name, f"{what_is(target)}: name one of its {noun}, as in {example}.")
+        negation, *hedges, label = vote
+        if hedges and target.kind != "number":
+            raise Refusal(hedges[0], f"{hedges[0].value.upper()} goes only before a term of a number.")
+        if decisive and target.kind == "number":
+            raise Refusal(name, f"{print_name(target.name)} is a number, and a DECISIVE rule decides among classes.")
+        words = tuple(hedge.value.lower() for hedge in hedges)
+        return Conclusion(target.name, scope.member(target, label), _weight(weight), bool(negation), words, place=place)
     if vote:
         raise Refusal(place, f"{what_is(target)}, which has no classes. Write its name alone, without IS.")
     if decisive:
@@ -126,8 +132,16 @@ def _test(children: list[Any], scope: Scope) -> Test:
 def _expectation(syntax: Syntax, scope: Scope) -> Expectation:
     name, *label, verdict = syntax.children
     output = _output(name, "EXPECT", scope)
-    value = scope.member(output, label[0]) if label else None
-    return Expectation(output.name, value, verdict and verdict.type.lower(), place=name.through(verdict or label[0]))
+    word, place = verdict and verdict.type.lower(), name.through(verdict or label[-1] or label[0])
+    if label and (syntax.data == "amount") != (output.kind == "number"):
+        example = f"IS {print_label(output.values[0])}" if output.values else "= 12 WITHIN 0.5"
+        raise Refusal(place, f"{what_is(output)} of another kind. Write it like {print_name(output.name)} {example}.")
+    if syntax.data != "amount":
+        return Expectation(output.name, scope.member(output, label[0]) if label else None, word, place=place)
+    amount, _, within = label
+    if within and number(within) < 0:
+        raise Refusal(within, "WITHIN must be 0 or more.")
+    return Expectation(output.name, None, word, number(amount), within and number(within), place=place)
 
 
 READERS: dict[str, Callable[[list[Any], Scope], Statement]] = {

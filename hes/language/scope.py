@@ -135,7 +135,10 @@ class Scope:
             return number(token)
         if others and token.value.strip():
             return self._spelling(token, "value", variable.name) or token.value
-        return self.member(variable, token)
+        member = self.member(variable, token)
+        if variable.kind == "number" and (isinstance(variable, Output) or not variable.term(member).plateau):
+            raise Refusal(token, f"{print_name(member)} stands for no one interval of values. Give a number.")
+        return member
 
 
 def number(token: Token) -> float:

@@ -44,9 +44,9 @@ def rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
         yield "wording changed", f"BECAUSE {arrow(quoted(old.because), quoted(new.because))}"
 
 
-def target(conclusion: Conclusion) -> tuple[str, str, bool]:
+def target(conclusion: Conclusion) -> tuple[str | bool, ...]:
     """What a conclusion says, whatever its weight."""
-    return fold(conclusion.name), fold(conclusion.value or ""), conclusion.against
+    return fold(conclusion.name), fold(conclusion.value or ""), conclusion.against, *conclusion.hedges
 
 
 def _condition_change(old: Condition, new: Condition) -> str:

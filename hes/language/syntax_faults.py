@@ -5,6 +5,7 @@ import unicodedata
 from hes.errors import did_you_mean
 from hes.language.faults import Fault, listed
 from hes.language.grammar import END, may_follow, type_at
+from hes.language.settings import CHOICES
 from hes.language.shapes import HEDGES
 from hes.language.source import Place
 from hes.language.words import CLAUSES, DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
@@ -18,6 +19,7 @@ _WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
     "COLON": "a colon (:)",
     "COMMA": "a comma",
     "HEDGE": ", ".join(HEDGES).upper(),
+    "SHAPE": "a shape",
     "AT": "AT LEAST",
     "ONE": "ONE OF",
     "ONLY": "ONLY IF",
@@ -38,6 +40,7 @@ _SIGN_HINTS = {
     "\x00": "The file seems not to be plain UTF-8 text. Save it again with the encoding UTF-8.",
 }
 _QUOTE_IT = " A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
+_CONTEXTUAL = ("ONLY", "USUALLY", "CLAMPED", "OTHERWISE", *CHOICES)
 _WORDS = ("NAME", "NUMBER", "ODD")
 
 
@@ -68,7 +71,7 @@ def _stray_word(tokens: list[Token], index: int) -> Fault | None:
     if previous.line == word.line:
         hint = " A unit, or a value with spaces in it, goes in double quotes. Values are separated by commas."
     else:
-        hint = did_you_mean(word.value, [*KEYWORDS, "ONLY"]) or " A term is written like high = rising(140, 180)."
+        hint = did_you_mean(word.value, [*KEYWORDS, *_CONTEXTUAL]) or " A term is written like high = rising(140, 180)."
     return Fault(
         word.place, f"Expected a term, a clause such as ASK or the next statement, but found {_found(word)}.{hint}"
     )

@@ -52,6 +52,7 @@ def _ties(statement: Statement) -> Iterator[Tie]:
         yield "name", fold(statement.name)
     if isinstance(statement, Output):
         yield ("some output",)
+        yield from (tie for term in statement.terms if term.formula for tie in _uses(term.formula, [statement.name]))
     elif isinstance(statement, Derived):
         yield from _uses(statement.formula, [statement.name])
     elif isinstance(statement, Input):
@@ -64,8 +65,9 @@ def _ties(statement: Statement) -> Iterator[Tie]:
         targets = [conclusion.name for conclusion in statement.conclusions]
         yield from _uses(statement.condition, targets)
         yield from ((kind, fold(name)) for name in targets for kind in ("name", "concluded"))
+        yield from (tie for each in statement.conclusions for tie in _gives(each.name, each.value))
     elif isinstance(statement, Default):
-        yield "name", fold(statement.conclusion.name)
+        yield from _gives(statement.conclusion.name, statement.conclusion.value)
     elif isinstance(statement, Test):
         yield from (tie for name, value in statement.given for tie in _gives(name, value))
         yield from (("name", fold(expectation.name)) for expectation in statement.expectations)
@@ -91,7 +93,10 @@ def _offers(base: RuleBase) -> dict[Tie, object]:
     for name, each in base.variables.items():
         others = getattr(each, "allows_others", False)
         offers["name", fold(name)] = type(each), each.kind, set(map(fold, each.values)), each.range, others
-        offers.update({("term", fold(name), fold(term.name)): True for term in each.terms})
+        if isinstance(each, Output) and each.terms:
+            kept = {fold(term.name) for term in each.terms}  # It must keep at least one.
+            offers["name", fold(name)] = offers["name", fold(name)], each.settings.style, min(kept)
+        offers.update({("term", fold(name), fold(term.name)): bool(term.plateau) for term in each.terms})
     return offers
 
 

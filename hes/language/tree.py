@@ -3,9 +3,12 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 from typing import Literal, Self, TypeVar
 
 from hes.language.conditions import Condition, Formula, leaves
+from hes.language.settings import USUAL_OPERATORS, WEIGHTED_METHODS, Settings
+from hes.language.shapes import SHAPES
 from hes.language.source import Commented, Node
 
 Logic = Literal["additive", "minmax"]
@@ -22,6 +25,8 @@ class Title(Commented):
 @dataclass(frozen=True)
 class LogicChoice(Commented):
     logic: Logic
+    conjunction: str = ""  # Another `AND` than the logic's own.
+    disjunction: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,18 @@ class NetworkLink(Commented):
 
 @dataclass(frozen=True)
 class Term(Commented):
-    """`high = rising(140, 180)`."""
+    """`high = rising(140, 180)`, or under a numeric output `high = 2 * x + 5`, whose shape is "formula"."""
 
     name: str
     shape: str
     points: tuple[float, ...]
+    height: float = 1.0
+    formula: Formula | None = None
+
+    @property
+    def plateau(self) -> tuple[float, float] | None:
+        """The interval where its degree is 1, if there is just one."""
+        return None if self.formula or self.height != 1 else SHAPES[self.shape].plateau(self.points)
 
 
 @dataclass(frozen=True)
@@ -54,6 +66,18 @@ class Variable(Commented):
     protected: bool = False
     question: str = ""
     ask_first: bool = False
+    usual: tuple[float, float] | None = None  # A range that values may leave.
+    clamped: bool = False  # A value outside `usual` counts as its nearer end.
+
+    @property
+    def extent(self) -> tuple[float, float] | None:
+        """The range to draw it over, and for a numeric output the one that its shape is taken over."""
+        return self.range or self.usual
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        """The values that rules can see."""
+        return (self.usual if self.clamped else self.range) or (-inf, inf)
 
     def term(self, name: str) -> Term:
         return next(term for term in self.terms if term.name == name)
@@ -84,6 +108,22 @@ class Output(Variable):
     needs: float | None = None
     margin: float | None = None
     calibration: float | None = None
+    # For a number. The words are empty unless stated; `settings` has the defaults.
+    method: str = ""
+    implication: str = ""
+    aggregation: str = ""
+    hedging: str = ""
+    otherwise: float | None = None  # The estimate where no rule fires.
+
+    @property
+    def settings(self) -> Settings:
+        has_formulas = any(term.formula for term in self.terms)
+        method = self.method or ("weighted_average" if has_formulas else "centroid")
+        if method in WEIGHTED_METHODS:
+            return Settings(
+                "sugeno" if has_formulas else "tsukamoto", method, "", self.aggregation or "sum", "strength"
+            )
+        return Settings("mamdani", method, self.implication or "min", self.aggregation or "max", self.hedging or "term")
 
     @property
     def support_needed(self) -> float:
@@ -104,12 +144,13 @@ class Concept(Commented):
 
 @dataclass(frozen=True)
 class Conclusion(Node):
-    """A concept (`value` is None), or a vote for or against one value of an output."""
+    """A concept (`value` is None), a vote for or against a class, or a term of a numeric output."""
 
     name: str
     value: str | None = None
     weight: float = 1.0
     against: bool = False
+    hedges: tuple[str, ...] = ()  # Only before a term.
 
 
 @dataclass(frozen=True)
@@ -129,11 +170,13 @@ class Default(Commented):
 
 @dataclass(frozen=True)
 class Expectation(Node):
-    """`y IS a`, `y IS a CONCLUDED`, `y UNSETTLED` or `y UNDECIDED`."""
+    """`y IS a`, `y IS a CONCLUDED`, `y = 12 WITHIN 0.5`, `y UNSETTLED` or `y UNDECIDED`."""
 
     name: str
     value: str | None = None
     verdict: Literal["concluded", "unsettled", "undecided"] | None = None
+    amount: float | None = None
+    within: float | None = None
 
 
 @dataclass(frozen=True)
@@ -170,6 +213,13 @@ class RuleBase:
     @cached_property
     def logic(self) -> Logic:
         return next((choice.logic for choice in self.every(LogicChoice)), "additive")
+
+    @cached_property
+    def operators(self) -> tuple[str, str]:
+        """What `AND` and `OR` mean."""
+        choice = next(iter(self.every(LogicChoice)), LogicChoice(self.logic))
+        conjunction, disjunction = USUAL_OPERATORS[self.logic]
+        return choice.conjunction or conjunction, choice.disjunction or disjunction
 
     @cached_property
     def network_file(self) -> str | None:

@@ -85,12 +85,17 @@ def _importances(condition: Condition) -> list[tuple[float, ...]]:
 def _decoded(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
     terms = {fold(name): each for name, each in stored["terms"].items()}
     scales = {fold(name): scale for name, scale in stored["scales"].items()}
-    declarations: list[Statement] = [LogicChoice(rules.logic)]
+    declarations: list[Statement] = [*rules.every(LogicChoice)]
     for variable in rules.statements:
         if isinstance(variable, Output):
-            declarations.append(replace(variable, calibration=scales[fold(variable.name)]))
+            scale = scales[fold(variable.name)] if variable.values else None
+            declarations.append(replace(variable, calibration=scale))
         elif isinstance(variable, Variable):
-            tuned = (Term(name, shape, tuple(points)) for name, shape, *points in terms.get(fold(variable.name), ()))
+            heights = {fold(term.name): term.height for term in variable.terms}
+            tuned = (
+                Term(name, shape, tuple(points), heights.get(fold(name), 1.0))
+                for name, shape, *points in terms.get(fold(variable.name), ())
+            )
             declarations.append(replace(variable, terms=tuple(tuned)))
     # Through the parser, which checks it all and spells each name as the rules now do.
     wiring = parse_rules("\n".join([print_rules(RuleBase(tuple(declarations))), *stored["units"]]))

@@ -1,0 +1,103 @@
+"""The centroid of terms that are cut at their strengths and joined by the maximum, without sampling.
+
+Take the terms from the strongest down. What one adds to the area depends only on its own strength and on which of the
+terms that it overlaps are stronger. For straight-sided terms, that area and its moment are cubics in the strength
+between any two heights at which a side bends or crosses another. Those cubics are worked out once.
+"""
+
+from typing import Self
+
+import numpy as np
+
+from hes.arrays import Floats, Ints
+from hes.engine.norms import ratio
+
+_THIRDS = np.arange(4) / 3
+# From a cubic's values at the thirds of 0..1 to its coefficients, lowest power first.
+_FIT = np.array([[2, 0, 0, 0], [-11, 18, -9, 2], [18, -45, 36, -9], [-9, 27, -27, 9]]) / 2
+_MOST_CELLS = 3_000_000  # Of the integrals that the tables are made from,
+_MOST_OVERLAPS = 6  # and of the terms that overlap any one. Past either, sampling is the quicker way.
+_PIECE = 12_000  # Strengths looked up at once, so that their cubics stay in the cache.
+
+
+class CutTables:
+    def __init__(self, edges: Floats, sides: Floats, levels: Floats, overlaps: list[Ints]) -> None:
+        """`sides` is shaped (left/right, term, cell): each term is a straight line between neighbouring edges."""
+        self.levels, self.band_heights, self.overlaps = levels, np.diff(levels), overlaps
+        self.origin = (edges[0] + edges[-1]) / 2
+        heights = (levels[:-1, None] + self.band_heights[:, None] * _THIRDS).ravel()
+        cuts = [_cut_integrals(edges - self.origin, left, right, heights) for left, right in sides.swapaxes(0, 1)]
+        tables = [_added(term, others, sides.sum(axis=0), cuts) for term, others in enumerate(overlaps)]
+        self.starts = np.cumsum([0, *map(len, tables[:-1])])[:, None] * len(self.band_heights)
+        cubics = np.concatenate(tables).reshape(-1, 2, len(self.band_heights), 4) @ _FIT.T
+        self.cubics = np.ascontiguousarray(cubics.transpose(3, 1, 0, 2)).reshape(4, 2, -1)
+
+    @classmethod
+    def if_affordable(cls, edges: Floats, sides: Floats, levels: Floats) -> Self | None:
+        present = sides.sum(axis=0) > 0
+        meets = (present @ present.T) & (np.eye(len(present)) == 0)
+        if meets.sum(axis=1).max() > _MOST_OVERLAPS or 4 * present.size * len(levels) > _MOST_CELLS:
+            return None
+        return cls(edges, sides, levels, [np.flatnonzero(row) for row in meets])
+
+    def centroid(self, strengths: Floats) -> Floats:
+        """`strengths` is shaped (term, case). NaN where there is no area."""
+        size = max(1, _PIECE // len(strengths))
+        pieces = [self._integrals(strengths[:, at : at + size]) for at in range(0, max(strengths.shape[1], 1), size)]
+        area, moment = np.concatenate(pieces, axis=1)
+        centroid: Floats = self.origin + ratio(moment, area, np.nan)
+        return centroid
+
+    def _integrals(self, strengths: Floats) -> Floats:
+        bands = len(self.band_heights)
+        band = np.searchsorted(self.levels[1:-1], strengths)
+        along = (strengths - self.levels.take(band)) / self.band_heights.take(band)
+        band += self.starts
+        for term, others in enumerate(self.overlaps):
+            for bit, other in enumerate(others):
+                stronger = (np.greater if other > term else np.greater_equal)(strengths[other], strengths[term])
+                band[term] += stronger * (bands << bit)
+        total = self.cubics[3].take(band, axis=1)
+        for coefficients in self.cubics[2::-1]:
+            total *= along
+            total += coefficients.take(band, axis=1)
+        integrals: Floats = total.sum(axis=1)
+        return integrals
+
+
+def with_crossings(edges: Floats, sides: Floats) -> Floats:
+    """The edges, and the places between them where two terms cross."""
+    found = [edges]
+    for term in range(sides.shape[1]):
+        left, right = sides[:, :term] - sides[:, term : term + 1]
+        other, cell = np.nonzero(left * right < 0)
+        share = left[other, cell] / (left[other, cell] - right[other, cell])
+        found.append(edges[cell] + share * (edges[cell + 1] - edges[cell]))
+    return np.unique(np.concatenate(found))
+
+
+def _cut_integrals(edges: Floats, left: Floats, right: Floats, heights: Floats) -> Floats:
+    """The area and moment in each cell under a line that is cut at each height, shaped (cell, 2 × height)."""
+    rises = (right >= left)[:, None]
+    low, high = np.minimum(left, right)[:, None], np.maximum(left, right)[:, None]
+    width, foot = np.diff(edges)[:, None], np.where(rises, edges[:-1, None], edges[1:, None])
+    # From its lower end, the cut line climbs for a share of the cell and is level for the rest.
+    start, top = np.minimum(low, heights), np.minimum(high, heights)
+    share = ratio(top - start, high - low)
+    lacking = (top - start) * share / 2
+    area = (top - lacking) * width
+    moment = foot * area + np.where(rises, width, -width) * width * (top / 2 - lacking * share / 3)
+    return np.concatenate([area, moment], axis=1)
+
+
+def _added(term: int, others: Ints, middles: Floats, cuts: list[Floats]) -> Floats:
+    """What the term adds to each subset of the others, shaped (subset, 2 × height)."""
+    top, owner = np.zeros((1, middles.shape[1])), np.full((1, middles.shape[1]), -1)
+    for other in others:
+        owner = np.concatenate([owner, np.where(middles[other] > top, other, owner)])
+        top = np.concatenate([top, np.maximum(top, middles[other])])
+    shows = middles[term] > top
+    added: Floats = shows.astype(float) @ cuts[term]
+    for other in others:
+        added -= (shows & (owner == other)).astype(float) @ cuts[other]
+    return added

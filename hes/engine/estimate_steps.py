@@ -1,0 +1,173 @@
+"""The steps that estimate a numeric output. Each serves one output."""
+
+import numpy as np
+
+from hes.arrays import Flags, Floats, Ints
+from hes.engine.answers import TOLERANCE, Verdict
+from hes.engine.estimates import Estimates
+from hes.engine.graph import AndOrGraph
+from hes.engine.inference import Firing, Inference
+from hes.engine.mamdani import Mamdani
+from hes.engine.norms import folded, folded_slopes
+from hes.engine.operators import HEDGES, hedged
+from hes.engine.step import Group, Sheet, Slopes, Step, column
+from hes.engine.sugeno import Sugeno, Tsukamoto
+
+
+def _inference(graph: AndOrGraph, name: str) -> Inference:
+    output, links = graph.base.outputs[name], graph.links(name)
+    if output.settings.style == "sugeno" or not links:
+        return Sugeno(graph.base, output, links)
+    return Mamdani(output, links) if output.settings.style == "mamdani" else Tsukamoto(output, links)
+
+
+class Strengths(Step):
+    """How strongly each rule and default concludes its term. Its own row is their total."""
+
+    passes_slopes = True
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.name = group.parts[0].name
+        self.inference = _inference(group.graph, self.name)
+        links, self.voters = self.inference.links, self.operands[:, 0]
+        self.slots = group.parameters.add((link, link.conclusion.weight) for link in links)
+        said = enumerate(link.conclusion for link in links) if self.inference.settings.hedging == "strength" else ()
+        self.hedged = {at: each for at, each in said if each.hedges or each.against}
+
+    def forward(self, sheet: Sheet) -> None:
+        strengths = self._degrees(sheet)
+        strengths *= sheet.parameters[self.slots, None, None]
+        for at, each in self.hedged.items():
+            strengths[at] = hedged(strengths[at], each.hedges, each.against)[:: -1 if each.against else 1]
+        sheet.firings[self.name] = Firing(self.inference, strengths, self.inference.pooled(strengths))
+        np.add.reduce(strengths, out=sheet.table[self.rows.start])
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        if (by_strength := slopes.strengths.get(self.name)) is None:
+            return
+        degrees, weights = self._degrees(sheet), sheet.parameters[self.slots, None, None]
+        for at, each in self.hedged.items():
+            strength = degrees[at] * weights[at]
+            by_strength[at] = -by_strength[at, ::-1] if each.against else by_strength[at]
+            for hedge in reversed(each.hedges):
+                by_strength[at] *= HEDGES[hedge].slope(strength)
+                strength = HEDGES[hedge].degree(strength)
+        slopes.parameters[self.slots] += (by_strength * degrees).sum(axis=(1, 2))
+        slopes.add(self.voters, (by_strength * weights)[: len(self.voters)])
+
+    def _degrees(self, sheet: Sheet) -> Floats:
+        degrees = sheet.table.take(self.voters, axis=0)
+        if defaults := len(self.inference.links) - len(self.voters):
+            return np.concatenate([degrees, np.ones((defaults, *degrees.shape[1:]))])
+        return degrees
+
+
+def _pass_to_links(firing: Firing, members: list[int], by_pool: Floats, slopes: Slopes) -> None:
+    by_strength = slopes.strengths.setdefault(firing.inference.output.name, np.zeros_like(firing.strengths))
+    by_strength[members] += folded_slopes(firing.inference.aggregation, firing.strengths[members]) * by_pool
+
+
+class Activations(Step):
+    """`y IS term` in a condition: how strongly the rules conclude that term."""
+
+    passes_slopes = True
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.tests: list[tuple[str, list[int]]] = []
+        for part in group.parts:
+            said = enumerate(link.conclusion for link in group.graph.links(part.name))
+            of_strength = group.graph.base.outputs[part.name].settings.hedging == "strength"
+            members = [at for at, each in said if each.value == part.term and (of_strength or not each.against)]
+            self.tests.append((part.name, members))
+
+    def forward(self, sheet: Sheet) -> None:
+        for row, (name, members) in enumerate(self.tests, self.rows.start):
+            inference, strengths, _ = sheet.firings[name]
+            sheet.table[row] = np.minimum(folded(inference.aggregation, strengths[members]), 1) if members else 0.0
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        by_rows = slopes.of(self.rows, sheet) * (sheet.table[self.rows] < 1)
+        for (name, members), by_row in zip(self.tests, by_rows, strict=True):
+            if members:
+                _pass_to_links(sheet.firings[name], members, by_row, slopes)
+
+
+class Estimations(Step):
+    """Its row holds the estimate, for the conditions and formulas that use it."""
+
+    holds_numbers = True
+    passes_slopes = True
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.output = group.graph.base.outputs[group.parts[0].name]
+        self.needs_bounds = group.variant  # Where no rule fires, a test of the estimate is left open.
+        self.sources = self.operands[1:, 0]
+        self.limits = column(self.output.possible)[:, 0]
+
+    def forward(self, sheet: Sheet) -> None:
+        inference, _, pooled = sheet.firings[self.output.name]
+        values = inference.values(pooled, sheet.table[self.sources])
+        value = self._finished(inference.estimate(pooled[:, 0], values[:, 0]))
+        is_defined, otherwise = ~np.isnan(value), self.output.otherwise
+        fits = is_defined if self.output.clamped else (np.abs(value - value.clip(*self.limits)) <= TOLERANCE)
+        if otherwise is not None:
+            silent = ~is_defined & self._is_silent(inference, pooled)
+            value[silent], fits = self._finished(np.array([otherwise])), fits | silent
+        verdict = np.where(fits, Verdict.CONCLUDED.value, Verdict.UNDECIDED.value)
+        bounds = np.stack([value, value])
+        if pooled.shape[1] == 2 and (is_open := _is_open(pooled, values)).any():
+            self._open(sheet, is_open, values, (value, bounds, verdict))
+        sheet.answers[self.output.name] = Estimates.of(self.output, value, bounds, verdict)
+        if self.needs_bounds:
+            # An estimate that may not exist at all must leave a test of it wholly open.
+            sheet.table[self.rows] = np.where(verdict == Verdict.CONCLUDED.value, bounds, np.nan)
+        else:
+            sheet.table[self.rows] = value
+
+    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+        if (by_score := slopes.scores.get(self.output.name)) is None:
+            return
+        firing, value = sheet.firings[self.output.name], sheet.answers[self.output.name].scores[0]
+        by_pooled = firing.inference.slopes(firing.pooled, sheet.table[self.sources]) * by_score
+        moves = ~np.isnan(value) & ~(self.output.clamped & (value == self.limits).any(axis=0))
+        by_bound = np.zeros_like(firing.pooled)
+        by_bound[:, 0] = np.where(moves & np.isfinite(by_pooled), by_pooled, 0.0)
+        for members, by_pool in zip(firing.inference.members, by_bound, strict=True):
+            _pass_to_links(firing, members, by_pool, slopes)
+
+    def _finished(self, value: Floats) -> Floats:
+        value = np.where(np.isfinite(value), value, np.nan)
+        return value.clip(*self.limits) if self.output.clamped else value
+
+    @staticmethod
+    def _is_silent(inference: Inference, pooled: Floats) -> Flags | bool:
+        """Whether the lack of an estimate means that nothing fired, rather than that a formula is undefined."""
+        return isinstance(inference, Mamdani) or pooled[:, 0].sum(axis=0) == 0
+
+    def _open(self, sheet: Sheet, is_open: Flags, values: Floats, results: tuple[Floats, Floats, Ints]) -> None:
+        """Put an interval in the place of the estimate, unless all that is unknown makes no difference."""
+        value, bounds, verdict = results
+        inference, _, pooled = sheet.firings[self.output.name]
+        pooled, values = pooled[..., is_open], np.broadcast_to(values, (len(values), *pooled.shape[1:]))[..., is_open]
+        ends, otherwise = inference.bounds(pooled, values), self.output.otherwise
+        may_be_silent = np.isnan(inference.estimate(pooled[:, 0], np.zeros((len(values), 1))))
+        if otherwise is not None:
+            ends = np.where(may_be_silent, [np.fmin(ends[0], otherwise), np.fmax(ends[1], otherwise)], ends)
+        ends = ends.clip(*self.limits) if self.output.clamped else ends
+        is_settled = (ends[1] - ends[0] <= TOLERANCE * np.minimum(np.abs(ends[1]), 1)) & ~np.isnan(value[is_open])
+        askable = sheet.askable is None or sheet.askable[self.operands[:, 0]][:, is_open].any(axis=0)
+        unproved = np.where(askable & ~np.isnan(ends[0]), Verdict.UNSETTLED.value, Verdict.UNDECIDED.value)
+        verdict[is_open] = np.where(is_settled, verdict[is_open], unproved)
+        value[is_open] = np.where(is_settled, value[is_open], np.nan)
+        bounds[:, is_open] = np.where(verdict[is_open] == Verdict.UNSETTLED.value, ends, value[is_open])
+
+
+def _is_open(pooled: Floats, values: Floats) -> Flags:
+    """Where a strength is not known, or the value of a term that may fire is not."""
+    is_open = pooled[:, 0] != pooled[:, 1]
+    if len(values):
+        is_open |= (pooled[:, 1] > 0) & (values[:, 0] != values[:, -1])
+    return np.asarray(is_open.any(axis=0))
