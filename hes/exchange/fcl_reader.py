@@ -1,0 +1,250 @@
+"""Reading FCL: the standard IEC 61131-7, with jFuzzyLogic's and fuzzylite's additions."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+from math import isfinite, isnan
+
+from hes.exchange.formulas import FUZZYLITE_FUNCTIONS, JFUZZYLOGIC_FUNCTIONS, function_term
+from hes.exchange.rule_text import RuleReader
+from hes.exchange.system import Block, Declared, System, Unfit, looked_up, read_range, shown
+from hes.exchange.terms import FUZZYLITE, JFUZZYLOGIC, read_term, span
+from hes.exchange.tokens import WORD, Tokens, Word
+from hes.language.conditions import Constant, leaves
+from hes.language.faults import split_lines
+from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS, WEIGHTED_METHODS
+from hes.language.tree import Term
+
+# The standard's words come first in each, then jFuzzyLogic's, then fuzzylite's.
+ANDS = {"MIN": "min", "PROD": "product", "BDIF": "bounded", "DMIN": "drastic", "NIPMIN": "nilpotent"}
+ANDS |= {"HAMACHER": "hamacher", "DPROD": "drastic", "EPROD": "einstein", "HPROD": "hamacher", "NMIN": "nilpotent"}
+ORS = {"MAX": "max", "ASUM": "probabilistic", "BSUM": "bounded", "NSUM": "bounded", "PROBOR": "probabilistic"}
+ORS |= {"DMAX": "drastic", "NIPMAX": "nilpotent", "EINSTEIN": "einstein"}
+ORS |= {"DSUM": "drastic", "ESUM": "einstein", "HSUM": "hamacher", "NMAX": "nilpotent"}
+METHODS = {"COG": "centroid", "COA": "bisector", "LM": "smallest_of_maxima", "RM": "largest_of_maxima"}
+METHODS |= {"MM": "mean_of_maxima", "COGS": "weighted_average", "COGF": "weighted_average", "COGSS": "weighted_sum"}
+_ACCUMULATIONS = ORS | {"SUM": "sum", "UnboundedSum": "sum", "NONE": ""}
+# Where a block names only one of AND and OR, the other is its partner.
+_PARTNERS = dict(zip(CONJUNCTIONS, DISJUNCTIONS, strict=True)) | {"hamacher": "einstein", "einstein": "einstein"}
+_TOKEN = re.compile(rf"(?P<comment>\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*)|\n|{WORD}", re.DOTALL)
+_POINT_LIST = {"points": FUZZYLITE["Discrete"]}
+
+
+def read_fcl(text: str) -> System:
+    system, lines = System(), split_lines(text)
+    _Reader(Tokens(_words("\n".join(lines), system), len(lines)), system).file()
+    return system
+
+
+def _words(text: str, system: System) -> Iterator[Word]:
+    line, last_word_line = 1, 0
+    for match in _TOKEN.finditer(text):
+        found = match[0]
+        if match["comment"]:
+            closer = {"(*": "*)", "/*": "*/"}.get(found[:2], "")
+            if not found[2:].endswith(closer):
+                raise Unfit(line, f"This comment is never closed with {closer}.")
+            for at, part in enumerate(found.removesuffix(closer).lstrip("(/*#").split("\n"), line):
+                (system.beside if at == last_word_line else system.above)[at] = part.strip(" \t*/")
+        elif found != "\n":
+            last_word_line = line
+            yield Word(found, line)
+        line += found.count("\n")
+
+
+class _Reader:
+    def __init__(self, tokens: Tokens, system: System) -> None:
+        self.tokens, self.system = tokens, system
+        pairs = list(pairwise(word.text for word in tokens.words))
+        values = {second for first, second in pairs if first == ":="}
+        has_java_shapes = any(value.upper() in JFUZZYLOGIC.keys() - {"COSINE"} for value in values)
+        lacks_semicolons = any(second == "END_RULEBLOCK" and first != ";" for first, second in pairs)
+        has_own_words = bool(values & ({*FUZZYLITE, "nan"} - {"Cosine"}))
+        self.is_fuzzylite = not has_java_shapes and (has_own_words or lacks_semicolons)
+        self.shapes = JFUZZYLOGIC | FUZZYLITE
+        del self.shapes["COSINE" if self.is_fuzzylite else "Cosine"]  # Their numbers differ in meaning.
+        self.rules = RuleReader(tokens, left_to_right=has_java_shapes)
+        self.declared: dict[str, Declared] = {}
+
+    def file(self) -> None:
+        tokens = self.tokens
+        line = tokens.line
+        tokens.expect("FUNCTION_BLOCK")
+        self.system.name = self._optional_name(line, "VAR_INPUT", "VAR_OUTPUT")
+        while not tokens.takes("END_FUNCTION_BLOCK"):
+            self._section()
+        if tokens.peek() == "FUNCTION_BLOCK":
+            raise Unfit(tokens.line, "This is a second FUNCTION_BLOCK. Give each a file of its own.")
+        if tokens.peek():
+            raise tokens.surprise("the end of the file")
+        for variable in self.declared.values():
+            if variable.is_output:
+                self._finish(variable)
+        reading = "from left to right, as in jFuzzyLogic" if self.rules.left_to_right else "with AND first"
+        for line in dict.fromkeys(self.rules.ambiguous_lines if not self.is_fuzzylite else ()):
+            self.system.notes.append(f"Line {line} mixes OR and AND without brackets. It is read {reading}.")
+
+    def _optional_name(self, line: int, *followers: str) -> str:
+        tokens = self.tokens
+        if tokens.peek() in followers:
+            return ""
+        name = tokens.name()
+        while tokens.line == line and tokens.peek() not in ("", *followers):  # fuzzylite allows any name here.
+            name += "-" if tokens.takes("-") else " " * (name[-1] != "-") + tokens.name()
+        return name
+
+    def _section(self) -> None:
+        tokens, line = self.tokens, self.tokens.line
+        if (word := tokens.peek()) in ("VAR_INPUT", "VAR_OUTPUT"):
+            tokens.expect(word)
+            while not tokens.takes("END_VAR"):
+                self._declaration(is_output=word == "VAR_OUTPUT")
+        elif tokens.takes("FUZZIFY", "DEFUZZIFY"):
+            name = tokens.name()
+            variable = self.declared.get(name) or _in_any_case(self.declared, name)
+            if not variable or variable.is_output != (word == "DEFUZZIFY"):
+                raise Unfit(line, f"{shown(name)} is not declared in VAR_{'IN' if word == 'FUZZIFY' else 'OUT'}PUT.")
+            variable.description = self.system.beside.get(variable.line, "")
+            variable.line = line
+            while not tokens.takes(f"END_{word}"):
+                self._item(variable, f"END_{word}")
+        elif tokens.takes("RULEBLOCK"):
+            self._block(line)
+        elif word in ("VAR", "OPTION", "OPTIONS"):
+            raise Unfit(line, f"A {word} section cannot be carried over. Put its values where they are used.")
+        else:
+            raise tokens.surprise("VAR_INPUT, VAR_OUTPUT, FUZZIFY, DEFUZZIFY, RULEBLOCK or END_FUNCTION_BLOCK")
+
+    def _declaration(self, *, is_output: bool) -> None:
+        tokens, line = self.tokens, self.tokens.line
+        names = [tokens.name("a name or END_VAR")]
+        while tokens.takes(","):
+            names.append(tokens.name())
+        tokens.expect(":")
+        tokens.name("a type, such as REAL")
+        tokens.takes(";")
+        extent = self._range() if tokens.peek(1) == ":=" and tokens.takes("RANGE") else None
+        for name in names:
+            self.system.variables.append(self.declared.setdefault(name, Declared(name, line, is_output, extent)))
+
+    def _range(self) -> tuple[float, float] | None:
+        tokens, line = self.tokens, self.tokens.line
+        tokens.takes(":=")
+        tokens.expect("(")
+        low = tokens.number()
+        tokens.expect("..")
+        high = tokens.number()
+        tokens.expect(")")
+        tokens.takes(";")
+        return read_range([low, high], line)
+
+    def _choice(self, known: Mapping[str, str], what: str) -> str:
+        tokens = self.tokens
+        if not tokens.takes(":="):
+            tokens.expect(":")
+        line, word = tokens.line, tokens.name(what)
+        tokens.takes(";")
+        return looked_up(word, known, what, line)
+
+    def _item(self, variable: Declared, closer: str) -> None:
+        tokens, line = self.tokens, self.tokens.line
+        if tokens.takes("TERM"):
+            variable.terms.append(self._term(variable, line))
+            tokens.expect(";")
+        elif tokens.takes("RANGE"):
+            variable.range = self._range()
+        elif tokens.takes("ENABLED"):
+            variable.enabled = bool(self._choice({"TRUE": "yes", "FALSE": ""}, "a truth value"))
+        elif variable.is_output and tokens.takes("METHOD"):
+            variable.method = self._choice(METHODS, "a METHOD")
+        elif variable.is_output and tokens.takes("ACCU"):
+            variable.aggregation = self._choice(_ACCUMULATIONS, "an ACCU")
+        elif variable.is_output and tokens.takes("DEFAULT"):
+            tokens.expect(":=")
+            if tokens.takes("NC") or not (isfinite(number := tokens.number()) or isnan(number)) or tokens.takes("|"):
+                raise Unfit(line, "DEFAULT must be a number: NC keeps the last answer, and hes takes each case alone.")
+            variable.otherwise = None if isnan(number) else number
+            tokens.takes(";")
+        elif tokens.takes("LOCK"):
+            if self._choice({"RANGE": "yes", "PREVIOUS": ""}, "a LOCK") == "" or tokens.takes("|"):
+                raise Unfit(line, "LOCK : PREVIOUS cannot be carried over: hes answers each case alone.")
+            variable.clamped = True
+        else:
+            raise tokens.surprise(f"TERM, RANGE{', METHOD, DEFAULT' * variable.is_output} or {closer}")
+
+    def _term(self, variable: Declared, line: int) -> Term:
+        tokens, name, numbers = self.tokens, self.tokens.name(), list[float]()
+        tokens.expect(":=")
+        if tokens.peek() == "(":
+            while tokens.takes("("):
+                numbers.append(tokens.number())
+                tokens.expect(",")
+                numbers.append(tokens.number())
+                tokens.expect(")")
+                tokens.takes(",")
+            term = read_term(name, "points", numbers, _POINT_LIST, line)
+            variable.listed_values += numbers[::2]
+            return term
+        if tokens.has_number():
+            value = tokens.number()
+            kind, numbers = ("Constant", [value]) if variable.is_output else ("Triangle", [value] * 3)
+            return read_term(name, kind, numbers, FUZZYLITE, line)
+        if tokens.takes("FUNCTION") or tokens.peek(1) == ";":
+            return function_term(name, tokens, FUZZYLITE_FUNCTIONS if self.is_fuzzylite else JFUZZYLOGIC_FUNCTIONS)
+        looked_up(kind := tokens.name("a shape"), self.shapes, "a shape", line)
+        while tokens.peek() != ";":
+            numbers.append(tokens.number())
+        return read_term(name, kind, numbers, self.shapes, line)
+
+    def _block(self, line: int) -> None:
+        tokens = self.tokens
+        name = self._optional_name(line, "AND", "OR", "ACT", "ACCU", "RULE", "ENABLED", "END_RULEBLOCK")
+        block = Block(name, line, implication="min", aggregation="sum")
+        while not tokens.takes("END_RULEBLOCK"):
+            if tokens.takes("RULE"):
+                label = tokens.name("the rule's number") if tokens.peek() != ":" else ""
+                tokens.expect(":")
+                block.rules.append(self.rules.rule(f"r{label}" if label[:1].isdigit() else label))
+                tokens.takes(";")
+            elif tokens.takes("AND"):
+                block.conjunction = self._choice(ANDS | {"NONE": ""}, "an AND")
+            elif tokens.takes("OR"):
+                block.disjunction = self._choice(ORS | {"NONE": ""}, "an OR")
+            elif tokens.takes("ACT"):
+                block.implication = self._choice(ANDS | {"NONE": ""}, "an ACT")
+            elif tokens.takes("ACCU"):
+                block.aggregation = self._choice(_ACCUMULATIONS, "an ACCU")
+            elif tokens.takes("ENABLED"):
+                block.enabled = bool(self._choice({"TRUE": "yes", "FALSE": ""}, "a truth value"))
+            else:
+                raise tokens.surprise("RULE, AND, OR, ACT, ACCU or END_RULEBLOCK")
+        partners = (each for each in reversed(CONJUNCTIONS) if _PARTNERS[each] == (block.disjunction or "max"))
+        block.conjunction = block.conjunction or next(partners, "hamacher")
+        block.disjunction = block.disjunction or _PARTNERS[block.conjunction]
+        self.system.blocks.append(block)
+
+    def _finish(self, output: Declared) -> None:
+        if output.method == "centroid" and output.terms and all(term.formula for term in output.terms):
+            output.method = "weighted_average"
+        if output.method not in WEIGHTED_METHODS and not output.range and (ends := span(output.terms)):
+            output.range = min([*ends, *output.listed_values]), max([*ends, *output.listed_values])
+        if self.is_fuzzylite:
+            return
+        # To the standard, singletons at one place are one singleton, whose rules are accumulated together.
+        places = [(term.formula, term.name) for term in output.terms if isinstance(term.formula, Constant)]
+        firsts = dict(reversed(places))
+        twins = {(output.name, name): firsts[place] for place, name in places}
+        for block in self.system.blocks:
+            for at, rule in enumerate(block.rules):
+                if any(test.name == output.name for test in leaves(rule.condition)):
+                    raise Unfit(
+                        rule, f"A test of the output {shown(output.name)} would see the previous case's answer."
+                    )
+                if (output.aggregation or block.aggregation) != "sum":
+                    said = (replace(c, value=twins.get((c.name, c.value or ""), c.value)) for c in rule.conclusions)
+                    block.rules[at] = replace(rule, conclusions=tuple(said))
+
+
+def _in_any_case(declared: Mapping[str, Declared], name: str) -> Declared | None:
+    return next((each for spelling, each in declared.items() if spelling.lower() == name.lower()), None)

@@ -1,0 +1,63 @@
+"""Reading and writing rule bases in any of the four formats, told apart by suffix."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from bs4.dammit import UnicodeDammit
+
+from hes import files
+from hes.exchange.fcl_reader import read_fcl
+from hes.exchange.fcl_writer import write_fcl
+from hes.exchange.fis_reader import read_fis
+from hes.exchange.fis_writer import write_fis
+from hes.exchange.fll import read_fll, write_fll
+from hes.exchange.importing import imported
+from hes.exchange.lowering import lowered
+from hes.exchange.system import ExchangeError, Unfit
+from hes.language.limits import MAX_MEGABYTES
+from hes.language.parser import read_rules
+from hes.language.printer import print_rules
+from hes.language.tree import RuleBase
+
+_READERS = {".fcl": read_fcl, ".fll": read_fll, ".fis": read_fis}
+_WRITERS = {".fcl": write_fcl, ".fll": write_fll, ".fis": write_fis}
+
+
+class Conversion(NamedTuple):
+    base: RuleBase  # As it was read.
+    text: str
+    notes: list[str]  # What the user should know, such as names that had to change.
+
+
+def converted(source: files.PathLike, target: files.PathLike) -> Conversion:
+    """The content that `target` should have. Nothing is written."""
+    reader, writer = _READERS.get(_suffix(source)), _WRITERS.get(_suffix(target))
+    notes: list[str] = []
+    with _faults_in(source):
+        if reader:
+            content = files.read_bytes(source, MAX_MEGABYTES)
+            system = reader(UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or "")
+            base, notes = imported(system, Path(source).name), system.notes
+        else:
+            base = read_rules(source)
+        if not writer:
+            return Conversion(base, print_rules(base), notes)
+        plain = lowered(base)
+        return Conversion(base, writer(plain), notes + plain.notes)
+
+
+def _suffix(path: files.PathLike) -> str:
+    if (suffix := Path(path).suffix.lower()) not in (".rules", *_READERS):
+        raise ExchangeError(f"{os.fspath(path)}: the name must end in .rules, .fcl, .fll or .fis, to tell the format.")
+    return suffix
+
+
+@contextmanager
+def _faults_in(source: files.PathLike) -> Iterator[None]:
+    try:
+        yield
+    except Unfit as unfit:
+        raise ExchangeError(f"{os.fspath(source)}:{unfit.line}: {unfit}") from None
