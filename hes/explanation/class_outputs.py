@@ -84,9 +84,7 @@ class ClassOutput:
             ruled_out=board.ruled_out,
             reasons=tuple(reasons),
             decisive=tuple(rulings),
-            agreement=dispute.agreement(
-                verdict, board.answer, board.network_answer, has_network=bool(situation.run.network)
-            ),
+            agreement=dispute.agreement(board),
             partings=tuple(partings),
             findings=tuple(findings),
             gaps=tuple(gap_sentences(findings, verdict)),

@@ -9,6 +9,7 @@ import numpy as np
 from hes.cases.values import cases_from_values
 from hes.explanation.doubts import Doubts
 from hes.explanation.explanation import Explainer, Explanation
+from hes.explanation.outlook import is_stuck
 from hes.explanation.questions import in_asking_order, ranked
 from hes.explanation.working import Situation
 from hes.language.tree import Value
@@ -69,7 +70,10 @@ class Consultation:
     def _most_telling(self) -> str | None:
         shares: dict[str, float] = {}
         outputs = set()
+        has_gaps = None in self.answers.values() or self.situation.case.highs is not None
         for output in self.base.outputs:
+            if has_gaps and is_stuck(self.situation, output):
+                continue
             for name, share in Doubts(self.situation, output).inputs.items():
                 if self.situation.is_unasked(name):
                     shares[name] = shares.get(name, 0.0) + share

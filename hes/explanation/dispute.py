@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from hes.engine.graph import Reading
 from hes.explanation.findings import label_of
+from hes.explanation.scoreboard import Scoreboard
 from hes.explanation.structure import Parting
 from hes.explanation.votes import contributions
 from hes.explanation.wording import degree_text, fixed, tidy
@@ -16,11 +17,12 @@ _NOTICEABLE = 0.05  # The least difference in degree worth a sentence.
 _DEFAULT = "DEFAULT"  # A keyword, which no rule can be called unless it is put in quotes.
 
 
-def agreement(verdict: str, rules: str | None, network: str | None, *, has_network: bool) -> str:
-    if not has_network:
+def agreement(board: Scoreboard) -> str:
+    verdict, rules, network = board.verdict, board.answer, board.network_answer
+    if board.answers.network is None:
         return "There is no network to check the rules, so they answer alone."
-    if network is None:
-        return "The network has no answer either: decisive rules bind it too."
+    if board.ruled_out and len(board.classes) - len(board.ruled_out) < 2:
+        return "Decisive rules bind the network too, so it has no say here."
     if verdict == "concluded":
         return (
             "The network gives the same answer. It grew from these rules, so that shows the two are consistent, "

@@ -94,7 +94,7 @@ class Doubts:
         graph = working.circuit.graph
         return working.circuit.spread(
             {graph.nodes[Reading(self._output)]: 1.0},
-            lambda node: [(each, share) for each, share in working.circuit.evenly(node) if _width(working, each)],
+            lambda node: [(each, share) for each, share in working.circuit.evenly(node) if width(working, each)],
         )
 
 
@@ -103,9 +103,10 @@ def open_below(situation: Situation, working: Working, seeds: dict[int, float]) 
     return working.circuit.spread(seeds, partial(_open_operands, situation, working))
 
 
-def _width(working: Working, node: int) -> float:
-    width = working.high[node] - working.low[node]
-    return 1.0 if math.isnan(width) else min(width, 1.0)
+def width(working: Working, node: int) -> float:
+    """How open a node is, from 0 to 1."""
+    gap = working.high[node] - working.low[node]
+    return 1.0 if math.isnan(gap) else min(gap, 1.0)
 
 
 def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
@@ -122,7 +123,7 @@ def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
         weights = [link.conclusion.weight for link in graph.votes[part.name]]
     elif isinstance(part, Junction) and part.importances:
         weights = list(part.importances)
-    widths = [weight * _width(working, each) for each, weight in zip(operands, weights, strict=True)]
+    widths = [weight * width(working, each) for each, weight in zip(operands, weights, strict=True)]
     if graph.base.logic == "minmax" and (
         isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
     ):
@@ -132,12 +133,12 @@ def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
                 weight * working.low[each] < working.high[node] and weight * working.high[each] > working.low[node]
             )
     total = sum(widths)
-    return [(each, width / total) for each, width in zip(operands, widths, strict=True) if width > 0]
+    return [(each, gap / total) for each, gap in zip(operands, widths, strict=True) if gap > 0]
 
 
 def _tested_output(situation: Situation, output: str) -> dict[int, float]:
     """Another output that rules wait for: all that is open in its votes and decisive rules."""
     working = situation.rules
     voters = (*working.circuit.voters[output], *working.circuit.deciders[output])
-    nodes = [voter.node for voter in voters if voter.node is not None and _width(working, voter.node)]
+    nodes = [voter.node for voter in voters if voter.node is not None and width(working, voter.node)]
     return dict.fromkeys(nodes, 1 / max(len(nodes), 1))

@@ -97,7 +97,7 @@ class Scoreboard:
         counted = [each for each in reasons if not each.outshone]
         backing = [each for each in counted if each.class_ == self.answer and not each.against]
         if counted and not any(each.rule for each in reasons):
-            sentences.append("Only a default voted: no rule fired for or against any class.")
+            sentences.append("Only a default voted: no rule has a vote for or against any class.")
         elif backing and not any(each.rule for each in backing):
             sentences.append(f"Only a default counts for {self.answer}.")
         shares = self.probabilities()

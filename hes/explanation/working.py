@@ -36,7 +36,7 @@ class Circuit:
     def __init__(self, program: Program) -> None:
         self.program, self.graph, self.base = program, program.graph, program.base
         self.rows = np.array([program.row(part) for part in self.graph.parts], dtype=np.intp)
-        self._downward = [node for layer in reversed(self.graph.layers()) for node in layer]
+        self.downward = [node for layer in reversed(self.graph.layers()) for node in layer]
         self.voters = {name: self._voters(Tally(name), self.graph.votes[name], 0) for name in self.base.outputs}
         self.deciders = {name: self._voters(Reading(name), self.graph.decisive[name], 1) for name in self.base.outputs}
         for default in self.base.defaults:
@@ -45,7 +45,7 @@ class Circuit:
     def spread(self, seeds: Mapping[int, float], shares: Callable[[int], Shares]) -> dict[int, float]:
         """Pass amounts down the graph, visiting each node once. The result holds every node that is reached."""
         amounts = dict(seeds)
-        for node in self._downward if seeds else ():
+        for node in self.downward if seeds else ():
             if node in amounts:
                 for operand, share in shares(node):
                     amounts[operand] = amounts.get(operand, 0.0) + amounts[node] * share

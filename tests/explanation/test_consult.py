@@ -50,6 +50,13 @@ def test_it_does_not_ask_for_a_class_that_cannot_win(talk):
     assert messages[-1]["result"]["y"]["verdict"] == "unsettled"
 
 
+def test_it_stops_when_unknown_answers_leave_nothing_to_gain(talk):
+    text = """INPUT a: yes/no ASK FIRST "A?" INPUT b: yes/no OUTPUT y: p, q DEFAULT y IS p WITH 0.5
+    RULE strong: IF a THEN y IS q RULE weak: IF b THEN y IS q WITH 0.2"""
+    assert asked(talk(text, "unknown")) == ["a"]
+    assert asked(talk(text, 0.4)) == ["a", "b"]
+
+
 def test_is_unknown_waits_until_it_is_asked(talk):
     text = "INPUT a: yes/no OUTPUT y: p, q RULE r: IF a IS UNKNOWN THEN y IS q DEFAULT y IS p WITH 0.5"
     assert [talk(text, answer)[1]["result"]["y"]["conclusion"] for answer in ("no", "unknown")] == ["p", "q"]

@@ -67,7 +67,7 @@ class TextDoor(Door):
     def ask(self, variable: Input | None) -> str:
         if variable:
             number = len(self.dialogue.state.answers) + 1
-            named = f" [{variable.name}]" * (bool(variable.question) or "_" in variable.name)
+            named = f" [{variable.name}]" * (bool(variable.question) or not sys.stdout.isatty())
             question = Line(question_text(variable) + named, "heading", f"{number}. ")
             show_lines([Line(), question, Line(hint(variable), "aside", " " * len(question.lead))])
         elif self._explain():

@@ -16,7 +16,7 @@ from hes.views.text import printable
 class TerminalDoor(TextDoor):
     def __init__(self, dialogue: Dialogue, base_path: Path) -> None:
         super().__init__(dialogue, base_path)
-        self._session: PromptSession[str] = PromptSession(reserve_space_for_menu=5)
+        self._session: PromptSession[str] = PromptSession(complete_while_typing=False, reserve_space_for_menu=5)
         base = dialogue.state.base
         self._commands = [
             *(usage.removesuffix("FILE") for usage in COMMANDS if "NAME" not in usage and "CLASS" not in usage),
