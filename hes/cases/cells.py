@@ -87,6 +87,12 @@ def without_empty_rows(cells: Cells) -> Cells:
     return cells.without(empty)
 
 
+def without_empty_columns(cells: Cells) -> Cells:
+    """A whole table, less the columns that have neither a heading nor a cell."""
+    kept = [at for at, heading in enumerate(cells.headings) if heading.strip() or not is_empty(cells.columns[at]).all()]
+    return replace(cells, headings=tuple(cells.headings[at] for at in kept), columns=[cells.columns[at] for at in kept])
+
+
 def as_numbers(column: Column) -> Floats | None:
     """The column as an array, with NaN for an empty cell, if it holds nothing but numbers. It may be a view."""
     if isinstance(column, Coded):
@@ -141,7 +147,10 @@ def _code_texts(column: pl.Series) -> Coded:
         coded = column.cast(pl.Enum(distinct), strict=False)
         if coded.null_count() == column.null_count():
             break
-    return Coded(coded.to_physical().cast(pl.Int64).fill_null(len(distinct)).to_numpy(), [*distinct, None])
+    codes = coded.to_physical()
+    if codes.has_nulls():
+        codes = codes.cast(pl.Int64).fill_null(len(distinct))
+    return Coded(codes.to_numpy(), [*distinct, None])
 
 
 def _widened(narrow: NDArray[Any]) -> Floats:

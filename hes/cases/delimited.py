@@ -8,27 +8,34 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice
 from typing import TextIO
 
 import numpy as np
 
-from hes.cases.cells import Cells, without_empty_rows
+from hes.cases.cells import Cells, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
 from hes.errors import CaseError
 
-BLOCK = 2**22  # Characters in a batch.
+BLOCK = 2**23  # Characters in a batch.
 WORTH_POLARS = 2**18  # Below this, loading Polars takes longer than it saves.
-_SEPARATORS = ",;\t|"
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _Dialect:
     separator: str
+    spaced: bool  # Spaces come between a separator and a quoted cell.
+
+    def records(self, lines: Iterable[str], *, strict: bool = False) -> Iterator[list[str]]:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=strict)
+
+
+@dataclass(frozen=True)
+class _Layout(_Dialect):
     headings: tuple[str, ...]
     length: int  # Cells in a whole row. More than the headings where rows end in a separator.
 
@@ -50,40 +57,38 @@ def read_delimited(text: TextIO, names: Collection[str]) -> Iterator[Cells]:
     if "\0" in head:
         raise CaseError("this is not a table of text. Save it as CSV (UTF-8) or as an Excel workbook.")
     layout, row, block = _find_layout(head, names)
-    while True:
+    for number in count():
         block += text.read(BLOCK) + text.readline()
         whole = _whole_rows(block, layout, row) if len(block) >= WORTH_POLARS else None
         cells, row = whole or _any_rows(block, text, layout, row)
-        yield cells
-        if not (block := text.readline()):
+        block = text.readline()
+        yield cells if block or number else without_empty_columns(cells)
+        if not block:
             return
-
-
-def _records(lines: Iterator[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
     """The layout, the number of the row after the headings, and the rest of the text."""
     stated = _SEPARATOR_LINE.match(head)
-    trials = []
-    for separator in stated[1] if stated else [each for each in _SEPARATORS if each in head] or ",":
+    trials = []  # The tab comes first, so that in a file of one column a comma separates nothing.
+    for separator in stated[1] if stated else ["\t", *(each for each in ",;|" if each in head)]:
+        dialect = _Dialect(separator, bool(re.search(f'{re.escape(separator)} +"', head)))
         records: list[list[str]] = []
         with suppress(csv.Error, ValueError):  # A wrong separator, or a fault that reading will meet again.
-            records.extend(islice(_records(io.StringIO(head), separator), HEADER_WITHIN))
+            records.extend(islice(dialect.records(io.StringIO(head)), HEADER_WITHIN))
         if stated and records:
             records[0] = []
-        trials.append((*find_header(records, names), separator, records))
-    header, (_, filled), separator, records = max(trials, key=lambda trial: trial[1])
+        trials.append((*find_header(records, names), dialect, records))
+    header, (_, filled), dialect, records = max(trials, key=lambda trial: trial[1])
     if not filled:
         raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
     rest = io.StringIO(head)
-    for _ in islice(_records(rest, separator), header + 1):
+    for _ in islice(dialect.records(rest), header + 1):
         pass
-    return _layout(separator, records[header], records[header + 1 :]), header + 2, rest.read()
+    return _layout(dialect, records[header], records[header + 1 :]), header + 2, rest.read()
 
 
-def _layout(separator: str, headings: list[str], below: list[list[str]]) -> _Layout:
+def _layout(dialect: _Dialect, headings: list[str], below: list[list[str]]) -> _Layout:
     """Allow for a separator at the end of the headings, or of the rows as a rule.
 
     One at the end of a lone row is reported, since a stray separator may have pushed its cells along.
@@ -93,20 +98,21 @@ def _layout(separator: str, headings: list[str], below: list[list[str]]) -> _Lay
     while len(headings) > usual and not headings[-1].strip():
         headings.pop()
     ends_empty = not any(cell.strip() for record in below if len(record) == usual for cell in record[len(headings) :])
-    return _Layout(separator, tuple(headings), max(usual, len(headings)) if ends_empty else len(headings))
+    length = max(usual, len(headings)) if ends_empty else len(headings)
+    return _Layout(dialect.separator, dialect.spaced, tuple(headings), length)
 
 
 def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cells, int]:
     """The block's rows and the next row's number. A quoted cell that is still open at its end reads on."""
     lines, width = io.StringIO(block), len(layout.headings)
     taken: list[str] = []
-    records = _records(_noting(chain(lines, more), taken), layout.separator)
+    records = layout.records(_noting(chain(lines, more), taken))
     kept: list[list[str]] = []
     numbers: list[int] = []
     broken: dict[int, str] = {}
     while lines.tell() < len(block):
         taken.clear()
-        record = _next_record(records, taken, layout.separator, row)
+        record = _next_record(records, taken, layout, row)
         if any(map(str.strip, record)) or (width == 1 and taken[0].startswith('""')):
             if len(record) != width:
                 if fault := layout.fault(record):
@@ -126,12 +132,12 @@ def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
         yield line
 
 
-def _next_record(records: Iterator[list[str]], taken: list[str], separator: str, row: int) -> list[str]:
+def _next_record(records: Iterator[list[str]], taken: list[str], dialect: _Dialect, row: int) -> list[str]:
     """A quote that is never closed would swallow the rows after it, so a cell of several lines must be flawless."""
     try:
         record = next(records)
         if len(taken) > 1 or (record and record[-1].endswith("\n")):
-            next(_records(iter(taken), separator, strict=True))
+            next(dialect.records(taken, strict=True))
     except csv.Error:
         raise CaseError(
             f"row {row}: a double quote opens a cell that is not properly closed, "
@@ -145,9 +151,9 @@ def _whole_rows(block: str, layout: _Layout, row: int) -> tuple[Cells, int] | No
     import polars as pl
 
     separator, width = layout.separator, len(layout.headings)
-    data = block.rstrip("\n").encode()
+    data = block.encode().rstrip(b"\n")
     octets = np.frombuffer(data, dtype=np.uint8)
-    if not separator.isascii() or (b'"' in data and (data.count(b'"') % 2 or b' "' in data)):
+    if not separator.isascii() or (b'"' in data and (layout.spaced or data.count(b'"') % 2)):
         return None
     schema = {str(position): pl.String for position in range(layout.length)}
     try:
@@ -165,4 +171,4 @@ def _whole_rows(block: str, layout: _Layout, row: int) -> tuple[Cells, int] | No
         return None
     numbers = np.arange(row, row + frame.height)
     cells = without_empty_rows(Cells(layout.headings, columns[:width], numbers, separator=separator))
-    return cells, row + frame.height + max(len(block) - len(block.rstrip("\n")) - 1, 0)
+    return cells, row + block.count("\n")

@@ -1,8 +1,7 @@
 """Declarations drafted from a table, for an expert or a learner to write rules on."""
 
-import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,8 +10,7 @@ from hes.cases.cells import Cells
 from hes.cases.convert import marks_in
 from hes.cases.faults import MOST_LISTED, Fault, Faults
 from hes.cases.headings import find_column, refuse_repeats
-from hes.cases.numerals import UnclearNumberError, read_number
-from hes.cases.spelling import listed, loosely, quoted, trimmed
+from hes.cases.spelling import listed, loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
 from hes.cases.tables import Table, open_table
 from hes.cases.terms import draft_terms
@@ -26,7 +24,6 @@ from hes.language.words import is_plain
 _MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
 _MOST_CLASSES = 100
 _MOST_NUMBERED_CLASSES = 30
-_MOST_STRAYS = 10  # Distinct words in a column of numbers.
 _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
 
 
@@ -55,8 +52,8 @@ def draft_base(
     try:
         batches = list(table.batches([target, group or "", *ignore]))
         headings = batches[0].headings
-        refuse_repeats(headings)
         outcome = find_column(headings, target, "to take as the target")
+        refuse_repeats(headings)
         excluded = {find_column(headings, name, "to ignore"): "it was to be ignored" for name in ignore}
         if group is not None:
             excluded[find_column(headings, group, "to group by")] = "it holds the groups"
@@ -93,7 +90,7 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
             continue
         if not survey.heading:
             left_out[f"column {position + 1}"] = "it has no heading"
-        elif why := excluded.get(position) or survey.why_useless() or _too_mixed(survey):
+        elif why := excluded.get(position) or survey.why_useless():
             left_out[survey.heading] = why
         else:
             kept.append(survey)
@@ -128,31 +125,15 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
     return names
 
 
-def _too_mixed(survey: Survey) -> str | None:
-    if survey.is_yes_no or not survey.is_numeric or len(strays := survey.numbers[1]) <= _MOST_STRAYS:
-        return None
-    _refuse_unclear(survey)
-    return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
-
-
-def _refuse_unclear(survey: Survey) -> None:
-    for text in survey.numbers[1]:
-        try:
-            read_number(text, survey.marks)
-        except UnclearNumberError as error:
-            raise CaseError(f"column {survey.heading}: {quoted(text)} {error}") from None
-
-
 def _input(survey: Survey, terms: bool) -> Input:
     if survey.is_yes_no:
         return Input("", "fact")
     if survey.is_numeric:
-        _refuse_unclear(survey)
         numbers, strays = survey.numbers
         codes = tuple((text, None) for text in {fold(text): text for text in strays}.values())
         return Input("", "number", terms=draft_terms(numbers) if terms else (), codes=codes)
     counts = survey.values
-    values = _in_order(_without_spaces(text) for text, _ in counts.most_common(_MOST_VALUES))
+    values = tuple(sorted((_without_spaces(text) for text, _ in counts.most_common(_MOST_VALUES)), key=natural))
     return Input("", "category", values, allows_others=len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH)
 
 
@@ -175,22 +156,13 @@ def _classes(survey: Survey) -> tuple[str, ...]:
             f"the column {heading} has {len(seen):,} or more different values in {seen.total():,} cases. "
             f"A target needs classes that recur, and at most {_MOST_CLASSES}."
         )
-    return _in_order(seen)
+    return tuple(sorted(seen, key=natural))
 
 
 def _without_spaces(text: str) -> str:
     """`chest pain` as `chest_pain`, which needs no quotes and reads the same cells."""
     joined = "_".join(text.split())
     return joined if is_plain(joined) else text
-
-
-def _in_order(values: Iterable[str]) -> tuple[str, ...]:
-    """Alphabetical, but with 2 before 10."""
-
-    def key(value: str) -> list[tuple[int, str]]:
-        return [(len(part) if at % 2 else 0, part) for at, part in enumerate(re.split(r"(\d+)", fold(value)))]
-
-    return tuple(sorted(values, key=key))
 
 
 def _notes(variable: Input) -> list[str]:

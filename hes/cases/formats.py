@@ -10,7 +10,7 @@ import numpy as np
 
 from hes.cases.cells import Cells
 from hes.cases.frames import from_records
-from hes.cases.spelling import quoted
+from hes.cases.spelling import natural, quoted
 from hes.errors import CaseError
 
 BATCH = 2**20  # Cells of Parquet in a batch.
@@ -39,7 +39,7 @@ def _scan_folder(folder: Path) -> Any:
     files = [file.resolve() for file in folder.rglob("*.parquet") if file.is_file() and file.name[0] not in "._"]
     if not files:
         raise CaseError("this is a folder with no .parquet files. Name a file of cases.")
-    return pl.scan_parquet(sorted(files), glob=False, hive_partitioning=True)
+    return pl.scan_parquet(sorted(files, key=lambda file: natural(str(file))), glob=False, hive_partitioning=True)
 
 
 def read_json(text: TextIO) -> Iterator[Cells]:

@@ -23,10 +23,11 @@ class Plan:
     """The converted table has a row for each input, then one for each output that has a column."""
 
     def __init__(self, base: RuleBase, headings: tuple[str, ...]) -> None:
-        refuse_repeats(headings)
         spellings = spellings_of(base)
         self.headings = headings
         self.positions = match_headings(headings, [each.variable for each in spellings.values()])
+        if self.positions:  # Otherwise these are no headings, which is the fault to report.
+            refuse_repeats(headings)
         self.inputs = tuple(base.inputs)
         self.outputs = tuple(name for name in base.outputs if name in self.positions)
         names = self.inputs + self.outputs
@@ -50,7 +51,7 @@ class Plan:
         """Records may leave out any key, unless what they give instead looks like a slip."""
         unmatched = self.headings and not self.positions
         missing = self._misspelt if records and not unmatched else self._missing
-        if missing and (unmatched or not allow_missing):
+        if missing and not allow_missing:
             raise CaseError(self._describe_missing(missing))
         if labels and not self.outputs:
             wanted = " or ".join(quoted(each.column or each.name) for each in self._declared_outputs)

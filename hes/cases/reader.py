@@ -10,7 +10,7 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.cases.cells import Cells, as_coded, as_list, pick
-from hes.cases.convert import Converted, convert, marks_in
+from hes.cases.convert import convert, marks_in
 from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks
@@ -116,8 +116,8 @@ def read_batches(
     except CaseError as error:
         raise CaseError("\n".join(filter(None, [faults.describe(table.name), str(table.fault(error))]))) from error
     if faults:
-        option = "--skip-bad" if table.is_file else "skip_bad=True"
-        raise CaseError(f"{faults.describe(table.name)}\nCorrect the table, or use {option} to go on without bad rows.")
+        advice = "\nCorrect the table, or use --skip-bad to go on without the bad rows." if table.is_file else ""
+        raise CaseError(faults.describe(table.name) + advice)
 
 
 class _Reading:
@@ -162,7 +162,7 @@ class _Reading:
         values[plan.absent_rows] = np.nan
         in_words, misfits = {}, []
         for row, (position, spellings) in zip(plan.rows, plan.columns, strict=True):
-            column: Converted = convert(cells.columns[position], spellings, self.marks.get(position, USUAL_MARKS))
+            column = convert(cells.columns[position], spellings, self.marks.get(position, USUAL_MARKS))
             values[row] = column.lows
             if column.highs is not None:
                 in_words[row] = column.highs

@@ -42,6 +42,11 @@ def loosely(text: str) -> str:
     return _GAPS.sub("_", fold(trimmed(text)))
 
 
+def natural(text: str) -> list[tuple[int, str]]:
+    """A key for alphabetical order, but with 2 before 10."""
+    return [(len(part) if at % 2 else 0, part) for at, part in enumerate(re.split(r"(\d+)", fold(text)))]
+
+
 def plain_cell(raw: object) -> str | float:
     """Any Python, NumPy or pandas value as trimmed text or a number. A missing one is empty text."""
     if isinstance(raw, str):

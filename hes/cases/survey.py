@@ -11,12 +11,14 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, pick
 from hes.cases.convert import WITNESSES, convert
-from hes.cases.numerals import Marks, looks_like_number, read_number
-from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, loosely
+from hes.cases.numerals import Marks, UnclearNumberError, looks_like_number, read_number
+from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, listed, loosely, quoted
+from hes.errors import CaseError
 from hes.language.source import fold
 from hes.language.tree import Input
 from hes.language.words import print_number
 
+_MOST_STRAYS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _PADDED = re.compile(r"0\d+")
 _DATE = re.compile(
@@ -81,12 +83,17 @@ class Survey:
 
     @cached_property
     def numbers(self) -> tuple[Floats, Counter[str]]:
-        """The known numbers in order, and the cells that are none."""
+        """The known numbers in order, and the cells that are none. An ambiguous number is an error."""
         converted = [convert(part, _ANY_NUMBER, self.marks) for part in self.parts]
         pairs = zip(self.parts, converted, strict=True)
-        strays = [pick(part, np.flatnonzero(each.misfits)) for part, each in pairs if each.misfits is not None]
+        strays = _count(pick(part, np.flatnonzero(each.misfits)) for part, each in pairs if each.misfits is not None)
+        for text in strays:
+            try:
+                read_number(text, self.marks)
+            except UnclearNumberError as error:
+                raise CaseError(f"column {self.heading}: {quoted(text)} {error}") from None
         numbers = np.concatenate([each.lows for each in converted])
-        return numbers[~np.isnan(numbers)], _count(strays)
+        return numbers[~np.isnan(numbers)], strays
 
     def why_useless(self) -> str | None:
         """Why rules should not rest on this column, if they should not."""
@@ -96,7 +103,10 @@ class Survey:
         if not self.is_yes_no and self._named_as_identifier(words):
             return "its heading marks it as an identifier"
         if self.is_numeric and not self.is_yes_no:
-            return _why_numbers_are_useless(self.numbers[0], numbered=words[-1] in _NUMBER_WORDS)
+            numbers, strays = self.numbers
+            if len(strays) > _MOST_STRAYS:
+                return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
+            return _why_numbers_are_useless(numbers, numbered=words[-1] in _NUMBER_WORDS)
         cells, distinct = self.sample.total(), len(self.sample)
         if sum(count for text, count in self.sample.items() if _DATE.fullmatch(text)) > cells / 2:
             return "it holds dates or times"

@@ -86,6 +86,8 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
     with file_faults("read", name), opener() as file:
         start = file.read(8)
         file.seek(0)
+        if not start:
+            raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             from hes.cases.workbooks import read_workbook
 

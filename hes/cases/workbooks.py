@@ -11,7 +11,7 @@ import fastexcel
 import numpy as np
 import polars as pl
 
-from hes.cases.cells import Cells, without_empty_rows
+from hes.cases.cells import Cells, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
 from hes.cases.spelling import listed, loosely, quoted
 from hes.errors import CaseError, did_you_mean
@@ -38,7 +38,8 @@ def read_workbook(content: bytes, names: Collection[str], wanted: str | None) ->
     start = sheet.header + 1
     headings = tuple(heading or "" for heading in sheet.texts.row(sheet.header))
     columns = [_typed(*pair) for pair in zip(sheet.texts[start:], numbers[start:], strict=True)]
-    return without_empty_rows(Cells(headings, columns, np.arange(start, sheet.texts.height) + 1))
+    cells = Cells(headings, columns, np.arange(start, sheet.texts.height) + 1)
+    return without_empty_columns(without_empty_rows(cells))
 
 
 def _with_errors_as_text(content: bytes) -> bytes:

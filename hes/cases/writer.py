@@ -20,7 +20,7 @@ from hes.errors import FileError
 from hes.files import PathLike, file_faults, replacing
 from hes.language.words import print_number
 
-_FORMULA = r"^[\t\r]|^\s*[-+=@]"
+_FORMULA = r"^[\t\r]|^[ \n]*[-+=@]"
 _HARMLESS = r"^ *(?:[-+]+|[-+] ?[0-9.,'’ ]*[0-9](?:[eE][-+]?[0-9]+)?%?) *$"  # Signed numbers, and grades such as ++.
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 2**20, 2**14, 2**15 - 1, 15
 
@@ -86,10 +86,11 @@ def _frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
 
 def _write_csv(blocks: Iterable[Block], file: BinaryIO, separator: str) -> None:
     for number, block in enumerate(blocks):
-        heading = [[[heading] for heading in block.headings]] if number == 0 else []
-        for columns in (*heading, block.columns):
-            frame = _frame(_defused(_series(column)) for column in columns)
-            frame.write_csv(file, include_header=False, separator=separator)
+        frame = _frame(_defused(_series(column)) for column in block.columns)
+        if number == 0:
+            headings = _defused(_series(block.headings)).to_frame().transpose()
+            headings.write_csv(file, include_header=False, separator=separator)
+        frame.write_csv(file, include_header=False, separator=separator)
 
 
 def _defused(column: pl.Series) -> pl.Series:
@@ -101,9 +102,16 @@ def _defused(column: pl.Series) -> pl.Series:
         column = _texts(column.to_list())
     elif kind in (pl.Categorical, pl.Enum):
         column = column.cast(pl.String)
-    if column.dtype != pl.String or not (suspect := column.str.contains(_FORMULA)).any():
+    if column.dtype != pl.String or _starts_safely(column):
         return column
-    return ("'" + column).zip_with((suspect & ~column.str.contains(_HARMLESS)).fill_null(False), column)
+    suspect = column.str.contains(_FORMULA) & ~column.str.contains(_HARMLESS)
+    return ("'" + column).zip_with(suspect.fill_null(False), column)
+
+
+def _starts_safely(texts: pl.Series) -> bool:
+    """Whether all start with a letter, or all with a digit. The extremes say so faster than a pattern can."""
+    least = str(texts.min())
+    return least >= "A" or (least >= "." and str(texts.max()) < ":")
 
 
 def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
@@ -176,6 +184,15 @@ def _typed(cell: object, is_number: bool, marks: Marks) -> object:
     return cell
 
 
+def _is_exact(number: float | Decimal) -> bool:
+    return math.isfinite(number) if isinstance(number, float) else abs(number) < 10**_EXCEL_DIGITS
+
+
+def _is_local_and_modern(moment: object) -> bool:
+    """Excel knows no time zones, and no year before 1900."""
+    return not getattr(moment, "tzinfo", None) and getattr(moment, "year", 1901) > 1900
+
+
 class _Sheet:
     def __init__(self, book: Any) -> None:
         self.sheet, self.row = book.add_worksheet("Answers"), 0
@@ -188,13 +205,9 @@ class _Sheet:
         for column, cell in enumerate(cells):
             if isinstance(cell, bool):
                 sheet.write_boolean(row, column, cell)
-            elif (isinstance(cell, float | Decimal) and math.isfinite(cell)) or (
-                isinstance(cell, int) and abs(cell) < 10**_EXCEL_DIGITS
-            ):
+            elif isinstance(cell, float | Decimal | int) and _is_exact(cell):
                 sheet.write_number(row, column, cell)
-            elif (
-                type(cell) in self.layouts and not getattr(cell, "tzinfo", None) and getattr(cell, "year", 9999) > 1900
-            ):
+            elif type(cell) in self.layouts and _is_local_and_modern(cell):
                 sheet.write_datetime(row, column, cell, self.layouts[type(cell)])
             elif text := cell if isinstance(cell, str) else cell_text(cell):
                 self._add_text(column, text)

@@ -1,0 +1,156 @@
+"""`hes init`, and the drafting that `hes learn` shares."""
+
+import csv
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hes
+from hes.cases.drafting import draft_base
+from hes.cases.reader import read_cases
+from hes.cases.tables import open_table
+from hes.cases.terms import draft_terms, round_number
+from hes.language.printer import print_rules
+
+OUTCOMES = ["ill", "well"] * 20
+
+
+def test_the_draft_runs_once_its_example_is_uncommented(cli, heart_cases, tmp_path):
+    cli("init", heart_cases, "--target", "Heart Disease", "-o", path := tmp_path / "new.rules")
+    assert not hes.load(path).rules.rules
+    base = hes.parse(re.sub(r"(?m)^# (?=RULE|DEFAULT|  )", "", path.read_text()))
+    assert len(base.rules.inputs) == 13
+    assert list(base.rules.rules) == ["example"]
+    assert len(base.run(heart_cases)["heart_disease_rules"]) == 303
+    cli("fmt", path, "--check")
+
+
+def test_rules_are_replaced_only_with_force(cli, heart_cases, saved):
+    arguments = "init", heart_cases, "--target", "heart_disease", "-o", (path := saved("mine", "new.rules"))
+    assert "--force" in cli(*arguments, status=1).stderr
+    assert path.read_text() == "mine"
+    cli(*arguments, "--force")
+    assert "INPUT age" in path.read_text()
+
+
+def test_what_is_left_out():
+    random = np.random.default_rng(0)
+    useless = {
+        "n": random.permutation(40),
+        "PatientID": [7, 8, 9, 10] * 10,
+        "patient_no": random.integers(0, 15, 40),
+        "name": [f"P{number}" for number in range(40)],
+        "postcode": [f"0{number * 37}" for number in range(40)],
+        "seen": ["02/03/2024", "2024-03-04"] * 20,
+        "site": ["A"] * 40,
+        "blank": ["", "?"] * 20,
+        "ward": ["a", "b"] * 20,
+    }
+    useful = {
+        "income": np.sort(random.choice(90_000, 40, replace=False)),
+        "NO": random.random(40),
+        "number_of_falls": random.integers(0, 5, 40),
+        "valid": ["Y", "no"] * 20,
+    }
+    draft = draft_base(useless | useful | {"state": OUTCOMES}, "state", group="ward")
+    assert list(draft.left_out) == list(useless)
+    assert [each.kind for each in draft.base.inputs.values()] == ["number", "number", "number", "fact"]
+
+
+def test_kinds_of_column():
+    table = {
+        "Pain type": ["Sharp pain", "sharp_pain", "dull", "dull"] * 10,
+        "children": ["0", "1", "2.0", "3+"] * 10,
+        "continent": ["NA", "EU", "AS", "EU"] * 10,
+        "colour": ["red", "blue", "NA"] * 13 + ["green"],
+        "dose (mg)": [f"{number},5" for number in range(39)] + ["n.d."],
+        "state": OUTCOMES,
+    }
+    draft = draft_base(table, "state")
+    inputs = draft.base.inputs
+    assert [each.values for each in inputs.values()][:4] == [
+        ("dull", "Sharp_pain"),
+        ("0", "1", "2", "3+"),
+        ("AS", "EU", "NA"),
+        ("blue", "green", "red"),
+    ]
+    assert [name for name, each in inputs.items() if each.allows_others] == ["colour"]
+    assert (inputs["dose_mg"].column, inputs["dose_mg"].codes) == ("dose (mg)", (("n.d.", None),))
+    assert any("n.d." in note for note in draft.notes)
+    assert not draft_base(table, "state", terms=False).base.inputs["dose_mg"].terms
+
+
+def test_an_opened_table_serves_twice(saved):
+    table = open_table(saved("Study\n\nweight;state\n70,5;ill\n1,125;well\n"))
+    cases = read_cases(table, draft_base(table, "state").base, labels=True).cases
+    assert cases.column("weight").tolist() == [70.5, 1.125]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x;y\n1,234;a\n5;b\n", '"1,234" is ambiguous'),
+        ("x,y\n" + "".join(f"{n % 3},{n}.5\n" for n in range(30)), "holds a quantity"),
+        ("x,y\n1,a\n2,a\n", "only one value"),
+        ("x,y\n", "no cases"),
+        ("x,yy\n1,a\n", "Did you mean yy?"),
+        ("id,y\n1,a\n2,b\n", "no column can serve"),
+        ("x,y\n1,a\n2\n", "row 3: this row is short"),
+    ],
+)
+def test_what_cannot_be_drafted(text, message, cli, saved, tmp_path):
+    assert message in cli("init", saved(text), "--target", "y", "-o", tmp_path / "new.rules", status=1).stderr
+
+
+awkward = st.sampled_from(
+    [
+        "IF",
+        "a b",
+        "a_b",
+        "A B",
+        "1",
+        "01",
+        "1.0",
+        "1,5",
+        "2",
+        "NA",
+        "yes",
+        "unknown",
+        "é",
+        "e\u0301",
+        "'=x",
+        "=x",
+        "inf",
+        "",
+    ]
+)
+words = awkward | st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), max_size=4)
+
+
+@given(st.lists(words, min_size=1, max_size=4, unique_by=str.strip), st.lists(words, min_size=2, max_size=12))
+def test_any_draft_loads_and_reads_its_table(tmp_path_factory, headings, cells):
+    path = tmp_path_factory.mktemp("drafts") / "cases.csv"
+    rows = [[*np.roll(cells, -row)[np.arange(len(headings)) % len(cells)], row % 3, OUTCOMES[row]] for row in range(40)]
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([[*headings, "third", "state"], *rows])
+    draft = draft_base(path, "state")
+    base = hes.parse(print_rules(draft.base)).rules
+    assert base == draft.base
+    table = read_cases(path, base, labels=True)
+    assert len(table.cases) == 40
+    assert len(set(table.positions.values())) == len(base.inputs) + 1
+
+
+@given(st.lists(st.floats(), max_size=30))
+def test_terms_are_in_order(values):
+    terms = draft_terms(values)
+    assert bool(terms) == (len({value for value in values if abs(value) < 1e300}) > 1)
+    assert all(sorted(set(term.points)) == list(term.points) for term in terms)
+
+
+def test_round_numbers():
+    assert [round_number(*pair) for pair in [(123.456, 60), (0.30000004, 1), (-1234, 1000)]] == [125, 0.3, -1200]
+    assert [term.points for term in draft_terms(np.arange(201))] == [(30, 100), (30, 100, 170), (100, 170)]

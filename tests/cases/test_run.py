@@ -1,0 +1,106 @@
+"""`hes run`."""
+
+import csv
+import datetime
+import subprocess
+import sys
+
+import openpyxl
+import polars as pl
+import pytest
+
+from hes.cases import delimited
+
+ADDED = ["risk_conclusion", "risk_verdict", "risk_rules", "risk_network", "risk_score_low", "risk_score_high"]
+NOTES = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", "<r><t>x</t></r>", "-1.5", "007", "12345678901234567890", "++"]
+
+
+def test_the_table_comes_back_with_its_answers(cli, rules, clean, saved, any_size):
+    result = cli("run", rules, saved(clean))
+    added = [",".join(ADDED), "high,concluded,high,,0.25,0.775", *["high,concluded,high,,0.25,0.5"]]
+    added.append("low,concluded,low,,0.25,0.0")
+    assert result.stdout.splitlines() == [",".join(pair) for pair in zip(clean.splitlines(), added, strict=True)]
+    assert result.stderr == "risk: 3 cases, 3 concluded.\n"
+
+
+def test_skipped_rows_are_invalid_and_keep_their_cells(run, clean, saved, any_size):
+    rows = run(saved(clean.replace("63", "sixty") + "010,5\n011,5,5,EU,1,no,low,extra\n"), "--skip-bad")
+    assert [row["risk_verdict"] for row in rows] == ["invalid", "concluded", "concluded", "invalid", "invalid"]
+    assert [rows[0][name] for name in ("age", *ADDED)] == ["sixty", "", "invalid", "", "", "", ""]
+    assert rows[4]["risk"] == "low,extra"
+
+
+def test_a_missing_column_may_be_allowed(run, saved):
+    assert run(saved("age\n80\n"), "--allow-missing")[0]["risk_verdict"] == "unsettled"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
+@pytest.mark.parametrize("count", [0, 3, 300])
+def test_a_result_can_be_run_again(suffix, count, run, clean, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 1000)
+    header, *lines = clean.splitlines(keepends=True)
+    run(saved(header + "".join(lines) * (count // 3)), "-o", answers := tmp_path / f"answers.{suffix}")
+    rows = run(answers)
+    assert [row["id"] for row in rows] == ["007", "008", "009"] * (count // 3)
+    assert all(row["risk_rules"] == row["risk_rules_earlier"] != "" for row in rows)
+
+
+@pytest.fixture
+def noted(saved):
+    lines = [f"{note},50,-950,EU,1,no\n" for note in NOTES]
+    return saved("=note,age,monthly_income,region,grade,smoker\n" + "".join(lines))
+
+
+def test_no_text_becomes_a_formula_in_csv(run, noted, any_size):
+    rows = run(noted)
+    assert [row["'=note"] for row in rows] == [f"'{note}" for note in NOTES[:4]] + NOTES[4:]
+    assert rows[0]["monthly_income"] == "-950"
+
+
+def test_no_text_becomes_a_formula_in_excel(run, noted, tmp_path):
+    run(noted, "-o", path := tmp_path / "answers.xlsx")
+    sheet = openpyxl.load_workbook(path).active
+    assert [cell.value for cell in sheet["A"]] == ["=note", *NOTES[:5], -1.5, *NOTES[6:]]
+    assert {cell.data_type for cell in sheet["A"]} == {"s", "n"}
+    assert sheet["C2"].value == -950
+
+
+def test_parquet_keeps_types(run, clean, saved, tmp_path):
+    run(saved(clean), "-o", first := tmp_path / "first.parquet")
+    frame = pl.read_parquet(first)
+    assert (frame["id"][0], frame["age"].to_list()) == ("007", [63, 41.5, None])
+    odd = {"day": datetime.date(2024, 1, 2), "span": datetime.timedelta(1), "tags": pl.lit(["a"]), "raw": pl.lit(b"x")}
+    frame.with_columns(**odd).write_parquet(second := tmp_path / "second.parquet")
+    assert run(second)[0]["day"] == "2024-01-02"
+    run(second, "-o", tmp_path / "third.xlsx")
+    assert run(tmp_path / "third.xlsx")[0]["day"] == "2024-01-02"
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_a_late_fault_leaves_everything_as_it_was(suffix, cli, rules, clean, saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 100)
+    cases = saved(clean + "1,5,5,EU,1,no,low\n" * 300 + "1,bad,5,EU,1,no,low\n")
+    old = saved("old", f"answers.{suffix}")
+    cli("run", rules, cases, "-o", old, status=1)
+    assert old.read_text() == "old"
+    assert set(tmp_path.iterdir()) == {rules, cases, old}
+    assert not cli("run", rules, cases, status=1).stdout
+
+
+def test_no_file_that_is_read_is_written(cli, rules, clean, saved, tmp_path):
+    cases = saved(clean)
+    (tmp_path / "soft.csv").symlink_to(cases)
+    (tmp_path / "hard.csv").hardlink_to(rules)
+    for name in ("cases.csv", "soft.csv", "hard.csv"):
+        assert "reads that file" in cli("run", rules, cases, "-o", tmp_path / name, status=1).stderr
+    assert "cannot be written as .xls" in cli("run", rules, cases, "-o", tmp_path / "a.xls", status=1).stderr
+    assert "folder does not exist" in cli("run", rules, cases, "-o", tmp_path / "no" / "a.csv", status=1).stderr
+    assert cases.read_text(encoding="utf-8") == clean
+
+
+def test_a_closed_pipe_is_quiet(rules, clean, saved):
+    command = [sys.executable, "-m", "hes", "run", rules, saved(clean + "1,5,5,EU,1,no,low\n" * 5000)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        assert next(csv.reader(process.stdout))[-6:] == ADDED
+        process.stdout.close()
+        assert process.stderr.read() == ""
