@@ -1,0 +1,72 @@
+"""How well a base does on labelled cases and on its own tests."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.analysis.expectations import outcomes
+from hes.arrays import Flags, Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.answers import TOLERANCE, Answers
+from hes.engine.program import Program
+from hes.language.tree import Expectation, Output, RuleBase
+
+HeldTests = frozenset[tuple[int, Expectation]]
+
+
+class Record(NamedTuple):
+    """Totals over the outputs that have classes. As tuples, the lower record is the better."""
+
+    missed: float  # The COST of the cases whose class does not win outright: a tie classifies nothing.
+    mistaken: float  # The COST of the wrong answers, where a tie goes to the first class.
+    squared_error: float
+    right: int
+    answers: int
+
+    @property
+    def accuracy(self) -> float:
+        return self.right / self.answers
+
+    def no_worse_than(self, other: "Record") -> bool:
+        return self.missed <= other.missed and self.mistaken <= other.mistaken
+
+
+def judged_outputs(base: RuleBase, cases: Cases) -> list[Output]:
+    return [each for each in base.outputs.values() if each.kind == "category" and cases.labelled(each.name).any()]
+
+
+def classes_of(output: Output, cases: Cases) -> Ints:
+    """Each case's true class, or -1."""
+    return np.nan_to_num(cases.labels[output.name], nan=-1).astype(np.intp)
+
+
+def costs_of(output: Output, classes: Ints) -> Floats:
+    """What missing each case costs, which is nothing where its class is not known."""
+    return np.array([*map(output.cost, output.values), 0.0])[classes]
+
+
+def targets_of(output: Output, classes: Ints) -> Flags:
+    """Shaped (class, case)."""
+    targets: Flags = np.arange(len(output.values))[:, None] == classes
+    return targets
+
+
+def record_of(program: Program, cases: Cases) -> Record:
+    answers, totals = program.run(cases), np.zeros(5)
+    for output in judged_outputs(program.base, cases):
+        each, classes = answers[output.name], classes_of(output, cases)
+        costs, right = costs_of(output, classes), (each.answer == classes) & (classes >= 0)
+        squares = ((targets_of(output, classes) - each.scores) ** 2).sum(axis=0)
+        totals += costs @ (~right | _tied(each)), costs @ ~right, costs @ squares, right.sum(), (classes >= 0).sum()
+    missed, mistaken, squared_error, right_count, count = totals.round(6).tolist()
+    return Record(missed, mistaken, squared_error, int(right_count), int(count))
+
+
+def _tied(answers: Answers) -> Flags:
+    scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -np.inf, answers.scores)
+    tied: Flags = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
+    return tied
+
+
+def held_tests(program: Program) -> HeldTests:
+    return frozenset((each.position, each.expectation) for each in outcomes(program) if each.holds)

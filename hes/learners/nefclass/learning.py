@@ -1,0 +1,155 @@
+"""The whole method: rule learning, and then the training of the fuzzy sets."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hes.cases.cases import Cases
+from hes.engine.program import Program
+from hes.errors import SettingError
+from hes.language.conditions import Condition
+from hes.language.edits import without
+from hes.language.meaning import canonical, needed_by
+from hes.language.names import tidy_name
+from hes.language.source import Comments
+from hes.language.tree import Conclusion, Rule, RuleBase, Test
+from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output
+from hes.learners.nefclass import candidates
+from hes.learners.nefclass.candidates import Candidate
+from hes.learners.nefclass.judging import held_tests, record_of
+from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
+from hes.learners.nefclass.settings import NefclassSettings
+from hes.learners.nefclass.training import trained_sets
+from hes.learners.nefclass.variables import correlations, extent_of, readings_of
+
+MOST_INPUTS = 16  # In one rule, unless the user asks for more.
+_CONDITION_PRICE = 0.5  # In cases: what a condition must gain for a larger base to be preferred.
+
+
+def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | None = None) -> RuleBase:
+    """`base` declares the inputs and one output. Any rules and terms in it are prior knowledge."""
+    settings = settings or NefclassSettings()
+    output = sole_output(base)
+    cases, classes = labelled_cases(output, cases)
+    check_two_classes(output, classes)
+    if settings.only == "sets" and not base.rules:
+        raise SettingError("Training only the fuzzy sets needs prior rules, and there are none.")
+    start = unweighted(base)
+    drafts = [start] if settings.only == "sets" else _RuleLearner(start, cases, settings).drafts()
+    learned = (each if settings.only == "rules" else trained_sets(each, cases, settings) for each in drafts)
+    return min(learned, key=lambda each: _merit(each, cases))
+
+
+def _merit(base: RuleBase, cases: Cases) -> float:
+    return record_of(Program(base), cases).missed + _CONDITION_PRICE * base.condition_count
+
+
+class _RuleLearner:
+    def __init__(self, base: RuleBase, cases: Cases, settings: NefclassSettings) -> None:
+        self.base, self.cases, self.settings = base, cases, settings
+        self.output = sole_output(base)
+        self.classes = cases.labels[self.output.name].astype(np.intp)
+        self.readings = readings_of(base, cases)
+        self.competing = [
+            rule for rule in base.rules.values() if settings.relearn and rule.standing == "open" and is_plain_vote(rule)
+        ]
+        self.kept = [rule for rule in base.rules.values() if rule not in self.competing]
+
+    def drafts(self) -> Iterator[RuleBase]:
+        """Bases with rules over more and more of the variables that go most closely with the class."""
+        strength = correlations(self.base, self.cases, self.readings, self._usable())
+        ranked = sorted(strength, key=lambda name: -strength[name])[: self.settings.max_inputs or MOST_INPUTS]
+        if not ranked and not self.base.rules:
+            raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
+        if not ranked:
+            yield self.base
+            return
+        counts = [] if self.settings.max_inputs else [each for each in (1, 2, 3, 4, 6, 9) if each < len(ranked)]
+        for count in [*counts, len(ranked)]:
+            yield self._draft([name for name in self.readings if name in ranked[:count]])
+
+    def _usable(self) -> Iterator[str]:
+        barred = {name for name, each in self.base.variables.items() if each.protected} | {self.output.name}
+        for name, values in self.readings.items():
+            low, high = extent_of(values)
+            rests_on = needed_by(self.base, [name]) if name in self.base.derived else {name}
+            if low < high and not rests_on & barred:
+                yield name
+
+    def _draft(self, names: Sequence[str]) -> RuleBase:
+        base = with_even_terms(self.base, self.readings, names, self.settings.sets)
+        terms = candidates.best_terms(base, self.cases, names)
+        tests = {name: self._tests(base, name) for name in names}
+        priors = {canonical(candidates.plain(rule.condition)) for rule in base.rules.values()}
+        found = candidates.proposed(terms, tests, self.classes)
+        if priors:
+            found = [each for each in found if canonical(candidates.plain(each)) not in priors]
+        voting = [rule for rule in self.kept if is_plain_vote(rule)]
+        if not found and not self.competing:
+            return base
+        rated = candidates.rated(base, self.output, self.cases, [*voting, *self.competing, *found])
+        kept = [replace(each, label=self._label(rule)) for each, rule in zip(rated, voting, strict=False)]
+        return self._written(base, self._selected(rated[len(voting) :], kept))
+
+    def _tests(self, base: RuleBase, name: str) -> list[Condition]:
+        tests, choice = candidates.tests_of(base.variables[name]), self.settings.pass_unknown
+        if name not in base.inputs or base.inputs[name].only_if:  # `IS UNKNOWN` would not tell of the value tested.
+            return tests
+        passes = choice == "all" or (choice == "seen" and np.isnan(self.cases.column(name)).any())
+        return [candidates.or_unknown(test, name) for test in tests] if passes else tests
+
+    def _label(self, rule: Rule) -> int:
+        return self.output.values.index(rule.conclusions[0].value or "")
+
+    def _selected(self, rated: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
+        limit, count = self.settings.max_rules, len(self.output.values)
+        by_class = self.settings.selection == "best_per_class"
+        if limit is None:
+            return candidates.covering(rated, kept, count, by_class)
+        if not by_class:
+            return candidates.best(rated, limit - len(self.kept))
+        quota = limit // len(np.unique(self.classes))
+        quotas = [quota - sum(each.label == label for each in kept) for label in range(count)]
+        return candidates.best_per_class(rated, limit - len(self.kept), quotas)
+
+    def _written(self, base: RuleBase, chosen: Sequence[Candidate]) -> RuleBase:
+        """Prior rules keep their places. New ones come after them, class by class."""
+        winners = {each.prior.name: self._relearned(each.prior, each.label) for each in chosen if each.prior}
+        base = without(base, [rule for rule in self.competing if rule.name not in winners])
+        base = base.with_statements(
+            winners.get(each.name, each) if isinstance(each, Rule) else each for each in base.statements
+        )
+        new = list(self._named(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
+        if not (tests := held_tests(Program(base)) if base.tests else None):
+            return _with_rules(base, new)
+        harmless: list[Rule] = []
+        for rule in new:
+            if tests <= held_tests(Program(_with_rules(base, [*harmless, rule]))):
+                harmless.append(rule)
+        return _with_rules(base, harmless)
+
+    def _relearned(self, rule: Rule, label: int) -> Rule:
+        if label == self._label(rule):
+            return rule
+        # Its reason spoke for another class.
+        return replace(rule, conclusions=(Conclusion(self.output.name, self.output.values[label]),), because="")
+
+    def _named(self, chosen: Iterable[Candidate]) -> Iterator[Rule]:
+        taken = [*self.base.rules, *self.base.variables, *self.base.concepts]
+        counts = [0] * len(self.output.values)
+        for each in chosen:
+            value = self.output.values[each.label]
+            counts[each.label] += 1
+            stem = value if value[:1].isalpha() else f"{self.output.name} {value}"
+            taken.append(tidy_name(f"{stem} {counts[each.label]}", taken))
+            yield Rule(taken[-1], each.condition, (Conclusion(self.output.name, value),))
+
+
+def _with_rules(base: RuleBase, rules: Sequence[Rule]) -> RuleBase:
+    """The base with these rules before its closing tests."""
+    if not rules:
+        return base
+    place = 1 + max(at for at, each in enumerate(base.statements) if not isinstance(each, Test))
+    first = replace(rules[0], comments=Comments(("",)))
+    return base.with_statements([*base.statements[:place], first, *rules[1:], *base.statements[place:]])

@@ -1,0 +1,167 @@
+"""Training the fuzzy sets of a min-max base, by NEFCLASS's heuristic."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from hes.arrays import Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.graph import Link
+from hes.engine.logic_steps import Hedges, Junctions, Negations
+from hes.engine.program import Program
+from hes.engine.step import Point, Sheet
+from hes.language.conditions import HasTerm, walk
+from hes.language.meaning import locked_parts
+from hes.language.tree import Output, RuleBase, Term, Variable
+from hes.learners.nefclass.judging import classes_of, costs_of, held_tests, judged_outputs, record_of, targets_of
+from hes.learners.nefclass.sets import Partition
+from hes.learners.nefclass.settings import SetTraining
+from hes.learners.nefclass.variables import extent_of, readings_of
+
+_BATCHES = 4  # In an epoch, unless their size is given.
+_LEAST_PULL = 0.01  # Lets a wrong rule move even where it fires fully.
+_REACH = 0.25  # The pull of a case that no rule fires on. It is the strongest that a firing rule feels.
+_MOST_PULLS = 8  # A set that more cases of a batch pull at moves by this many times their mean.
+
+
+def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBase:
+    """The base with the best sets seen, the untrained ones included. Locked terms and tests that hold are kept."""
+    trainer = _Trainer(base, cases, settings)
+    if not trainer.sets:
+        return base
+    program, random = trainer.program, np.random.default_rng(settings.seed)
+    teaching, judging = _split(cases, settings)
+    tests, best, best_terms, idle = held_tests(program), record_of(program, judging), {}, 0
+    size = settings.batch_size or -(-len(teaching) // _BATCHES)
+    for _ in range(settings.epochs):
+        order = random.permutation(len(teaching))
+        for start in range(0, len(order), size):
+            trainer.learn_from(teaching.take(order[start : start + size]))
+        terms = trainer.adopt_round_terms()
+        record, idle = record_of(program, judging), idle + 1
+        if record < best and tests <= held_tests(program):
+            best, best_terms, idle = record, terms, 0
+        if idle >= settings.patience:
+            break
+    return base.with_statements(
+        replace(each, terms=tuple(best_terms.get((each.name, term.name), term) for term in each.terms))
+        if isinstance(each, Variable)
+        else each
+        for each in base.statements
+    )
+
+
+def _split(cases: Cases, settings: SetTraining) -> tuple[Cases, Cases]:
+    """The cases that move the sets, and those that judge them."""
+    if not settings.validation:
+        return cases, cases
+    from hes.analysis.folds import folds
+
+    teaching, judging = folds(cases, round(1 / settings.validation), settings.seed)[0]
+    return cases.take(teaching), cases.take(judging)
+
+
+class _Trainer:
+    """The engine works out every degree. This only finds the set that is to blame for each vote, and moves it."""
+
+    def __init__(self, base: RuleBase, cases: Cases, settings: SetTraining) -> None:
+        self.rate, self.outputs = settings.learning_rate, judged_outputs(base, cases)
+        self.partitions = list(_partitions(base, cases, settings))
+        places = {
+            (each.variable.name, term.name): (each, place)
+            for each in self.partitions
+            for place, term in enumerate(each.terms)
+        }
+        self.program = program = Program(base, tuned_terms=places)
+        slots: dict[tuple[str, str], list[int]] = {}
+        for slot, key in enumerate(program.parameter_keys):
+            if isinstance(key, Point):
+                slots.setdefault((key.variable, key.term), []).append(slot)
+        self.names, self.sets = list(slots), [places[name] for name in slots]
+        self.slots = [slot for each in slots.values() for slot in each]
+        self.set_rows = self._rows(HasTerm(*name) for name in slots)
+        self.value_rows = np.array([program.row(program.graph.value_of(name)) for name, _ in slots], dtype=np.intp)
+        self.voters = [self._voters(output, program.graph.votes[output.name]) for output in self.outputs]
+
+    def learn_from(self, batch: Cases) -> None:
+        self._adopt(partition.points(place) for partition, place in self.sets)
+        middles = np.array([partition.sets[place].middle for partition, place in self.sets])
+        totals = np.zeros((3, len(self.sets)))
+        for _, block in self.program.blocks(batch):
+            sheet = self.program.trace(block)
+            for which, values, errors in self._blame(sheet, block):
+                pulls = errors * np.sign(values - middles[which]), errors, None
+                totals += [np.bincount(which, each, len(self.sets)) for each in pulls]
+        for (partition, place), (towards, wider, count) in zip(self.sets, totals.T.tolist(), strict=True):
+            if count:
+                unit = self.rate * partition.sets[place].width * min(1, _MOST_PULLS / count)
+                partition.move(place, unit * towards, unit * wider)
+
+    def adopt_round_terms(self) -> dict[tuple[str, str], Term]:
+        """Have the program run the terms as they would be saved."""
+        terms = {(each.variable.name, term.name): term for each in self.partitions for term in each.written()}
+        self._adopt(terms[name].points for name in self.names)
+        return terms
+
+    def _adopt(self, points: Iterable[tuple[float, ...]]) -> None:
+        self.program.parameters[self.slots] = [point for each in points for point in each]
+
+    def _rows(self, conditions: Iterable[HasTerm]) -> Ints:
+        return np.array([self.program.row(each) for each in conditions], dtype=np.intp)
+
+    def _voters(self, output: Output, links: list[Link]) -> tuple[Ints, Ints, Floats]:
+        """For each vote, its condition's row, its class, and -1 if it is against that."""
+        rows = [self.program.row(link.rule.condition) for link in links if link.rule]
+        classes = [output.values.index(link.conclusion.value or "") for link in links]
+        signs = [-1.0 if link.conclusion.against else 1.0 for link in links]
+        return np.array(rows, dtype=np.intp), np.array(classes, dtype=np.intp), np.array(signs)
+
+    def _blame(self, sheet: Sheet, cases: Cases) -> Iterator[tuple[Ints, Floats, Floats]]:
+        """For each rule that fires on a case: the set that limits it, the case's value there, and the error."""
+        limiting = self._limiting_sets(sheet)
+        for output, (rows, voted, signs) in zip(self.outputs, self.voters, strict=True):
+            classes = classes_of(output, cases)
+            costs = costs_of(output, classes) / max(map(output.cost, output.values))
+            shortfall = (targets_of(output, classes) - sheet.scores(output.name)) * costs
+            degrees, blamed = sheet.table[rows, 0], limiting[rows, 0]
+            silent = ~sheet.scores(output.name).any(axis=0)
+            pulls = np.where(degrees > 0, degrees * (1 - degrees) + _LEAST_PULL, _REACH * silent)
+            errors = pulls * shortfall[voted] * signs[:, None] * np.sign(blamed)
+            vote, case = np.nonzero(errors)
+            which = np.abs(blamed[vote, case]) - 1
+            yield which, sheet.table[self.value_rows[which], 0, case], errors[vote, case]
+
+    def _limiting_sets(self, sheet: Sheet) -> Ints:
+        """Shaped like the table: which set, counted from 1, gives each degree. Negative under a NOT, and 0 for none."""
+        table, found = sheet.table, np.zeros(sheet.table.shape, dtype=np.intp)
+        exact = table[self.value_rows, :1] == table[self.value_rows, -1:]
+        found[self.set_rows] = exact * np.arange(1, len(self.sets) + 1)[:, None, None]
+        for step in self.program.steps:
+            if isinstance(step, Junctions):
+                for operands in step.operands[::-1]:  # Among equals, the first is written last.
+                    np.copyto(found[step.rows], found[operands], where=table[operands] == table[step.rows])
+            elif isinstance(step, Negations):
+                found[step.rows] = -found[step.operands[0], ::-1]
+            elif isinstance(step, Hedges):
+                found[step.rows] = found[step.operands[0]]
+        return found
+
+
+def _partitions(base: RuleBase, cases: Cases, settings: SetTraining) -> Iterator[Partition]:
+    tested = {part.name for rule in base.rules.values() for part in walk(rule.condition) if isinstance(part, HasTerm)}
+    locked = locked_parts(base).terms
+    for name, values in readings_of(base, cases).items():
+        low, high = extent_of(values)
+        if name in tested and low < high:
+            variable = base.variables[name]
+            fixed = {term.name for term in variable.terms if (name, term.name) in locked} | _in_words(variable, cases)
+            yield Partition(variable, (low, high), fixed, settings.constraints)
+
+
+def _in_words(variable: Variable, cases: Cases) -> set[str]:
+    """Terms that cases give as values. Moving one would change those cases."""
+    if cases.highs is None or variable.name not in cases.inputs:
+        return set()
+    row = cases.inputs.index(variable.name)
+    return {term.name for term in variable.terms} if (cases.values[row] < cases.highs[row]).any() else set()
