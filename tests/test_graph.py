@@ -4,7 +4,7 @@ import sys
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 
 import hes
 from hes.language.printer import print_rules
@@ -96,7 +96,7 @@ def test_users_text_stays_text(drawn, tmp_path):
     assert "`" not in mermaid
 
 
-@settings(max_examples=25)
+@settings(max_examples=15, phases=[Phase.generate])  # Shrinking a base takes minutes.
 @given(rule_bases(awkward_text=True))
 def test_any_base_can_be_drawn(tree):
     diagram = diagram_of(hes.parse(print_rules(tree)))

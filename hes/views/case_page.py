@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.engine.shapes import membership
 from hes.explanation.structure import Explanation, Finding, Node, OutputExplanation, Reason, descend
-from hes.language.meaning import fingerprint
+from hes.explanation.wording import degree_text
 from hes.language.tree import RuleBase, Variable
-from hes.network.network import Hybrid
 from hes.views.chain_picture import Picture, chain_picture
-from hes.views.pages import render
+from hes.views.pages import about, render
 from hes.views.plots import Plot, term_plot, window
+
+_DEEPEST_INDENT = 7  # Deeper levels are numbered: a phone has no room, and Markdown viewers give up.
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,23 @@ class Step(NamedTuple):
     node: Node
     repeated: bool  # Its parts stand further up.
 
+    @property
+    def indent(self) -> int:
+        return min(self.level, _DEEPEST_INDENT)
+
+    @property
+    def lead(self) -> str:
+        """What stands before the node's label."""
+        kind = f"{self.node.kind} " * (self.node.kind in ("rule", "concept"))
+        return f"[{self.level}] " * (self.level > _DEEPEST_INDENT) + kind
+
+    @property
+    def outcome(self) -> str:
+        node = self.node
+        weight = f", weight {node.weight:g}" * (node.weight != 1)
+        found = f"; {node.statement}" * (node.statement not in ("", node.label))
+        return f"{node.strength} ({degree_text(node.low, node.high)}){weight}{found}{', as above' * self.repeated}"
+
 
 @dataclass(frozen=True)
 class ClassSection:
@@ -78,23 +95,16 @@ class ClassSection:
 class CasePages:
     """Writes the pages of one base."""
 
-    def __init__(self, hybrid: Hybrid, suffix: str) -> None:
-        self.hybrid, self.suffix = hybrid, suffix
-
-    @cached_property
-    def about(self) -> dict[str, object]:
-        """What every page says of the base."""
-        rules = self.hybrid.rules
-        return {"title": rules.title or "Report", "fingerprint": fingerprint(rules)[:16]}
+    def __init__(self, base: RuleBase, suffix: str) -> None:
+        self.base, self.suffix, self.about = base, suffix, about(base)
 
     def text(self, explanation: Explanation, origin: Origin | None = None) -> str:
-        base = self.hybrid.rules
         return render(
             f"case{self.suffix}",
             explanation=explanation,
             origin=origin,
             sections=[ClassSection(each) for each in explanation.values()],
-            plots=list(_plots(base, explanation)),
+            plots=list(_plots(self.base, explanation)),
             **self.about,
         )
 

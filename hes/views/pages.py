@@ -2,16 +2,23 @@
 
 import re
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from hes.counting import counted
+from hes.errors import FileError
 from hes.explanation import wording
+from hes.files import PathLike
+from hes.language.meaning import fingerprint
+from hes.language.tree import RuleBase
 from hes.version import VERSION
 from hes.views.figures import percent
 from hes.views.text import printable
+
+FORMATS = {".html": ".html", ".htm": ".html", ".md": ".md", ".markdown": ".md"}  # By the suffix of a file.
 
 # What Markdown would obey anywhere in a line, what it would make a link of, and what would start a list or heading.
 _MARKDOWN_SYNTAX = re.compile(
@@ -26,6 +33,18 @@ _FILTERS: dict[str, Any] = {
     "rough_percent": wording.percent,
     "series": wording.series,
 }
+
+
+def format_of(path: PathLike) -> str:
+    """The suffix of the templates for a page of this name."""
+    if (suffix := Path(path).suffix.lower()) not in FORMATS:
+        raise FileError(f"{path}: the name of a report must end in .html or .md.")
+    return FORMATS[suffix]
+
+
+def about(rules: RuleBase) -> dict[str, str]:
+    """What every page says of its base."""
+    return {"title": rules.title or "Report", "fingerprint": fingerprint(rules)[:16]}
 
 
 def render(template: str, **values: Any) -> str:

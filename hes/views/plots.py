@@ -1,7 +1,7 @@
 """Small line plots, worked out to the point where a template can draw them as SVG."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
@@ -76,7 +76,7 @@ def term_plot(terms: tuple[Term, ...], across: Span) -> Plot:
     return Plot.of(axes, (axes.curve(t.name, xs, membership(t, xs)) for t, xs in zip(terms, samples, strict=True)))
 
 
-def series_plot(series: dict[str, Sequence[float]]) -> Plot:
+def series_plot(series: Mapping[str, Sequence[float]]) -> Plot:
     """Values by step, counted from 0. A lone value is drawn as a level line."""
     values = [value for each in series.values() for value in each]
     axes = Axes(

@@ -13,16 +13,15 @@ from hes.cases.headings import find_column
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.reader import CaseTable
 from hes.cases.survey import Survey
-from hes.errors import CaseError, FileError
+from hes.errors import CaseError
 from hes.explanation.explanation import Explainer
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation, OutputExplanation
 from hes.network.network import Hybrid
 from hes.views.case_page import CasePages, Origin
-from hes.views.pages import render
+from hes.views.pages import format_of, render
 from hes.views.report_folder import INDEX, page_name
 
-SUFFIXES = {".html": ".html", ".htm": ".html", ".md": ".md", ".markdown": ".md"}  # And the format of each.
 URGENCY = ("invalid", "disputed", "undecided", "unsettled", "concluded")
 _SIGNS_OF_AN_ID = ("an identifier", "running numbers", "identifiers")  # In a survey's reason, the surest first.
 
@@ -31,10 +30,7 @@ def write_case_report(
     hybrid: Hybrid, explanation: Explanation, path: files.PathLike, origin: Origin | None = None
 ) -> None:
     """One case's page, as HTML or Markdown by the suffix of `path`."""
-    suffix = SUFFIXES.get(Path(path).suffix.lower())
-    if suffix is None:
-        raise FileError(f"{path}: the name of a report must end in .html or .md.")
-    files.write_text(path, CasePages(hybrid, suffix).text(explanation, origin))
+    files.write_text(path, CasePages(hybrid.rules, format_of(path)).text(explanation, origin))
 
 
 class Entry(NamedTuple):
@@ -72,7 +68,7 @@ class Report:
 
     def pages(self, numbers: Sequence[int], suffix: str, progress: Callable[[int], None]) -> Iterator[tuple[str, str]]:
         """The name and text of each page, one at a time, and last of the index."""
-        writer, entries = CasePages(self.hybrid, suffix), []
+        writer, entries = CasePages(self.hybrid.rules, suffix), []
         for number in numbers:
             origin = self.origin(number)
             if self.table.valid[number - 1]:

@@ -38,9 +38,10 @@ def command(
     **reading: Any,
 ) -> None:
     """Write a page for each case, fit to print and sign, and an index."""
-    from hes.views.report import SUFFIXES, Report, write_case_report
+    from hes.views.pages import FORMATS
+    from hes.views.report import Report, write_case_report
 
-    page_format = None if Path(output).is_dir() else SUFFIXES.get(Path(output).suffix.lower())
+    page_format = None if Path(output).is_dir() else FORMATS.get(Path(output).suffix.lower())
     if page_format and (number is None or (form and page_format != f".{form}")):
         raise click.UsageError("After -o, name a folder. One page needs --case N, and gets its format from its name.")
     if page_format:

@@ -1,0 +1,54 @@
+"""The page of a refinement: its accuracy, its changes with their evidence, its terms and its search."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from hes import files
+from hes.analysis.changes import grouped
+from hes.language.tree import RuleBase, Variable
+from hes.refinement.result import Generation, Refinement
+from hes.views.pages import about, format_of, render
+from hes.views.plots import Plot, series_plot, term_plot, window
+
+
+class TermChange(NamedTuple):
+    variable: Variable
+    before: Plot | None  # None where it had no terms,
+    after: Plot | None  # or has none left.
+
+
+class Search(NamedTuple):
+    output: str
+    generations: Sequence[Generation]
+    plot: Plot
+
+
+def write_refinement_page(refinement: Refinement, path: files.PathLike) -> None:
+    """As HTML or Markdown, by the suffix of `path`."""
+    after = refinement.base.rules
+    text = render(
+        f"refinement{format_of(path)}",
+        refinement=refinement,
+        sizes=[(len(each.rules), each.condition_count, len(each.concepts)) for each in (refinement.before, after)],
+        groups=grouped(refinement.changes),
+        terms=list(_term_changes(refinement.before, after)),
+        searches=list(_searches(refinement.generations)),
+        **about(after),
+    )
+    files.write_text(path, text)
+
+
+def _term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:
+    """Both plots of a number have the same scale."""
+    for name, variable in {**before.variables, **after.variables}.items():
+        old, new = (base.variables[name].terms if name in base.variables else () for base in (before, after))
+        if old != new:
+            across = window(old + new, variable.range)
+            yield TermChange(variable, *(term_plot(terms, across) if terms else None for terms in (old, new)))
+
+
+def _searches(generations: Sequence[Generation]) -> Iterator[Search]:
+    for output in dict.fromkeys(each.output for each in generations):
+        own = [each for each in generations if each.output == output]
+        fitness = {"best": [each.best for each in own], "mean": [each.mean for each in own]}
+        yield Search(output, own, series_plot(fitness))

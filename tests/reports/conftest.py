@@ -1,0 +1,88 @@
+import shutil
+
+import pytest
+
+import hes
+from hes.analysis.changes import changes_between
+from hes.cases.reader import read_cases
+from hes.network.network import Network
+from hes.network.seen import SeenCases
+from hes.refinement.result import Estimate, Generation, Misses, OutputEstimate, Refinement
+
+WARD = """
+TITLE "Ward round"
+INPUT temperature: number 30 .. 45 "°C"
+  normal = falling(37, 38.5)
+  high = rising(37, 38.5)
+INPUT rash: yes/no
+CONCEPT feverish "a raised temperature"
+OUTPUT illness: none, flu, measles
+  ADVICE measles "Isolate the patient."
+RULE warm: IF temperature IS high THEN feverish
+RULE hot: IF feverish THEN illness IS flu WITH 0.8 BECAUSE "Flu brings fever."
+RULE spots: IF rash THEN illness IS measles, illness IS NOT none WITH 0.2
+DEFAULT illness IS none WITH 0.4
+"""
+# Concluded, unsettled, disputed, concluded, and undecided by a tie.
+PATIENTS = """Patient ID,temperature,rash,illness
+007,36.5,yes,measles
+P-10,39,,flu
+P-9,39,yes,flu
+P-2,high,no,flu
+P-1,37.75,no,none
+"""
+
+
+@pytest.fixture
+def ward(tmp_path):
+    """The files of a base whose network weighs a rash less, and which was fitted to the first patient."""
+    rules, cases = hes.parse(WARD).rules, tmp_path / "patients.csv"
+    cases.write_text(PATIENTS, "utf-8")
+    network = Network(hes.parse(WARD.replace("IS measles,", "IS measles WITH 0.6,")).rules)
+    seen = SeenCases().adding(rules, read_cases(cases, rules).cases.take(slice(1)))
+    hes.KnowledgeBase(rules, network, seen).save(tmp_path / "ward.rules")
+    return tmp_path / "ward.rules", cases
+
+
+@pytest.fixture
+def refinement(ward):
+    before = hes.parse(WARD).rules
+    after = hes.parse(
+        WARD.replace("rising(37, 38.5)", "rising(38, 39)").replace("IF feverish", "IF feverish AND NOT rash")
+    )
+    changes = changes_between(before, after.rules, read_cases(ward[1], before).cases)
+    generations = [Generation("illness", at, 0.5 + at / 50, 0.4 + at / 40, 0.02, 0.05, 1) for at in range(5)]
+    figures = OutputEstimate(5, 0.6, 0.8, (0.23, 0.88), (0.38, 0.96), 0.8, 1.0, {"flu": Misses(3, 2, 1)})
+    return Refinement(before, after, 5, changes, generations, Estimate(5, {"illness": figures}), ["Few <b>cases</b>."])
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("Chromium is not installed.")
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=quiet)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file at a phone's width. It may load no other file, raise no error, and not be wider than the screen."""
+    context = browser.new_context(viewport={"width": 360, "height": 740}, offline=True)
+    page, requests, errors = context.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.on("console", lambda message: errors.append(message.text))  # As for whatever the page's policy blocks.
+
+    def open_page(path):
+        requests.clear()
+        page.goto(path.as_uri())
+        assert requests == [path.as_uri()]
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        return page
+
+    yield open_page
+    context.close()
+    assert errors == []

@@ -1,0 +1,175 @@
+"""What `hes report` writes."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from bs4 import BeautifulSoup
+from hypothesis import Phase, given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+import hes
+from hes.cases.values import cases_from_values
+from hes.explanation.explanation import Explainer
+from hes.language.meaning import fingerprint
+from hes.language.printer import print_rules
+from hes.views.refinement_page import write_refinement_page
+from hes.views.report import write_case_report
+from tests.strategies import given_values, rule_bases
+
+both_formats = pytest.mark.parametrize("form", ["html", "md"])
+
+
+def as_html(markdown):
+    return MarkdownIt().enable(["table", "strikethrough"]).render(markdown)
+
+
+def soup_of(path):
+    text = path.read_text("utf-8")
+    return BeautifulSoup(as_html(text) if path.suffix == ".md" else text, "html.parser")
+
+
+def text_of(path):
+    return " ".join(soup_of(path).get_text(" ").split())
+
+
+def cells_of(path):
+    return [[cell.get_text().strip() for cell in row("td")] for row in soup_of(path).select("tbody tr")]
+
+
+@both_formats
+def test_a_page_says_all_that_its_explanation_does(cli, ward, tmp_path, form):
+    cli("report", *ward, "-o", tmp_path / "out", "--format", form)
+    base = hes.load(ward[0])
+    for number, case in [
+        (1, {"temperature": 36.5, "rash": "yes"}),
+        (2, {"temperature": 39}),
+        (3, {"temperature": 39, "rash": 1}),
+    ]:
+        why, text = base.explain(case)["illness"], text_of(tmp_path / "out" / f"case-{number}.{form}")
+        sentences = [why.headline, why.agreement, why.advice or "", *why.summary, *why.suggestions, *why.gaps]
+        sentences += [each.text for each in (*why.counterfactuals, *why.partings)]
+        sentences += [part for each in why.reasons for part in (each.shown, each.because, *each.grounds)]
+        assert [each for each in sentences if each not in text] == []
+        assert fingerprint(base.rules)[:16] in text
+        assert f"hes {hes.__version__}" in text
+        assert ("This case was in training" if number == 1 else "This case was not in training") in text
+
+
+@both_formats
+def test_the_index_puts_first_the_cases_that_need_a_person(cli, ward, tmp_path, form):
+    cli("report", *ward, "-o", tmp_path / "out", "--format", form)
+    index = tmp_path / "out" / f"index.{form}"
+    assert [(row[0], row[1], row[3]) for row in cells_of(index)] == [
+        ("Case 3", "P-9", "rules: measles; network: flu"),
+        ("Case 5", "P-1", "(undecided)"),
+        ("Case 2", "P-10", "(unsettled)"),
+        ("Case 1", "007", "measles"),
+        ("Case 4", "P-2", "flu"),
+    ]
+    links = {link["href"] for link in soup_of(index)("a")}
+    assert links | {index.name} == {each.name for each in index.parent.iterdir()}
+    assert "Row 2 of patients.csv, with Patient ID 007" in text_of(index.with_stem("case-1"))
+
+
+def test_the_case_is_marked_where_it_lies_on_each_curve(cli, ward, tmp_path):
+    cli("report", *ward, "-o", tmp_path / "out")
+    plot = soup_of(tmp_path / "out" / "case-5.html").select_one("svg.plot")
+    ticks = {text.get_text(): float(text["x"]) for text in plot("text")}
+    assert float(plot.select_one("line.case")["x1"]) == pytest.approx(0.25 * ticks["37"] + 0.75 * ticks["38"], abs=0.2)
+    halfway = next(text["y"] for text in plot("text") if text.get_text() == "0.5")
+    assert [dot["cy"] for dot in plot("circle")] == [halfway, halfway]
+    in_words = soup_of(tmp_path / "out" / "case-4.html").select_one("svg.plot")
+    assert float(in_words.select_one("rect.case")["x"]) == pytest.approx(1.5 * ticks["38"] - 0.5 * ticks["37"], abs=0.2)
+
+
+def test_the_picture_runs_from_findings_through_concepts_to_classes(cli, ward, tmp_path):
+    cli("report", *ward, "--case", 3, "-o", tmp_path / "page.html")
+    boxes = soup_of(tmp_path / "page.html").select(".chain div")
+    left = {box.b.get_text(): float(re.search(r"left:([\d.]+)", box["style"])[1]) for box in boxes}
+    assert left["temperature is high"] < left["feverish"] < left["hot"] < left["flu"]
+    assert len(soup_of(tmp_path / "page.html").select(".chain path.against")) == 1
+
+
+def test_a_large_base_gets_a_picture_of_its_strongest_votes(tmp_path):
+    chain = "".join(f"CONCEPT c{at} RULE d{at}: IF {f'c{at - 1}' if at else 'x > 0'} THEN c{at}\n" for at in range(150))
+    votes = "".join(f"RULE r{at}: IF c149 AND x > {at} THEN y IS a WITH {(at + 1) / 100}\n" for at in range(100))
+    base = hes.parse(f"INPUT x: number OUTPUT y: a, b\n{chain}{votes}")
+    write_case_report(base, base.explain({"x": 500}), tmp_path / "page.html")
+    drawn = [each.get_text() for each in soup_of(tmp_path / "page.html").select(".chain .rule b")]
+    assert drawn == [f"r{99 - at}" for at in range(len(drawn))]
+    assert f"leaves out {100 - len(drawn)} weaker votes" in text_of(tmp_path / "page.html")
+
+
+def test_similar_cases_leave_out_the_case_itself(cli, ward, tmp_path):
+    cli("report", *ward, "--case", 1, "--similar", ward[1], "-o", tmp_path / "page.md")
+    table = soup_of(tmp_path / "page.md").find("h3", string="Similar past cases").find_next("tbody")
+    assert sorted(row.td.get_text() for row in table("tr")) == ["2", "3", "4", "5"]
+
+
+def test_skipped_rows_keep_their_numbers_and_head_the_index(cli, ward, tmp_path):
+    ward[1].write_text("temperature,rash\n39,no\nhot,no\n36,yes\n")
+    cli("report", *ward, "-o", tmp_path / "out", status=1)
+    assert not (tmp_path / "out").exists()
+    cli("report", *ward, "-o", tmp_path / "out", "--skip-bad")
+    assert sorted(each.stem for each in (tmp_path / "out").iterdir()) == ["case-1", "case-3", "index"]
+    first = cells_of(tmp_path / "out" / "index.html")[0]
+    assert first[0] == "Case 2"
+    assert "row 3, column temperature" in first[-1]
+    assert "is measles" in text_of(tmp_path / "out" / "case-3.html")
+    assert "skipped" in cli("report", *ward, "-o", tmp_path / "x", "--skip-bad", "--case", 2, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "options", "named"),
+    [
+        ("Name", ["Ada", "Bo", "Cy", "Di", "Ed"], [], "Case 2: Bo"),
+        ("n", [11, 12, 13, 14, 15], [], "Case 2: 12"),
+        ("weight", [70.5, 81, 66, 90, 58], [], "Case 2"),
+        ("bed", ["a", "b", "a", "b", "a"], ["--id", "Bed"], "Case 2: b"),
+    ],
+)
+def test_a_case_is_named_by_the_column_that_looks_like_an_id(cli, ward, tmp_path, heading, cells, options, named):
+    ward[1].write_text(f"temperature,rash,{heading}\n" + "".join(f"39,no,{cell}\n" for cell in cells))
+    cli("report", *ward, "--case", 2, "-o", tmp_path / "page.html", *options)
+    assert soup_of(tmp_path / "page.html").h1.get_text() == named
+
+
+@pytest.mark.parametrize(
+    "text", ["<b>x</b> &amp; `y`", "# [a](b) *c* _d_ ~~e~~", "1. a | b \\", "- ![a](b)", "---", "a_b__c_"]
+)
+def test_text_stays_text_in_markdown(refinement, tmp_path, text):
+    write_refinement_page(replace(refinement, notes=[text]), tmp_path / "page.md")
+    note = soup_of(tmp_path / "page.md")("p")[1]
+    assert (note.get_text(), note.find()) == (text, None)
+
+
+@settings(max_examples=15, phases=[Phase.generate])  # Shrinking a base takes minutes.
+@given(rule_bases(awkward_text=True), st.data())
+def test_any_case_of_any_base_has_a_page(tmp_path_factory, tree, data):
+    base, folder = hes.parse(print_rules(tree)), tmp_path_factory.getbasetemp()
+    explanation = Explainer(base).explain(cases_from_values(base.rules, [data.draw(given_values(base.rules))]))
+    for path in (folder / "any.html", folder / "any.md"):
+        write_case_report(base, explanation, path)
+        assert len(soup_of(path).select(".verdict") or soup_of(path)("h2")[:-1]) == len(tree.outputs)
+        assert not re.search(r'[=:,"]-?(nan|inf)\b', path.read_text("utf-8"))
+
+
+@both_formats
+def test_the_refinement_page(refinement, tmp_path, form):
+    write_refinement_page(refinement, path := tmp_path / f"page.{form}")
+    expected = ["60.0%", "38.0% to 96.0%", "rising(38, 39)", "IF feverish AND NOT rash", "Check its reason", "0.5800"]
+    expected += [f"fixes {each.fixes}, breaks {each.breaks}" for each in refinement.changes if each.covers]
+    assert [each for each in [*expected, "Few <b>cases</b>."] if each not in text_of(path)] == []
+    assert len(soup_of(path).select("svg.plot")) == (3 if form == "html" else 0)
+
+    unchanged = replace(refinement, before=refinement.base.rules, changes=[], generations=[], estimate=None)
+    write_refinement_page(unchanged, path)
+    assert "It was not estimated. Changes The rules were kept as they were." in text_of(path)
+
+
+def test_a_page_needs_a_suffix_that_names_its_format(ward, tmp_path):
+    base = hes.load(ward[0])
+    with pytest.raises(hes.HesError, match=r"must end in \.html or \.md"):
+        write_case_report(base, base.explain({}), tmp_path / "page.pdf")
