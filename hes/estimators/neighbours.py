@@ -1,0 +1,66 @@
+"""Fuzzy k nearest neighbours as a scikit-learn classifier."""
+
+from typing import Any, Self
+
+from hes.arrays import Floats, Ints
+from hes.estimators.frames import CaseClassifier, Labels
+from hes.learners.checks import check_choice
+from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
+
+
+class FuzzyKNNClassifier(CaseClassifier):
+    """Answers by the nearest training cases, each weighted by its distance.
+
+    Parameters
+    ----------
+    n_neighbors : how many training cases vote.
+    m : the fuzzifier, above 1. The nearer to 1, the more the nearest neighbour counts.
+    variant : "per_feature" weighs the neighbours anew for each feature, and "keller" once.
+    scale : whether each number's training range counts as 1. "auto" scales only a table that has categories or
+        yes/no columns, as it has no common unit.
+    soft_labels : how many of a training case's own neighbours share in its label, or None for crisp labels.
+    """
+
+    def __init__(
+        self,
+        n_neighbors: int = 5,
+        *,
+        m: float = 1.1,
+        variant: str = "per_feature",
+        scale: bool | str = "auto",
+        soft_labels: int | None = None,
+    ) -> None:
+        self.n_neighbors = n_neighbors
+        self.m = m
+        self.variant = variant
+        self.scale = scale
+        self.soft_labels = soft_labels
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_choice("scale", self.scale, ("auto", True, False))
+        cases = self._training_cases(X, y)
+        mixed = any(each.kind != "number" for each in self.declarations_.inputs.values())
+        scale = mixed if self.scale == "auto" else bool(self.scale)
+        settings = NeighbourSettings(self.n_neighbors, self.m, self.variant, scale, self.soft_labels)
+        self.model_ = FuzzyNeighbours(self.declarations_, cases, settings)
+        return self
+
+    def predict(self, X: Any) -> Labels:
+        cases = self._new_cases(X)
+        return self.classes_[self.model_.predict(cases)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each case's membership in each class. They sum to 1, but are not calibrated probabilities."""
+        cases = self._new_cases(X)
+        return self.model_.scores(cases)
+
+    def membership_matrix(self, X: Any) -> Floats:
+        """Cases × features × classes: how each feature divides its vote, or NaN where it had no say."""
+        cases = self._new_cases(X)
+        return self.model_.feature_memberships(cases)
+
+    def kneighbors(self, X: Any) -> tuple[Floats, Ints]:
+        """The distances to each case's neighbours, and their rows in the training table."""
+        cases = self._new_cases(X)
+        rows, distances = self.model_.nearest(cases)
+        return distances, rows

@@ -1,0 +1,1 @@
+"""Learners beside the main one: nearest neighbours, min-max boxes and image features."""

@@ -1,0 +1,133 @@
+"""Rules from the boxes of min-max networks.
+
+A network's own boxes are many, and have two exact edges for every input. So the boxes serve as candidates: a few are
+chosen, each keeps only the edges that matter, moved to round numbers, and the rules' weights are fitted together.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hes.arrays import Floats, Ints
+from hes.cases.cases import Cases
+from hes.counting import counted
+from hes.errors import SettingError
+from hes.language.names import tidy_name
+from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
+from hes.learners.checks import check_count, check_two_classes, labelled_cases, sole_output
+from hes.learners.minmax.edges import Cut, Degrees, Wording, edge_degrees, possible_cuts, with_terms
+from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
+from hes.learners.minmax.votes import Candidates, Election, Tally
+from hes.learners.space import MOST_VALUES, Space, spread
+
+_MOST_CASES = 20_000  # More would not change a page of rules.
+_MOST_CELLS = 8_000_000  # Of cuts × cases.
+_SAMPLES = (30, 60, 120, 240, 480, 960)  # A network learns from each. Few cases give broad boxes, many give exact ones.
+_MOST_BOXES = 90
+_HELD = 0.7  # The share of a box's cases that an edge must hold, as a few strays widen every box.
+
+
+def learn_boxes(
+    base: RuleBase, cases: Cases, *, seed: int = 0, max_rules: int | None = None, settings: BoxSettings | None = None
+) -> RuleBase:
+    """Add terms and rules to declarations with one output. Without `max_rules`, up to 20, or two for each class."""
+    output = sole_output(base)
+    check_count("seed", seed, least=0)
+    check_count("max_rules", max_rules := max(20, 2 * len(output.values)) if max_rules is None else max_rules)
+    base = _declarations(base, cases)
+    cases, labels = labelled_cases(output, cases)
+    check_two_classes(output, labels)
+    random = np.random.default_rng(seed)
+    sample = _sample(base, labels, random)
+    cases, labels = cases.take(sample), labels[sample]
+
+    space = Space(base, cases)
+    count = int(np.clip(_MOST_CELLS // (len(cases) * len(space.names)), 3, 19))
+    cuts = [cut for name in space.names for cut in possible_cuts(base.inputs[name], cases.column(name), count)]
+    degrees = edge_degrees(base, cuts, cases)
+    truth = np.diag([output.cost(each) for each in output.values])[:, labels]
+    election = Election(cuts, degrees, truth * len(cases) / truth.sum())
+    points = spread(space.points(cases), space.categories)
+    boxes = list(_boxes(points, labels, settings or BoxSettings(), random))
+    tally = election.hold(_candidates(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
+    return _written(base, output, cuts, election, tally, labels)
+
+
+def _declarations(base: RuleBase, cases: Cases) -> RuleBase:
+    """The base in additive logic, and without its terms unless something may refer to them."""
+    if base.rules or base.defaults:
+        raise SettingError("Boxes are learned from declarations alone, but this base already has rules.")
+    statements = [each for each in base.statements if not isinstance(each, LogicChoice | NetworkLink)]
+    if base.tests or base.derived or cases.highs is not None or any(each.only_if for each in base.inputs.values()):
+        return base.with_statements(statements)
+    return base.with_statements(_without_terms(each) if isinstance(each, Input) else each for each in statements)
+
+
+def _without_terms(variable: Input) -> Input:
+    named = {variable.blank, *(value for _, value in variable.codes)}
+    return replace(variable, terms=tuple(term for term in variable.terms if term.name in named))
+
+
+def _sample(base: RuleBase, labels: Ints, random: np.random.Generator) -> Ints:
+    """All the cases, or as many as there is room for, with the first few of each class always among them."""
+    cuts = sum(min(len(each.values), MOST_VALUES) or 4 for each in base.inputs.values())
+    room = min(_MOST_CASES, max(_MOST_CELLS // max(cuts, 1), 500))
+    firsts = [np.flatnonzero(labels == label)[:10] for label in np.unique(labels)]
+    return np.union1d(random.permutation(len(labels))[:room], np.concatenate(firsts))
+
+
+def _boxes(points: Floats, labels: Ints, settings: BoxSettings, random: np.random.Generator) -> Iterator[Ints]:
+    """For each box of several networks, the cases of its class that belong to it more than to any other of them."""
+    for size in _SAMPLES:
+        # Each class has an equal say, so that a rare one gets boxes too.
+        chances = 1 / np.bincount(labels)[labels]
+        sample = random.choice(len(labels), min(size, len(labels)), replace=False, p=chances / chances.sum())
+        network = MinMaxNetwork(points.shape[1], labels.max() + 1, settings)
+        network.learn(points[sample], labels[sample])
+        judged = np.union1d(sample, random.permutation(len(labels))[:2000])
+        nearest = network.nearest_boxes(points[judged], labels[judged])
+        yield from (judged[nearest == box] for box in np.unique(nearest[nearest >= 0]))
+
+
+def _candidates(boxes: Sequence[Ints], labels: Ints, degrees: Degrees) -> Candidates:
+    """Each class's fullest boxes, twice: free to begin with any edge, and held to the one that best sets it apart."""
+    classes = np.unique(labels).tolist()
+    fullest = sorted(boxes, key=len, reverse=True)
+    share = max(3, _MOST_BOXES // len(classes))
+    kept = [box for label in classes for box in [each for each in fullest if labels[each[0]] == label][:share]]
+    within = np.array([degrees[:, box].mean(axis=1) for box in kept])
+    known = within + within[:, np.arange(len(degrees)) ^ 1]
+    allowed = within > _HELD * known
+    owners = labels[[box[0] for box in kept]]
+    rivals = {label: degrees[:, labels != label].mean(axis=1) for label in classes}
+    telling = np.where(allowed, within - [rivals[label] for label in owners], -1).argmax(axis=1)
+    return Candidates(np.tile(owners, 2), np.tile(allowed, (2, 1)), np.concatenate([np.full(len(kept), -1), telling]))
+
+
+def _written(
+    base: RuleBase, output: Output, cuts: Sequence[Cut], election: Election, tally: Tally, labels: Ints
+) -> RuleBase:
+    """The votes as rules, by class and then by weight, which is scaled to at most 1."""
+    seen = np.unique(labels)
+    defaults = tally.defaults[seen] - tally.defaults[seen].min()
+    top = max(tally.weights.max(initial=0), defaults.max()) or 1
+    weighted = [(vote, round(float(weight / top), 2)) for vote, weight in zip(tally.votes, tally.weights, strict=True)]
+    weighted = sorted((each for each in weighted if each[1]), key=lambda each: (each[0].label, -each[1]))
+    edges = [[(cuts[edge // 2], edge % 2 == 0) for edge in vote.edges] for vote, _ in weighted]
+    wording = Wording(base, (edge for each in edges for edge in each))
+    rules: list[Rule] = []
+    for (vote, weight), own in zip(weighted, edges, strict=True):
+        value = output.values[vote.label]
+        number = 1 + sum(rule.conclusions[0].value == value for rule in rules)
+        name = tidy_name(f"{value} {number}", [*base.variables, *(rule.name for rule in rules)])
+        fits = election.cover(vote) >= 0.5
+        right = (labels[fits] == vote.label).sum()
+        record = f"Fits {counted(int(fits.sum()), 'case')} of those learned from, {right:,} of them {value}."
+        rules.append(Rule(name, wording.condition(own), (Conclusion(output.name, value, weight),), because=record))
+    fallbacks = [
+        Default(Conclusion(output.name, output.values[label], weight))
+        for label, default in zip(seen.tolist(), defaults.tolist(), strict=True)
+        if (weight := round(float(default / top), 2))
+    ]
+    return base.with_statements((*with_terms(base, wording.terms()).statements, *rules, *fallbacks))

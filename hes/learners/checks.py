@@ -1,0 +1,57 @@
+"""What a learner needs of its settings and its training cases."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+import numpy as np
+
+from hes.arrays import Ints
+from hes.cases.cases import Cases
+from hes.errors import CaseError, SettingError
+from hes.language.tree import Output, RuleBase
+
+
+class UnfitCasesError(CaseError, ValueError):
+    """Cases that a learner cannot use. It is a `ValueError` too, as scikit-learn's tools expect."""
+
+
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise SettingError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_number(name: str, value: object, above: float, at_most: float = math.inf) -> None:
+    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) else math.nan
+    if not (math.isfinite(number) and above < number <= at_most):
+        limit = f" and at most {at_most:g}" if math.isfinite(at_most) else ""
+        raise SettingError(f"{name} must be a number above {above:g}{limit}, not {value!r}.")
+
+
+def sole_output(base: RuleBase) -> Output:
+    outputs = list(base.outputs.values())
+    if len(outputs) != 1 or outputs[0].kind != "category":
+        raise SettingError("This method needs exactly one output, with classes rather than a number.")
+    return outputs[0]
+
+
+def labelled_cases(output: Output, cases: Cases) -> tuple[Cases, Ints]:
+    """The cases whose class is known, and the position of each one's class."""
+    known = cases.labelled(output.name)
+    if not known.any():
+        raise UnfitCasesError(f"There are no cases with a known {output.name} to learn from.")
+    cases = cases if known.all() else cases.take(known)
+    return cases, cases.labels[output.name].astype(np.intp)
+
+
+def check_two_classes(output: Output, labels: Ints) -> None:
+    if (labels == labels[0]).all():
+        raise UnfitCasesError(
+            f"The cases have only one class of {output.name}, {output.values[labels[0]]}. "
+            "Learning needs cases of at least two."
+        )

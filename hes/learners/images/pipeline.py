@@ -1,0 +1,145 @@
+"""An image classifier: a backbone, a reduction and a min-max network. It is saved as JSON."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass
+from fnmatch import fnmatchcase
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hes.analysis.folds import folds
+from hes.arrays import Floats
+from hes.cases.cases import Cases
+from hes.errors import NetworkError, SettingError
+from hes.files import PathLike, read_bytes, write_text
+from hes.learners.checks import UnfitCasesError, check_count
+from hes.learners.images.backbone import Backbone, Features, PretrainedBackbone
+from hes.learners.images.features import ImageFeatures, extract_features, find_images
+from hes.learners.images.reduction import Reduction, fit_reduction
+from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
+
+_FORMAT = "hes image classifier 1"
+
+
+class Finding(NamedTuple):
+    label: str
+    memberships: dict[str, float]
+
+
+@dataclass(frozen=True, eq=False)
+class ImageClassifier:
+    backbone: Backbone
+    classes: tuple[str, ...]
+    reduction: Reduction
+    network: MinMaxNetwork
+
+    @classmethod
+    def fit(
+        cls,
+        images: ImageFeatures,
+        backbone: Backbone,
+        *,
+        merge: Mapping[str, str] | None = None,
+        settings: BoxSettings | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """`merge` maps patterns of subfolders, such as `normal_*`, to classes. The reduction uses the subfolders."""
+        check_count("seed", seed, least=0)
+        images = _in_subfolders(images)
+        folders = [row.source.label for row in images.rows]
+        classes, labels = np.unique([merged(folder, merge) for folder in folders], return_inverse=True)
+        if len(classes) < 2:
+            raise UnfitCasesError("Learning needs images of at least two classes, each in a subfolder of its own.")
+        reduction = fit_reduction(images.values, np.unique(folders, return_inverse=True)[1])
+        points, order = reduction(images.values), np.random.default_rng(seed).permutation(len(labels))
+        network = MinMaxNetwork(points.shape[1], len(classes), settings or BoxSettings())
+        network.learn(points[order], labels[order])
+        return cls(backbone, tuple(classes.tolist()), reduction, network)
+
+    def classify(self, image: PathLike) -> Finding:
+        """The class of one image file."""
+        sources = find_images(image)
+        if len(sources) > 1:
+            raise SettingError(f"{image}: this is a folder. Classify its images one by one, or use `findings`.")
+        return self.findings(extract_features(sources, self.backbone).values)[0]
+
+    def findings(self, features: Features) -> list[Finding]:
+        memberships, winners = self.network.memberships(self.reduction(features))
+        return [
+            Finding(self.classes[winner], dict(zip(self.classes, row, strict=True)))
+            for winner, row in zip(winners.tolist(), memberships.tolist(), strict=True)
+        ]
+
+    def save(self, path: PathLike) -> None:
+        """Write all but the backbone, which is named, with its answer to a test pattern to know it by."""
+        lows, highs, owners = self.network.corners()
+        arrays = {"pattern": _answer_to_pattern(self.backbone), **asdict(self.reduction)}
+        arrays |= {"extent": self.network.extent, "lows": lows, "highs": highs, "owners": owners}
+        saved: dict[str, object] = {"format": _FORMAT, "backbone": self.backbone.name, "classes": self.classes}
+        saved |= {"settings": asdict(self.network.settings), **{key: each.tolist() for key, each in arrays.items()}}
+        write_text(path, json.dumps(saved))
+
+    @classmethod
+    def load(cls, path: PathLike, backbone: Backbone | None = None) -> Self:
+        """Read a saved classifier. Pass `backbone` if it is no longer where the file says."""
+        content = read_bytes(path, limit_mb=200)
+        try:
+            saved = json.loads(content)
+            if saved["format"] != _FORMAT:
+                raise ValueError
+            name, classes = str(saved["backbone"]), tuple(map(str, saved["classes"]))
+            centre, directions, pattern = (_finite(saved[key]) for key in ("centre", "directions", "pattern"))
+            network = _restored(saved, len(classes))
+            if pattern.shape != centre.shape or directions.shape != (*centre.shape, network.boxes.axes):
+                raise ValueError
+        except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+            raise NetworkError(f"{path}: this is not a saved image classifier, or it is damaged.") from error
+        backbone = backbone or PretrainedBackbone(name)
+        answer = _answer_to_pattern(backbone)
+        if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > 0.01 * np.linalg.norm(pattern):
+            raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
+        return cls(backbone, classes, Reduction(centre, directions), network)
+
+
+def merged(folder: str, merge: Mapping[str, str] | None) -> str:
+    """A subfolder's class: that of the first pattern that matches it, or else its own name."""
+    return next((label for pattern, label in (merge or {}).items() if fnmatchcase(folder, pattern)), folder)
+
+
+def held_out_answers(
+    images: ImageFeatures, backbone: Backbone, *, merge: Mapping[str, str] | None = None, seed: int = 0, **options: Any
+) -> Iterator[tuple[str, str]]:
+    """Each original image's class, and the answer of a classifier that saw nothing of its group."""
+    images = _in_subfolders(images)
+    folders = np.unique([row.source.label for row in images.rows], return_inverse=True)[1]
+    groups = np.unique([row.group for row in images.rows], return_inverse=True)[1]
+    cases = Cases((), np.empty((0, len(groups))), labels={"class": folders.astype(float)}, groups=groups)
+    for training, test in folds(cases, seed=seed):
+        classifier = ImageClassifier.fit(images.take(training), backbone, merge=merge, seed=seed, **options)
+        held_out = images.take(test[images.originals[test]])
+        for row, finding in zip(held_out.rows, classifier.findings(held_out.values), strict=True):
+            yield merged(row.source.label, merge), finding.label
+
+
+def _in_subfolders(images: ImageFeatures) -> ImageFeatures:
+    return images.take(np.flatnonzero([bool(row.source.label) for row in images.rows]))
+
+
+def _answer_to_pattern(backbone: Backbone) -> Floats:
+    rows, columns, colours = np.indices((backbone.side, backbone.side, 3))
+    pattern = (rows * (colours + 1) + columns**2 // 16) % 256
+    return backbone(pattern.astype(np.uint8)[None]).ravel().astype(float)
+
+
+def _finite(listed: object) -> Floats:
+    return np.asarray_chkfinite(listed, dtype=float)
+
+
+def _restored(saved: Mapping[str, Any], class_count: int) -> MinMaxNetwork:
+    extent, lows, highs, owners = (_finite(saved[key]) for key in ("extent", "lows", "highs", "owners"))
+    if not np.isin(owners, range(class_count)).all() or not lows.shape == highs.shape == (len(owners), len(extent[0])):
+        raise ValueError
+    network = MinMaxNetwork(lows.shape[1], class_count, BoxSettings(**saved["settings"]))
+    network.restore(extent, lows, highs, owners.astype(np.intp))
+    return network

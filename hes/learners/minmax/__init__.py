@@ -1,0 +1,1 @@
+"""Fuzzy min-max networks, which cover each class with boxes."""
