@@ -16,7 +16,7 @@ from typing import TextIO
 
 import numpy as np
 
-from hes.cases.cells import Cells, without_empty_columns, without_empty_rows
+from hes.cases.cells import Cells, Column, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
 from hes.errors import CaseError
 
@@ -83,8 +83,11 @@ def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
     if not filled:
         raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
     rest = io.StringIO(head)
-    for _ in islice(dialect.records(rest), header + 1):
-        pass
+    taken: list[str] = []
+    above = dialect.records(_noting(rest, taken))
+    for row in range(1, header + 2):
+        taken.clear()
+        _next_record(above, taken, dialect, row)
     return _layout(dialect, records[header], records[header + 1 :]), header + 2, rest.read()
 
 
@@ -107,7 +110,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
     lines, width = io.StringIO(block), len(layout.headings)
     taken: list[str] = []
     records = layout.records(_noting(chain(lines, more), taken))
-    kept: list[list[str]] = []
+    kept: list[tuple[str, ...]] = []
     numbers: list[int] = []
     broken: dict[int, str] = {}
     while lines.tell() < len(block):
@@ -119,10 +122,14 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
                     broken[len(kept)] = fault
                     record = [*record[: width - 1], layout.separator.join(record[width - 1 :]), *[""] * width]
                 record = record[:width]
-            kept.append(record)
+            kept.append(tuple(record))
             numbers.append(row)
         row += 1
-    columns = list(zip(*kept, strict=True)) or [()] * width
+    columns: Sequence[Column] = list(zip(*kept, strict=True)) or [()] * width
+    if len(block) >= WORTH_POLARS:
+        import polars as pl
+
+        columns = [pl.Series(column, dtype=pl.String).replace("", None) for column in columns]
     return Cells(layout.headings, columns, np.array(numbers, dtype=np.intp), broken, layout.separator), row
 
 
@@ -147,28 +154,26 @@ def _next_record(records: Iterator[list[str]], taken: list[str], dialect: _Diale
 
 
 def _whole_rows(block: str, layout: _Layout, row: int) -> tuple[Cells, int] | None:
-    """As `_any_rows`, or None unless every line is one whole row."""
+    """As `_any_rows`, or None unless every line is blank or one whole row."""
     import polars as pl
 
-    separator, width = layout.separator, len(layout.headings)
-    data = block.encode().rstrip(b"\n")
-    octets = np.frombuffer(data, dtype=np.uint8)
-    if not separator.isascii() or (b'"' in data and (layout.spaced or data.count(b'"') % 2)):
+    separator, width, has_quotes = layout.separator, len(layout.headings), '"' in block
+    if width == 1 or not separator.isascii() or (has_quotes and (layout.spaced or block.count('"') % 2)):
         return None
+    data = (block if block.endswith("\n") else block + "\n").encode()
     schema = {str(position): pl.String for position in range(layout.length)}
     try:
-        frame = pl.read_csv(data + b"\n", has_header=False, separator=separator, schema=schema)
+        columns = pl.read_csv(data, has_header=False, separator=separator, schema=schema).get_columns()
     except pl.exceptions.PolarsError:
         return None
-    columns = frame.get_columns()
+    octets = np.frombuffer(data, dtype=np.uint8)
+    line_ends = np.flatnonzero(octets == ord("\n"))
+    lines, filled = len(line_ends), np.count_nonzero(np.diff(line_ends, prepend=-1) > 1)
     # Polars refuses long rows and pads short ones, so the right number of separators means that none is short.
-    surplus = np.count_nonzero(octets == ord(separator)) - frame.height * (layout.length - 1)
-    if b'"' in data:
+    surplus = int(np.count_nonzero(octets == ord(separator)) - filled * (layout.length - 1))
+    if has_quotes:
         surplus -= sum(int(column.str.count_matches(separator, literal=True).sum()) for column in columns)
-    if surplus or np.count_nonzero(octets == ord("\n")) + 1 != frame.height:
+    if surplus or len(columns[0]) != lines or any(column.null_count() < lines for column in columns[width:]):
         return None
-    if width == 1 or any(column.null_count() < frame.height for column in columns[width:]):
-        return None
-    numbers = np.arange(row, row + frame.height)
-    cells = without_empty_rows(Cells(layout.headings, columns[:width], numbers, separator=separator))
-    return cells, row + block.count("\n")
+    cells = Cells(layout.headings, columns[:width], np.arange(row, row + lines), separator=separator)
+    return without_empty_rows(cells), row + lines

@@ -51,6 +51,8 @@ def open_table(source: Any, *, sheet: str | None = None) -> Table:
 
 
 def _open_path(name: str, sheet: str | None) -> Table:
+    if not name:
+        raise CaseError("The name of the case file is empty.")
     path = Path(name)
     with file_faults("read", name):
         if name == "-":
@@ -119,15 +121,16 @@ def _as_text(file: BinaryIO) -> Iterator[TextIO]:
 
 
 def _encoding(file: BinaryIO) -> str:
-    """UTF-8, or else what Beautiful Soup makes of the first block that is not."""
+    """UTF-8, or else what the byte-order mark says, or else Windows-1252. Nothing is guessed from the letters."""
     decoder = codecs.getincrementaldecoder("utf-8")()
     try:
         while block := file.read(2**20):
             decoder.decode(block)
         decoder.decode(b"", final=True)
     except UnicodeDecodeError:
-        from bs4.dammit import UnicodeDammit
+        from bs4.dammit import EncodingDetector
 
-        found = UnicodeDammit(block, user_encodings=["cp1252"]).original_encoding or "cp1252"
-        return found.removesuffix("le").removesuffix("be")  # These codecs drop the byte-order mark.
+        file.seek(0)
+        _, marked = EncodingDetector.strip_byte_order_mark(file.read(4))
+        return (marked or "cp1252").removesuffix("le").removesuffix("be")  # These codecs drop the mark.
     return "utf-8-sig"

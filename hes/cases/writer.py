@@ -68,7 +68,7 @@ def _series(column: Column) -> pl.Series:
     kinds = set(map(type, cells)) - {type(None)}
     if kinds in ({int}, {float}, {bool}):
         with suppress(OverflowError, TypeError):
-            return pl.Series(cells, dtype=kinds.pop())
+            return pl.Series(cells)
     return _texts(cells)
 
 

@@ -94,6 +94,8 @@ def test_a_csv_file_in_any_form(form, rules, clean, saved, any_size):
         ("note,note," + HEADER, 'the heading "note" is repeated'),
         (HEADER.replace("region", "regoin"), 'no column "region", which the rules need. Is it "regoin"?'),
         ("50,1,EU,1,no\n", "no row holds the headings"),
+        ('"' + HEADER + "50,1,EU,1,no\n", "row 1: a double quote opens"),
+        (HEADER.encode("utf-8-sig") + b"50,1,Z\xfcrich,1,no\n", "characters cannot be read"),
         ("", "this file is empty"),
         ("\n \n", "this file is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "cases.csv: this"),
