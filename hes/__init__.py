@@ -6,9 +6,9 @@ from hes.errors import HesError
 from hes.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from hes.api import KnowledgeBase, load, parse
+    from hes.api import KnowledgeBase, learn, load, parse, refine
 
-__all__ = ["HesError", "KnowledgeBase", "__version__", "load", "parse"]
+__all__ = ["HesError", "KnowledgeBase", "__version__", "learn", "load", "parse", "refine"]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cases import Cases
+from hes.cases.terms import round_number
 from hes.engine.graph import Reading
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
@@ -62,16 +63,6 @@ def candidates(freedom: Freedom, cases: Cases) -> Candidates:
     return Candidates(base.with_statements(statements), plain, bends)  # type: ignore[arg-type]
 
 
-def round_step(spread: float) -> float:
-    """The largest of 1, 5, 10, 50, … or 0.5, 0.1, … that is at most a tenth of the spread."""
-    power = 10.0 ** math.floor(math.log10(spread / 10))
-    return 5 * power if 50 * power <= spread else power
-
-
-def rounded(value: float, step: float) -> float:
-    return float(f"{round(value / step) * step:.12g}")
-
-
 def _ramps(variable: Variable, values: Floats) -> list[Term]:
     """First one over the whole spread. The others are 0 at the median, so an unknown value counts as a middling one."""
     quantiles = np.quantile(values, _QUANTILES)
@@ -80,9 +71,8 @@ def _ramps(variable: Variable, values: Floats) -> list[Term]:
     spread = float(quantiles[-2] - quantiles[1]) or float(quantiles[-1] - quantiles[0])
     if not 1e-300 < spread < 1e300:
         return []
-    step = round_step(spread / 2)
     low, high = variable.range or (-math.inf, math.inf)
-    knots = sorted({min(max(rounded(each, step), low), high) for each in quantiles.tolist()})
+    knots = sorted({min(max(round_number(each, spread / 2), low), high) for each in quantiles.tolist()})
     if len(knots) < 2:
         return []
     spans = [*pairwise(knots), *zip(knots, knots[3:], strict=False)] if len(knots) > 2 else []

@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
+from threading import RLock
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +23,7 @@ FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=5.0, term_pull=
 _DIRECT_PULL = {HAND_SET: 10.0, FITTED: 40.0}
 _STEPS = {HAND_SET: 80, FITTED: 25}
 _MOST_CASES = 20_000
+_FITTING = RLock()
 
 
 def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
@@ -57,9 +61,17 @@ def sample(cases: Cases, most: int, rng: np.random.Generator) -> Cases:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """A sum depends on how threads divide it, and the same seed must give the same bytes everywhere."""
-    import scipy.optimize  # noqa: F401 - its own BLAS must be loaded before it can be limited.
-    from threadpoolctl import threadpool_limits
+    """A sum depends on how threads divide it, and the same seed must give the same bytes everywhere.
 
-    with threadpool_limits(1):
+    The limit holds for the whole process, so fits in several of the user's threads take turns.
+    """
+    with _FITTING, _thread_pools().limit(limits=1):
         yield
+
+
+@cache
+def _thread_pools() -> Any:
+    import scipy.optimize  # noqa: F401 - its own BLAS must be loaded before it can be limited.
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

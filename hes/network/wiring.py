@@ -37,7 +37,7 @@ class Wiring:
 
     def __init__(self, base: RuleBase, freedom: Freedom, trust: Trust) -> None:
         self.base, self.freedom, self.trust = base, freedom, trust
-        self.scales = {name: output.calibration or USUAL_SCALE for name, output in base.outputs.items()}
+        self.scales = {name: each.calibration or USUAL_SCALE for name, each in base.outputs.items() if each.values}
         self.pulls: dict[str, float] = {}  # For each direct connection.
         self._taken = {name.casefold() for name in base.rules}
         self._direct: list[Rule] = []
@@ -94,7 +94,7 @@ class Wiring:
 
     def _statements(self) -> RuleBase:
         declarations = (
-            replace(each, calibration=self.scales[each.name]) if isinstance(each, Output) else each
+            replace(each, calibration=self.scales.get(each.name)) if isinstance(each, Output) else each
             for each in self.base.statements
             if isinstance(each, LogicChoice | Variable | Concept | Default)
         )
@@ -140,7 +140,7 @@ def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
                 statements.append(replace(statement, conclusions=left))
         elif isinstance(statement, Default):
             statements += map(Default, kept(statement.conclusion, False))
-        elif isinstance(statement, Output):
+        elif isinstance(statement, Output) and statement.values:
             statements.append(replace(statement, calibration=(statement.calibration or 1) * largest[statement.name]))
         else:
             statements.append(statement)

@@ -1,10 +1,11 @@
 """The choices that a user has in a refinement."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from numbers import Integral
+from typing import Any, Self
 
-from hes.errors import SettingError
+from hes.errors import SettingError, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,14 @@ class Settings:
     generations: int = 40  # At most. The search ends sooner when it finds nothing more.
     estimate: bool = True
     scheduler: str | None = None  # The address of a Dask cluster.
+
+    @classmethod
+    def of(cls, **given: Any) -> Self:
+        """From a user's keywords. None stands for the default."""
+        known = [each.name for each in fields(cls)]
+        for name in sorted(given.keys() - known):
+            raise SettingError(f"There is no setting {name}.{did_you_mean(name, known)}")
+        return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
         _check_count("seed", self.seed, 0)

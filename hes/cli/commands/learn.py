@@ -1,0 +1,51 @@
+"""`hes learn`."""
+
+from typing import Any
+
+import click
+
+from hes.cli.loading import open_base
+from hes.cli.nefclass_options import NEFCLASS_FLAGS, nefclass_options, nefclass_settings
+from hes.cli.options import report_skipped, sheet_option, skip_bad_option
+from hes.cli.refining import Job, refinement_options
+from hes.errors import CaseError
+
+
+@click.command("learn")
+@click.argument("cases")
+@click.option("--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude.")
+@click.option("--method", type=click.Choice(["hes", "nefclass", "boxes"], case_sensitive=False), default="hes")
+@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated.")
+@refinement_options
+@sheet_option
+@skip_bad_option
+@nefclass_options
+def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **flags: Any) -> None:
+    """Learn rules from cases, with none to start from."""
+    if method != "nefclass" and (given := [name for name in NEFCLASS_FLAGS if flags[name] is not None]):
+        raise click.UsageError(f"--{given[0].replace('_', '-')} goes with --method nefclass.")
+    job = Job(flags, cases, flags["prior"])
+    nefclass = nefclass_settings(**flags) if method == "nefclass" else None
+    from hes.cases.reader import read_cases
+    from hes.learners.methods import Table, learn_rules
+    from hes.views.terminal import progress_bar
+
+    reading = {name: flags[name] for name in ("group", "sheet", "skip_bad")}
+    if flags["prior"]:
+        start = open_base(flags["prior"])
+        table = Table(start, read_cases(cases, start.rules, labels=True, **reading), [])
+        _check_target(table, target)
+    else:
+        table = Table.drafted(cases, target, ignore=ignore, **reading)
+    report_skipped(table.read.name, table.read.faults)
+    with progress_bar() as report:
+        result = learn_rules(table, method, job.settings, report, nefclass)
+    job.deliver(result)
+
+
+def _check_target(table: Any, target: str) -> None:
+    from hes.cases.headings import find_column
+
+    column = find_column(table.read.headings, target, "to take as the target")
+    if all(table.read.positions.get(name) != column for name in table.start.rules.outputs):
+        raise CaseError(f"{table.read.name}: the prior rules do not conclude the column {target}.")

@@ -1,0 +1,37 @@
+"""`hes train`."""
+
+from typing import Any
+
+import click
+
+from hes.cli.options import case_options, open_cases
+
+
+@click.command("train")
+@click.argument("base")
+@click.argument("cases")
+@case_options
+def command(base: str, cases: str, **reading: Any) -> None:
+    """Fit a new network to the rules as they stand.
+
+    Only the NETWORK line of BASE changes.
+    """
+    from contextlib import suppress
+
+    from hes.errors import NetworkError
+    from hes.language.parser import read_rules
+    from hes.network.network import Hybrid
+    from hes.network.storage import paired, save_pair
+    from hes.network.training import train
+    from hes.views.refinement import show_training
+    from hes.views.terminal import console, progress_bar
+
+    old = Hybrid(read_rules(base))
+    with suppress(NetworkError):  # Training is the remedy for a missing or damaged network.
+        old = paired(old.rules, base)
+    table = open_cases(cases, old.rules, labels=True, **reading)
+    with progress_bar() as report:
+        report("Training the network", 0, 1)
+        new = train(old, table.cases)
+    save_pair(new, base)
+    show_training(console(), new, table.cases, base)

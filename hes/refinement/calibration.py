@@ -1,0 +1,41 @@
+"""Fitting the number that turns an output's scores into probabilities."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+
+from hes.cases.cases import Cases
+from hes.engine.answers import Answers
+from hes.engine.program import Program
+from hes.language.tree import Output, RuleBase
+from hes.network.targets import Targets
+
+
+def calibrated(rules: RuleBase, cases: Cases) -> RuleBase:
+    """With each `CALIBRATION` fitted again. An output that has none gets none, since that would change its `NEEDS`."""
+    answers = Program(rules).run(cases)
+    names = [name for name, output in rules.outputs.items() if output.calibration and cases.labelled(name).any()]
+    return with_calibration(rules, {name: _best_scale(answers[name], cases) for name in names})
+
+
+def with_calibration(rules: RuleBase, scales: Mapping[str, float | None]) -> RuleBase:
+    return rules.with_statements(
+        replace(each, calibration=scales[each.name]) if isinstance(each, Output) and each.name in scales else each
+        for each in rules.statements
+    )
+
+
+def _best_scale(answers: Answers, cases: Cases) -> float:
+    from scipy.optimize import minimize_scalar
+
+    targets = Targets.of(answers, cases.labels[answers.output.name])
+    # As if two more cases had each class by chance: no table, however clean, proves certainty.
+    doubt = 2 / (targets.weights.sum() + 2)
+    left = 1 if answers.ruled_out is None else ~answers.ruled_out
+    targets = replace(
+        targets, shares=(1 - doubt) * targets.shares + doubt * targets.weights * left / len(targets.shares)
+    )
+    best = minimize_scalar(
+        lambda log: targets.loss(math.exp(log) * answers.scores)[0], bounds=(-4, 5), method="bounded"
+    )
+    return float(f"{math.exp(best.x):.2g}")

@@ -1,0 +1,81 @@
+"""What the rules are fitted to: the real cases, blends of them that the network answers, and the base's own tests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hes.arrays import Floats, Ints
+from hes.cases.cases import Cases
+from hes.cases.values import cases_from_values
+from hes.engine.answers import Answers
+from hes.engine.program import Program
+from hes.language.tree import RuleBase
+from hes.network.targets import Targets
+from hes.refinement.teacher import Teacher
+
+ROWS = 1500  # Blends make the real cases up to so many.
+LEAST_BLENDS = 0
+TRUTH = 0.3  # In a real case's target, the share of its true outcome. The rest is the network's opinion.
+BLEND_WEIGHT = 250.0  # All blends together count as so many cases,
+BLEND_SHARE = 0.5  # and this share of the real ones.
+SWAP = 0.3  # The share of its inputs that a blend takes from the second case.
+PARTNERS = 4  # The second case is the nearest of so many.
+TEST_WEIGHT = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    output: str
+    cases: Cases  # The real ones come first, and those of the tests last.
+    real: int
+    answers: dict[str, Answers]  # The expert's.
+    targets: Targets
+    tests: Ints  # For each of the last cases, the position of its test among the base's.
+
+
+def lessons_from(program: Program, teacher: Teacher, rng: np.random.Generator) -> Lessons:
+    base, output, real = program.base, teacher.output, teacher.cases
+    expected = [
+        (position, base.outputs[output].values.index(each.value))
+        for position, test in enumerate(base.tests)
+        for each in test.expectations
+        if each.name == output and each.value is not None
+    ]
+    tests = cases_from_values(base, [dict(base.tests[position].given) for position, _ in expected])
+    blended = blends(base, real, max(ROWS - len(real), LEAST_BLENDS), rng)
+    cases = _joined([real, blended, tests])
+    answers = program.run(cases)
+    shares = teacher.chances(cases, answers)
+    truth = teacher.targets
+    shares[:, : len(real)] = TRUTH * truth.shares + (1 - TRUTH) * shares[:, : len(real)] * truth.weights
+    shares[:, len(real) :] *= min((BLEND_WEIGHT + BLEND_SHARE * len(real)) / max(len(blended), 1), 1)
+    wanted = np.arange(len(shares))[:, None] == [value for _, value in expected]
+    shares[:, len(cases) - len(tests) :] = TEST_WEIGHT * wanted
+    ruled_out = answers[output].ruled_out
+    targets = Targets(shares if ruled_out is None else shares * ~ruled_out, ruled_out)
+    return Lessons(output, cases, len(real), answers, targets, np.array([at for at, _ in expected], dtype=np.intp))
+
+
+def blends(base: RuleBase, cases: Cases, count: int, rng: np.random.Generator) -> Cases:
+    """Made-up cases near real ones. They show the rules how the network answers where no case happens to lie."""
+    is_number = np.array([each.kind == "number" for each in base.inputs.values()], dtype=bool)[:, None]
+    values = cases.values if cases.highs is None else np.where(cases.values == cases.highs, cases.values, np.nan)
+    first = values[:, np.arange(count) % len(cases)]
+    known = np.nan_to_num(values)
+    spreads = np.maximum(known.std(axis=1, keepdims=True), 1e-300)
+
+    def distances(others: Floats) -> Floats:
+        gaps = np.nan_to_num(np.abs(others - first))
+        return np.asarray(np.where(is_number, gaps / spreads, gaps > 0).sum(axis=0))
+
+    drawn = (np.arange(count) + rng.integers(1, max(len(cases), 2), size=(PARTNERS, count))) % len(cases)
+    second = values[:, drawn[np.argmin([distances(values[:, each]) for each in drawn], axis=0), np.arange(count)]]
+    between = first + (second - first) * rng.random(first.shape) * 2 * SWAP
+    swapped = np.where(rng.random(first.shape) < SWAP, second, first)
+    return Cases(cases.inputs, np.where(is_number & ~np.isnan(between), between, swapped))
+
+
+def _joined(parts: list[Cases]) -> Cases:
+    in_words = any(each.highs is not None for each in parts)
+    highs = np.hstack([each.values if each.highs is None else each.highs for each in parts]) if in_words else None
+    return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)

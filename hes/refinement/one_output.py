@@ -1,0 +1,140 @@
+"""Refining the rules of one output: teach a network, search for concepts, translate, and keep only what is proved."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from hes.cases.cases import Cases
+from hes.engine.program import Program
+from hes.language.conditions import AtLeast, Condition, Junction
+from hes.language.tree import Conclusion, RuleBase
+from hes.network.candidates import candidates
+from hes.network.freedom import Freedom
+from hes.network.targets import Targets
+from hes.network.training import sample
+from hes.network.wiring import without_idle_terms
+from hes.refinement.draft import Draft
+from hes.refinement.evolution import Search
+from hes.refinement.lessons import Lessons, lessons_from
+from hes.refinement.polishing import Polishing
+from hes.refinement.prices import Limits
+from hes.refinement.proof import Rehearsal
+from hes.refinement.result import Generation
+from hes.refinement.retraining import passing
+from hes.refinement.teacher import Teacher
+from hes.refinement.translation import Translation, written_votes
+from hes.refinement.writing import with_defaults, written
+
+_MOST_CASES = 6000  # More would hardly change a page of rules.
+_LEAST_CASES = 6
+_LEAST_FOR_CONCEPTS = 40
+
+
+@dataclass
+class OutputRefinement:
+    """Call `rules` once. It fills in the other results."""
+
+    base: RuleBase
+    output: str
+    limits: Limits
+    seed: int
+    report: Callable[[str], None]
+    generations: list[Generation] = field(default_factory=list)
+    proven: list[Condition] = field(default_factory=list)  # Concepts that explain the cases better than the network.
+    note: str | None = None
+
+    def rules(self, cases: Cases, generations: int) -> RuleBase:
+        """The base with this output's rules refined. New rules and terms are not yet named."""
+        base, output, rng = self.base, self.output, np.random.default_rng(self.seed)
+        self.cases = cases = sample(cases.take(cases.labelled(output)), _MOST_CASES, rng)
+        self.program, self.freedom = Program(base), Freedom(base, [output])
+        self.answers = self.program.run(cases)
+        self.truth = Targets.of(self.answers[output], cases.labels[output])
+        self.is_blank = not any(vote.rule for vote in written_votes(base, output))
+        is_over_limit = len(base.rules) > self.limits.rules or len(base.concepts) > self.limits.concepts
+        if not is_over_limit and len(np.unique(cases.labels[output])) < 2:
+            return self._kept("all the cases have the same outcome")
+        if not is_over_limit and len(cases) < _LEAST_CASES:
+            return self._kept("there are too few cases to learn from")
+
+        self.found = candidates(self.freedom, cases)
+        teacher, invented, helps = self._taught(generations, rng)
+        self.report("Translating into rules")
+        lessons = lessons_from(self.program, teacher, rng)
+        if helps or is_over_limit:
+            for rules in self._translations(lessons, invented):
+                if is_over_limit or self.is_blank or self._errors(rules) < self._errors(base):
+                    return rules
+                break
+            else:
+                return self._kept("every better set of rules that was found would break a test")
+        return self._less_redundant(lessons) or self._kept("no change did better on cases that it was not fitted to")
+
+    def _taught(self, generations: int, rng: np.random.Generator) -> tuple[Teacher, list[Condition], bool]:
+        """The network, the invented concepts, and whether it does better than the rules on cases that it never saw."""
+        self.report("Training the network")
+        teacher = Teacher(self.found, self.freedom, self.cases, self.answers, rng)
+        rehearsal = Rehearsal(teacher, self.answers[self.output], self.seed)
+        invented: list[Condition] = []
+        if generations and len(self.cases) >= _LEAST_FOR_CONCEPTS and self.found.plain:
+            self.report("Searching for concepts")
+            search = Search(self.found, self.freedom, self.cases, math.inf)
+            discovery = search.run(generations, np.random.default_rng([self.seed, 1]))
+            self.generations = discovery.generations
+            if discovery.loss < rehearsal.loss:
+                invented = [each for each in discovery.concepts if isinstance(each, Junction)]
+                if len(invented) > 1:
+                    self.proven = [each for each in invented if isinstance(each, AtLeast)]
+                teacher = Teacher(self.found, self.freedom, self.cases, self.answers, rng, discovery.concepts)
+                rehearsal = Rehearsal(teacher, self.answers[self.output], self.seed)
+        return teacher, invented, rehearsal.beats_guessing() if self.is_blank else rehearsal.beats_the_rules()
+
+    def _translations(self, lessons: Lessons, invented: list[Condition]) -> Iterator[RuleBase]:
+        """Refined rules that break no test: the best, with ever more weight on the broken tests, then earlier drafts."""
+        needed = passing(self.program)
+        for _ in range(3):
+            translation = Translation(self.found, self.freedom, lessons, invented, self.limits)
+            drafts = translation.drafts()
+            rules = self._finished(drafts[-1], translation, lessons)
+            if not (broken := {test for test, _ in needed - passing(Program(rules))} if needed else set()):
+                yield rules
+            factors = np.ones(len(lessons.cases))
+            factors[len(factors) - len(lessons.tests) :][np.isin(lessons.tests, list(broken))] = 8
+            lessons = replace(lessons, targets=lessons.targets.scaled(factors))
+        for draft in drafts[-2::-1]:
+            if needed <= passing(Program(rules := self._finished(draft, translation, lessons))):
+                yield rules
+
+    def _finished(self, draft: Draft, translation: Translation, lessons: Lessons, tune_terms: bool = True) -> RuleBase:
+        rough = without_idle_terms(written(draft, translation, self.found.base), self.base)
+        kept = translation.untouched | translation.fixed
+        polishing = Polishing(rough, self.freedom, lessons.cases, lessons.answers, lessons.targets, kept, tune_terms)
+        return polishing.polished(translation.unit)
+
+    def _less_redundant(self, lessons: Lessons) -> RuleBase | None:
+        """The rules less any concepts without which they answer the same, on many cases and all their blends."""
+        if len(self.cases) < 100 or len(self.base.concepts) < 2:
+            return None
+        answers = lessons.answers[self.output]
+        own = Targets((np.arange(len(answers.scores))[:, None] == answers.answer) * 1.0, answers.ruled_out)
+        lessons = replace(lessons, targets=own)
+        translation = Translation(self.found, self.freedom, lessons, [], self.limits)
+        if (draft := translation.without_redundant_concepts()) is None:
+            return None
+        program = Program(rules := self._finished(draft, translation, lessons, tune_terms=False))
+        same = (program.run(lessons.cases)[self.output].answer == answers.answer).all()
+        return rules if same and passing(self.program) <= passing(program) else None
+
+    def _errors(self, rules: RuleBase) -> float:
+        return float(self.truth.errors(Program(rules).run(self.cases)[self.output].scores).sum())
+
+    def _kept(self, reason: str) -> RuleBase:
+        if written_votes(self.base, self.output):
+            self.note = f"The rules for {self.output} are kept as they are: {reason}."
+            return self.base
+        commonest = self.base.outputs[self.output].values[int(self.truth.shares.sum(axis=1).argmax())]
+        guessing = with_defaults(self.base, self.output, [Conclusion(self.output, commonest, 0.5)])
+        self.note = f"No rule for {self.output} was learned: {reason}."
+        return guessing if passing(self.program) <= passing(Program(guessing)) else self.base

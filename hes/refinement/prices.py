@@ -1,0 +1,119 @@
+"""What a draft must earn, in log-likelihood. The expert's rules are free: the burden of proof is on the change."""
+
+import math
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from hes.language.conditions import AtLeast, Condition, HasTerm, Junction, Leaf, leaves, walk
+from hes.language.tree import RuleBase
+from hes.refinement.draft import Degrees, Draft, Vote, concepts_in
+
+CONDITION = 0.4
+RULE = 0.1
+VOTE = 0.2
+TERM = 0.1
+EDIT = 1.0  # For changing what one of the expert's rules says.
+REMOVAL = 1.0
+CONCEPT = 2.5
+NEGATION = 0.05
+COUNTED = 0.5  # The share of its price that a condition costs in a list of AT LEAST, which reads as one thought.
+GROWTH = 1.5  # Past this many times the expert's conditions,
+SURCHARGE = 5.0  # each costs this much more.
+CASES_PER_PRICE = 3000.0  # Prices rise with the cases, or a large table would pay for any number of rules.
+FORBIDDEN = 1e6
+
+
+class Limits(NamedTuple):
+    rules: float = math.inf
+    concepts: float = math.inf
+
+
+class _Bill(NamedTuple):
+    condition: Condition  # Held, so that its identity stays its own.
+    price: float
+    size: int
+    terms: frozenset[tuple[str, str]]
+    invented: tuple[Condition, ...]
+    concepts: list[str]
+
+
+class Prices:
+    def __init__(
+        self,
+        base: RuleBase,
+        degrees: Degrees,
+        written: Mapping[Vote, float],
+        kept: Collection[str],
+        tried: Collection[str],
+        invented: Collection[Condition],
+        limits: Limits,
+    ) -> None:
+        self.base, self.written, self.kept, self.invented, self.limits = base, written, kept, invented, limits
+        self.feeders, self.original = degrees.feeders, degrees.conditions
+        self._declared = {(name, term.name) for name, each in base.variables.items() for term in each.terms}
+        self.well_tried = [name for name, links in self.feeders.items() if all(rule in tried for rule, _ in links)]
+        self._bills: dict[tuple[str, int], _Bill] = {}
+        self._other_rules = len(base.rules) - len(self.original)
+        size = sum(len(leaves(condition)) for condition in self.original.values())
+        self._allowance = math.floor(size + (GROWTH - 1) * base.condition_count) if size else math.inf
+
+    def live(self, conditions: Mapping[str, Condition], votes: Collection[Vote]) -> tuple[set[str], set[str]] | None:
+        """The rules and open concepts that still lead to a vote. None if such a concept has lost its last rule."""
+        rules, concepts = {vote.rule for vote in votes if vote.rule}, set()
+        waiting = list(rules) if self.feeders else []
+        while waiting:
+            name = waiting.pop()
+            for concept in self._bill(name, conditions[name]).concepts:
+                if concept not in concepts:
+                    concepts.add(concept)
+                    if not (found := [rule for rule, _ in self.feeders[concept] if rule in conditions]):
+                        return None
+                    rules.update(found)
+                    waiting += found
+        return rules, concepts
+
+    def of(self, draft: Draft) -> float:
+        live = self.live(draft.conditions, draft.weights)
+        if live is None:
+            return math.inf
+        rules, concepts = live
+        bills = [self._bill(name, condition) for name, condition in draft.conditions.items() if name in rules]
+        price = sum(bill.price for bill in bills) + TERM * len(frozenset().union(*(bill.terms for bill in bills)))
+        size = sum(bill.size for bill in bills)
+        if self.invented:
+            for concept in {id(each): each for bill in bills for each in bill.invented}.values():
+                price += COUNTED * CONDITION * len(leaves(concept))
+        for name in self.original.keys() - rules:
+            price += FORBIDDEN / 100 if name in self.kept else REMOVAL
+        # Where many cases show that a concept adds nothing, losing it is a gain, and worth removing its rules for.
+        price += sum(CONCEPT + REMOVAL * len(self.feeders[name]) for name in self.well_tried if name in concepts)
+        for vote, weight in draft.weights.items():
+            if vote in self.written:
+                price += EDIT * (weight < 0 and vote.rule is not None)
+            elif vote.rule:
+                price += VOTE
+        excess = max(len(rules) + self._other_rules - self.limits.rules, 0)
+        excess += max(len(concepts) + len(self.base.concepts) - len(self.feeders) - self.limits.concepts, 0)
+        return price + SURCHARGE * max(size - self._allowance, 0) + FORBIDDEN * excess
+
+    def _bill(self, name: str, condition: Condition) -> _Bill:
+        key = name if name in self.original else "", id(condition)
+        if key not in self._bills:
+            tests, original = leaves(condition), self.original.get(name)
+            invented = tuple(part for part in walk(condition) if isinstance(part, Junction) and part in self.invented)
+            if original is None:
+                price = RULE + CONDITION * self._length(condition)
+            else:
+                added = len(set(tests) - set(leaves(original)))
+                price = 0.0 if condition == original else EDIT + CONDITION * added
+            terms = {(test.name, test.term) for test in tests if isinstance(test, HasTerm)} - self._declared
+            concepts = concepts_in(condition, self.feeders)
+            self._bills[key] = _Bill(condition, price, len(tests), frozenset(terms), invented, concepts)
+        return self._bills[key]
+
+    def _length(self, condition: Condition) -> float:
+        if isinstance(condition, Leaf) or (isinstance(condition, Junction) and condition in self.invented):
+            return 1.0
+        if not isinstance(condition, Junction):
+            return self._length(condition.operand) + NEGATION
+        return sum(map(self._length, condition.operands)) * (COUNTED if isinstance(condition, AtLeast) else 1.0)

@@ -1,0 +1,65 @@
+"""A refinement from start to end: the fit, the list of changes, and the estimate of accuracy."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from hes.analysis.changes import changes_between
+from hes.analysis.folds import folds
+from hes.arrays import Ints
+from hes.cases.cases import Cases
+from hes.network.network import Hybrid
+from hes.network.training import labelled
+from hes.refinement.estimate import estimate_from, fold_answers
+from hes.refinement.fitting import Fitter, check_limits, fit
+from hes.refinement.result import Refinement
+from hes.refinement.settings import Settings
+from hes.workers import Task, run_all
+
+Report = Callable[[str, int, int], None]  # A stage, and how many fits of how many are done.
+_LEAST_CASES = 10  # For an estimate.
+
+
+def refine(
+    start: Hybrid, cases: Cases, settings: Settings, report: Report = lambda *_: None, fit: Fitter = fit
+) -> Refinement:
+    """`fit` is the method. It runs once on all the cases, and once without each fold."""
+    outputs, taught = labelled(start.rules, cases)
+    notes = [
+        f"No case has a true outcome for {name}, so its rules are kept."
+        for name in start.rules.outputs
+        if name not in outputs
+    ]
+    if unlabelled := len(cases) - len(taught):
+        notes.append(f"Cases with no true outcome, which were left out: {unlabelled:,}.")
+    splits, why_not = _splits(start, taught, settings) if settings.estimate else ([], None)
+    total = 1 + len(splits)
+    is_here = settings.jobs == 1 and not settings.scheduler
+    tasks: list[Task] = [
+        (fit, (start, taught, settings, *([lambda stage: report(stage, 0, total)] if is_here else []))),
+        *((fold_answers, (fit, start, taught, settings, *split)) for split in splits),
+    ]
+    report("Refining", 0, total)
+    results = []
+    for result in run_all(tasks, settings.jobs, settings.scheduler):
+        results.append(result)
+        check_limits(results[0].base.rules, settings)
+        report("Estimating the accuracy on unseen cases", len(results), total)
+    fitted, *by_fold = results
+    changes = changes_between(start.rules, fitted.base.rules, cases)
+    estimate = estimate_from(start, by_fold) if by_fold else None
+    notes += [*fitted.notes, *([f"There is no estimate of accuracy: {why_not}."] if why_not else [])]
+    return Refinement(start.rules, fitted.base, len(taught), changes, fitted.generations, estimate, notes)
+
+
+def _splits(start: Hybrid, cases: Cases, settings: Settings) -> tuple[list[tuple[Ints, Ints]], str | None]:
+    """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
+    if len(cases) < _LEAST_CASES:
+        return [], f"it needs at least {_LEAST_CASES} cases"
+    seen = start.seen.includes(start.rules, cases)
+    if cases.groups is not None:
+        seen = np.isin(cases.groups, cases.groups[seen])
+    if (~seen).sum() < _LEAST_CASES:
+        return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
+    splits = [(taught, unseen[~seen[unseen]]) for taught, unseen in folds(cases, 5, settings.seed)]
+    return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"

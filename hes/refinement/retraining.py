@@ -1,0 +1,33 @@
+"""Refitting the weights of a base whose structure stays."""
+
+from hes.analysis.expectations import outcomes
+from hes.cases.cases import Cases
+from hes.engine.program import Program
+from hes.language.tree import Expectation, RuleBase
+from hes.network.freedom import Freedom
+from hes.network.targets import Targets
+from hes.network.training import labelled, one_thread
+from hes.refinement.calibration import with_calibration
+from hes.refinement.polishing import Polishing
+
+
+def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
+    """With round weights that fit the cases better. Locks and tests hold, and a calibration is neither added nor lost."""
+    outputs, cases = labelled(rules, cases)
+    with one_thread():
+        for name in outputs:
+            program = Program(rules)
+            answers = program.run(cases)
+            targets = Targets.of(answers[name], cases.labels[name])
+            start = with_calibration(rules, {name: rules.outputs[name].calibration or 4.0})
+            fitted = Polishing(start, Freedom(rules, [name]), cases, answers, targets, (), tune_terms=False).polished()
+            if rules.outputs[name].calibration is None:
+                fitted = with_calibration(fitted, {name: None})
+            if passing(program) <= passing(Program(fitted)):
+                rules = fitted
+    return rules
+
+
+def passing(program: Program) -> set[tuple[int, Expectation]]:
+    """The expectations that hold, each with the position of its test."""
+    return {(each.position, each.expectation) for each in outcomes(program) if each.holds}

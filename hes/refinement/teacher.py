@@ -1,0 +1,128 @@
+"""The network that the rules are translated from. It starts from the expert's rules, with room to depart from them."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from hes.analysis.folds import folds
+from hes.arrays import Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.answers import Answers, softmax
+from hes.engine.graph import Link
+from hes.engine.program import Program
+from hes.language.conditions import And, Condition, names_in, negated
+from hes.language.tree import LogicChoice, Rule
+from hes.network.candidates import Candidates
+from hes.network.freedom import Freedom
+from hes.network.targets import Targets
+from hes.network.training import HAND_SET
+from hes.network.wiring import Wiring
+
+TRUST = HAND_SET
+PULLS = (10.0, 30.0, 30.0)  # At first, on new connections from plain tests, from bends and from spare units.
+FIRMNESS = 3.0  # How many well-determined weights those first pulls are worth.
+SPARE_UNITS = 300
+ROUNDS = (15, 15, 15, 35)  # Steps of the optimiser. Between rounds the pulls are set anew from the evidence.
+CONCEPT_PULL = 0.2
+
+
+class Teacher:
+    def __init__(
+        self,
+        found: Candidates,
+        freedom: Freedom,
+        cases: Cases,
+        answers: Mapping[str, Answers],
+        rng: np.random.Generator,
+        invented: Sequence[Condition] = (),
+    ) -> None:
+        (self.output,) = freedom.outputs
+        self.cases, self.targets = cases, Targets.of(answers[self.output], cases.labels[self.output])
+        # Votes that add up train far better than ones that compete, so the teacher's logic is always additive.
+        base = found.base.with_statements(each for each in found.base.statements if not isinstance(each, LogicChoice))
+        wiring = Wiring(base, freedom, TRUST)
+        joined = (And(parts) for size in (2, 3) for parts in combinations(invented, size))
+        wiring.connect(invented, CONCEPT_PULL)
+        wiring.connect(joined, 2 * CONCEPT_PULL)
+        spare = _spare_units(found, cases, self.targets, rng)
+        groups = [wiring.connect(*each) for each in zip((found.plain, found.bends, spare), PULLS, strict=True)]
+        self.tuner = wiring.tuner(cases, answers)
+        self.setting = self.tuner.start()
+        spectra = [
+            (self._dials(rules), self._spectrum(rules), pull)
+            for rules, pull in zip(groups, PULLS, strict=True)
+            if rules
+        ]
+        for number, steps in enumerate(ROUNDS):
+            if number:
+                self._weigh_evidence(spectra)
+            self.setting = self.tuner.fit({self.output: self.targets}, self.setting, steps)
+
+    def chances(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
+        """Each class's probability, for any cases. `answers` are the rules' own."""
+        program, parameters = self.tuner.program, self.tuner.parameters(self.setting)
+        program.parameters, start = parameters, program.parameters
+        proved = {name: answers[name].proved_class() for name in program.tested_outputs}
+        blocks = [
+            program.trace(block, {name: each[which] for name, each in proved.items()}).scores(self.output)
+            for which, block in program.blocks(cases)
+        ]
+        program.parameters = start
+        logits = self.tuner.scale(self.setting, self.output) * np.hstack(blocks)
+        return softmax(logits, answers[self.output].ruled_out)
+
+    def rehearsal(self, seed: int) -> tuple[Ints, Floats]:
+        """Some of the cases, and their logits from networks that were trained without them."""
+        size = len(self.cases)
+        splits = folds(self.cases, 5 if size <= 150 else 3, seed)[: 1 if size > 1500 else None]
+        logits, rows = np.zeros_like(self.targets.shares), []
+        for _, unseen in splits:
+            taught = self.targets.scaled(~np.isin(np.arange(size), unseen))
+            setting = self.tuner.fit({self.output: taught}, self.tuner.start(), 25)
+            logits[:, unseen] = self.tuner.logits(setting, [self.output])[self.output][:, unseen]
+            rows += unseen.tolist()
+        return np.array(sorted(rows), dtype=np.intp), logits
+
+    def _dials(self, rules: list[Rule]) -> Ints:
+        names = {rule.name for rule in rules}
+        keys = enumerate(self.tuner.keys)
+        return np.array([dial for dial, key in keys if isinstance(key, Link) and key.rule and key.rule.name in names])
+
+    def _spectrum(self, rules: list[Rule]) -> Floats:
+        """How much the degrees of these connections vary over the cases, along each independent direction."""
+        degrees = self.tuner.sheet.table[[self.tuner.program.row(rule.condition) for rule in rules], 0, :1000]
+        degrees -= degrees.mean(axis=1, keepdims=True)
+        square = degrees @ degrees.T if len(degrees) < degrees.shape[1] else degrees.T @ degrees
+        spectrum: Floats = np.linalg.eigvalsh(square).clip(0) * len(self.cases) / degrees.shape[1]
+        return spectrum
+
+    def _weigh_evidence(self, groups: list[tuple[Ints, Floats, float]]) -> None:
+        """MacKay's rule: a group's pull is the number of weights that the cases determine, over their squared size."""
+        chances = self.targets.loss(self.tuner.logits(self.setting, [self.output])[self.output])[1]
+        rivals = len(chances) - 1
+        curvature = float((chances * (1 - chances) * self.targets.weights).mean(axis=1).sum()) / rivals
+        for dials, spectrum, first_pull in groups:
+            determined = rivals * (1 - 1 / (1 + spectrum * curvature / self.tuner.pulls[dials[0]])).sum()
+            self.tuner.pulls[dials] = (determined + FIRMNESS) / (
+                (self.setting[dials] ** 2).sum() + FIRMNESS / first_pull
+            )
+
+
+def _spare_units(found: Candidates, cases: Cases, targets: Targets, rng: np.random.Generator) -> list[Condition]:
+    """Conjunctions of two or three tests that some case meets, favouring tests that tell the classes apart."""
+    tests = [*found.plain, *found.bends, *map(negated, found.bends)]
+    if not tests:
+        return []
+    degrees = Program(found.base, watched=tests).bounds(cases.take(slice(2000)), tests)[:, 0]
+    shares = targets.shares[:, :2000]
+    leaning = shares - shares.sum(axis=0) * shares.sum(axis=1, keepdims=True) / max(shares.sum(), 1e-9)
+    telling = np.sqrt(((degrees @ leaning.T) ** 2).sum(axis=1) / (degrees.var(axis=1) + 0.05)) + 1e-9
+    about = [names_in(test)[0] for test in tests]
+    units: dict[Condition, None] = {}
+    for case in rng.integers(degrees.shape[1], size=min(SPARE_UNITS, 3 * len(cases))):
+        keys = (degrees[:, case] > 0.5) * telling / rng.exponential(size=len(tests))
+        chosen = {about[test]: test for test in np.argsort(-keys)[: rng.integers(2, 5)] if keys[test] > 0}
+        if len(chosen) > 1:
+            units[And(tuple(tests[test] for test in sorted(chosen.values())))] = None
+    return list(units)

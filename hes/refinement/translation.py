@@ -1,0 +1,184 @@
+"""From the network back to rules: starting at the expert's own, make each single edit that earns its price."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations, product
+
+import numpy as np
+
+from hes.language.conditions import And, Condition, Holds, Junction, OneOf, leaves, negated
+from hes.language.tree import RuleBase
+from hes.network.candidates import Candidates
+from hes.network.freedom import Freedom
+from hes.network.wiring import USUAL_SCALE
+from hes.refinement import prices
+from hes.refinement.draft import Degrees, Draft, Edit, Vote
+from hes.refinement.edits import Editor
+from hes.refinement.lessons import Lessons
+from hes.refinement.prices import Limits, Prices
+from hes.refinement.variations import loosenings
+from hes.refinement.votes import Ballot, Fit
+
+MOST_ROUNDS = 40
+WEIGHED = 40  # Edits that stay in the running within a round.
+MISSES = 4  # A round ends after so many edits have fallen short of their forecast.
+_WELL_TRIED = 20  # Cases.
+_TOUCH = 0.05  # A rule with no higher degree on any case has not been tried.
+
+
+class Translation:
+    def __init__(
+        self, found: Candidates, freedom: Freedom, lessons: Lessons, invented: Sequence[Condition], limits: Limits
+    ) -> None:
+        base, output = freedom.base, lessons.output
+        self.base, self.freedom, self.output = base, freedom, output
+        tests = _tests(found, freedom, output, invented)
+        self.degrees = degrees = Degrees(found.base, freedom, lessons, tests)
+        original = degrees.conditions
+        touches = (degrees.table(original, list(original.values()))[:, : lessons.real] > _TOUCH).sum(axis=1)
+        self.untouched = {name for name, count in zip(original, touches, strict=True) if not count}
+        tried = {name for name, count in zip(original, touches, strict=True) if count >= _WELL_TRIED}
+        fixed = {name for name in original if name in freedom.fixed_rules or _feeds_others(base, name, degrees, output)}
+        guarded = {name for name, condition in original.items() if not freedom.may_use(condition, output)}
+        wholes = [
+            loose
+            for name, condition in original.items()
+            if name not in guarded and name not in freedom.fixed_rules
+            for loose in loosenings(condition)
+            if not any(isinstance(leaf, Holds) and leaf.name in degrees.feeders for leaf in leaves(loose))
+        ]
+        for pair in combinations(invented, 2):
+            wholes += map(And, product(*((each, negated(each)) for each in pair)))
+        sealed = frozenset(each for each in invented if isinstance(each, Junction))
+        closed = fixed | guarded | self.untouched
+        self.editor = Editor(base, degrees, tests, wholes[:500], sealed, closed, fixed)
+        self.written = written_votes(base, output)
+        self.ballot = Ballot(degrees, lessons.targets, self.written, fixed | self.untouched)
+        self.prices = Prices(base, degrees, self.written, self.untouched, tried, sealed, limits)
+        self.fixed = fixed
+        self.unit = 1 + float(lessons.targets.weights.sum()) / prices.CASES_PER_PRICE
+
+    def start(self) -> Draft:
+        """The expert's rules, and a default for each class to even out whatever is added."""
+        scale = self.base.outputs[self.output].calibration or USUAL_SCALE
+        defaults = {Vote(None, value): 0.0 for value in range(len(self.base.outputs[self.output].values))}
+        return Draft(self.degrees.conditions, defaults | {vote: w * scale for vote, w in self.written.items()}, scale)
+
+    def drafts(self) -> list[Draft]:
+        """The draft after each round of edits, from the expert's rules with refitted weights to the best."""
+        fit = self.ballot.fit(self.start(), 10)
+        drafts = [fit.draft]
+        for _ in range(MOST_ROUNDS):
+            if (better := self._round(fit)) is fit:
+                break
+            fit = self.ballot.fit(better.draft, 3)
+            drafts.append(fit.draft)
+        return drafts
+
+    def without_redundant_concepts(self) -> Draft | None:
+        """The draft less each well-tried concept whose loss changes no answer, if there is one."""
+        fit = first = self.ballot.fit(self.start(), 10)
+        for concept in reversed(self.prices.well_tried):
+            if reworded := self.editor.dropping(concept, fit.draft):
+                draft = self._edited(fit, Edit(fit.logits[:, 0], fit.logits[0], reworded), 1.0)
+                if self.prices.of(draft) < prices.FORBIDDEN / 100:
+                    tried = self.ballot.fit(self._trimmed(draft), 10)
+                    fit = fit if self.ballot.targets.errors(tried.logits).any() else tried
+        return None if fit is first else fit.draft
+
+    def _price(self, draft: Draft) -> float:
+        return self.unit * self.prices.of(draft)
+
+    def _round(self, fit: Fit) -> Fit:
+        live = self.prices.live(fit.draft.conditions, fit.draft.weights)
+        concepts = [name for name in self.degrees.feeders if live and name in live[1]]
+        edits = self.editor.edits(fit, [name for name in concepts if self.freedom.may_use(Holds(name), self.output)])
+        if not edits:
+            return fit
+        price, shifts = self._price(fit.draft), np.array([edit.shift for edit in edits])
+        gains, sizes = fit.forecast(edits, shifts)
+        costs = np.array([self._price(self._edited(fit, *each)) - price for each in zip(edits, sizes, strict=True)])
+        running = np.argsort(costs - gains, kind="stable")[:WEIGHED]
+        misses, touched = 0, set[str | None]()
+        while len(running) and misses < MISSES:
+            best = running[np.argmin((costs - gains)[running])]
+            if gains[best] < costs[best] - 0.1 * abs(costs[best]):
+                break
+            edit, running = edits[best], running[running != best]
+            rules = {*edit.conditions, *(vote.rule for vote in (edit.added, edit.removed) if vote)}
+            if rules & touched:
+                continue
+            draft = self._edited(fit, edit, sizes[best])
+            tried = None
+            if np.isfinite(cost := self._price(draft) - price):
+                tried = self.ballot.fit(self._trimmed(draft), 4, hopeless_above=fit.loss - cost)
+            if tried and tried.loss + (new_price := self._price(tried.draft)) < fit.loss + price - 0.01:
+                touched |= rules | (fit.draft.conditions.keys() - tried.draft.conditions.keys())
+                fit, price = tried, new_price
+                running = running[(gains > costs - 2 * self.unit)[running]]
+                if len(running):
+                    gains[running], sizes[running] = fit.forecast([edits[each] for each in running], shifts[running])
+            else:
+                misses += 1
+        return fit
+
+    def _edited(self, fit: Fit, edit: Edit, size: float) -> Draft:
+        draft = fit.draft
+        conditions = {name: each for name, each in {**draft.conditions, **edit.conditions}.items() if each}
+        weights = dict(draft.weights)
+        if edit.removed or len(conditions) < len(draft.conditions):
+            gone = draft.conditions.keys() - conditions.keys()
+            weights = {vote: w for vote, w in weights.items() if vote != edit.removed and vote.rule not in gone}
+        if edit.voters:
+            weights.update({vote: w * size for vote, w in weights.items() if vote.rule in edit.voters})
+        elif edit.added and self.base.logic == "additive":
+            vote, condition = edit.added, edit.conditions.get(edit.added.rule or "")
+            # A rule that is there already, or its opposite, can carry the vote.
+            if condition and (twin := fit.open_rules.get(condition) or fit.open_rules.get(negated(condition))):
+                del conditions[vote.rule or ""]
+                vote, size = vote._replace(rule=twin), size if conditions[twin] == condition else -size
+            weights[vote] = weights.get(vote, 0.0) + size
+        elif vote := edit.added:
+            # Only the strongest vote counts, so the new one must start above those that it competes with.
+            vote = (
+                Vote(vote.rule, 1 - vote.value)
+                if size < 0 and len(fit.logits) == 2
+                else vote._replace(against=size < 0)
+            )
+            rivals = 0 if vote.against else max(fit.logits[vote.value] @ edit.shift / (edit.shift.sum() + 1e-9), 0)
+            weights[vote] = abs(size) + rivals
+        return replace(draft, conditions=conditions, weights=weights)
+
+    def _trimmed(self, draft: Draft) -> Draft:
+        """Without the rules that no longer lead to a vote."""
+        live = self.prices.live(draft.conditions, draft.weights)
+        assert live
+        return replace(draft, conditions={name: each for name, each in draft.conditions.items() if name in live[0]})
+
+
+def written_votes(base: RuleBase, output: str) -> dict[Vote, float]:
+    """The expert's votes and their weights. Equal defaults are gathered as the logic would."""
+    sources = [(name, rule.conclusions) for name, rule in base.rules.items() if rule.standing != "decisive"]
+    votes: dict[Vote, float] = {}
+    for name, conclusions in [*sources, (None, tuple(default.conclusion for default in base.defaults))]:
+        for each in conclusions:
+            if each.name == output:
+                vote = Vote(name, base.outputs[output].values.index(each.value or ""), each.against)
+                so_far = votes.get(vote, 0.0)
+                votes[vote] = so_far + each.weight if base.logic == "additive" else max(so_far, each.weight)
+    return votes
+
+
+def _tests(found: Candidates, freedom: Freedom, output: str, invented: Sequence[Condition]) -> list[Condition]:
+    settled = [Holds(name) for name in found.base.concepts if name in freedom.fixed_concepts]
+    tests = [*found.plain, *found.bends, *(each for each in settled if freedom.may_use(each, output)), *invented]
+
+    def has_an_opposite(test: Condition) -> bool:
+        variable = found.base.inputs.get(test.name) if isinstance(test, OneOf) else None
+        return variable is not None and len(variable.values) == 2 and not variable.allows_others
+
+    return list(dict.fromkeys([*tests, *(negated(test) for test in tests if not has_an_opposite(test))]))
+
+
+def _feeds_others(base: RuleBase, rule: str, degrees: Degrees, output: str) -> bool:
+    return any(each.name != output and each.name not in degrees.feeders for each in base.rules[rule].conclusions)
