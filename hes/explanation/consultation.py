@@ -26,6 +26,7 @@ class Consultation:
 
     It goes on until no answer still to come could change a verdict. So where there is a network, the rules' proof is
     not the end: the network's answer must be certain too, or the whole case might dispute what a part concluded.
+    A `quick` consultation takes that risk, and stops once the network agrees on what is known.
     """
 
     def __init__(self, explainer: Explainer, answers: Mapping[str, Value] | None = None) -> None:
@@ -55,23 +56,25 @@ class Consultation:
             )
         return state
 
-    def next_question(self) -> Question | None:
+    def next_question(self, *, quick: bool = False) -> Question | None:
         """None when nothing that is left to ask can matter."""
         situation = self.situation
         first = next(
             (name for name, each in self.base.inputs.items() if each.ask_first and situation.is_unasked(name)), None
         )
-        wanted = first or self._most_telling()
+        wanted = first or self._most_telling(quick)
         if wanted is None:
             return None
         name = next(filter(situation.is_unasked, in_asking_order(situation, [wanted])))
         return Question(name, "first" if first else "evidence", None if name == wanted else wanted)
 
-    def _most_telling(self) -> str | None:
+    def _most_telling(self, quick: bool) -> str | None:
         shares: dict[str, float] = {}
         outputs = set()
         has_gaps = None in self.answers.values() or self.situation.case.highs is not None
         for output in self.base.outputs:
+            if quick and self.situation.verdict(output) == "concluded":
+                continue
             if has_gaps and is_stuck(self.situation, output):
                 continue
             for name, share in Doubts(self.situation, output).inputs.items():
@@ -79,6 +82,11 @@ class Consultation:
                     shares[name] = shares.get(name, 0.0) + share
                     outputs.add(output)
         return next(iter(ranked(self.situation, self.explainer.dials, shares, sorted(outputs))), None)
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether the rules have proved a class for every output."""
+        return all(answers.proved[0] for answers in self.situation.run.answers.values())
 
     def explanation(self, **options: Any) -> Explanation:
         return self.explainer.explain(self.situation.case, **options)

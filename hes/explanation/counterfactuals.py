@@ -112,7 +112,7 @@ class Search:
         trials: list[tuple[int, float]] = []
         for row, dial in self._dials.items():
             variable = self._situation.base.inputs[self._situation.case.inputs[row]]
-            if dial.step and self._findings[variable.name].status == "given":
+            if 0 < dial.step <= 2 * _NEAR * dial.span and self._findings[variable.name].status == "given":
                 own, reach = self._own[row, 0], max(dial.step, _NEAR * dial.span) * (1 + 1e-6)
                 stops = np.concatenate([dial.stops(own, own + way * reach)[:-1] for way in (-1, 1)])
                 low, high = variable.range or (-np.inf, np.inf)

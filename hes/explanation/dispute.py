@@ -106,13 +106,12 @@ def _degrees(situation: Situation, network: Working, output: str) -> list[Partin
 
 
 def review_suggestion(found: list[Parting]) -> str | None:
-    """What the expert should look at."""
+    """What the expert should look at: a rule if any differs, since that says more than the default does."""
     votes = [each for each in found if each.kind in ("vote", "connection")]
-    if not votes:
-        return None
-    first = votes[0]
-    if first.kind == "connection":
-        rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
-        return f'Review whether a rule should use "{first.name}"' + (f", and the rule {rule}." if rule else ".")
-    subject = "the default" if first.name == _DEFAULT else f"the rule {first.name}"
-    return f"Review {subject}: it is where rules and network differ most in this case."
+    first = next((each for each in votes if each.name != _DEFAULT), None)
+    if first is None:
+        return "Review the weight of the default, which the network sets otherwise." if votes else None
+    if first.kind == "vote":
+        return f"Review the rule {first.name}: of all the rules, it does most to part the two in this case."
+    rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
+    return f'Review whether a rule should use "{first.name}"' + (f", and review the rule {rule}." if rule else ".")

@@ -7,7 +7,6 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from hes.cases.cases import Cases
-from hes.cases.reader import CaseTable, read_cases
 from hes.cases.values import cases_from_values, parse_given
 from hes.errors import CaseError
 from hes.explanation.class_outputs import ClassOutput
@@ -79,6 +78,8 @@ def explain_given(
         )
     case = cases_from_values(base, [parse_given(base, dict(given.items()))])
     if similar is not None:
+        from hes.cases.reader import CaseTable, read_cases
+
         similar = PastCases(base, similar if isinstance(similar, CaseTable) else read_cases(similar, base))
     if hybrid not in _explainers:
         _explainers[hybrid] = Explainer(hybrid)

@@ -31,7 +31,7 @@ def _input(situation: Situation, variable: Input, value: Value) -> Finding:
         value, condition = variable.only_if.otherwise, print_condition(variable.only_if.condition)
         text = value_text(variable, value)
         ends = _finite(*situation.rules.bounds(Reading(name))) if variable.kind == "number" else (None, None)
-        note = f"{name} is taken as {text}, since it applies only if {condition}."
+        note = f"{name} is taken as {text}, since the question applies only if {condition}."
         return Finding(name, "assumed", plain(variable, value), unit, text, *ends, note)
     if value is None:
         return Finding(name, "not asked" if situation.is_unasked(name) else "unknown", None, unit, "unknown")
@@ -114,7 +114,7 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
     if isinstance(test, Fact) or (finding.value is None and finding.low is None and finding.high is None):
         return opening
     if isinstance(test, OneOf):
-        return opening if holds else f"{opening}, not {_predicate(test)}"
+        return opening if holds else f"{opening} (not {_predicate(test)})"
     if isinstance(test, Compare):
         relation = (_OPPOSITES if fails else _RELATIONS)[test.operator]
         return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {number_text(test.threshold)})"
@@ -129,7 +129,12 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
 
 def gap_sentences(findings: Collection[Finding], verdict: str) -> list[str]:
     """What was unknown or assumed, and whether it matters."""
-    sentences = [each.note for each in findings if each.status in ("assumed", "undefined")]
+    assumed: dict[str, list[str]] = {}
+    for each in findings:
+        if each.status == "assumed":
+            assumed.setdefault(each.note.removeprefix(f"{each.name} is "), []).append(each.name)
+    sentences = [f"{series(names)} {'are' if names[1:] else 'is'} {reason}" for reason, names in assumed.items()]
+    sentences += [each.note for each in findings if each.status == "undefined"]
     for each in findings:
         if each.status == "in words":
             sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")

@@ -32,10 +32,13 @@ def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Line
     outputs = list(explanation.values())
     if len(outputs) > 1:
         yield from map(headline, outputs)
+    said: set[str] = set()
     for output in outputs:
         if len(outputs) > 1:
-            yield from (Line(), Line(f"── {output.output} ──", "heading"))
-        yield from output_lines(output, depth)
+            yield from (Line(), Line(f"--- {output.output} ---", "heading"))
+        yield from (line for line in output_lines(output, depth) if line.text not in said)
+        if output.network_answer is None:
+            said.add(output.agreement)  # That there is no network needs saying only once.
     if explanation.in_training:
         yield from (Line(), Line("This case was among those that the base was fitted to.", "aside"))
 
@@ -104,9 +107,8 @@ def bullets(texts: Iterable[str]) -> Iterator[Line]:
 def evidence_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
     """The decisive rules and the votes."""
     seen: set[int] = set()
-    rulings = [
-        line for each in output.decisive for line in (*bullets([each.text]), *_basis(output, each, 4, depth, seen))
-    ]
+    decisive = [each for each in output.decisive if depth or each.status != "open" or output.verdict == "unsettled"]
+    rulings = [line for each in decisive for line in (*bullets([each.text]), *_basis(output, each, 4, depth, seen))]
     yield from section("Decisive rules", rulings)
     voted: dict[str, list[Reason]] = {}
     for reason in output.reasons:

@@ -88,7 +88,11 @@ class Scoreboard:
         return f"Unsettled: {name} depends on what is not known yet. So far {leaning}."
 
     def summary(self, reasons: Sequence[Reason], rulings: Sequence[Ruling]) -> list[str]:
-        sentences = [each.text for each in rulings if each.status in ("applies", "conflicts")]
+        sentences = []
+        if len(self._standing) < 2 or self.scores[self.ranking[0]] < max(
+            self.scores
+        ):  # Decisive rules made a difference.
+            sentences = [each.text for each in rulings if each.status in ("applies", "conflicts")]
         if len(self._standing) < 2:
             if self._standing and self.ruled_out and self.answers.proved[0]:
                 sentences.append("No other class is left, so the votes do not count.")

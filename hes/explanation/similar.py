@@ -1,16 +1,19 @@
 """The past cases that are most like the one in hand."""
 
 from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cases import Cases
-from hes.cases.reader import CaseTable
 from hes.cases.values import given_values
 from hes.explanation.structure import SimilarCase
 from hes.explanation.wording import value_text
 from hes.language.tree import RuleBase
+
+if TYPE_CHECKING:
+    from hes.cases.reader import CaseTable
 
 _MOST_SIMILAR = 5
 
@@ -18,7 +21,7 @@ _MOST_SIMILAR = 5
 class PastCases:
     """Likeness is Gower's: the mean over the inputs, where numbers are compared within the table's own range."""
 
-    def __init__(self, base: RuleBase, table: CaseTable) -> None:
+    def __init__(self, base: RuleBase, table: "CaseTable") -> None:
         self._base, self._cases = base, table.cases
         self._numbers = np.flatnonzero(table.valid) + 1
         self._values = _points(table.cases)

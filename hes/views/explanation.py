@@ -1,12 +1,12 @@
 """Explanations in the terminal."""
 
+import sys
 from collections.abc import Iterable
 
-from rich.cells import cell_len
-from rich.text import Text
+import click
 
 from hes.explanation.layout import Line
-from hes.views.terminal import console
+from hes.views.text import printable
 
 _WIDEST = 110  # Longer lines are hard to read, however wide the window.
 _STYLES = {
@@ -21,13 +21,21 @@ _STYLES = {
 }
 
 
-def show_lines(lines: Iterable[Line], *, stderr: bool = False) -> None:
-    """In a terminal, coloured and wrapped. Into a pipe or a file, each line goes whole."""
-    screen, rows = console(stderr=stderr), []
+def show_lines(lines: Iterable[Line]) -> None:
+    """In a terminal, coloured and wrapped. Into a pipe or a file each line goes whole, and Rich need not load."""
+    if not sys.stdout.isatty():
+        click.echo(printable("\n".join(map(str, lines))))
+        return
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    from hes.views.terminal import console
+
+    screen, rows = console(), []
     for line in lines:
         style, indent = _STYLES.get(line.role, ""), cell_len(line.lead)
-        text, width = Text(line.text, style), max(min(screen.width, _WIDEST) - indent, 20)
-        for number, row in enumerate(text.wrap(screen, width) if screen.is_terminal else [text]):
+        width = max(min(screen.width, _WIDEST) - indent, 20)
+        for number, row in enumerate(Text(line.text, style).wrap(screen, width)):
             row.rstrip()
             rows.append(Text.assemble((" " * indent if number else line.lead, style), row))
     screen.print(Text("\n").join(rows), soft_wrap=True)

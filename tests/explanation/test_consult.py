@@ -72,6 +72,12 @@ def test_it_asks_for_what_the_network_lacks(talk, alarm, answers, verdict):
     assert messages[-1]["result"]["state"]["verdict"] == verdict
 
 
+def test_a_quick_consultation_says_what_it_left_open(talk, alarm):
+    result = talk(alarm, 20, options=["--quick"])[1]["result"]["state"]
+    assert result["gaps"] == ["Not asked, and could make the network dispute this: leak."]
+    assert asked(talk(alarm, 102, "no", options=["--quick"])) == ["pressure", "leak"]
+
+
 def test_each_line_gets_one_line_and_the_question_again(talk, diabetes):
     lines = [
         "back",

@@ -24,7 +24,7 @@ def test_a_conclusion_is_traced_to_its_findings(diabetes):
         (None, "negative", "+0.30"),
     ]
     assert said.reasons[0].grounds == ("bmi is 34.6 (obese)", "glucose is 170 mg/dl (largely somewhat high, 0.87)")
-    assert said.gaps == ("gestational is taken as no, since it applies only if sex IS female.",)
+    assert said.gaps == ("gestational is taken as no, since the question applies only if sex IS female.",)
     assert said.probabilities is None
     assert "no network" in said.agreement
 

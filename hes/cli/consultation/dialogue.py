@@ -32,13 +32,14 @@ class Reply(NamedTuple):
 
 
 class Dialogue:
-    def __init__(self, hybrid: Hybrid, base_path: Path) -> None:
+    def __init__(self, hybrid: Hybrid, base_path: Path, *, quick: bool = False) -> None:
+        self._quick = quick
         self._hybrid, self._base, self._base_path = hybrid, hybrid.rules, base_path
         self._history: list[tuple[Consultation, Question | None]] = []
         self._kept: Mapping[str, Value] = {}  # The answers as a file last held them.
         self.has_quit = False
         self.state = Consultation(Explainer(hybrid))
-        self.question = self.state.next_question()
+        self.question = self.state.next_question(quick=self._quick)
         # Each pattern's group, if it has one, is the command's argument.
         self._commands: list[tuple[str, str, Callable[..., Iterable[Line]]]] = [
             ("why_not", r"why[\s-]*not\b\s*(.*?)\??", self._why_not),
@@ -101,6 +102,8 @@ class Dialogue:
                 notes.append(
                     f"{quoted(str(value))} is none of the listed values of {name}, so it counts as another value."
                 )
+        if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
+            notes.append("The rules have their proof. What follows shows whether the network agrees; quit stops here.")
         return [Line(note, "aside") for note in notes]
 
     def _tried(self, values: Mapping[str, Value]) -> Consultation:
@@ -112,7 +115,7 @@ class Dialogue:
         return state
 
     def _move(self, state: Consultation) -> None:
-        question = state.next_question()
+        question = state.next_question(quick=self._quick)
         self._history.append((self.state, self.question))
         self.state, self.question = state, question
 
