@@ -49,7 +49,10 @@ _OPTIONS = {
     ),
     "relearn": click.option("--relearn", is_flag=True, default=None, help="NEFCLASS: let prior rules be replaced."),
     "sets": click.option("--sets", metavar="N", type=click.IntRange(min=2), help="NEFCLASS: fuzzy sets for a number."),
-    "max_inputs": click.option("--max-inputs", metavar="N", type=_COUNT, help="NEFCLASS: use the N strongest inputs."),
+    "max_inputs": click.option("--max-inputs", metavar="N", type=_COUNT, help="NEFCLASS: use at most N inputs."),
+    "full_rules": click.option(
+        "--full-rules", is_flag=True, default=None, help="NEFCLASS: every rule tests every input."
+    ),
     "selection": click.option(
         "--selection", type=click.Choice(["best-per-class", "best"]), callback=_words, help="NEFCLASS: which rules win."
     ),

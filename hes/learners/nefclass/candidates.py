@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import Condition, Fact, HasTerm, IsUnknown, Not, OneOf, Or, at_least, rewritten
+from hes.language.conditions import And, Condition, Fact, HasTerm, IsUnknown, Not, OneOf, Or, at_least, rewritten
 from hes.language.tree import Output, Rule, RuleBase, Variable
 from hes.learners.nefclass.judging import classes_of, costs_of, targets_of
 
@@ -51,6 +51,10 @@ def bare(condition: Condition) -> Condition:
 
 def plain(condition: Condition) -> Condition:
     return rewritten(condition, bare)
+
+
+def conjuncts(condition: Condition) -> frozenset[Condition]:
+    return frozenset(condition.operands if isinstance(condition, And) else [condition])
 
 
 def best_terms(base: RuleBase, cases: Cases, names: Sequence[str]) -> dict[str, Ints]:

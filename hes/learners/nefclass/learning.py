@@ -20,11 +20,14 @@ from hes.learners.nefclass.candidates import Candidate
 from hes.learners.nefclass.judging import held_tests, record_of
 from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
 from hes.learners.nefclass.settings import NefclassSettings
+from hes.learners.nefclass.shortening import shortened
 from hes.learners.nefclass.training import trained_sets
 from hes.learners.nefclass.variables import correlations, extent_of, readings_of
 
-MOST_INPUTS = 16  # In one rule, unless the user asks for more.
-_CONDITION_PRICE = 0.5  # In cases: what a condition must gain for a larger base to be preferred.
+_INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
+_PER_CLASS = 2  # New rules in a small draft.
+_MOST_CONDITIONS = 150  # A draft that needs more to cover the cases is not worth training.
+_CONDITION_PRICE = 0.1  # In cases: what a condition must gain for a larger base to be preferred.
 
 
 def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | None = None) -> RuleBase:
@@ -38,7 +41,9 @@ def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | No
     start = unweighted(base)
     drafts = [start] if settings.only == "sets" else _RuleLearner(start, cases, settings).drafts()
     learned = (each if settings.only == "rules" else trained_sets(each, cases, settings) for each in drafts)
-    return min(learned, key=lambda each: _merit(each, cases))
+    if not (found := [each for each in learned if each.rules]):
+        raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
+    return min(found, key=lambda each: _merit(each, cases))
 
 
 def _merit(base: RuleBase, cases: Cases) -> float:
@@ -58,16 +63,16 @@ class _RuleLearner:
 
     def drafts(self) -> Iterator[RuleBase]:
         """Bases with rules over more and more of the variables that go most closely with the class."""
+        settings = self.settings
         strength = correlations(self.base, self.cases, self.readings, self._usable())
-        ranked = sorted(strength, key=lambda name: -strength[name])[: self.settings.max_inputs or MOST_INPUTS]
-        if not ranked and not self.base.rules:
-            raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
+        most = settings.max_inputs or (len(strength) if settings.full_rules else _INPUT_COUNTS[-1])
+        ranked = sorted(strength, key=lambda name: -strength[name])[:most]
         if not ranked:
             yield self.base
             return
-        counts = [] if self.settings.max_inputs else [each for each in (1, 2, 3, 4, 6, 9) if each < len(ranked)]
-        for count in [*counts, len(ranked)]:
-            yield self._draft([name for name in self.readings if name in ranked[:count]])
+        fewer = [] if settings.full_rules else [each for each in _INPUT_COUNTS if each < len(ranked)]
+        for count in [*fewer, len(ranked)]:
+            yield from self._drafts_over([name for name in self.readings if name in ranked[:count]])
 
     def _usable(self) -> Iterator[str]:
         barred = {name for name, each in self.base.variables.items() if each.protected} | {self.output.name}
@@ -77,7 +82,7 @@ class _RuleLearner:
             if low < high and not rests_on & barred:
                 yield name
 
-    def _draft(self, names: Sequence[str]) -> RuleBase:
+    def _drafts_over(self, names: Sequence[str]) -> Iterator[RuleBase]:
         base = with_even_terms(self.base, self.readings, names, self.settings.sets)
         terms = candidates.best_terms(base, self.cases, names)
         tests = {name: self._tests(base, name) for name in names}
@@ -87,10 +92,26 @@ class _RuleLearner:
             found = [each for each in found if canonical(candidates.plain(each)) not in priors]
         voting = [rule for rule in self.kept if is_plain_vote(rule)]
         if not found and not self.competing:
-            return base
+            yield base
+            return
         rated = candidates.rated(base, self.output, self.cases, [*voting, *self.competing, *found])
         kept = [replace(each, label=self._label(rule)) for each, rule in zip(rated, voting, strict=False)]
-        return self._written(base, self._selected(rated[len(voting) :], kept))
+        for chosen in self._selections(rated[len(voting) :], kept, len(names)):
+            whole = self.settings.full_rules or not chosen
+            yield self._written(base, chosen if whole else shortened(base, self.output, self.cases, chosen, kept))
+
+    def _selections(
+        self, rated: Sequence[Candidate], kept: Sequence[Candidate], width: int
+    ) -> Iterator[list[Candidate]]:
+        """Without a limit, a few rules for each class are tried as well as enough to cover the cases."""
+        chosen = self._selected(rated, kept, self.settings.max_rules)
+        few = _PER_CLASS * len(np.unique(self.classes))
+        if self.settings.full_rules or self.settings.max_rules or len(chosen) <= few:
+            yield chosen
+            return
+        yield self._selected(rated, kept, len(self.kept) + few)
+        if len(chosen) * width <= _MOST_CONDITIONS:
+            yield chosen
 
     def _tests(self, base: RuleBase, name: str) -> list[Condition]:
         tests, choice = candidates.tests_of(base.variables[name]), self.settings.pass_unknown
@@ -102,9 +123,8 @@ class _RuleLearner:
     def _label(self, rule: Rule) -> int:
         return self.output.values.index(rule.conclusions[0].value or "")
 
-    def _selected(self, rated: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
-        limit, count = self.settings.max_rules, len(self.output.values)
-        by_class = self.settings.selection == "best_per_class"
+    def _selected(self, rated: Sequence[Candidate], kept: Sequence[Candidate], limit: int | None) -> list[Candidate]:
+        count, by_class = len(self.output.values), self.settings.selection == "best_per_class"
         if limit is None:
             return candidates.covering(rated, kept, count, by_class)
         if not by_class:

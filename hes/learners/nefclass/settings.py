@@ -43,7 +43,8 @@ class SetTraining:
 class NefclassSettings(SetTraining):
     sets: int = 3  # For each number that has no terms yet.
     max_rules: int | None = None
-    max_inputs: int | None = None  # None leaves the choice to the learner.
+    max_inputs: int | None = None
+    full_rules: bool = False  # As published: every rule tests every input.
     selection: str = "best_per_class"
     relearn: bool = False  # Whether prior rules must compete for their places.
     only: str | None = None  # "rules" or "sets", for one half of the method.
@@ -58,6 +59,7 @@ class NefclassSettings(SetTraining):
             if limit is not None:
                 check_count(name, limit)
         check_choice("selection", self.selection, ("best_per_class", "best"))
+        check_choice("full_rules", self.full_rules, (True, False))
         check_choice("relearn", self.relearn, (True, False))
         check_choice("pass_unknown", self.pass_unknown, ("seen", "all", "none"))
         if self.only is not None:
