@@ -8,7 +8,7 @@ from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
 from hes.cases.cases import Cases
 from hes.language.differences import Difference, _matched, _with_part, applied, dependent_groups, differences
 from hes.language.source import fold
-from hes.language.tree import Rule, RuleBase
+from hes.language.tree import Rule, RuleBase, Statement
 
 _REASONED = ("condition changed", "conclusion changed")
 _WITHOUT_EFFECT = ("wording", "test", "title", "rule renamed")  # How such kinds begin.
@@ -72,6 +72,11 @@ def grouped(changes: Sequence[Change]) -> list[list[Change]]:
     for change in changes:
         groups.setdefault(change.group, []).append(change)
     return list(groups.values())
+
+
+def changed_statement(old: RuleBase, new: RuleBase, change: Change) -> Statement | None:
+    """The statement of `new` that the change concerns, unless it is not there."""
+    return _matched(old, new)[1].get(change.difference.address.key)
 
 
 class _Versions:

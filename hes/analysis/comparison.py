@@ -9,7 +9,7 @@ from hes.analysis.effects import Result, results_of
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.cases.reader import CaseTable
-from hes.language.tree import RuleBase
+from hes.language.tree import RuleBase, Value
 
 
 class SharedRows(NamedTuple):
@@ -27,9 +27,9 @@ def shared_rows(old: CaseTable, new: CaseTable) -> SharedRows:
 
 class ChangedCase(NamedTuple):
     case: int
-    before: str | None  # None where the rules give no answer.
-    after: str | None
-    truth: str | None
+    before: Value  # None where the rules give no answer.
+    after: Value
+    truth: Value
     effect: str | None  # "fixed" or "broken".
 
 

@@ -1,8 +1,9 @@
 """How the answers of two versions of a rule base differ on the same cases."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,12 +12,12 @@ from hes.cases.cases import Cases
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers
 from hes.engine.program import Program
 from hes.language.source import fold
-from hes.language.tree import RuleBase, Variable
+from hes.language.tree import Kind, RuleBase, Value, Variable
 
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """One output's answers beside the true outcomes. Only this class knows what kind of answer an output gives."""
+    """One output's answers beside the true outcomes."""
 
     answers: Answers
     truth: Floats  # NaN where the cases do not say.
@@ -34,20 +35,20 @@ class Result:
     def accuracy(self) -> float | None:
         return 1 - float(np.nanmean(self.errors)) if self.labelled else None
 
-    def answer_in(self, case: int) -> str | None:
+    def answer_in(self, case: int) -> Value:
         return self._word(self.answers.answer[case])
 
-    def truth_in(self, case: int) -> str | None:
+    def truth_in(self, case: int) -> Value:
         return None if np.isnan(self.truth[case]) else self._word(self.truth[case])
 
-    def answers_otherwise(self, other: Self) -> Flags:
+    def answers_otherwise(self, other: "Result") -> Flags:
         theirs = {fold(value): position for position, value in enumerate(other.answers.output.values)}
         as_theirs = np.array(
             [*(theirs.get(fold(value), len(theirs)) for value in self.answers.output.values), NO_CLASS]
         )
         return np.asarray(as_theirs[self.answers.answer] != other.answers.answer)
 
-    def scores_otherwise(self, other: Self) -> Flags:
+    def scores_otherwise(self, other: "Result") -> Flags:
         ours, theirs = self._standings(), other._standings()
         moved = self.answers.verdict != other.answers.verdict
         for value in ours.keys() | theirs.keys():
@@ -59,17 +60,48 @@ class Result:
         scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -1e300, answers.scores)
         return dict(zip(map(fold, answers.output.values), scores, strict=True))
 
-    def _word(self, code: float) -> str | None:
+    def _word(self, code: float) -> Value:
         return None if code == NO_CLASS else self.answers.output.values[int(code)]
 
 
-Results = Mapping[str, Result]  # By the output's name, folded.
+class EstimateResult(Result):
+    """For a numeric output, a case is fixed where its estimate comes closer, and broken where it moves away."""
+
+    @property
+    def errors(self) -> Floats:
+        distance = np.nan_to_num(np.abs(self.answers.scores[0] - self.truth), nan=sys.float_info.max)
+        return np.where(np.isnan(self.truth), np.nan, distance)
+
+    @property
+    def accuracy(self) -> None:
+        return None
+
+    def answer_in(self, case: int) -> Value:
+        return self._word(self.answers.scores[0, case])
+
+    def answers_otherwise(self, other: Result) -> Flags:
+        ours, theirs = self.answers.scores[0], other.answers.scores[0]
+        return np.asarray(~np.isclose(ours, theirs, TOLERANCE, TOLERANCE, equal_nan=True))
+
+    def _standings(self) -> dict[str, Floats]:
+        return {}
+
+    def _word(self, code: float) -> Value:
+        return None if np.isnan(code) else float(code)
+
+
+Results = Mapping[tuple[str, Kind], Result]  # By the output's name, folded, and its kind.
 
 
 def results_of(base: RuleBase, cases: Cases) -> Results:
     unlabelled = np.full(len(cases), np.nan)
     answered = Program(base).run(cases)
-    return {fold(name): Result(answers, cases.labels.get(name, unlabelled)) for name, answers in answered.items()}
+    return {
+        (fold(name), each.output.kind): (EstimateResult if each.output.kind == "number" else Result)(
+            each, cases.labels.get(name, unlabelled)
+        )
+        for name, each in answered.items()
+    }
 
 
 class Effect(NamedTuple):
@@ -87,7 +119,9 @@ def effect(before: Results, after: Results, count: int) -> Effect:
     for name in before.keys() & after.keys():
         was, now = before[name], after[name]
         otherwise, gain = was.answers_otherwise(now), was.errors - now.errors
-        flags |= np.array([otherwise | was.scores_otherwise(now), otherwise, gain > 0, gain < 0])
+        flags |= np.array(
+            [otherwise | was.scores_otherwise(now), otherwise, otherwise & (gain > 0), otherwise & (gain < 0)]
+        )
     return Effect(*map(np.flatnonzero, flags))
 
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 def open_shared_rows(
-    source: str, old: "RuleBase", new: "RuleBase", *, sheet: str | None, **options: Any
+    source: Any, old: "RuleBase", new: "RuleBase", *, sheet: str | None = None, **options: Any
 ) -> "SharedRows":
     from hes.analysis.comparison import shared_rows
     from hes.cases.reader import read_cases

@@ -10,6 +10,7 @@ from rich.text import Text
 from hes.analysis.changes import Change, grouped
 from hes.counting import counted
 from hes.language.printer import quoted
+from hes.language.tree import Value
 from hes.views.terminal import table
 
 if TYPE_CHECKING:
@@ -71,6 +72,10 @@ def _evidence(group: Sequence[Change]) -> Text:
     )
 
 
+def _answer(value: Value, absent: str) -> str:
+    return absent if value is None else value if isinstance(value, str) else f"{value:.6g}"
+
+
 def show_comparison(console: Console, comparison: "Comparison", count: int) -> None:
     """Which of `count` cases change their answer."""
     changed, name = comparison.changed, comparison.output
@@ -89,10 +94,10 @@ def show_comparison(console: Console, comparison: "Comparison", count: int) -> N
     # What got worse is what an expert most needs to see.
     for case in sorted(sorted(changed, key=lambda each: each.effect != "broken")[:_MOST_CASES]):
         outcome: list[str | Text] = [
-            case.truth or "",
+            _answer(case.truth, ""),
             Text(case.effect or "", "green" if case.effect == "fixed" else "red"),
         ]
-        answers = [case.before or "(none)", case.after or "(none)"]
+        answers = [_answer(case.before, "(none)"), _answer(case.after, "(none)")]
         listing.add_row(str(case.case), *answers, *(outcome if comparison.labelled else []))
     console.print(listing)
     if len(changed) > _MOST_CASES:

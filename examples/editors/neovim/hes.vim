@@ -1,0 +1,15 @@
+" Colours for .rules files. Copy this file to ~/.config/nvim/syntax/hes.vim.
+syntax case ignore
+syntax keyword hesStatement CONCEPT DECISIVE DEFAULT DERIVED INPUT LOCKED LOGIC NETWORK OUTPUT RULE TEST TITLE
+syntax keyword hesKeyword ASK ELSE COLUMN CODES BLANK PROTECTED COST ADVICE NEEDS MARGIN CALIBRATION FIRST ONLY
+syntax keyword hesKeyword PRIORITY IF THEN WITH BECAUSE IS NOT AND OR LEAST OF UNKNOWN GIVEN EXPECT CONCLUDED UNSETTLED UNDECIDED VERY SOMEWHAT
+syntax match hesKeyword "\<ONE\ze\s\+OF\>\|\<AT\ze\s\+LEAST\>"
+syntax match hesNumber "\<\d\+\(\.\d\+\)\?\>"
+syntax region hesString start=+"+ skip=+\\.+ end=+"+ oneline
+syntax match hesComment "#.*"
+
+highlight default link hesStatement Type
+highlight default link hesKeyword Keyword
+highlight default link hesNumber Number
+highlight default link hesString String
+highlight default link hesComment Comment

@@ -1,0 +1,79 @@
+"""All that `hes check` has to say about a rules file, and about a table of cases for it."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from hes.analysis.weak_spots import weak_spots
+from hes.analysis.weak_spots.finding import Finding, in_order
+from hes.analysis.weak_spots.network import network_findings
+from hes.errors import CaseError
+from hes.language.faults import Fault
+from hes.language.tree import RuleBase
+
+if TYPE_CHECKING:
+    from hes.analysis.columns import Column
+
+
+@dataclass
+class Checkup:
+    file: str
+    findings: list[Finding]
+    cases: int | None = None  # How many rows are good.
+    columns: list["Column"] = field(default_factory=list)
+    undeclared: list[str] = field(default_factory=list)  # The headings of the table's other columns.
+    case_faults: list[str] = field(default_factory=list)  # Each names its file, row and column.
+    faulty_table: bool = False  # Other commands would refuse it.
+
+    @property
+    def has_errors(self) -> bool:
+        return self.faulty_table or any(finding.severity == "error" for finding in self.findings)
+
+    def to_dict(self) -> dict[str, Any]:
+        report = {"ok": not self.has_errors, "findings": [finding.to_dict(self.file) for finding in self.findings]}
+        if self.cases is None and not self.case_faults:
+            return report
+        columns = {column.name: column.to_dict() for column in self.columns}
+        return report | {
+            "cases": self.cases,
+            "columns": columns,
+            "undeclared_columns": self.undeclared,
+            "case_faults": self.case_faults,
+        }
+
+
+def fault_finding(fault: Fault) -> Finding:
+    """A fault's message holds its own remedy."""
+    return Finding("fault", "error", "", fault.place, fault.message, "")
+
+
+def check_rules(base: RuleBase, file: str) -> Checkup:
+    return Checkup(file, in_order([*network_findings(base, file), *weak_spots(base)]))
+
+
+def check_cases(
+    checkup: Checkup, base: RuleBase, source: str, *, sheet: str | None, skip_bad: bool, allow_missing: bool
+) -> None:
+    """Add what the table shows. Its faults are listed, and its good rows are looked at all the same."""
+    from hes.analysis.columns import describe_columns
+    from hes.analysis.weak_spots.in_cases import column_findings, rule_findings
+    from hes.cases.reader import read_cases
+    from hes.cases.tables import open_table
+
+    opened = open_table(source, sheet=sheet)
+    try:
+        table = read_cases(opened, base, skip_bad=True, allow_missing=allow_missing)
+    except CaseError as error:
+        checkup.case_faults, checkup.faulty_table = str(error).split("\n"), True
+        return
+    if any(name in table.positions for name in base.outputs):  # Now a bad true outcome is a fault too.
+        table = read_cases(opened, base, skip_bad=True, allow_missing=allow_missing, labels=True)
+    if table.faults:
+        checkup.case_faults, checkup.faulty_table = table.faults.describe(table.name).split("\n"), not skip_bad
+    declared = set(table.positions.values())
+    checkup.undeclared = [heading for at, heading in enumerate(table.headings) if at not in declared and heading]
+    checkup.cases, checkup.columns = len(table.cases), describe_columns(base, table)
+    dead = {finding.subject for finding in checkup.findings if finding.kind == "never holds"}
+    of_rules = (
+        each for each in rule_findings(base, table.cases) if each.kind != "never fires" or each.subject not in dead
+    )
+    checkup.findings = in_order([*checkup.findings, *column_findings(base, checkup.columns), *of_rules])

@@ -1,0 +1,165 @@
+"""Why a base's `TEST`s fail, and which rules they leave untried."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.analysis.expectations import Outcome, leaders, outcomes
+from hes.cases.values import cases_from_values
+from hes.engine.answers import TOLERANCE, Verdict
+from hes.engine.decisive import fires
+from hes.engine.estimates import Estimates
+from hes.engine.program import Program
+from hes.language.conditions import And, Condition
+from hes.language.faults import listed
+from hes.language.meaning import needed_by
+from hes.language.printer import print_condition, print_number
+from hes.language.tree import Conclusion, Expectation, Rule, RuleBase, Test
+from hes.language.words import print_label, print_name
+
+
+class Cast(NamedTuple):
+    rule: Rule | None  # None for a default.
+    conclusion: Conclusion
+    degree: float
+
+
+class Missed(NamedTuple):
+    """A rule for the expected class that did not hold in full."""
+
+    rule: Rule
+    why: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    test: Test
+    expectation: Expectation
+    reason: str
+    scores: dict[str, float]
+    votes: list[Cast]  # The weightiest first.
+    missed: list[Missed]
+    unknown: list[str]  # The inputs that the test leaves out, and that leave a vote open.
+
+
+@dataclass(frozen=True)
+class Examination:
+    tests: tuple[Test, ...]
+    failures: list[Failure]
+    uncovered: list[Rule]  # They hold in no test of an output that depends on them.
+
+    @property
+    def failed(self) -> set[str]:
+        return {failure.test.name for failure in self.failures}
+
+
+def examine(base: RuleBase) -> Examination:
+    program = Program(base)
+    failures = [_Inquiry(program, outcome).failure() for outcome in outcomes(program) if not outcome.holds]
+    return Examination(base.tests, failures, _uncovered(program))
+
+
+def _uncovered(program: Program) -> list[Rule]:
+    base = program.base
+    rules = list(base.rules.values())
+    covered = np.zeros(len(rules), dtype=bool)
+    for output in {each.name for test in base.tests for each in test.expectations}:
+        given = [dict(test.given) for test in base.tests if any(each.name == output for each in test.expectations)]
+        degrees = program.bounds(cases_from_values(base, given), [rule.condition for rule in rules])[:, 0]
+        needed = needed_by(base, [output])
+        bearing = np.array([any(each.name in needed for each in rule.conclusions) for rule in rules], dtype=bool)
+        covered |= bearing & (degrees > 0).any(axis=1)
+    return [rule for rule, is_covered in zip(rules, covered, strict=True) if not is_covered]
+
+
+class _Inquiry:
+    """Into one expectation that does not hold."""
+
+    def __init__(self, program: Program, outcome: Outcome) -> None:
+        self.program, self.base = program, program.base
+        self.test, self.expectation = outcome.test, outcome.expectation
+        self.sheet = program.trace(cases_from_values(self.base, [dict(self.test.given)]))
+        self.answers = self.sheet.answers[self.expectation.name]
+        links = (*program.graph.decisive[self.expectation.name], *program.graph.votes[self.expectation.name])
+        self.rules = [(link.rule, link.conclusion) for link in links if link.rule]
+
+    def failure(self) -> Failure:
+        scores = dict(zip(self.answers.output.values, self.answers.scores[:, 0].tolist(), strict=False))
+        votes = sorted(self._votes(), key=lambda vote: -vote.degree * vote.conclusion.weight)
+        return Failure(self.test, self.expectation, self._reason(), scores, votes, self._missed(), self._unknown())
+
+    def _bounds(self, condition: Condition) -> tuple[float, float]:
+        bounds = self.sheet.table[self.program.row(condition), :, 0]
+        return float(bounds[0]), float(bounds[-1])
+
+    def _reason(self) -> str:
+        if isinstance(self.answers, Estimates):
+            return self._reason_for_number(float(self.answers.value[0]))
+        value, verdict = self.expectation.value, self.expectation.verdict
+        leading = [print_label(each) for each in leaders(self.answers, 0)]
+        wanted = f"expected {print_name(self.expectation.name)}" + (f" IS {print_label(value)}" if value else "")
+        wanted += f" {verdict.upper()}" if verdict else ""
+        if not leading:
+            return f"{wanted}, but decisive rules conflict and leave no class."
+        if value and len(leading) > 1:
+            return f"{wanted}, but there is a tie between {listed(leading, 'and')}."
+        if value and leading != [print_label(value)]:
+            ruled_out = self.answers.ruled_out
+            barred = ruled_out is not None and ruled_out[self.answers.output.values.index(value), 0]
+            return (
+                f"{wanted}, but {'a decisive rule rules that out, and ' * bool(barred)}the rules answer {leading[0]}."
+            )
+        return f"{wanted}, but {self._verdict(leading[0])}."
+
+    def _reason_for_number(self, estimate: float) -> str:
+        name, amount, within = print_name(self.expectation.name), self.expectation.amount, self.expectation.within
+        wanted = name if amount is None else f"{name} = {print_number(amount)}"
+        wanted += f" WITHIN {print_number(within)}" if within else ""
+        wanted += f" {self.expectation.verdict.upper()}" if self.expectation.verdict else ""
+        found = "there is no estimate" if np.isnan(estimate) else f"the estimate is {estimate:.7g}"
+        return f"expected {wanted}, but {found}, and the verdict is {Verdict(self.answers.verdict[0]).word}."
+
+    def _verdict(self, leader: str) -> str:
+        verdict, output = Verdict(self.answers.verdict[0]), self.answers.output
+        if verdict is Verdict.CONCLUDED:
+            return f"the rules conclude {leader}"
+        if verdict is Verdict.UNSETTLED:
+            return "the verdict is unsettled, as unknown inputs leave a vote open"
+        support = self.sheet.votes[output.name][0, self.answers.answer[0], 0, 0]
+        if support < output.support_needed - TOLERANCE:
+            return (
+                f"the verdict is undecided, as no leading class has the {print_number(output.support_needed)} it NEEDS"
+            )
+        margin = f" by more than the MARGIN of {print_number(output.margin)}" if output.margin else ""
+        return f"the verdict is undecided, as no class is sure to lead{margin}"
+
+    def _votes(self) -> Iterator[Cast]:
+        for rule, conclusion in self.rules:
+            degree = self._bounds(rule.condition)[0]
+            if fires(np.array(degree)) if rule.standing == "decisive" else degree > 0:
+                yield Cast(rule, conclusion, degree)
+        defaults = (default.conclusion for default in self.base.defaults)
+        yield from (Cast(None, each, 1.0) for each in defaults if each.name == self.expectation.name)
+
+    def _missed(self) -> list[Missed]:
+        return [
+            Missed(rule, self._weakest(rule.condition))
+            for rule, conclusion in self.rules
+            if (conclusion.value, conclusion.against) == (self.expectation.value, False)
+            and self._bounds(rule.condition)[0] < 1 - TOLERANCE
+        ]
+
+    def _weakest(self, condition: Condition) -> str:
+        while isinstance(condition, And):
+            condition = min(condition.operands, key=self._bounds)
+        low, high = self._bounds(condition)
+        state = f"holds only to {low:.2g}" if low else "is not known" if high else "does not hold"
+        return f"{print_condition(condition)} {state}"
+
+    def _unknown(self) -> list[str]:
+        bounds = ((rule.condition, self._bounds(rule.condition)) for rule, _ in self.rules)
+        needed = needed_by(self.base, [condition for condition, (low, high) in bounds if high > low + TOLERANCE])
+        given = dict(self.test.given)
+        return [name for name in self.base.inputs if name in needed and given.get(name) is None]

@@ -1,0 +1,141 @@
+"""Conditions that no case meets, and cases that no term or rule meets."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial, reduce
+from itertools import combinations, pairwise
+from operator import or_
+from typing import TYPE_CHECKING
+
+from hes.analysis.weak_spots.axes import Line, outline, runs
+from hes.analysis.weak_spots.claims import FALSE, Within, all_of, search
+from hes.analysis.weak_spots.examples import Suspicion
+from hes.analysis.weak_spots.finding import Finding, Severity, place_of
+from hes.analysis.weak_spots.regions import Regions
+from hes.analysis.weak_spots.votes import Votes
+from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
+from hes.language.meaning import needed_by
+from hes.language.printer import print_condition, print_number
+from hes.language.tree import Rule, RuleBase, Variable
+from hes.language.words import print_label, print_name
+
+if TYPE_CHECKING:
+    from hes.analysis.weak_spots.trials import Trial
+
+_EFFORT = 2_000  # For each rule.
+_LONGEST_SHOWN = 120
+
+
+def impossible_conditions(regions: Regions) -> Iterator[Finding]:
+    for rule in regions.base.rules.values():
+        if (part := _impossible_part(regions, rule.condition)) is not None:
+            yield _impossible(regions, rule, part)
+        elif pair := _at_odds(regions, rule.condition):
+            message = f"Rule {print_name(rule.name)} can never hold in full: {pair[0]} and {pair[1]} pull apart."
+            remedy = "If you mean either of them, join them with OR. If you mean between them, give that a term."
+            yield Finding("never in full", "note", rule.name, place_of(rule.condition, rule), message, remedy)
+
+
+def _impossible_part(regions: Regions, condition: Condition) -> Condition | None:
+    """The first of its smallest parts that no case meets."""
+    for operand in condition.operands if isinstance(condition, Junction) else ():
+        if (part := _impossible_part(regions, operand)) is not None:
+            return part
+    claim = regions.some(condition)
+    return condition if not isinstance(claim, Within) and search(claim, effort=_EFFORT).impossible else None
+
+
+def _impossible(regions: Regions, rule: Rule, part: Condition) -> Finding:
+    text, name = print_condition(part), print_name(rule.name)
+    text = text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
+    names = names_in(part)
+    variable = regions.base.variables.get(names[0])
+    if isinstance(part, Junction):
+        why, remedy = "its parts exclude each other", "Correct one of them, or join them with OR if any will do."
+    elif variable and math.isfinite(variable.possible[0]) and regions.some(part) is FALSE:
+        span = " .. ".join(map(print_number, variable.possible))
+        why, remedy = f"{print_name(variable.name)} lies within {span}", "Correct the test, its term or the range."
+    elif variable is None and len(names) == 1:
+        why, remedy = f"the rules for {print_name(names[0])} never allow it", "Correct those rules first."
+    else:
+        why, remedy = "no value meets it", "Correct it or remove it."
+    whole = search(regions.some(rule.condition), effort=_EFFORT).impossible
+    opening = f"Rule {name} can never fire, as" if whole else f"In rule {name},"
+    return Finding(
+        "never holds", "warning", rule.name, place_of(part, rule), f"{opening} {text} can never hold: {why}.", remedy
+    )
+
+
+def _at_odds(regions: Regions, condition: Condition) -> tuple[str, str] | None:
+    """Two terms of one number that are joined by AND, though no value has both in full."""
+    tests: dict[str, dict[int, Condition]] = {}
+    for part in condition.operands if isinstance(condition, And) else ():
+        is_term = isinstance(part.operand if isinstance(part, Not) else part, HasTerm)
+        if is_term and isinstance(full := regions.full(part), Within):
+            tests.setdefault(full.axis, {})[full.cells] = part
+    pairs = (pair for alike in tests.values() for pair in combinations(alike.items(), 2))
+    return next(
+        ((print_condition(a), print_condition(b)) for (ours, a), (theirs, b) in pairs if not ours & theirs), None
+    )
+
+
+def _defaulted(base: RuleBase) -> set[str]:
+    """The outputs that have an answer even where no rule fires."""
+    estimates = {name for name, output in base.outputs.items() if output.otherwise is not None}
+    return estimates | {default.conclusion.name for default in base.defaults}
+
+
+def gaps(regions: Regions) -> Iterator[Finding]:
+    """Stretches between a number's terms where none of them holds."""
+    base = regions.base
+    undefaulted = needed_by(base, base.outputs.keys() - _defaulted(base))
+    tested = {test.name for test in regions.tests if isinstance(test, HasTerm)} - base.outputs.keys()
+    for name, variable in base.variables.items():
+        axis, shapes = regions.axes[name], [outline(term) for term in variable.terms]
+        if name in tested and isinstance(axis, Line) and all(shapes):
+            supports = [axis.support(shape) for shape in shapes if shape]
+            covered = list(runs(reduce(or_, supports)))
+            for (_, start), (stop, _) in pairwise(covered):
+                yield _gap(variable, axis, supports, (start, stop), serious=name in undefaulted)
+
+
+def _gap(variable: Variable, axis: Line, supports: list[int], cells: tuple[int, int], *, serious: bool) -> Finding:
+    start, stop = cells
+    below, above = (
+        next(term for term, support in zip(variable.terms, supports, strict=True) if support >> cell & 1)
+        for cell in (start - 1, stop)
+    )
+    low, high = map(print_number, axis.ends(start, stop))
+    where = f"at exactly {low}" if low == high else f"between {low} and {high}"
+    names = print_label(below.name), print_label(above.name)
+    message = f"There is a gap between the terms {names[0]} and {names[1]}: no term of {print_name(variable.name)}"
+    example = {variable.name: axis.value_in((1 << stop) - (1 << start))}
+    remedy = "Make the two terms overlap, or add one between them."
+    severity: Severity = "warning" if serious else "note"
+    return Finding("gap", severity, variable.name, place_of(above), f"{message} holds {where}.", remedy, example)
+
+
+def silences(votes: Votes) -> Iterator[Suspicion]:
+    """For each output without a DEFAULT, a case in which none of its rules fires."""
+    base = votes.base
+    defaulted, concluding = _defaulted(base), defaultdict(list)
+    for rule in base.rules.values():
+        for conclusion in rule.conclusions:
+            concluding[conclusion.name].append(rule)
+    for name, output in base.outputs.items():
+        if name in defaulted or not votes.about[name]:
+            continue
+        rules = concluding[name]
+        box = search(all_of(votes.regions.none(rule.condition) for rule in rules), effort=500_000).box
+        if box is not None:
+            message = f"There are cases in which no rule for {print_name(name)} fires, so they stay undecided."
+            remedy = "Add a rule for such cases" + (
+                ", or a DEFAULT." if output.kind == "category" else ", or OTHERWISE."
+            )
+            finding = Finding("nothing fires", "warning", name, place_of(output), message, remedy)
+            yield Suspicion(finding, [box], partial(_is_silent, rules), name, follows=True)
+
+
+def _is_silent(rules: list[Rule], trial: "Trial") -> str | None:
+    return None if any(trial.could_hold(rule) for rule in rules) else ""

@@ -1,0 +1,83 @@
+"""Weak spots that only a table of cases shows."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from hes.analysis.columns import Column
+from hes.analysis.rule_records import RuleRecord, rule_records
+from hes.analysis.weak_spots.finding import Finding, Severity, place_of
+from hes.cases.cases import Cases
+from hes.counting import counted
+from hes.engine.program import Program
+from hes.language.faults import listed
+from hes.language.meaning import used_inputs
+from hes.language.tree import Output, Rule, RuleBase, Variable
+from hes.language.words import print_label, print_name
+
+_ENOUGH = 5  # A rule is not judged on fewer cases.
+_TELLING = 1.5  # A rule that makes a rare class this much likelier is useful, even if it is mostly wrong.
+
+
+def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Finding]:
+    if not len(cases):
+        return
+    program = Program(base)
+    rules = list(base.rules.values())
+    rows = [program.row(rule.condition) for rule in rules]
+    strongest = np.max([program.trace(block).table[rows, 0].max(axis=1) for _, block in program.blocks(cases)], axis=0)
+    for rule, degree in zip(rules, strongest.tolist(), strict=True):
+        if degree < (0.5 - 1e-9 if rule.standing == "decisive" else 1e-9):
+            message = f"Rule {print_name(rule.name)} never fires in the {counted(len(cases), 'case')}."
+            remedy = "If it is for a rare sign, keep it and give it a TEST. If not, check its terms and their units."
+            yield Finding("never fires", "warning", rule.name, place_of(rule), message, remedy)
+    classes = {name: labels for name, labels in cases.labels.items() if base.outputs[name].kind == "category"}
+    for record in rule_records(program, replace(cases, labels=classes)):
+        yield from _mostly_wrong(base, base.rules[record.rule], record, cases)
+
+
+def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) -> Iterator[Finding]:
+    right, wrong, output = record.right or 0, record.wrong or 0, base.outputs.get(record.about)
+    if wrong <= right or right + wrong < _ENOUGH or output is None or record.value not in output.values:
+        return
+    labels = cases.labels[output.name][cases.labelled(output.name)]
+    usual = float(np.mean((labels == output.values.index(record.value)) != record.against))
+    if right / (right + wrong) < _TELLING * usual or rule.standing == "decisive":
+        said = f"{print_name(output.name)} IS {'NOT ' * record.against}{print_label(record.value)}"
+        message = (
+            f"Rule {print_name(rule.name)} is mostly wrong: {said} is true in only {right:,} of the {right + wrong:,} "
+            f"cases where it fires ({right / (right + wrong):.0%}), against {usual:.0%} of all cases."
+        )
+        remedy = "Check its conclusion and terms, or let hes refine propose a change."
+        yield Finding("mostly wrong", "warning", rule.name, place_of(rule), message, remedy)
+
+
+def column_findings(base: RuleBase, columns: Sequence[Column]) -> Iterator[Finding]:
+    """Where the table is readable, yet not what the declarations lead one to expect."""
+    used = {*used_inputs(base), *base.outputs}
+    for column in columns:
+        variable = base.variables[column.name]
+        if column.name in used and (mismatch := _mismatch(variable, column)):
+            severity, message, remedy = mismatch
+            yield Finding("mismatch", severity, column.name, place_of(variable), message, remedy)
+
+
+def _mismatch(variable: Variable, column: Column) -> tuple[Severity, str, str] | None:
+    name, total = print_name(variable.name), column.known + column.unknown
+    if column.heading is None and isinstance(variable, Output):
+        message = f"The table has no column for {name}, so its rules cannot be judged."
+        return "note", message, "Add the true outcomes, or name their column with COLUMN."
+    if total < 2 * _ENOUGH:
+        return None
+    if not column.known:
+        return "warning", f"{name} is unknown in all {total:,} cases.", "Fill in its column, or do without it."
+    if isinstance(variable, Output) and (absent := [value for value in variable.values if not column.counts[value]]):
+        message = f"No case has the true outcome {name} IS {listed(map(print_label, absent))}."
+        return "warning", message, "Add such cases: without them, nothing can be learned about it."
+    if column.is_constant:
+        return "note", f"{name} has the same value wherever it is known.", "Check that this is the right column."
+    if absent := [value for value in variable.values if not column.counts[value]]:
+        message = f"No case has {name} IS {listed(map(print_label, absent))}."
+        return "note", message, "If the table spells it otherwise, say so with CODES."
+    return None

@@ -1,0 +1,135 @@
+"""Rules that repeat, contradict or add nothing to another."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator
+from dataclasses import replace
+
+from hes.analysis.weak_spots.ballot import Ballot
+from hes.analysis.weak_spots.finding import Finding, Severity, cited, place_of
+from hes.analysis.weak_spots.votes import Vote, Votes, mask_of
+from hes.language.printer import print_conclusion
+from hes.language.tree import Conclusion, Default, RuleBase
+from hes.language.words import print_name
+
+_DROP = "Remove it, or make the other rule narrower."
+
+
+def needless_votes(votes: Votes) -> Iterator[Finding]:
+    """At most one finding for a rule."""
+    found: dict[str, Finding] = {}
+    for name, about in votes.about.items():
+        for finding in (*_with_one_condition(votes.base, about), *_Narrower(votes, name).findings()):
+            found.setdefault(finding.subject, finding)
+    yield from found.values()
+    yield from _repeated_defaults(votes.base)
+
+
+def _said(conclusion: Conclusion) -> str:
+    return print_conclusion(replace(conclusion, weight=1.0))
+
+
+def _finding(kind: str, vote: Vote, rest: str, remedy: str, severity: Severity = "warning") -> Finding:
+    rule = vote.rule
+    return Finding(kind, severity, rule.name, place_of(rule), f"Rule {print_name(rule.name)} {rest}", remedy)
+
+
+def _with_one_condition(base: RuleBase, about: list[Vote]) -> Iterator[Finding]:
+    alike: dict[Hashable, dict[Hashable, Vote]] = defaultdict(dict)
+    for vote in about:
+        earlier = alike[vote.gist, vote.decisive]
+        if (
+            twin := earlier.setdefault((vote.target, vote.conclusion.hedges, vote.rule.priority), vote)
+        ).rule is not vote.rule:
+            twice = " So the same evidence counts twice." * (base.logic == "additive" and not vote.decisive)
+            message = f"duplicates {cited(twin.rule)}: it has the same condition, and also concludes"
+            remedy = "Keep one of the two, with the weight that you mean."
+            yield _finding("duplicate", vote, f"{message} {_said(vote.conclusion)}.{twice}", remedy)
+        elif not vote.decisive and (rival := next((each for each in earlier.values() if _opposed(each, vote)), None)):
+            message = (
+                f"contradicts {cited(rival.rule)}: from the same condition, it concludes {_said(vote.conclusion)} "
+                f"and the other {_said(rival.conclusion)}."
+            )
+            yield _finding("contradictory", vote, message, "Remove one, or add the condition that tells them apart.")
+
+
+def _opposed(first: Vote, second: Vote) -> bool:
+    """One rule may share its weight among classes on purpose."""
+    one, other = first.conclusion, second.conclusion
+    if one.value == other.value:
+        return one.against != other.against
+    return first.rule is not second.rule and not one.against and not other.against
+
+
+class _Narrower:
+    """The votes on one concept or output that a broader rule makes pointless."""
+
+    def __init__(self, votes: Votes, name: str) -> None:
+        self.votes, self.about = votes, votes.about[name]
+        self.output = votes.base.outputs.get(name)
+        self.ballot = Ballot(votes, self.output) if self.output and self.output.kind == "category" else None
+        self.decisive = mask_of(vote for vote in self.about if vote.decisive)
+        self.top_priority = max((vote.rule.priority for vote in self.about if vote.decisive), default=0)
+        self.unreported = mask_of(self.about)
+        self.alike: dict[tuple[str, str | None, bool], int] = defaultdict(int)
+        self.twins: dict[Hashable, int] = defaultdict(int)
+        for vote in self.about:
+            self.twins[vote.gist] |= 1 << vote.number
+            self.alike[vote.target] |= 1 << vote.number
+
+    def findings(self) -> Iterator[Finding]:
+        if self.output and not self.ballot:
+            return  # Every vote moves an estimate.
+        for broad in sorted(self.about, key=lambda vote: (not vote.decisive, -vote.conclusion.weight)):
+            if self.unreported >> broad.number & 1:  # Of two rules that cover each other, one must stay.
+                yield from self._under_decisive(broad) if broad.decisive else self._under(broad)
+
+    def _take(self, broad: Vote, chosen: int) -> Iterator[Vote]:
+        duplicates = self.twins[broad.gist] & (self.decisive if broad.decisive else -1)  # They are reported as such.
+        for vote in self.votes.among(self.votes.narrower_than(broad, chosen & self.unreported & ~duplicates)):
+            if vote.rule is not broad.rule:
+                self.unreported ^= 1 << vote.number
+                yield vote
+
+    def _under_decisive(self, broad: Vote) -> Iterator[Finding]:
+        if broad.rule.priority < self.top_priority:
+            return  # Its level can be skipped, and then the narrower rule has a say.
+        other = f"wherever it holds, so does the decisive rule {cited(broad.rule)}"
+        for vote in self._take(broad, self.alike[broad.target]):
+            yield _finding("subsumed", vote, f"is subsumed: {other}, which has the same conclusion.", _DROP)
+        overruled = sum(
+            mask for (_, value, against), mask in self.alike.items() if not against and broad.excludes(value)
+        )
+        for vote in self._take(broad, overruled & ~self.decisive):
+            message = f"is always overruled: {other}, which contradicts {_said(vote.conclusion)}."
+            yield _finding("contradictory", vote, message, "Make the decisive rule narrower, or remove this one.")
+
+    def _under(self, broad: Vote) -> Iterator[Finding]:
+        weight, said = broad.conclusion.weight, _said(broad.conclusion)
+        chosen = self.alike[broad.target] & ~self.decisive
+        severity: Severity = "warning"
+        remedy = "Remove it, or lower the broader rule's weight so that this one has something to add."
+        if self.votes.base.logic == "minmax" and (self.ballot or self.votes.base.operators[1] == "max"):
+            chosen &= self.votes.no_heavier_than(weight)
+            why = f"concludes {said} at least as strongly, and only the strongest vote counts."
+        elif self.ballot.settled_by(broad) if self.ballot else weight == 1:
+            why = f"is enough for {said} on its own."
+        elif weight == 1:
+            # Adding weight to a broader rule is what additive logic is for. Two full weights suggest a slip.
+            chosen &= ~self.votes.no_heavier_than(1 - 1e-9)
+            why, severity = f"gives {said} full weight already. The two weights add up.", "note"
+            remedy = "If that is meant, give the two rules weights with WITH. If not, remove this one."
+        else:
+            return
+        for vote in self._take(broad, chosen):
+            message = f"is subsumed by the broader rule {cited(broad.rule)}: wherever it holds in full, that rule {why}"
+            yield _finding("subsumed", vote, message, remedy, severity)
+
+
+def _repeated_defaults(base: RuleBase) -> Iterator[Finding]:
+    first: dict[str, Default] = {}
+    for default in base.defaults:
+        said = _said(default.conclusion)
+        if (twin := first.setdefault(said, default)) is not default:
+            message = f"This duplicates the DEFAULT {said} on line {place_of(twin).line}."
+            remedy = "Keep one of the two, with the weight that you mean."
+            yield Finding("duplicate", "warning", said, place_of(default), message, remedy)

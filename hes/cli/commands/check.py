@@ -1,0 +1,48 @@
+"""`hes check`."""
+
+import json
+from typing import Any
+
+import click
+
+from hes.cli.options import case_options
+from hes.views.text import printable
+
+
+@click.command("check")
+@click.argument("base")
+@click.argument("cases", required=False)
+@click.option("--json", "as_json", is_flag=True, help="Print every finding as JSON.")
+@case_options
+def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None:
+    """Find errors and weak spots in a rules file and, given CASES, where the two do not fit.
+
+    The exit status is 1 only for errors.
+    """
+    from hes.analysis.checkup import Checkup, check_cases, check_rules, fault_finding
+    from hes.language.faults import RulesError
+    from hes.language.parser import read_rules
+    from hes.views.findings import show_findings
+
+    try:
+        rules = read_rules(base)
+    except RulesError as error:
+        if as_json:
+            click.echo(json.dumps(Checkup(base, list(map(fault_finding, error.faults))).to_dict(), indent=2))
+        raise
+    checkup = check_rules(rules, base)
+    if cases is not None:
+        check_cases(checkup, rules, cases, **reading)
+    for fault in checkup.case_faults:
+        click.echo(printable(fault), err=True)
+    if as_json:
+        click.echo(json.dumps(checkup.to_dict(), indent=2))
+    else:
+        if cases is not None:
+            from hes.views.columns import show_columns
+            from hes.views.terminal import console
+
+            show_columns(console(), checkup)
+        show_findings(checkup, rules)
+    if checkup.has_errors:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,112 @@
+"""`hes review`."""
+
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hes import files
+from hes.cli.options import case_options, force_option, guard_output
+from hes.cli.two_bases import open_shared_rows
+from hes.errors import HesError, NetworkError
+from hes.views.text import printable
+
+if TYPE_CHECKING:
+    from hes.cases.cases import Cases
+    from hes.network.network import Hybrid
+    from hes.refinement.review import Review
+
+
+@click.command("review")
+@click.argument("old_path", metavar="OLD")
+@click.argument("new_path", metavar="NEW")
+@click.argument("cases")
+@click.option("-o", "--output", required=True, metavar="FINAL.rules", help="Where to write the reviewed rules.")
+@click.option("--decisions", metavar="FILE", help='Decisions made already, one a line, such as "some_rule: reject".')
+@force_option
+@case_options
+def command(
+    old_path: str, new_path: str, cases: str, output: str, decisions: str | None, force: bool, **reading: Any
+) -> None:
+    """Accept, reject or edit each change from OLD to NEW, with its evidence from CASES.
+
+    The tests are then run again, and network and calibration are fitted to what you accepted.
+    """
+    guard_output(output, old_path, new_path, cases, decisions, force=force)
+    from hes.cases.reader import read_cases
+    from hes.cases.tables import open_table
+    from hes.refinement.decisions import follow_decisions
+    from hes.refinement.review import Review, ReviewError
+    from hes.views.review import ask_for_decisions
+    from hes.views.terminal import console
+
+    old, new = _opened(old_path), _opened(new_path)
+    table = open_table(cases, sheet=reading.pop("sheet"))
+    review = Review(old.rules, new.rules, open_shared_rows(table, old.rules, new.rules, labels=True, **reading))
+    if decisions is not None:
+        follow_decisions(review, decisions)
+    given = dict(review.decisions)
+    try:
+        ask_for_decisions(console(), review)
+        if left := len(review.undecided):
+            raise ReviewError(f"The review stopped with {left:,} undecided, so {output} was not written.")
+        as_read = read_cases(table, review.rules(), labels=True, **reading).cases
+        broke_a_test = _finish(review, as_read, [old, new], output)
+    except (HesError, KeyboardInterrupt) as stop:
+        click.echo(printable(str(stop) or "The review was interrupted."), err=True)
+        if review.decisions != given:
+            _keep_decisions(review, output)
+        raise click.exceptions.Exit(1) from None
+    if broke_a_test:
+        raise click.exceptions.Exit(1)
+
+
+def _opened(path: str) -> "Hybrid":
+    """Of its network only the record of training cases is needed, so a missing one does no harm."""
+    from hes.language.parser import read_rules
+    from hes.network.network import Hybrid
+    from hes.network.storage import paired
+
+    rules = read_rules(path)
+    with suppress(NetworkError):
+        return paired(rules, path)
+    return Hybrid(rules)
+
+
+def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: str) -> bool:
+    """Fit, save and report. Whether a test fails that did not fail in the old rules."""
+    from hes.analysis.effects import results_of
+    from hes.analysis.failures import examine
+    from hes.language.parser import read_rules
+    from hes.network.storage import save_pair
+    from hes.refinement.review import fitted
+    from hes.views.failures import show_tests
+    from hes.views.review import show_outcome
+    from hes.views.terminal import console, progress_bar
+
+    with progress_bar() as report:
+        report("Fitting the network", 0, 1)
+        final = fitted(review.rules(), cases, [each.seen for each in sources], calibrate=not review.keeps_old_rules)
+    save_pair(final, output)
+    screen = console()
+    show_outcome(screen, review, results_of(final.rules, cases))
+    examination = examine(read_rules(output) if Path(output).is_file() else final.rules)  # For its line numbers.
+    if examination.tests:
+        show_tests(screen, examination, output)
+    screen.print(f"Wrote {output}{', with a network fitted to it' if final.network else ''}.", soft_wrap=True)
+    return bool(examination.failed - examine(review.old).failed)
+
+
+def _keep_decisions(review: "Review", output: str) -> None:
+    from hes.refinement.decisions import decisions_text
+
+    names = (Path(output).with_suffix(f".decisions{f'-{n}' if n > 1 else ''}.txt") for n in count(1))
+    path, text = next(name for name in names if not name.exists()), decisions_text(review)
+    try:
+        files.write_text(path, text)
+    except HesError as error:
+        click.echo(printable(f"{error}\nPut these decisions in a file, and go on with --decisions:\n{text}"), err=True)
+    else:
+        click.echo(printable(f"Your decisions so far are kept. To go on, run again with --decisions {path}"), err=True)

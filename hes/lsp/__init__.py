@@ -1,0 +1,1 @@
+"""The language server. Only `server` knows pygls: the other modules answer questions about a text."""

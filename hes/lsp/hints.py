@@ -1,0 +1,136 @@
+"""What to offer at the cursor, and what to say about the name under it."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+from hes.language.faults import listed
+from hes.language.printer import print_statement, print_term
+from hes.language.scope import Occurrence, what_is
+from hes.language.shapes import HEDGES, SHAPES
+from hes.language.source import fold
+from hes.language.tree import Concept, Input, Rule, RuleBase, Test, Variable
+from hes.language.words import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, scan
+from hes.lsp.document import Document
+
+_MOST_RULES = 8
+_LOOK_BACK = 200  # Lines. No usual statement is longer.
+_WORDS = ("NAME", "STRING", "UNCLOSED")
+_BEFORE_A_CONDITION = ("IF", "AND", "OR", "NOT", "LPAR", "LSQB", "COMMA")
+_STATEMENTS = sorted(OPENERS)
+
+
+class Offer(NamedTuple):
+    text: str
+    kind: Literal["name", "member", "keyword", "shape"]
+    detail: str = ""
+
+
+def completions(document: Document, line: int, column: int) -> tuple[int, list[Offer]]:
+    """The column at which the word being typed begins, and what it could be."""
+    lines = [*document.lines[max(0, line - _LOOK_BACK) : line - 1], document.lines[line - 1][: column - 1]]
+    comments: dict[int, str] = {}
+    tokens = list(scan(lines, comments))
+    if len(lines) in comments:
+        return column, []
+    last = tokens[-1] if tokens else None
+    if last and (last.line, last.end_column) == (len(lines), column) and (last.type in _WORDS or last.value.isalpha()):
+        column = tokens.pop().column
+    start = max((at for at, token in enumerate(tokens) if token.type in OPENERS), default=0)
+    return column, list(_offers(document.reading.base, tokens[start:]))
+
+
+def _offers(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
+    """`tokens` are those of the statement so far."""
+    types = [token.type for token in tokens]
+    if not tokens:
+        return _keywords(*_STATEMENTS)
+    if owner := _awaiting_member(base, tokens):
+        return _members(owner, types)
+    phase = next((each for each in reversed(types) if each in ("IF", "THEN", "GIVEN", "EXPECT", "ELSE")), types[0])
+    last = types[-1]
+    if last == "DEFAULT" or (phase in ("THEN", "EXPECT") and last in (phase, "COMMA")):
+        return _names(base, [*(base.concepts if phase == "THEN" else ()), *base.outputs])
+    if phase == "GIVEN":
+        return _names(base, base.inputs) if last in (phase, "COMMA") else _keywords("EXPECT")
+    if phase == "IF":
+        if last in _BEFORE_A_CONDITION:
+            return [*_names(base, [*base.variables, *base.concepts]), *_keywords("NOT", "AT LEAST")]
+        return _keywords("IS", "AND", "OR", "THEN" if types[0] == "RULE" else "ELSE")
+    if types[0] in DECLARATIONS:
+        return _in_declaration(base, types)
+    following = {"THEN": ("IS", "WITH", "BECAUSE"), "EXPECT": ("IS", "CONCLUDED", "UNSETTLED", "UNDECIDED")}
+    opening = {
+        "RULE": ("IF", "PRIORITY"),
+        "TEST": ("GIVEN",),
+        "LOGIC": ("additive", "minmax"),
+        "DEFAULT": ("IS", "WITH"),
+    }
+    if last in ("LOCKED", "DECISIVE"):
+        return _keywords("RULE")
+    return _keywords(*following.get(phase, opening.get(phase, ())), *_STATEMENTS)
+
+
+def _in_declaration(base: RuleBase, types: list[str]) -> Iterable[Offer]:
+    if types[-1] == "COLON":
+        return _keywords("number", *["yes/no"] * (types[0] == "INPUT"))
+    if types[-1] == "EQUAL" and (types[0] != "DERIVED" or types.count("EQUAL") > 1):
+        return [Offer(name, "shape", f"{name}({', '.join(shape.points)})") for name, shape in SHAPES.items()]
+    if types[0] == "DERIVED" and types[-1] not in (*_WORDS, "NUMBER", "RPAR", "RSQB"):
+        return _names(base, [*base.inputs, *base.derived])
+    return _keywords("ONLY IF", *CLAUSES, *_STATEMENTS)
+
+
+def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:
+    """The variable whose term or value comes next, as after `x IS NOT`, `x IS ONE OF (a,` or a test's `x =`."""
+    types = [token.type for token in tokens]
+    end = len(types)
+    while types[end - 1] == "COMMA" and end > 2:
+        end -= 2
+    end = end - 3 if types[max(0, end - 3) : end] == ["ONE", "OF", "LPAR"] else len(types)
+    while end and types[end - 1] in ("NOT", "HEDGE"):
+        end -= 1
+    if end < 2 or not (types[end - 1] == "IS" or (types[end - 1] == "EQUAL" and types[0] == "TEST")):
+        return None
+    return next((each for name, each in base.variables.items() if fold(name) == fold(tokens[end - 2].value)), None)
+
+
+def _members(variable: Variable, types: list[str]) -> Iterator[Offer]:
+    yield from (Offer(print_name(term.name), "member", print_term(term)) for term in variable.terms)
+    values = ("yes", "no") if variable.kind == "fact" else variable.values
+    yield from (Offer(print_label(value), "member") for value in values)
+    in_condition = "IF" in types and "THEN" not in types
+    if types[-1] == "IS" and types[0] != "TEST":
+        yield from _keywords("NOT")
+    if in_condition and types[-1] in ("IS", "NOT"):
+        yield from _keywords(*{"number": map(str.upper, HEDGES), "category": ["ONE OF"]}.get(variable.kind, ()))
+    if isinstance(variable, Input) and types[-1] in ("IS", "NOT", "EQUAL"):
+        yield from _keywords("UNKNOWN")
+
+
+def _keywords(*words: str) -> list[Offer]:
+    return [Offer(word, "keyword") for word in words]
+
+
+def _names(base: RuleBase, names: Iterable[str]) -> list[Offer]:
+    return [Offer(print_name(name), "name", what_is(base.variables.get(name) or base.concepts[name])) for name in names]
+
+
+def description(base: RuleBase, of: Occurrence) -> str | None:
+    """As lines of the language itself. None if its own statement has a fault."""
+    wanted = {"rule": Rule, "test": Test}.get(of.role, Variable | Concept)
+    alike = (each for each in base.statements if isinstance(each, wanted))
+    if (
+        statement := next((each for each in alike if getattr(each, "name", "") == (of.owner or of.name)), None)
+    ) is None:
+        return None
+    lines = [print_statement(statement, base)]
+    target = (of.owner, of.name) if of.owner else (of.name, None)
+    concluding = [
+        rule
+        for rule in base.rules.values()
+        if of.role not in ("rule", "test") and any((each.name, each.value) == target for each in rule.conclusions)
+    ]
+    lines += map(print_statement, concluding[:_MOST_RULES])
+    if others := concluding[_MOST_RULES:]:
+        lines.append(f"# Also concluded by {listed((print_name(rule.name) for rule in others), 'and')}.")
+    return "\n".join(lines)

@@ -1,0 +1,113 @@
+"""A review in the terminal: the questions, and what came of the answers."""
+
+import sys
+from collections import Counter
+from contextlib import suppress
+
+from rich.console import Console
+
+from hes.analysis.changes import Change
+from hes.analysis.effects import Results
+from hes.errors import HesError
+from hes.refinement.review import Decision, Review, offered_text
+from hes.views.changes import show_group
+from hes.views.terminal import table
+from hes.views.text import printable
+
+_QUESTION = "(a)ccept, (r)eject, (e)dit, (b)ack or (q)uit? "
+_ANSWERS = {
+    spelling: word
+    for word, others in {"accept": "y yes", "reject": "n no", "edit": "", "back": "", "quit": ""}.items()
+    for spelling in (word, word[0], *others.split())
+}
+
+
+def ask_for_decisions(console: Console, review: Review) -> None:
+    """Until every group is decided, or the expert stops by quitting, Ctrl-C or the end of input."""
+    asked: list[int] = []
+    with suppress(EOFError, KeyboardInterrupt):
+        while review.undecided:
+            number = review.undecided[0]
+            show_group(console, review.groups[number], f"{number}/{len(review.groups)}")
+            answer = _answer(console)
+            if answer == "quit":
+                return
+            if answer != "back":
+                asked += [number] * _carry_out(console, review, number, answer)
+            elif asked:
+                del review.decisions[asked.pop()]
+            console.print()
+
+
+def _answer(console: Console) -> str:
+    while (answer := _ANSWERS.get(_read(console, _QUESTION).lower())) is None:
+        console.print("Type a, r, e, b or q.")
+    return answer
+
+
+def _carry_out(console: Console, review: Review, number: int, answer: str) -> bool:
+    edits = _edits(console, review.groups[number]) if answer == "edit" else {}
+    if answer == "edit" and not edits:
+        console.print("Nothing was edited.")
+        return False
+    try:
+        review.decide({number: Decision(answer != "reject", edits)})
+    except HesError as error:
+        console.print(str(error), style="red", soft_wrap=True)
+        return False
+    if answer != "accept" and review.undecided:
+        for result in review.results(review.rules()).values():
+            if result.accuracy is not None:
+                name = result.answers.output.name
+                console.print(f"If you accept the rest, the accuracy for {name} is {result.accuracy:.1%}.", style="dim")
+    return True
+
+
+def _edits(console: Console, group: list[Change]) -> dict[int, str]:
+    edits = {}
+    for position, change in enumerate(group):
+        if (offered := offered_text(change)) is None:
+            console.print(f"{change.subject}: this kind of change can only be accepted or rejected.")
+            continue
+        console.print(f"Write what should stand for {change.subject}, on one line. An empty line takes the proposal.")
+        typed = _read(console, "> ", printable(offered))
+        if typed and (typed != offered or change.after is None):
+            edits[position] = typed
+    return edits
+
+
+def _read(console: Console, question: str, start: str = "") -> str:
+    if sys.stdin.isatty() and console.is_terminal:
+        from prompt_toolkit import prompt
+
+        return prompt(question, default=start).strip()
+    console.print(question, end="")
+    line = sys.stdin.readline()
+    console.print(line.strip(), soft_wrap=True)
+    if not line:
+        raise EOFError
+    return line.strip()
+
+
+def show_outcome(console: Console, review: Review, accepted: Results) -> None:
+    """What was decided, and how accurate that is beside the old and the proposed rules."""
+    counts = Counter(decision.word for decision in review.decisions.values())
+    tally = ", ".join(f"{counts[word]:,} {word}" for word in ("accepted", "edited", "rejected"))
+    console.print(f"Changes: {tally}." if review.groups else "There was no change to review.", style="bold")
+    old, proposed = review.results(review.old), review.results(review.new)
+    listing, worse = table("accuracy on these cases", ">old", ">proposed", ">yours"), []
+    for key, result in accepted.items():
+        if result.accuracy is not None:
+            was, offered = (side[key].accuracy if key in side else None for side in (old, proposed))
+            shares = ("" if share is None else f"{share:.1%}" for share in (was, offered, result.accuracy))
+            listing.add_row(result.answers.output.name, *shares)
+            worse += [result.answers.output.name] * (result.accuracy < (was or 0))
+    if listing.rows:
+        console.print(listing)
+        console.print("If the proposal was fitted to these cases, expect less on new ones.", style="dim")
+    if worse:
+        console.print(
+            f"What you accepted is less accurate than the old rules for {', '.join(worse)}. Refinement fits weights "
+            "together, so some of its changes may not work without the others. Review again, or run hes refine on it.",
+            style="yellow",
+        )

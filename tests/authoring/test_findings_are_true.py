@@ -1,0 +1,57 @@
+"""What `hes check` proves is held against the engine, on generated bases."""
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hes.analysis.weak_spots import weak_spots
+from hes.cases.values import cases_from_values
+from hes.engine.answers import NO_CLASS, Verdict
+from hes.engine.program import Program
+from hes.language.edits import without
+from hes.language.printer import print_condition
+from hes.language.words import print_label, print_name
+from tests.strategies import given_values, rule_bases
+
+
+def yes_or_no(base, case):
+    """The checks take a fact as yes or no."""
+    return {
+        name: float(round(value)) if base.inputs[name].kind == "fact" and value else value
+        for name, value in case.items()
+    }
+
+
+def is_defied(conclusion, answers):
+    return (answers.output.values[answers.answer[0]] == conclusion.value) == conclusion.against
+
+
+@settings(max_examples=60)
+@given(rule_bases(), st.data())
+def test_findings_are_true(base, data):
+    cases = cases_from_values(base, [yes_or_no(base, data.draw(given_values(base))) for _ in range(25)])
+    program = Program(base)
+    for finding in weak_spots(base):
+        rule = base.rules.get(finding.subject)
+        example = cases_from_values(base, [finding.example or {}])
+        if finding.kind == "never holds" and "can never fire" in finding.message:
+            assert not program.bounds(cases, [rule.condition])[0, 0].any(), print_condition(rule.condition)
+        elif finding.kind == "cannot win":
+            for name, answers in program.run(cases).items():
+                for won in answers.answer[answers.proved]:
+                    assert finding.subject not in (
+                        name,
+                        f"{print_name(name)} IS {print_label(answers.output.values[won])}",
+                    )
+        elif finding.kind == "nothing fires":
+            assert program.run(example)[finding.subject].verdict[0] == Verdict.UNDECIDED
+        elif finding.kind == "outvoted":
+            answers = program.run(example)
+            assert program.bounds(example, [rule.condition])[0, 0, 0] >= 0.5 - 1e-9
+            assert any(is_defied(each, answers[each.name]) for each in rule.conclusions if each.name in answers)
+        elif finding.kind == "conflict":
+            assert any(program.run(example)[each.name].answer[0] == NO_CLASS for each in rule.conclusions)
+        elif finding.kind == "subsumed" and base.logic == "minmax" and len(rule.conclusions) == 1:
+            before, after = program.run(cases), Program(without(base, [rule])).run(cases)
+            if not program.tested_outputs:
+                assert all(np.array_equal(before[name].answer, after[name].answer) for name in before)

@@ -1,0 +1,94 @@
+import pytest
+
+import hes
+from hes.language.differences import differences
+from hes.language.parser import read_rules
+
+TEST = 'TEST "pain": GIVEN chest_pain = typical_ang, exercise_angina = yes EXPECT heart_disease IS present\n'
+FRAIL = """CONCEPT frail
+RULE slow: IF age IS older AND max_heart_rate IS low THEN frail
+RULE frailty: IF frail THEN heart_disease IS present WITH 0.3
+"""
+
+
+@pytest.fixture
+def review(cli, tmp_path, heart_rules, heart_cases):
+    """Three groups: a term, a rule's condition, and a concept with its two rules."""
+    old = heart_rules.read_text()
+    new = old.replace("rising(0.5, 2)", "rising(0.5, 1.5)").replace("IS typical_ang", "IS asymptomatic") + FRAIL
+    new = new.replace("absent, present", "absent, present CALIBRATION 50")
+
+    def run(answers, *more, status=0, test=""):
+        (tmp_path / "old.rules").write_text(old + test)
+        (tmp_path / "new.rules").write_text(new + test)
+        paths = tmp_path / "old.rules", tmp_path / "new.rules", heart_cases
+        return cli("review", *paths, "-o", tmp_path / "final.rules", *more, input=answers, status=status)
+
+    return run
+
+
+@pytest.fixture
+def kept(tmp_path):
+    def changes():
+        found = differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules"))
+        return {each.subject: each.after for each in found if each.kind != "calibration changed"}
+
+    return changes
+
+
+def test_nothing_rejected_lives_on(review, kept, tmp_path):
+    printed = review("accept\nwhat?\na\nr\n").stdout
+    assert list(kept()) == ["st_depression IS marked", "classic_pain"]
+    assert "2 accepted, 0 edited, 1 rejected" in printed
+    final = hes.load(tmp_path / "final.rules")
+    assert "frail" not in final.network.wiring.concepts
+    assert 0 < final.rules.outputs["heart_disease"].calibration < 10
+    assert len(final.seen) == 303
+
+
+def test_rejecting_all_gives_the_old_rules(review, tmp_path):
+    review("r\nn\nreject\n")
+    assert differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules")) == []
+
+
+def test_edits_and_going_back(review, kept):
+    rule = "RULE classic_pain: IF chest_pain IS asymptomatic THEN heart_disease IS present WITH 0.4"
+    printed = review(
+        f"r\nb\ne\nmarked = rising(1, 2)\ne\n{rule.replace('asymptomatic', 'none')}\ne\n{rule}\nr\n"
+    ).stdout
+    assert "none is not a value of chest_pain" in printed
+    assert kept() == {"st_depression IS marked": "marked = rising(1, 2)", "classic_pain": rule}
+
+
+def test_what_an_edit_needs_cannot_be_rejected(review, kept):
+    printed = review("r\ne\nRULE classic_pain: IF frail THEN heart_disease IS present\nr\na\n").stdout
+    assert "frail is not declared" in printed
+    assert set(kept()) == {"classic_pain", "frail", "slow", "frailty"}
+
+
+@pytest.mark.parametrize("ending", ["", "q\n"])
+def test_stopping_keeps_the_decisions(review, kept, tmp_path, ending):
+    stopped = review("e\nmarked = rising(1, 2)\nr\n" + ending, status=1)
+    assert not (tmp_path / "final.rules").exists()
+    assert f"--decisions {tmp_path / 'final.decisions.txt'}" in stopped.stderr
+    review("r\n", "--decisions", tmp_path / "final.decisions.txt")
+    assert kept() == {"st_depression IS marked": "marked = rising(1, 2)"}
+
+
+def test_decisions_from_a_file(review, kept, tmp_path):
+    (path := tmp_path / "decisions.txt").write_text("# Agreed.\r\nSlow: Accept\r\nrest: reject\r\n", "utf-8-sig")
+    review("", "--decisions", path)
+    assert set(kept()) == {"frail", "slow", "frailty"}
+    assert "--force" in review("", "--decisions", path, status=1).stderr
+
+
+def test_faulty_decisions_are_listed_together(review, tmp_path):
+    (path := tmp_path / "decisions.txt").write_text("clasic_pain: accept\nslow: accept\nfrailty: reject\n1: maybe\n")
+    faults = review("", "--decisions", path, status=1).stderr.splitlines()
+    assert [fault.removeprefix(str(path))[:3] for fault in faults] == [":1:", ":3:", ":4:"]
+    assert "Did you mean classic_pain?" in faults[0]
+
+
+def test_a_broken_test_is_reported_and_the_work_is_kept(review, kept):
+    assert 'test "pain" failed' in review("r\na\nr\n", status=1, test=TEST).stdout
+    assert list(kept()) == ["classic_pain"]
