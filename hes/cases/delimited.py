@@ -16,7 +16,7 @@ from typing import TextIO
 
 import numpy as np
 
-from hes.cases.cells import Cells, Column, without_empty_columns, without_empty_rows
+from hes.cases.cells import Cells, Column, as_list, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
 from hes.errors import CaseError
 
@@ -129,7 +129,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
     if len(block) >= WORTH_POLARS:
         import polars as pl
 
-        columns = [pl.Series(column, dtype=pl.String).replace("", None) for column in columns]
+        columns = [pl.Series(as_list(column), dtype=pl.String).replace("", None) for column in columns]
     return Cells(layout.headings, columns, np.array(numbers, dtype=np.intp), broken, layout.separator), row
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from hes.cases.numerals import USUAL_MARKS, Marks, UnclearNumberError, read_number
 from hes.errors import did_you_mean
 from hes.language.source import fold
-from hes.language.tree import Input, Output, Term, Value, Variable
+from hes.language.tree import Input, Output, Value, Variable
 from hes.language.words import print_number
 
 YES = frozenset({"yes", "y", "true", "t", "1"})
@@ -80,20 +80,6 @@ def quoted(text: str) -> str:
 def listed(words: Iterable[str], most: int = 12) -> str:
     words = list(words)
     return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
-
-
-def plateau(term: Term) -> tuple[float, float] | None:
-    """The interval where the term's degree is 1, if its shape has one."""
-    match term.shape, term.points:
-        case "rising", (_, top):
-            return top, math.inf
-        case "falling", (top, _):
-            return -math.inf, top
-        case ("triangle", (_, top, _)) | ("gaussian", (top, _)):
-            return top, top
-        case "trapezoid", (_, left, right, _):
-            return left, right
-    return None
 
 
 class Spellings:
@@ -197,7 +183,7 @@ class Spellings:
         """What each term stands for. A true outcome must be a number."""
         low, high = self.variable.range or (-math.inf, math.inf)
         terms = () if isinstance(self.variable, Output) else self.variable.terms
-        tops = {term.name: top for term in terms if (top := plateau(term))}
+        tops = {term.name: top for term in terms if (top := term.plateau)}
         return {name: (min(max(a, low), high), min(max(b, low), high)) for name, (a, b) in tops.items()}
 
     def _usual_words(self) -> dict[str, Value]:

@@ -104,3 +104,15 @@ def test_a_closed_pipe_is_quiet(rules, clean, saved):
         assert next(csv.reader(process.stdout))[-6:] == ADDED
         process.stdout.close()
         assert process.stderr.read() == ""
+
+
+def test_a_numeric_output(cli, saved):
+    rules = """
+    INPUT x: number 0 .. 9 big = smooth_rising(2, 4)
+    OUTPUT y: number 0 .. 10 some = triangle(2, 4, 6)
+    RULE r: IF x IS big THEN y IS some
+    """
+    result = cli("run", saved(rules, "y.rules"), saved("x,y\nbig,4.5\n1,\n10,1\n"), "--skip-bad")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert [row["y_verdict"] for row in rows] == ["concluded", "undecided", "invalid"]
+    assert [row["y_rules"] and round(float(row["y_rules"]), 6) for row in rows] == [4, "", ""]
