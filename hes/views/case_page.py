@@ -80,6 +80,18 @@ class ClassSection:
             votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest))
         return votes
 
+    def why_not(self) -> list[str]:
+        """The sentences on the class that the user asked about."""
+        if (rival := self.why.why_not) is None:
+            return []
+        remedy = [rival.counterfactual] if rival.counterfactual else []
+        return [
+            rival.summary,
+            *rival.opposed_by,
+            *(each.text for each in rival.obstacles),
+            *(each.text for each in remedy),
+        ]
+
     def picture(self) -> Picture | None:
         return chain_picture(self.why)
 
@@ -123,6 +135,6 @@ def _marked(variable: Variable, finding: Finding) -> MarkedPlot:
     is_exact = len(ends) == 2 and ends[0] == ends[1]
     plot = term_plot(variable.terms, window(variable.terms, variable.range, ends if is_exact else ()))
     low, high = (-np.inf if finding.low is None else finding.low), (np.inf if finding.high is None else finding.high)
-    degrees = [float(membership(term, np.array(low))) for term in variable.terms] if is_exact else []
+    degrees = [float(membership(term, np.clip(low, *variable.possible))) for term in variable.terms] if is_exact else []
     mark = (plot.axes.x(low), plot.axes.x(high)) if ends else None
     return MarkedPlot(finding, plot, mark, [plot.axes.y(each) for each in degrees], degrees)

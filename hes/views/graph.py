@@ -114,7 +114,8 @@ def _dot_arrow(arrow: Arrow) -> str:
 
 def _mermaid_text(text: str) -> str:
     """Mermaid reads a label as Markdown and HTML, so punctuation is written as its character codes."""
-    return _MERMAID_SYNTAX.sub(lambda found: f"#{ord(found[0])};", printable(" ".join(text.split())))
+    plain = printable(" ".join(text.split())).replace("$", "$\u200b")  # Even in codes, `$$` would open a formula.
+    return _MERMAID_SYNTAX.sub(lambda found: f"#{ord(found[0])};", plain)
 
 
 def _mermaid_box(box: Box) -> str:

@@ -9,10 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.shapes import membership
+from hes.engine.shapes import landmarks, membership
+from hes.language.shapes import STRAIGHT
 from hes.language.tree import Term
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 304, 10, 100  # The axes' box, within a picture of 320 by 124.
+_FARTHEST = 1e300  # Keeps the arithmetic finite.
 Span = tuple[float, float]
 
 
@@ -86,32 +88,39 @@ def series_plot(series: Mapping[str, Sequence[float]]) -> Plot:
     return Plot.of(axes, (axes.curve(label, range(len(each)), each) for label, each in lines.items()))
 
 
+@lru_cache(maxsize=1024)
 def _corners(term: Term) -> Floats:
-    if term.shape == "gaussian":
-        return term.points[0] + term.points[1] * np.linspace(-3, 3, 41)
-    return np.array(term.points)
+    """Values that span the stretch where a term changes. A curve has no corners, so it is probed ever further out."""
+    marks = np.array([each for each in landmarks(term) if math.isfinite(each)])
+    if term.shape in STRAIGHT:
+        return marks
+    steps = np.geomspace(1e-12, 1e12, 600)
+    probes = np.sort(np.add.outer(marks, np.concatenate([-steps, [0], steps])), axis=None)
+    degrees = membership(term, probes)
+    left, right = (probes[np.abs(degrees - far) > 0.03] for far in degrees[[0, -1]])
+    return np.linspace(left[0], right[-1], 61) if len(left) and len(right) else marks
 
 
 def _samples(term: Term, across: Span) -> Floats:
     """Each corner and a step to either side of it, so that a vertical edge is drawn upright."""
     corners = _corners(term)
     beside = [np.nextafter(corners, side) for side in (-np.inf, np.inf) if len(set(corners)) < len(corners)]
-    return np.unique(np.clip(np.concatenate([across, corners, *beside]), *across))
+    tails = np.linspace(*across, 2 if term.shape in STRAIGHT else 21)
+    return np.unique(np.clip(np.concatenate([tails, corners, landmarks(term), *beside]), *across))
 
 
 def _padded(low: float, high: float, share: float) -> Span:
-    margin = (high * share - low * share) or abs(low) * share or 1.0
-    return max(low - margin, -8e307), min(high + margin, 8e307)  # So that the width is finite.
+    low, high = (min(max(end, -_FARTHEST), _FARTHEST) for end in (low, high))
+    margin = max((high - low or abs(low)) * share or 1.0, 1 / _FARTHEST)
+    return low - margin, high + margin
 
 
 def _round_numbers(span: Span, most: int) -> list[float]:
     rough = (span[1] - span[0]) / most
-    if not rough > 1e-300:
-        return []
     power = 10.0 ** math.floor(math.log10(rough))
     step = next(power * each for each in (1, 2, 5, 10, 20) if power * each >= rough)
     return [at * step for at in range(math.ceil(span[0] / step - 1e-9), math.floor(span[1] / step + 1e-9) + 1)]
 
 
 def _tick_text(value: float) -> str:
-    return f"{value + 0.0:,.9g}"
+    return f"{value + 0.0:,.12g}"

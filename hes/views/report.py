@@ -49,10 +49,12 @@ class Entry(NamedTuple):
 class Report:
     """The report on a table. A case's number counts the table's rows from 1, the skipped ones too."""
 
-    def __init__(self, hybrid: Hybrid, table: CaseTable, past: CaseTable | None, id_column: str | None) -> None:
+    def __init__(
+        self, hybrid: Hybrid, table: CaseTable, past: CaseTable | None, id_column: str | None, why_not: str | None
+    ) -> None:
         self.hybrid, self.table, self.explainer = hybrid, table, Explainer(hybrid)
         self.similar = None if past is None else PastCases(hybrid.rules, past)
-        self.is_own_past = past is table
+        self.is_own_past, self.why_not = past is table, why_not
         self.indexes = np.cumsum(table.valid) - 1  # Of each row among the good cases.
         position = _id_position(table, id_column)
         self.id_heading = "" if position is None else table.headings[position].strip()
@@ -64,7 +66,9 @@ class Report:
 
     def explain(self, number: int) -> Explanation:
         skip = number if self.is_own_past else None
-        return self.explainer.explain(self.table.cases, int(self.indexes[number - 1]), similar=self.similar, skip=skip)
+        return self.explainer.explain(
+            self.table.cases, int(self.indexes[number - 1]), why_not=self.why_not, similar=self.similar, skip=skip
+        )
 
     def pages(self, numbers: Sequence[int], suffix: str, progress: Callable[[int], None]) -> Iterator[tuple[str, str]]:
         """The name and text of each page, one at a time, and last of the index."""

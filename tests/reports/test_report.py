@@ -173,3 +173,27 @@ def test_a_page_needs_a_suffix_that_names_its_format(ward, tmp_path):
     base = hes.load(ward[0])
     with pytest.raises(hes.HesError, match=r"must end in \.html or \.md"):
         write_case_report(base, base.explain({}), tmp_path / "page.pdf")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    ["rising(5, 5)", "gaussian(900, 2)", "points(1, 0, 2, 1, 9, 0.5)", "sigmoid(900, -3)", "bell(0.01, 0.002, 4)"],
+)
+def test_a_curve_of_any_shape_fills_its_plot(tmp_path, shape):
+    base = hes.parse(f"INPUT x: number t = {shape} OUTPUT y: a, b RULE r: IF x IS t THEN y IS a")
+    write_case_report(base, base.explain({"x": base.rules.inputs["x"].terms[0].points[0]}), tmp_path / "page.html")
+    plot = soup_of(tmp_path / "page.html").select_one("svg.plot")
+    points = [tuple(map(float, pair.split(","))) for pair in plot.polyline["points"].split()]
+    heights = [y for _, y in points]
+    assert (min(heights), max(heights)) == pytest.approx((10, 100), abs=1)
+    assert 90 < float(plot.circle["cx"]) < 260
+    assert (float(plot.circle["cx"]), float(plot.circle["cy"])) in points
+
+
+@both_formats
+def test_why_not(cli, ward, tmp_path, form):
+    cli("report", *ward, "--why-not", "flu", "--format", form, "-o", tmp_path / "out")
+    rival = hes.load(ward[0]).explain({"temperature": 36.5, "rash": "yes"}, why_not="flu")["illness"].why_not
+    assert f"Why not flu? {rival.summary} {rival.obstacles[0].text}" in text_of(tmp_path / "out" / f"case-1.{form}")
+    assert "mumps" in cli("report", *ward, "--why-not", "mumps", "-o", tmp_path / "other", status=1).stderr
+    assert not (tmp_path / "other").exists()

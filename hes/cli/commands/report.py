@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 )
 @click.option("--format", "form", type=click.Choice(["html", "md"]), help="Of the pages in a folder.  [default: html]")
 @case_number_option
+@click.option("--why-not", metavar="CLASS", help="Say on each page what stopped this class.")
 @click.option("--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes.")
 @click.option("--id", "id_column", metavar="COLUMN", help="The column that names each case, if hes does not find it.")
 @case_options
@@ -33,6 +34,7 @@ def command(
     output: str,
     form: str | None,
     number: int | None,
+    why_not: str | None,
     similar: str | None,
     id_column: str | None,
     **reading: Any,
@@ -54,7 +56,7 @@ def command(
         past = open_cases(similar, hybrid.rules, **reading | {"sheet": None})
     if number is not None:
         index_of_case(table, number)  # Refuses a case that is missing or was skipped.
-    report = Report(hybrid, table, None if similar is None else past, id_column)
+    report = Report(hybrid, table, None if similar is None else past, id_column, why_not)
     if page_format and number:
         write_case_report(hybrid, report.explain(number), output, report.origin(number))
     else:
