@@ -62,7 +62,7 @@ def _evidence(group: Sequence[Change]) -> Text:
     opening = "These go together. Between them, this" if together else "This"
     if not first.covers:
         return Text(f"{opening} makes no difference to any of the cases.", "dim")
-    text = Text(f"{opening} covers {counted(first.covers, 'case')}")
+    text = Text(f"{opening} covers {counted(first.covers, 'case')}, wholly or in part")
     if first.fixes is None:
         assert first.effect
         return text.append(f", and changes the answer in {len(first.effect.answered_otherwise):,}.")

@@ -99,6 +99,13 @@ def test_gaps(check, start, example, where):
 BMI = "INPUT kg: number 30 .. 200 INPUT m: number 1.4 .. 2.1 DERIVED bmi: number = kg / m ^ 2\n"
 
 
+def test_a_gap_in_a_derived_number_is_shown_by_its_inputs(check):
+    terms = "lean = falling(20, 25) obese = rising(27, 30)\n"
+    report = check(DECLARED + BMI + terms + USUAL + "RULE a: IF bmi IS obese THEN flu IS yes")
+    (example,) = (each["example"] for each in report["findings"] if each["kind"] == "gap")
+    assert 25 < example["kg"] / example["m"] ** 2 < 27
+
+
 @pytest.mark.parametrize(
     ("text", "kind", "answer"),
     [

@@ -51,7 +51,7 @@ def test_evidence_and_changed_cases(diff):
     flu = report["outputs"]["flu"]
     assert [(each["case"], each["effect"]) for each in flu["changed"]] == [(2, "fixed"), (3, "fixed"), (4, "broken")]
     assert (flu["accuracy_before"], flu["accuracy_after"]) == pytest.approx((0.4, 0.6))
-    assert "covers 3 cases: it fixes 2 and breaks 1" in diff(new, "-")
+    assert "covers 3 cases, wholly or in part: it fixes 2 and breaks 1" in diff(new, "-")
     assert "may no longer be true" in diff(new)
     assert "may no longer be true" not in diff(new.replace("first sign", "sign, without a rash"))
 

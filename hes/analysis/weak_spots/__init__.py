@@ -16,11 +16,15 @@ def weak_spots(base: RuleBase) -> list[Finding]:
     """Those that show without cases, in the order of the file."""
     regions = Regions(base)
     votes = Votes(regions)
-    suspicions = [*coverage.silences(votes), *conflicts.decisive_conflicts(votes), *locks.outvoted_locks(votes)]
+    suspicions = [
+        *coverage.gaps(regions),
+        *coverage.silences(votes),
+        *conflicts.decisive_conflicts(votes),
+        *locks.outvoted_locks(votes),
+    ]
     return in_order(
         [
             *coverage.impossible_conditions(regions),
-            *coverage.gaps(regions),
             *redundancy.needless_votes(votes),
             *ballot.hopeless_classes(votes),
             *unused.unused_declarations(base),

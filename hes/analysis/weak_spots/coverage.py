@@ -17,7 +17,7 @@ from hes.analysis.weak_spots.votes import Votes
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
 from hes.language.meaning import needed_by
 from hes.language.printer import print_condition, print_number
-from hes.language.tree import Rule, RuleBase, Variable
+from hes.language.tree import Rule, RuleBase, Term
 from hes.language.words import print_label, print_name
 
 if TYPE_CHECKING:
@@ -86,7 +86,7 @@ def _defaulted(base: RuleBase) -> set[str]:
     return estimates | {default.conclusion.name for default in base.defaults}
 
 
-def gaps(regions: Regions) -> Iterator[Finding]:
+def gaps(regions: Regions) -> Iterator[Suspicion]:
     """Stretches between a number's terms where none of them holds."""
     base = regions.base
     undefaulted = needed_by(base, base.outputs.keys() - _defaulted(base))
@@ -95,25 +95,30 @@ def gaps(regions: Regions) -> Iterator[Finding]:
         axis, shapes = regions.axes[name], [outline(term) for term in variable.terms]
         if name in tested and isinstance(axis, Line) and all(shapes):
             supports = [axis.support(shape) for shape in shapes if shape]
-            covered = list(runs(reduce(or_, supports)))
-            for (_, start), (stop, _) in pairwise(covered):
-                yield _gap(variable, axis, supports, (start, stop), serious=name in undefaulted)
+            for (_, start), (stop, _) in pairwise(runs(reduce(or_, supports))):
+                below, above = (
+                    next(term for term, support in zip(variable.terms, supports, strict=True) if support >> cell & 1)
+                    for cell in (start - 1, stop)
+                )
+                ends = axis.ends(start, stop)
+                finding = _gap(name, below, above, ends, "warning" if name in undefaulted else "note")
+                box = {name: (1 << stop) - (1 << start)}
+                yield Suspicion(finding, [box], partial(_lies_between, name, ends), name, follows=True, proved=True)
 
 
-def _gap(variable: Variable, axis: Line, supports: list[int], cells: tuple[int, int], *, serious: bool) -> Finding:
-    start, stop = cells
-    below, above = (
-        next(term for term, support in zip(variable.terms, supports, strict=True) if support >> cell & 1)
-        for cell in (start - 1, stop)
-    )
-    low, high = map(print_number, axis.ends(start, stop))
+def _gap(name: str, below: Term, above: Term, ends: tuple[float, float], severity: Severity) -> Finding:
+    low, high = map(print_number, ends)
     where = f"at exactly {low}" if low == high else f"between {low} and {high}"
-    names = print_label(below.name), print_label(above.name)
-    message = f"There is a gap between the terms {names[0]} and {names[1]}: no term of {print_name(variable.name)}"
-    example = {variable.name: axis.value_in((1 << stop) - (1 << start))}
-    remedy = "Make the two terms overlap, or add one between them."
-    severity: Severity = "warning" if serious else "note"
-    return Finding("gap", severity, variable.name, place_of(above), f"{message} holds {where}.", remedy, example)
+    message = (
+        f"There is a gap between the terms {print_label(below.name)} and {print_label(above.name)}: "
+        f"no term of {print_name(name)} holds {where}."
+    )
+    return Finding("gap", severity, name, place_of(above), message, "Make them overlap, or add a term between them.")
+
+
+def _lies_between(name: str, ends: tuple[float, float], trial: "Trial") -> str | None:
+    low, high = trial.bounds_of(name)
+    return "" if ends[0] < low <= high < ends[1] else None
 
 
 def silences(votes: Votes) -> Iterator[Suspicion]:

@@ -23,8 +23,9 @@ class Suspicion(NamedTuple):
     finding: Finding
     boxes: Sequence[Box]
     shown_by: Callable[["Trial"], str | None]  # What to add to the message, or None if this case does not show it.
-    output: str
+    about: str  # The output or number that it concerns.
     follows: bool = False  # It holds throughout the first box.
+    proved: bool = False  # It stands even if no example turns up.
 
 
 def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Finding]:
@@ -36,6 +37,8 @@ def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Fin
             yield replace(suspicion.finding, example=_case(regions, boxes[0]))
         elif boxes:
             doubtful.append(suspicion._replace(boxes=boxes))
+        elif suspicion.proved:
+            yield suspicion.finding
     if doubtful:
         yield from _tried(regions, doubtful)
 
@@ -46,13 +49,15 @@ def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Finding]:
     base = regions.base
     bench = Bench(base)
     tries = min(_MOST_TRIES, _MOST_CELLS // (len(suspicions) * (len(base.rules) + 100 * len(base.inputs))))
-    needs = {output: needed_by(base, [output]) for output in {suspicion.output for suspicion in suspicions}}
-    for finding, boxes, shown_by, output, _ in suspicions:
-        for cases in _attempts(regions, boxes, needs[output], tries):
+    needs = {name: needed_by(base, [name]) for name in {suspicion.about for suspicion in suspicions}}
+    for finding, boxes, shown_by, about, _, proved in suspicions:
+        for cases in _attempts(regions, boxes, needs[about], tries):
             shown = ((case, shown_by(trial)) for case, trial in zip(cases, bench.trials(cases), strict=True))
             if found := next(((case, more) for case, more in shown if more is not None), None):
                 yield replace(finding, message=f"{finding.message} {found[1]}".strip(), example=found[0])
                 break
+        else:
+            yield from [finding] * proved
 
 
 def _attempts(regions: Regions, boxes: Sequence[Box], needed: set[str], tries: int) -> Iterator[list[Case]]:

@@ -15,6 +15,7 @@ from hes.language.tree import Rule, RuleBase, Value
 class Trial(NamedTuple):
     """What became of one case."""
 
+    program: Program
     rows: Mapping[str, int]  # Of each rule's condition in the sheet.
     sheet: Sheet
     case: int
@@ -27,6 +28,10 @@ class Trial(NamedTuple):
 
     def could_hold(self, rule: Rule) -> bool:
         return bool(self.sheet.table[self.rows[rule.name], -1, self.case] > 0)
+
+    def bounds_of(self, number: str) -> tuple[float, float]:
+        bounds = self.sheet.table[self.program.row(self.program.graph.value_of(number)), :, self.case]
+        return float(bounds[0]), float(bounds[-1])
 
     def clear_answer(self, output: str) -> str | None:
         return clear_answer(self.sheet.answers[output], self.case)
@@ -51,4 +56,4 @@ class Bench:
     def trials(self, cases: Sequence[Mapping[str, Value]]) -> Iterator[Trial]:
         for _, block in self.program.blocks(cases_from_values(self.program.base, cases)):
             sheet = self.program.trace(block)
-            yield from (Trial(self.rows, sheet, case) for case in range(len(block)))
+            yield from (Trial(self.program, self.rows, sheet, case) for case in range(len(block)))
