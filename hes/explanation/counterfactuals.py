@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.values import spellings_of
+from hes.cases.values import OTHER, spellings_of
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
 from hes.explanation.dials import Dials
@@ -244,7 +244,7 @@ class Search:
         base, changes, clauses = self._situation.base, {}, []
         for row in np.flatnonzero(self._changed(found.values[:, None])):
             variable, code = base.inputs[self._situation.case.inputs[row]], float(found.values[row])
-            value: Value = None if np.isnan(code) else variable.values[int(code)] if variable.values else code
+            value: Value = None if np.isnan(code) else (*variable.values, OTHER)[int(code)] if variable.values else code
             changes[variable.name], now = plain(variable, value), self._findings[variable.name]
             was = "" if now.value is None else f" (not {now.text})"
             clauses.append(f"{variable.name} were {value_text(variable, value)}{was}")

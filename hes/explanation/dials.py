@@ -16,6 +16,8 @@ from hes.language.tree import Input, Term
 _MOST_SETTINGS = 14
 _MOST_SAMPLES = 6
 _MOST_STOPS = 150
+_HUGE = 1e300
+_SCALES = (0, 0.5, 1, 2, 5, 10, 20, 100, 1e4, 1e6)  # Times the size of a number that has no range.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,36 +67,49 @@ class Dials:
     def _number(self, variable: Input, is_whole: bool, size: float) -> Dial:
         curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]
         tests = self._tests.get(variable.name, [])
-        turns = sorted({*(point for curve in curves for point in curve), *(test.threshold for test in tests)})
-        ends = variable.range or (
-            min([*turns, 20 * size] if size else turns or [0]),
-            max([*turns, 20 * size] if size else turns or [0]),
-        )
-        if size:
-            ends = min(ends[0], 0), max(ends[1], 0)
-        span = min(ends[1] - ends[0], 1e300) or abs(ends[0]) or 1.0
-        ramps = [right - left for curve in curves for left, right in pairwise(curve) if right > left]
-        step = _power_of_ten(max(min(ramps) / 10, span / 1e4) if ramps else span / 100)
-        # Nothing says which numbers are counts. One without a unit, whole here and at its limits, is taken for one.
-        limits = variable.range or turns
-        if is_whole and not variable.unit and limits and all(each % 1 == 0 for each in limits) and ends != (0, 1):
+        thresholds = sorted({test.threshold for test in tests})
+        turns = sorted({*thresholds, *(point for curve in curves for point in curve)})
+        usual = variable.range or [*turns, *([0, 20 * size] if size or not turns else [])]
+        span = min(max(usual) - min(usual), _HUGE) or abs(usual[0]) or 1.0
+        step = _step(curves, thresholds, span)
+        if is_whole and _is_count(variable, turns, thresholds):
             step = max(step, 1.0)
-        spread = np.linspace(*ends, 9).tolist() if variable.name in self._in_formulas else []
-        points = np.array([*turns, *spread]) / step
-        beside = np.array([test.threshold for test in tests]) / step
-        multiples = np.concatenate(
-            [np.floor(points + 1e-9), np.ceil(points - 1e-9), np.ceil(beside - 1e-9) - 1, np.floor(beside + 1e-9) + 1]
-        )
+        spread: list[float] = []  # Where a formula turns is not known, so its inputs are tried all over.
+        if variable.name in self._in_formulas:
+            spread = np.linspace(*variable.range, 9).tolist() if variable.range else [size * each for each in _SCALES]
+        limits = variable.range or (-_HUGE, _HUGE)
         exact = [test.threshold for test in tests if test.operator == "="]
-        settings = np.array([*_rounded(multiples * step, step), *exact]).clip(*(variable.range or (-1e308, 1e308)))
-        edges = sorted({*turns, *spread[::2], *(variable.range or (ends[0] - span / 2, ends[1] + span / 2))})
-        samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges)
-        samples = samples.clip(*(variable.range or (-1e308, 1e308)))
+        settings = np.array([*_around([*turns, *spread], thresholds, step), *exact]).clip(*limits)
+        edges = sorted({*turns, *spread[::2], *(variable.range or (min(usual) - span / 2, max(usual) + span / 2))})
+        samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges).clip(*limits)
         return Dial(_thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES), step, span)
 
 
+def _step(curves: Sequence[Sequence[float]], thresholds: Sequence[float], span: float) -> float:
+    """The coarsest power of ten that is fine enough for every ramp and threshold."""
+    sizes = [(right - left) / 10 for curve in curves for left, right in pairwise(curve) if right > left]
+    sizes = sizes or [span / 100, *(abs(each) / 20 for each in thresholds if each)]
+    sizes += [(right - left) / 2 for left, right in pairwise(thresholds)]
+    return _power_of_ten(max(min(*sizes, span), span / 1e12))
+
+
+def _is_count(variable: Input, turns: Sequence[float], thresholds: Sequence[float]) -> bool:
+    """Nothing declares a count. A number is taken for one if it has no unit and whole limits."""
+    limits = variable.range or turns
+    if variable.unit or not limits or variable.range == (0, 1):
+        return False
+    return all(each % 1 == 0 for each in limits) and all(right - left >= 1 for left, right in pairwise(thresholds))
+
+
+def _around(points: Sequence[float], thresholds: Sequence[float], step: float) -> Floats:
+    """The round numbers on either side of each point, and strictly on either side of each threshold."""
+    below, above = (np.array([*points, *thresholds]) / step + slack for slack in (1e-9, -1e-9))
+    beside = [np.ceil(above[len(points) :]) - 1, np.floor(below[len(points) :]) + 1]
+    return _rounded(np.concatenate([np.floor(below), np.ceil(above), *beside]) * step, step)
+
+
 def _choice(variable: Input) -> Dial:
-    codes = np.arange(2.0 if variable.kind == "fact" else len(variable.values))
+    codes = np.arange(2.0 if variable.kind == "fact" else len(variable.values) + variable.allows_others)
     return Dial(codes, _thinned(codes, 2 * _MOST_SAMPLES))
 
 

@@ -116,6 +116,8 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
     if isinstance(test, OneOf):
         return opening if holds else f"{opening} (not {_predicate(test)})"
     if isinstance(test, Compare):
+        if finding.status == "derived" and finding.low and _short(finding.low) == _short(test.threshold):
+            opening = f"{test.name} is {finding.low:.10g} {finding.unit}".rstrip()  # Rounding would hide the side.
         relation = (_OPPOSITES if fails else _RELATIONS)[test.operator]
         return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {number_text(test.threshold)})"
     term = _predicate(test)

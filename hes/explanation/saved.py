@@ -22,7 +22,7 @@ def plain_answers(base: RuleBase, answers: Mapping[str, Value]) -> dict[str, Pla
 def save_case(base: RuleBase, answers: Mapping[str, Value], path: files.PathLike) -> None:
     """An input that was answered "unknown" is null, and one that was not asked is left out."""
     content = {"format": FORMAT, "version": VERSION, "base": base.title, "answers": plain_answers(base, answers)}
-    files.write_text(path, json.dumps(content, indent=2, ensure_ascii=False) + "\n")
+    files.write_text(path, json.dumps(content, indent=2) + "\n")
 
 
 def load_case(base: RuleBase, path: files.PathLike) -> dict[str, Value]:

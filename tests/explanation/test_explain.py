@@ -122,6 +122,26 @@ def test_counterfactuals_are_the_nearest_round_numbers(diabetes):
     }
 
 
+@pytest.mark.parametrize(
+    ("declared", "condition", "value", "changed"),
+    [
+        ('number 0 .. 10000000 "EUR"', "x > 2500", 1234.5, 2600),
+        ("number 0 .. 10", "x > 2.2 AND x < 2.8", 1, 2.3),
+        ("number 0 .. 10", "x > 2.5", 1, 3),
+        ("number DERIVED share: number = x / 52000", "share > 0.4", 0, 30000),
+        ("a, b, ...", "x IS NOT ONE OF (a, b)", "a", "(another value)"),
+    ],
+)
+def test_round_numbers_suit_the_scale_of_the_rules(declared, condition, value, changed):
+    text = f"INPUT x: {declared} OUTPUT y: p, q DEFAULT y IS p WITH 0.5 RULE r: IF {condition} THEN y IS q"
+    assert explained(text, {"x": value}).counterfactuals[0].changes == {"x": changed}
+
+
+def test_rounding_never_hides_which_side_of_a_threshold_a_number_is():
+    text = "INPUT x: number DERIVED d: number = x / 2 OUTPUT y: p, q RULE r: IF d < 30 THEN y IS q"
+    assert explained(text, {"x": 59.9998}).reasons[0].grounds == ("d is 29.9999 (below 30)",)
+
+
 def test_counterfactuals_respect_protection_and_only_if(diabetes):
     case = {"glucose": 180, "weight": 60, "height": 1.7}
     proposed = {

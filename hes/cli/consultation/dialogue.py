@@ -130,7 +130,9 @@ class Dialogue:
 
     def _change(self, text: str) -> list[Line]:
         if "=" not in text:
-            self.question = Question(input_named(self._base, text).name, "wish")
+            wish = Question(input_named(self._base, text).name, "wish")
+            self._history.append((self.state, self.question))
+            self.question = wish
             return []
         values = self._settings(text)
         return [Line(f"Now {series(self._told(values))}."), *self.give(values)]
