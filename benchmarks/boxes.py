@@ -49,7 +49,7 @@ def speed() -> None:
         print("Install hyperbox-brain to compare speeds.")
         return
     tables = {name: numbers(name) for name in TABLES}
-    for count, width in (2_000, 30), (10_000, 10):
+    for count, width in (1_000, 30), (5_000, 10):
         tables[f"{count:,} × {width}"] = make_classification(count, width, n_informative=6, n_classes=3, random_state=0)
     rows = []
     for name, (X, y) in tables.items():

@@ -70,7 +70,7 @@ class FuzzyMinMaxClassifier(CaseClassifier):
     def memberships(self, X: Any) -> Floats:
         """Cases × classes: the highest membership, from 0 to 1, among the class's boxes."""
         cases = self._new_cases(X)
-        return self.model_.network.memberships(self.model_.points(cases))[0]
+        return self.model_.memberships(cases)
 
     @property
     def n_boxes_(self) -> int:

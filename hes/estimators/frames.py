@@ -92,9 +92,10 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """The columns of X: as one array if X is an array of numbers."""
         with as_case_faults():
             table = _columns(X, self)
-            # An array as wide as before has nothing to check, and checking takes longer than answering.
-            unnamed = not hasattr(X, "columns") and not hasattr(self, "feature_names_in_")
-            if reset or not unnamed or len(table) != self.n_features_in_:
+            # Without names only the width matters, and scikit-learn's check takes longer than answering.
+            if reset:
+                self.n_features_in_ = len(table)
+            if hasattr(X, "columns") or hasattr(self, "feature_names_in_") or len(table) != self.n_features_in_:
                 validate_data(self, X, reset=reset, skip_check_array=True)
         return table
 
@@ -162,7 +163,8 @@ def _output(name: object, classes: Labels, inputs: Sequence[Input]) -> Output:
     values = tuple(map(cell_text, classes.tolist()))
     if len({fold(value) for value in values} - {""}) < len(values):
         values = tuple(f"class_{position}" for position in range(len(values)))
-    return Output(tidy_name(name if isinstance(name, str) else "class", [each.name for each in inputs]), values=values)
+    name, taken = name if isinstance(name, str) else "class", {fold(each.name) for each in inputs}
+    return Output(name if is_plain(name) and fold(name) not in taken else tidy_name(name, taken), values=values)
 
 
 def _declared_values(X: Any, width: int) -> list[Sequence[object] | None]:

@@ -4,7 +4,6 @@ from typing import Any, Self
 
 from hes.arrays import Floats, Ints
 from hes.estimators.frames import CaseClassifier, Labels
-from hes.learners.checks import check_choice
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 
 
@@ -16,8 +15,7 @@ class FuzzyKNNClassifier(CaseClassifier):
     n_neighbors : how many training cases vote.
     m : the fuzzifier, above 1. The nearer to 1, the more the nearest neighbour counts.
     variant : "per_feature" weighs the neighbours anew for each feature, and "keller" once.
-    scale : whether each number's training range counts as 1. "auto" scales only a table that has categories or
-        yes/no columns, as it has no common unit.
+    scale : whether each number's training range counts as 1. Otherwise the largest unit decides who is near.
     soft_labels : how many of a training case's own neighbours share in its label, or None for crisp labels.
     """
 
@@ -27,7 +25,7 @@ class FuzzyKNNClassifier(CaseClassifier):
         *,
         m: float = 1.1,
         variant: str = "per_feature",
-        scale: bool | str = "auto",
+        scale: bool = True,
         soft_labels: int | None = None,
     ) -> None:
         self.n_neighbors = n_neighbors
@@ -37,11 +35,8 @@ class FuzzyKNNClassifier(CaseClassifier):
         self.soft_labels = soft_labels
 
     def fit(self, X: Any, y: Any) -> Self:
-        check_choice("scale", self.scale, ("auto", True, False))
+        settings = NeighbourSettings(self.n_neighbors, self.m, self.variant, self.scale, self.soft_labels)
         cases = self._training_cases(X, y)
-        mixed = any(each.kind != "number" for each in self.declarations_.inputs.values())
-        scale = mixed if self.scale == "auto" else bool(self.scale)
-        settings = NeighbourSettings(self.n_neighbors, self.m, self.variant, scale, self.soft_labels)
         self.model_ = FuzzyNeighbours(self.declarations_, cases, settings)
         return self
 

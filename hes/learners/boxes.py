@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.counting import counted
 from hes.errors import SettingError
@@ -121,9 +121,7 @@ def _written(
         value = output.values[vote.label]
         number = 1 + sum(rule.conclusions[0].value == value for rule in rules)
         name = tidy_name(f"{value} {number}", [*base.variables, *(rule.name for rule in rules)])
-        fits = election.cover(vote) >= 0.5
-        right = (labels[fits] == vote.label).sum()
-        record = f"Fits {counted(int(fits.sum()), 'case')} of those learned from, {right:,} of them {value}."
+        record = _record(election.cover(vote) >= 0.5, labels == vote.label, value)
         rules.append(Rule(name, wording.condition(own), (Conclusion(output.name, value, weight),), because=record))
     fallbacks = [
         Default(Conclusion(output.name, output.values[label], weight))
@@ -131,3 +129,8 @@ def _written(
         if (weight := round(float(default / top), 2))
     ]
     return base.with_statements((*with_terms(base, wording.terms()).statements, *rules, *fallbacks))
+
+
+def _record(fits: Flags, in_class: Flags, value: str) -> str:
+    inside = f"{value} in {in_class[fits].sum():,} of the {counted(int(fits.sum()), 'training case')} that fit"
+    return f"The class is {inside}, and in {in_class[~fits].sum():,} of the other {(~fits).sum():,}."

@@ -98,7 +98,7 @@ class FuzzyNeighbours:
 
     def _neighbourhoods(self, cases: Cases) -> Iterator[tuple[slice, Floats, Ints, Floats]]:
         count = self._search.count
-        for stretch in blocks(len(cases), count, 2**21):
+        for stretch in blocks(len(cases), max(count, len(self._unit)), 2**21):
             points = self._points(cases.take(stretch))
             rows, distances = self._search.nearest(points)
             for part in blocks(len(points), count * max(points.shape[1], len(self._shares))):

@@ -26,7 +26,8 @@ class NeighbourSearch:
         whole = ~np.isnan(self.stored[self._rows]).any(axis=1)
         self._in_tree, self._beside_tree = self._rows[whole], self._rows[~whole]
         self._tree = None
-        if self.axes(stored[:1]).shape[1] <= _TREE_AXES and len(self._in_tree) > self.count:
+        self._axis_count = self.axes(stored[:1]).shape[1]
+        if self._axis_count <= _TREE_AXES and len(self._in_tree) > self.count:
             self._tree = KDTree(self.axes(self.stored[self._in_tree]), balanced_tree=False)
 
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
@@ -70,8 +71,9 @@ class NeighbourSearch:
         unknown = np.isnan(points)
         quick = ~unknown.any(axis=1) & (self._tree is not None)
         yield from self._ask_tree(points, np.flatnonzero(quick))
-        yield from self._scan(points, np.flatnonzero(quick), self._beside_tree)
-        yield from self._scan(points, np.flatnonzero(~quick & ~unknown.all(axis=1)), self._rows)
+        for asked, rows in (quick, self._beside_tree), (~quick & ~unknown.all(axis=1), self._rows):
+            for part in blocks(len(rows) if asked.any() else 0, self._axis_count, 2**20):
+                yield from self._scan(points, np.flatnonzero(asked), rows[part])
 
     def _ask_tree(self, points: Floats, asked: Ints) -> Proposals:
         """Ask for more neighbours until the farthest of them does not tie with the last that counts."""
@@ -89,14 +91,12 @@ class NeighbourSearch:
 
     def _scan(self, points: Floats, asked: Ints, rows: Ints) -> Proposals:
         """Compare with all these stored points, by matrix products."""
-        if not len(asked) or not len(rows):
-            return
         stored = self.stored[rows]
-        gaps = bool(np.isnan(stored).any() or np.isnan(points[asked]).any())
+        gaps = bool(np.isnan(stored).any() or np.isnan(points.sum(axis=1)[asked]).any())
         ones, axes, squares = _terms(self.axes(stored), gaps)
         terms, known = np.hstack([squares, -2 * axes, ones]).T.copy(), (~np.isnan(stored)).T.astype(np.float32)
         largest = squares.sum(axis=1).max()
-        for part in blocks(len(asked), max(len(rows), len(terms)), 2**22):
+        for part in blocks(len(asked), max(len(rows), len(terms)), 2**21):
             block = points[asked[part]]
             ones, axes, squares = _terms(self.axes(block), gaps)
             rough = np.hstack([ones, axes, squares]) @ terms

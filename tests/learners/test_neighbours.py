@@ -30,11 +30,25 @@ def test_neighbours_are_the_nearest_and_ties_go_to_the_earlier_row(width, unknow
     table = 1e6 + random.integers(0, 4, (90, width))
     table[random.random(table.shape) < unknown] = np.nan
     stored, points = table[:60], table[60:]
-    distances, rows = FuzzyKNNClassifier(count).fit(stored, np.arange(60) % 3).kneighbors(points)
+    distances, rows = FuzzyKNNClassifier(count, scale=False).fit(stored, np.arange(60) % 3).kneighbors(points)
     for point, own_distances, own_rows in zip(points, distances, rows, strict=True):
         expected = slow_nearest(stored.tolist(), point.tolist(), count)
         assert own_rows[own_rows >= 0].tolist() == [row for _, row in expected]
         assert own_distances[own_rows >= 0] == pytest.approx([distance for distance, _ in expected])
+
+
+def test_a_wide_table_is_scanned_in_parts_with_the_same_result():
+    stored, points = np.split(np.random.default_rng(0).normal(size=(1505, 1000)), [1500])
+    _, rows = FuzzyKNNClassifier(scale=False).fit(stored, np.arange(1500) % 2).kneighbors(points)
+    assert rows.tolist() == [np.linalg.norm(stored - point, axis=1).argsort()[:5].tolist() for point in points]
+
+
+def test_units_do_not_matter_by_default():
+    X, points = np.random.default_rng(0).normal(size=(2, 50, 2))
+    first, second = (
+        FuzzyKNNClassifier().fit(X * unit, X[:, 0] > 0).predict_proba(points * unit) for unit in (1, [1, 1e4])
+    )
+    assert first == pytest.approx(second)
 
 
 def test_keller_weighs_by_inverse_distance():
@@ -62,7 +76,7 @@ def test_a_feature_that_a_class_lacks_has_no_say():
 
 
 def test_a_tie_between_features_goes_to_the_nearer_class():
-    model = FuzzyKNNClassifier(2, m=2).fit([[1, 20], [2, 10]], ["a", "b"])
+    model = FuzzyKNNClassifier(2, m=2, scale=False).fit([[1, 20], [2, 10]], ["a", "b"])
     assert model.predict([[0, 0]]).tolist() == ["b"]
     assert model.predict_proba([[0, 0]]).argmax() == 1
 

@@ -1,5 +1,7 @@
 """A min-max network over the cases of a rule base."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from hes.arrays import Floats, Ints
@@ -7,7 +9,7 @@ from hes.cases.cases import Cases
 from hes.language.tree import RuleBase
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
-from hes.learners.space import Space, spread
+from hes.learners.space import Space, blocks, spread
 
 
 class FuzzyBoxes:
@@ -31,7 +33,7 @@ class FuzzyBoxes:
         if not more_to_come:
             check_two_classes(self._output, labels)
         self.space = Space(base, cases)
-        points = self.points(cases)
+        points = self._points(cases)
         order = slice(None) if seed is None else np.random.default_rng(seed).permutation(len(cases))
         self.network = MinMaxNetwork(points.shape[1], len(self._output.values), settings or BoxSettings())
         self.network.learn(points[order], labels[order])
@@ -44,15 +46,22 @@ class FuzzyBoxes:
     def learn(self, cases: Cases) -> None:
         """Learn further cases, in order, without the earlier ones."""
         cases, labels = labelled_cases(self._output, cases)
-        self.network.learn(self.points(cases), labels)
+        self.network.learn(self._points(cases), labels)
 
     def predict(self, cases: Cases) -> Ints:
         """The position of each case's class among the output's."""
-        return self.network.memberships(self.points(cases))[1]
+        return np.concatenate([self.network.memberships(points)[1] for points in self._blocks(cases)])
 
     def scores(self, cases: Cases) -> Floats:
         """Cases × classes, each row summing to 1."""
-        return self.network.shares(self.points(cases))
+        return np.concatenate([self.network.shares(points) for points in self._blocks(cases)])
 
-    def points(self, cases: Cases) -> Floats:
+    def memberships(self, cases: Cases) -> Floats:
+        """Cases × classes: the highest membership among the class's boxes."""
+        return np.concatenate([self.network.memberships(points)[0] for points in self._blocks(cases)])
+
+    def _blocks(self, cases: Cases) -> Iterator[Floats]:
+        return (self._points(cases.take(part)) for part in blocks(len(cases) or 1, self.network.boxes.axes, 2**20))
+
+    def _points(self, cases: Cases) -> Floats:
         return spread(self.space.points(cases), self.space.categories)

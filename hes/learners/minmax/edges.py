@@ -28,7 +28,7 @@ class Cut:
     input: str
     ramp: tuple[float, ...] = ()
     value: str = ""
-    in_lower_half: bool = False
+    share_below: float = 0  # Of the cases whose number is known.
 
 
 Edge = tuple[Cut, bool]  # True for the cases above the ramp, with the value or with the fact; False for the others.
@@ -49,10 +49,8 @@ def possible_cuts(variable: Input, column: Floats, count: int) -> list[Cut]:
     wanted = np.arange(1, count + 1) * len(known) / (count + 1)
     chosen = steps if len(steps) <= count else np.unique(steps[steps.searchsorted(wanted).clip(max=len(steps) - 1)])
     reach = _SOFTNESS * min(known.std(), np.ptp(np.percentile(known, [25, 75])) / 1.35)
-    ramps = {
-        _ramp(known[at - 1], known[at], reach, known[0], known[-1]): 2 * at < len(known) for at in map(int, chosen)
-    }
-    return [Cut(variable.name, ramp, in_lower_half=bool(low)) for ramp, low in ramps.items() if ramp[0] < ramp[1]]
+    ramps = {_ramp(known[at - 1], known[at], reach, known[0], known[-1]): at / len(known) for at in map(int, chosen)}
+    return [Cut(variable.name, ramp, share_below=share) for ramp, share in ramps.items() if ramp[0] < ramp[1]]
 
 
 def _ramp(below: float, above: float, reach: float, least: float, greatest: float) -> tuple[float, float]:
@@ -113,9 +111,10 @@ class Wording:
 
     def _on_number(self, name: str, edges: Sequence[Edge]) -> list[Condition]:
         cuts = [cut for cut in self._cuts if cut.input == name]
-        if len(cuts) == 1:
+        # A lone cut far from the middle names only its smaller side: "low" for nine cases in ten would mislead.
+        if len(cuts) == 1 and 0.3 <= cuts[0].share_below <= 0.7:
             return [self._term(name, "high" if up else "low", "rising" if up else "falling", cut) for cut, up in edges]
-        lows = min(max(sum(cut.in_lower_half for cut in cuts), len(cuts) - 2), 2)
+        lows = min(max(sum(cut.share_below < 0.5 for cut in cuts), len(cuts) - 2), 2)
         if lows and edges == list(zip(cuts[lows - 1 : lows + 1], (True, False), strict=False)) and len(edges) == 2:
             (first, _), (second, _) = edges
             if first.ramp[1] <= second.ramp[0]:

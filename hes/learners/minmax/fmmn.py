@@ -11,29 +11,33 @@ def learn_bounded(boxes: Boxes, points: Floats, labels: Ints, theta: float, gamm
     """One pass over points given as sides. A box's mean width stays within theta; if `enhanced`, each width does."""
     axes, ones = boxes.axes, np.ones(2 * boxes.axes)
     limit = (theta if enhanced else axes * theta) + TIE
-    for point, label in zip(points, labels.tolist(), strict=True):
-        own = boxes.of_class(label)
-        if len(own):
-            sides = boxes.sides.take(own, axis=1)
-            grown = np.fmax(sides, point[:, None])
+    owned = {label: boxes.of_class(label) for label in set(labels.tolist())}
+    every, classes = boxes.sides, boxes.classes.tolist()
+    starts = boxes.placed(points, labels)
+    for point, start, label in zip(points[:, :, None], starts, labels.tolist(), strict=True):
+        if len(own := owned[label]):
+            sides = every.take(own, 1)
+            grown = np.fmax(sides, point)
             gaps = ones.dot(grown - sides if gamma <= 1 else np.minimum(grown - sides, 1 / gamma))
             sizes = np.maximum.reduce(grown[:axes] + grown[axes:]) if enhanced else ones.dot(grown)
             gaps[sizes > limit] = np.inf
-            best = rounded(gaps).argmin()
-            if gaps[best] == 0:
+            gap = gaps.item(best := rounded(gaps).argmin())
+            if 0 < gap < np.inf:
+                box, column = own.item(best), grown[:, best, None]
+                every[:, box, None] = column
+                crossing = np.logical_and.reduce(every > boxes.facing(column)).nonzero()[0].tolist()
+                _separate(boxes, box, [other for other in crossing if classes[other] != label], point[:, 0], enhanced)
+            if gap < np.inf:
                 continue
-            if gaps[best] < np.inf:
-                boxes.sides[:, own[best]] = grown[:, best]
-                _separate(boxes, own[best], point, enhanced)
-                continue
-        boxes.add(boxes.placed(point, label), label)
+        boxes.add(start, label)
+        classes.append(label)
+        every, owned[label] = boxes.sides, boxes.of_class(label)
 
 
-def _separate(boxes: Boxes, grown: int, point: Floats, enhanced: bool) -> None:
-    """Contract the grown box and each box of another class that it overlaps."""
-    sides, classes, axes = boxes.sides, boxes.classes, boxes.axes
-    crossing = np.logical_and.reduce(sides > boxes.facing(sides[:, grown])[:, None])
-    for other in (crossing & (classes != classes[grown])).nonzero()[0].tolist():
+def _separate(boxes: Boxes, grown: int, others: list[int], point: Floats, enhanced: bool) -> None:
+    """Contract the grown box and each of these boxes of other classes, which it overlaps."""
+    for other in others:
+        sides, axes = boxes.sides, boxes.axes
         mine, theirs = sides[:, grown], sides[:, other]
         depths = theirs - boxes.facing(mine)
         overlaps = np.minimum(depths[:axes], depths[axes:])

@@ -10,6 +10,8 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.learners.space import TIE
 
+_LARGE: Floats = np.array(2.0**22)
+
 
 def as_sides(points: Floats) -> Floats:
     return np.concatenate([-points, points], axis=-1)
@@ -17,7 +19,7 @@ def as_sides(points: Floats) -> Floats:
 
 def rounded(gaps: Floats) -> Floats:
     """Keys that order the gaps, and are equal for those that differ only by rounding: the sum keeps nine decimals."""
-    return gaps + 2.0**22
+    return gaps + _LARGE
 
 
 class Boxes:
@@ -27,7 +29,7 @@ class Boxes:
         self.axes = axes
         self._room, self._class_room = np.empty((2 * axes, 64)), np.empty(64, dtype=np.intp)
         self.count = 0
-        self._opposite = np.roll(np.arange(2 * axes), axes)
+        self._opposite = np.arange(axes, 3 * axes) % (2 * axes)
         self._totals, self._known = np.zeros((2, class_count, 2 * axes))
         self.cases_seen = np.zeros(class_count)
         self._typical = np.zeros((class_count, 2 * axes))
@@ -57,12 +59,12 @@ class Boxes:
         middle = as_sides(np.full(self.axes, 0.5))
         self._typical = np.where(self._known > 0, self._totals / np.maximum(self._known, 1), middle)
 
-    def placed(self, point: Floats, label: int) -> Floats:
-        """Where a new box for the point starts: at the class's mean where a value is unknown.
+    def placed(self, points: Floats, labels: Ints | int) -> Floats:
+        """Where a new box for a point starts: at the class's mean where a value is unknown.
 
         A box left open on that axis would claim all of it on no evidence.
         """
-        return np.where(np.isnan(point), self._typical[label], point)
+        return np.where(np.isnan(points), self._typical[labels], points)
 
     def add(self, sides: Floats, label: int) -> None:
         self._make_room(1)
@@ -81,7 +83,7 @@ class Boxes:
 
     def facing(self, sides: Floats) -> Floats:
         """What another box's sides must reach to touch these: (-w, v)."""
-        facing: Floats = -sides[self._opposite]
+        facing: Floats = -sides.take(self._opposite, 0)
         return facing
 
     def holding(self, point: Floats) -> Flags:

@@ -15,9 +15,11 @@ def learn_offline(boxes: Boxes, points: Floats, labels: Ints) -> None:
     """Cover each class with boxes that hold no training point of another. The points are given as sides."""
     for label in np.unique(labels).tolist():
         first, rivals = boxes.count, _Rivals(points[labels != label])
-        for point in points[labels == label]:
-            if not _take_in(point, boxes.sides[:, first:], rivals):
-                boxes.add(boxes.placed(point, label), label)
+        own, sides = points[labels == label], boxes.sides[:, first:]
+        for point, start in zip(own[:, :, None], boxes.placed(own, label), strict=True):
+            if not _take_in(point, sides, rivals):
+                boxes.add(start, label)
+                sides = boxes.sides[:, first:]
 
 
 class _Rivals:
@@ -33,17 +35,18 @@ class _Rivals:
 
     def allow(self, box: int, sides: Floats, grown: Floats) -> bool:
         """Whether the box would hold none of them once grown."""
-        held = np.logical_and.reduce(self._points <= grown.astype(np.float32)[:, None]).nonzero()[0]
+        held = np.logical_and.reduce(self._points <= grown[:, box, None].astype(np.float32)).nonzero()[0]
         if not len(held):
             return True
         found = self._points[:, held[:200]]
         memory = self._memory(box + 1)[box]
         memory[:, 1:] = memory[:, :-1]
-        memory[:, 0] = found[:, np.add.reduce(np.maximum(found, sides[:, None])).argmin()]
+        memory[:, 0] = found[:, np.add.reduce(np.maximum(found, sides[:, box, None])).argmin()]
         return False
 
-    def unstopped(self, order: Ints, grown: Floats) -> Iterator[int]:
-        """The boxes, in this order, that would not hold one of their witnesses once grown."""
+    def unstopped(self, gaps: Floats, grown: Floats) -> Iterator[int]:
+        """The boxes after the nearest, by their gaps, that would not hold one of their witnesses once grown."""
+        order = rounded(gaps).argsort(kind="stable")[1:]
         for start in range(0, len(order), 64):
             some = order[start : start + 64]
             held = self._memory(grown.shape[1])[some] <= grown.T[some, :, None].astype(np.float32)
@@ -57,17 +60,16 @@ class _Rivals:
 
 
 def _take_in(point: Floats, sides: Floats, rivals: _Rivals) -> bool:
-    """Grow the nearest box that can take the point, unless one holds it already. False if none can."""
+    """Grow the nearest box that can take the point, a column, unless one holds it already. False if none can."""
     if not sides.size:
         return False
-    grown = np.fmax(sides, point[:, None])
+    grown = np.fmax(sides, point)
     gaps = np.maximum.reduce(grown - sides)
-    order = rounded(gaps).argsort(kind="stable")
-    box = int(order[0])
-    if gaps[box] == 0:
+    box = int(rounded(gaps).argmin())
+    if gaps.item(box) == 0:
         return True
-    others = rivals.unstopped(order[1:], grown)
-    while not rivals.allow(box, sides[:, box], grown[:, box]):
+    others = rivals.unstopped(gaps, grown)
+    while not rivals.allow(box, sides, grown):
         if (box := next(others, -1)) < 0:
             return False
     sides[:, box] = grown[:, box]
