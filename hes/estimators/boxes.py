@@ -4,13 +4,13 @@ from typing import Any, Self
 
 from hes.arrays import Floats
 from hes.cases.cases import Cases
-from hes.estimators.frames import CaseClassifier, Labels, read_labels, seed_of
+from hes.estimators.frames import Labels, MembershipClassifier, read_labels, seed_of
 from hes.learners.checks import UnfitCasesError, check_choice
 from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.minmax.network import BoxSettings
 
 
-class FuzzyMinMaxClassifier(CaseClassifier):
+class FuzzyMinMaxClassifier(MembershipClassifier):
     """Covers each class with boxes, and answers by the box that a case belongs to most.
 
     Parameters
@@ -57,15 +57,6 @@ class FuzzyMinMaxClassifier(CaseClassifier):
                 )
         self.model_.learn(cases)
         return self
-
-    def predict(self, X: Any) -> Labels:
-        cases = self._new_cases(X)
-        return self.classes_[self.model_.predict(cases)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The memberships, rescaled to sum to 1. They rank the classes, but are not calibrated probabilities."""
-        cases = self._new_cases(X)
-        return self.model_.scores(cases)
 
     def memberships(self, X: Any) -> Floats:
         """Cases × classes: the highest membership, from 0 to 1, among the class's boxes."""

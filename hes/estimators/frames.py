@@ -107,6 +107,21 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Cases(tuple(inputs), table)
 
 
+class MembershipClassifier(CaseClassifier):
+    """One whose `model_` gives each case a membership in each class."""
+
+    def predict(self, X: Any) -> Labels:
+        cases = self._new_cases(X)
+        answers: Labels = self.classes_[self.model_.predict(cases)]
+        return answers
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The memberships, rescaled to sum to 1. They rank the classes, but are not calibrated probabilities."""
+        cases = self._new_cases(X)
+        scores: Floats = self.model_.scores(cases)
+        return scores
+
+
 @contextmanager
 def as_case_faults() -> Iterator[None]:
     """Keep the wording of scikit-learn's complaints about X and y, which its users know, under our root error."""

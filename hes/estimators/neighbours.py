@@ -3,11 +3,11 @@
 from typing import Any, Self
 
 from hes.arrays import Floats, Ints
-from hes.estimators.frames import CaseClassifier, Labels
+from hes.estimators.frames import MembershipClassifier
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 
 
-class FuzzyKNNClassifier(CaseClassifier):
+class FuzzyKNNClassifier(MembershipClassifier):
     """Answers by the nearest training cases, each weighted by its distance.
 
     Parameters
@@ -39,15 +39,6 @@ class FuzzyKNNClassifier(CaseClassifier):
         cases = self._training_cases(X, y)
         self.model_ = FuzzyNeighbours(self.declarations_, cases, settings)
         return self
-
-    def predict(self, X: Any) -> Labels:
-        cases = self._new_cases(X)
-        return self.classes_[self.model_.predict(cases)]
-
-    def predict_proba(self, X: Any) -> Floats:
-        """Each case's membership in each class. They sum to 1, but are not calibrated probabilities."""
-        cases = self._new_cases(X)
-        return self.model_.scores(cases)
 
     def membership_matrix(self, X: Any) -> Floats:
         """Cases × features × classes: how each feature divides its vote, or NaN where it had no say."""
