@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from hes.analysis.weak_spots.trials import Trial
 
 _MOST_RIVALS = 3
+_MOST_PROVED = 1_000  # With more votes than these, running the examples is quicker than proving them.
 _EFFORT = 500
 
 
@@ -43,6 +44,7 @@ class _Contest:
         self.votes, self.ballot, self.regions = votes, ballot, votes.regions
         self.masks = {side: mask_of(ballot.cast[side]) for side in ballot.most}
         self.decisive = mask_of(ballot.decisive)
+        self.is_small = len(votes.about[ballot.output.name]) <= _MOST_PROVED
         self.strongest = sorted(ballot.output.values, key=ballot.highest, reverse=True)
 
     def suspicion(self, vote: Vote) -> Suspicion | None:
@@ -57,7 +59,7 @@ class _Contest:
             upset = _Upset(value, rival) if against else _Upset(rival, value)
             for silence_first in (True, False) if self._could_happen(upset, vote, degree) else ():
                 boxes.append(box := self._favouring(upset, start, silence_first=silence_first))
-                if degree == 1 and not against and self._must_happen(upset, box):
+                if self.is_small and degree == 1 and not against and self._must_happen(upset, box):
                     message = f"{finding.message} {_outcome(rival, 'gets a higher score')}"
                     if box.keys() <= self.votes.base.inputs.keys():
                         return Suspicion(replace(finding, message=message), [box], check, output, follows=True)
