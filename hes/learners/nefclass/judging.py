@@ -4,14 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.analysis.expectations import outcomes
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.program import Program
-from hes.language.tree import Expectation, Output, RuleBase
-
-HeldTests = frozenset[tuple[int, Expectation]]
+from hes.language.tree import Output, RuleBase
 
 
 class Record(NamedTuple):
@@ -66,7 +63,3 @@ def _tied(answers: Answers) -> Flags:
     scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -np.inf, answers.scores)
     tied: Flags = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
     return tied
-
-
-def held_tests(program: Program) -> HeldTests:
-    return frozenset((each.position, each.expectation) for each in outcomes(program) if each.holds)

@@ -17,12 +17,13 @@ from hes.language.tree import Conclusion, Rule, RuleBase, Test
 from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import candidates
 from hes.learners.nefclass.candidates import Candidate
-from hes.learners.nefclass.judging import held_tests, record_of
+from hes.learners.nefclass.judging import record_of
 from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
 from hes.learners.nefclass.settings import NefclassSettings
 from hes.learners.nefclass.shortening import shortened
 from hes.learners.nefclass.training import trained_sets
 from hes.learners.nefclass.variables import correlations, extent_of, readings_of
+from hes.refinement.retraining import passing
 
 _INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
 _PER_CLASS = 2  # New rules in a small draft.
@@ -141,11 +142,11 @@ class _RuleLearner:
             winners.get(each.name, each) if isinstance(each, Rule) else each for each in base.statements
         )
         new = list(self._named(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
-        if not (tests := held_tests(Program(base)) if base.tests else None):
+        if not (tests := passing(Program(base)) if base.tests else None):
             return _with_rules(base, new)
         harmless: list[Rule] = []
         for rule in new:
-            if tests <= held_tests(Program(_with_rules(base, [*harmless, rule]))):
+            if tests <= passing(Program(_with_rules(base, [*harmless, rule]))):
                 harmless.append(rule)
         return _with_rules(base, harmless)
 

@@ -26,7 +26,7 @@ def unweighted(base: RuleBase) -> RuleBase:
     base = without(with_network_file(base, None), base.defaults)
     base = base.with_statements(map(stripped, base.statements))
     if choices := base.every(LogicChoice):
-        return replaced(base, choices[0], [replace(choices[0], logic="minmax")])
+        return replaced(base, choices[0], [LogicChoice("minmax")])
     first, *others = base.statements
     if isinstance(first, Title):
         return base.with_statements([first, LogicChoice("minmax"), *others])

@@ -14,10 +14,11 @@ from hes.engine.step import Point, Sheet
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable
-from hes.learners.nefclass.judging import classes_of, costs_of, held_tests, judged_outputs, record_of, targets_of
+from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs, record_of, targets_of
 from hes.learners.nefclass.sets import Partition
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.nefclass.variables import extent_of, readings_of
+from hes.refinement.retraining import passing
 
 _BATCHES = 4  # In an epoch, unless their size is given.
 _LEAST_PULL = 0.01  # Lets a wrong rule move even where it fires fully.
@@ -32,7 +33,7 @@ def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBas
         return base
     program, random = trainer.program, np.random.default_rng(settings.seed)
     teaching, judging = _split(cases, settings)
-    tests, best, best_terms, idle = held_tests(program), record_of(program, judging), {}, 0
+    tests, best, best_terms, idle = passing(program), record_of(program, judging), {}, 0
     size = settings.batch_size or -(-len(teaching) // _BATCHES)
     for _ in range(settings.epochs):
         order = random.permutation(len(teaching))
@@ -40,7 +41,7 @@ def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBas
             trainer.learn_from(teaching.take(order[start : start + size]))
         terms = trainer.adopt_round_terms()
         record, idle = record_of(program, judging), idle + 1
-        if record < best and tests <= held_tests(program):
+        if record < best and tests <= passing(program):
             best, best_terms, idle = record, terms, 0
         if idle >= settings.patience:
             break

@@ -1,0 +1,1 @@
+"""Making a rule base smaller, without making it worse on the cases."""

@@ -1,0 +1,120 @@
+"""The four steps of pruning. Each lists what it could take out, with what is least missed first."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.cases.cases import Cases
+from hes.engine.graph import Link
+from hes.engine.program import Program
+from hes.engine.step import Sheet
+from hes.language.conditions import HasTerm, leaves, needed
+from hes.language.meaning import locked_parts
+from hes.language.tree import Rule, RuleBase
+from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs
+from hes.learners.nefclass.sets import corners_of
+from hes.learners.nefclass.variables import correlations, extent_of, readings_of
+from hes.learners.pruning.cuts import Cut, junctions
+
+Ranking = Callable[[RuleBase, Cases], list[Cut]]
+
+
+def _open_rules(base: RuleBase) -> list[Rule]:
+    locked = locked_parts(base).rules
+    return [rule for name, rule in base.rules.items() if name not in locked]
+
+
+def _lowest_first(worth: Mapping[Cut, float]) -> list[Cut]:
+    return sorted(worth, key=worth.__getitem__)
+
+
+def weak_variables(base: RuleBase, cases: Cases) -> list[Cut]:
+    """By their correlation with the class."""
+    tested = {leaf.name for rule in _open_rules(base) for leaf in leaves(rule.condition)}
+    readings = readings_of(base, cases)
+    strength = correlations(base, cases, readings, [name for name in readings if name in tested])
+    return _lowest_first({Cut("variable", name): each for name, each in strength.items()})
+
+
+def idle_terms(base: RuleBase, cases: Cases) -> list[Cut]:
+    """By the number of cases in which a condition sets the degree of the AND, OR or AT LEAST that it stands in."""
+    program = Program(base)
+    found = [(rule, path, each) for rule in _open_rules(base) for path, each in junctions(rule.condition)]
+    alike: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
+    for index, (_, _, junction) in enumerate(found):
+        alike[needed(junction), len(junction.operands)].append(index)  # type: ignore[arg-type]
+    rows = {key: np.array([[*map(program.row, found[at][2].operands)] for at in each]) for key, each in alike.items()}
+    counts = {key: np.zeros(each.shape) for key, each in rows.items()}
+    for _, block in program.blocks(cases):
+        degrees = program.trace(block).table[:, 0]
+        for key, each in rows.items():
+            counts[key] += _deciding(degrees[each], key[0])
+    by_junction = {at: count for key, each in alike.items() for at, count in zip(each, counts[key], strict=True)}
+    return _lowest_first(
+        {
+            Cut("term", rule.name, condition=operand, path=(*path, position)): by_junction[index][position]
+            for index, (rule, path, junction) in enumerate(found)
+            for position, operand in enumerate(junction.operands)
+        }
+    )
+
+
+def _deciding(degrees: Floats, count: int) -> Floats:
+    """From degrees shaped (junction, operand, case): how often each is the `count`-th largest, and above 0."""
+    deciding = np.sort(degrees, axis=1)[:, [-count]]
+    return np.asarray(((degrees == deciding) & (degrees > 0)).sum(axis=2), dtype=float)
+
+
+def wide_sets(base: RuleBase, cases: Cases) -> list[Cut]:
+    """The widest first, as a share of the cases' range, among variables with more than two."""
+    readings, narrowness = readings_of(base, cases), {}
+    tests = (leaf for rule in _open_rules(base) for leaf in leaves(rule.condition) if isinstance(leaf, HasTerm))
+    for name, term in dict.fromkeys((test.name, test.term) for test in tests):
+        variable = base.variables[name]
+        if name in readings and len(variable.terms) > 2 and (corners := corners_of(variable.term(term))):
+            low, high = extent_of(readings[name])
+            narrowness[Cut("set", name, term)] = (high - low) / corners.width if corners.width else np.inf
+    return _lowest_first(narrowness)
+
+
+def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
+    """By the number of rightly answered cases in which a rule is the strongest of those with its conclusion."""
+    program, worth = Program(base), dict.fromkeys(base.rules, 0.0)
+    rivals: defaultdict[tuple[str, str | None, bool], list[Link]] = defaultdict(list)
+    for link in (link for links in program.graph.votes.values() for link in links):
+        rivals[link.conclusion.name, link.conclusion.value, link.conclusion.against].append(link)
+    rows = {key: [program.row(link.rule.condition) for link in links if link.rule] for key, links in rivals.items()}
+    weights = {key: np.array([[link.conclusion.weight] for link in links]) for key, links in rivals.items()}
+    counts = {key: np.zeros(len(links)) for key, links in rivals.items()}
+    for _, block in program.blocks(cases):
+        sheet = program.trace(block)
+        for key, gain in _gains(base, sheet, block, list(rivals)):
+            votes = sheet.table[rows[key], 0] * weights[key]
+            counts[key] += np.bincount(votes.argmax(axis=0), gain * votes.any(axis=0), len(votes))
+    for key, links in rivals.items():
+        for link, count in zip(links, counts[key], strict=True):
+            if link.rule:
+                worth[link.rule.name] += count
+    return _lowest_first({Cut("rule", rule.name): worth[rule.name] for rule in _open_rules(base)})
+
+
+def _gains(
+    base: RuleBase, sheet: Sheet, cases: Cases, conclusions: list[tuple[str, str | None, bool]]
+) -> Iterator[tuple[tuple[str, str | None, bool], Floats]]:
+    """For each conclusion, the COST of each case that it may have helped to answer rightly."""
+    classes = {output.name: classes_of(output, cases) for output in judged_outputs(base, cases)}
+    saved = {
+        name: costs_of(base.outputs[name], each) * (sheet.answers[name].answer == each)
+        for name, each in classes.items()
+    }
+    for name, value, against in conclusions:
+        if value is None:
+            yield (name, value, against), sum(saved.values(), np.zeros(len(cases)))
+        elif name in classes:
+            helps = (classes[name] == base.outputs[name].values.index(value)) != against
+            yield (name, value, against), saved[name] * helps
+
+
+STEPS: dict[str, Ranking] = {"variable": weak_variables, "term": idle_terms, "set": wide_sets, "rule": idle_rules}

@@ -1,0 +1,61 @@
+"""What the user asks by name to have taken out."""
+
+from collections.abc import Iterable
+
+from hes.errors import SettingError, did_you_mean
+from hes.language.conditions import HasTerm, OneOf, leaves
+from hes.language.meaning import locked_parts, needed_by
+from hes.language.source import fold
+from hes.language.tree import Rule, RuleBase
+from hes.learners.pruning.cuts import Cut
+
+
+def requested_cuts(base: RuleBase, variables: Iterable[str], terms: Iterable[str], rules: Iterable[str]) -> list[Cut]:
+    """A term is named as `variable.term`. What is locked, or used by no rule, is refused."""
+    cuts = [Cut("variable", _declared(name, [*base.inputs, *base.derived], "input")) for name in variables]
+    cuts += [_term(base, text) for text in terms]
+    cuts += [Cut("rule", _declared(name, base.rules, "rule")) for name in rules]
+    locked = locked_parts(base).rules
+    for cut in cuts:
+        users = [rule.name for rule in base.rules.values() if _touches(base, cut, rule)]
+        if not users:
+            raise SettingError(f"Cannot drop {cut}: no rule uses it.")
+        if barred := [name for name in users if name in locked]:
+            raise SettingError(
+                f"Cannot drop {cut}: the rule {barred[0]} must not change, as it is LOCKED or DECISIVE, a rule that is "
+                "rests on it, or it serves an output that the cases cannot judge."
+            )
+    return list(dict.fromkeys(cuts))
+
+
+def _declared(name: str, known: Iterable[str], noun: str) -> str:
+    spellings = {fold(each): each for each in known}
+    if fold(name.strip()) not in spellings:
+        raise SettingError(f"There is no {noun} {name!r} to drop.{did_you_mean(name, spellings.values())}")
+    return spellings[fold(name.strip())]
+
+
+def _term(base: RuleBase, text: str) -> Cut:
+    variables = (*base.inputs.values(), *base.derived.values())
+    cuts = {
+        f"{each.name}.{term}": Cut("set", each.name, term)
+        for each in variables
+        for term in (*each.values, *(term.name for term in each.terms))
+    }
+    if "." not in text:
+        raise SettingError(f"Name the term to drop with its input, as in {next(iter(cuts), 'age.old')}, not {text!r}.")
+    return cuts[_declared(text, cuts, "term")]
+
+
+def _touches(base: RuleBase, cut: Cut, rule: Rule) -> bool:
+    if cut.kind == "rule":
+        return rule.name == cut.name
+    tests = leaves(rule.condition)
+    if cut.kind == "variable":
+        derived = [each.name for each in tests if each.name in base.derived]
+        return any(each.name == cut.name for each in tests) or bool(derived and cut.name in needed_by(base, derived))
+    return any(
+        each.name == cut.name and cut.term in (each.values if isinstance(each, OneOf) else [each.term])
+        for each in tests
+        if isinstance(each, HasTerm | OneOf)
+    )

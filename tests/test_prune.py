@@ -1,0 +1,160 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+
+import hes
+from hes.cases.values import cases_from_values
+from hes.engine.program import Program
+from hes.language.meaning import locked_parts
+from hes.language.parser import validate
+from hes.learners.pruning.prune import prune
+from hes.network.network import Hybrid
+from hes.refinement.retraining import passing
+from tests.strategies import given_values, rule_bases
+
+BASE = """LOGIC minmax
+INPUT x: number
+  low  = falling(3, 7)
+  high = rising(3, 7)
+INPUT noise: number
+  some = falling(5, 30)
+INPUT f: yes/no
+DERIVED twice: number = 2 * noise
+CONCEPT odd
+OUTPUT y: a, b
+
+# The two that matter.
+RULE small: IF x IS low AND noise IS some THEN y IS a  # Beside.
+RULE large: IF x IS high THEN y IS b
+
+RULE oddity: IF twice > 100 AND f THEN odd
+RULE never: IF odd THEN y IS b
+"""
+
+
+@pytest.fixture
+def pruned(cli, tmp_path):
+    rows = [f"{x},{noise},no,{'ab'[x > 5]}" for x in (0, 2, 4, 6, 8, 10) for noise in (1, 5, 9)]
+    (tmp_path / "cases.csv").write_text("\n".join(["x,noise,f,y", *rows]))
+
+    def run(*flags, text=BASE, status=0):
+        (tmp_path / "old.rules").write_text(text)
+        paths = tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules"
+        output = cli("prune", *paths, *flags, status=status).output
+        return output if status else (output, hes.load(tmp_path / "new.rules"))
+
+    return run
+
+
+def test_what_is_of_no_use_goes_and_comments_stay(pruned):
+    output, base = pruned()
+    assert (list(base.rules.rules), base.rules.condition_count, base.rules.concepts) == (["small", "large"], 2, {})
+    assert "# The two that matter.\nRULE small: IF x IS low THEN y IS a  # Beside." in str(base)
+    assert "WITH" not in str(base)
+    assert "Training accuracy" in output
+    assert base.network is None
+    assert len(base.seen) == 18
+
+
+def test_steps_run_in_the_order_chosen(pruned):
+    report = json.loads(pruned("--steps", "rule,term", "--json")[0])
+    assert list(dict.fromkeys(each["step"] for each in report["steps"])) == ["retrain", "rule", "term"]
+    assert (report["before"]["rules"], report["after"]["rules"], report["after"]["training_accuracy"]) == (4, 2, 1)
+    assert "it leaves no rule for a" in [each["refusal"] for each in report["steps"]]
+
+
+@pytest.mark.parametrize(
+    ("flags", "rules", "conditions"),
+    [
+        (["--drop-variable", "NOISE"], ["small", "large", "oddity", "never"], 4),
+        (["--drop-term", "x.low"], ["small", "large", "oddity", "never"], 5),
+        (["--drop-rule", "large"], ["small", "oddity", "never"], 5),
+        (["--drop-rule", "oddity"], ["small", "large"], 3),
+        (["--drop-rule", "never"], ["small", "large"], 3),
+    ],
+)
+def test_what_is_named_goes_whatever_it_costs(pruned, flags, rules, conditions):
+    base = pruned(*flags)[1].rules
+    assert (list(base.rules), base.condition_count) == (rules, conditions)
+
+
+def test_a_lock_covers_what_the_rule_rests_on(pruned):
+    text = BASE.replace("RULE never", "LOCKED RULE never")
+    assert "RULE oddity: IF twice > 100 AND f THEN odd\nLOCKED RULE never" in str(pruned(text=text)[1])
+    assert "must not change" in pruned("--drop-variable", "f", "--force", text=text, status=1)
+
+
+def test_a_test_saves_the_rule_that_it_needs(pruned):
+    text = BASE + 'TEST "rare": GIVEN x = 0, noise = 60, f = yes EXPECT y IS b CONCLUDED'
+    assert 'breaks the test "rare"' in pruned("--drop-rule", "never", text=text, status=1)
+    assert pruned(text=text)[1].run([{"x": 0, "noise": 60, "f": True}])["y_conclusion"] == ["b"]
+
+
+def test_an_output_without_true_classes_keeps_its_rules(pruned):
+    rule = "RULE other: IF odd AND f THEN z IS q"
+    base = pruned(text=f"{BASE}OUTPUT z: p, q\n{rule}\n")[1]
+    assert f"\n{rule}" in str(base)
+    assert list(base.rules.rules) == ["small", "large", "oddity", "other"]
+
+
+@pytest.mark.parametrize(("cost", "kept"), [("", False), ("COST b 5", True)])
+def test_cost_decides_what_is_worse(cli, tmp_path, cost, kept):
+    (tmp_path / "old.rules").write_text(
+        f"INPUT c: p, q, r OUTPUT y: a, b {cost} DEFAULT y IS a WITH 0.5 "
+        "RULE sure: IF c IS p THEN y IS b RULE doubtful: IF c IS q THEN y IS b"
+    )
+    (tmp_path / "cases.csv").write_text("c,y\n" + "p,b\n" * 9 + "q,b\nq,a\nq,a\n" * 3 + "r,a\n" * 9)
+    cli("prune", tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules")
+    assert ("doubtful" in hes.load(tmp_path / "new.rules").rules.rules) == kept
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "message"),
+    [
+        (["--drop-rule", "lareg"], 1, "Did you mean large?"),
+        (["--drop-term", "low"], 1, "as in x.low"),
+        (["--steps", "rules"], 2, "'rules' is not one of"),
+    ],
+)
+def test_faults(pruned, flags, status, message):
+    assert message in pruned(*flags, status=status)
+
+
+def test_an_existing_file_needs_force(pruned):
+    pruned()
+    assert "--force" in pruned(status=1)
+
+
+def test_a_base_with_a_network_gets_a_fitting_one(cli, tmp_path, heart_rules, heart_cases):
+    old, new = tmp_path / "old.rules", tmp_path / "new.rules"
+    old.write_text(heart_rules.read_text())
+    cli("train", old, heart_cases)
+    report = json.loads(cli("prune", old, heart_cases, "-o", new, "--steps", "rule", "--json").stdout)
+    scored = json.loads(cli("evaluate", new, heart_cases, "--json").stdout)["outputs"]["heart_disease"]
+    assert scored["rules_accuracy"] == report["after"]["training_accuracy"] >= report["before"]["training_accuracy"]
+    assert report["after"]["rules"] < report["before"]["rules"]
+    assert scored["network_accuracy"] > 0.8
+
+
+@settings(max_examples=15, phases=[Phase.generate])
+@given(rule_bases(), st.data())
+def test_any_base_comes_out_valid_and_no_worse(base, data):
+    name, output = next(iter(base.outputs.items()))
+    assume(base.rules and len(output.values) > 1)
+    cases = cases_from_values(base, [data.draw(given_values(base)) for _ in range(12)])
+    truth = np.arange(12) % len(output.values)
+    cases = replace(cases, labels={name: truth.astype(float)})
+    smaller = prune(Hybrid(base), cases).base.rules
+
+    def cost(rules):
+        return np.array([*map(output.cost, output.values)])[truth] @ (Program(rules).run(cases)[name].answer != truth)
+
+    validate(smaller)
+    assert cost(smaller) <= cost(base) + 1e-6
+    assert smaller.condition_count <= base.condition_count
+    assert passing(Program(base)) <= passing(Program(smaller))
+    assert all(smaller.rules[each] == base.rules[each] for each in locked_parts(base).rules)
