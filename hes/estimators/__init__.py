@@ -8,9 +8,15 @@ from hes.extras import needs_extra
 if TYPE_CHECKING:
     from hes.estimators.boxes import FuzzyMinMaxClassifier
     from hes.estimators.neighbours import FuzzyKNNClassifier
+    from hes.estimators.rules import HESClassifier, NefclassClassifier
 
-__all__ = ["FuzzyKNNClassifier", "FuzzyMinMaxClassifier"]
-_MODULES = {"FuzzyKNNClassifier": "neighbours", "FuzzyMinMaxClassifier": "boxes"}
+__all__ = ["FuzzyKNNClassifier", "FuzzyMinMaxClassifier", "HESClassifier", "NefclassClassifier"]
+_MODULES = {
+    "FuzzyKNNClassifier": "neighbours",
+    "FuzzyMinMaxClassifier": "boxes",
+    "HESClassifier": "rules",
+    "NefclassClassifier": "rules",
+}
 
 
 def __getattr__(name: str) -> type:

@@ -1,0 +1,206 @@
+"""The learners whose model is a rule base, as scikit-learn classifiers."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any, Self
+
+import numpy as np
+
+from hes import api
+from hes.arrays import Floats, Ints
+from hes.cases.cases import Cases
+from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
+from hes.errors import SettingError
+from hes.estimators.declared import DeclaredTable
+from hes.estimators.frames import CaseClassifier, Labels, seed_of
+from hes.files import PathLike
+from hes.knowledge_base import KnowledgeBase
+from hes.language.tree import RuleBase
+from hes.learners.checks import check_choice, check_two_classes, labelled_cases
+from hes.learners.nefclass import NefclassSettings, learn_nefclass
+from hes.learners.pruning.prune import PruneSettings, prune
+from hes.learners.space import with_winners
+from hes.network.network import Hybrid
+from hes.refinement.refine import refine
+from hes.refinement.settings import Settings
+
+Rules = PathLike | KnowledgeBase | None
+
+
+class _RuleClassifier(CaseClassifier):
+    """Without rules, the columns of X declare the inputs. With rules, their declarations read X and y."""
+
+    rules: Rules
+    model_: KnowledgeBase
+
+    @property
+    def base_(self) -> KnowledgeBase:
+        """The fitted rules, to save, print and explain."""
+        self._check_fitted()
+        return self.model_
+
+    def predict(self, X: Any) -> Labels:
+        """The rules' answer, whatever the verdict. Where decisive rules conflict, the class with the highest score."""
+        answers = self._answers(X)
+        return self.classes_[self._winners(answers)]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Probabilities where the rules have a CALIBRATION. Otherwise only the scores, as shares that sum to 1."""
+        answers = self._answers(X)
+        ruled_out = None if answers.ruled_out is None else answers.ruled_out & (answers.answer != NO_CLASS)
+        if answers.output.calibration is not None:
+            shares = softmax(answers.output.calibration * answers.scores, ruled_out)
+        else:
+            lifted = answers.scores - answers.scores.min(axis=0).clip(max=0) + 1e-12
+            shares = lifted if ruled_out is None else lifted * ~ruled_out
+        table = np.zeros((shares.shape[1], len(self.classes_)))
+        table[:, self._places] = (shares / shares.sum(axis=0)).T
+        return with_winners(table, self._winners(answers))
+
+    def _start(self, X: Any, y: Any, target: str | None = None) -> tuple[Hybrid, Cases]:
+        self.__dict__.pop("model_", None)
+        if self.rules is None:
+            self._declared, cases = None, self._training_cases(X, y)
+            start, self._places = Hybrid(self.declarations_), np.arange(len(self.classes_))
+        else:
+            start = _opened(self.rules)
+            self._declared = DeclaredTable(start.rules, target)
+            cases, self.classes_, self._places = self._declared.training_cases(self, X, y)
+            self.declarations_ = start.rules
+        (self._target,) = cases.labels
+        output = start.rules.outputs[self._target]
+        check_two_classes(output, labelled_cases(output, cases)[1])
+        return start, cases
+
+    def _answers(self, X: Any) -> Answers:
+        program = self.base_.program
+        cases = self._declared.new_cases(self, X, program.base) if self._declared else self._new_cases(X)
+        return program.run(cases)[self._target]
+
+    def _winners(self, answers: Answers) -> Ints:
+        return self._places[np.where(answers.answer == NO_CLASS, best_class(answers.scores), answers.answer)]
+
+
+def _opened(rules: object) -> Hybrid:
+    if isinstance(rules, Hybrid):
+        return rules
+    if isinstance(rules, RuleBase):
+        return Hybrid(rules)
+    if isinstance(rules, str) and re.search(r"\n|\bOUTPUT\s.*:", rules, re.IGNORECASE):
+        return api.parse(rules)
+    if isinstance(rules, str | os.PathLike):
+        return api.load(rules)
+    raise SettingError(f"rules must be a path, the text of a rules file or a KnowledgeBase, not {rules!r}.")
+
+
+class HESClassifier(_RuleClassifier):
+    """Refines rules from cases, or learns them from nothing.
+
+    Parameters
+    ----------
+    rules : a path, the text of a rules file or a KnowledgeBase to start from.
+    target : the output that y holds, where the rules have several and y has no name.
+    max_rules, concepts, generations : as for `hes refine`.
+    n_jobs : how many processes search; -1 is every core.
+    random_state : the seed.
+    """
+
+    def __init__(
+        self,
+        rules: Rules = None,
+        *,
+        target: str | None = None,
+        max_rules: int | None = None,
+        concepts: tuple[int, int] | None = None,
+        generations: int | None = Settings.generations,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.rules = rules
+        self.target = target
+        self.max_rules = max_rules
+        self.concepts = concepts
+        self.generations = generations
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        settings = Settings(
+            seed=seed_of(self.random_state),
+            jobs=1 if self.n_jobs is None else self.n_jobs,
+            max_rules=self.max_rules,
+            concepts=self.concepts,
+            generations=self.generations,
+            estimate=False,
+        )
+        refinement = refine(*self._start(X, y, self.target), settings)
+        self.changes_ = refinement.changes
+        self.model_ = KnowledgeBase.of(refinement.base)
+        return self
+
+
+class NefclassClassifier(_RuleClassifier):
+    """Learns a few unweighted min-max rules, and trains their fuzzy sets.
+
+    Parameters
+    ----------
+    rules : prior rules, as a path, the text of a rules file or a KnowledgeBase.
+    prune : whether the learned rules are then pruned. Prior rules take part only with `relearn`.
+    random_state : the seed.
+
+    The others are the flags of `hes learn --method nefclass`, with underscores for hyphens.
+    """
+
+    def __init__(
+        self,
+        rules: Rules = None,
+        *,
+        max_rules: int | None = None,
+        max_inputs: int | None = None,
+        full_rules: bool = False,
+        sets: int = NefclassSettings.sets,
+        selection: str = NefclassSettings.selection,
+        relearn: bool = False,
+        only: str | None = None,
+        pass_unknown: str = NefclassSettings.pass_unknown,
+        constraints: Collection[str] = NefclassSettings.constraints,
+        learning_rate: float = NefclassSettings.learning_rate,
+        epochs: int = NefclassSettings.epochs,
+        patience: int = NefclassSettings.patience,
+        batch_size: int | None = None,
+        validation: float = 0.0,
+        prune: bool = False,
+        random_state: Any = None,
+    ) -> None:
+        self.rules = rules
+        self.max_rules = max_rules
+        self.max_inputs = max_inputs
+        self.full_rules = full_rules
+        self.sets = sets
+        self.selection = selection
+        self.relearn = relearn
+        self.only = only
+        self.pass_unknown = pass_unknown
+        self.constraints = constraints
+        self.learning_rate = learning_rate
+        self.epochs = epochs
+        self.patience = patience
+        self.batch_size = batch_size
+        self.validation = validation
+        self.prune = prune
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any) -> Self:
+        check_choice("prune", self.prune, (True, False))
+        chosen = {each.name: getattr(self, each.name) for each in fields(NefclassSettings) if each.name != "seed"}
+        settings = NefclassSettings(**chosen, seed=seed_of(self.random_state))
+        start, cases = self._start(X, y)
+        rules = learn_nefclass(start.rules, cases, settings)
+        learned = Hybrid(rules, seen=start.seen.adding(rules, cases))
+        if self.prune:
+            kept = () if self.relearn else start.rules.rules
+            learned = prune(learned, cases, PruneSettings(keep_rules=kept, training=settings)).base
+        self.model_ = KnowledgeBase.of(learned)
+        return self

@@ -1,0 +1,137 @@
+"""Cross-validating several methods on the same folds of one table."""
+
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hes.analysis.folds import folds
+from hes.analysis.statistics import wilson_interval
+from hes.arrays import Ints
+from hes.cases.cases import Cases
+from hes.errors import CaseError, HesError, SettingError
+from hes.learners.checks import check_choice, check_count, check_two_classes, labelled_cases
+from hes.learners.contenders import METHODS, Model, Question
+from hes.learners.targets import chosen_output
+from hes.network.network import Hybrid
+from hes.refinement.refine import Report
+from hes.workers import Task, run_all
+
+
+class _Run(NamedTuple):
+    """One method on one fold."""
+
+    right: int
+    size: Mapping[str, int]
+    fit_seconds: float
+    predict_seconds: float
+
+
+@dataclass(frozen=True)
+class MethodResult:
+    """Accuracy is pooled over the test folds. Size and CPU time are means over the folds."""
+
+    accuracy: float | None = None
+    interval: tuple[float, float] | None = None
+    size: dict[str, float] | None = None
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    target: str
+    cases: int
+    folds: int
+    methods: dict[str, MethodResult]
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hes compare --json` prints."""
+        return asdict(self)
+
+
+def compare(
+    hybrid: Hybrid,
+    cases: Cases,
+    *,
+    target: str | None = None,
+    methods: Sequence[str] | None = None,
+    fold_count: int = 5,
+    seed: int = 0,
+    jobs: int = 1,
+    report: Report = lambda *_: None,
+) -> Comparison:
+    """`hybrid` holds an expert's rules, or declarations only."""
+    check_count("fold_count", fold_count, least=2)
+    output = chosen_output(hybrid.rules, target)
+    for name in methods or ():
+        check_choice("Each method", name, METHODS)
+    question, cases, notes = _made_fair(hybrid, Question(hybrid.rules, output.name, seed), cases)
+    cases, classes = labelled_cases(output, cases)
+    check_two_classes(output, classes)
+    cases = replace(cases, labels={output.name: cases.labels[output.name]})
+    if not (splits := folds(cases, fold_count, seed)):
+        raise CaseError("All the cases are in one group, so none can be held back for testing.")
+    names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or question.base.rules]
+    if "expert" in (methods or ()) and "expert" not in names:
+        raise SettingError("The method expert needs rules that were not fitted to these cases.")
+    tasks: list[Task] = [(_run, (name, question, cases, *split)) for name in names for split in splits]
+    runs: list[_Run | str] = []
+    for run in run_all(tasks, jobs, None):
+        report(f"Cross-validating {names[len(runs) // len(splits)]}", len(runs) + 1, len(tasks))
+        runs.append(run)
+    results = {name: _pooled(runs[at * len(splits) :][: len(splits)], len(cases)) for at, name in enumerate(names)}
+    return Comparison(output.name, len(cases), len(splits), results, notes)
+
+
+def _made_fair(hybrid: Hybrid, question: Question, cases: Cases) -> tuple[Question, Cases, list[str]]:
+    """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
+    if not hybrid.rules.rules:
+        return question, cases, []
+    seen = hybrid.seen.includes(hybrid.rules, cases)
+    if cases.groups is not None:
+        seen = np.isin(cases.groups, cases.groups[seen])
+    fitted = f"The rules were fitted to {seen.sum():,} of the {len(cases):,} cases"
+    if 2 * seen.sum() > len(cases):
+        note = f"{fitted}, so they cannot be tested here. They were set aside, and hes learned from nothing."
+        return replace(question, base=question.declarations), cases, [note]
+    notes = [f"{fitted}, which were left out."] * bool(seen.any())
+    notes.append("The figures for hes and expert are fair only if the rules were written without these cases.")
+    return question, cases.take(~seen), notes
+
+
+def _run(name: str, question: Question, cases: Cases, training: Ints, test: Ints) -> _Run | str:
+    """A failure is returned as its message, so that the other methods go on."""
+    fit, tested = METHODS[name], cases.take(test)
+    try:
+        with threadpool_limits(1):
+            start = time.process_time()
+            model: Model = fit(question, cases.take(training))
+            fitted = time.process_time()
+            answers = model.predict(replace(tested, labels={}))
+    except HesError as error:
+        return str(error)
+    except Exception as error:
+        return f"{type(error).__name__}: {error}"
+    right = int(np.count_nonzero(answers == tested.labels[question.target]))
+    return _Run(right, model.size, fitted - start, time.process_time() - fitted)
+
+
+def _pooled(outcomes: Sequence[_Run | str], cases: int) -> MethodResult:
+    if failures := [each for each in outcomes if isinstance(each, str)]:
+        return MethodResult(error=failures[0])
+    runs = [each for each in outcomes if isinstance(each, _Run)]
+    right = sum(run.right for run in runs)
+    return MethodResult(
+        right / cases,
+        wilson_interval(right, cases),
+        {unit: fmean(run.size[unit] for run in runs) for unit in runs[0].size},
+        fmean(run.fit_seconds for run in runs),
+        fmean(run.predict_seconds for run in runs),
+    )

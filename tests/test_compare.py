@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+
+from hes.learners.contenders import METHODS
+
+QUICK = ["--methods", "expert,keller,majority"]
+
+
+@pytest.fixture
+def compared(cli):
+    return lambda *arguments: json.loads(cli("compare", *arguments, "--json").stdout)
+
+
+@pytest.fixture
+def twins(tmp_path):
+    """Each patient has four rows, and a class that nothing but those rows gives away."""
+    random = np.random.default_rng(0)
+    rows = [f"p{at},{random.random():.3f},{random.random():.3f},{'ab'[at % 2]}\n" * 4 for at in range(40)]
+    (tmp_path / "twins.csv").write_text("patient,u,v,y\n" + "".join(rows))
+    return tmp_path / "twins.csv"
+
+
+def test_every_method_learns_a_plain_table(cli, compared, tmp_path):
+    rows = [f"{at % 10 + 20 * (at % 3 == 0)}.5,{'pq'[at % 2]},{'ab'[at % 3 == 0]}\n" for at in range(60)]
+    (tmp_path / "cases.csv").write_text("x,c,y\n" + "".join(rows))
+    result = compared(tmp_path / "cases.csv", "--folds", 2)
+    methods = result["methods"]
+    assert (result["target"], result["cases"], result["folds"]) == ("y", 60, 2)
+    assert methods.pop("majority")["accuracy"] == pytest.approx(2 / 3)
+    assert list(methods) == ["hes", "nefclass", "boxes", "minmax", "knn", "keller"]
+    assert all(each["interval"][0] < each["accuracy"] > 0.9 for each in methods.values())
+    assert methods["keller"]["size"] == {"cases": 30}
+    assert "30 cases" in cli("compare", tmp_path / "cases.csv", "--folds", 2, "--methods", "knn").output
+
+
+def test_the_experts_rules_score_as_they_stand(cli, compared, heart_rules, heart_cases):
+    expert = compared(heart_cases, heart_rules, *QUICK)["methods"]["expert"]
+    scored = json.loads(cli("evaluate", heart_rules, heart_cases, "--json").stdout)["outputs"]["heart_disease"]
+    assert (expert["accuracy"], expert["size"]["rules"]) == (scored["rules_accuracy"], 9)
+
+
+def test_a_group_never_reaches_its_own_test_fold(compared, twins):
+    assert compared(twins, "--methods", "keller", "--ignore", "patient")["methods"]["keller"]["accuracy"] > 0.9
+    assert compared(twins, "--methods", "keller", "--group", "patient")["methods"]["keller"]["accuracy"] < 0.7
+
+
+def test_rules_fitted_to_the_table_are_set_aside(cli, compared, tmp_path, heart_rules, heart_cases):
+    cli("prune", heart_rules, heart_cases, "-o", tmp_path / "fitted.rules", "--drop-rule", "classic_pain")
+    assert "set aside" in compared(heart_cases, tmp_path / "fitted.rules", "--methods", "majority")["notes"][0]
+    assert "not fitted" in cli("compare", heart_cases, tmp_path / "fitted.rules", *QUICK, status=1).output
+
+
+def test_one_failure_does_not_stop_the_others(cli, tmp_path):
+    (tmp_path / "cases.csv").write_text("x,y\n" + "".join(f"{at * at}.5,a\n" for at in range(9)) + "3.2,b\n")
+    output = cli("compare", tmp_path / "cases.csv", "--methods", "nefclass,majority").output
+    assert "nefclass failed: The cases have only one class" in output
+    assert "90.0%" in output
+
+
+def test_the_command_offers_every_method(cli, twins):
+    output = cli("compare", twins, "--methods", "forest", status=2).output
+    assert all(f"'{name}'" in output for name in METHODS)
+
+
+def test_a_wrong_target_is_named(cli, heart_rules, heart_cases):
+    assert (
+        "Did you mean heart_disease?"
+        in cli("compare", heart_cases, heart_rules, "--target", "heart_diseas", status=1).output
+    )
