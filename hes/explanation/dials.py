@@ -87,7 +87,7 @@ class Dials:
 
 def _step(curves: Sequence[Sequence[float]], thresholds: Sequence[float], span: float) -> float:
     """The coarsest power of ten that is fine enough for every ramp and threshold."""
-    sizes = [(right - left) / 10 for curve in curves for left, right in pairwise(curve) if right > left]
+    sizes = [(right - left) / 7 for curve in curves for left, right in pairwise(curve) if right > left]
     sizes = sizes or [span / 100, *(abs(each) / 20 for each in thresholds if each)]
     sizes += [(right - left) / 2 for left, right in pairwise(thresholds)]
     return _power_of_ten(max(min(*sizes, span), span / 1e12))

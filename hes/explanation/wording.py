@@ -61,7 +61,7 @@ def degree_text(low: float, high: float) -> str:
 
 
 def vote_strength(size: float) -> str:
-    size = tidy(size)
+    size = round(size, 2)  # As it is shown, so that equal figures get the same word.
     return "strong" if size >= 0.6 else "moderate" if size >= 0.3 else "weak" if size >= 0.1 else "very weak"
 
 
