@@ -4,8 +4,10 @@ import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+import hes
 from hes.arrays import Ints
 from hes.views.terminal import console, table
 
@@ -38,3 +40,10 @@ def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) 
     screen = console()
     screen.width = max(screen.width, 140)
     screen.print(made)
+
+
+def reloaded(base: Any) -> Any:
+    """The base as it opens after being saved: only that is ever scored."""
+    with TemporaryDirectory() as folder:
+        hes.KnowledgeBase.of(base).save(Path(folder, "saved.rules"))
+        return hes.load(Path(folder, "saved.rules"))

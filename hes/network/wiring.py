@@ -120,7 +120,7 @@ def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
     """A trained wiring as the language can write it: weights from 0 to 1, and no faint connection or idle new term."""
     conclusions = [each for rule in wiring.rules.values() for each in rule.conclusions]
     conclusions += [default.conclusion for default in wiring.defaults]
-    largest = {name: 1.0 for name in wiring.outputs}
+    largest = dict.fromkeys(wiring.outputs, 1.0)
     for each in conclusions:
         if each.value is not None:
             largest[each.name] = max(largest[each.name], abs(each.weight))

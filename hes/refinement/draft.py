@@ -95,7 +95,7 @@ class Degrees:
                 return concepts[part.name]
             before = uses
             if isinstance(part, Junction):
-                number = self._number(needed(part), tuple(map(node, part.operands)), ())  # type: ignore[arg-type]
+                number = self._number(needed(part), tuple(map(node, part.operands)), ())
             elif isinstance(part, OneOf) and part not in self._leaf_nodes:
                 number = self._number(1, tuple(self._leaf_nodes[OneOf(part.name, (v,))] for v in part.values), ())
             else:

@@ -13,12 +13,13 @@ from hes.engine.program import Program
 from hes.language.conditions import Condition, Holds, Junction, at_least, names_in, needed, negated
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
-from hes.refinement.genes import Gene, Genome, Landscape
+from hes.refinement.genes import Chance, Gene, Genome, Landscape
 from hes.refinement.result import Generation
 
 POPULATION = 48
 CROSSOVER = 0.3
-PATIENCE = 12  # Generations without a better best.
+PATIENCE = 15  # The generations over which progress is judged.
+_MOST_GENERATIONS = 120
 MOST_GENES = 5
 _MOST_CASES = 2000
 
@@ -43,7 +44,7 @@ class Discovery:
 
 
 class Search:
-    def __init__(self, found: Candidates, freedom: Freedom, cases: Cases, most_concepts: float) -> None:
+    def __init__(self, found: Candidates, freedom: Freedom, cases: Cases) -> None:
         (self.output,) = freedom.outputs
         base, cases = found.base, cases.take(slice(None, None, math.ceil(len(cases) / _MOST_CASES)))
         # Concepts that stay fixed can be members. The others enter as genes, so that their members can change.
@@ -66,44 +67,46 @@ class Search:
         subjects: dict[str, int] = {}
         about = [subjects.setdefault(names_in(test)[0], len(subjects)) for test in self.tests]
         labels = np.unique(cases.labels[self.output], return_inverse=True)[1]
-        self.landscape = Landscape(holds[kept], about, labels, int(min(MOST_GENES, max(most_concepts, 1))))
+        self.landscape = Landscape(holds[kept], about, labels, MOST_GENES)
         self.expert = [Gene(tuple(member_of[part] for part in each.operands), (needed(each),)) for each in written]  # type: ignore[union-attr, arg-type]
 
-    def run(self, generations: int, rng: np.random.Generator) -> Discovery:
+    def run(self, generations: int | None, seed: int, to_beat: float) -> Discovery:
+        """For so many generations, or for None as long as it gains on `to_beat`, which is the network's loss."""
+        chance = Chance(seed)
         statistics = tools.Statistics(lambda each: each.fitness.values[0])
         for name, measure in (("best", np.max), ("mean", np.mean), ("sd", np.std)):
             statistics.register(name, measure)
-        population = self._survivors([self._individual(self._founder(rng)) for _ in range(POPULATION)])
-        history = []
-        for number in range(generations + 1):
-            if number:
-                children = [self._individual(self._child(population, rng)) for _ in range(POPULATION)]
-                population = self._survivors(population + children)
+        population = self._survivors([self.individual(self._founder(chance)) for _ in range(POPULATION)])
+        history: list[Generation] = []
+        for number in range(1, (generations or _MOST_GENERATIONS) + 1):
+            children = [self.individual(self._child(population, chance)) for _ in range(POPULATION)]
+            population = self._survivors(population + children)
             best, mean, sd = map(float, statistics.compile(population).values())
             concepts = sum(len(gene.counts) for gene in population[0].genome)
             history.append(Generation(self.output, number, best, mean, sd, sd / mean, concepts))
-            if number >= PATIENCE and best <= history[-1 - PATIENCE].best:
-                break
+            if generations is None and number > PATIENCE:
+                progress = best - history[-1 - PATIENCE].best
+                if progress <= max(math.exp(-to_beat) - best, 0) / 2:
+                    break
         return Discovery(self.conditions(population[0].genome), -math.log(history[-1].best), history)
 
     def conditions(self, genome: Genome) -> list[Condition]:
         members = [(gene, tuple(self.tests[member] for member in gene.members)) for gene in genome]
         return [at_least(count, tests) for gene, tests in members for count in gene.counts]
 
-    def _individual(self, genome: Genome) -> Individual:
+    def individual(self, genome: Genome) -> Individual:
         return Individual(genome, Fitness((math.exp(-self.landscape.length(genome) / len(self.landscape.labels)),)))
 
-    def _founder(self, rng: np.random.Generator) -> Genome:
-        inherited = [self.expert[index] for index in rng.permutation(len(self.expert))[: rng.integers(MOST_GENES + 1)]]
-        genome = self.landscape.tidied(inherited)
-        return genome if genome and rng.random() < 0.5 else self.landscape.mutated(genome, rng)
+    def _founder(self, chance: Chance) -> Genome:
+        genome = self.landscape.tidied(chance.sample(self.expert, min(chance.randint(0, MOST_GENES), len(self.expert))))
+        return genome if genome and chance.random() < 0.5 else self.landscape.mutated(genome, chance)
 
-    def _child(self, population: Sequence[Individual], rng: np.random.Generator) -> Genome:
-        # The population is sorted, so the least of several draws wins a tournament.
-        first, second = (population[rng.integers(len(population), size=3).min()].genome for _ in range(2))
-        if rng.random() < CROSSOVER and (child := self.landscape.crossed(first, second, rng)) != first:
+    def _child(self, population: Sequence[Individual], chance: Chance) -> Genome:
+        # The population is sorted, so the least of three draws wins a tournament.
+        first, second = (population[min(chance.choices(range(len(population)), k=3))].genome for _ in range(2))
+        if chance.random() < CROSSOVER and (child := self.landscape.crossed(first, second, chance)) != first:
             return child
-        return self.landscape.mutated(first, rng)
+        return self.landscape.mutated(first, chance)
 
     def _survivors(self, individuals: list[Individual]) -> list[Individual]:
         """The best, each genome once."""

@@ -1,6 +1,7 @@
 """Hidden concepts as genes: how well a set of them explains the cases, and how to vary it."""
 
 import math
+import random
 from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -16,6 +17,14 @@ _MOST_CELLS = 128
 _PRIOR = 0.3  # Imagined cases of each class in each cell.
 MEMBER_PRICE = 0.8  # Times the logarithm of the number of tests.
 NOISE = 0.7  # Of a guided choice, in standard errors.
+
+
+class Chance(random.Random):
+    """The search's own randomness. Python's generator draws single numbers far faster than NumPy's."""
+
+    def __init__(self, seed: int) -> None:
+        super().__init__(int(seed))
+        self.arrays = np.random.default_rng([seed, 1])
 
 
 class Gene(NamedTuple):
@@ -85,40 +94,36 @@ class Landscape:
                 kept[members], size = Gene(members, counts), size * (len(counts) + 1)
         return tuple(sorted(kept.values()))
 
-    def crossed(self, first: Genome, second: Genome, rng: np.random.Generator) -> Genome:
+    def crossed(self, first: Genome, second: Genome, chance: Chance) -> Genome:
         """Whole genes change hands. One that comes in displaces those that share half of its members."""
         given = [gene for gene in second if gene not in first]
         if not given:
             return first
-        gene = given[rng.integers(len(given))]
+        gene = chance.choice(given)
         shared = set(gene.members).intersection
         return self.tidied([gene, *(each for each in first if 2 * len(shared(each.members)) < len(each.members))])
 
-    def mutated(self, genome: Genome, rng: np.random.Generator) -> Genome:
-        genes, roll = list(genome), rng.random()
+    def mutated(self, genome: Genome, chance: Chance) -> Genome:
+        genes, roll = list(genome), chance.random()
         if not genes or roll < 0.2:
-            return self.tidied([self._new_gene(genes, rng), *genes])
-        gene = genes.pop(rng.integers(len(genes)))
+            return self.tidied([self._new_gene(genes, chance), *genes])
+        gene = genes.pop(chance.randrange(len(genes)))
         members, counts = list(gene.members), gene.counts
         if roll < 0.25:
             return self.tidied(genes)
         if roll < 0.35:
-            other = int(rng.integers(1, len(members) + 1))
-            return self.tidied(
-                [Gene(gene.members, (other, counts[rng.integers(len(counts))])[: rng.integers(1, 3)]), *genes]
-            )
+            other = chance.randrange(1, len(members) + 1)
+            return self.tidied([Gene(gene.members, (other, chance.choice(counts))[: chance.randrange(1, 3)]), *genes])
         shift = 0
         if roll < 0.7 or len(members) == MOST_MEMBERS:
-            del members[rng.integers(len(members))]
-            shift = -int(rng.integers(2))
+            del members[chance.randrange(len(members))]
+            shift = -chance.randrange(2)
         if roll > 0.5:
-            shift = 0 if roll < 0.7 else int(rng.integers(2))
-            members.append(self._best_member(genes, gene, tuple(members), shift, rng))
+            shift = 0 if roll < 0.7 else chance.randrange(2)
+            members.append(self._best_member(genes, gene, tuple(members), shift, chance))
         return self.tidied([Gene(tuple(members), tuple(count + shift for count in counts)), *genes])
 
-    def _best_member(
-        self, others: list[Gene], gene: Gene, members: tuple[int, ...], shift: int, rng: np.random.Generator
-    ) -> int:
+    def _best_member(self, others: list[Gene], gene: Gene, members: tuple[int, ...], shift: int, chance: Chance) -> int:
         """A test that holds where one more member would lift the case into a cell that fits its outcome better."""
         context, size = self._cells(others)
         tally = self._tally(context + size * self._levels(gene), size * (len(gene.counts) + 1)) + 1.0
@@ -126,24 +131,24 @@ class Landscape:
         level_of = np.searchsorted(gene.counts, np.arange(len(members) + 2) - shift, side="right")
         held, place = self._held(members), context * self.classes + self.labels
         lower, higher = fits[level_of[held], place], fits[level_of[held + 1], place]
-        return self._drawn((higher - lower) / (higher + lower), members, 1, rng)[0]
+        return self._drawn((higher - lower) / (higher + lower), members, 1, chance)[0]
 
-    def _new_gene(self, genes: list[Gene], rng: np.random.Generator) -> Gene:
+    def _new_gene(self, genes: list[Gene], chance: Chance) -> Gene:
         """From tests that go with what the other genes leave unexplained, everywhere or in one of their cells."""
         cells, size = self._cells(genes)
-        tally, case = self._tally(cells, size), rng.integers(len(self.labels))
-        value = rng.integers(self.classes)
+        tally, case = self._tally(cells, size), chance.randrange(len(self.labels))
+        value = chance.randrange(self.classes)
         residuals = (self.labels == value) - (tally[:, value] / np.maximum(tally.sum(axis=1), 1))[cells]
-        if rng.random() < 0.5:
+        if chance.random() < 0.5:
             residuals = residuals * (cells == cells[case])
-        members = self._drawn(residuals, (), int(rng.integers(1, 5)), rng)
-        return Gene(tuple(members), (int(rng.integers(1, len(members) + 1)),))
+        members = self._drawn(residuals, (), chance.randrange(1, 5), chance)
+        return Gene(tuple(members), (chance.randrange(1, len(members) + 1),))
 
-    def _drawn(self, wanted: Floats, taken: tuple[int, ...], count: int, rng: np.random.Generator) -> list[int]:
+    def _drawn(self, wanted: Floats, taken: tuple[int, ...], count: int, chance: Chance) -> list[int]:
         """Tests that hold where `wanted` is high, by luck as well as merit, and none about the same input."""
         wanted = wanted.astype(np.float32)
         merit = (self._table @ wanted) / (0.5 * math.sqrt(wanted @ wanted) + 1e-9)
-        merit = merit + rng.gumbel(size=len(merit)) * NOISE * rng.choice([0.3, 1.0, 3.0])
+        merit = merit + chance.arrays.gumbel(size=len(merit)) * NOISE * chance.choice([0.3, 1.0, 3.0])
         drawn: list[int] = []
         for member in taken:
             merit[self.about == self.about[member]] = -np.inf

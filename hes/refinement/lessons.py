@@ -21,6 +21,8 @@ BLEND_SHARE = 0.5  # and this share of the real ones.
 SWAP = 0.3  # The share of its inputs that a blend takes from the second case.
 PARTNERS = 4  # The second case is the nearest of so many.
 TEST_WEIGHT = 3.0
+SHARPNESS = 1.0
+STRAY = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +47,8 @@ def lessons_from(program: Program, teacher: Teacher, rng: np.random.Generator) -
     blended = blends(base, real, max(ROWS - len(real), LEAST_BLENDS), rng)
     cases = _joined([real, blended, tests])
     answers = program.run(cases)
-    shares = teacher.chances(cases, answers)
+    shares = teacher.chances(cases, answers) ** SHARPNESS
+    shares /= np.maximum(shares.sum(axis=0), 1e-300)
     truth = teacher.targets
     shares[:, : len(real)] = TRUTH * truth.shares + (1 - TRUTH) * shares[:, : len(real)] * truth.weights
     shares[:, len(real) :] *= min((BLEND_WEIGHT + BLEND_SHARE * len(real)) / max(len(blended), 1), 1)
@@ -72,7 +75,9 @@ def blends(base: RuleBase, cases: Cases, count: int, rng: np.random.Generator) -
     second = values[:, drawn[np.argmin([distances(values[:, each]) for each in drawn], axis=0), np.arange(count)]]
     between = first + (second - first) * rng.random(first.shape) * 2 * SWAP
     swapped = np.where(rng.random(first.shape) < SWAP, second, first)
-    return Cases(cases.inputs, np.where(is_number & ~np.isnan(between), between, swapped))
+    mixed = np.where(is_number & ~np.isnan(between), between, swapped)
+    strays = np.take_along_axis(values, rng.integers(len(cases), size=first.shape), axis=1)
+    return Cases(cases.inputs, np.where(rng.random(first.shape) < STRAY, strays, mixed))
 
 
 def _joined(parts: list[Cases]) -> Cases:

@@ -57,9 +57,9 @@ def concept_candidates(
     """
     wholes = [base.rules[name].condition for name in rules]
     uses = Counter(part for whole in wholes for part in walk(whole) if isinstance(part, Junction))
-    deserving: list[Condition] = [part for part, count in uses.most_common() if count > 1 or part in proven]  # type: ignore[misc]
+    deserving: list[Condition] = [part for part, count in uses.most_common() if count > 1 or part in proven]
     others = [part for part in (*uses, *wholes) if not isinstance(part, Holds)]
-    return list(dict.fromkeys([*deserving, *others])), len(deserving)  # type: ignore[list-item]
+    return list(dict.fromkeys([*deserving, *others])), len(deserving)
 
 
 def with_concept(base: RuleBase, rules: Collection[str], part: Condition) -> RuleBase:
@@ -132,7 +132,7 @@ def _words(condition: Condition) -> Iterator[str]:
 def _concept_words(part: Condition) -> str:
     if not isinstance(part, Junction):
         return _shortened(_words(part)) + " sign"
-    count, size = tree.needed(part), len(part.operands)  # type: ignore[arg-type]
+    count, size = tree.needed(part), len(part.operands)
     share = (
         "all"
         if count == size
@@ -153,7 +153,7 @@ def _shortened(phrases: Iterator[str], least: int = 1) -> str:
 def _description(part: Condition) -> str:
     if not isinstance(part, Junction):
         return print_condition(part)
-    count, size = tree.needed(part), len(part.operands)  # type: ignore[arg-type]
+    count, size = tree.needed(part), len(part.operands)
     members = ", ".join(print_condition(each) for each in part.operands)
     words = members.replace(" IS NOT ", " is not ").replace(" IS ", " is ").replace("NOT ", "not ")
     return f"{'all' if count == size else 'any' if count == 1 else f'at least {count}'} of: {words}"

@@ -1,6 +1,5 @@
 """Refining the rules of one output: teach a network, search for concepts, translate, and keep only what is proved."""
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -45,7 +44,7 @@ class OutputRefinement:
     proven: list[Condition] = field(default_factory=list)  # Concepts that explain the cases better than the network.
     note: str | None = None
 
-    def rules(self, cases: Cases, generations: int) -> RuleBase:
+    def rules(self, cases: Cases, generations: int | None) -> RuleBase:
         """The base with this output's rules refined. New rules and terms are not yet named."""
         base, output, rng = self.base, self.output, np.random.default_rng(self.seed)
         self.cases = cases = sample(cases.take(cases.labelled(output)), _MOST_CASES, rng)
@@ -72,16 +71,16 @@ class OutputRefinement:
                 return self._kept("every better set of rules that was found would break a test")
         return self._less_redundant(lessons) or self._kept("no change did better on cases that it was not fitted to")
 
-    def _taught(self, generations: int, rng: np.random.Generator) -> tuple[Teacher, list[Condition], bool]:
+    def _taught(self, generations: int | None, rng: np.random.Generator) -> tuple[Teacher, list[Condition], bool]:
         """The network, the invented concepts, and whether it does better than the rules on cases that it never saw."""
         self.report("Training the network")
         teacher = Teacher(self.found, self.freedom, self.cases, self.answers, rng)
         rehearsal = Rehearsal(teacher, self.answers[self.output], self.seed)
         invented: list[Condition] = []
-        if generations and len(self.cases) >= _LEAST_FOR_CONCEPTS and self.found.plain:
+        if generations != 0 and len(self.cases) >= _LEAST_FOR_CONCEPTS and self.found.plain:
             self.report("Searching for concepts")
-            search = Search(self.found, self.freedom, self.cases, math.inf)
-            discovery = search.run(generations, np.random.default_rng([self.seed, 1]))
+            search = Search(self.found, self.freedom, self.cases)
+            discovery = search.run(generations, self.seed, rehearsal.loss)
             self.generations = discovery.generations
             if discovery.loss < rehearsal.loss:
                 invented = [each for each in discovery.concepts if isinstance(each, Junction)]

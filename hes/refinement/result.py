@@ -13,7 +13,7 @@ class Generation:
     """Fitness is the likelihood of a case's true outcome, averaged geometrically, after paying for the concepts."""
 
     output: str
-    number: int  # From 0, the first population.
+    number: int  # From 1.
     best: float
     mean: float
     sd: float

@@ -14,7 +14,7 @@ class Settings:
     jobs: int = 1  # -1 is every core.
     max_rules: int | None = None
     concepts: tuple[int, int] | None = None  # The least and the greatest number, the expert's included.
-    generations: int = 40  # At most. The search ends sooner when it finds nothing more.
+    generations: int | None = None  # None goes on for as long as the search gains ground.
     estimate: bool = True
     scheduler: str | None = None  # The address of a Dask cluster.
 
@@ -28,7 +28,8 @@ class Settings:
 
     def __post_init__(self) -> None:
         _check_count("seed", self.seed, 0)
-        _check_count("generations", self.generations, 0)
+        if self.generations is not None:
+            _check_count("generations", self.generations, 0)
         if self.jobs != -1:
             _check_count("jobs", self.jobs, 1)
         if self.max_rules is not None:

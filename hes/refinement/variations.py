@@ -20,7 +20,7 @@ def variations(condition: Condition, base: RuleBase, sealed: frozenset[Condition
             if 0 < len(chosen) < len(values) - (len(chosen) > 1):
                 yield replace(condition, values=chosen)
     elif isinstance(condition, Junction) and len(condition.operands) <= _WIDEST and condition not in sealed:
-        operands, count = condition.operands, needed(condition)  # type: ignore[arg-type]
+        operands, count = condition.operands, needed(condition)
         for other in range(max(count - 2, 1), min(count + 1, len(operands)) + 1):
             if other != count:
                 yield at_least(other, operands)
@@ -49,4 +49,4 @@ def without_leaf(condition: Condition, leaf: Condition) -> Condition | None:
     if not isinstance(condition, Junction):
         return None if condition == leaf else condition
     rest = tuple(filter(None, (without_leaf(operand, leaf) for operand in condition.operands)))
-    return at_least(min(needed(condition), len(rest)), rest) if rest else None  # type: ignore[arg-type]
+    return at_least(min(needed(condition), len(rest)), rest) if rest else None

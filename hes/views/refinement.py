@@ -63,6 +63,6 @@ def _show_estimate(console: Console, estimate: Estimate) -> None:
             made.add_row(f"missed, of {misses.cases:,} {value}", f"{misses.before:,}", f"{misses.after:,}")
         console.print(made)
         console.print(
-            f"The network was right on {percent(each.network)}, and agreed with the rules on {percent(each.agreement)}. "
-            "It starts from those rules, so agreement is no independent confirmation."
+            f"The network was right on {percent(each.network)}, and agreed with the rules on "
+            f"{percent(each.agreement)}. It starts from those rules, so agreement is no independent confirmation."
         )
