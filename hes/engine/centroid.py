@@ -17,6 +17,7 @@ _THIRDS = np.arange(4) / 3
 _FIT = np.array([[2, 0, 0, 0], [-11, 18, -9, 2], [18, -45, 36, -9], [-9, 27, -27, 9]]) / 2
 _MOST_CELLS = 3_000_000  # Of the integrals that the tables are made from,
 _MOST_OVERLAPS = 6  # and of the terms that overlap any one. Past either, sampling is the quicker way.
+_NEGLIGIBLE = 1e-15  # A degree this low is no overlap.
 _PIECE = 12_000  # Strengths looked up at once, so that their cubics stay in the cache.
 
 
@@ -33,9 +34,10 @@ class CutTables:
         self.cubics = np.ascontiguousarray(cubics.transpose(3, 1, 0, 2)).reshape(4, 2, -1)
 
     @classmethod
-    def if_affordable(cls, edges: Floats, sides: Floats, levels: Floats) -> Self | None:
-        present = sides.sum(axis=0) > 0
-        meets = (present @ present.T) & (np.eye(len(present)) == 0)
+    def if_affordable(cls, edges: Floats, sides: Floats, levels: Floats, *, adds_up: bool) -> Self | None:
+        """With `adds_up` the terms are joined by their sum, so that none hides any part of another."""
+        present = sides.sum(axis=0) > _NEGLIGIBLE
+        meets = (present @ present.T) & (np.eye(len(present)) == 0) & (not adds_up)
         if meets.sum(axis=1).max() > _MOST_OVERLAPS or 4 * present.size * len(levels) > _MOST_CELLS:
             return None
         return cls(edges, sides, levels, [np.flatnonzero(row) for row in meets])

@@ -1,5 +1,6 @@
 """Answers as the columns that `hes run` adds to a table."""
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -39,12 +40,20 @@ def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
 
 
 def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floats]:
-    network = estimates.network_value
+    extent, network = estimates.output.extent, estimates.network_value
+    # Eleven digits of the range, so that 20 does not show as 20.00000000000005.
+    digits = min(11 - math.ceil(math.log10(extent[1] - extent[0])), 200) if extent else None
+
+    def rounded(values: Floats) -> Floats:
+        return values if digits is None else values.round(digits) + 0.0
+
+    value = rounded(estimates.value)
+    low, high = np.broadcast_to(value if estimates.intervals is None else rounded(estimates.bounds), (2, len(value)))
     return {
-        f"{name}_conclusion": np.where(estimates.verdict == Verdict.CONCLUDED.value, estimates.value, np.nan),
+        f"{name}_conclusion": np.where(estimates.verdict == Verdict.CONCLUDED.value, value, np.nan),
         f"{name}_verdict": Coded(estimates.verdict, VERDICTS),
-        f"{name}_rules": estimates.value,
-        f"{name}_network": np.full_like(estimates.value, np.nan) if network is None else network,
-        f"{name}_low": estimates.bounds[0],
-        f"{name}_high": estimates.bounds[1],
+        f"{name}_rules": value,
+        f"{name}_network": np.broadcast_to(np.nan, len(value)) if network is None else rounded(network),
+        f"{name}_low": low,
+        f"{name}_high": high,
     }

@@ -13,7 +13,10 @@ def ramp(height: Floats, width: Floats) -> Floats:
 
 
 def gaussian(x: Floats, mean: Floats, sd: Floats) -> Floats:
-    return np.exp(-0.5 * ((x - mean) / sd) ** 2)
+    exponent = np.asarray((x - mean) / sd)
+    exponent *= exponent
+    exponent *= -0.5
+    return np.exp(exponent, out=exponent)
 
 
 def eased(degree: Floats) -> Floats:
@@ -81,7 +84,8 @@ def spike(x: Floats, centre: Floats, width: Floats) -> Floats:
 
 
 def concave(x: Floats, half: Floats, full: Floats) -> Floats:
-    return 1 / (1 + np.maximum((full - x) / (full - half), 0.0))
+    degree: Floats = 1 / (1 + np.maximum((full - x) / (full - half), 0.0))
+    return degree
 
 
 def arc(x: Floats, start: Floats, full: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hes.arrays import Flags, Floats, Ints
+from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.estimates import Estimates
 from hes.engine.graph import AndOrGraph
@@ -10,7 +10,7 @@ from hes.engine.inference import Firing, Inference
 from hes.engine.mamdani import Mamdani
 from hes.engine.norms import folded, folded_slopes
 from hes.engine.operators import HEDGES, hedged
-from hes.engine.step import Group, Sheet, Slopes, Step, column
+from hes.engine.step import Group, Sheet, Slopes, Step
 from hes.engine.sugeno import Sugeno, Tsukamoto
 
 
@@ -105,64 +105,63 @@ class Estimations(Step):
         self.output = group.graph.base.outputs[group.parts[0].name]
         self.needs_bounds = group.variant  # Where no rule fires, a test of the estimate is left open.
         self.sources = self.operands[1:, 0]
-        self.limits = column(self.output.possible)[:, 0]
 
     def forward(self, sheet: Sheet) -> None:
         inference, _, pooled = sheet.firings[self.output.name]
         values = inference.values(pooled, sheet.table[self.sources])
-        value = self._finished(inference.estimate(pooled[:, 0], values[:, 0]))
-        is_defined, otherwise = ~np.isnan(value), self.output.otherwise
-        fits = is_defined if self.output.clamped else (np.abs(value - value.clip(*self.limits)) <= TOLERANCE)
-        if otherwise is not None:
-            silent = ~is_defined & self._is_silent(inference, pooled)
-            value[silent], fits = self._finished(np.array([otherwise])), fits | silent
-        verdict = np.where(fits, Verdict.CONCLUDED.value, Verdict.UNDECIDED.value)
-        bounds = np.stack([value, value])
+        estimates = self._on_known(inference, pooled, values)
         if pooled.shape[1] == 2 and (is_open := _is_open(pooled, values)).any():
-            self._open(sheet, is_open, values, (value, bounds, verdict))
-        sheet.answers[self.output.name] = Estimates.of(self.output, value, bounds, verdict)
-        if self.needs_bounds:
-            # An estimate that may not exist at all must leave a test of it wholly open.
-            sheet.table[self.rows] = np.where(verdict == Verdict.CONCLUDED.value, bounds, np.nan)
-        else:
-            sheet.table[self.rows] = value
+            estimates = self._opened(estimates, sheet, is_open, values)
+        sheet.answers[self.output.name] = estimates
+        # Short of a conclusion there may be no estimate at all, so a test of it is left wholly open.
+        sheet.table[self.rows] = np.where(estimates.proved, estimates.value, np.nan) if self.needs_bounds else np.nan
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
         if (by_score := slopes.scores.get(self.output.name)) is None:
             return
         firing, value = sheet.firings[self.output.name], sheet.answers[self.output.name].scores[0]
         by_pooled = firing.inference.slopes(firing.pooled, sheet.table[self.sources]) * by_score
-        moves = ~np.isnan(value) & ~(self.output.clamped & (value == self.limits).any(axis=0))
+        moves = ~np.isnan(value) & ~(self.output.clamped & np.isin(value, self.output.possible))
         by_bound = np.zeros_like(firing.pooled)
         by_bound[:, 0] = np.where(moves & np.isfinite(by_pooled), by_pooled, 0.0)
         for members, by_pool in zip(firing.inference.members, by_bound, strict=True):
             _pass_to_links(firing, members, by_pool, slopes)
 
-    def _finished(self, value: Floats) -> Floats:
-        value = np.where(np.isfinite(value), value, np.nan)
-        return value.clip(*self.limits) if self.output.clamped else value
+    def _on_known(self, inference: Inference, pooled: Floats, values: Floats) -> Estimates:
+        """From the lower bounds, which is right for the cases where nothing is open."""
+        value = inference.estimate(pooled[:, 0], values[:, 0])
+        value[np.isinf(value)] = np.nan
+        if self.output.otherwise is not None:
+            value[_is_silent(inference, pooled, value)] = self.output.otherwise
+        low, high = self.output.possible
+        if self.output.clamped:
+            value = value.clip(low, high)
+        verdict = np.full(len(value), Verdict.CONCLUDED.value)
+        verdict[~((value >= low - TOLERANCE) & (value <= high + TOLERANCE))] = Verdict.UNDECIDED.value
+        return Estimates.of(self.output, value, verdict, None)
 
-    @staticmethod
-    def _is_silent(inference: Inference, pooled: Floats) -> Flags | bool:
-        """Whether the lack of an estimate means that nothing fired, rather than that a formula is undefined."""
-        return isinstance(inference, Mamdani) or pooled[:, 0].sum(axis=0) == 0
-
-    def _open(self, sheet: Sheet, is_open: Flags, values: Floats, results: tuple[Floats, Floats, Ints]) -> None:
-        """Put an interval in the place of the estimate, unless all that is unknown makes no difference."""
-        value, bounds, verdict = results
+    def _opened(self, known: Estimates, sheet: Sheet, is_open: Flags, values: Floats) -> Estimates:
+        """With an interval in the place of each open estimate, unless what is unknown makes no difference."""
+        value, verdict, bounds = known.value.copy(), known.verdict.copy(), known.bounds.copy()
         inference, _, pooled = sheet.firings[self.output.name]
         pooled, values = pooled[..., is_open], np.broadcast_to(values, (len(values), *pooled.shape[1:]))[..., is_open]
         ends, otherwise = inference.bounds(pooled, values), self.output.otherwise
-        may_be_silent = np.isnan(inference.estimate(pooled[:, 0], np.zeros((len(values), 1))))
         if otherwise is not None:
+            may_be_silent = _is_silent(inference, pooled, inference.estimate(pooled[:, 0], values[:, 0]))
             ends = np.where(may_be_silent, [np.fmin(ends[0], otherwise), np.fmax(ends[1], otherwise)], ends)
-        ends = ends.clip(*self.limits) if self.output.clamped else ends
+        ends = ends.clip(*self.output.possible) if self.output.clamped else ends
         is_settled = (ends[1] - ends[0] <= TOLERANCE * np.minimum(np.abs(ends[1]), 1)) & ~np.isnan(value[is_open])
         askable = sheet.askable is None or sheet.askable[self.operands[:, 0]][:, is_open].any(axis=0)
         unproved = np.where(askable & ~np.isnan(ends[0]), Verdict.UNSETTLED.value, Verdict.UNDECIDED.value)
         verdict[is_open] = np.where(is_settled, verdict[is_open], unproved)
         value[is_open] = np.where(is_settled, value[is_open], np.nan)
         bounds[:, is_open] = np.where(verdict[is_open] == Verdict.UNSETTLED.value, ends, value[is_open])
+        return Estimates.of(self.output, value, verdict, bounds)
+
+
+def _is_silent(inference: Inference, pooled: Floats, value: Floats) -> Flags:
+    """Where there is no estimate because nothing fired, rather than because a formula is undefined."""
+    return np.isnan(value) if isinstance(inference, Mamdani) else np.asarray(pooled[:, 0].sum(axis=0) == 0)
 
 
 def _is_open(pooled: Floats, values: Floats) -> Flags:

@@ -1,7 +1,8 @@
 """The answers of a numeric output."""
 
-from dataclasses import dataclass, field, replace
-from typing import Self
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +18,24 @@ class Estimates(Answers):
     """One numeric output over many cases. It has no classes, and its only row of `scores` is the estimate."""
 
     # Shaped (bound, case): whatever the unknowns are, any estimate lies within. NaN where there can be none.
-    bounds: Floats = field(kw_only=True)
+    # None where nothing was left open, so that both bounds are the estimate.
+    intervals: Floats | None = None
 
     @classmethod
-    def of(cls, output: Output, value: Floats, bounds: Floats, verdict: Ints) -> Self:
-        return cls(output, value[None], np.broadcast_to(np.intp(NO_CLASS), verdict.shape), verdict, bounds=bounds)
+    def of(cls, output: Output, value: Floats, verdict: Ints, intervals: Floats | None) -> Self:
+        return cls(output, value[None], np.broadcast_to(np.intp(NO_CLASS), verdict.shape), verdict, intervals=intervals)
+
+    def joined(self, later: Sequence[Any]) -> Self:
+        """These estimates, followed by those of later blocks of cases."""
+        blocks = [self, *later]
+        is_exact = all(each.intervals is None for each in blocks)
+        intervals = None if is_exact else np.concatenate([each.bounds for each in blocks], axis=1)
+        value, verdict = np.concatenate([b.value for b in blocks]), np.concatenate([b.verdict for b in blocks])
+        return self.of(self.output, value, verdict, intervals)
+
+    @property
+    def bounds(self) -> Floats:
+        return np.broadcast_to(self.value, (2, len(self.value))) if self.intervals is None else self.intervals
 
     @property
     def value(self) -> Floats:

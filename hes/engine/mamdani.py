@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hes.arrays import Flags, Floats
 from hes.engine.centroid import CutTables, with_crossings
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
+from hes.engine.middles import Stretches, among_maxima, bisector, borders
 from hes.engine.norms import CONJUNCTIONS, ratio
 from hes.engine.operators import hedged
 from hes.engine.shapes import landmarks, membership
@@ -17,11 +19,19 @@ from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output
 
 _PANELS = 256  # Of the range, where a shape is sampled, with two samples in each.
-_SMOOTH_PANELS = 16  # These are as accurate where no operator puts a corner into the shape.
-_SMOOTH = {"product", "einstein", "probabilistic", "sum"}
+_SCALING = ("product", "einstein")  # These implications put no corner into a term, so a centroid needs fewer samples,
+_SMOOTH_SUMS = ("probabilistic", "einstein", "sum")  # and fewer still if the aggregation puts in none either.
 _CACHED_CELLS = 16_000
+_NEARLY = 1 - 1e-12  # A degree this near the highest is a maximum too.
 _FAINT = 2.0**-30  # The tables for curved terms go down to this strength. Curves bend most near 0 and near 1.
 _CURVED_LEVELS = np.unique([0, *2.0 ** np.arange(-30, -4, 1.5), *np.arange(1, 17) / 16, 1 - 2**-6, 1 - 2**-9])
+
+
+class _Samples(NamedTuple):
+    x: Floats
+    weights: Floats
+    degrees: Floats  # Shaped (pool, sample).
+    reaches: list[slice]  # Where each pool's degree is above 0.
 
 
 class Mamdani(Inference):
@@ -34,6 +44,7 @@ class Mamdani(Inference):
         keys = [(each.value, self.hedges_terms and (each.hedges, each.against)) for each in said]
         super().__init__(output, links, keys if pools else range(len(links)))
         self.implication = CONJUNCTIONS[settings.implication]
+        self._cuts_and_joins = (settings.implication, settings.aggregation) == ("min", "max")
         assert output.extent
         self.low, self.high = output.extent
 
@@ -51,9 +62,10 @@ class Mamdani(Inference):
         return self._joined(pooled[:, None], self.memberships(x))
 
     def estimate(self, pooled: Floats, values: Floats) -> Floats:
+        if self.settings.method == "bisector":
+            return _in_pieces(self._bisector, pooled, len(self._samples.x) // 8)
         if self.settings.method != "centroid":
-            sampled = self._bisector if self.settings.method == "bisector" else self._of_maxima
-            return _in_pieces(sampled, pooled, len(self._samples[0]) // 8)
+            return _in_pieces(self._of_maxima, pooled, len(self._outline[0]) // 8 + 1)
         if self._tables is None:
             return self._sampled_centroid(pooled)
         centroid = self._tables.centroid(pooled)
@@ -63,7 +75,7 @@ class Mamdani(Inference):
 
     def bounds(self, pooled: Floats, values: Floats) -> Floats:
         margin = np.diff(self._edges).max() / 2  # For what the samples may miss.
-        low, high = _in_pieces(self._sampled_bounds, pooled, len(self._samples[0]))
+        low, high = _in_pieces(self._sampled_bounds, pooled, len(self._samples.x))
         return np.stack([np.maximum(low - margin, self.low), np.minimum(high + margin, self.high)])
 
     def _joined(self, strengths: Floats, degrees: Floats) -> Floats:
@@ -96,91 +108,126 @@ class Mamdani(Inference):
         return self._panels(_PANELS)
 
     @cached_property
-    def _samples(self) -> tuple[Floats, Floats, Floats]:
+    def _samples(self) -> _Samples:
         return self._quadrature(self._edges, 2)
 
     @cached_property
-    def _centroid_samples(self) -> tuple[Floats, Floats, Floats]:
-        if {self.settings.implication, self.settings.aggregation} <= _SMOOTH:
-            return self._quadrature(self._panels(max(_SMOOTH_PANELS, 4 * len(set(self.terms))) // 2), 4)
+    def _centroid_samples(self) -> _Samples:
+        count = max(len(set(self.terms)), 4)
+        if self.settings.implication in _SCALING and self.settings.aggregation in _SMOOTH_SUMS:
+            return self._quadrature(self._panels(2 * count), 4)
+        if self.settings.implication in _SCALING and self.settings.aggregation == "max":
+            return self._quadrature(self._panels(10 * count), 2)
         return self._samples
 
-    def _quadrature(self, edges: Floats, order: int) -> tuple[Floats, Floats, Floats]:
-        """Gauss's points in each panel, their weights, and each pool's degrees there."""
+    def _quadrature(self, edges: Floats, order: int) -> _Samples:
+        """At Gauss's points in each panel."""
         nodes, weights = np.polynomial.legendre.leggauss(order)
         halves = np.diff(edges)[:, None] / 2
         x = (edges[:-1, None] + halves * (1 + nodes)).ravel()
-        return x, (halves * weights).ravel(), self.memberships(x)
+        degrees = self.memberships(x)
+        reaches = [slice(row.argmax(), len(x) - row[::-1].argmax()) for row in degrees > 0]
+        return _Samples(x, (halves * weights).ravel(), degrees, reaches)
 
     @cached_property
     def _tables(self) -> CutTables | None:
-        if (self.settings.implication, self.settings.aggregation) != ("min", "max"):
+        adds_up = self.settings.aggregation == "sum"
+        if self.settings.implication != "min" or not (adds_up or self.settings.aggregation == "max"):
             return None
         edges = self._corners if self._is_straight else self._panels(2 * _PANELS)
-        edges = with_crossings(edges, self._sides(edges))
+        edges = edges if adds_up else with_crossings(edges, self._sides(edges))
         sides = self._sides(edges)
         levels = np.union1d(sides.round(12), [0.0, 1.0]) if self._is_straight else _CURVED_LEVELS
-        return CutTables.if_affordable(edges, sides, levels)
+        return CutTables.if_affordable(edges, sides, levels, adds_up=adds_up)
 
     def _sides(self, edges: Floats) -> Floats:
         """The degrees just inside both ends of each cell, so that a vertical edge belongs to neither."""
         inside = np.stack([np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf)])
         return self.memberships(inside).swapaxes(0, 1)
 
+    def _shapes(self, pooled: Floats, samples: _Samples) -> Floats:
+        """Shaped (sample, case). Each term is worked out only where it reaches."""
+        shapes = np.zeros((len(samples.x), pooled.shape[1]))
+        for strength, degree, reach in zip(pooled, samples.degrees[:, :, None], samples.reaches, strict=True):
+            shapes[reach] = self.aggregation.degree(shapes[reach], self.implication.degree(strength, degree[reach]))
+        return shapes
+
     def _sampled_centroid(self, pooled: Floats) -> Floats:
-        x, weights, degrees = self._centroid_samples
-        measures = np.stack([weights, weights * x])
-        integrals = _in_pieces(lambda some: measures @ self._joined(some[:, :, None], degrees).T, pooled, len(x))
-        return ratio(integrals[1], integrals[0], np.nan)
+        samples = self._centroid_samples
+        measures = np.stack([samples.weights, samples.weights * samples.x])
+        area, moment = _in_pieces(lambda some: measures @ self._shapes(some, samples), pooled, len(samples.x) // 2)
+        return ratio(moment, area, np.nan)
 
     def _bisector(self, pooled: Floats) -> Floats:
-        """Where a gap in the shape leaves a choice, its middle."""
-        _, weights, degrees = self._samples
-        starts = self.low + weights.cumsum() - weights
-        areas = self._joined(pooled[:, :, None], degrees) * weights
-        passed, cases, ends = areas.cumsum(axis=1), np.arange(len(areas)), []
-        for share in (0.5 - 1e-10, 0.5 + 1e-10):
-            wanted = share * passed[:, -1]
-            at = (passed >= wanted[:, None]).argmax(axis=1)
-            ends.append(starts[at] + weights[at] * (1 - ratio(passed[cases, at] - wanted, areas[cases, at], np.nan)))
-        middle: Floats = (ends[0] + ends[1]) / 2
-        return middle
+        return bisector(self.low, self._samples.weights, self._shapes(pooled, self._samples))
 
     def _of_maxima(self, pooled: Floats) -> Floats:
-        x, count = self._edges, pooled.shape[1]
-        shape = self._joined(pooled[:, :, None], self._edge_degrees)
-        top = shape.max(axis=1) * (1 - 1e-12)
-        highest = np.pad((shape >= top[:, None]) & (top[:, None] > 0), ((0, 0), (1, 1)))
-        # Each stretch of maxima begins and ends between two edges, and halving finds just where.
-        case, at = np.nonzero(highest[:, 1:] != highest[:, :-1])
-        left, right, begins = x[np.maximum(at - 1, 0)], x[np.minimum(at, len(x) - 1)], highest[case, at + 1]
-        inner, outer, strengths = np.where(begins, right, left), np.where(begins, left, right), pooled[:, case]
+        stretches = self._plateaus(pooled) if self._cuts_and_joins else self._summits(pooled)
+        return among_maxima(self.settings.method, stretches, pooled.shape[1], self.high - self.low)
+
+    def _plateaus(self, pooled: Floats) -> Stretches:
+        """The shape is highest where a term that is cut at the top reaches it."""
+        x, degrees = self._outline
+        top = np.minimum(pooled, degrees.max(axis=1)[:, None]).max(axis=0) * _NEARLY
+        reach = np.zeros((len(top), len(x)))
+        for at_top, degree in zip(pooled >= top, degrees, strict=True):
+            reach[at_top] = np.maximum(reach[at_top], degree)
+        case, *sides = borders(reach, top)
+        (inner, outer), (inside, outside), at_top = x[sides], reach[case, sides], (pooled >= top)[:, case]
+        for _ in range(0 if self._is_straight else 4):  # Halve the gap until a curve is as good as straight in it.
+            middle = (inner + outer) / 2
+            degree = (self.memberships(middle) * at_top).max(axis=0)
+            holds = degree >= top[case]
+            inner, inside, outer, outside = np.where(
+                holds, [middle, degree, outer, outside], [inner, inside, middle, degree]
+            )
+        ends = inner + (outer - inner) * ratio(inside - top[case], inside - outside)
+        return Stretches(case[::2], ends[::2], ends[1::2])
+
+    def _summits(self, pooled: Floats) -> Stretches:
+        """Under any operators. Halving finds where, between two edges, each stretch begins and ends."""
+        x, degrees = self._outline
+        shape = self._joined(pooled[:, :, None], degrees)
+        top = shape.max(axis=1) * _NEARLY
+        case, *sides = borders(shape, top)
+        (inner, outer), strengths = x[sides], pooled[:, case]
         for _ in range(26):
             middle = (inner + outer) / 2
             holds = self._joined(strengths, self.memberships(middle)) >= top[case]
             inner, outer = np.where(holds, middle, inner), np.where(holds, outer, middle)
         case, starts, ends = case[::2], inner[::2], inner[1::2]
-        if self.settings.method == "mean_of_maxima":
-            lengths = (ends - starts) / (self.high - self.low)
-            weights = np.where(lengths > 1e-5, lengths, 1e-18)  # Lone peaks count only where there is no plateau.
-            total, weight = (np.bincount(case, each, count) for each in (weights * (starts + ends) / 2, weights))
-            return ratio(total.astype(float), weight.astype(float), np.nan)
-        extreme = np.full(count, np.nan)
-        pick, among = (np.fmin, starts) if self.settings.method == "smallest_of_maxima" else (np.fmax, ends)
-        pick.at(extreme, case, among)
-        return extreme
+        # A peak that lies between two edges is higher than either, and is a single point.
+        pointed = self._joined(pooled[:, case], self.memberships((starts + ends) / 2)) > top[case] * (1 + 1e-9)
+        if pointed.any():
+            starts[pointed] = ends[pointed] = self._peak(pooled[:, case[pointed]], starts[pointed], ends[pointed])
+        return Stretches(case, starts, ends)
+
+    def _peak(self, strengths: Floats, left: Floats, right: Floats) -> Floats:
+        for _ in range(12):
+            probes = left + (right - left) * np.array([[0.49], [0.51]])
+            before, after = self._joined(strengths, self.memberships(probes))
+            left, right = np.where(before < after, probes[0], left), np.where(before < after, right, probes[1])
+        return (left + right) / 2
 
     @cached_property
-    def _edge_degrees(self) -> Floats:
-        return self.memberships(self._edges)
+    def _outline(self) -> tuple[Floats, Floats]:
+        """Values between which the terms are as good as straight, and each pool's degrees there."""
+        edges = self._corners if self._is_straight and self._cuts_and_joins else self._edges
+        if not self._is_straight:  # Not every shape knows where its peak is.
+            fine = np.linspace(self.low, self.high, 20_001)
+            edges = np.union1d(edges, fine[self.memberships(fine).argmax(axis=1)])
+        edges = with_crossings(edges, self._sides(edges))
+        x = np.unique(np.clip([*edges, *np.nextafter(self._corners, [[-np.inf], [np.inf]]).flat], self.low, self.high))
+        return x, self.memberships(x)
 
     def _sampled_bounds(self, pooled: Floats) -> Floats:
-        x, weights, degrees = self._samples
+        x, weights, degrees, _ = self._samples
         if self.settings.method.endswith("maxima"):
-            x, degrees = self._edges, self._edge_degrees
+            x = self._edges
+            degrees = self.memberships(x)
         least, most = self._joined(pooled[:, :, None], degrees[:, :, None])  # Each shaped (value, case).
         if self.settings.method.endswith("maxima"):
-            return _hull(x, (most > 0) & (most >= least.max(axis=0) * (1 - 1e-12)), np.diff(x).max() / 2)
+            return _hull(x, (most > 0) & (most >= least.max(axis=0) * _NEARLY), np.diff(x).max() / 2)
         least, most = least * weights[:, None], most * weights[:, None]
         if self.settings.method == "centroid":
             ends = least_mean(least, most, x[:, None]), -least_mean(least[::-1], most[::-1], -x[::-1, None])

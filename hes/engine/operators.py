@@ -37,7 +37,7 @@ def hedged(degrees: Floats, hedges: Sequence[str], negated: bool) -> Floats:
     """The hedges are in the order written, so the last applies first."""
     for hedge in reversed(hedges):
         degrees = HEDGES[hedge].degree(degrees)
-    return np.subtract(1, degrees) if negated else degrees
+    return 1 - degrees if negated else degrees
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ def _nth_largest(count: int, stack: Floats) -> Floats:
         nth = np.minimum.reduce(stack)
     else:
         nth = np.maximum.reduce(stack) if count == 1 else np.partition(stack, -count, axis=0)[-count]
-    return nth
+    return np.asarray(nth)
 
 
 def _nth_largest_slopes(count: int, stack: Floats) -> Floats:

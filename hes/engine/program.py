@@ -9,6 +9,7 @@ from hes.arrays import Flags, Floats
 from hes.cases.cases import Cases
 from hes.engine.answers import TOLERANCE, Answers, joined
 from hes.engine.compiler import TermName, compile_graph
+from hes.engine.estimates import Estimates
 from hes.engine.graph import AndOrGraph, Part
 from hes.engine.step import Sheet, Slopes, Step
 from hes.language.conditions import Condition, Proved
@@ -39,7 +40,7 @@ class Program:
     def run(self, cases: Cases) -> dict[str, Answers]:
         """The rules' answers to every case."""
         blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
-        return {name: joined([block[name] for block in blocks]) for name in self.base.outputs}
+        return {name: _joined([block[name] for block in blocks]) for name in self.base.outputs}
 
     def bounds(self, cases: Cases, parts: Iterable[Part]) -> Floats:
         """The lower and upper bounds of some parts of the base, shaped (part, bound, case)."""
@@ -113,6 +114,11 @@ class Program:
             askable[: len(values)] = _is_open(given)
         unasked = None if cases.unasked is None else cases.unasked[self._read]
         return Sheet(table, self.parameters, has_intervals, unasked, askable, proved)
+
+
+def _joined(blocks: list[Answers]) -> Answers:
+    first, *later = blocks
+    return first.joined(later) if later and isinstance(first, Estimates) else joined(blocks)
 
 
 def _is_open(rows: Floats) -> Flags:

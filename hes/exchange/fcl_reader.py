@@ -69,7 +69,7 @@ class _Reader:
 
     def file(self) -> None:
         tokens = self.tokens
-        line = tokens.line
+        line = self.system.line = tokens.line
         tokens.expect("FUNCTION_BLOCK")
         self.system.name = self._optional_name(line, "VAR_INPUT", "VAR_OUTPUT")
         while not tokens.takes("END_FUNCTION_BLOCK"):

@@ -88,7 +88,7 @@ def read_fis(text: str) -> System:
     head.choice(
         "Type", dict.fromkeys(("mamdani", "sugeno", "tsukamoto", "takagi-sugeno", "inverse tsukamoto", "hybrid"))
     )
-    system.name, method = head.text("Name"), head.choice("DefuzzMethod", METHODS)
+    system.name, system.line, method = head.text("Name"), head.line, head.choice("DefuzzMethod", METHODS)
     inputs, outputs = (_numbered(sections, kind) for kind in ("input", "output"))
     for key, count in (("NumInputs", len(inputs)), ("NumOutputs", len(outputs)), ("NumRules", len(rules))):
         head.check_count(key, count)

@@ -68,7 +68,9 @@ class _Writer:
         if variable.clamped or getattr(variable, "otherwise", None) is not None:
             word = "CLAMPED" if variable.clamped else "OTHERWISE, the default value"
             raise Unfit(variable, f"FIS has no counterpart of {word} of {shown(variable.name)}.")
-        yield f"Name={_quoted(variable.name)}"
+        if (name := _quoted(variable.name)) != f"'{variable.name}'":
+            self.plain.notes.append(f"{shown(variable.name)} is called {name} here.")
+        yield f"Name={name}"
         yield f"Range=[{numbers_text(variable.extent or span(variable.terms) or (0, 1))}]"
         yield f"NumMFs={len(variable.terms)}"
         for number, term in enumerate(variable.terms, 1):

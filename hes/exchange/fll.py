@@ -45,7 +45,7 @@ def read_fll(text: str) -> System:
             case "engine", _:
                 if system.name and system.variables:
                     raise Unfit(line, f"{shown(value)} is a second Engine. Give each a file of its own.")
-                system.name, section = value, system
+                system.name, system.line, section = value, line, system
             case "inputvariable" | "outputvariable", _:
                 system.variables.append(section := Declared(value, line, key.lower() == "outputvariable"))
             case "ruleblock", _:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 
-from hes.errors import did_you_mean
 from hes.exchange.formulas import renamed
+from hes.exchange.names import Names, rename_hidden_terms
 from hes.exchange.system import ANY, LINEAR, Block, Declared, System, Unfit, distinct, line_of, on_line, shown
 from hes.exchange.terms import span
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
@@ -15,7 +15,7 @@ from hes.language.linear import Linear
 from hes.language.parser import survey
 from hes.language.printer import print_number, print_rules, print_statement
 from hes.language.settings import USUAL_OPERATORS, WEIGHTED_METHODS
-from hes.language.source import Comments, fold
+from hes.language.source import Comments
 from hes.language.tree import (
     Conclusion,
     Default,
@@ -42,38 +42,17 @@ def imported(system: System, origin: str) -> RuleBase:
     return base
 
 
-class _Names:
-    """A file's own spellings, and ours, which must differ in more than letter case."""
-
-    def __init__(self, declared: Iterable[tuple[str, int]], noun: str) -> None:
-        self.noun, lines = noun, dict[str, int]()
-        for name, line in declared:
-            if name in lines:
-                raise Unfit(line, f"{shown(name)} is repeated: line {lines[name]} has a {noun} of that name.")
-            lines[name] = line
-        self.ours = dict(zip(lines, distinct(lines, noun.split()[0]), strict=True))
-        self._loose = {fold(name): name for name in reversed(lines)}
-
-    def declared(self, name: str, line: int) -> str:
-        if name not in self.ours and fold(name) not in self._loose:
-            raise Unfit(line, f"{shown(name)} is not a declared {self.noun}.{did_you_mean(name[:60], self.ours)}")
-        return name if name in self.ours else self._loose[fold(name)]
-
-    def find(self, name: str, line: int) -> str:
-        return self.ours[self.declared(name, line)]
-
-
 class _Importer:
     def __init__(self, system: System) -> None:
         self.system = system
         if len(system.variables) > MAX_INPUTS or sum(len(block.rules) for block in system.blocks) > MAX_RULES:
             raise Unfit(1, f"This file is past the limits of {MAX_INPUTS:,} variables and {MAX_RULES:,} rules.")
-        self.names = _Names(((each.name, each.line) for each in system.variables), "variable")
+        self.names = Names(((each.name, each.line) for each in system.variables), "variable")
         self.variables = {self.names.ours[each.name]: each for each in system.variables}
         for each in system.variables:
-            _rename_hidden_terms(each, system.notes)
+            rename_hidden_terms(each, system.notes)
         self.terms = {
-            name: _Names(((term.name, line_of(term)) for term in each.terms), f"term of {shown(each.name)}")
+            name: Names(((term.name, line_of(term)) for term in each.terms), f"term of {shown(each.name)}")
             for name, each in self.variables.items()
         }
         self.inputs = [name for name, each in self.variables.items() if not each.is_output]
@@ -94,7 +73,8 @@ class _Importer:
         statements: list[Statement] = [*[Title(system.name)] * bool(system.name.strip()), self._logic()]
         statements += map(self._input, self.inputs)
         statements += map(self._output, self.outputs)
-        opening = [f"Converted from {origin}.", system.description, *system.notes]
+        preamble = (text for line, text in system.above.items() if line < system.line)
+        opening = [f"Converted from {origin}.", *preamble, system.description, *system.notes]
         if any(isinstance(each, Input) and each.usual and not each.clamped for each in statements):
             opening.append("USUALLY is a variable's range in that file. Values outside it are answered too.")
         statements[0] = with_comments_above(statements[0], _remarks(opening))
@@ -182,7 +162,8 @@ class _Importer:
             used.append(_agreed(users, word, f"for {kind.__name__.upper()}"))
             if users and not used[-1]:
                 raise Unfit(users[0].line, f"These rules use {kind.__name__.upper()}, and the file names no {word}.")
-        logic: Logic = "minmax" if (used[0] or used[1]) in ("min", "max", "") else "additive"
+        stated = next((block.conjunction for block in self.system.blocks), "")
+        logic: Logic = "minmax" if (used[0] or used[1] or stated) in ("min", "max", "") else "additive"
         choices = ("" if each == usual else each for each, usual in zip(used, USUAL_OPERATORS[logic], strict=True))
         return LogicChoice(logic, *choices)
 
@@ -271,21 +252,6 @@ class _Importer:
             raise Unfit(test, f"{what}: it comes before a rule that concludes that term. Put it after them all.")
         if total > 1 and self.variables[test.name].aggregation in ("", "sum"):
             raise Unfit(test, f"{what}: it is a sum of several rules, which may exceed 1.")
-
-
-def _rename_hidden_terms(variable: Declared, notes: list[str]) -> None:
-    """Of several terms with one name, rules see the last, as in pyfuzzylite and jFuzzyLogic."""
-    names = [term.name for term in variable.terms]
-    if len(set(names)) < len(names):
-        last, others = (
-            {name: at for at, name in enumerate(names)},
-            distinct([*dict.fromkeys(names), *names], "term")[-len(names) :],
-        )
-        pairs = enumerate(zip(variable.terms, others, strict=True))
-        variable.terms = [term if last[term.name] == at else replace(term, name=new) for at, (term, new) in pairs]
-        notes.append(
-            f"Several terms of {variable.name} have one name. The rules use the last, and the others are renamed."
-        )
 
 
 def _agreed(blocks: list[Block], operator: str, purpose: str) -> str:

@@ -65,6 +65,7 @@ class Block:
 @dataclass
 class System:
     name: str = ""
+    line: int = 0  # The comments before it are about the whole file.
     description: str = ""
     variables: list[Declared] = field(default_factory=list)
     blocks: list[Block] = field(default_factory=list)

@@ -102,7 +102,13 @@ def variable_meaning(variable: Variable) -> str:
     elif isinstance(variable, Derived):
         parts.append(canonical(variable.formula))
     elif isinstance(variable, Output) and variable.kind == "number":
-        parts += [tuple(variable.settings), _plain(variable.otherwise), _plain(variable.margin)]
+        stated = variable.method, variable.implication, variable.aggregation, variable.hedging
+        # The defaults depend on the terms, which `differences` compares apart from the rest.
+        parts += [
+            tuple(variable.settings) if variable.terms else stated,
+            _plain(variable.otherwise),
+            _plain(variable.margin),
+        ]
     elif isinstance(variable, Output):
         parts += [_plain(variable.support_needed), _plain(variable.margin or 0), _plain(variable.calibration)]
         parts.append([_plain(variable.cost(value)) for value in variable.values])
