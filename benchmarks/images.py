@@ -4,6 +4,7 @@ The backbone's features are kept in that file, so that a second run needs no Tor
 """
 
 import sys
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,18 +20,22 @@ SEEDS = range(10)
 
 
 def herlev(cache: Path | None) -> ImageFeatures:
+    """Each cell, followed by one altered copy of it."""
     sources = find_images(SHARED / "images" / "herlev")
-    values = np.load(cache) if cache and cache.exists() else extract_features(sources, PretrainedBackbone()).values
-    if cache:
-        np.save(cache, values)
-    slides = group_keys(sources, r"^\d+")
-    return ImageFeatures(tuple(Row(source, 0, slide) for source, slide in zip(sources, slides, strict=True)), values)
+    if cache and cache.exists():
+        values = np.load(cache)
+    else:
+        values = extract_features(sources, PretrainedBackbone(), augment=1).values
+        if cache:
+            np.save(cache, values)
+    slides = zip(sources, group_keys(sources, r"^\d+"), strict=True)
+    return ImageFeatures(tuple(Row(source, copy, slide) for source, slide in slides for copy in (0, 1)), values)
 
 
 def main() -> None:
     images = herlev(Path(sys.argv[1]) if sys.argv[1:] else None)
-    truth = np.array([merged(row.source.label, TWO_CLASSES) for row in images.rows])
-    every, slides = np.arange(len(truth)), [row.group for row in images.rows]
+    truth = np.array([merged(row.source.label, TWO_CLASSES) for row in images.rows[::2]])
+    every, slides = np.arange(len(truth)), [row.group for row in images.rows[::2]]
 
     def by_slide(seed: int):
         tenths = list(StratifiedGroupKFold(10, shuffle=True, random_state=seed).split(every, truth, slides))
@@ -42,12 +47,14 @@ def main() -> None:
         "by slide": [by_slide(seed) for seed in SEEDS],
     }
     rows = []
-    for kind, parts in splits.items():
+    for (kind, parts), copies in product(splits.items(), (0, 1)):
         scores, sizes = [], []
         for seed, (training, test) in enumerate(parts):
-            fitted = ImageClassifier.fit(images.take(training), backbone=None, merge=TWO_CLASSES, seed=seed)
-            answers = [finding.label for finding in fitted.findings(images.values[test])]
+            seen = images.take(np.concatenate([2 * training + copy for copy in range(copies + 1)]))
+            fitted = ImageClassifier.fit(seen, backbone=None, merge=TWO_CLASSES, seed=seed)
+            answers = [finding.label for finding in fitted.findings(images.values[2 * test])]
             scores.append(100 * np.mean(answers == truth[test]))
             sizes.append(fitted.network.size)
-        rows.append([kind, np.mean(scores[:5]), np.mean(scores), np.std(scores), np.mean(sizes)])
-    show("Herlev, 70/30, ResNet-50 and URFMN", ["split", ">seeds 0-4", ">seeds 0-9", ">sd", ">boxes"], rows)
+        rows.append([kind, copies, np.mean(scores[:5]), np.mean(scores), np.std(scores), np.mean(sizes)])
+    headings = ["split", ">copies", ">seeds 0-4", ">seeds 0-9", ">sd", ">boxes"]
+    show("Herlev, 70/30, ResNet-50 and URFMN", headings, rows)
