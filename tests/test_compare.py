@@ -55,7 +55,7 @@ def test_rules_fitted_to_the_table_are_set_aside(cli, compared, tmp_path, heart_
 def test_one_failure_does_not_stop_the_others(cli, tmp_path):
     (tmp_path / "cases.csv").write_text("x,y\n" + "".join(f"{at * at}.5,a\n" for at in range(9)) + "3.2,b\n")
     output = cli("compare", tmp_path / "cases.csv", "--methods", "nefclass,majority").output
-    assert "nefclass failed: The cases have only one class" in output
+    assert "nefclass failed on a fold: The cases have only one class" in output
     assert "90.0%" in output
 
 

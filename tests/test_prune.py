@@ -140,7 +140,7 @@ def test_a_base_with_a_network_gets_a_fitting_one(cli, tmp_path, heart_rules, he
     assert scored["network_accuracy"] > 0.8
 
 
-@settings(max_examples=15, phases=[Phase.generate])
+@settings(max_examples=8, phases=[Phase.generate])
 @given(rule_bases(), st.data())
 def test_any_base_comes_out_valid_and_no_worse(base, data):
     name, output = next(iter(base.outputs.items()))

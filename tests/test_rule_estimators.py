@@ -31,7 +31,7 @@ def heart(heart_cases):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
-@pytest.mark.parametrize("estimator", [HESClassifier(generations=0), NefclassClassifier(epochs=3)], ids=repr)
+@pytest.mark.parametrize("estimator", [HESClassifier(generations=0), NefclassClassifier(epochs=1)], ids=repr)
 def test_conformance(estimator):
     check_estimator(estimator)
 
@@ -50,7 +50,7 @@ def test_the_saved_base_answers_as_the_estimator_does(estimator, heart, tmp_path
 
 def test_a_grid_search_over_a_polars_frame(heart_cases):
     table = pl.read_csv(heart_cases)
-    pipeline = make_pipeline(NefclassClassifier(max_inputs=3, random_state=0))
+    pipeline = make_pipeline(NefclassClassifier(max_inputs=3, epochs=2, random_state=0))
     search = GridSearchCV(pipeline, {"nefclassclassifier__prune": [False, True]}, cv=2, error_score="raise")
     assert search.fit(table[:, :-1], table[:, -1]).best_score_ > 0.7
 

@@ -31,7 +31,7 @@ def show_comparison(comparison: Comparison) -> None:
         screen.print(note)
     for name, result in comparison.methods.items():
         if result.error:
-            screen.print(f"{name} failed: {result.error}")
+            screen.print(f"{name} failed on a fold: {result.error}")
 
 
 def _cells(result: MethodResult) -> list[str]:
