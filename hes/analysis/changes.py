@@ -6,7 +6,7 @@ from typing import Any
 
 from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
 from hes.cases.cases import Cases
-from hes.language.differences import Difference, _matched, _with_part, applied, dependent_groups, differences
+from hes.language.differences import Difference, applied, dependent_groups, differences, matched, with_part
 from hes.language.source import fold
 from hes.language.tree import Rule, RuleBase, Statement
 
@@ -76,7 +76,7 @@ def grouped(changes: Sequence[Change]) -> list[list[Change]]:
 
 def changed_statement(old: RuleBase, new: RuleBase, change: Change) -> Statement | None:
     """The statement of `new` that the change concerns, unless it is not there."""
-    return _matched(old, new)[1].get(change.difference.address.key)
+    return matched(old, new)[1].get(change.difference.address.key)
 
 
 class _Versions:
@@ -84,7 +84,7 @@ class _Versions:
 
     def __init__(self, old: RuleBase, new: RuleBase, found: list[Difference]) -> None:
         self.old, self.new, self.found = old, new, found
-        self.before, self.after = _matched(old, new)
+        self.before, self.after = matched(old, new)
         ours, theirs = _spellings(old), _spellings(new)
         self.spelled_alike = all(theirs.get(key, word) == word for key, word in ours.items())
 
@@ -95,7 +95,7 @@ class _Versions:
         statements = dict(self.after)
         for address in (difference.address for difference in group):
             if address.part != "whole":
-                statements[address.key] = _with_part(statements[address.key], self.before[address.key], address)
+                statements[address.key] = with_part(statements[address.key], self.before[address.key], address)
             elif address.key in self.before:
                 statements[address.key] = self.before[address.key]
             else:

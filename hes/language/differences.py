@@ -32,7 +32,7 @@ _SETTINGS = ("calibration", "needs", "margin")
 Key = tuple[object, ...]  # Finds the same statement in both bases.
 
 
-class _Address(NamedTuple):
+class Address(NamedTuple):
     key: Key
     part: str = "whole"  # Or, in a declaration: "declaration", "term" or a setting.
     term: str = ""  # Folded.
@@ -48,12 +48,12 @@ class Difference:
     before: str | None
     after: str | None
     summary: str
-    address: _Address = field(default=_Address(()), repr=False)
+    address: Address = field(default=Address(()), repr=False)
 
 
 def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
     """In the order of the new file, then what was removed. Layout, comments, order and NETWORK make no difference."""
-    before, after = _matched(old, new)
+    before, after = matched(old, new)
     found: list[Difference] = []
     for key in {**after, **before}:
         left, right = before.get(key), after.get(key)
@@ -68,7 +68,7 @@ def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
             texts = print_statement(left, old) if left else None, print_statement(right, new) if right else None
             rule = statement.name if isinstance(statement, Rule) else None
             summary = "; ".join(text for _, text in aspects)
-            found.append(Difference(aspects[0][0], rule, _subject(statement), *texts, summary, _Address(key)))
+            found.append(Difference(aspects[0][0], rule, _subject(statement), *texts, summary, Address(key)))
     return found
 
 
@@ -89,7 +89,7 @@ def _keyed(base: RuleBase) -> dict[Key, Statement]:
     return keyed
 
 
-def _matched(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
+def matched(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
     """Both bases' statements by key. A rule that was only renamed has its old key in both."""
     before, after = _keyed(old), _keyed(new)
     gone: defaultdict[str, list[Key]] = defaultdict(list)
@@ -170,7 +170,7 @@ def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Di
     if meanings[0] != meanings[1] or _wording(old) != _wording(new):
         kind = "wording changed" if meanings[0] == meanings[1] else "declaration changed"
         texts = print_statement(left), print_statement(right)
-        yield Difference(kind, None, new.name, *texts, declaration_change(left, right), _Address(key, "declaration"))
+        yield Difference(kind, None, new.name, *texts, declaration_change(left, right), Address(key, "declaration"))
     before, after = _terms(old), _terms(new)
     for name, term in {**after, **before}.items():
         was, now = (
@@ -179,14 +179,14 @@ def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Di
         if was != now:
             kind = "term changed" if was and now else "term added" if now else "term removed"
             summary = arrow(was.rpartition(" = ")[2], now.rpartition(" = ")[2]) if was and now else was or now or ""
-            yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, _Address(key, "term", name))
+            yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, Address(key, "term", name))
     for setting in _SETTINGS if isinstance(old, Output) else ():
         amounts = [getattr(side, setting) for side in (old, new)]
         if amounts[0] != amounts[1]:
             numbers = [None if amount is None else print_number(amount) for amount in amounts]
             was, now = (number and f"{setting.upper()} {number}" for number in numbers)
             summary = f"{setting} {arrow(*numbers)}"
-            yield Difference(f"{setting} changed", None, new.name, was, now, summary, _Address(key, setting))
+            yield Difference(f"{setting} changed", None, new.name, was, now, summary, Address(key, setting))
 
 
 def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleBase:
@@ -196,13 +196,13 @@ def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleB
         return old
     if addresses.keys() == {difference.address for difference in differences(old, new)}:
         return new
-    before, after = _matched(old, new)
+    before, after = matched(old, new)
     old_comments = {line for statement in old.statements for line in statement.comments.above if line}
     current = dict(before)
     for address in addresses:
         key = address.key
         if address.part != "whole":
-            current[key] = _with_part(current[key], after[key], address)
+            current[key] = with_part(current[key], after[key], address)
         elif key in after:
             current[key] = _with_comments(after[key], before.get(key), old_comments)
     removed = [before[address.key] for address in addresses if address.key not in after]
@@ -211,7 +211,7 @@ def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleB
     return parse_rules(print_rules(mixed, keep_layout=True), "<the chosen changes>")
 
 
-def _with_part(variable: Any, source: Any, address: _Address) -> Any:
+def with_part(variable: Any, source: Any, address: Address) -> Any:
     if address.part == "term":
         terms = _terms(variable) | {address.term: _terms(source).get(address.term)}
         return replace(variable, terms=tuple(term for term in terms.values() if term))
@@ -242,7 +242,7 @@ def _merged_order(before: Iterable[Key], after: Iterable[Key], present: dict[Key
 
 def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) -> list[list[Difference]]:
     """The differences in groups that stand or fall together. Any choice of whole groups gives a valid base."""
-    before, after = _matched(old, new)
+    before, after = matched(old, new)
     changes = []
     for key, part, term in (difference.address for difference in found):
         if part in ("whole", "declaration"):
