@@ -82,6 +82,10 @@ class ClassEvaluation:
     calibration: Calibration | None
 
     @property
+    def labelled(self) -> int:
+        return self.rules.total
+
+    @property
     def balanced_accuracy(self) -> float | None:
         """The mean share found of each class that occurs."""
         recalls = [each.recall for each in self.classes.values() if each.recall is not None]
@@ -102,7 +106,7 @@ class ClassEvaluation:
         values = self.output.values
         rows = dict(zip(values, self.confusion, strict=True))
         return {
-            "labelled": self.rules.total,
+            "labelled": self.labelled,
             "rules_accuracy": self.rules.share,
             "rules_interval": self.rules.interval,
             "network_accuracy": self.network and self.network.share,

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hes.analysis.effects import Result, results_of
+from hes.analysis.estimate_errors import Errors
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.cases.reader import CaseTable
@@ -43,9 +44,12 @@ class Comparison:
     accuracy_after: float | None
     other_verdicts: int  # Cases that keep their answer, but not their verdict.
     changed: list[ChangedCase]
+    errors_before: Errors | None  # For a numeric output, in the place of accuracy.
+    errors_after: Errors | None
 
     def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "changed": [case._asdict() for case in self.changed]}
+        errors = {name: each._asdict() for name, each in vars(self).items() if isinstance(each, Errors)}
+        return {**vars(self), **errors, "changed": [case._asdict() for case in self.changed]}
 
 
 def compare(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[Comparison]:
@@ -55,13 +59,14 @@ def compare(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[Comparison]:
 
 
 def _compared(was: Result, now: Result, numbers: Ints) -> Comparison:
-    otherwise, gains = was.answers_otherwise(now), was.errors - now.errors
+    otherwise, gains = was.answers_otherwise(now), now.gains_since(was)
     changed = [
         ChangedCase(int(numbers[at]), was.answer_in(at), now.answer_in(at), now.truth_in(at), _effect(gains[at]))
         for at in np.flatnonzero(otherwise).tolist()
     ]
     other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
-    return Comparison(now.answers.output.name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed)
+    name, errors = now.answers.output.name, (was.estimate_errors, now.estimate_errors)
+    return Comparison(name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed, *errors)
 
 
 def _effect(gain: float) -> str | None:

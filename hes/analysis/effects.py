@@ -1,12 +1,12 @@
 """How the answers of two versions of a rule base differ on the same cases."""
 
-import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from hes.analysis.estimate_errors import Errors, errors_of, gains, noticeable_change
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers
@@ -34,6 +34,15 @@ class Result:
     @property
     def accuracy(self) -> float | None:
         return 1 - float(np.nanmean(self.errors)) if self.labelled else None
+
+    @property
+    def estimate_errors(self) -> Errors | None:
+        """Only for a numeric output with true outcomes."""
+        return None
+
+    def gains_since(self, earlier: "Result") -> Floats:
+        """Above 0 for each case that is fixed, and below 0 for each that is broken."""
+        return earlier.errors - self.errors
 
     def answer_in(self, case: int) -> Value:
         return self._word(self.answers.answer[case])
@@ -65,12 +74,15 @@ class Result:
 
 
 class EstimateResult(Result):
-    """For a numeric output, a case is fixed where its estimate comes closer, and broken where it moves away."""
+    """For a numeric output, a case is fixed where its error falls noticeably, and broken where it rises."""
 
     @property
-    def errors(self) -> Floats:
-        distance = np.nan_to_num(np.abs(self.answers.scores[0] - self.truth), nan=sys.float_info.max)
-        return np.where(np.isnan(self.truth), np.nan, distance)
+    def estimate_errors(self) -> Errors | None:
+        return errors_of(self.answers.scores[0], self.truth) if self.labelled else None
+
+    def gains_since(self, earlier: Result) -> Floats:
+        noticeable = noticeable_change(self.answers.output, self.truth)
+        return gains(earlier.answers.scores[0], self.answers.scores[0], self.truth, noticeable)
 
     @property
     def accuracy(self) -> None:
@@ -118,7 +130,7 @@ def effect(before: Results, after: Results, count: int) -> Effect:
     flags[0] = before.keys() != after.keys()
     for name in before.keys() & after.keys():
         was, now = before[name], after[name]
-        otherwise, gain = was.answers_otherwise(now), was.errors - now.errors
+        otherwise, gain = was.answers_otherwise(now), now.gains_since(was)
         flags |= np.array(
             [otherwise | was.scores_otherwise(now), otherwise, otherwise & (gain > 0), otherwise & (gain < 0)]
         )

@@ -7,8 +7,12 @@ from typing import Any
 import numpy as np
 
 from hes.analysis.class_evaluation import ClassEvaluation, evaluate_classes
+from hes.analysis.estimate_errors import EstimateEvaluation, evaluate_estimates
 from hes.analysis.rule_records import RuleRecord, rule_records
+from hes.arrays import Flags, Floats
 from hes.cases.cases import Cases
+from hes.engine.answers import Answers
+from hes.engine.estimates import Estimates
 from hes.errors import CaseError
 from hes.network.network import Hybrid
 
@@ -17,7 +21,7 @@ from hes.network.network import Hybrid
 class Evaluation:
     cases: int
     in_training: int  # How many have the same inputs as a case that the base was fitted to.
-    outputs: Mapping[str, ClassEvaluation]
+    outputs: Mapping[str, ClassEvaluation | EstimateEvaluation]
     rules: Sequence[RuleRecord]
 
     @property
@@ -52,7 +56,13 @@ def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
     seen = hybrid.seen.includes(hybrid.rules, cases)
     unlabelled = np.full(len(cases), np.nan)
     evaluations = {
-        name: evaluate_classes(answers, cases.labels.get(name, unlabelled), seen)
+        name: _evaluated(answers, cases.labels.get(name, unlabelled), seen)
         for name, answers in hybrid.answer(cases).items()
     }
     return Evaluation(len(cases), int(seen.sum()), evaluations, rule_records(hybrid.program, cases))
+
+
+def _evaluated(answers: Answers, labels: Floats, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
+    if isinstance(answers, Estimates):
+        return evaluate_estimates(answers, labels, seen)
+    return evaluate_classes(answers, labels, seen)

@@ -27,7 +27,7 @@ class Cast(NamedTuple):
 
 
 class Missed(NamedTuple):
-    """A rule for the expected class that did not hold in full."""
+    """A rule for the expected class, or for a missing estimate, that did not hold in full."""
 
     rule: Rule
     why: str
@@ -96,7 +96,7 @@ class _Inquiry:
 
     def _reason(self) -> str:
         if isinstance(self.answers, Estimates):
-            return self._reason_for_number(float(self.answers.value[0]))
+            return self._reason_for_number(self.answers)
         value, verdict = self.expectation.value, self.expectation.verdict
         leading = [print_label(each) for each in leaders(self.answers, 0)]
         wanted = f"expected {print_name(self.expectation.name)}" + (f" IS {print_label(value)}" if value else "")
@@ -113,12 +113,15 @@ class _Inquiry:
             )
         return f"{wanted}, but {self._verdict(leading[0])}."
 
-    def _reason_for_number(self, estimate: float) -> str:
+    def _reason_for_number(self, estimates: Estimates) -> str:
         name, amount, within = print_name(self.expectation.name), self.expectation.amount, self.expectation.within
         wanted = name if amount is None else f"{name} = {print_number(amount)}"
         wanted += f" WITHIN {print_number(within)}" if within else ""
         wanted += f" {self.expectation.verdict.upper()}" if self.expectation.verdict else ""
+        estimate, (low, high) = estimates.value[0], estimates.bounds[:, 0]
         found = "there is no estimate" if np.isnan(estimate) else f"the estimate is {estimate:.7g}"
+        if low < high:
+            found = f"unknown inputs leave the estimate anywhere from {low:.4g} to {high:.4g}"
         return f"expected {wanted}, but {found}, and the verdict is {Verdict(self.answers.verdict[0]).word}."
 
     def _verdict(self, leader: str) -> str:
@@ -144,10 +147,11 @@ class _Inquiry:
         yield from (Cast(None, each, 1.0) for each in defaults if each.name == self.expectation.name)
 
     def _missed(self) -> list[Missed]:
+        lacks_estimate = isinstance(self.answers, Estimates) and np.isnan(self.answers.value[0])
         return [
             Missed(rule, self._weakest(rule.condition))
             for rule, conclusion in self.rules
-            if (conclusion.value, conclusion.against) == (self.expectation.value, False)
+            if (lacks_estimate or (conclusion.value, conclusion.against) == (self.expectation.value, False))
             and self._bounds(rule.condition)[0] < 1 - TOLERANCE
         ]
 
@@ -160,6 +164,9 @@ class _Inquiry:
 
     def _unknown(self) -> list[str]:
         bounds = ((rule.condition, self._bounds(rule.condition)) for rule, _ in self.rules)
-        needed = needed_by(self.base, [condition for condition, (low, high) in bounds if high > low + TOLERANCE])
+        still_open = [condition for condition, (low, high) in bounds if high > low + TOLERANCE]
+        live = {conclusion.value for rule, conclusion in self.rules if self._bounds(rule.condition)[1]}
+        formulas = [term.formula for term in self.answers.output.terms if term.formula and term.name in live]
+        needed = needed_by(self.base, [*still_open, *formulas])
         given = dict(self.test.given)
         return [name for name in self.base.inputs if name in needed and given.get(name) is None]

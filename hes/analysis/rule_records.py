@@ -1,10 +1,12 @@
 """Each rule's record on a table of cases: how often it fires, is right, and decides the answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from hes.analysis.estimate_errors import gains, noticeable_change
+from hes.analysis.firings import estimates_without, formula_numbers
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import best_class
@@ -22,7 +24,7 @@ class RuleRecord:
 
     rule: str
     about: str  # The output or concept.
-    value: str | None  # The class that it votes on.
+    value: str | None  # The class that it votes on, or the term that it concludes.
     against: bool
     fires: int  # Cases in which its condition holds to a degree of 0.5 or more.
     right: int | None = None  # Those of them whose true outcome bears it out,
@@ -34,8 +36,11 @@ class RuleRecord:
 def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
     """In the order of the rules."""
     graph = program.graph
+    numeric = {name for name, output in program.base.outputs.items() if output.kind == "number"}
     panels = [
-        _Panel(program, name, links, weighed=source is graph.votes)
+        _EstimatePanel(program, name, links, cases)
+        if name in numeric
+        else _Panel(program, name, links, weighed=source is graph.votes)
         for source in (graph.votes, graph.decisive)
         for name, links in source.items()
         if links
@@ -65,11 +70,12 @@ class _Panel:
 
     def count(self, sheet: Sheet, cases: Cases) -> None:
         degrees = sheet.table[self.rows, 0]
-        fired, labelled = fires(degrees), cases.labelled(self.name)
-        self.counts[0] += fired.sum(axis=1)
-        if not labelled.any():
-            return
-        labels = cases.labels[self.name]
+        self.counts[0] += fires(degrees).sum(axis=1)
+        if cases.labelled(self.name).any():
+            self._judge(sheet, degrees, cases.labels[self.name])
+
+    def _judge(self, sheet: Sheet, degrees: Floats, labels: Floats) -> None:
+        fired, labelled = fires(degrees), ~np.isnan(labels)
         borne_out = (self.classes[:, None] == labels) != self.against[:, None]
         self.counts[1] += (fired & labelled & borne_out).sum(axis=1)
         self.counts[2] += (fired & labelled & ~borne_out).sum(axis=1)
@@ -114,3 +120,24 @@ class _Panel:
 
     def _by_link(self, link: Ints, chosen: Flags) -> Ints:
         return np.bincount(link[chosen], minlength=len(self.rows))
+
+
+class _EstimatePanel(_Panel):
+    """The rules of a numeric output. One fixes a case if the error would be noticeably larger without it."""
+
+    def __init__(self, program: Program, name: str, links: Sequence[Link], cases: Cases) -> None:
+        super().__init__(program, name, links, weighed=True)
+        self.program = program
+        self.noticeable = noticeable_change(self.base.outputs[name], cases.labels.get(name, np.empty(0)))
+
+    def _judge(self, sheet: Sheet, degrees: Floats, labels: Floats) -> None:
+        firing, value = sheet.firings[self.name], sheet.scores(self.name)[0]
+        numbers, scored = formula_numbers(self.program, sheet, self.name), ~np.isnan(value - labels)
+        for link in range(len(self.rules)):
+            if len(which := np.flatnonzero(scored & (firing.strengths[link, 0] > 0))):
+                without = estimates_without(firing, numbers, link, which)
+                gain = gains(without, value[which], labels[which], self.noticeable)
+                self.counts[3:, link] += (gain > 0).sum(), (gain < 0).sum()
+
+    def records(self, cases: Cases) -> list[RuleRecord]:
+        return [replace(record, right=None, wrong=None) for record in super().records(cases)]

@@ -4,9 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from hes.language.words import print_number
-
-number_text = print_number
 Meaning = Literal["decimal", "thousands", "unclear"]
 
 

@@ -14,32 +14,47 @@ if TYPE_CHECKING:
     from hes.cases.reader import CaseTable
     from hes.language.tree import RuleBase
 
-case_number_option = click.option(
-    "--case", "number", type=click.IntRange(min=1), metavar="N", help="One case of CASES, counted from 1."
+
+def _pairs(_context: click.Context, _option: click.Parameter, settings: tuple[str, ...]) -> tuple[str, ...]:
+    if bad := [each for each in settings if "=" not in each]:
+        raise click.UsageError(f"--set takes NAME=VALUE, such as age=63, not {bad[0]!r}.")
+    return settings
+
+
+case_number_option = click.option("--case", "number", type=int, metavar="N", help="One case of CASES, counted from 1.")
+set_option = click.option(
+    "--set", "settings", multiple=True, metavar="NAME=VALUE", callback=_pairs, help="An input's value in the case."
 )
-set_option = click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An input of the case.")
 
 
 def chosen_case(
     base: "RuleBase", source: str | None, number: int | None, settings: Sequence[str], **reading: Any
 ) -> "Cases | None":
-    """None if the command line gives no case. With both, the settings change the row."""
+    """None if the command line gives no case."""
+    if source is None and number is not None:
+        raise click.UsageError("Give a case as CASES --case N, or with --set NAME=VALUE for each input.")
+    table = None if source is None else open_cases(source, base, **reading)
+    return None if table is None and not settings else case_from(base, table, number, settings)
+
+
+def case_from(base: "RuleBase", table: "CaseTable | None", number: int | None, settings: Sequence[str]) -> "Cases":
+    """With both a row and settings, the settings change the row. A table of one case needs no number."""
     from hes.cases.values import cases_from_values, given_values
     from hes.explanation.typed import parse_settings
 
-    if (source is None) != (number is None) or any("=" not in each for each in settings):
-        raise click.UsageError("Give a case as CASES --case N, or with --set NAME=VALUE for each input.")
-    given = parse_settings(base, settings)
-    if number is not None:
-        table = open_cases(source, base, **reading)
-        given = given_values(base, table.cases, index_of_case(table, number)) | given
-    return cases_from_values(base, [given]) if given or number else None
+    given = {}
+    if table is not None:
+        if number is None and len(table) > 1:
+            raise click.UsageError(f"Say which of the {len(table):,} cases you mean, with --case N.")
+        given = given_values(base, table.cases, index_of_case(table, 1 if number is None else number))
+    return cases_from_values(base, [given | parse_settings(base, settings)])
 
 
 def index_of_case(table: "CaseTable", number: int) -> int:
     """Its place among the good cases. Skipped rows keep their numbers, so that a number means the same everywhere."""
-    if number > len(table):
-        raise CaseError(f"{table.name}: there is no case {number}, as the file has {counted(len(table), 'case')}.")
+    if not 1 <= number <= len(table):
+        has = counted(len(table), "case") + f", numbered from 1 to {len(table):,}" * (len(table) > 1)
+        raise CaseError(f"{table.name}: there is no case {number}, as the file has {has}.")
     if not table.valid[number - 1]:
         raise CaseError(f"{table.name}: case {number} is in row {table.all_rows[number - 1]}, which was skipped.")
     return int(table.valid[: number - 1].sum())

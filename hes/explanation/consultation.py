@@ -85,7 +85,7 @@ class Consultation:
 
     @property
     def is_proved(self) -> bool:
-        """Whether the rules have proved a class for every output."""
+        """Whether the rules have proved an answer for every output."""
         return all(answers.proved[0] for answers in self.situation.run.answers.values())
 
     def explanation(self, **options: Any) -> Explanation:

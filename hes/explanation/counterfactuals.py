@@ -5,7 +5,7 @@ to its own value as the conclusion allows. Whatever is offered has been run thro
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,6 @@ _MOST_OFFERED = 3
 _BEAM = 6
 _BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
 _LEAST_MOVES = 48
-_NEAR = 0.05  # The share of its span by which a number might differ if it were measured again.
 
 
 class Levers:
@@ -70,7 +69,7 @@ def _signed_shares(circuit: Circuit, node: int) -> Shares:
     return circuit.evenly(node) if isinstance(part, Holds | Junction) else []
 
 
-class _Found(NamedTuple):
+class Found(NamedTuple):
     values: Floats  # The whole case, changed.
     answer: int
 
@@ -86,12 +85,12 @@ class Search:
             self._spans[row] = dial.span if dial.step else np.nan
         self._excused = self._contradictions(situation.run)
 
-    def toward(self, targets: Sequence[int]) -> list[Counterfactual]:
+    def toward(self, targets: Sequence[int], most_changes: int = MOST_CHANGES) -> list[Counterfactual]:
         """A few of the smallest sets of changes after which one of these classes is concluded."""
         rows, settings = self._moves()
         width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._situation.machine.size)))
         beam = self._own
-        for _ in range(MOST_CHANGES if targets else 0):
+        for _ in range(most_changes if targets else 0):
             parents, moves = np.nonzero(~self._changed(beam)[rows].T)
             if not len(moves):
                 break
@@ -103,7 +102,7 @@ class Search:
             hits, costs = np.flatnonzero(np.isin(answers, targets)), self._costs(values)
             if len(hits):
                 best = self._distinct(values, hits[np.argsort(costs[hits], kind="stable")], 2 * _MOST_OFFERED)
-                return self._offered(self._tightened([_Found(values[:, at], answers[at]) for at in best]))
+                return self._offered(self._tightened([Found(values[:, at], answers[at]) for at in best]))
             beam = values[:, self._distinct(values, np.lexsort((costs, -progress.round(9))), width)]
         return []
 
@@ -112,17 +111,14 @@ class Search:
         trials: list[tuple[int, float]] = []
         for row, dial in self._dials.items():
             variable = self._situation.base.inputs[self._situation.case.inputs[row]]
-            if 0 < dial.step <= 2 * _NEAR * dial.span and self._findings[variable.name].status == "given":
-                own, reach = self._own[row, 0], max(dial.step, _NEAR * dial.span) * (1 + 1e-6)
-                stops = np.concatenate([dial.stops(own, own + way * reach)[:-1] for way in (-1, 1)])
-                low, high = variable.range or (-np.inf, np.inf)
-                trials += [(row, stop) for stop in stops.tolist() if low <= stop <= high]
+            if dial.step and self._findings[variable.name].status == "given":
+                trials += [(row, stop) for stop in dial.remeasurements(float(self._own[row, 0]))]
         trials = trials[: max(_LEAST_MOVES, _BUDGET // self._situation.machine.size)]
         values = np.repeat(self._own, len(trials), axis=1)
         for column, (row, stop) in enumerate(trials):
             values[row, column] = stop
         answers = self._answers(values)
-        return self._offered([_Found(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
+        return self._offered([Found(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
 
     def _moves(self) -> tuple[Ints, Floats]:
         """Every single change: its input's row, and the new value."""
@@ -136,7 +132,7 @@ class Search:
             for setting in self._dials[row].settings.tolist()
             if setting != self._own[row, 0]
         ][:most]
-        moves += [(row, value) for row, _, value in self._levers.conditional if row in self._dials and np.isnan(value)]
+        moves += [(row, np.nan) for row, _, _ in self._levers.conditional if row in self._dials]
         return np.array([row for row, _ in moves], dtype=np.intp), np.array([setting for _, setting in moves])
 
     def _by_influence(self, names: list[str]) -> list[str]:
@@ -180,8 +176,11 @@ class Search:
         """How many contradictions the changes bring in."""
         if not self._levers.conditional:
             return np.zeros(len(run.cases), dtype=np.intp)
-        changed = self._changed(run.cases.values)[[row for row, _, _ in self._levers.conditional]]
-        count: Ints = (self._contradictions(run) & (changed | ~self._excused)).sum(axis=0)
+        rows, conditions, _ = map(list, zip(*self._levers.conditional, strict=True))
+        # An input may be given a value only where it can apply, and be struck out only where it cannot.
+        misplaced = np.isnan(run.cases.values[rows]) == fires(run.rules.table[conditions, -1])
+        changed = self._changed(run.cases.values)[rows]
+        count: Ints = np.where(changed, misplaced, self._contradictions(run) & ~self._excused).sum(axis=0)
         return count
 
     def _concluded(self, run: Run) -> Ints:
@@ -211,28 +210,38 @@ class Search:
         best -= 0.05 * self._absurdities(run)
         return best
 
-    def _tightened(self, found: list[_Found]) -> list[_Found]:
-        """Undo each change in turn, wholly or in part, as far as the conclusion stands."""
+    def _tightened(self, found: list[Found]) -> list[Found]:
+        """Undo each change in turn, wholly or in part, as far as the conclusion stands. Then round it."""
+        return self._adjusted(self._adjusted(found, self._ways_back), self._rounder)
+
+    def _adjusted(self, found: list[Found], ways: Callable[[Floats, int], Sequence[float]]) -> list[Found]:
+        """Each changed input in turn takes the first of its other values with which the conclusion stands."""
         changes = [np.flatnonzero(self._changed(each.values[:, None])) for each in found]
-        for turn in range(len(changes[0])):
-            trials = [
-                self._ways_back(each.values, rows[turn % len(rows)]) for each, rows in zip(found, changes, strict=True)
-            ]
+        for turn in range(max(map(len, changes))):
+            trials = []
+            for each, rows in zip(found, changes, strict=True):
+                row = rows[turn % len(rows)]
+                settings = [*ways(each.values, row), each.values[row]]
+                trials.append(np.repeat(each.values[:, None], len(settings), axis=1))
+                trials[-1][row] = settings
+            if all(trial.shape[1] == 1 for trial in trials):
+                continue
             answers = np.split(self._answers(np.hstack(trials)), np.cumsum([each.shape[1] for each in trials]))
             for at, trial in enumerate(trials):
                 if (stands := answers[at] == found[at].answer).any():
-                    found[at] = _Found(trial[:, stands.argmax()], found[at].answer)
+                    found[at] = Found(trial[:, stands.argmax()], found[at].answer)
         return found
 
-    def _ways_back(self, values: Floats, row: int) -> Floats:
-        """The changed case with one input at its own value, and then ever further from it."""
+    def _ways_back(self, values: Floats, row: int) -> list[float]:
+        """An input's own value, and then ever further from it."""
         dial, own = self._dials[row], self._own[row, 0]
-        stops = dial.stops(own, values[row]) if dial.step and np.isfinite(own - values[row]) else np.empty(0)
-        trials = np.repeat(values[:, None], 1 + len(stops), axis=1)
-        trials[row] = [own, *stops]
-        return trials
+        return [own, *(dial.stops(own, values[row])[:-1] if dial.step and np.isfinite(own - values[row]) else ())]
 
-    def _offered(self, found: list[_Found]) -> list[Counterfactual]:
+    def _rounder(self, values: Floats, row: int) -> list[float]:
+        dial, own, value = self._dials[row], float(self._own[row, 0]), float(values[row])
+        return dial.rounder(own, value) if dial.step and 0 < abs(own - value) < np.inf else []
+
+    def _offered(self, found: list[Found]) -> list[Counterfactual]:
         if not found:
             return []
         values = np.stack([each.values for each in found], axis=1)
@@ -240,13 +249,18 @@ class Search:
         chosen = self._distinct(values, np.lexsort((self._costs(values), sizes)), _MOST_OFFERED)
         return [self._described(found[at]) for at in chosen if sizes[at] == sizes.min()]
 
-    def _described(self, found: _Found) -> Counterfactual:
+    def _described(self, found: Found) -> Counterfactual:
         base, changes, clauses = self._situation.base, {}, []
         for row in np.flatnonzero(self._changed(found.values[:, None])):
             variable, code = base.inputs[self._situation.case.inputs[row]], float(found.values[row])
             value: Value = None if np.isnan(code) else (*variable.values, OTHER)[int(code)] if variable.values else code
             changes[variable.name], now = plain(variable, value), self._findings[variable.name]
             was = "" if now.value is None else f" (not {now.text})"
-            clauses.append(f"{variable.name} were {value_text(variable, value)}{was}")
-        answer = base.outputs[self._output].values[found.answer]
-        return Counterfactual(changes, answer, "concluded", f"If {series(clauses)}, the answer would be {answer}.")
+            state = "no longer applied" if value is None else f"were {value_text(variable, value)}{was}"
+            clauses.append(f"{variable.name} {state}")
+        answer, outcome = self._outcome(found)
+        return Counterfactual(changes, answer, "concluded", f"If {series(clauses)}, {outcome}.")
+
+    def _outcome(self, found: Found) -> tuple[str | float, str]:
+        answer = self._situation.base.outputs[self._output].values[found.answer]
+        return answer, f"the answer would be {answer}"

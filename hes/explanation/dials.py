@@ -9,14 +9,18 @@ from itertools import pairwise
 import numpy as np
 
 from hes.arrays import Floats
+from hes.engine.graph import formula_sources
+from hes.explanation.corners import corners_of
 from hes.explanation.working import Machine
 from hes.language.conditions import Compare, HasTerm, Quantity
+from hes.language.shapes import STRAIGHT
 from hes.language.tree import Input, Term
 
 _MOST_SETTINGS = 14
 _MOST_SAMPLES = 6
 _MOST_STOPS = 150
 _HUGE = 1e300
+_NEAR = 0.05  # The share of its span by which a number might differ if it were measured again.
 _SCALES = (0, 0.5, 1, 2, 5, 10, 20, 100, 1e4, 1e6)  # Times the size of a number that has no range.
 
 
@@ -26,6 +30,22 @@ class Dial:
     samples: Floats  # One value from each stretch in which its tests stay much the same.
     step: float = 0.0  # The distance between round numbers. Only a number has one.
     span: float = 1.0  # What counts as a change from one end to the other.
+    limits: tuple[float, float] = (-_HUGE, _HUGE)
+
+    def rounder(self, own: float, value: float) -> list[float]:
+        """Numbers with fewer digits that lie just beyond `value`, the roundest first. Two digits are round enough."""
+        way, slack = math.copysign(1, value - own), max(abs(value - own) / 4, self.span / 100)
+        steps = [self.step * each for each in (100, 10) if self.step * each <= abs(value) / (10 if value % 1 else 100)]
+        beyond = (float(_rounded(np.ceil(np.array(value * way / step - 1e-9)) * step * way, step)) for step in steps)
+        return [each for each in beyond if abs(each - value) <= slack and self.limits[0] <= each <= self.limits[1]]
+
+    def remeasurements(self, own: float) -> list[float]:
+        """What a second reading might give: round numbers that are near both on the input's scale and in ratio."""
+        reach = min(_NEAR * self.span, 2 * _NEAR * abs(own))
+        if self.step <= 2 * _NEAR * self.span and self.step <= (abs(own) / 4 if own % 1 else max(abs(own) / 4, 1)):
+            reach = max(reach, self.step)
+        stops = (stop for way in (-1, 1) for stop in self.stops(own, own + way * reach * (1 + 1e-6))[:-1].tolist())
+        return [stop for stop in stops if self.limits[0] <= stop <= self.limits[1]]
 
     def stops(self, start: float, end: float) -> Floats:
         """The round numbers on the way from `start` to `end`, and then `end`."""
@@ -42,7 +62,8 @@ class Dials:
         self._inputs = machine.base.inputs
         self._terms: dict[str, list[Term]] = defaultdict(list)
         self._tests: dict[str, list[Compare]] = defaultdict(list)
-        self._in_formulas: set[str] = set()
+        outputs = machine.base.outputs.values()
+        self._in_formulas = {name for output in outputs for name in formula_sources(machine.base, output)[0]}
         self._made: dict[tuple[str, bool, float], Dial] = {}
         for circuit in machine.circuits:  # The network's terms serve only where the rules have none.
             known = {*self._terms, *self._tests}
@@ -57,7 +78,7 @@ class Dials:
     def of(self, name: str, value: float) -> Dial:
         """The dial of an input that has this value, which may be NaN."""
         variable, size = self._inputs[name], 0.0
-        if name in self._in_formulas and not variable.range:  # The value is the only hint of its scale.
+        if name in self._in_formulas and not variable.extent:  # The value is the only hint of its scale.
             size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
         key = name, not float(value) % 1 > 0, size
         if key not in self._made:
@@ -69,20 +90,20 @@ class Dials:
         tests = self._tests.get(variable.name, [])
         thresholds = sorted({test.threshold for test in tests})
         turns = sorted({*thresholds, *(point for curve in curves for point in curve)})
-        usual = variable.range or [*turns, *([0, 20 * size] if size or not turns else [])]
+        usual = variable.extent or [*turns, *([0, 20 * size] if size or not turns else [])]
         span = min(max(usual) - min(usual), _HUGE) or abs(usual[0]) or 1.0
         step = _step(curves, thresholds, span)
         if is_whole and _is_count(variable, turns, thresholds):
             step = max(step, 1.0)
         spread: list[float] = []  # Where a formula turns is not known, so its inputs are tried all over.
         if variable.name in self._in_formulas:
-            spread = np.linspace(*variable.range, 9).tolist() if variable.range else [size * each for each in _SCALES]
-        limits = variable.range or (-_HUGE, _HUGE)
+            spread = np.linspace(*variable.extent, 9).tolist() if variable.extent else [size * each for each in _SCALES]
+        limits = variable.extent or (-_HUGE, _HUGE)
         exact = [test.threshold for test in tests if test.operator == "="]
         settings = np.array([*_around([*turns, *spread], thresholds, step), *exact]).clip(*limits)
-        edges = sorted({*turns, *spread[::2], *(variable.range or (min(usual) - span / 2, max(usual) + span / 2))})
+        edges = sorted({*turns, *spread[::2], *(variable.extent or (min(usual) - span / 2, max(usual) + span / 2))})
         samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges).clip(*limits)
-        return Dial(_thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES), step, span)
+        return Dial(_thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES), step, span, limits)
 
 
 def _step(curves: Sequence[Sequence[float]], thresholds: Sequence[float], span: float) -> float:
@@ -103,7 +124,10 @@ def _is_count(variable: Input, turns: Sequence[float], thresholds: Sequence[floa
 
 def _around(points: Sequence[float], thresholds: Sequence[float], step: float) -> Floats:
     """The round numbers on either side of each point, and strictly on either side of each threshold."""
-    below, above = (np.array([*points, *thresholds]) / step + slack for slack in (1e-9, -1e-9))
+    below, above = (
+        np.clip([*points, *thresholds], -_HUGE * min(step, 1), _HUGE * min(step, 1)) / step + slack
+        for slack in (1e-9, -1e-9)
+    )
     beside = [np.ceil(above[len(points) :]) - 1, np.floor(below[len(points) :]) + 1]
     return _rounded(np.concatenate([np.floor(below), np.ceil(above), *beside]) * step, step)
 
@@ -116,8 +140,11 @@ def _choice(variable: Input) -> Dial:
 def _turning_points(term: Term) -> Sequence[float]:
     if term.shape == "gaussian":
         mean, deviation = term.points
-        return mean - 3 * deviation, mean, mean + 3 * deviation
-    return term.points
+        points = [mean - 3 * deviation, mean, mean + 3 * deviation]
+    else:
+        corners = corners_of(term).tolist()
+        points = corners if term.shape in STRAIGHT else [corners[0], corners[len(corners) // 2], corners[-1]]
+    return [min(max(point, -_HUGE), _HUGE) for point in points]
 
 
 def _power_of_ten(size: float) -> float:

@@ -1,6 +1,7 @@
 """Where rules and network part, and what their agreement is worth."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from hes.engine.graph import Reading
 from hes.explanation.findings import label_of
@@ -16,20 +17,26 @@ _MOST_PARTINGS = 4
 _NOTICEABLE = 0.05  # The least difference in degree worth a sentence.
 _DEFAULT = "DEFAULT"  # A keyword, which no rule can be called unless it is put in quotes.
 
+NO_NETWORK = "There is no network to check the rules, so they answer alone."
+NO_SECOND_OPINION = (
+    "It grew from these rules, so that shows the two are consistent, and is not an independent second opinion."
+)
+
+
+def disagreement(answer: str | None) -> str:
+    return f"The network, which was fitted to past cases, answers {answer}. Either it or the rules may be wrong."
+
 
 def agreement(board: Scoreboard) -> str:
     verdict, rules, network = board.verdict, board.answer, board.network_answer
     if board.answers.network is None:
-        return "There is no network to check the rules, so they answer alone."
+        return NO_NETWORK
     if board.ruled_out and len(board.classes) - len(board.ruled_out) < 2:
         return "Decisive rules bind the network too, so it has no say here."
     if verdict == "concluded":
-        return (
-            "The network gives the same answer. It grew from these rules, so that shows the two are consistent, "
-            "and is not an independent second opinion."
-        )
+        return f"The network gives the same answer. {NO_SECOND_OPINION}"
     if verdict == "disputed":
-        return f"The network, which was fitted to past cases, answers {network}. Either it or the rules may be wrong."
+        return disagreement(network)
     return f"The network {'also ' * (network == rules)}leans to {network}, which proves nothing."
 
 
@@ -38,7 +45,31 @@ def partings(situation: Situation, output: str) -> list[Parting]:
     network = situation.network
     if network is None:
         return []
-    return _votes(situation, network, output)[:_MOST_PARTINGS] + _degrees(situation, network, output)[:_MOST_PARTINGS]
+    votes = (_strengths if output in network.sheet.firings else _votes)(situation, network, output)
+    return votes[:_MOST_PARTINGS] + _degrees(situation, network, output)[:_MOST_PARTINGS]
+
+
+def _strengths(situation: Situation, network: Working, output: str) -> list[Parting]:
+    """The rules of a numeric output that fire otherwise in the network, the largest difference first."""
+    strengths: dict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for side, working in enumerate((situation.rules, network)):
+        fired = working.sheet.firings[output].strengths[:, 0, 0].tolist()
+        for (rule, conclusion, _, _), strength in zip(working.circuit.voters[output], fired, strict=True):
+            strengths[rule.name if rule else _DEFAULT, conclusion.value][side] = tidy(strength)
+    found = []
+    for (name, term), (ours, theirs) in strengths.items():
+        if abs(ours - theirs) >= 0.01:
+            figures = f"concludes {term} with strength {fixed(ours)} in the rules, but {fixed(theirs)} in the network."
+            if name in situation.base.rules or name == _DEFAULT:
+                found.append(Parting("vote", name, ours, theirs, f"{_subject(name)} {figures}"))
+            else:
+                label = _connection(network, name)
+                found.append(Parting("connection", label, ours, theirs, f'"{label}" {figures}'))
+    return sorted(found, key=lambda each: -abs(each.rules - each.network))
+
+
+def _subject(name: str) -> str:
+    return "The default" if name == _DEFAULT else f"The rule {name}"
 
 
 def _votes(situation: Situation, network: Working, output: str) -> list[Parting]:
@@ -57,7 +88,7 @@ def _votes(situation: Situation, network: Working, output: str) -> list[Parting]
         if by_network <= by_rules:
             continue
         if name in situation.base.rules or name == _DEFAULT:
-            subject = "The default" if name == _DEFAULT else f"The rule {name}"
+            subject = _subject(name)
             text = f"{subject} counts {pull_text(by_rules)} in the rules, but {pull_text(by_network)} in the network."
             found.append(Parting("vote", name, by_rules, by_network, text))
         else:
@@ -105,13 +136,13 @@ def _degrees(situation: Situation, network: Working, output: str) -> list[Partin
     return sorted(found, key=lambda each: -abs(each.rules - each.network))
 
 
-def review_suggestion(found: list[Parting]) -> str | None:
+def review_suggestion(found: Sequence[Parting]) -> str | None:
     """What the expert should look at: a rule if any differs, since that says more than the default does."""
     votes = [each for each in found if each.kind in ("vote", "connection")]
     first = next((each for each in votes if each.name != _DEFAULT), None)
     if first is None:
         return "Review the weight of the default, which the network sets otherwise." if votes else None
     if first.kind == "vote":
-        return f"Review the rule {first.name}: of all the rules, it does most to part the two in this case."
+        return f"Review the rule {first.name}: of all the rules, it differs most between the two in this case."
     rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
     return f'Review whether a rule should use "{first.name}"' + (f", and review the rule {rule}." if rule else ".")

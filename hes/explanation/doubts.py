@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -9,9 +10,9 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE
 from hes.engine.decisive import fires
-from hes.engine.graph import Reading
-from hes.explanation.working import Run, Shares, Situation, Working
-from hes.language.conditions import Holds, Junction
+from hes.engine.graph import Reading, formula_sources
+from hes.explanation.working import Run, Shares, Situation, Voter, Working
+from hes.language.conditions import HasTerm, Holds, Junction
 
 
 def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
@@ -25,6 +26,8 @@ def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
 
 def doubt(run: Run, output: str) -> Floats:
     """How far each case is from a verdict that no further finding can change. It is 0 once there."""
+    if output in run.rules.firings:
+        return _estimate_doubt(run, output)
     answers, (safe, possible) = run.answers[output], run.standing(output)
     lowest, highest = run.reach(output)
     left = ((highest - lowest) * contenders(run, output) + (possible & ~safe)).sum(axis=0)
@@ -34,6 +37,32 @@ def doubt(run: Run, output: str) -> Floats:
         rivals = contenders(run, output, network=True)
         total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
     return total
+
+
+def _estimate_doubt(run: Run, output: str) -> Floats:
+    """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
+    estimates, total = run.estimates(output), np.zeros(len(run.cases))
+    extent = estimates.output.extent
+    for sheet, is_open in ((run.rules, ~estimates.proved), (run.network, _may_dispute(run, output))):
+        if sheet:
+            low, high = run.estimates(output, network=sheet is run.network).bounds
+            gap, strengths = np.nan_to_num(high - low), sheet.firings[output].strengths
+            share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
+            total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
+    return total
+
+
+def _may_dispute(run: Run, output: str) -> Flags:
+    """Where what is unknown could still decide whether the network disputes the rules."""
+    if run.network is None:
+        return np.zeros(len(run.cases), dtype=bool)
+    if output not in run.rules.firings:
+        return np.asarray(contenders(run, output, network=True).sum(axis=0) > 1)
+    ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
+    differs = (ours.checked_by(low[None]).verdict != ours.verdict) | (
+        ours.checked_by(high[None]).verdict != ours.verdict
+    )
+    return np.asarray((low < high) & (differs | ~ours.proved))
 
 
 class Doubts:
@@ -46,9 +75,8 @@ class Doubts:
         self._situation, self._output = situation, output
         run, verdict = situation.run, situation.verdict(output)
         is_proved = verdict in ("concluded", "disputed")
-        rivals = contenders(run, output, network=True)[:, 0]
-        network = situation.network if rivals.sum() > 1 else None  # Otherwise its answer can no longer change.
-        seeds = {} if is_proved else self._open_votes(situation.rules, contenders(run, output)[:, 0])
+        network = situation.network if _may_dispute(run, output)[0] else None
+        seeds = {} if is_proved else self._open_votes(situation.rules)
         if network or not is_proved:
             seeds |= self._open_rulings()
         self.nodes = open_below(situation, situation.rules, seeds)
@@ -63,7 +91,7 @@ class Doubts:
             self.inputs = self._findable(situation.rules, self.nodes)
         wanted = {}
         if network:
-            wanted = self._findable(network, open_below(situation, network, self._open_votes(network, rivals)))
+            wanted = self._findable(network, open_below(situation, network, self._open_votes(network)))
         self.at_stake = {*self.inputs, *wanted}
         if is_proved:
             self.inputs = wanted | self.inputs
@@ -72,7 +100,10 @@ class Doubts:
         inputs = working.circuit.inputs_among(nodes)
         return {name: share for name, share in inputs.items() if self._situation.applies(name) is not False}
 
-    def _open_votes(self, working: Working, classes: Flags) -> dict[int, float]:
+    def _open_votes(self, working: Working) -> dict[int, float]:
+        if self._output in working.sheet.firings:
+            return _open_estimate(working, self._output)
+        classes = contenders(self._situation.run, self._output, network=working is not self._situation.rules)[:, 0]
         counted = working.sheet.votes[self._output][:, :, 0, 0]
         seeds: dict[int, float] = defaultdict(float)
         for _, conclusion, choice, node in working.circuit.voters[self._output]:
@@ -98,6 +129,23 @@ class Doubts:
         )
 
 
+def _open_estimate(working: Working, output: str) -> dict[int, float]:
+    """The conditions that could still move an estimate, and what the formulas of terms that may fire still lack."""
+    circuit, (inference, strengths, pooled) = working.circuit, working.sheet.firings[output]
+    seeds: dict[int, float] = defaultdict(float)
+    for members, pool in zip(inference.members, pooled, strict=True):
+        for link in members:
+            least = pool[0, 0] if inference.settings.aggregation == "max" else strengths[link, 0, 0]
+            if (node := circuit.voters[output][link].node) is not None and strengths[link, -1, 0] > least:
+                seeds[node] += float(strengths[link, -1, 0] - least)
+    live = tuple(term for term, pool in zip(inference.terms, pooled, strict=True) if pool[-1, 0] > 0)
+    inputs, formulas = formula_sources(circuit.base, replace(inference.output, terms=live))
+    for node in (circuit.graph.nodes[part] for part in (*map(circuit.graph.value_of, inputs), *formulas)):
+        if width(working, node):
+            seeds[node] += 1.0
+    return seeds
+
+
 def open_below(situation: Situation, working: Working, seeds: dict[int, float]) -> dict[int, float]:
     """These open nodes, and those below that keep them open."""
     return working.circuit.spread(seeds, partial(_open_operands, situation, working))
@@ -112,9 +160,16 @@ def width(working: Working, node: int) -> float:
 def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
     graph = working.circuit.graph
     part, operands = graph.parts[node], graph.operands[node]
+    if isinstance(part, HasTerm) and part.name in graph.base.outputs:
+        voters = [each for each in working.circuit.voters[part.name] if each.conclusion.value == part.term]
+        return _open_among(working, voters)
+    if isinstance(part, Reading) and part.name in working.sheet.firings:
+        seeds = _open_estimate(working, part.name)
+        return [(each, 1 / len(seeds)) for each in seeds]
     if isinstance(part, Reading) and part.name in graph.base.outputs:
+        voters = [*working.circuit.voters[part.name], *working.circuit.deciders[part.name]]
         # A network is only handed what the rules prove.
-        return list(_tested_output(situation, part.name).items()) if working is situation.rules else []
+        return _open_among(working, voters) if working is situation.rules else []
     if isinstance(part, Reading) and part.name in graph.base.inputs:
         is_missing = math.isnan(working.low[operands[0]])
         operands = operands if is_missing and situation.applies(part.name) is None else operands[:1]
@@ -136,9 +191,7 @@ def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
     return [(each, gap / total) for each, gap in zip(operands, widths, strict=True) if gap > 0]
 
 
-def _tested_output(situation: Situation, output: str) -> dict[int, float]:
-    """Another output that rules wait for: all that is open in its votes and decisive rules."""
-    working = situation.rules
-    voters = (*working.circuit.voters[output], *working.circuit.deciders[output])
-    nodes = [voter.node for voter in voters if voter.node is not None and width(working, voter.node)]
-    return dict.fromkeys(nodes, 1 / max(len(nodes), 1))
+def _open_among(working: Working, voters: list[Voter]) -> Shares:
+    """The open conditions among the rules for another output, which a test of it waits for."""
+    nodes = dict.fromkeys(voter.node for voter in voters if voter.node is not None and width(working, voter.node))
+    return [(node, 1 / len(nodes)) for node in nodes]

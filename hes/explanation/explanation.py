@@ -12,6 +12,8 @@ from hes.errors import CaseError
 from hes.explanation.class_outputs import ClassOutput
 from hes.explanation.dials import Dials
 from hes.explanation.findings import findings_in
+from hes.explanation.numeric_outputs import NumericOutput
+from hes.explanation.outputs import OutputExplainer
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
 from hes.explanation.why_not import classes_named
@@ -30,8 +32,11 @@ class Explainer:
         self._seen = hybrid.seen
 
     @cached_property
-    def outputs(self) -> list[ClassOutput]:
-        return [ClassOutput(self.machine, self.dials, name) for name in self.machine.base.outputs]
+    def outputs(self) -> list[OutputExplainer]:
+        return [
+            (ClassOutput if output.values else NumericOutput)(self.machine, self.dials, name)
+            for name, output in self.machine.base.outputs.items()
+        ]
 
     def explain(
         self,

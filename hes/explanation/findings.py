@@ -3,16 +3,25 @@
 import math
 from collections.abc import Collection, Mapping
 
-from hes.cases.numerals import number_text
 from hes.cases.values import given_values
 from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
-from hes.explanation.wording import degree_text, degree_word, plain, series, value_text
+from hes.explanation.wording import (
+    degree_text,
+    degree_word,
+    estimate_text,
+    finite,
+    plain,
+    series,
+    span_text,
+    value_text,
+)
 from hes.explanation.working import Situation
 from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved, names_in
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
+from hes.language.words import print_number
 
 _RELATIONS = {"<": "below", "<=": "at most", "=": "exactly", ">=": "at least", ">": "above"}
 _OPPOSITES = {"<": "not below", "<=": "above", "=": "not", ">=": "below", ">": "not above"}
@@ -56,10 +65,19 @@ def _derived(situation: Situation, variable: Derived) -> Finding:
         result = situation.rules.bounds(variable.formula)[0]
         if math.isnan(result) or not variable.range:
             return Finding(name, "undefined", None, unit, "undefined", note=f"{note} is undefined for these values.")
-        note += f" comes to {number_text(_short(result))}, outside its range of {_span(*variable.range, unit)}."
+        note += f" comes to {print_number(_short(result))}, outside its range of {_span(*variable.range, unit)}."
         return Finding(name, "undefined", None, unit, "out of range", note=note)
     ends = _finite(low, high)
     return Finding(name, "unknown", None, unit, _span(*ends, unit), *ends, note)
+
+
+def _estimated(situation: Situation, name: str) -> Finding:
+    """A numeric output, as the conditions that test it see it."""
+    answers = situation.run.answers[name]
+    output, value = answers.output, float(answers.scores[0, 0])
+    if not answers.proved[0]:
+        return Finding(name, "unknown", None, output.unit, "not concluded")
+    return Finding(name, "derived", value, output.unit, f"estimated at {estimate_text(output, value)}", value, value)
 
 
 def _rests_on_known_values(situation: Situation, variable: Derived) -> bool:
@@ -73,16 +91,12 @@ def _short(number: float) -> float:
 
 
 def _finite(low: float, high: float) -> tuple[float | None, float | None]:
-    return float(low) if math.isfinite(low) else None, float(high) if math.isfinite(high) else None
+    return finite(low), finite(high)
 
 
 def _span(low: float | None, high: float | None, unit: str) -> str:
-    first, last = (None if end is None else number_text(_short(end)) for end in (low, high))
-    if first and last:
-        return f"{first if first == last else f'{first} to {last}'} {unit}".rstrip()
-    if first or last:
-        return f"{first or last} {unit}".rstrip() + (" or more" if first else " or less")
-    return "unknown"
+    first, last = (None if end is None else print_number(_short(end)) for end in (low, high))
+    return span_text(first, last, unit)
 
 
 def label_of(test: Leaf, *, negated: bool = False) -> str:
@@ -90,7 +104,7 @@ def label_of(test: Leaf, *, negated: bool = False) -> str:
     if isinstance(test, Fact):
         return f"{test.name} is {'no' if negated else 'yes'}"
     if isinstance(test, Compare):
-        return f"{test.name} is {(_OPPOSITES if negated else _RELATIONS)[test.operator]} {number_text(test.threshold)}"
+        return f"{test.name} is {(_OPPOSITES if negated else _RELATIONS)[test.operator]} {print_number(test.threshold)}"
     return f"{test.name} is {'not ' * negated}{_predicate(test)}"
 
 
@@ -107,7 +121,9 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
         answers = situation.run.answers[test.name]
         proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
         return f"the rules prove {proved} for {test.name}"
-    finding = found[test.name]
+    if isinstance(test, HasTerm) and test.name in situation.base.outputs:
+        return f"the rules conclude that {label_of(test)} to degree {degree_text(low, high)}"
+    finding = found.get(test.name) or _estimated(situation, test.name)
     if isinstance(test, IsUnknown):
         return f"{test.name} " + ("was given" if fails else "was not given" if holds else "has not been asked")
     opening = f"{test.name} is {'taken as ' * (finding.status == 'assumed')}{finding.text}"
@@ -119,7 +135,7 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
         if finding.status == "derived" and finding.low and _short(finding.low) == _short(test.threshold):
             opening = f"{test.name} is {finding.low:.10g} {finding.unit}".rstrip()  # Rounding would hide the side.
         relation = (_OPPOSITES if fails else _RELATIONS)[test.operator]
-        return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {number_text(test.threshold)})"
+        return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {print_number(test.threshold)})"
     term = _predicate(test)
     if holds and finding.text == term:
         return opening

@@ -6,7 +6,18 @@ from typing import Literal, NamedTuple, cast
 
 from hes.cases.spelling import loosely, quoted
 from hes.errors import SettingError, did_you_mean
-from hes.explanation.structure import Explanation, Node, OutputExplanation, Reason, Ruling, WhyNot, descend
+from hes.explanation.dispute import NO_NETWORK
+from hes.explanation.sketch import legend, sketch
+from hes.explanation.structure import (
+    EstimateExplanation,
+    Explanation,
+    Node,
+    OutputExplanation,
+    Reason,
+    Ruling,
+    WhyNot,
+    descend,
+)
 from hes.explanation.wording import degree_text, percent, series
 
 WHOLE = 10**6  # A depth that no chain reaches.
@@ -37,7 +48,7 @@ def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Line
         if len(outputs) > 1:
             yield from (Line(), Line(f"--- {output.output} ---", "heading"))
         yield from (line for line in output_lines(output, depth) if line.text not in said)
-        if output.network_answer is None:
+        if output.agreement == NO_NETWORK:
             said.add(output.agreement)  # That there is no network needs saying only once.
     if explanation.in_training:
         yield from (Line(), Line("This case was among those that the base was fitted to.", "aside"))
@@ -60,11 +71,17 @@ def output_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
     yield from evidence_lines(output, depth)
     yield from section("Rules that came closest", bullets(each.text for each in output.closest))
     yield from section("Unknown or assumed", bullets(output.gaps))
-    yield from section("What would change the answer", bullets(each.text for each in output.counterfactuals))
+    yield from section(changes_heading(output), bullets(each.text for each in output.counterfactuals))
     if output.similar is not None:
         yield from section("Most similar past cases", _similar_lines(output))
     if depth >= WHOLE:
         yield from section("Findings", _finding_lines(output))
+
+
+def changes_heading(output: OutputExplanation) -> str:
+    if isinstance(output, EstimateExplanation):
+        return "What would give an estimate" if output.verdict == "undecided" else "What would move the estimate"
+    return "What would change the answer"
 
 
 def standing_lines(explanation: Explanation) -> Iterator[Line]:
@@ -105,7 +122,10 @@ def bullets(texts: Iterable[str]) -> Iterator[Line]:
 
 
 def evidence_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
-    """The decisive rules and the votes."""
+    """The decisive rules and the votes, or the rules behind an estimate."""
+    if isinstance(output, EstimateExplanation):
+        yield from _estimate_lines(output, depth)
+        return
     seen: set[int] = set()
     decisive = [each for each in output.decisive if depth or each.status != "open" or output.verdict == "unsettled"]
     rulings = [line for each in decisive for line in (*bullets([each.text]), *_basis(output, each, 4, depth, seen))]
@@ -120,6 +140,29 @@ def evidence_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
         yield from section(heading, _vote_lines(output, voted[value], depth, seen))
     if not depth and (others := [f"{value} {output.shown_scores[value]}" for value in voted][_MOST_CLASSES:]):
         yield from (Line(), Line(f"Other scores: {series(others)}.", "aside"))
+
+
+def _estimate_lines(output: EstimateExplanation, depth: int) -> Iterator[Line]:
+    if output.outline:
+        drawing = [Line("", "for", row) for row in sketch(output)]
+        drawing += [Line(text, "aside", "  ") for text in [legend(output)] if text]
+        yield from section("The terms' values and strengths" if output.outline.stems else "The rules' shape", drawing)
+    pulls, lines, seen = output.reasons, [], set[int]()
+    shown = pulls if depth or len(pulls) <= _MOST_VOTES + 1 else pulls[:_MOST_VOTES]
+    width = max((len(each.shown) for each in shown), default=0)
+    for pull in shown:
+        notes = [pull.text] if pull.text else []
+        if depth and pull.rule:
+            notes.append(f"weight {pull.weight:g} × degree {degree_text(pull.degree, pull.degree)}")
+        text = f"{pull.rule or 'the default'}: {pull.concludes}" + f" ({'; '.join(notes)})" * bool(notes)
+        lines.append(Line(text, "aside" if pull.outshone else "for", f"  {pull.shown:{width}}  "))
+        lines += _basis(output, pull, width + 4, depth, seen)
+    if rest := pulls[len(shown) :]:
+        share = "" if rest[0].share is None else f", with {percent(sum(each.share or 0 for each in rest))} between them"
+        lines.append(Line(f"{len(rest):,} more rules{share}.", "aside", "  "))
+    yield from section(
+        f"Rules that fire{' or still may' * (output.verdict == 'unsettled')}, with their strengths", lines
+    )
 
 
 def _vote_lines(output: OutputExplanation, reasons: list[Reason], depth: int, seen: set[int]) -> Iterator[Line]:

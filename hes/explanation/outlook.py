@@ -11,7 +11,7 @@ from hes.explanation.working import Situation
 def is_stuck(situation: Situation, output: str) -> bool:
     """Whether the output stays unsettled, and leans the same way, however the remaining questions are answered."""
     working, answers = situation.rules, situation.run.answers[output]
-    if situation.verdict(output) != "unsettled":
+    if situation.verdict(output) != "unsettled" or not answers.output.values:  # An interval can still narrow.
         return False
     movable = _movable(situation)
     if any(voter.node in movable for voter in working.circuit.deciders[output]):

@@ -35,7 +35,7 @@ def purpose_lines(state: Consultation, question: Question) -> Iterator[Line]:
         if state.situation.verdict(output.name) == "unsettled":
             yield Line(f"{name} helps to settle {output.name}.")
         else:
-            yield Line(f"The rules have proved a class for {output.name}, but the network may yet answer otherwise.")
+            yield Line(f"The rules have proved an answer for {output.name}, but the network may yet answer otherwise.")
             yield Line(f"Its answer depends on {name}.")
         yield from _waiting_rules(state.situation, output.plan, doubts, name)
 

@@ -1,20 +1,18 @@
 """How the classes of one output stand in one case, and the sentences that say so."""
 
+import math
+from bisect import bisect
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from hes.engine.answers import NO_CLASS, TOLERANCE
-from hes.explanation.structure import Cause, Reason, Ruling
+from hes.explanation.structure import Deadlock, Reason, Ruling
 from hes.explanation.wording import decimals_for, fixed, percent, series, tidy
 from hes.explanation.working import Situation
 
-_NARROW = 0.1  # A lead below this is less than a weak vote.
-
-
-class Deadlock(NamedTuple):
-    cause: Cause
-    clause: str
-    remedy: str
+_LEADS = ("narrow", "fair", "clear")
+_BY_SIZE = (0.1, 0.5)  # Where a lead becomes fair, and clear. Below the first it is less than a weak vote.
+_BY_SHARE = (0.1, 0.25)  # The same as a share of the leader's score, where there is no calibration,
+_BY_ODDS = (2, 4)  # and as the odds on the leader against the next, where there is.
 
 
 class Scoreboard:
@@ -49,16 +47,13 @@ class Scoreboard:
         shares = self.answers.probabilities()
         return None if shares is None or self.answer is None else self.by_class(shares[:, 0].tolist())
 
-    def cause(self, undefined: Sequence[str], unproved: Sequence[str]) -> Deadlock:
+    def cause(self, blocked: Deadlock | None) -> Deadlock:
         """Why nothing is proved, though nothing is left to ask."""
         if self.answer is None:
             remedy = "Check the findings behind the decisive rules. If they are right, one needs a higher PRIORITY."
             return Deadlock("conflict", "decisive rules conflict and leave no class", remedy)
-        if names := series(undefined):
-            clause = f"the formula for {names} is undefined or out of range"
-            return Deadlock("formula", clause, f"Check the values that go into {names}.")
-        if names := series(unproved):
-            return Deadlock("other output", f"it waits for {names}, where no class is proved", f"Settle {names} first.")
+        if blocked:
+            return blocked
         if self._support < self.output.support_needed - TOLERANCE:
             return Deadlock("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
         if len(self.leaders) > 1:
@@ -125,5 +120,8 @@ class Scoreboard:
             return f"On what is known, {scores}" + (f", but {series(reach[:2])}." if reach else ".")
         if self.verdict == "undecided":
             return f"In the rules, {scores}."
-        lead = tidy(self.scores[first] - self.scores[second])
-        return f"In the rules, {scores}: a {'narrow' if lead < _NARROW else 'fair' if lead < 0.5 else 'clear'} lead."
+        lead, scale = tidy(self.scores[first] - self.scores[second]), self.output.calibration
+        if scale is None:
+            steps = [max(size, share * self.scores[first]) for size, share in zip(_BY_SIZE, _BY_SHARE, strict=True)]
+            return f"In the rules, {scores}: a {_LEADS[bisect(steps, lead)]} lead."
+        return f"In the rules, {scores}: a {_LEADS[bisect([*map(math.log, _BY_ODDS)], scale * lead)]} lead."

@@ -43,7 +43,10 @@ class PastCases:
                 f"{name} {value_text(self._base.inputs[name], given[name])}" for gap, name in differing if gap
             )
             label = self._cases.labels[output][index] if output in self._cases.labels else np.nan
-            outcome = None if np.isnan(label) else self._base.outputs[output].values[int(label)]
+            declared = self._base.outputs[output]
+            outcome = None
+            if not np.isnan(label):
+                outcome = declared.values[int(label)] if declared.values else value_text(declared, float(label))
             similarity = round(1 - float(distances[index]), 6)
             similar.append(SimilarCase(int(self._numbers[index]), similarity, outcome, tuple(differences)))
         return tuple(similar)

@@ -3,15 +3,23 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from hes.language.tree import Term
 
 Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
-Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin"]
+Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin", "no rule", "range"]
 RulingStatus = Literal["applies", "overridden", "conflicts", "open"]
 
 _JSON_KEYS = {"class_": "class"}
+
+
+class Deadlock(NamedTuple):
+    """Why an output is undecided."""
+
+    cause: Cause
+    clause: str
+    remedy: str
 
 
 @dataclass(frozen=True)
@@ -67,6 +75,32 @@ class Reason:
 
 
 @dataclass(frozen=True)
+class Pull(Reason):
+    """A rule that fires on a numeric output, or still may. `class_` is its term, and `shown` its strength.
+
+    The contributions add up to the estimate. While there is none, they are 0 and there are no shares.
+    """
+
+    low: float  # Its strength: weight times degree.
+    high: float
+    share: float | None
+    value: float | None  # The number that it pulls toward.
+    concludes: str  # Its term, with any hedges.
+    text: str  # Its part in the estimate.
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What the rules of a numeric output add up to: a shape, or for a weighted estimate a stem at each value."""
+
+    across: tuple[float, float]
+    x: tuple[float, ...]
+    low: tuple[float, ...]  # Its height on what is known,
+    high: tuple[float, ...]  # and the most that it could become.
+    stems: tuple[str, ...]  # The term at each x. Empty for a shape.
+
+
+@dataclass(frozen=True)
 class Ruling:
     """A decisive rule that fires, or that still may."""
 
@@ -86,7 +120,7 @@ class Counterfactual:
     """Changes that were run and gave another answer."""
 
     changes: Mapping[str, Plain]
-    answer: str
+    answer: str | float
     verdict: str
     text: str
 
@@ -137,9 +171,9 @@ class OutputExplanation:
 
     output: str
     verdict: str
-    conclusion: str | None
-    rules_answer: str | None
-    network_answer: str | None
+    conclusion: str | float | None
+    rules_answer: str | float | None
+    network_answer: str | float | None
     headline: str  # The verdict in a sentence.
     summary: tuple[str, ...]  # What it rests on, in a few more.
     advice: str | None  # Only with a conclusion.
@@ -170,6 +204,19 @@ class OutputExplanation:
     @cached_property
     def _findings(self) -> dict[str, Finding]:
         return {each.name: each for each in self.findings}
+
+
+@dataclass(frozen=True)
+class EstimateExplanation(OutputExplanation):
+    """That of a numeric output. Its answers are numbers, and its scores are the strengths of its terms."""
+
+    reasons: tuple[Pull, ...]  # The largest share first.
+    unit: str
+    method: str
+    interval: tuple[float | None, float | None] | None  # Only if unsettled. None is no bound on that side.
+    shown: str  # The rules' estimate or interval with its unit, if there is one.
+    shown_network: str
+    outline: Outline | None  # None where no rule can fire.
 
 
 @dataclass(frozen=True, repr=False)

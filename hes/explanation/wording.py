@@ -1,12 +1,12 @@
 """Numbers and strengths as people read them."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from hes.cases.numerals import number_text
 from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import Plain
 from hes.language.tree import Value, Variable
+from hes.language.words import print_number
 
 
 def series(words: Iterable[str], last: str = "and", most: int = 8) -> str:
@@ -36,8 +36,42 @@ def value_text(variable: Variable, value: Value) -> str:
     if shown is None or isinstance(shown, str):
         return "unknown" if shown is None else shown
     if variable.kind == "fact":
-        return f"yes to degree {number_text(shown)}"
-    return f"{number_text(shown)} {variable.unit}".rstrip()
+        return f"yes to degree {print_number(shown)}"
+    return f"{print_number(shown)} {variable.unit}".rstrip()
+
+
+def short_estimate(output: Variable, number: float, rounding: Callable[[float], int] = round) -> str:
+    """To about a thousandth of the output's range, with more digits for a number that is small beside it."""
+    span = output.extent[1] - output.extent[0] if output.extent else abs(number)
+    if math.isfinite(number) and abs(number) <= span * 1e-12:
+        return "0"
+    if not 1e-12 < abs(number) < 1e15 or not 1e-100 < span < math.inf:
+        return f"{number:.4g}"
+    usual, own = (3 - math.floor(math.log10(size)) for size in (span, abs(number)))
+    places = max(usual, min(own - 1, usual + 3), 0)
+    return print_number(rounding(round(number * 10**places, 6)) / 10**places)
+
+
+def estimate_text(output: Variable, number: float) -> str:
+    return f"{short_estimate(output, number)} {output.unit}".rstrip()
+
+
+def interval_text(output: Variable, low: float, high: float) -> str:
+    """Rounded outward, so that it still holds whatever the exact interval does."""
+    first, last = short_estimate(output, low, math.floor), short_estimate(output, high, math.ceil)
+    return span_text(first if math.isfinite(low) else None, last if math.isfinite(high) else None, output.unit)
+
+
+def span_text(first: str | None, last: str | None, unit: str) -> str:
+    if first and last:
+        return f"{first if first == last else f'{first} to {last}'} {unit}".rstrip()
+    if first or last:
+        return f"{first or last} {unit}".rstrip() + (" or more" if first else " or less")
+    return "unknown"
+
+
+def finite(number: float) -> float | None:
+    return float(number) if math.isfinite(number) else None
 
 
 def degree_word(degree: float) -> str:

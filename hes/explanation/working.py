@@ -12,21 +12,27 @@ from hes.cases.cases import Cases
 from hes.engine.answers import Answers, score_bounds
 from hes.engine.columns import VERDICTS
 from hes.engine.decisive import fires
+from hes.engine.estimates import Estimates
 from hes.engine.graph import Given, Link, Part, Reading, Tally
 from hes.engine.program import Program
 from hes.engine.step import Sheet
-from hes.language.tree import Conclusion, Rule
+from hes.language.tree import Conclusion, Output, Rule
 from hes.network.network import Hybrid
 
 Shares = list[tuple[int, float]]  # Some operands of a node, each with its share of what the node passes down.
 
 
+def output_choices(output: Output) -> tuple[str, ...]:
+    """What rules may conclude of an output: its classes, or its terms."""
+    return output.values or tuple(term.name for term in output.terms)
+
+
 class Voter(NamedTuple):
-    """A rule or default that speaks on a class."""
+    """A rule or default that speaks on a class, or on a term of a numeric output."""
 
     rule: Rule | None
     conclusion: Conclusion
-    choice: int  # The class's position.
+    choice: int  # The position of the class or term.
     node: int | None  # The rule's condition in the graph.
 
 
@@ -60,11 +66,11 @@ class Circuit:
         return {part.name: amount for node, amount in amounts.items() if isinstance(part := parts[node], Given)}
 
     def _voters(self, part: Part, links: list[Link], skipped: int) -> list[Voter]:
-        nodes = self.graph.operands[self.graph.nodes[part]][skipped:]
+        nodes = self.graph.operands[self.graph.nodes[part]][skipped : skipped + len(links)]
         return [self._voter(link.rule, link.conclusion, node) for link, node in zip(links, nodes, strict=True)]
 
     def _voter(self, rule: Rule | None, conclusion: Conclusion, node: int | None) -> Voter:
-        return Voter(rule, conclusion, self.base.outputs[conclusion.name].values.index(conclusion.value), node)
+        return Voter(rule, conclusion, output_choices(self.base.outputs[conclusion.name]).index(conclusion.value), node)
 
 
 class Working:
@@ -91,6 +97,12 @@ class Run:
     rules: Sheet
     network: Sheet | None
     answers: Mapping[str, Answers]
+
+    def estimates(self, output: str, *, network: bool = False) -> Estimates:
+        """Those of a numeric output."""
+        estimates = (self.network.answers if network and self.network else self.answers)[output]
+        assert isinstance(estimates, Estimates)
+        return estimates
 
     def standing(self, output: str) -> tuple[Flags, Flags]:
         """The classes that no decisive rule can rule out, and those that none has ruled out for certain."""

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from hes.language.faults import listed
 from hes.language.printer import print_statement, print_term
 from hes.language.scope import Occurrence, what_is
-from hes.language.shapes import HEDGES, SHAPES
+from hes.language.settings import CHOICES, CONJUNCTIONS, DISJUNCTIONS
+from hes.language.shapes import HEDGES, RARE_HEDGES, SHAPES
 from hes.language.source import fold
 from hes.language.tree import Concept, Input, Rule, RuleBase, Test, Variable
 from hes.language.words import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, scan
@@ -57,7 +58,11 @@ def _offers(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
             return [*_names(base, [*base.variables, *base.concepts]), *_keywords("NOT", "AT LEAST")]
         return _keywords("IS", "AND", "OR", "THEN" if types[0] == "RULE" else "ELSE")
     if types[0] in DECLARATIONS:
-        return _in_declaration(base, types)
+        return _in_declaration(base, tokens)
+    if types[0] == "LOGIC" and len(types) > 1:
+        return _keywords(*{"AND": CONJUNCTIONS, "OR": DISJUNCTIONS}.get(last, ("AND", "OR", *_STATEMENTS)))
+    if phase == "EXPECT" and types[-2:] in (["EQUAL", "NUMBER"], ["MINUS", "NUMBER"]):
+        return _keywords("WITHIN", "CONCLUDED", *_STATEMENTS)
     following = {"THEN": ("IS", "WITH", "BECAUSE"), "EXPECT": ("IS", "CONCLUDED", "UNSETTLED", "UNDECIDED")}
     opening = {
         "RULE": ("IF", "PRIORITY"),
@@ -70,14 +75,21 @@ def _offers(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
     return _keywords(*following.get(phase, opening.get(phase, ())), *_STATEMENTS)
 
 
-def _in_declaration(base: RuleBase, types: list[str]) -> Iterable[Offer]:
+def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
+    types = [token.type for token in tokens]
+    is_number = len(tokens) > 3 and fold(tokens[3].value) == "number"
+    is_estimate = is_number and types[0] == "OUTPUT"
+    if is_estimate and tokens[-1].value.upper() in CHOICES:
+        return _keywords(*CHOICES[tokens[-1].value.upper()])
     if types[-1] == "COLON":
         return _keywords("number", *["yes/no"] * (types[0] == "INPUT"))
     if types[-1] == "EQUAL" and (types[0] != "DERIVED" or types.count("EQUAL") > 1):
-        return [Offer(name, "shape", f"{name}({', '.join(shape.points)})") for name, shape in SHAPES.items()]
-    if types[0] == "DERIVED" and types[-1] not in (*_WORDS, "NUMBER", "RPAR", "RSQB"):
+        shapes = [Offer(name, "shape", f"{name}({', '.join(shape.points)})") for name, shape in SHAPES.items()]
+        return [*shapes, *_names(base, [*base.inputs, *base.derived] if is_estimate else [])]
+    if (is_estimate or types[0] == "DERIVED") and types[-1] not in (*_WORDS, "NUMBER", "RPAR", "RSQB"):
         return _names(base, [*base.inputs, *base.derived])
-    return _keywords("ONLY IF", *CLAUSES, *_STATEMENTS)
+    of_numbers = ["USUALLY", "CLAMPED", "HEIGHT"] * is_number + [*CHOICES, "OTHERWISE"] * is_estimate
+    return _keywords("ONLY IF", *CLAUSES, *of_numbers, *_STATEMENTS)
 
 
 def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:
@@ -87,9 +99,10 @@ def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:
     while types[end - 1] == "COMMA" and end > 2:
         end -= 2
     end = end - 3 if types[max(0, end - 3) : end] == ["ONE", "OF", "LPAR"] else len(types)
-    while end and types[end - 1] in ("NOT", "HEDGE"):
+    while end and (types[end - 1] in ("NOT", "HEDGE") or fold(tokens[end - 1].value) in RARE_HEDGES):
         end -= 1
-    if end < 2 or not (types[end - 1] == "IS" or (types[end - 1] == "EQUAL" and types[0] == "TEST")):
+    is_given = types[0] == "TEST" and "EXPECT" not in types
+    if end < 2 or not (types[end - 1] == "IS" or (types[end - 1] == "EQUAL" and is_given)):
         return None
     return next((each for name, each in base.variables.items() if fold(name) == fold(tokens[end - 2].value)), None)
 
@@ -101,8 +114,10 @@ def _members(variable: Variable, types: list[str]) -> Iterator[Offer]:
     in_condition = "IF" in types and "THEN" not in types
     if types[-1] == "IS" and types[0] != "TEST":
         yield from _keywords("NOT")
-    if in_condition and types[-1] in ("IS", "NOT"):
-        yield from _keywords(*{"number": map(str.upper, HEDGES), "category": ["ONE OF"]}.get(variable.kind, ()))
+    if variable.kind == "number" and types[0] != "TEST" and types[-1] in ("IS", "NOT"):
+        yield from _keywords(*map(str.upper, (*HEDGES, *RARE_HEDGES)))
+    if variable.kind == "category" and in_condition and types[-1] in ("IS", "NOT"):
+        yield from _keywords("ONE OF")
     if isinstance(variable, Input) and types[-1] in ("IS", "NOT", "EQUAL"):
         yield from _keywords("UNKNOWN")
 

@@ -1,6 +1,5 @@
 """The network file: JSON with a format version and the fingerprint of the rules that it was trained for."""
 
-import hashlib
 import json
 from dataclasses import replace
 from typing import Any
@@ -12,10 +11,10 @@ from hes.language.parser import parse_rules
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
 from hes.language.tree import Concept, Default, LogicChoice, Output, Rule, RuleBase, Statement, Term, Variable
+from hes.network.glance import FORMAT, VERSION, checksum
 from hes.network.network import Hybrid, Network
 from hes.network.seen import SeenCases
 
-FORMAT, VERSION = "hes network", 1
 REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
 
 
@@ -23,7 +22,7 @@ def network_text(hybrid: Hybrid) -> str:
     content: dict[str, Any] = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
     content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
     content["seen_cases"] = hybrid.seen.to_text()
-    return json.dumps({**content, "checksum": _checksum(content)}, indent=1) + "\n"
+    return json.dumps({**content, "checksum": checksum(content)}, indent=1) + "\n"
 
 
 def with_network(rules: RuleBase, text: bytes, name: str) -> Hybrid:
@@ -37,7 +36,7 @@ def with_network(rules: RuleBase, text: bytes, name: str) -> Hybrid:
                 f"{name}: this network has format version {content['version']}, from a newer hes. "
                 f"This hes reads up to version {VERSION}. Upgrade hes to open it."
             )
-        if content.pop("checksum") != _checksum(content):
+        if content.pop("checksum") != checksum(content):
             raise ValueError
         is_current = content["network"] and content["rules_fingerprint"] == fingerprint(rules)
         network = Network(_decoded(content["network"], rules)) if is_current else None
@@ -46,10 +45,6 @@ def with_network(rules: RuleBase, text: bytes, name: str) -> Hybrid:
         raise
     except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise NetworkError(f"{name}: this is not a whole network file: it is damaged or cut short. {REMEDY}") from error
-
-
-def _checksum(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, allow_nan=False).encode()).hexdigest()
 
 
 def _encoded(wiring: RuleBase) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Whether a network file is whole and fits its rules, told without loading NumPy."""
+"""The marks of a network file, which tell without loading NumPy whether it is whole and fits its rules."""
 
 import hashlib
 import json

@@ -12,9 +12,8 @@ from hes.language.edits import with_network_file
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase
 from hes.network.file import REMEDY, network_text, with_network
+from hes.network.glance import MAX_MEGABYTES
 from hes.network.network import Hybrid
-
-MAX_MEGABYTES = 200
 
 
 def paired(rules: RuleBase, path: files.PathLike) -> Hybrid:

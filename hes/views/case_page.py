@@ -2,15 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from hes.engine.shapes import membership
-from hes.explanation.structure import Explanation, Finding, Node, OutputExplanation, Reason, descend
+from hes.explanation.layout import changes_heading
+from hes.explanation.sketch import legend, sketch
+from hes.explanation.structure import (
+    EstimateExplanation,
+    Explanation,
+    Finding,
+    Node,
+    OutputExplanation,
+    Reason,
+    descend,
+)
 from hes.explanation.wording import degree_text
 from hes.language.tree import RuleBase, Variable
 from hes.views.chain_picture import Picture, chain_picture
+from hes.views.estimate_figure import Figure, estimate_figure
 from hes.views.pages import about, render
 from hes.views.plots import Plot, term_plot, window
 
@@ -66,19 +77,15 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ClassSection:
-    """What a page shows of an output with classes."""
+class Section:
+    """What a page shows of any output."""
 
     why: OutputExplanation
+    is_estimate: ClassVar[bool] = False
 
-    def votes(self) -> dict[str, list[Vote]]:
-        """By class, the best first."""
-        longest = max([1.0, *(abs(each.contribution) for each in self.why.reasons)])
-        ranked = sorted(self.why.scores, key=lambda name: (name != self.why.rules_answer, -self.why.scores[name]))
-        votes: dict[str, list[Vote]] = {name: [] for name in ranked}
-        for reason in self.why.reasons:
-            votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest))
-        return votes
+    @property
+    def changes_heading(self) -> str:
+        return changes_heading(self.why)
 
     def why_not(self) -> list[str]:
         """The sentences on the class that the user asked about."""
@@ -104,6 +111,33 @@ class ClassSection:
                 yield from map(Step._make, descend(self.why.chain, start, seen))
 
 
+class ClassSection(Section):
+    def votes(self) -> dict[str, list[Vote]]:
+        """By class, the best first."""
+        longest = max([1.0, *(abs(each.contribution) for each in self.why.reasons)])
+        ranked = sorted(self.why.scores, key=lambda name: (name != self.why.rules_answer, -self.why.scores[name]))
+        votes: dict[str, list[Vote]] = {name: [] for name in ranked}
+        for reason in self.why.reasons:
+            votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest))
+        return votes
+
+
+@dataclass(frozen=True)
+class EstimateSection(Section):
+    why: EstimateExplanation
+    output: Variable
+    is_estimate: ClassVar[bool] = True
+
+    def figure(self) -> Figure | None:
+        return estimate_figure(self.why, self.output)
+
+    def sketch(self) -> list[str]:
+        return sketch(self.why)
+
+    def legend(self) -> str:
+        return legend(self.why)
+
+
 class CasePages:
     """Writes the pages of one base."""
 
@@ -115,7 +149,12 @@ class CasePages:
             f"case{self.suffix}",
             explanation=explanation,
             origin=origin,
-            sections=[ClassSection(each) for each in explanation.values()],
+            sections=[
+                EstimateSection(each, self.base.outputs[name])
+                if isinstance(each, EstimateExplanation)
+                else ClassSection(each)
+                for name, each in explanation.items()
+            ],
             plots=list(_plots(self.base, explanation)),
             **self.about,
         )

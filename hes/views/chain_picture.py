@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hes.engine.answers import TOLERANCE
-from hes.explanation.structure import Node, OutputExplanation
+from hes.explanation.structure import EstimateExplanation, Node, OutputExplanation, Pull
 from hes.explanation.wording import degree_text
 
 ROW = 46  # Pixels. Across, positions are in percent.
@@ -87,12 +87,15 @@ def _votes(output: OutputExplanation) -> Iterator[tuple[str, Branch, int | None]
             effect = "rules out" if ruling.against else "decides"
             yield ruling.class_, Branch("rule", ruling.rule, effect, 1.5, ruling.against), ruling.node
     for reason in output.reasons:
-        if abs(reason.contribution) > TOLERANCE:
-            branch = Branch("rule", reason.rule or "default", reason.shown, abs(reason.contribution), reason.against)
+        size = reason.low if isinstance(reason, Pull) else abs(reason.contribution)
+        if size > TOLERANCE:
+            branch = Branch("rule", reason.rule or "default", reason.shown, size, reason.against)
             yield reason.class_, branch, reason.node
 
 
 def _class_branch(output: OutputExplanation, name: str) -> Branch:
+    if isinstance(output, EstimateExplanation):
+        return Branch("class", name, f"strength {output.shown_scores[name]}")
     kind = "answer" if name == output.conclusion else "class"
     return Branch(kind, name, "ruled out" if name in output.ruled_out else f"score {output.shown_scores[name]}")
 

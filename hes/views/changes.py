@@ -8,9 +8,11 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hes.analysis.changes import Change, grouped
+from hes.analysis.estimate_errors import Errors
 from hes.counting import counted
 from hes.language.printer import quoted
 from hes.language.tree import Value
+from hes.views.figures import amount
 from hes.views.terminal import table
 
 if TYPE_CHECKING:
@@ -76,17 +78,29 @@ def _answer(value: Value, absent: str) -> str:
     return absent if value is None else value if isinstance(value, str) else f"{value:.6g}"
 
 
+def mean_error(errors: Errors | None) -> str:
+    """With the number of cases that have no estimate, since a base could lower it by not answering."""
+    if errors is None:
+        return ""
+    return amount(errors.mae) + f" ({errors.unanswered:,} left out)" * bool(errors.unanswered)
+
+
 def show_comparison(console: Console, comparison: "Comparison", count: int) -> None:
     """Which of `count` cases change their answer."""
     changed, name = comparison.changed, comparison.output
     console.print(f"\n{name}: the answer changes in {len(changed):,} of {counted(count, 'case')}.", style="bold")
     if comparison.other_verdicts:
         console.print(f"The answer stays but the verdict changes in {comparison.other_verdicts:,}.")
+    fixed, broken = (sum(case.effect == word for case in changed) for word in ("fixed", "broken"))
     if comparison.accuracy_before is not None and comparison.accuracy_after is not None:
-        fixed, broken = (sum(case.effect == word for case in changed) for word in ("fixed", "broken"))
         console.print(
             f"Accuracy on these cases: {comparison.accuracy_before:.1%} → {comparison.accuracy_after:.1%} "
             f"({fixed:,} fixed, {broken:,} broken)."
+        )
+    if comparison.errors_before and comparison.errors_after:
+        console.print(
+            f"Mean error on these cases: {mean_error(comparison.errors_before)} → "
+            f"{mean_error(comparison.errors_after)}. It falls noticeably in {fixed:,}, and rises in {broken:,}."
         )
     if not changed:
         return

@@ -4,24 +4,27 @@ Single tests are lines inside their rule's box. As nodes that rules share, they 
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from hes.analysis.firings import term_strengths
 from hes.cases.cases import Cases
 from hes.cases.values import given_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
+from hes.engine.estimates import Estimates
 from hes.engine.graph import Link, Part, Reading
 from hes.errors import SettingError, did_you_mean
-from hes.explanation.wording import degree_text, fixed, value_text
-from hes.language.conditions import And, AtLeast, Condition, Holds, Junction, Leaf, Not, names_in
-from hes.language.printer import print_condition, print_formula, print_number
+from hes.explanation.wording import degree_text, estimate_text, fixed, interval_text, value_text
+from hes.explanation.working import output_choices
+from hes.language.conditions import And, AtLeast, Condition, HasTerm, Holds, Junction, Leaf, Not, names_in
+from hes.language.printer import print_condition, print_formula, print_number, print_term
 from hes.language.source import fold
 from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.network import Hybrid
 
 Kind = Literal["rule", "part", "concept", "derived", "default", "class", "output"]
 State = Literal["plain", "holds", "open", "fails"]  # In a case. Without one, everything is plain.
-Target = tuple[str, str | None]  # A concept, derived number or output, and maybe one of its classes.
+Target = tuple[str, str | None]  # A concept, derived number or output, and maybe one of its classes or terms.
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,7 @@ def diagram_of(hybrid: Hybrid, conclusion: str | None = None, case: Cases | None
 
 
 def _target(base: RuleBase, wanted: str) -> Target:
-    classes = [(name, value) for name, output in base.outputs.items() for value in output.values]
+    classes = [(name, value) for name, output in base.outputs.items() for value in output_choices(output)]
     targets: dict[str, Target] = {name: (name, None) for name in (*base.outputs, *base.concepts)}
     targets |= {f"{name}{link}{value}": (name, value) for name, value in classes for link in ("=", " = ", " IS ")}
     found = [target for text, target in targets.items() if fold(text) == fold(wanted)]
@@ -79,6 +82,10 @@ def _target(base: RuleBase, wanted: str) -> Target:
         hint = did_you_mean(wanted, [*targets, *(value for _, value in classes)])
         raise SettingError(f"There is no output, class or concept called {wanted}.{hint}")
     return found[0]
+
+
+def _graded(text: str, low: float, high: float) -> Line:
+    return Line(text, degree_text(low, high), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails")
 
 
 class _Blank:
@@ -105,10 +112,7 @@ class _Degrees(_Blank):
         self.answers, self.given = hybrid.answer(case), given_values(hybrid.rules, case, 0)
 
     def part(self, text: str, part: Part) -> Line:
-        low, high = self._bounds(part)
-        return Line(
-            text, degree_text(low, high), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails"
-        )
+        return _graded(text, *self._bounds(part))
 
     def test(self, condition: Condition) -> Line:
         name, text = names_in(condition)[0], print_condition(condition)
@@ -124,6 +128,8 @@ class _Degrees(_Blank):
 
     def outcome(self, name: str, value: str | None) -> Line:
         answers = self.answers[name]
+        if isinstance(answers, Estimates):
+            return self._estimate(answers) if value is None else self._term(name, value)
         values, answer = answers.output.values, int(answers.answer[0])
         if value is None:
             verdict = Verdict(answers.verdict[0])
@@ -133,6 +139,18 @@ class _Degrees(_Blank):
             return Line(value, "ruled out", "fails")
         state: State = "holds" if at == answer and answers.proved[0] else "plain"
         return Line(value, f"score {fixed(float(answers.scores[at, 0]))}", state)
+
+    def _estimate(self, estimates: Estimates) -> Line:
+        output, verdict = estimates.output, Verdict(estimates.verdict[0])
+        if verdict is Verdict.UNSETTLED:
+            return Line(output.name, f"unsettled: {interval_text(output, *estimates.bounds[:, 0])}")
+        if verdict is Verdict.CONCLUDED:
+            return Line(output.name, f"concluded: {estimate_text(output, estimates.value[0])}")
+        return Line(output.name, verdict.word)
+
+    def _term(self, name: str, term: str) -> Line:
+        low, high = term_strengths(self.sheet.firings[name])[term][[0, -1], 0].tolist()
+        return _graded(term, low, high)
 
     def _bounds(self, part: Part) -> tuple[float, float]:
         bounds = self.sheet.table[self.program.row(part), :, 0]
@@ -171,19 +189,32 @@ class _Drawing:
             elif name in self.base.derived:
                 box = self._box("derived", self.words.derived(name), print_formula(self.base.derived[name].formula))
             else:
-                box = self._box("output" if value is None else "class", self.words.outcome(name, value))
+                box = self._box(
+                    "output" if value is None else "class", self.words.outcome(name, value), self._note(target)
+                )
             self.targets[target] = box
             self.waiting.append(target)
         return self.targets[target]
+
+    def _note(self, target: Target) -> str:
+        """How a numeric output is estimated, or what one of its terms stands for."""
+        output, value = self.base.outputs[target[0]], target[1]
+        if not output.terms:
+            return ""
+        if value is None:
+            return output.settings.method.replace("_", " ")
+        return print_term(replace(output.term(value), name="x")).removeprefix("x ")
 
     def _connect(self, name: str, value: str | None) -> None:
         box = self.targets[name, value]
         if box.kind == "derived":
             self._feed(names_in(self.base.derived[name].formula), box)
         elif box.kind == "output":
-            for each in self.base.outputs[name].values:
+            for each in output_choices(self.base.outputs[name]):
                 self._arrow(self._target_box((name, each)), box)
         else:
+            terms = self.base.outputs[name].terms if value else ()
+            self._feed([used for t in terms if t.name == value and t.formula for used in names_in(t.formula)], box)
             defaults = [Link(None, 0, each.conclusion) for each in self.base.defaults if each.conclusion.name == name]
             for link in (*self.graph.decisive.get(name, ()), *self.graph.votes.get(name, ()), *defaults):
                 if link.conclusion.value == value:
@@ -200,7 +231,8 @@ class _Drawing:
         source = self._rule_box(rule) if rule else self._box("default", Line("DEFAULT"))
         against, decisive = conclusion.against, bool(rule and rule.standing == "decisive")
         label = ("rules out" if against else "decides") if decisive else "−" * against + print_number(conclusion.weight)
-        arrow = Arrow(source.number, target.number, None, label * (label != "1"), against, decisive, source.title.state)
+        label = " ".join([*conclusion.hedges, label * (label != "1")]).strip()
+        arrow = Arrow(source.number, target.number, None, label, against, decisive, source.title.state)
         self.diagram.arrows.append(arrow)
 
     def _rule_box(self, rule: Rule) -> Box:
@@ -225,7 +257,10 @@ class _Drawing:
             inner = _unnegated(operand)[1]
             if isinstance(inner, Leaf):
                 box.lines.append(self.words.test(operand))
-                self._feed([inner.name], box, line)
+                if isinstance(inner, HasTerm) and inner.name in self.base.outputs:
+                    self._arrow(self._target_box((inner.name, inner.term)), box, line)
+                else:
+                    self._feed([inner.name], box, line)
             else:
                 box.lines.append(self.words.part("( … )", operand))
                 self._arrow(self._condition_box("part", "", operand), box, line)

@@ -7,10 +7,11 @@ from rich.table import Table
 from rich.text import Text
 
 from hes.analysis.class_evaluation import Accuracy, Calibration, ClassEvaluation
+from hes.analysis.estimate_errors import Errors, EstimateEvaluation
 from hes.analysis.evaluation import Evaluation
 from hes.analysis.rule_records import RuleRecord
 from hes.counting import counted
-from hes.views.figures import percent
+from hes.views.figures import amount, percent
 from hes.views.terminal import console, table
 
 _MOST_COLUMNS = 6  # With more classes, the confusion matrix is written as a list.
@@ -25,8 +26,8 @@ _AGREEMENT = "One was made from the other, so agreement shows a faithful transla
 def show_evaluation(evaluation: Evaluation) -> None:
     screen = console()
     for name, each in evaluation.outputs.items():
-        screen.print(Text(f"{name}: {_scope(each.rules.total, evaluation.cases)}", style="bold"))
-        screen.print(Group(*_class_output(each)))
+        screen.print(Text(f"{name}: {_scope(each.labelled, evaluation.cases)}", style="bold"))
+        screen.print(Group(*_class_output(each) if isinstance(each, ClassEvaluation) else _numeric_output(each)))
     screen.print(Group(*_rules(evaluation.rules, name_outputs=len(evaluation.outputs) > 1)))
 
 
@@ -50,6 +51,31 @@ def _class_output(evaluation: ClassEvaluation) -> Iterator[RenderableType]:
         yield f"Rules and network agree on {percent(evaluation.agreement)} of the cases. {_AGREEMENT}"
     if evaluation.calibration:
         yield from _calibration(evaluation.calibration)
+
+
+def _numeric_output(evaluation: EstimateEvaluation) -> Iterator[RenderableType]:
+    rules, unit = evaluation.rules, evaluation.output.unit
+    if rules.estimated:
+        made = table(f"error in {unit}" if unit else "error", ">mean (MAE)", ">RMSE", ">largest", ">bias", ">cases")
+        made.add_row("Rules", *_errors(rules), style="bold")
+        if 0 < evaluation.unseen.estimated < rules.estimated:
+            made.add_row("Rules, on cases not in training", *_errors(evaluation.unseen))
+        if evaluation.network:
+            made.add_row("Network", *_errors(evaluation.network))
+        made.add_row("Always the mean outcome", *_errors(evaluation.mean_guess._replace(bias=0.0)))
+        yield made
+    if rules.unanswered:
+        yield f"The rules give no estimate in {counted(rules.unanswered, 'case')}, which the errors leave out.\n"
+    made = table("verdict", ">cases", ">share", ">mean error", title="By verdict")
+    for word, each in evaluation.verdicts.items():
+        made.add_row(word, f"{each.cases:,}", percent(each.share), amount(each.mae))
+    yield made
+    if evaluation.agreement is not None:
+        yield f"The network is within the margin of {percent(evaluation.agreement)} of the estimates. {_AGREEMENT}"
+
+
+def _errors(errors: Errors) -> list[str]:
+    return [*map(amount, (errors.mae, errors.rmse, errors.largest_error, errors.bias)), f"{errors.estimated:,}"]
 
 
 def _headline(evaluation: ClassEvaluation) -> Table:
@@ -129,15 +155,21 @@ def _rules(records: Sequence[RuleRecord], *, name_outputs: bool) -> Iterator[Ren
     if not records:
         return
     worst = sorted(range(len(records)), key=lambda at: (-(records[at].breaks or 0), -(records[at].wrong or 0)))
-    made = table("rule", "concludes", ">fires", ">right", ">wrong", ">fixes", ">breaks", title="By rule")
+    has_classes = any(record.right is not None for record in records)
+    has_estimates = any(record.right is None and record.fixes is not None for record in records)
+    columns = ["fires", *["right", "wrong"] * (has_classes or not has_estimates), "fixes", "breaks"]
+    made = table("rule", "concludes", *(f">{column}" for column in columns), title="By rule")
     made.padding = 0  # Leaves the room to the names.
     for record in (records[at] for at in sorted(worst[:_MOST_RULES])):
-        counts = record.fires, record.right, record.wrong, record.fixes, record.breaks
+        counts = (getattr(record, column) for column in columns)
         made.add_row(
             record.rule, _conclusion(record, name_outputs), *("" if count is None else f"{count:,}" for count in counts)
         )
     yield made
-    yield "Fixes: cases that would be answered wrongly without that vote. Breaks: the reverse."
+    if has_classes:
+        yield "Fixes: cases that would be answered wrongly without that vote. Breaks: the reverse."
+    if has_estimates:
+        yield "A rule fixes an estimate if its error would be noticeably larger without it, and breaks it if smaller."
     if len(records) > _MOST_RULES:
         yield f"These are the {_MOST_RULES} of {len(records):,} that do most harm. With --json you get them all."
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.shapes import landmarks, membership
+from hes.explanation.corners import corners_of
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Term
 
@@ -61,7 +62,7 @@ class Plot:
 
 def window(terms: Iterable[Term], limits: Span | None, marked: Iterable[float] = ()) -> Span:
     """A stretch of a number's scale that shows where its terms change, and any marked values."""
-    corners = [float(corner) for term in terms for corner in _corners(term)]
+    corners = [float(corner) for term in terms for corner in corners_of(term)]
     low, high = _padded(min(corners), max(corners), 0.35)
     reach = _padded(min(low, *marked, high), max(low, *marked, high), 0.05)
     low = reach[0] if any(each < low for each in marked) else low
@@ -72,8 +73,8 @@ def window(terms: Iterable[Term], limits: Span | None, marked: Iterable[float] =
 
 
 @lru_cache(maxsize=1024)
-def term_plot(terms: tuple[Term, ...], across: Span) -> Plot:
-    axes = Axes(across)
+def term_plot(terms: tuple[Term, ...], across: Span, up: Span = (0.0, 1.0)) -> Plot:
+    axes = Axes(across, up)
     samples = [_samples(term, across) for term in terms]
     return Plot.of(axes, (axes.curve(t.name, xs, membership(t, xs)) for t, xs in zip(terms, samples, strict=True)))
 
@@ -88,22 +89,9 @@ def series_plot(series: Mapping[str, Sequence[float]]) -> Plot:
     return Plot.of(axes, (axes.curve(label, range(len(each)), each) for label, each in lines.items()))
 
 
-@lru_cache(maxsize=1024)
-def _corners(term: Term) -> Floats:
-    """Values that span the stretch where a term changes. A curve has no corners, so it is probed ever further out."""
-    marks = np.array([each for each in landmarks(term) if math.isfinite(each)])
-    if term.shape in STRAIGHT:
-        return marks
-    steps = np.geomspace(1e-12, 1e12, 600)
-    probes = np.sort(np.add.outer(marks, np.concatenate([-steps, [0], steps])), axis=None)
-    degrees = membership(term, probes)
-    left, right = (probes[np.abs(degrees - far) > 0.03] for far in degrees[[0, -1]])
-    return np.linspace(left[0], right[-1], 61) if len(left) and len(right) else marks
-
-
 def _samples(term: Term, across: Span) -> Floats:
     """Each corner and a step to either side of it, so that a vertical edge is drawn upright."""
-    corners = _corners(term)
+    corners = corners_of(term)
     beside = [np.nextafter(corners, side) for side in (-np.inf, np.inf) if len(set(corners)) < len(corners)]
     tails = np.linspace(*across, 2 if term.shape in STRAIGHT else 21)
     return np.unique(np.clip(np.concatenate([tails, corners, landmarks(term), *beside]), *across))

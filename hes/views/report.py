@@ -16,7 +16,7 @@ from hes.cases.survey import Survey
 from hes.errors import CaseError
 from hes.explanation.explanation import Explainer
 from hes.explanation.similar import PastCases
-from hes.explanation.structure import Explanation, OutputExplanation
+from hes.explanation.structure import EstimateExplanation, Explanation, OutputExplanation
 from hes.network.network import Hybrid
 from hes.views.case_page import CasePages, Origin
 from hes.views.pages import format_of, render
@@ -106,15 +106,24 @@ class Report:
 def _entry(origin: Origin, explanation: Explanation) -> Entry:
     """With several outputs, a case is as urgent as the most urgent of them."""
     worst = min(explanation.values(), key=lambda output: URGENCY.index(output.verdict))
-    steps = [output.advice or "" for output in explanation.values()] if worst.conclusion else worst.suggestions[:1]
+    steps = (
+        [output.advice or "" for output in explanation.values()]
+        if worst.conclusion is not None
+        else worst.suggestions[:1]
+    )
     return Entry(URGENCY.index(worst.verdict), origin, list(map(_answer, explanation.values())), " ".join(steps))
 
 
 def _answer(output: OutputExplanation) -> str:
     """Only a conclusion stands alone, so that a leaning never passes for one."""
+    rules, network = str(output.rules_answer), str(output.network_answer)
+    if isinstance(output, EstimateExplanation):
+        rules, network = output.shown, output.shown_network
+        if output.interval and output.interval != (None, None):
+            return f"(unsettled: {rules})"
     if output.verdict == "disputed":
-        return f"rules: {output.rules_answer}; network: {output.network_answer}"
-    return f"({output.verdict})" if output.conclusion is None else output.conclusion
+        return f"rules: {rules}; network: {network}"
+    return f"({output.verdict})" if output.conclusion is None else rules
 
 
 def _id_position(table: CaseTable, heading: str | None) -> int | None:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from rich.console import Console
 
 from hes.analysis.changes import Change
-from hes.analysis.effects import Results
+from hes.analysis.effects import Result, Results
 from hes.errors import HesError
 from hes.refinement.review import Decision, Review, offered_text
-from hes.views.changes import show_group
+from hes.views.changes import mean_error, show_group
 from hes.views.terminal import table
 from hes.views.text import printable
 
@@ -57,9 +57,9 @@ def _carry_out(console: Console, review: Review, number: int, answer: str) -> bo
         return False
     if answer != "accept" and review.undecided:
         for result in review.results(review.rules()).values():
-            if result.accuracy is not None:
-                name = result.answers.output.name
-                console.print(f"If you accept the rest, the accuracy for {name} is {result.accuracy:.1%}.", style="dim")
+            if result.labelled:
+                outlook = f"the {_measure(result)} for {result.answers.output.name} is {_figure(result)}"
+                console.print(f"If you accept the rest, {outlook}.", style="dim")
     return True
 
 
@@ -95,19 +95,34 @@ def show_outcome(console: Console, review: Review, accepted: Results) -> None:
     tally = ", ".join(f"{counts[word]:,} {word}" for word in ("accepted", "edited", "rejected"))
     console.print(f"Changes: {tally}." if review.groups else "There was no change to review.", style="bold")
     old, proposed = review.results(review.old), review.results(review.new)
-    listing, worse = table("accuracy on these cases", ">old", ">proposed", ">yours"), []
-    for key, result in accepted.items():
-        if result.accuracy is not None:
-            was, offered = (side[key].accuracy if key in side else None for side in (old, proposed))
-            shares = ("" if share is None else f"{share:.1%}" for share in (was, offered, result.accuracy))
-            listing.add_row(result.answers.output.name, *shares)
-            worse += [result.answers.output.name] * (result.accuracy < (was or 0))
+    labelled = {key: result for key, result in accepted.items() if result.labelled}
+    measures = " or ".join(dict.fromkeys(map(_measure, labelled.values())))
+    listing = table(f"{measures} on these cases", ">old", ">proposed", ">yours")
+    for key, result in labelled.items():
+        listing.add_row(result.answers.output.name, *map(_figure, (old.get(key), proposed.get(key), result)))
+    worse = [each.answers.output.name for key, each in labelled.items() if key in old and _is_worse(each, old[key])]
     if listing.rows:
         console.print(listing)
-        console.print("If the proposal was fitted to these cases, expect less on new ones.", style="dim")
+        console.print("If the proposal was fitted to these cases, expect it to do worse on new ones.", style="dim")
     if worse:
         console.print(
             f"What you accepted is less accurate than the old rules for {', '.join(worse)}. Refinement fits weights "
             "together, so some of its changes may not work without the others. Review again, or run hes refine on it.",
             style="yellow",
         )
+
+
+def _measure(result: Result) -> str:
+    return "mean error" if result.estimate_errors else "accuracy"
+
+
+def _figure(result: Result | None) -> str:
+    if result is None:
+        return ""
+    return mean_error(result.estimate_errors) if result.accuracy is None else f"{result.accuracy:.1%}"
+
+
+def _is_worse(result: Result, old: Result) -> bool:
+    if (now := result.estimate_errors) and (was := old.estimate_errors):
+        return (now.unanswered, now.mae or 0) > (was.unanswered, was.mae or 0)
+    return (result.accuracy or 0) < (old.accuracy or 0)

@@ -84,6 +84,13 @@ async def test_faults_then_weak_spots(client):
         ("RULE r: IF age IS old THEN flu IS ", ["no", "yes", "NOT"]),
         ('TEST "🤒": GIVEN skin = ', ["clear", "rash", "UNKNOWN"]),
         ("INPUT x: number low = ", ["rising", "falling"]),
+        ("OUTPUT y: number 0 .. 9 METHOD ", ["centroid", "bisector"]),
+        ("OUTPUT y: number 0 .. 9 AGGREGATION m", ["max", "probabilistic"]),
+        ("OUTPUT y: number 0 .. 9 low = 2 * ", ["age", "skin"]),
+        ("OUTPUT y: number low = 2\nRULE r: IF age IS old THEN y IS ", ["low", "NOT", "VERY"]),
+        ("RULE r: IF age IS EXTREMELY ", ["old"]),
+        ('TEST "t": GIVEN age = 3 EXPECT y = 2 ', ["WITHIN"]),
+        ("LOGIC minmax AND ", ["min", "product"]),
         ("# RULE r: IF ", []),
     ],
 )

@@ -36,6 +36,15 @@ def test_each_verdict_is_told_in_words_and_each_bar_has_its_votes_length(cli, wa
     assert [round(width / widths[0], 1) for width in widths] == [1, 0.8, 0.4, 0.2]
 
 
+def test_the_pointer_of_an_estimate_stands_in_its_shape(cli, tmp_path, visit):
+    base, case = KNOWLEDGE.parent / "examples" / "greenhouse.rules", "temperature,humidity,soil_moisture\n23,50,\n"
+    cli("report", base, "-", "--case", 1, "-o", tmp_path / "page.html", input=case)
+    page = visit(tmp_path / "page.html")
+    shape, pointer = (page.locator(f".estimate .{part}").first.bounding_box() for part in ("known", "mark"))
+    assert abs(shape["x"] + shape["width"] / 2 - pointer["x"] - pointer["width"] / 2) < 1
+    assert page.locator(".estimate .interval").count() == 1
+
+
 def test_a_page_with_several_outputs_prints_without_overflow(cli, tmp_path, visit):
     folder = KNOWLEDGE / "machine"
     cli("report", folder / "machine.rules", folder / "cases.csv", "--case", 4, "-o", tmp_path / "page.html")

@@ -3,6 +3,8 @@ syntax case ignore
 syntax keyword hesStatement CONCEPT DECISIVE DEFAULT DERIVED INPUT LOCKED LOGIC NETWORK OUTPUT RULE TEST TITLE
 syntax keyword hesKeyword ASK ELSE COLUMN CODES BLANK PROTECTED COST ADVICE NEEDS MARGIN CALIBRATION FIRST ONLY
 syntax keyword hesKeyword PRIORITY IF THEN WITH BECAUSE IS NOT AND OR LEAST OF UNKNOWN GIVEN EXPECT CONCLUDED UNSETTLED UNDECIDED VERY SOMEWHAT
+syntax keyword hesKeyword EXTREMELY SELDOM HIGHLY SLIGHTLY WITHIN METHOD IMPLICATION AGGREGATION HEDGING USUALLY CLAMPED OTHERWISE
+syntax match hesKeyword "\<HEIGHT\ze\s\+[.0-9]"
 syntax match hesKeyword "\<ONE\ze\s\+OF\>\|\<AT\ze\s\+LEAST\>"
 syntax match hesNumber "\<\d\+\(\.\d\+\)\?\>"
 syntax region hesString start=+"+ skip=+\\.+ end=+"+ oneline

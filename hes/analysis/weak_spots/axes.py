@@ -73,7 +73,7 @@ class Line:
         # An estimate is not bound to its output's range.
         self.possible = possible = (-math.inf, math.inf) if isinstance(variable, Output) else variable.possible
         corners = (point for term in variable.terms for point in outline(term) or ())
-        self._points = sorted({-math.inf, math.inf, *corners, *thresholds, *possible})
+        self._points = sorted({-math.inf, math.inf, *corners, *thresholds, *possible, *(variable.usual or ())})
         self._cells = {point: 2 * position for position, point in enumerate(self._points)}
         self.known = (1 << self._cells[math.inf]) - 2
         self.known = self.between(*possible)

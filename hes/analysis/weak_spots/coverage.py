@@ -9,7 +9,7 @@ from operator import or_
 from typing import TYPE_CHECKING
 
 from hes.analysis.weak_spots.axes import Line, outline, runs
-from hes.analysis.weak_spots.claims import FALSE, Within, all_of, search
+from hes.analysis.weak_spots.claims import FALSE, Claim, Within, all_of, search, within
 from hes.analysis.weak_spots.examples import Suspicion
 from hes.analysis.weak_spots.finding import Finding, Severity, place_of
 from hes.analysis.weak_spots.regions import Regions
@@ -81,15 +81,20 @@ def _at_odds(regions: Regions, condition: Condition) -> tuple[str, str] | None:
 
 
 def _defaulted(base: RuleBase) -> set[str]:
-    """The outputs that have an answer even where no rule fires."""
+    """The outputs that have an answer even where no rule's condition holds."""
     estimates = {name for name, output in base.outputs.items() if output.otherwise is not None}
+    denied = {each.name for rule in base.rules.values() for each in rule.conclusions if each.against}
+    estimates |= {
+        name for name in denied if base.outputs[name].terms and base.outputs[name].settings.hedging == "strength"
+    }
     return estimates | {default.conclusion.name for default in base.defaults}
 
 
 def gaps(regions: Regions) -> Iterator[Suspicion]:
     """Stretches between a number's terms where none of them holds."""
     base = regions.base
-    undefaulted = needed_by(base, base.outputs.keys() - _defaulted(base))
+    # Systems that estimate a number often leave a gap on purpose, for other rules to fill. `silences` checks that.
+    undefaulted = needed_by(base, {name for name, each in base.outputs.items() if each.values} - _defaulted(base))
     tested = {test.name for test in regions.tests if isinstance(test, HasTerm)} - base.outputs.keys()
     for name, variable in base.variables.items():
         axis, shapes = regions.axes[name], [outline(term) for term in variable.terms]
@@ -132,7 +137,8 @@ def silences(votes: Votes) -> Iterator[Suspicion]:
         if name in defaulted or not votes.about[name]:
             continue
         rules = concluding[name]
-        box = search(all_of(votes.regions.none(rule.condition) for rule in rules), effort=500_000).box
+        silent = [votes.regions.none(rule.condition) for rule in rules]
+        box = search(all_of([*silent, *_usual_values(votes.regions, name)]), effort=500_000).box
         if box is not None:
             message = f"There are cases in which no rule for {print_name(name)} fires, so they stay undecided."
             remedy = "Add a rule for such cases" + (
@@ -140,6 +146,14 @@ def silences(votes: Votes) -> Iterator[Suspicion]:
             )
             finding = Finding("nothing fires", "warning", name, place_of(output), message, remedy)
             yield Suspicion(finding, [box], partial(_is_silent, rules), name, follows=True)
+
+
+def _usual_values(regions: Regions, output: str) -> Iterator[Claim]:
+    """Rules need not cover what lies outside an input's `USUALLY`."""
+    needed = needed_by(regions.base, [output])
+    for name, variable in regions.base.inputs.items():
+        if name in needed and variable.usual and isinstance(axis := regions.axes[name], Line):
+            yield within(name, axis.between(*variable.usual))
 
 
 def _is_silent(rules: list[Rule], trial: "Trial") -> str | None:

@@ -40,7 +40,7 @@ def _with_one_condition(base: RuleBase, about: list[Vote]) -> Iterator[Finding]:
         if (
             twin := earlier.setdefault((vote.target, vote.conclusion.hedges, vote.rule.priority), vote)
         ).rule is not vote.rule:
-            twice = " So the same evidence counts twice." * (base.logic == "additive" and not vote.decisive)
+            twice = " So the same evidence counts twice." * (_adds_up(base, vote.conclusion) and not vote.decisive)
             message = f"duplicates {cited(twin.rule)}: it has the same condition, and also concludes"
             remedy = "Keep one of the two, with the weight that you mean."
             yield _finding("duplicate", vote, f"{message} {_said(vote.conclusion)}.{twice}", remedy)
@@ -50,6 +50,11 @@ def _with_one_condition(base: RuleBase, about: list[Vote]) -> Iterator[Finding]:
                 f"and the other {_said(rival.conclusion)}."
             )
             yield _finding("contradictory", vote, message, "Remove one, or add the condition that tells them apart.")
+
+
+def _adds_up(base: RuleBase, conclusion: Conclusion) -> bool:
+    output = base.outputs.get(conclusion.name)
+    return output.settings.aggregation == "sum" if output and output.terms else base.logic == "additive"
 
 
 def _opposed(first: Vote, second: Vote) -> bool:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from hes.cli.chosen_case import set_option
 from hes.cli.loading import open_base
 
 _INTERRUPTED = 130  # What a shell reports for Ctrl-C.
@@ -13,13 +14,11 @@ _INTERRUPTED = 130  # What a shell reports for Ctrl-C.
 @click.command("consult")
 @click.argument("base_path", metavar="BASE", type=click.Path(path_type=Path, readable=False))
 @click.option("--load", "saved", metavar="FILE", help="Start from a case that a consultation saved.")
-@click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An answer that is known already.")
+@set_option
 @click.option("--quick", is_flag=True, help="Stop once the network agrees so far, though more might change that.")
 @click.option("--json", "as_json", is_flag=True, help="Talk in lines of JSON, for other programs.")
 def command(base_path: Path, saved: str | None, settings: tuple[str, ...], quick: bool, as_json: bool) -> None:
     """Answer one case by questions, asking only what can matter. Type help at any question."""
-    if bad := [each for each in settings if "=" not in each]:
-        raise click.UsageError(f"--set takes NAME=VALUE, such as age=63, not {bad[0]!r}.")
     from hes.cli.consultation.dialogue import Dialogue, Reply
     from hes.cli.consultation.doors import Door, JsonDoor, TextDoor
     from hes.explanation.typed import parse_settings

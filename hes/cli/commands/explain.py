@@ -5,25 +5,20 @@ import gc
 import json
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
+from hes.cli.chosen_case import case_from, case_number_option, set_option
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, open_cases
-from hes.errors import CaseError
-
-if TYPE_CHECKING:
-    from hes.cases.cases import Cases
-    from hes.cases.reader import CaseTable
-    from hes.language.tree import RuleBase
 
 
 @click.command("explain")
 @click.argument("base_path", metavar="BASE", type=click.Path(path_type=Path, readable=False))
 @click.argument("rest", metavar="[CASES]", nargs=-1)
-@click.option("--case", "number", type=int, metavar="N", help="The case of CASES to explain, counted from 1.")
-@click.option("--set", "settings", multiple=True, metavar="NAME=VALUE", help="An input's value. Give one or more.")
+@case_number_option
+@set_option
 @click.option("--why-not", metavar="CLASS", help="Say what stopped this class.")
 @click.option("--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes.")
 @click.option("--depth", type=click.IntRange(0), default=0, metavar="N", help="Trace each vote through N levels.")
@@ -58,10 +53,10 @@ def command(
     is_own_file = similar is not None and source is not None and Path(similar).resolve() == Path(source).resolve()
     past = table if is_own_file else None if similar is None else open_cases(similar, base.rules, **reading)
     explanation = Explainer(base).explain(
-        _case(base.rules, table, number, pairs),
+        case_from(base.rules, table, number, pairs),
         why_not=why_not,
         similar=None if past is None else PastCases(base.rules, past),
-        skip=number if is_own_file else None,
+        skip=(number or 1) if is_own_file else None,
     )
     if as_json:
         click.echo(json.dumps(explanation.to_dict(), indent=2, allow_nan=False))
@@ -85,31 +80,8 @@ def _case_arguments(
     """The case file, and the `NAME=VALUE` pairs: one `--set` may be followed by several."""
     pairs = [each for each in rest if settings and "=" in each and not os.path.exists(each)]  # noqa: PTH110
     sources = [each for each in rest if each not in pairs]
-    if bad := [each for each in settings if "=" not in each]:
-        raise click.UsageError(f"--set takes NAME=VALUE, such as age=63, not {bad[0]!r}.")
     if len(sources) > 1:
         raise click.UsageError("Give one case file at most. Put quotes round a --set value that has a space in it.")
     if not sources and (number is not None or not settings):
         raise click.UsageError("Give a case, either as CASES --case N or as --set NAME=VALUE.")
     return sources[0] if sources else None, [*settings, *pairs]
-
-
-def _case(base: "RuleBase", table: "CaseTable | None", number: int | None, pairs: list[str]) -> "Cases":
-    from hes.cases.values import cases_from_values, given_values
-    from hes.explanation.typed import parse_settings
-
-    given = {} if table is None else given_values(base, table.cases, _index(table, number))
-    return cases_from_values(base, [given | parse_settings(base, pairs)])
-
-
-def _index(table: "CaseTable", number: int | None) -> int:
-    """Where the case is among the good rows."""
-    if number is None and len(table) > 1:
-        raise click.UsageError(f"Say which of the {len(table):,} cases to explain, with --case N.")
-    number = 1 if number is None else number
-    if not 1 <= number <= len(table):
-        has = f"Its cases are numbered from 1 to {len(table):,}." if len(table) else "It has no cases."
-        raise CaseError(f"{table.name}: there is no case {number}. {has}")
-    if not table.valid[number - 1]:
-        raise CaseError(f"{table.name}: case {number} is one of the bad rows, so it cannot be explained.")
-    return int(table.valid[: number - 1].sum())

@@ -1,15 +1,15 @@
 """The wording of a question, and of the help."""
 
-from hes.cases.numerals import number_text
 from hes.explanation.layout import Line
 from hes.explanation.typed import as_typed
 from hes.explanation.wording import series
 from hes.language.tree import Input
+from hes.language.words import print_number
 
 COMMANDS = {
     "why": "why this question is being asked",
     "how": "how the votes stand, traced to the findings; or how NAME, for one rule or concept",
-    "why not CLASS": "what stops that class",
+    "why not CLASS": "what stops that class, or that term of a numeric output",
     "what if NAME = VALUE": "try a value without keeping it",
     "NAME = VALUE": "give or change any answer; change NAME asks for it again",
     "back": "undo the last answer, change or load",
@@ -36,7 +36,7 @@ def choices(variable: Input) -> list[str]:
 def hint(variable: Input) -> str:
     *words, unknown = choices(variable)
     if variable.kind == "number":
-        span = " from {} to {}".format(*map(number_text, variable.range)) if variable.range else ""
+        span = " from {} to {}".format(*map(print_number, variable.range)) if variable.range else ""
         words.insert(0, f"a number{span}{(' ' if span else ' in ') * bool(variable.unit)}{variable.unit}")
     if len(words) > 12:
         words[11:] = [f"{len(words) - 11:,} more"]

@@ -1,0 +1,82 @@
+"""What the explanations of outputs with classes and of numeric outputs share."""
+
+from dataclasses import replace
+from functools import cached_property
+
+from hes.engine.graph import Reading
+from hes.explanation import dispute
+from hes.explanation.chain import Chain, ChainPlan
+from hes.explanation.counterfactuals import Levers
+from hes.explanation.dials import Dials
+from hes.explanation.doubts import Doubts
+from hes.explanation.findings import gap_sentences
+from hes.explanation.questions import in_asking_order, ranked
+from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle, OutputExplanation
+from hes.explanation.why_not import obstacles
+from hes.explanation.wording import series
+from hes.explanation.working import Machine, Situation
+from hes.language.meaning import needed_by
+
+_MOST_CLOSEST = 3
+
+
+class OutputExplainer:
+    """What explaining an output takes, worked out once for all cases."""
+
+    def __init__(self, machine: Machine, dials: Dials, name: str) -> None:
+        self.name, self._machine, self.dials = name, machine, dials
+        self.plan = ChainPlan(machine.rules, name)
+        self.needs = set().union(*(needed_by(circuit.base, [name]) for circuit in machine.circuits))
+
+    @cached_property
+    def _levers(self) -> Levers:
+        return Levers(self._machine, self.dials, self.name)
+
+    def explain(
+        self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
+    ) -> OutputExplanation:
+        """`rival` is the class or term to ask "why not?" about. Without `search` no changes to the case are tried."""
+        raise NotImplementedError
+
+
+class Inquiry:
+    """Into one output in one case: its chain, and what is missing from it."""
+
+    def __init__(self, output: OutputExplainer, situation: Situation, found: dict[str, Finding]) -> None:
+        self._name, self._situation, self._found = output.name, situation, found
+        self.verdict = situation.verdict(output.name)
+        self.chain, self._doubts = Chain(output.plan, situation, found), Doubts(situation, output.name)
+        self.ask_next: tuple[str, ...] = ()
+        if self.verdict in ("unsettled", "disputed"):
+            telling = ranked(situation, output.dials, self._doubts.inputs, [output.name])
+            self.ask_next = tuple(in_asking_order(situation, telling))
+        matter = {*self.ask_next, *self._doubts.at_stake}
+        self.findings = tuple(
+            replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
+        )
+        self.gaps = tuple(gap_sentences(self.findings, self.verdict))
+        self.partings = tuple(dispute.partings(situation, output.name)) if self.verdict == "disputed" else ()
+
+    def dead_end(self) -> Deadlock | None:
+        """A formula, or another output, that keeps a rule open although nothing is left to ask."""
+        parts, found = self._situation.machine.rules.graph.parts, self._found
+        readings = [part.name for node in self._doubts.nodes if isinstance(part := parts[node], Reading)]
+        if names := series(name for name in readings if name in found and found[name].status == "undefined"):
+            clause = f"the formula for {names} is undefined or out of range"
+            return Deadlock("formula", clause, f"Check the values that go into {names}.")
+        if names := series(name for name in readings if name not in found):
+            clause = f"it waits for {names}, for which nothing is proved"
+            return Deadlock("other output", clause, f"Settle {names} first.")
+        return None
+
+    def closest(self) -> tuple[Obstacle, ...]:
+        return tuple(obstacles(self._situation, self._name, self.chain)[:_MOST_CLOSEST])
+
+    def suggestions(self, nearby: list[Counterfactual], deadlock: Deadlock | None) -> tuple[str, ...]:
+        lacking = (self._found[name] for name in self.ask_next)
+        wanted = [f"the exact {each.name}" if each.status == "in words" else each.name for each in lacking]
+        later = f" first, then if need be {series(wanted[1:], most=4)}" * (len(wanted) > 1)
+        asking = [f"Find out {first}{later}." for first in wanted[:1]]
+        measuring = [f"Check {series(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
+        remedies = dispute.review_suggestion(self.partings), deadlock.remedy if deadlock else None
+        return (*asking, *measuring, *filter(None, remedies))

@@ -1,0 +1,150 @@
+"""Each rule's part in an estimate, and the outline that the rules add up to."""
+
+import numpy as np
+
+from hes.analysis.firings import formula_numbers
+from hes.arrays import Floats
+from hes.engine.mamdani import Mamdani
+from hes.engine.shapes import landmarks
+from hes.explanation.chain import Chain
+from hes.explanation.structure import Outline, Pull
+from hes.explanation.wording import (
+    apportioned,
+    degree_text,
+    estimate_text,
+    finite,
+    fixed,
+    tidy,
+    vote_strength,
+)
+from hes.explanation.working import Situation
+from hes.language.conditions import names_in
+from hes.language.printer import print_formula
+
+_DRAWN, _MEASURED = 101, 1001  # Values across the range.
+_LONGEST_FORMULA = 40  # In characters. For a longer one, its value stands alone.
+
+
+class Pulls:
+    def __init__(self, situation: Situation, output: str) -> None:
+        self._working, sheet = situation.rules, situation.run.rules
+        self._inference, strengths, pooled = sheet.firings[output]
+        self._output, self._estimate = self._inference.output, float(situation.run.estimates(output).value[0])
+        self._strengths, self._pooled = strengths[:, [0, -1], 0], pooled[:, [0, -1], 0]  # Each row is two bounds.
+        self._pools = {link: pool for pool, members in enumerate(self._inference.members) for link in members}
+        with np.errstate(all="ignore"):
+            values = self._inference.values(pooled, formula_numbers(situation.machine.rules.program, sheet, output))
+        self._values = np.where(values[:, 0, 0] == values[:, -1, 0], values[:, 0, 0], np.nan)
+
+    def reasons(self, chain: Chain) -> list[Pull]:
+        """The rules that fire, and while there is no estimate those that still may."""
+        has_shares = not np.isnan(self._estimate) and bool(self._strengths[:, 0].any())
+        shares, values, contributions = self._parts() if has_shares else np.zeros((3, len(self._strengths)))
+        order = np.lexsort((-self._strengths[:, 1], -self._strengths[:, 0], -shares.round(9))).tolist()
+        counted = self._strengths[:, 0 if has_shares else 1]
+        links = [link for link in order if counted[link] > 1e-12 * counted.max()]  # A Gaussian never quite reaches 0.
+        percents = apportioned([100 * shares[link] for link in links], 100 * has_shares, 0)
+        pulls = []
+        for link, percent in zip(links, percents, strict=True):
+            voter, node = self._working.circuit.voters[self._output.name][link], chain.plan.votes[link]
+            said, (low, high) = voter.conclusion, self._strengths[link].tolist()
+            share = float(shares[link]) if has_shares else None
+            pulls.append(
+                Pull(
+                    rule=voter.rule.name if voter.rule else None,
+                    class_=said.value or "",
+                    contribution=float(contributions[link]),
+                    shown=degree_text(low, high) if high <= 1 else fixed(low),
+                    strength=vote_strength(low) if low else "open",
+                    weight=said.weight,
+                    degree=tidy(self._working.degree(voter)),
+                    against=said.against,
+                    outshone=share == 0,
+                    because=voter.rule.because if voter.rule else "",
+                    grounds=() if node is None else chain.grounds(node) or chain.obstacles(node),
+                    node=node,
+                    low=tidy(low),
+                    high=tidy(high),
+                    share=share,
+                    value=finite(values[link]) if share else None,
+                    concludes=" ".join([*["not"] * said.against, *said.hedges, said.value or ""]) + self._worth(link),
+                    text="" if share is None else self._share_text(share, percent),
+                )
+            )
+        return pulls
+
+    def _worth(self, link: int) -> str:
+        """What a term with a value comes to in this case."""
+        if isinstance(self._inference, Mamdani):
+            return ""
+        formula, value = self._inference.terms[self._pools[link]].formula, self._values[self._pools[link]]
+        written = f" = {print_formula(formula)}" if formula else ""
+        if not np.isfinite(value):
+            return written
+        is_telling = formula is not None and bool(names_in(formula)) and len(written) <= _LONGEST_FORMULA
+        return f"{written * is_telling} = {estimate_text(self._output, value)}"
+
+    def _share_text(self, share: float, percent: float) -> str:
+        method = self._inference.settings.method
+        if not share:
+            return "not at the chosen peak" if method.endswith("maxima") else "outshone by a stronger rule"
+        whole = "peak" if method.endswith("maxima") else "shape" if isinstance(self._inference, Mamdani) else "weight"
+        return f"{f'{percent:.0f}%' if percent else 'under 1%'} of the {whole}"
+
+    def _parts(self) -> Floats:
+        """Each link's share, the number that it pulls toward, and what it adds to the estimate."""
+        strengths, inference = self._strengths[:, 0], self._inference
+        pools = [self._pools[link] for link in range(len(strengths))]
+        if isinstance(inference, Mamdani):
+            return self._parts_of_shape(inference, pools)
+        weights = np.zeros_like(strengths)
+        for members, pooled in zip(inference.members, self._pooled[:, 0], strict=True):
+            weights[members] = pooled * self._credit(strengths[members, None], strengths[members])[:, 0]
+        shares, values = weights / weights.sum(), np.nan_to_num(self._values[pools], posinf=0, neginf=0)
+        return np.stack([shares, values, values * (weights if inference.settings.method == "weighted_sum" else shares)])
+
+    def _parts_of_shape(self, inference: Mamdani, pools: list[int]) -> Floats:
+        """A rule's share is the area that it gives the shape or, where only the highest values count, those."""
+        x = np.union1d(self._across(_MEASURED), [self._estimate])
+        strengths, heights = self._strengths[:, 0], inference.shape(self._pooled[:, 0], x)
+        if (method := inference.settings.method).endswith("maxima"):
+            heights = (heights >= heights.max() * (1 - 1e-6)) * 1.0
+            if method != "mean_of_maxima":
+                heights *= np.arange(len(x)) == np.where(heights, np.abs(x - self._estimate), np.inf).argmin()
+        cuts = inference.implication.degree(strengths[:, None], inference.memberships(x)[pools])
+        areas = self._credit(cuts, strengths) * heights * np.gradient(x)
+        if not areas.any():  # The estimate is the OTHERWISE.
+            return np.zeros((3, len(pools)))
+        own = areas.sum(axis=1)
+        shares, centres = own / own.sum(), areas @ x / np.where(own > 0, own, 1)
+        return np.stack([shares, centres, shares * (centres + self._estimate - shares @ centres)])
+
+    def _credit(self, cuts: Floats, strengths: Floats) -> Floats:
+        """How each column is shared among its rows. Under `max` the highest takes all, and of equals the strongest."""
+        if self._inference.settings.aggregation == "max":
+            winners = np.where(cuts >= cuts.max(axis=0), strengths[:, None], -1).argmax(axis=0)
+            return np.asarray((np.arange(len(cuts))[:, None] == winners) * 1.0)
+        totals = cuts.sum(axis=0)
+        return np.asarray(cuts / np.where(totals > 0, totals, 1))
+
+    def _across(self, count: int) -> Floats:
+        """Values over the range, with every corner and a step to either side of it."""
+        assert self._output.extent
+        low, high = self._output.extent
+        corners = np.array([mark for term in self._output.terms for mark in landmarks(term)])
+        beside = np.add.outer(corners, np.array([-1e-9, 0, 1e-9]) * (high - low)).ravel()
+        return np.union1d(np.linspace(low, high, count), beside.clip(low, high))
+
+    def outline(self) -> Outline | None:
+        inference, extent = self._inference, self._output.extent
+        if isinstance(inference, Mamdani) and extent:
+            x = self._across(_DRAWN)
+            low, high = (tuple(inference.shape(bound, x).tolist()) for bound in self._pooled.T)
+            return Outline(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
+        if not (shown := (self._pooled[:, 1] > 0) & np.isfinite(self._values)).any():
+            return None
+        x, (low, high) = self._values[shown], map(tuple, self._pooled[shown].T.tolist())
+        ends = [*x.tolist(), *(extent or ()), *([] if np.isnan(self._estimate) else [self._estimate])]
+        margin = 0.0 if extent else (max(ends) - min(ends) or abs(ends[0]) or 1.0) / 10
+        terms = tuple(term.name for term, is_shown in zip(inference.terms, shown, strict=True) if is_shown)
+        return Outline((min(ends) - margin, max(ends) + margin), tuple(x.tolist()), low, high, terms)
