@@ -25,10 +25,12 @@ class Shifts(Search):
         self._declared, self._start = estimates.output, float(estimates.value[0] if estimates.proved[0] else np.nan)
         extent = self._declared.extent
         self._least = share * (extent[1] - extent[0] if extent else abs(self._start) or 1.0)
+        self._tried: dict[bytes, float] = {}  # The estimate of each variant that has been run.
 
     def _concluded(self, run: Run) -> Ints:
         """Without an estimate to start from, any counts as a rise."""
         estimates = run.estimates(self._output)
+        self._tried.update(zip((each.tobytes() for each in run.cases.values.T), estimates.value.tolist(), strict=True))
         move = estimates.value - self._start
         stands = (estimates.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
         return np.where(stands & ~(np.abs(move) < self._least), np.where(move < 0, _FALLS, _RISES), NO_CLASS)
@@ -41,8 +43,7 @@ class Shifts(Search):
         return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - 0.05 * self._absurdities(run)
 
     def _outcome(self, found: Found) -> tuple[str | float, str]:
-        (run,) = self._situation.machine.variants(self._situation.case, found.values[:, None])
-        value = float(run.estimates(self._output).value[0])
+        value = self._tried[found.values.tobytes()]
         verb = "be" if np.isnan(self._start) else "rise to" if found.answer == _RISES else "fall to"
         return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
 

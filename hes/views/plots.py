@@ -42,7 +42,8 @@ class Axes:
         return round(float(np.interp(value, self.up, (BOTTOM, TOP))), 1)
 
     def curve(self, label: str, xs: Iterable[float], ys: Iterable[float]) -> Curve:
-        return Curve(label, " ".join(f"{self.x(x):g},{self.y(y):g}" for x, y in zip(xs, ys, strict=True)))
+        across, up = np.interp([*xs], self.across, (LEFT, RIGHT)), np.interp([*ys], self.up, (BOTTOM, TOP))
+        return Curve(label, " ".join(f"{x:g},{y:g}" for x, y in np.stack([across, up], axis=1).round(1).tolist()))
 
 
 @dataclass(frozen=True)
