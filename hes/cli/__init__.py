@@ -1,5 +1,7 @@
 """The `hes` command. Each subcommand is a module of `hes.cli.commands` that defines `command`."""
 
+import atexit
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -10,6 +12,11 @@ from hes.cli import commands
 from hes.errors import HesError
 from hes.version import VERSION
 from hes.views.text import printable
+
+# These make little garbage, and would spend much of their time sweeping modules and syntax trees for it.
+_SHORT_COMMANDS = {"check", "convert", "diff", "evaluate", "explain", "fmt", "graph", "init", "run", "test"}
+_OBJECTS_BETWEEN_SWEEPS = 300_000
+atexit.register(gc.freeze)  # Nor is anything worth sweeping on the way out.
 
 
 class Commands(click.Group):
@@ -34,5 +41,10 @@ class Commands(click.Group):
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(VERSION, prog_name="hes")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Fuzzy rules that learn from cases and justify their answers."""
+    if context.invoked_subcommand in _SHORT_COMMANDS:
+        usual = gc.get_threshold()
+        gc.set_threshold(_OBJECTS_BETWEEN_SWEEPS)
+        context.call_on_close(lambda: gc.set_threshold(*usual))

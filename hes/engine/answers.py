@@ -25,6 +25,9 @@ class Verdict(IntEnum):
         return self.name.lower()
 
 
+_CONCLUDED, _UNDECIDED = Verdict.CONCLUDED.value, Verdict.UNDECIDED.value
+
+
 @dataclass(frozen=True, eq=False)
 class Answers:
     """One output over many cases. A class is its position in `output.values`; tables have a row for each class."""
@@ -80,7 +83,7 @@ def best_class(scores: Floats, ruled_out: Flags | None = None) -> Ints:
     """The class with the highest score that is not ruled out, and among equals the first."""
     if ruled_out is not None:
         scores = np.where(ruled_out, -np.inf, scores)
-    best: Ints = (scores >= scores.max(axis=0) - TOLERANCE).argmax(axis=0)
+    best: Ints = (scores >= np.maximum.reduce(scores) - TOLERANCE).argmax(axis=0)
     return best if ruled_out is None else np.where(ruled_out.all(axis=0), NO_CLASS, best)
 
 
@@ -97,14 +100,13 @@ def decide(output: Output, votes: Floats, standing: Standing | None, left_to_ask
     answer = best_class(scores, ruled_out)
     is_answer = np.arange(len(scores))[:, None] == answer
     no_rival = is_answer if standing is None else is_answer | ~standing.possible
-    best_rival = np.where(no_rival, -np.inf, highest).max(axis=0)
+    best_rival = np.maximum.reduce(np.where(no_rival, -np.inf, highest))
     wins = lowest > best_rival + ((output.margin or 0.0) + TOLERANCE)
     wins &= votes[0, :, 0] >= output.support_needed - TOLERANCE
     if standing is not None:
         wins = (wins | no_rival.all(axis=0)) & standing.safe
         left_to_ask = np.logical_and(left_to_ask, standing.possible.any(axis=0))  # Nothing ends a sure conflict.
-    unproved = Verdict.UNDECIDED.value - left_to_ask
-    verdict = np.where((wins & is_answer).any(axis=0), Verdict.CONCLUDED.value, unproved)
+    verdict = np.where(np.logical_or.reduce(wins & is_answer), _CONCLUDED, _UNDECIDED - left_to_ask)
     return Answers(output, scores, answer, verdict, ruled_out)
 
 

@@ -11,6 +11,7 @@ from hes.engine.answers import NO_CLASS, Answers, Verdict
 from hes.engine.estimates import Estimates
 
 VERDICTS = tuple(verdict.word for verdict in Verdict)
+_CONCLUDED = Verdict.CONCLUDED.value
 
 
 class Coded(NamedTuple):
@@ -27,15 +28,16 @@ def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
             columns |= _estimate_columns(name, each)
             continue
         classes = each.output.values
-        concluded = np.where(each.verdict == Verdict.CONCLUDED.value, each.answer, NO_CLASS)
-        network = np.full_like(each.answer, NO_CLASS) if each.network is None else each.network
+        concluded = np.where(each.verdict == _CONCLUDED, each.answer, NO_CLASS)
+        network = np.full(len(concluded), NO_CLASS) if each.network is None else each.network
         columns[f"{name}_conclusion"] = Coded(concluded, classes)
         columns[f"{name}_verdict"] = Coded(each.verdict, VERDICTS)
         columns[f"{name}_rules"] = Coded(each.answer, classes)
         columns[f"{name}_network"] = Coded(network, classes)
         # Rounded, so that the order in which votes were added never shows; adding zero drops the sign of -0.
-        for value, scores in zip(classes, each.scores.round(12) + 0.0, strict=True):
-            columns[f"{name}_score_{value}"] = scores
+        scores = each.scores.round(12) + 0.0
+        for position, value in enumerate(classes):
+            columns[f"{name}_score_{value}"] = scores[position]
     return columns
 
 
@@ -50,7 +52,7 @@ def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floa
     value = rounded(estimates.value)
     low, high = np.broadcast_to(value if estimates.intervals is None else rounded(estimates.bounds), (2, len(value)))
     return {
-        f"{name}_conclusion": np.where(estimates.verdict == Verdict.CONCLUDED.value, value, np.nan),
+        f"{name}_conclusion": np.where(estimates.verdict == _CONCLUDED, value, np.nan),
         f"{name}_verdict": Coded(estimates.verdict, VERDICTS),
         f"{name}_rules": value,
         f"{name}_network": np.broadcast_to(np.nan, len(value)) if network is None else rounded(network),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hes.engine import estimate_steps, leaf_steps, logic_steps, output_steps, value_steps
+from hes.engine import leaf_steps, logic_steps, output_steps, value_steps
 from hes.engine.graph import AndOrGraph, Given, Part, Reading, Tally
 from hes.engine.step import Group, Parameters, Step
 from hes.language import conditions as tree
@@ -53,6 +53,8 @@ def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermNa
 def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[TermName]) -> Kind:
     """The class of step that works out this part, and its variant."""
     base = graph.base
+    if isinstance(part, tree.HasTerm | Tally | Reading) and (kind := _numeric_kind(graph, node, part)):
+        return kind
     match part:
         case tree.And() | tree.Or() | tree.AtLeast():
             return logic_steps.Junctions, (tree.needed(part), bool(part.importances))
@@ -64,8 +66,6 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
             return logic_steps.Negations, None
         case tree.HasTerm(hedges=(outermost, *_)):
             return logic_steps.Hedges, outermost
-        case tree.HasTerm(name=name) if name in base.outputs:
-            return estimate_steps.Activations, None
         case tree.HasTerm(name=name, term=term):
             declared = base.variables[name].term(term)
             return leaf_steps.Memberships, (declared.shape, len(declared.points), (name, term) in tuned_terms)
@@ -85,13 +85,24 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
             return value_steps.Copies, None
         case tree.Operation(operator=operator):
             return value_steps.Calculations, operator
-        case Tally(name=name) if base.outputs[name].kind == "number":
-            return estimate_steps.Strengths, None
         case Tally():
             return output_steps.SummedVotes if base.logic == "additive" else output_steps.StrongestVotes, None
     if part.name in base.outputs:
-        is_number = base.outputs[part.name].kind == "number"
-        return estimate_steps.Estimations if is_number else output_steps.Verdicts, graph.edges.out_degree(node) > 0
+        return output_steps.Verdicts, node in graph.used
     if part.name in base.derived:
         return value_steps.Derivations, None
     return value_steps.Assumptions if base.inputs[part.name].only_if else value_steps.Clamps, None
+
+
+def _numeric_kind(graph: AndOrGraph, node: int, part: tree.HasTerm | Tally | Reading) -> Kind | None:
+    """The same, if the part belongs to a numeric output. Only a base with one waits for their steps to load."""
+    output = graph.base.outputs.get(part.name)
+    if output is None or output.kind != "number":
+        return None
+    from hes.engine import estimate_steps
+
+    if isinstance(part, tree.HasTerm):
+        return None if part.hedges else (estimate_steps.Activations, None)
+    if isinstance(part, Tally):
+        return estimate_steps.Strengths, None
+    return estimate_steps.Estimations, node in graph.used

@@ -20,7 +20,7 @@ class DecisiveRules:
         named = np.array([[value == link.conclusion.value for value in output.values] for link in links])
         self.excludes: Flags = named == np.array([[link.conclusion.against] for link in links])
         priorities = np.array([link.rule.priority for link in links if link.rule])
-        self.levels: list[Ints] = [np.flatnonzero(priorities == level) for level in np.unique(priorities)[::-1]]
+        self.levels: list[Ints] = [np.flatnonzero(priorities == level) for level in sorted(set(priorities))[::-1]]
 
     def standing(self, degrees: Floats) -> Standing:
         """`degrees` is shaped (rule, bound, case)."""

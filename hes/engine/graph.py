@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
-
-import networkx as nx
+from functools import cached_property
+from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING, NamedTuple
 
 from hes.language.conditions import (
     Compare,
@@ -22,6 +22,9 @@ from hes.language.conditions import (
 )
 from hes.language.linear import linear_in_inputs
 from hes.language.tree import Conclusion, Output, Rule, RuleBase
+
+if TYPE_CHECKING:
+    import networkx as nx
 
 
 @dataclass(frozen=True)
@@ -79,13 +82,29 @@ class AndOrGraph:
         for waiting in self.parts:  # The list grows as new parts are met, so no chain is too long.
             self.operands.append([self._node(operand) for operand in self._made_of(waiting)])
 
-        self.edges = nx.DiGraph()
-        self.edges.add_nodes_from(range(len(self.parts)))
-        self.edges.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
+    @cached_property
+    def edges(self) -> "nx.DiGraph":
+        """Built for the first query, since loading networkx takes longer than answering a case."""
+        import networkx as nx
+
+        edges = nx.DiGraph()
+        edges.add_nodes_from(range(len(self.parts)))
+        edges.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
+        return edges
+
+    @cached_property
+    def used(self) -> frozenset[int]:
+        """The nodes that another node needs."""
+        return frozenset().union(*self.operands)
 
     def layers(self) -> list[list[int]]:
         """The nodes, grouped so that each needs only those of earlier groups."""
-        return [sorted(layer) for layer in nx.topological_generations(self.edges)]
+        sorter, layers = TopologicalSorter(dict(enumerate(self.operands))), []
+        sorter.prepare()
+        while ready := sorter.get_ready():
+            layers.append(sorted(ready))
+            sorter.done(*ready)
+        return layers
 
     def links(self, output: str) -> list[Link]:
         """The conclusions about an output that are not decisive: those of rules, and then its defaults."""

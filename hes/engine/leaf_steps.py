@@ -12,19 +12,25 @@ from hes.language.conditions import Compare, OneOf, Proved
 from hes.language.tree import RuleBase
 
 _OPEN = np.array([[0.0], [1.0]])  # The bounds of a test of an unknown value.
+_ALL = slice(None)
 
 
 class LeafStep(Step):
-    def write(self, sheet: Sheet, degrees: Floats | Flags, values: Floats) -> None:
+    def write(self, sheet: Sheet, degrees: Floats | Flags, values: Floats, nodes: slice = _ALL) -> None:
         """Write these degrees, but leave them open where the value tested is unknown."""
-        rows = sheet.table[self.rows]
+        rows = sheet.table[self.rows][nodes]
         rows[...] = degrees
         if rows.shape[1] == 2:
             np.copyto(rows, _OPEN, where=np.isnan(values[:, :1]))
 
-    def values(self, sheet: Sheet) -> Floats:
+    def values(self, sheet: Sheet, nodes: slice = _ALL) -> Floats:
         """The values tested, with one bound unless they can be intervals."""
-        return sheet.table[self.operands[0]] if sheet.has_intervals else sheet.table[self.operands[0], :1]
+        rows = self.operands[0, nodes]
+        return (
+            sheet.table.take(rows, axis=0)
+            if sheet.has_intervals or sheet.table.shape[1] == 1
+            else sheet.table[rows, :1]
+        )
 
 
 class Facts(LeafStep):
@@ -88,11 +94,13 @@ class Memberships(LeafStep):
             self.slots = group.parameters.add(points).reshape(len(terms), -1).T
 
     def forward(self, sheet: Sheet) -> None:
-        values, points = self.values(sheet), self._points(sheet)
-        degrees = self.shape.degree(self._extremes(values, points), *points)
-        if self._is_unbounded(values):
-            degrees = np.where(values[:, :1] < values[:, 1:], _OPEN, degrees)
-        self.write(sheet, degrees if self.heights is None else degrees * self.heights, values)
+        every_point = self._points(sheet)
+        for nodes in self.pieces(sheet, 2):
+            values, points = self.values(sheet, nodes), tuple(each[nodes] for each in every_point)
+            degrees = self.shape.degree(self._extremes(values, points), *points)
+            if self._is_unbounded(values):
+                degrees = np.where(values[:, :1] < values[:, 1:], _OPEN, degrees)
+            self.write(sheet, degrees if self.heights is None else degrees * self.heights[nodes], values, nodes)
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
         values, points = self.values(sheet), self._points(sheet)

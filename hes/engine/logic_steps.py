@@ -1,13 +1,13 @@
 """The steps that combine degrees: hedges, `NOT`, `AND`, `OR`, `AT LEAST` and concepts."""
 
+from functools import cached_property
+
 import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.operators import HEDGES, chosen_operator
-from hes.engine.step import Group, Importance, Parameter, Sheet, Slopes, Step
+from hes.engine.step import LONG_ROW, Fold, Group, Importance, Parameter, Sheet, Slopes, Step
 from hes.language.conditions import Holds, Junction
-
-_CACHED_CELLS = 24_000  # Operands are gathered in pieces small enough to stay in a core's cache.
 
 
 class Hedges(Step):
@@ -50,11 +50,19 @@ class Junctions(Step):
             weights = (entry for part in group.parts for entry in _weights(group, part))
             self.slots = group.parameters.add(weights).reshape(len(group.parts), -1).T
 
+    @cached_property
+    def folds(self) -> dict[int, Fold]:
+        if not (pairwise := self.operator.pairwise) or self.slots is not None or len(self.operands) < 2:
+            return {}
+        return {row: Fold(pairwise, each) for row, each in enumerate(self.operands.T.tolist(), self.rows.start)}
+
     def forward(self, sheet: Sheet) -> None:
+        if sheet.row_cells >= LONG_ROW and self.folds:
+            for row in self.folds.keys() - sheet.passing.keys():
+                self.folds[row].into(sheet.rows[row], sheet.rows)
+            return
         rows = sheet.table[self.rows]
-        piece = max(1, _CACHED_CELLS // max(1, len(self.operands) * rows[0].size))
-        for start in range(0, len(rows), piece):
-            nodes = slice(start, start + piece)
+        for nodes in self.pieces(sheet, len(self.operands)):
             stack = sheet.table.take(self.operands[:, nodes], axis=0)
             if self.slots is not None:
                 stack = self.operator.weighing.weighed(stack, self._importances(sheet)[:, nodes])

@@ -53,6 +53,7 @@ class Operator:
     degree: Callable[[Floats], Floats]
     slopes: Callable[[Floats], Floats]  # By each operand.
     weighing: Weighing
+    pairwise: np.ufunc | None = None  # Where `degree` only folds the operands with one NumPy function.
 
 
 def _scaled(degrees: Floats, importances: Floats) -> Floats:
@@ -131,17 +132,12 @@ def _chance_of_at_least_slopes(count: int, stack: Floats) -> Floats:
 
 
 def _nth_largest(count: int, stack: Floats) -> Floats:
-    nth: Floats
-    if count == len(stack):
-        nth = np.minimum.reduce(stack)
-    else:
-        nth = np.maximum.reduce(stack) if count == 1 else np.partition(stack, -count, axis=0)[-count]
-    return np.asarray(nth)
+    return np.asarray(np.partition(stack, -count, axis=0)[-count])
 
 
-def _nth_largest_slopes(count: int, stack: Floats) -> Floats:
+def _chosen_slopes(degree: Callable[[Floats], Floats], stack: Floats) -> Floats:
     """The slope goes to the operand that gives the result, and is shared among equals."""
-    gives = stack == _nth_largest(count, stack)
+    gives = stack == degree(stack)
     slopes: Floats = gives / gives.sum(axis=0)
     return slopes
 
@@ -152,9 +148,11 @@ def junction_operator(logic: Logic, count: int, size: int) -> Operator:
     is_and = count == size > 1
     if logic == "minmax":
         weighing = Weighing(_floored, _floored_slopes) if is_and else scaling
-        return Operator(partial(_nth_largest, count), partial(_nth_largest_slopes, count), weighing)
+        pairwise = np.minimum if is_and else np.maximum if count == 1 else None
+        degree = pairwise.reduce if pairwise else partial(_nth_largest, count)
+        return Operator(degree, partial(_chosen_slopes, degree), weighing, pairwise)
     if is_and:
-        return Operator(_product, _product_slopes, Weighing(_excused, _excused_slopes))
+        return Operator(_product, _product_slopes, Weighing(_excused, _excused_slopes), np.multiply)
     if count == 1:
         return Operator(_any_chance, _any_chance_slopes, scaling)
     return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_slopes, count), scaling)

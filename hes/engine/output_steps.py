@@ -1,5 +1,8 @@
 """The steps that count an output's votes and reach its verdict. Each serves one output."""
 
+import itertools
+from typing import ClassVar
+
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
@@ -7,11 +10,14 @@ from hes.engine.answers import TOLERANCE, decide
 from hes.engine.decisive import DecisiveRules, fires
 from hes.engine.step import Group, Sheet, Slopes, Step
 
+_FEW_CELLS = 4
+
 
 class Votes(Step):
     """Puts each vote in a box: one for each class, and then one against each. Its own row is their total."""
 
     passes_slopes = True
+    pairwise: ClassVar[np.ufunc]  # How a box takes in one more vote.
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -25,15 +31,27 @@ class Votes(Step):
         self.slots = group.parameters.add((link, link.conclusion.weight) for link in links)
         self.rule_slots, self.default_slots = np.split(self.slots, [len(self.voters)])
         self.rule_boxes, self.default_boxes = np.split(np.array(boxes, dtype=np.intp), [len(self.voters)])
+        self.defaults = list(zip(self.default_boxes.tolist(), self.default_slots.tolist(), strict=True))
 
     def forward(self, sheet: Sheet) -> None:
-        boxes = self.count(sheet)
+        boxes = self._count_one_by_one(sheet) if sheet.passing else self.count(sheet)
+        for box, slot in self.defaults:
+            self.pairwise(boxes[box], sheet.parameters[slot], out=boxes[box])
         sheet.votes[self.name] = boxes.reshape(2, self.box_count // 2, *boxes.shape[1:])
         np.add.reduce(boxes, out=sheet.table[self.rows.start])
 
     def count(self, sheet: Sheet) -> Floats:
-        """The votes, shaped (box, bound, case)."""
+        """The rules' votes, shaped (box, bound, case)."""
         raise NotImplementedError
+
+    def _count_one_by_one(self, sheet: Sheet) -> Floats:
+        boxes, spare = np.zeros((self.box_count, sheet.row_cells)), np.empty(sheet.row_cells)
+        rows, into, weights = sheet.rows, list(boxes), sheet.parameters[self.rule_slots].tolist()
+        for voter, box, weight in zip(self.voters.tolist(), self.rule_boxes.tolist(), weights, strict=True):
+            degree = sheet.passing[voter].into(spare, rows) if voter in sheet.passing else rows[voter]
+            vote = degree if weight == 1 else np.multiply(degree, weight, out=spare)
+            self.pairwise(into[box], vote, out=into[box])
+        return boxes.reshape(self.box_count, *sheet.table.shape[1:])
 
     def by_box(self, slopes: Slopes) -> Floats | None:
         """The slopes by each box's lower bound, which is all that a score uses."""
@@ -49,9 +67,11 @@ class Votes(Step):
 class SummedVotes(Votes):
     """Additive logic: one matrix product."""
 
+    pairwise = np.add
+
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        self.voting = np.unique(self.voters)
+        self.voting = np.array(sorted(set(self.voters.tolist())), dtype=np.intp)
         self.selection: Ints | slice = self.voting
         if len(self.voting) and np.ptp(self.voting) < 2 * len(self.voting):
             # Multiplying a few idle rows by zero costs less than copying the others out.
@@ -62,7 +82,6 @@ class SummedVotes(Votes):
     def count(self, sheet: Sheet) -> Floats:
         _, bounds, cases = sheet.table.shape
         boxes = self._matrix(sheet) @ sheet.table[self.selection].reshape(len(self.voting), bounds * cases)
-        boxes += np.bincount(self.default_boxes, sheet.parameters[self.default_slots], self.box_count)[:, None]
         return boxes.reshape(self.box_count, bounds, cases)
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
@@ -81,19 +100,26 @@ class SummedVotes(Votes):
 class StrongestVotes(Votes):
     """Min-max logic: the strongest vote in each box."""
 
+    pairwise = np.maximum
+
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        members = [(box, self.rule_boxes == box) for box in np.unique(self.rule_boxes)]
-        self.boxes = [(box, self.voters[each], self.rule_slots[each]) for box, each in members]
+        order = np.argsort(self.rule_boxes, kind="stable")
+        self.boxed_voters, self.boxed_slots = self.voters[order], self.rule_slots[order, None, None]
+        starts = np.searchsorted(self.rule_boxes[order], np.arange(self.box_count + 1)).tolist()
+        self.spans = {
+            box: slice(start, end) for box, (start, end) in enumerate(itertools.pairwise(starts)) if start < end
+        }
 
     def count(self, sheet: Sheet) -> Floats:
         boxes = np.zeros((self.box_count, *sheet.table.shape[1:]))
-        for box, voters, slots in self.boxes:
-            votes = sheet.table.take(voters, axis=0)
-            votes *= sheet.parameters[slots, None, None]
-            np.maximum.reduce(votes, out=boxes[box])
-        for box, slot in zip(self.default_boxes, self.default_slots, strict=True):
-            np.maximum(boxes[box], sheet.parameters[slot], out=boxes[box])
+        votes = sheet.table.take(self.boxed_voters, axis=0)
+        votes *= sheet.parameters.take(self.boxed_slots)
+        if sheet.row_cells <= _FEW_CELLS and self.spans:  # NumPy reduces a few cells quickest column by column.
+            boxes[list(self.spans)] = np.maximum.reduceat(votes, [span.start for span in self.spans.values()])
+            return boxes
+        for box, span in self.spans.items():
+            np.maximum.reduce(votes[span], out=boxes[box])
         return boxes
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
@@ -134,8 +160,12 @@ class Verdicts(Step):
     def _left_to_ask(self, sheet: Sheet) -> Flags | bool:
         if sheet.table.shape[1] == 1:
             return False
-        low, high = sheet.table[self.operands[:, 0]].swapaxes(0, 1)
-        is_open = np.concatenate([high[:1] - low[:1] > TOLERANCE, fires(high[1:]) & ~fires(low[1:])])
+        bounds = sheet.table.take(self.operands[:, 0], axis=0)
+        low, high = bounds[:, 0], bounds[:, 1]
+        is_open = high - low > TOLERANCE
+        if self.decisive:
+            is_open[1:] = fires(high[1:]) & ~fires(low[1:])
         if sheet.askable is not None:
             is_open &= sheet.askable[self.operands[:, 0]]
-        return np.asarray(is_open.any(axis=0))
+        left: Flags = np.logical_or.reduce(is_open)
+        return left

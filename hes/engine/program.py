@@ -1,7 +1,10 @@
 """The one program that runs rules and networks, on one case or a million."""
 
+import math
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,12 +14,15 @@ from hes.engine.answers import TOLERANCE, Answers, joined
 from hes.engine.compiler import TermName, compile_graph
 from hes.engine.estimates import Estimates
 from hes.engine.graph import AndOrGraph, Part
-from hes.engine.step import Sheet, Slopes, Step
+from hes.engine.output_steps import Votes
+from hes.engine.step import LONG_ROW, Fold, Sheet, Slopes, Step
 from hes.language.conditions import Condition, Proved
 from hes.language.tree import RuleBase
 
 _BLOCK_CELLS = 2**18  # A block of cases is about this many cells, so that its table stays in the cache,
 _LEAST_BLOCK = 64  # unless that leaves rows too short to be worth a NumPy call.
+_LONG_BLOCK_CELLS = 2**24  # A block of long rows, most of which are left blank and so take no memory.
+_MANY_RULES = 100  # Fewer fit the cache in rows that are long enough.
 
 
 class Program:
@@ -36,10 +42,14 @@ class Program:
         self._read = np.array([positions[name] for name in compiled.inputs], dtype=np.intp)
         self._has_formulas = any(step.needs_bounds for step in self.steps)
         self.tested_outputs = {part.name for part in self.graph.parts if isinstance(part, Proved)}
+        self._opens_itself = self._has_formulas or bool(self.tested_outputs)
 
     def run(self, cases: Cases) -> dict[str, Answers]:
         """The rules' answers to every case."""
-        blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
+        if len(cases) >= LONG_ROW and self._passing:
+            blocks = list(self._in_long_rows(cases))
+        else:
+            blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
         return {name: _joined([block[name] for block in blocks]) for name in self.base.outputs}
 
     def bounds(self, cases: Cases, parts: Iterable[Part]) -> Floats:
@@ -63,7 +73,9 @@ class Program:
 
     def trace(self, cases: Cases, proved: Mapping[str, Floats] | None = None) -> Sheet:
         """Work out every node for these cases. A network is handed the classes that the rules `proved`."""
-        sheet = self._blank_sheet(cases, proved)
+        return self._filled(self._blank_sheet(cases, proved))
+
+    def _filled(self, sheet: Sheet) -> Sheet:
         with np.errstate(all="ignore"):
             for step in self.steps:
                 step.forward(sheet)
@@ -98,22 +110,47 @@ class Program:
                 rows[step.rows] = step.slots is not None or rows[step.operands].any(axis=0)
         return steps, rows
 
-    def _blank_sheet(self, cases: Cases, proved: Mapping[str, Floats] | None) -> Sheet:
+    @cached_property
+    def _passing(self) -> dict[int, Fold]:
+        """The rows that only cast one vote, if the program is mostly those. Nothing else gains from long rows."""
+        if self._opens_itself:  # Then every row is read, to see what is left to ask.
+            return {}
+        uses = Counter(row for step in self.steps for row in step.operands.ravel().tolist())
+        voters = {row for step in self.steps if isinstance(step, Votes) for row in step.voters.tolist()}
+        folds = (each for step in self.steps for each in step.folds.items())
+        passing = {row: fold for row, fold in folds if row in voters and uses[row] == 1}
+        return passing if len(passing) > max(_MANY_RULES, len(self._rows) / 2) else {}
+
+    def _in_long_rows(self, cases: Cases) -> Iterator[dict[str, Answers]]:
+        """The answers to blocks of even size, which take turns on one table."""
+        bounds = self._bound_count(cases.values, cases)
+        cells = min(max(_LONG_BLOCK_CELLS // len(self._rows), 2 * LONG_ROW), 4 * LONG_ROW)
+        count = math.ceil(len(cases) * bounds / cells)
+        room = np.empty(len(self._rows) * bounds * math.ceil(len(cases) / count))
+        for start, end in pairwise(len(cases) * number // count for number in range(count + 1)):
+            sheet = self._blank_sheet(cases.take(slice(start, end)), None, room)
+            if sheet.row_cells >= LONG_ROW:
+                sheet.passing = self._passing
+            yield self._filled(sheet).answers
+
+    def _blank_sheet(self, cases: Cases, proved: Mapping[str, Floats] | None, room: Floats | None = None) -> Sheet:
         values = cases.values.take(self._read, axis=0)
         has_intervals = self._has_formulas or cases.highs is not None
-        opens_itself = self._has_formulas or bool(self.tested_outputs)
-        needs_bounds = has_intervals or opens_itself or np.isnan(values).any()
-        table = np.empty((len(self._rows), 2 if needs_bounds else 1, len(cases)))
+        shape = len(self._rows), self._bound_count(values, cases), len(cases)
+        table: Floats = np.ndarray(shape, buffer=room)
         given = table[: len(values)]
         given[...] = values[:, None]
         if cases.highs is not None:
             given[:, 1] = cases.highs[self._read]
         askable = None
-        if opens_itself:
+        if self._opens_itself:
             askable = np.empty((len(table), len(cases)), dtype=bool)
             askable[: len(values)] = _is_open(given)
         unasked = None if cases.unasked is None else cases.unasked[self._read]
         return Sheet(table, self.parameters, has_intervals, unasked, askable, proved)
+
+    def _bound_count(self, values: Floats, cases: Cases) -> int:
+        return 2 if self._opens_itself or cases.highs is not None or np.isnan(values).any() else 1
 
 
 def _joined(blocks: list[Answers]) -> Answers:

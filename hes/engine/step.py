@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -11,6 +12,10 @@ from hes.engine.answers import Answers, Standing
 from hes.engine.graph import AndOrGraph, Link
 from hes.engine.inference import Firing
 from hes.language.conditions import Junction
+
+# A row with this many cells is worth NumPy calls of its own. Shorter rows are gathered, to share their calls.
+LONG_ROW = 2048
+_CACHED_CELLS = 40_000  # Rows are gathered in pieces small enough to stay in a core's cache.
 
 
 class Importance(NamedTuple):
@@ -59,6 +64,20 @@ class Group:
     parameters: Parameters
 
 
+class Fold(NamedTuple):
+    """How one long row comes from others, read where they lie."""
+
+    pairwise: np.ufunc
+    operands: list[int]
+
+    def into(self, out: Floats, rows: Sequence[Floats]) -> Floats:
+        pairwise, (first, *others) = self
+        so_far = rows[first]
+        for other in others:
+            so_far = pairwise(so_far, rows[other], out=out)
+        return so_far
+
+
 @dataclass(eq=False)
 class Sheet:
     """The working of a block of cases.
@@ -73,10 +92,21 @@ class Sheet:
     unasked: Flags | None  # Shaped (given input, case).
     askable: Flags | None  # Shaped (row, case): open for want of an input. None where nothing else can open a row.
     proved: Mapping[str, Floats] | None  # For a network, the classes that the rules proved.
+    # Long rows that are left blank: the one vote that needs each works it out in passing, within the cache.
+    passing: Mapping[int, Fold] = field(default_factory=dict)
     votes: dict[str, Floats] = field(default_factory=dict)  # Shaped (for/against, class, bound, case).
     standings: dict[str, Standing] = field(default_factory=dict)
     answers: dict[str, Answers] = field(default_factory=dict)
     firings: dict[str, Firing] = field(default_factory=dict)  # For each numeric output, in the place of votes.
+
+    @cached_property
+    def rows(self) -> list[Floats]:
+        """A flat view of each row, which NumPy takes quickest."""
+        return list(self.table.reshape(len(self.table), -1))
+
+    @property
+    def row_cells(self) -> int:
+        return int(self.table.shape[1] * self.table.shape[2])
 
     def scores(self, output: str) -> Floats:
         """Shaped (class, case). A score rests on lower bounds, so nothing fires on what is not known."""
@@ -98,8 +128,18 @@ class Step:
         self.operands = group.operands
         self.slots: Ints | None = None  # Where its parameters are.
 
+    @cached_property
+    def folds(self) -> dict[int, Fold]:
+        """Those of its rows that can be worked out one by one."""
+        return {}
+
     def forward(self, sheet: Sheet) -> None:
         raise NotImplementedError
+
+    def pieces(self, sheet: Sheet, rows_each: int) -> list[slice]:
+        """Its nodes, so few at a time that the rows which they need stay in the cache."""
+        size = _CACHED_CELLS // (rows_each * sheet.row_cells or 1) or 1
+        return [slice(start, start + size) for start in range(0, self.rows.stop - self.rows.start, size)]
 
     def backward(self, sheet: Sheet, slopes: "Slopes") -> None:
         """From the slopes of a loss by its rows, add those by its operands and its parameters."""

@@ -1,5 +1,6 @@
 """What must hold of the engine on any rule base."""
 
+import numpy as np
 import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
@@ -89,3 +90,24 @@ def test_a_case_gets_the_same_answer_alone_as_in_a_batch(tree, data):
     for index, row in enumerate(rows):
         alone = base.run([row])
         assert [cells[0] for cells in alone.values()] == pytest.approx([cells[index] for cells in together.values()])
+
+
+@pytest.mark.parametrize("logic", ["minmax", "additive"])
+@pytest.mark.parametrize("unknown_from", [0, 4500, 9001])
+def test_many_rules_answer_a_large_table_as_they_answer_its_pieces(logic, unknown_from):
+    chance, names = np.random.default_rng(0), [f"x{number}" for number in range(8)]
+    lines = [f"INPUT {name}: number 0 .. 1 low = falling(0.2, 0.9) high = rising(0.1, 0.7)" for name in names]
+    lines += [f"LOGIC {logic}", "OUTPUT y: a, b, c", "CONCEPT both", "DEFAULT y IS c WITH 0.2"]
+    lines += ["RULE m: IF x0 IS low AND x1 IS low THEN both, y IS a", "RULE n: IF both THEN y IS b WITH 0.4"]
+    lines += ["DECISIVE RULE o: IF x2 IS low AND x3 IS high AND x4 > 0.8 THEN y IS NOT a"]
+    for number in range(200):
+        tests = [f"{name} IS {chance.choice(['low', 'high'])}" for name in chance.permutation(names)[: 2 + number % 4]]
+        vote = f"{'NOT ' * (number % 7 == 0)}{'abc'[number % 3]} WITH {chance.choice([1, 0.3, 0.8])}"
+        lines.append(f"RULE r{number}: IF {(' AND ' if number % 19 else ' OR ').join(tests)} THEN y IS {vote}")
+    base, numbers = hes.parse("\n".join(lines)), chance.random((8, 9001))
+    numbers[:, unknown_from:][chance.random((8, 9001 - unknown_from)) < 0.1] = np.nan
+    whole = base.run(dict(zip(names, numbers, strict=True)))
+    pieces = [base.run(dict(zip(names, piece, strict=True))) for piece in np.hsplit(numbers, [1, *range(3, 9001, 500)])]
+    for heading, column in whole.items():
+        expected = np.concatenate([piece[heading] for piece in pieces])
+        assert np.allclose(column, expected, rtol=0, atol=1e-9) if "score" in heading else (column == expected).all()
