@@ -4,25 +4,21 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.cases.values import cases_from_values
 from hes.engine.answers import Answers
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.targets import Targets
-from hes.refinement.teacher import Teacher
+from hes.refinement.proof import Rehearsal
 
 ROWS = 1500  # Blends make the real cases up to so many.
-LEAST_BLENDS = 0
-TRUTH = 0.3  # In a real case's target, the share of its true outcome. The rest is the network's opinion.
-BLEND_WEIGHT = 250.0  # All blends together count as so many cases,
-BLEND_SHARE = 0.5  # and this share of the real ones.
-SWAP = 0.3  # The share of its inputs that a blend takes from the second case.
-PARTNERS = 4  # The second case is the nearest of so many.
-TEST_WEIGHT = 3.0
-SHARPNESS = 1.0
-STRAY = 0.0
+TRUTH = 0.2  # In a real case's target, the share of its true outcome. The rest is the network's opinion.
+MIXTURE = 0.3  # The share of its inputs that a blend takes from a second case,
+STRAY = 0.2  # and from any case at all.
+BLEND_WEIGHT = 0.7
+TEST_WEIGHT = 5.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +31,8 @@ class Lessons:
     tests: Ints  # For each of the last cases, the position of its test among the base's.
 
 
-def lessons_from(program: Program, teacher: Teacher, rng: np.random.Generator) -> Lessons:
+def lessons_from(program: Program, rehearsal: Rehearsal, rng: np.random.Generator) -> Lessons:
+    teacher = rehearsal.teacher
     base, output, real = program.base, teacher.output, teacher.cases
     expected = [
         (position, base.outputs[output].values.index(each.value))
@@ -44,14 +41,14 @@ def lessons_from(program: Program, teacher: Teacher, rng: np.random.Generator) -
         if each.name == output and each.value is not None
     ]
     tests = cases_from_values(base, [dict(base.tests[position].given) for position, _ in expected])
-    blended = blends(base, real, max(ROWS - len(real), LEAST_BLENDS), rng)
+    blended = blends(base, real, max(ROWS - len(real), 0), rng)
     cases = _joined([real, blended, tests])
     answers = program.run(cases)
-    shares = teacher.chances(cases, answers) ** SHARPNESS
+    shares = teacher.chances(cases, answers) ** rehearsal.sharpness()
     shares /= np.maximum(shares.sum(axis=0), 1e-300)
     truth = teacher.targets
     shares[:, : len(real)] = TRUTH * truth.shares + (1 - TRUTH) * shares[:, : len(real)] * truth.weights
-    shares[:, len(real) :] *= min((BLEND_WEIGHT + BLEND_SHARE * len(real)) / max(len(blended), 1), 1)
+    shares[:, len(real) :] *= BLEND_WEIGHT
     wanted = np.arange(len(shares))[:, None] == [value for _, value in expected]
     shares[:, len(cases) - len(tests) :] = TEST_WEIGHT * wanted
     ruled_out = answers[output].ruled_out
@@ -63,18 +60,9 @@ def blends(base: RuleBase, cases: Cases, count: int, rng: np.random.Generator) -
     """Made-up cases near real ones. They show the rules how the network answers where no case happens to lie."""
     is_number = np.array([each.kind == "number" for each in base.inputs.values()], dtype=bool)[:, None]
     values = cases.values if cases.highs is None else np.where(cases.values == cases.highs, cases.values, np.nan)
-    first = values[:, np.arange(count) % len(cases)]
-    known = np.nan_to_num(values)
-    spreads = np.maximum(known.std(axis=1, keepdims=True), 1e-300)
-
-    def distances(others: Floats) -> Floats:
-        gaps = np.nan_to_num(np.abs(others - first))
-        return np.asarray(np.where(is_number, gaps / spreads, gaps > 0).sum(axis=0))
-
-    drawn = (np.arange(count) + rng.integers(1, max(len(cases), 2), size=(PARTNERS, count))) % len(cases)
-    second = values[:, drawn[np.argmin([distances(values[:, each]) for each in drawn], axis=0), np.arange(count)]]
-    between = first + (second - first) * rng.random(first.shape) * 2 * SWAP
-    swapped = np.where(rng.random(first.shape) < SWAP, second, first)
+    first, second = values[:, np.arange(count) % len(cases)], values[:, rng.integers(len(cases), size=count)]
+    between = first + (second - first) * rng.random(first.shape) * 2 * MIXTURE
+    swapped = np.where(rng.random(first.shape) < MIXTURE, second, first)
     mixed = np.where(is_number & ~np.isnan(between), between, swapped)
     strays = np.take_along_axis(values, rng.integers(len(cases), size=first.shape), axis=1)
     return Cases(cases.inputs, np.where(rng.random(first.shape) < STRAY, strays, mixed))

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hes.cases.cases import Cases
+from hes.cases.terms import round_number
 from hes.engine.program import Program
 from hes.language import conditions as tree
 from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, rewritten, walk
@@ -44,7 +45,9 @@ def _term_words(term: Term, family: list[Term], beside_others: bool) -> str:
     alike = [each for each in family if each.shape == term.shape][:: 1 if rises else -1]
     if not beside_others and len(alike) in _DEGREES:
         return _DEGREES[len(alike)][alike.index(term)] + ("high" if rises else "low")
-    middle = print_number(float(f"{sum(term.points) / 2:.3g}")).replace("-", "minus ")
+    middle = print_number(round_number(sum(term.points) / 2, 8 * (term.points[1] - term.points[0]))).replace(
+        "-", "minus "
+    )
     return f"{'above' if rises else 'below'} {middle}"
 
 
@@ -119,14 +122,18 @@ def _words(condition: Condition) -> Iterator[str]:
             yield _concept_words(condition)
         case Junction():
             yield from (phrase for part in condition.operands for phrase in _words(part))
-        case Not(operand=HasTerm(name=name, term=word) | tree.OneOf(name=name, values=(word,))):
-            yield f"{name} not {word}"
+        case Not(operand=HasTerm() | tree.OneOf() as test):
+            yield f"{test.name} not {_predicate(test)}"
         case Not():
             yield "not " + _shortened(_words(condition.operand))
-        case HasTerm(name=name, term=word) | tree.OneOf(name=name, values=(word,)):
-            yield f"{name} {word}"
+        case HasTerm() | tree.OneOf():
+            yield f"{condition.name} {_predicate(condition)}"
         case _:
             yield condition.name
+
+
+def _predicate(test: HasTerm | tree.OneOf) -> str:
+    return test.term if isinstance(test, HasTerm) else " or ".join(test.values)
 
 
 def _concept_words(part: Condition) -> str:

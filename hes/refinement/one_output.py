@@ -59,9 +59,10 @@ class OutputRefinement:
             return self._kept("there are too few cases to learn from")
 
         self.found = candidates(self.freedom, cases)
-        teacher, invented, helps = self._taught(generations, rng)
+        rehearsal, invented = self._taught(generations, rng)
+        helps = rehearsal.beats_guessing() if self.is_blank else rehearsal.beats_the_rules()
         self.report("Translating into rules")
-        lessons = lessons_from(self.program, teacher, rng)
+        lessons = lessons_from(self.program, rehearsal, rng)
         if helps or is_over_limit:
             for rules in self._translations(lessons, invented):
                 if is_over_limit or self.is_blank or self._errors(rules) < self._errors(base):
@@ -71,8 +72,8 @@ class OutputRefinement:
                 return self._kept("every better set of rules that was found would break a test")
         return self._less_redundant(lessons) or self._kept("no change did better on cases that it was not fitted to")
 
-    def _taught(self, generations: int | None, rng: np.random.Generator) -> tuple[Teacher, list[Condition], bool]:
-        """The network, the invented concepts, and whether it does better than the rules on cases that it never saw."""
+    def _taught(self, generations: int | None, rng: np.random.Generator) -> tuple[Rehearsal, list[Condition]]:
+        """The network with its record on cases that it never saw, and the invented concepts."""
         self.report("Training the network")
         teacher = Teacher(self.found, self.freedom, self.cases, self.answers, rng)
         rehearsal = Rehearsal(teacher, self.answers[self.output], self.seed)
@@ -88,7 +89,7 @@ class OutputRefinement:
                     self.proven = [each for each in invented if isinstance(each, AtLeast)]
                 teacher = Teacher(self.found, self.freedom, self.cases, self.answers, rng, discovery.concepts)
                 rehearsal = Rehearsal(teacher, self.answers[self.output], self.seed)
-        return teacher, invented, rehearsal.beats_guessing() if self.is_blank else rehearsal.beats_the_rules()
+        return rehearsal, invented
 
     def _translations(self, lessons: Lessons, invented: list[Condition]) -> Iterator[RuleBase]:
         """Refined rules that break no test: the best, with ever more weight on the broken tests, then earlier drafts."""
@@ -110,7 +111,9 @@ class OutputRefinement:
         rough = without_idle_terms(written(draft, translation, self.found.base), self.base)
         kept = translation.untouched | translation.fixed
         polishing = Polishing(rough, self.freedom, lessons.cases, lessons.answers, lessons.targets, kept, tune_terms)
-        return polishing.polished(translation.unit)
+        return without_idle_terms(
+            polishing.polished(translation.unit, None if self.is_blank else self.truth), self.base
+        )
 
     def _less_redundant(self, lessons: Lessons) -> RuleBase | None:
         """The rules less any concepts without which they answer the same, on many cases and all their blends."""

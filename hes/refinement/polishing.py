@@ -24,6 +24,7 @@ TERM_PRICE = 2.0  # and to the terms of one number.
 ROUNDING_PRICE = 0.3
 TERM_PULLS = (10.0, 3.0)  # On the expert's terms, and on new ones.
 _MOST_TRIALS = 25
+_AUDITS = 3
 
 
 class Polishing:
@@ -55,7 +56,8 @@ class Polishing:
         self.tuner = Tuner(base, cases, answers, dial, moving, Dial(1.0, least=-2.0, most=2.0))
         self.held = np.zeros(len(self.tuner.pulls), dtype=bool)
 
-    def polished(self, price: float = 1.0) -> RuleBase:
+    def polished(self, price: float = 1.0, truth: Targets | None = None) -> RuleBase:
+        """`truth` holds the true outcomes of the first cases, where the targets are something else."""
         tuner = self.tuner
         setting = self._restored(tuner.fit(self.targets, tuner.start(), 30), price)
         values = tuner.values(setting)
@@ -63,9 +65,15 @@ class Polishing:
             if isinstance(key, Knot) and not self.held[dial]:
                 place = round_number(values[dial], 3 * key.gap)
                 values[dial], self.held[dial] = place if key.least <= place <= key.most else key.value, True
-        setting = tuner.fit(self.targets, self._with(setting, values), 10, self.held)
-        coarse, fine = (self._rounded(setting, values, step) for step in (0.05, 0.01))
-        setting, values = coarse if self._loss(coarse[0]) < self._loss(fine[0]) + ROUNDING_PRICE * price else fine
+        for _ in range(_AUDITS):
+            setting = tuner.fit(self.targets, self._with(setting, values), 10, self.held)
+            coarse, fine = (self._rounded(setting, values, step) for step in (0.05, 0.01))
+            is_as_good = self._loss(coarse[0]) < self._loss(fine[0]) + ROUNDING_PRICE * price
+            setting, fitted = coarse if is_as_good else fine
+            values = self._audited(setting, fitted, truth) if truth else fitted
+            if (values == fitted).all():
+                break
+            self.held[:-1] |= values != fitted
         return self._tidy(tuner.written(values), float(f"{tuner.scale(setting, self.output):.2g}"))
 
     def _loss(self, setting: Floats) -> float:
@@ -126,12 +134,38 @@ class Polishing:
                 values[dial] = round(values[dial] - 0.01, 2)
         return self._with(setting, values), values
 
+    def _audited(self, setting: Floats, values: Floats, truth: Targets) -> Floats:
+        """Without the new rules and new numbers that break more real cases than they fix, the worst first."""
+        new_rules = defaultdict(list)
+        for dial, key in enumerate(self.tuner.keys):
+            if isinstance(key, Link) and key.rule and key.rule.name not in self.expert.rules:
+                new_rules[key.rule.name].append(dial)
+        undoings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
+        undoings += [(dials, self.originals[dials]) for dials, _ in self._originals()[1]]
+
+        def errors(tried: Floats) -> float:
+            logits = self.tuner.logits(self._with(setting, tried), [self.output])[self.output]
+            return float(truth.errors(logits[:, : len(truth.weights)]).sum())
+
+        def undone(dials: Ints, olds: Floats) -> Floats:
+            tried = values.copy()
+            tried[dials] = olds
+            return tried
+
+        while undoings := [(dials, olds) for dials, olds in undoings if (values[dials] != olds).any()]:
+            best = min((undone(*each) for each in undoings), key=errors)
+            if errors(best) > errors(values) - TOLERANCE:
+                break
+            values = best
+        return values
+
     def _tidy(self, base: RuleBase, calibration: float) -> RuleBase:
         def calibrate(statement: Statement) -> Statement:
             is_ours = isinstance(statement, Output) and statement.name == self.output
             return replace(statement, calibration=calibration) if is_ours else statement  # type: ignore[call-arg]
 
-        base = without(base, [each for each in base.defaults if each.conclusion.weight == 0])
+        idle = [rule for rule in base.rules.values() if not any(each.weight for each in rule.conclusions)]
+        base = without(base, [*idle, *(each for each in base.defaults if not each.conclusion.weight)])
         return base.with_statements(map(calibrate, base.statements))
 
 

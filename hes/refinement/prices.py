@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from hes.language.conditions import AtLeast, Condition, HasTerm, Junction, Leaf, leaves, walk
+from hes.language.conditions import Condition, HasTerm, Junction, Leaf, leaves, walk
 from hes.language.tree import RuleBase
 from hes.refinement.draft import Degrees, Draft, Vote, concepts_in
 
@@ -12,11 +12,10 @@ CONDITION = 0.4
 RULE = 0.1
 VOTE = 0.2
 TERM = 0.1
-EDIT = 1.0  # For changing what one of the expert's rules says.
+EDIT = 1.5  # For changing what one of the expert's rules says.
 REMOVAL = 1.0
 CONCEPT = 2.5
 NEGATION = 0.05
-COUNTED = 0.5  # The share of its price that a condition costs in a list of AT LEAST, which reads as one thought.
 GROWTH = 1.5  # Past this many times the expert's conditions,
 SURCHARGE = 5.0  # each costs this much more.
 CASES_PER_PRICE = 3000.0  # Prices rise with the cases, or a large table would pay for any number of rules.
@@ -82,7 +81,7 @@ class Prices:
         size = sum(bill.size for bill in bills)
         if self.invented:
             for concept in {id(each): each for bill in bills for each in bill.invented}.values():
-                price += COUNTED * CONDITION * len(leaves(concept))
+                price += CONDITION * len(leaves(concept))
         for name in self.original.keys() - rules:
             price += FORBIDDEN / 100 if name in self.kept else REMOVAL
         # Where many cases show that a concept adds nothing, losing it is a gain, and worth removing its rules for.
@@ -116,4 +115,4 @@ class Prices:
             return 1.0
         if not isinstance(condition, Junction):
             return self._length(condition.operand) + NEGATION
-        return sum(map(self._length, condition.operands)) * (COUNTED if isinstance(condition, AtLeast) else 1.0)
+        return sum(map(self._length, condition.operands))

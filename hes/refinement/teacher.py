@@ -11,7 +11,7 @@ from hes.cases.cases import Cases
 from hes.engine.answers import Answers, softmax
 from hes.engine.graph import Link
 from hes.engine.program import Program
-from hes.language.conditions import And, Condition, names_in, negated
+from hes.language.conditions import And, Condition, leaves, names_in, negated
 from hes.language.tree import LogicChoice, Rule
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
@@ -20,9 +20,11 @@ from hes.network.training import HAND_SET
 from hes.network.wiring import Wiring
 
 TRUST = HAND_SET
-PULLS = (10.0, 30.0, 30.0)  # At first, on new connections from plain tests, from bends and from spare units.
-FIRMNESS = 3.0  # How many well-determined weights those first pulls are worth.
-SPARE_UNITS = 300
+# At first, on new connections: from the tests that the rules use, other plain tests, bends, and spare units.
+PULLS = (2.0, 3.0, 12.0, 12.0)
+FEW_CASES = 80  # With fewer, those pulls are firmer in proportion.
+FIRMNESS = 8.0  # How many well-determined weights those first pulls are worth.
+SPARE_UNITS = 200
 ROUNDS = (15, 15, 15, 35)  # Steps of the optimiser. Between rounds the pulls are set anew from the evidence.
 CONCEPT_PULL = 0.2
 
@@ -46,12 +48,15 @@ class Teacher:
         wiring.connect(invented, CONCEPT_PULL)
         wiring.connect(joined, 2 * CONCEPT_PULL)
         spare = _spare_units(found, cases, self.targets, rng)
-        groups = [wiring.connect(*each) for each in zip((found.plain, found.bends, spare), PULLS, strict=True)]
+        used = {leaf for rule in wiring.units for leaf in leaves(rule.condition)}
+        pulls = [pull * max(FEW_CASES / len(cases), 1) for pull in PULLS]
+        tests = [each for each in found.plain if each in used], [each for each in found.plain if each not in used]
+        groups = [wiring.connect(*each) for each in zip((*tests, found.bends, spare), pulls, strict=True)]
         self.tuner = wiring.tuner(cases, answers)
         self.setting = self.tuner.start()
         spectra = [
             (self._dials(rules), self._spectrum(rules), pull)
-            for rules, pull in zip(groups, PULLS, strict=True)
+            for rules, pull in zip(groups, pulls, strict=True)
             if rules
         ]
         for number, steps in enumerate(ROUNDS):
@@ -75,7 +80,7 @@ class Teacher:
     def rehearsal(self, seed: int) -> tuple[Ints, Floats]:
         """Some of the cases, and their logits from networks that were trained without them."""
         size = len(self.cases)
-        splits = folds(self.cases, 5 if size <= 150 else 3, seed)[: 1 if size > 1500 else None]
+        splits = folds(self.cases, 5 if size <= 400 else 3, seed)[: 1 if size > 1500 else None]
         logits, rows = np.zeros_like(self.targets.shares), []
         for _, unseen in splits:
             taught = self.targets.scaled(~np.isin(np.arange(size), unseen))

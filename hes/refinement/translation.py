@@ -21,7 +21,7 @@ from hes.refinement.votes import Ballot, Fit
 
 MOST_ROUNDS = 40
 WEIGHED = 40  # Edits that stay in the running within a round.
-MISSES = 4  # A round ends after so many edits have fallen short of their forecast.
+MISSES = 4  # A round ends after so many edits have fallen short of their forecast; the last, after four times as many.
 _WELL_TRIED = 20  # Cases.
 _TOUCH = 0.05  # A rule with no higher degree on any case has not been tried.
 
@@ -100,7 +100,7 @@ class Translation:
         costs = np.array([self._price(self._edited(fit, *each)) - price for each in zip(edits, sizes, strict=True)])
         running = np.argsort(costs - gains, kind="stable")[:WEIGHED]
         misses, touched = 0, set[str | None]()
-        while len(running) and misses < MISSES:
+        while len(running) and misses < (MISSES if touched else 4 * MISSES):
             best = running[np.argmin((costs - gains)[running])]
             if gains[best] < costs[best] - 0.1 * abs(costs[best]):
                 break
