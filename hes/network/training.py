@@ -10,7 +10,7 @@ import numpy as np
 
 from hes.cases.cases import Cases
 from hes.errors import CaseError
-from hes.language.tree import RuleBase
+from hes.language.tree import Kind, RuleBase
 from hes.network.candidates import candidates
 from hes.network.freedom import Freedom
 from hes.network.network import Hybrid, Network
@@ -18,19 +18,22 @@ from hes.network.targets import Targets
 from hes.network.wiring import Trust, Wiring, tidied
 
 # Hand-set weights are a first guess. Calibrated ones were fitted to cases, so the network stays nearer to them.
-HAND_SET = Trust(importance=0.4, importance_pull=0.2, weight_pull=0.6, term_pull=10.0, unit_pull=2.0)
-FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=5.0, term_pull=100.0, unit_pull=40.0)
-_DIRECT_PULL = {HAND_SET: 10.0, FITTED: 40.0}
+HAND_SET = Trust(importance=0.4, importance_pull=0.2, weight_pull=0.4, term_pull=10.0, unit_pull=2.0)
+FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=20.0, term_pull=200.0, unit_pull=80.0)
+_DIRECT_PULL = {HAND_SET: 10.0, FITTED: 80.0}
 _STEPS = {HAND_SET: 80, FITTED: 25}
 _MOST_CASES = 20_000
 _FITTING = RLock()
 
 
 def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
-    """The same rules, with a new network."""
+    """The same rules, with a new network for the class outputs that the cases have outcomes for."""
     rules = hybrid.rules
     outputs, cases = labelled(rules, cases)
     seen = hybrid.seen.adding(rules, cases)
+    if not any(rules.outputs[name].values for name in outputs):
+        return Hybrid(rules, hybrid.network or Network.of_rules_alone(rules), seen)
+    outputs, cases = labelled(rules, cases, "category")
     trust = trust or (FITTED if all(rules.outputs[name].calibration for name in outputs) else HAND_SET)
     cases = sample(cases, _MOST_CASES, np.random.default_rng(0))
     with one_thread():
@@ -44,9 +47,9 @@ def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
     return Hybrid(rules, Network(tidied(tuner.written(values), rules)), seen)
 
 
-def labelled(rules: RuleBase, cases: Cases) -> tuple[list[str], Cases]:
-    """The class outputs that some case has a true outcome for, and those cases."""
-    outputs = [name for name, each in rules.outputs.items() if each.kind == "category" and cases.labelled(name).any()]
+def labelled(rules: RuleBase, cases: Cases, kind: Kind | None = None) -> tuple[list[str], Cases]:
+    """The outputs, of any kind or of one, that some case has a true outcome for, and those cases."""
+    outputs = [name for name, each in rules.outputs.items() if kind in (None, each.kind) and cases.labelled(name).any()]
     if not outputs:
         raise CaseError(
             f"No case has a true outcome for {' or '.join(rules.outputs)}, so there is nothing to learn from."

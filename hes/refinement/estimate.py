@@ -1,43 +1,97 @@
 """Accuracy before and after, from whole fits that never saw the cases they are scored on."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hes.analysis.statistics import wilson_interval
-from hes.arrays import Ints
+from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
 from hes.language.tree import Output
 from hes.network.network import Hybrid
 from hes.network.training import labelled
 from hes.refinement.fitting import Fitter
-from hes.refinement.result import Estimate, Misses, OutputEstimate
+from hes.refinement.result import ErrorEstimate, Estimate, Misses, OutputEstimate
 from hes.refinement.settings import Settings
 from hes.refinement.translation import written_votes
+
+Rows = NDArray[Any]  # Positions of classes, or numbers.
 
 
 def fold_answers(
     fit: Fitter, start: Hybrid, cases: Cases, settings: Settings, taught: Ints, unseen: Ints
-) -> dict[str, Ints]:
-    """For each output, rows of: the truth, and the answers of the old rules, the new rules and their network."""
+) -> dict[str, Rows]:
+    """For each output, rows of: the truth, and the answers of the old rules, the new rules and their network.
+
+    For a numeric output the last are a constant guess and each case's group, in the place of the network's.
+    """
     training, scored = cases.take(taught), cases.take(unseen)
     before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
-    found = {}
+    found: dict[str, Rows] = {}
     for name in labelled(start.rules, cases)[0]:
+        if start.rules.outputs[name].kind == "number":
+            taught_truth = training.labels[name][training.labelled(name)]
+            guess = np.full(len(scored), taught_truth.mean() if len(taught_truth) else 0.0)
+            groups = unseen if scored.groups is None else scored.groups
+            estimates = np.array([scored.labels[name], before[name].scores[0], after[name].scores[0], guess, groups])
+            found[name] = estimates[:, scored.labelled(name)]
+            continue
         old, new = before[name].answer, after[name]
         if not written_votes(start.rules, name) and training.labelled(name).any():
             # With no rules, the fair starting point is the commonest class.
             old = np.full_like(old, np.bincount(training.labels[name][training.labelled(name)].astype(int)).argmax())
-        assert new.network is not None
-        rows = np.array([np.nan_to_num(scored.labels[name]).astype(np.intp), old, new.answer, new.network])
+        network = new.answer if new.network is None else new.network  # None if no training case had an outcome.
+        rows = np.array([np.nan_to_num(scored.labels[name]).astype(np.intp), old, new.answer, network])
         found[name] = rows[:, scored.labelled(name)]
     return found
 
 
-def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Ints]]) -> Estimate:
+def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
+    """None where the rules estimate too few of the cases to tell."""
     pooled = {name: np.hstack([fold[name] for fold in by_fold]) for name in by_fold[0]}
-    outputs = {name: _of_output(start.rules.outputs[name], *rows) for name, rows in pooled.items() if rows.size}
-    return Estimate(len(by_fold), outputs)
+    scored = [(start.rules.outputs[name], rows) for name, rows in pooled.items() if rows.size]
+    outputs = {output.name: _of_output(output, *rows) for output, rows in scored if output.values}
+    errors = {output.name: each for output, rows in scored if not output.values and (each := _of_number(output, rows))}
+    return Estimate(len(by_fold), outputs, errors) if outputs or errors else None
+
+
+def _of_number(output: Output, rows: Floats) -> ErrorEstimate | None:
+    lacking = np.isnan(rows[1:3])
+    truth, *answers, groups = rows[:, ~lacking.any(axis=0)]
+    if len(np.unique(groups)) < 2:
+        return None
+    before, after, constant = np.abs(np.array(answers) - truth)
+    return ErrorEstimate(
+        cases=len(truth),
+        before=_root_mean_square(before),
+        after=_root_mean_square(after),
+        before_interval=_error_interval(before, groups),
+        after_interval=_error_interval(after, groups),
+        mean_absolute_before=float(before.mean()),
+        mean_absolute_after=float(after.mean()),
+        constant=_root_mean_square(constant),
+        unanswered_before=int(lacking[0].sum()),
+        unanswered_after=int(lacking[1].sum()),
+        unit=output.unit,
+    )
+
+
+def _root_mean_square(errors: Floats) -> float:
+    return float(np.hypot.reduce(errors) / np.sqrt(len(errors)))
+
+
+def _error_interval(errors: Floats, groups: Floats) -> tuple[float, float]:
+    """95%, by Student's t on the logarithm of the mean square. Cases of one group count as one draw."""
+    from scipy.special import stdtrit
+
+    if not (error := _root_mean_square(errors)):
+        return 0.0, 0.0
+    excess = np.bincount(np.unique(groups, return_inverse=True)[1], (errors / error) ** 2 - 1)
+    doubt = np.std(excess, ddof=1) * np.sqrt(len(excess)) / len(errors)
+    factor = float(np.exp(stdtrit(len(excess) - 1, 0.975) * doubt / 2))
+    return error / factor, error * factor
 
 
 def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints) -> OutputEstimate:

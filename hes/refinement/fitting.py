@@ -12,6 +12,7 @@ from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 from hes.network.training import FITTED, labelled, one_thread, train
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
+from hes.refinement.numeric.output import batches, refined_estimates
 from hes.refinement.one_output import OutputRefinement
 from hes.refinement.prices import Limits
 from hes.refinement.result import Generation
@@ -35,24 +36,36 @@ def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str],
     generations, notes = [], []
     # An output that tests another is refined after it.
     outputs.sort(key=lambda name: len(needed_by(rules, [name]) & rules.outputs.keys()))
+    with_classes = [name for name in outputs if rules.outputs[name].values]
     with one_thread():
-        for done, output in enumerate(outputs):
+        for batch in batches(rules, outputs):
+            if (output := batch[0]) not in with_classes:
+                report("Tuning the numeric outputs")
+                rules, said = refined_estimates(rules, batch, cases, settings.seed)
+                notes += said
+                continue
             room = most_rules - max(least - len(rules.concepts), 0) - len(rules.rules)
-            share = room if room == math.inf else math.floor(room / (len(outputs) - done))
+            share = room if room == math.inf else math.floor(room / (len(with_classes) - with_classes.index(output)))
             refinement = OutputRefinement(rules, output, Limits(len(rules.rules) + share, most), settings.seed, report)
             refined = with_named_terms(refinement.rules(cases, settings.generations), rules)
-            wanted = least if output == outputs[-1] else 0
+            wanted = least if output == with_classes[-1] else 0
             refined = _with_concepts(refined, rules, refinement.proven, wanted, Limits(most_rules, most))
             rules = with_named_rules(refined, rules, cases)
             generations += refinement.generations
             notes += [refinement.note] if refinement.note else []
         report("Fitting the network to the new rules")
-        return Fitted(train(Hybrid(rules, seen=start.seen), cases, FITTED), generations, notes)
+        network = start.network if not with_classes and rules == start.rules else None
+        has_classes = any(each.values for each in rules.outputs.values())
+        if has_classes and not (with_classes or network) and start.network and not start.is_own_network:
+            notes.append("The old network does not fit the new rules. Run hes train with cases that have true classes.")
+        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, notes)
 
 
 def check_limits(rules: RuleBase, settings: Settings) -> None:
     least, most = settings.concepts or (0, math.inf)
     cause = "Locked and decisive rules, what they rest on, and what the tests need must stay."
+    if any(output.kind == "number" for output in rules.outputs.values()):
+        cause = f"The rules of a numeric output are tuned, and none is added or removed. {cause}"
     if settings.max_rules and len(rules.rules) > settings.max_rules:
         raise SettingError(
             f"The base could not be brought down to {settings.max_rules} rules: {len(rules.rules)} are left. {cause}"

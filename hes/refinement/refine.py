@@ -48,6 +48,8 @@ def refine(
     fitted, *by_fold = results
     changes = changes_between(start.rules, fitted.base.rules, cases)
     estimate = estimate_from(start, by_fold) if by_fold else None
+    if by_fold and not estimate:
+        why_not = "the rules give an estimate for too few of the cases"
     notes += [*fitted.notes, *([f"There is no estimate of accuracy: {why_not}."] if why_not else [])]
     return Refinement(start.rules, fitted.base, len(taught), changes, fitted.generations, estimate, notes)
 

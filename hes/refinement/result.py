@@ -1,6 +1,6 @@
 """What a refinement found."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from hes.analysis.changes import Change
@@ -42,6 +42,25 @@ class OutputEstimate:
     network: float
     agreement: float
     misses: dict[str, Misses]
+    measure: str = "accuracy"
+
+
+@dataclass(frozen=True)
+class ErrorEstimate:
+    """For a numeric output: errors in its unit, on the cases that the rules estimate both before and after."""
+
+    cases: int
+    before: float  # The root mean square error, with its 95% interval.
+    after: float
+    before_interval: tuple[float, float]
+    after_interval: tuple[float, float]
+    mean_absolute_before: float
+    mean_absolute_after: float
+    constant: float  # The error of always answering the mean of the training cases.
+    unanswered_before: int  # Further cases, with no estimate.
+    unanswered_after: int
+    unit: str
+    measure: str = "rmse"
 
 
 @dataclass(frozen=True)
@@ -49,19 +68,26 @@ class Estimate:
     """Accuracy on cases that had no part in the fit: the whole refinement is repeated without each fold in turn."""
 
     folds: int
-    outputs: dict[str, OutputEstimate]
+    outputs: dict[str, OutputEstimate]  # Those with classes.
+    errors: dict[str, ErrorEstimate] = field(default_factory=dict)  # The numeric ones.
 
     def to_dict(self) -> dict[str, Any]:
-        """With one output its figures stand at the top too. With several, their pooled accuracies do."""
+        """With one output its figures stand at the top too. With several, one figure that pools them does."""
         outputs = {name: asdict(each) for name, each in self.outputs.items()}
+        outputs |= {name: asdict(each) for name, each in self.errors.items()}
+        top = next(iter(outputs.values())) if len(outputs) == 1 else self._pooled()
+        return {**top, "folds": self.folds, "outputs": outputs}
+
+    def _pooled(self) -> dict[str, Any]:
+        """The accuracy over all class outputs. Errors have units of their own, so each counts as a share of the old."""
+        if not self.outputs:
+            shares = [each.after / each.before if each.before else 1.0 for each in self.errors.values()]
+            return {"before": 1.0, "after": sum(shares) / len(shares), "measure": "relative_rmse"}
         cases = sum(each.cases for each in self.outputs.values())
-        pooled = {
-            key: sum(each[key] * each["cases"] for each in outputs.values()) / cases for key in ("before", "after")
-        }
         return {
-            **(next(iter(outputs.values())) if len(outputs) == 1 else pooled),
-            "folds": self.folds,
-            "outputs": outputs,
+            "before": sum(each.before * each.cases for each in self.outputs.values()) / cases,
+            "after": sum(each.after * each.cases for each in self.outputs.values()) / cases,
+            "measure": "accuracy",
         }
 
 

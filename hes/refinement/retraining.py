@@ -13,7 +13,7 @@ from hes.refinement.polishing import Polishing
 
 def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
     """With round weights that fit the cases better. Locks and tests hold, and a calibration is neither added nor lost."""
-    outputs, cases = labelled(rules, cases)
+    outputs, cases = labelled(rules, cases, "category")
     with one_thread():
         for name in outputs:
             program = Program(rules)

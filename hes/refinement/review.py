@@ -123,6 +123,6 @@ def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrat
 
     digests = np.unique(np.frombuffer(b"".join(each.digests for each in seen), "<u8"))
     hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases(digests.tobytes()))
-    if not any(output.kind == "category" and cases.labelled(name).any() for name, output in rules.outputs.items()):
+    if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
     return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)

@@ -7,9 +7,9 @@ from hes.cases.cases import Cases
 from hes.counting import counted
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
-from hes.refinement.result import Estimate, Generation, Refinement
+from hes.refinement.result import ErrorEstimate, Estimate, Generation, Refinement
 from hes.views.changes import show_changes
-from hes.views.figures import percent
+from hes.views.figures import amount, percent
 from hes.views.terminal import table
 
 
@@ -28,9 +28,13 @@ def show_refinement(console: Console, result: Refinement) -> None:
 
 
 def show_training(console: Console, trained: Hybrid, cases: Cases, path: str) -> None:
-    console.print(f"Trained a network for {path}.", soft_wrap=True)
+    taught = [name for name in trained.rules.outputs if cases.labelled(name).any()]
+    has_classes = any(trained.rules.outputs[name].values for name in taught)
+    console.print(f"{'Trained a network' if has_classes else 'Recorded the cases'} for {path}.", soft_wrap=True)
     for name, answers in trained.answer(cases).items():
-        if answers.output.values and (known := cases.labelled(name)).any():
+        if name in taught and not answers.output.values:
+            console.print(f"{name} is a number, so it needs no second network. To tune its rules, run hes refine.")
+        elif (known := cases.labelled(name)).any():
             agreeing = int((answers.answer == answers.network)[known].sum())
             console.print(
                 f"{name}: it agrees with the rules on {agreeing:,} of the {counted(int(known.sum()), 'case')}."
@@ -66,3 +70,26 @@ def _show_estimate(console: Console, estimate: Estimate) -> None:
             f"The network was right on {percent(each.network)}, and agreed with the rules on "
             f"{percent(each.agreement)}. It starts from those rules, so agreement is no independent confirmation."
         )
+    for name, errors in estimate.errors.items():
+        unit = f", in {errors.unit}," if errors.unit else ""
+        console.print(Text(f"\nError of {name}{unit} on unseen cases ({estimate.folds}-fold cross-validation)", "bold"))
+        made = table("", ">before", ">after")
+        for row in error_rows(errors):
+            made.add_row(*row)
+        console.print(made)
+
+
+def error_rows(errors: ErrorEstimate) -> list[tuple[str, str, str]]:
+    """Each is a label, and its figure before and after."""
+    before, after = (" to ".join(map(amount, ends)) for ends in (errors.before_interval, errors.after_interval))
+    rows = [
+        ("root mean square error", amount(errors.before), amount(errors.after)),
+        ("95% interval", before, after),
+        ("that of always answering the mean", amount(errors.constant), amount(errors.constant)),
+        ("mean absolute error", amount(errors.mean_absolute_before), amount(errors.mean_absolute_after)),
+    ]
+    if errors.unanswered_before or errors.unanswered_after:
+        rows.append(
+            ("cases left out for want of an estimate", f"{errors.unanswered_before:,}", f"{errors.unanswered_after:,}")
+        )
+    return rows

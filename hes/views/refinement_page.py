@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from hes import files
 from hes.analysis.changes import grouped
-from hes.language.tree import RuleBase, Variable
+from hes.language.tree import Output, RuleBase, Variable
 from hes.refinement.result import Generation, Refinement
 from hes.views.pages import about, format_of, render
 from hes.views.plots import Plot, series_plot, term_plot, window
+from hes.views.refinement import error_rows
 
 
 class TermChange(NamedTuple):
@@ -29,6 +30,7 @@ def write_refinement_page(refinement: Refinement, path: files.PathLike) -> None:
     text = render(
         f"refinement{format_of(path)}",
         refinement=refinement,
+        error_rows=error_rows,
         sizes=[(len(each.rules), each.condition_count, len(each.concepts)) for each in (refinement.before, after)],
         groups=grouped(refinement.changes),
         terms=list(_term_changes(refinement.before, after)),
@@ -42,8 +44,8 @@ def _term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:
     """Both plots of a number have the same scale."""
     for name, variable in {**before.variables, **after.variables}.items():
         old, new = (base.variables[name].terms if name in base.variables else () for base in (before, after))
-        if old != new:
-            across = window(old + new, variable.range)
+        if old != new and not any(term.formula for term in old + new):  # The changes show a formula in full.
+            across = window(old + new, variable.extent if isinstance(variable, Output) else variable.range)
             yield TermChange(variable, *(term_plot(terms, across) if terms else None for terms in (old, new)))
 
 

@@ -14,7 +14,7 @@ from hes.cli.options import case_options, open_cases
 def command(base: str, cases: str, **reading: Any) -> None:
     """Fit a new network to the rules as they stand.
 
-    Only the NETWORK line of BASE changes.
+    Only the NETWORK line of BASE changes. A numeric output needs no second network: hes refine tunes its rules.
     """
     from contextlib import suppress
 

@@ -1,0 +1,124 @@
+"""Refining numeric outputs: they are tuned, and the result is kept only if unseen cases bear it out."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.analysis.folds import folds
+from hes.arrays import Floats
+from hes.cases.cases import Cases
+from hes.engine.answers import Answers, Verdict
+from hes.engine.program import Program
+from hes.language.meaning import needed_by
+from hes.language.tree import RuleBase
+from hes.network.training import labelled, sample
+from hes.refinement.numeric.guarded import MOST_DIALS, GuardedFit
+
+_LEAST_CASES = 15
+_MOST_CASES = 3000  # More would hardly change a page of numbers.
+_PROOF = 2.0  # Standard errors by which tuned rules must do better on unseen cases,
+_SURE = 3.5  # and by which they need no further fold.
+
+
+class Outcome(NamedTuple):
+    rules: RuleBase
+    notes: list[str]
+
+
+def batches(base: RuleBase, outputs: Sequence[str]) -> list[list[str]]:
+    """The outputs in their order, but with numeric ones that share inputs together: only so can those terms move."""
+    needs = {name: needed_by(base, [name]) for name in base.outputs}
+    chained = {each for name in needs for other in needs[name] & needs.keys() - {name} for each in (name, other)}
+    apart = [name for name in outputs if base.outputs[name].kind == "number" and name not in chained]
+    sharing = [name for name in apart if any(needs[name] & needs[other] for other in apart if other != name)]
+    return [sharing] * bool(sharing) + [[name] for name in outputs if name not in sharing]
+
+
+def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: int) -> Outcome:
+    """Several outputs are tuned together if that helps every one of them, and otherwise one by one."""
+    program = Program(base)
+    before = program.run(cases)
+    usable = {name: np.where(np.isnan(before[name].scores[0]), np.nan, cases.labels[name]) for name in names}
+    found = _proven(program, replace(cases, labels=usable), seed)
+    if isinstance(found, str) and len(names) > 1:
+        notes: list[str] = []
+        for name in names:
+            base, said = refined_estimates(base, [name], cases, seed)
+            notes += said
+        return Outcome(base, notes)
+    notes = [note for name in names for note in _left_out(before[name], cases)]
+    if isinstance(found, str):
+        return Outcome(base, [f"The rules for {names[0]} are kept as they are: {found}.", *notes])
+    notes += [
+        f"The rules for {other} use the estimate of {names[0]}, so their answers move with it."
+        for other, after in Program(found).run(cases).items()
+        if other not in names and not np.allclose(before[other].scores, after.scores, equal_nan=True)
+    ]
+    return Outcome(found, notes)
+
+
+def _left_out(answers: Answers, cases: Cases) -> list[str]:
+    name = answers.output.name
+    known, is_open = cases.labelled(name), answers.verdict == Verdict.UNSETTLED.value
+    counts = {
+        "unknown inputs leave it open": (known & is_open).sum(),
+        "the rules give none": (known & ~is_open & np.isnan(answers.scores[0])).sum(),
+    }
+    return [
+        f"Cases that had no part in tuning the estimate of {name}, since {why}: {count:,} of {known.sum():,}."
+        for why, count in counts.items()
+        if count
+    ]
+
+
+def _proven(program: Program, cases: Cases, seed: int) -> RuleBase | str:
+    """The rules tuned for each output that the cases have outcomes for, or why they are not."""
+    names = list(cases.labels)
+    if any(cases.labelled(name).any() for name in names):
+        cases = sample(labelled(program.base, cases)[1], _MOST_CASES, np.random.default_rng(seed))
+    if reason := next(filter(None, (_unfit(program, name, cases) for name in names)), None):
+        return reason
+    if not (splits := folds(cases, 4, seed)):
+        return "all the cases are in one group, so no change could be checked on another"
+    fitting = GuardedFit(program, names, cases)
+    if not (fitting.dials.loose.any() or fitting.dials.pointable):
+        return "locks, tests and other outputs leave nothing to tune"
+    if len(fitting.dials.each) > MOST_DIALS:
+        return f"they have more than the {MOST_DIALS:,} numbers that can be tuned at once"
+    if (rules := fitting.safely()) is None:
+        return "every better setting that was found would break a test or leave some case without an estimate"
+    if rules == program.base:
+        return "no change did better"
+    gains = np.empty((2, len(names), 0))
+    for taught, unseen in splits:
+        gains = np.concatenate([gains, _gains(fitting, cases.take(taught), cases.take(unseen))], axis=2)
+        over_rules, over_guess = (gains.sum(axis=2) / (np.linalg.norm(gains, axis=2) + 1e-300)).min(axis=1)
+        if min(over_rules, over_guess) > _SURE:
+            break
+    if over_rules <= _PROOF:
+        return "no change did better on cases that it was not fitted to"
+    return rules if over_guess > _PROOF else "even tuned, they did no better on unseen cases than a constant guess"
+
+
+def _unfit(program: Program, name: str, cases: Cases) -> str | None:
+    truth = cases.labels[name][cases.labelled(name)]
+    if not program.graph.links(name):
+        return "there is none yet, and those of a number are tuned but never written"
+    if len(truth) < _LEAST_CASES:
+        return f"there are too few cases to learn from. It takes {_LEAST_CASES}"
+    return None if np.ptp(truth) else "all the cases have the same outcome"
+
+
+def _gains(fitting: GuardedFit, taught: Cases, unseen: Cases) -> Floats:
+    """How much nearer a fit comes than the old rules and than a constant. Shaped (rival, output, case or group)."""
+    old, new = fitting.program.run(unseen), Program(fitting.fit(taught)).run(unseen)
+    groups = np.arange(len(unseen)) if unseen.groups is None else np.unique(unseen.groups, return_inverse=True)[1]
+    gains = np.zeros((2, len(fitting.names), groups.max() + 1))
+    for at, name in enumerate(fitting.names):
+        truth, known = unseen.labels[name], taught.labels[name][taught.labelled(name)]
+        for rival, estimates in enumerate((old[name].scores[0], known.mean() if len(known) else np.nan)):
+            nearer = np.abs(estimates - truth) - np.abs(new[name].scores[0] - truth)
+            gains[rival, at] = np.bincount(groups, np.nan_to_num(nearer))
+    return gains
