@@ -9,7 +9,7 @@ from typing import Any
 from hes.cases.cells import Cells
 from hes.cases.convert import marks_in
 from hes.cases.faults import MOST_LISTED, Fault, Faults
-from hes.cases.headings import find_column, refuse_repeats
+from hes.cases.headings import copies_column, find_column, refuse_repeats
 from hes.cases.spelling import listed, loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
 from hes.cases.tables import Table, open_table
@@ -55,6 +55,8 @@ def draft_base(
         outcome = find_column(headings, target, "to take as the target")
         refuse_repeats(headings)
         excluded = {find_column(headings, name, "to ignore"): "it was to be ignored" for name in ignore}
+        if (copies := copies_column(headings)) is not None:
+            excluded[copies] = "it says which images belong together, and those stay in one fold"
         if group is not None:
             excluded[find_column(headings, group, "to group by")] = "it holds the groups"
         return _draft(table, _surveys(_whole_rows(batches, skip_bad)), outcome, excluded, terms)

@@ -1,5 +1,6 @@
 """Which row holds the headings, and which heading belongs to which declaration."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
@@ -65,6 +66,16 @@ def find_column(headings: Sequence[str], name: str, purpose: str) -> int:
         advice = did_you_mean(name, headings) or f" {describe_headings(headings)}"
         raise CaseError(f"there is no column {quoted(name)} {purpose}.{advice}")
     return found[name]
+
+
+def copies_column(headings: Sequence[str]) -> int | None:
+    """The position of the `group` column in a table from `hes features`, which ties an image to its copies.
+
+    In any other table, a column of that name is as ordinary as a treatment group.
+    """
+    names = [trimmed(heading).lower() for heading in headings]
+    is_of_images = "group" in names and "image" in names and any(re.fullmatch(r"f\d+", name) for name in names)
+    return names.index("group") if is_of_images else None
 
 
 def describe_headings(headings: Sequence[str]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cells import Cells
-from hes.cases.headings import describe_headings, match_headings, refuse_repeats
+from hes.cases.headings import copies_column, describe_headings, match_headings, refuse_repeats
 from hes.cases.spelling import cell_text, listed, loosely, quoted
 from hes.cases.values import spellings_of
 from hes.errors import CaseError
@@ -35,6 +35,8 @@ class Plan:
         self.rows = [row for row, name in enumerate(names) if name in self.positions]
         self.absent_rows = [row for row, name in enumerate(names) if name not in self.positions]
         self.columns = [(self.positions[names[row]], spellings[names[row]]) for row in self.rows]
+        copies = copies_column(headings)
+        self.group_position = None if copies in self.positions.values() else copies  # Unless the user names one.
 
         self._spare = sorted(set(headings) - {headings[position] for position in self.positions.values()})
         used = set(used_inputs(base)) if self.absent_rows else set()

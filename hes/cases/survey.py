@@ -31,6 +31,12 @@ _NUMBER_WORDS = frozenset({"no", "nr", "num", "number", "#", "code", "key", "ref
 _SUBJECTS = frozenset(
     {"patient", "case", "record", "customer", "client", "subject", "sample", "account", "participant", "serial", "row"}
 )
+# Quantities and units. Under such a heading, whole numbers that never repeat are still measurements.
+_MEASURE = re.compile(
+    "age|weight|height|length|width|depth|size|temp(erature)?|pressure|bp|pulse|rate|speed|dose|score|level|income"
+    "|salary|price|cost|amount|duration|distance|bmi|percent|(year|month|week|day|hour|minute)s|kg|cm|mm|mmhg|mg|bpm"
+)
+_MOST_SCATTERED = 100  # More numbers than this, close together and with no repeat, were handed out.
 _ANY_NUMBER = Spellings(Input("number"))
 
 
@@ -106,7 +112,7 @@ class Survey:
             numbers, strays = self.numbers
             if len(strays) > _MOST_STRAYS:
                 return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
-            return _why_numbers_are_useless(numbers, numbered=words[-1] in _NUMBER_WORDS)
+            return _why_numbers_are_useless(numbers, words)
         cells, distinct = self.sample.total(), len(self.sample)
         if sum(count for text, count in self.sample.items() if _DATE.fullmatch(text)) > cells / 2:
             return "it holds dates or times"
@@ -122,22 +128,32 @@ class Survey:
         return numbered or words[0] in _ID_WORDS or words[-1] in _ID_WORDS or words == ["unnamed", "0"]
 
 
-def _why_numbers_are_useless(numbers: Floats, *, numbered: bool) -> str | None:
+def _why_numbers_are_useless(numbers: Floats, words: Sequence[str]) -> str | None:
     """Being all distinct is not enough: so are incomes and precise measurements."""
     distinct = np.unique(numbers)
     if len(distinct) < 2:
         return "it has only one value"
     if len(distinct) < 0.9 * len(numbers) or (distinct != np.round(distinct)).any():
         return None
-    count, span = len(distinct), float(distinct[-1]) - float(distinct[0]) + 1
-    in_order = bool((numbers[1:] > numbers[:-1]).all())
-    if count == len(numbers) and (
-        (in_order and count >= 5 and span == count) or (count >= 20 and span <= (2 if in_order else 1.5) * count)
-    ):
+    count, numbered = len(distinct), words[-1] in _NUMBER_WORDS
+    if not numbered and any(map(_MEASURE.fullmatch, words)):
+        return None
+    if count == len(numbers) and _are_running(numbers, numbered=numbered):
         return "it holds running numbers"
     if count >= 10 and (numbered or (distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"))):
         return "its numbers look like identifiers"
     return None
+
+
+def _are_running(numbers: Floats, *, numbered: bool) -> bool:
+    """Whether distinct whole numbers count the rows. In a small table, lying close together is not proof enough."""
+    count, least = len(numbers), float(numbers.min())
+    span, in_order = float(numbers.max()) - least + 1, bool((numbers[1:] > numbers[:-1]).all())
+    if in_order and span == count:
+        return count >= 5
+    starts_a_count = least >= 1000 or (least >= 0 and least % 100 <= 3)  # From 1, 101 or 5832, but not from 35.
+    is_dense = count >= 20 and span <= (2 if in_order else 1.5) * count
+    return is_dense and (numbered or starts_a_count or count > _MOST_SCATTERED)
 
 
 def _count(parts: Iterable[Column]) -> Counter[str]:

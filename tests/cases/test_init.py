@@ -1,6 +1,7 @@
 """`hes init`, and the drafting that `hes learn` shares."""
 
 import csv
+import json
 import re
 
 import numpy as np
@@ -154,3 +155,44 @@ def test_terms_are_in_order(values):
 def test_round_numbers():
     assert [round_number(*pair) for pair in [(123.456, 60), (0.30000004, 1), (-1234, 1000)]] == [125, 0.3, -1200]
     assert [term.points for term in draft_terms(np.arange(201))] == [(30, 100), (30, 100, 170), (100, 170)]
+
+
+@pytest.mark.parametrize(
+    ("heading", "numbers", "is_kept"),
+    [
+        ("age", np.arange(20, 60), True),
+        ("Age (years)", np.arange(40)[::-1], True),
+        ("Alter", np.arange(40) * 7 % 41 + 25, True),
+        ("n", np.arange(40) * 7 % 41 + 1, False),
+        ("pat", np.arange(40) * 7 % 41 + 5832, False),
+        ("pat", np.arange(37, 77), False),
+        ("dose no", np.arange(40) * 7 % 41 + 25, False),
+    ],
+)
+def test_measurements_that_never_repeat_are_no_running_numbers(heading, numbers, is_kept):
+    draft = draft_base({heading: numbers, "x": np.arange(40) % 7, "state": OUTCOMES}, "state")
+    assert (heading not in draft.left_out) == is_kept
+
+
+def test_copies_of_an_image_stay_together_by_default(cli, saved):
+    """Each image has a class of its own choosing, which only its copies can give away."""
+    random = np.random.default_rng(0)
+    images = [(f"{n}.png", *random.random(3), random.choice(["a", "b"])) for n in range(60)]
+    rows = [f"{name}#{copy},{name},{','.join(map(str, rest))}" for name, *rest in images for copy in range(6)]
+    cases = saved("\n".join(["image,group,f1,f2,f3,class", *rows]))
+    draft = draft_base(cases, "class")
+    assert list(draft.base.inputs) == ["f1", "f2", "f3"]
+    assert list(read_cases(cases, draft.base).cases.groups) == list(np.arange(360) // 6)
+    arguments = "compare", cases, "--methods", "keller", "--json"
+    by_default, by_group, split = (
+        json.loads(cli(*arguments, *flags).stdout)["methods"]["keller"]["accuracy"]
+        for flags in ((), ("--group", "group"), ("--group", "image"))
+    )
+    assert by_default == by_group < 0.75 < split
+
+
+def test_a_treatment_group_is_an_ordinary_input():
+    table = {"group": ["drug", "drug", "placebo", "placebo"] * 10, "f1": np.arange(40) / 7, "state": OUTCOMES}
+    base = draft_base(table, "state").base
+    assert list(base.inputs) == ["group", "f1"]
+    assert read_cases(table, base).cases.groups is None
