@@ -3,14 +3,16 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.cases.reader import read_cases
-from hes.engine.columns import Coded, answer_columns
+from hes.arrays import Floats
+from hes.cases.partitions import by_partition, is_partitioned
+from hes.cases.reader import CaseTable, read_batches
+from hes.engine.columns import Coded, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
@@ -49,16 +51,27 @@ class KnowledgeBase(Hybrid):
             "Run hes train to fit a new one."
         )
 
-    def run(self, cases: Any, *, sheet: str | None = None, allow_missing: bool = False) -> dict[str, NDArray[Any]]:
-        """The columns that `hes run` adds, as arrays. An empty cell is "".
+    def run(
+        self, cases: Any, *, sheet: str | None = None, skip_bad: bool = False, allow_missing: bool = False
+    ) -> dict[str, NDArray[Any]]:
+        """The columns that `hes run` adds, as arrays. An empty cell is "", or NaN among numbers.
 
-        `cases` is a path, a pandas or Polars frame, a dict of columns or a list of dicts.
+        `cases` is a path, a pandas or Polars frame, a dict of columns or a list of dicts. A Dask data frame gives a
+        lazy Dask data frame of those columns. With `skip_bad`, a row with a bad cell gets the verdict `invalid`.
         """
-        table = read_cases(cases, self.rules, sheet=sheet, allow_missing=allow_missing)
+        if is_partitioned(cases):
+            run = partial(self.run, skip_bad=skip_bad, allow_missing=allow_missing)
+            return by_partition(cases, run)  # type: ignore[no-any-return]
+        batches = read_batches(cases, self.rules, sheet=sheet, skip_bad=skip_bad, allow_missing=allow_missing)
+        parts = [_arrays(self.columns_for(batch)) for batch in batches]
+        if len(parts) == 1:
+            return parts[0]
+        return {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]}
+
+    def columns_for(self, table: CaseTable) -> dict[str, Coded | Floats]:
+        """The answers to a table that has been read, with a cell for every row, good or bad."""
         columns = answer_columns(self.answer(table.cases))
-        return {
-            name: _texts(each.labels)[each.codes] if isinstance(each, Coded) else each for name, each in columns.items()
-        }
+        return over_all_rows(columns, table.valid) if table.faults else columns
 
     def explain(self, case: Mapping[str, object], **options: Any) -> "Explanation":
         """Justify the answers to one case, given as input names and values. Inputs left out are unknown."""
@@ -69,6 +82,12 @@ class KnowledgeBase(Hybrid):
     def save(self, path: PathLike) -> None:
         """Write the rules, and the network beside them. Either both are replaced, or neither."""
         save_pair(self, path)
+
+
+def _arrays(columns: Mapping[str, Coded | Floats]) -> dict[str, NDArray[Any]]:
+    return {
+        name: _texts(each.labels)[each.codes] if isinstance(each, Coded) else each for name, each in columns.items()
+    }
 
 
 @lru_cache(maxsize=256)

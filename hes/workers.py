@@ -1,28 +1,78 @@
-"""Running tasks through joblib: here, on several cores, or on a Dask cluster."""
+"""Running tasks: through joblib on this machine's cores, or on a Dask cluster."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 from hes.errors import SettingError
 from hes.extras import needs_extra
+from hes.version import VERSION
 
 Task = tuple[Callable[..., Any], tuple[Any, ...]]
+
+_SECONDS_TO_ANSWER = 3
+_SECONDS_FOR_A_WORKER = 10
 
 
 def run_all(tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None) -> Iterator[Any]:
     """Each task's result, in order."""
-    from joblib import Parallel, delayed, parallel_config
+    if scheduler is not None:
+        yield from _on_cluster(tasks, scheduler)
+        return
+    from joblib import Parallel, delayed
 
     calls = [delayed(work)(*arguments) for work, arguments in tasks]
-    if scheduler is None:
-        yield from Parallel(jobs if len(calls) > 1 else 1, return_as="generator")(calls)
-        return
+    yield from Parallel(jobs if len(calls) > 1 else 1, return_as="generator")(calls)
+
+
+def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Any]:
+    """Each task carries its own arguments, so Dask can run it again if its worker dies.
+
+    joblib's back end for Dask would leave large arguments on a worker, and wait for ever for a task that Dask gave up.
+    """
+    with _cluster(address) as client:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            futures = [client.submit(partial(work, *arguments), pure=False) for work, arguments in tasks]
+        for future in futures:
+            yield future.result()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Any]:
+    """A client whose cluster is ready. A fault of the cluster becomes one message."""
     with needs_extra("dask"):
-        from distributed import Client
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+
     try:
-        client = Client(scheduler, timeout=10)
-    except (OSError, ValueError) as error:
-        raise SettingError(f"No Dask scheduler answers at {scheduler}: {error}") from error
-    with client, parallel_config("dask"):
-        results = Parallel(-1, batch_size=1)(calls)
-    yield from results
+        client = Client(address, timeout=_SECONDS_TO_ANSWER, set_as_default=False)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        raise SettingError(
+            f"No Dask scheduler answers at {address}. Check that it is running, and that its address has "
+            "the form tcp://HOST:PORT."
+        ) from error
+    with client:
+        try:
+            _check_workers(client, address)
+            yield client
+        except KilledWorker as error:
+            raise SettingError(
+                f"Workers of the Dask cluster at {address} kept dying on the same fit. They may need more memory."
+            ) from error
+        except (CancelledError, CommClosedError) as error:
+            raise SettingError(f"The Dask cluster at {address} stopped before the work was done.") from error
+
+
+def _check_workers(client: Any, address: str) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
+    except TimeoutError as error:
+        raise SettingError(f"The Dask cluster at {address} has no workers. Start some with dask worker.") from error
+    for worker, version in client.run(resolve_name, "hes.version:VERSION", on_error="return").items():
+        if isinstance(version, str | ImportError) and version != VERSION:
+            raise SettingError(f"The Dask worker at {worker} does not have hes {VERSION}. Install it there.")

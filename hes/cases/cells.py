@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -40,6 +40,7 @@ class Cells:
     rows: Ints  # The number of each row, as a spreadsheet or editor shows it.
     broken: Mapping[int, str] = field(default_factory=dict)  # By position: why a row does not fit the headings.
     separator: str = ""  # That of a CSV file.
+    origin: Callable[[int], str] | None = None  # In a folder: from a row's number to its place in its own file.
 
     def __len__(self) -> int:
         return len(self.rows)

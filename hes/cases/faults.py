@@ -10,9 +10,11 @@ class Fault(NamedTuple):
     row: int
     column: str | None  # The heading, or None where the whole row is at fault.
     message: str
+    origin: str = ""  # In a folder: which file the row is in, and where.
 
     def __str__(self) -> str:
-        return f"row {self.row}{'' if self.column is None else f', column {self.column}'}: {self.message}"
+        row = f"row {self.row} ({self.origin})" if self.origin else f"row {self.row}"
+        return f"{row}{'' if self.column is None else f', column {self.column}'}: {self.message}"
 
 
 @dataclass(frozen=True)

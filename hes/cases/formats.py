@@ -1,8 +1,11 @@
 """Parquet and JSON Lines."""
 
 import json
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
@@ -21,10 +24,10 @@ def read_parquet(source: BinaryIO | Path) -> Iterator[Cells]:
     import polars as pl
 
     try:
-        scan = _scan_folder(source) if isinstance(source, Path) else pl.scan_parquet(source)
+        scan, origin = _scan_folder(source) if isinstance(source, Path) else (pl.scan_parquet(source), None)
         headings, row = tuple(scan.collect_schema()), 1
         for frame in scan.collect_batches(chunk_size=max(BATCH // max(len(headings), 1), 1000)):
-            yield Cells(headings, frame.get_columns(), np.arange(row, row + frame.height))
+            yield Cells(headings, frame.get_columns(), np.arange(row, row + frame.height), origin=origin)
             row += frame.height
         if row == 1:
             yield Cells(headings, scan.clear().collect().get_columns(), np.arange(0))
@@ -33,13 +36,31 @@ def read_parquet(source: BinaryIO | Path) -> Iterator[Cells]:
         raise CaseError(f"this cannot be read as Parquet. It may be damaged or incomplete ({reason}).") from error
 
 
-def _scan_folder(folder: Path) -> Any:
+def _scan_folder(folder: Path) -> tuple[Any, Callable[[int], str]]:
+    """The files as one table, and how to find a row among them."""
     import polars as pl
 
-    files = [file.resolve() for file in folder.rglob("*.parquet") if file.is_file() and file.name[0] not in "._"]
+    files = [file for file in folder.rglob("*.parquet") if file.is_file() and file.name[0] not in "._"]
     if not files:
         raise CaseError("this is a folder with no .parquet files. Name a file of cases.")
-    return pl.scan_parquet(sorted(files, key=lambda file: natural(str(file))), glob=False, hive_partitioning=True)
+    files.sort(key=lambda file: natural(str(file)))
+    scans = [pl.scan_parquet(file.resolve(), glob=False, hive_partitioning=True) for file in files]
+    headings = scans[0].collect_schema().names()
+    for file, scan in zip(files, scans, strict=True):
+        if odd := set(headings).symmetric_difference(scan.collect_schema()):
+            names = " and ".join(str(each.relative_to(folder)) for each in (files[0], file))
+            raise CaseError(f"only one of {names} has the column {quoted(min(odd))}. All files need the same columns.")
+
+    @cache
+    def starts() -> list[int]:
+        return list(accumulate((scan.select(pl.len()).collect().item() for scan in scans), initial=0))
+
+    def origin(row: int) -> str:
+        at = bisect_left(starts(), row) - 1
+        return f"row {row - starts()[at]} of {files[at].relative_to(folder)}"
+
+    # Relaxed, as pandas saves whole numbers as fractions in any file where one of them is missing.
+    return pl.concat(scans, how="diagonal_relaxed"), origin
 
 
 def read_json(text: TextIO) -> Iterator[Cells]:

@@ -126,7 +126,8 @@ class _Reading:
     def __init__(self, table: Table, plan: Plan, first: Cells, group: str | None, labels: bool) -> None:
         self.table, self.plan, self.first = table, plan, first
         self.labels_required = labels
-        self.group_position = None if group is None else find_column(first.headings, group, "to group by")
+        named = None if group is None else find_column(first.headings, group, "to group by")
+        self.group_position = plan.group_position if named is None else named
         self.group_numbers: dict[object, int] = {}
 
     @cached_property
@@ -192,7 +193,8 @@ class _Reading:
         try:
             spellings.value(cell, self.marks.get(position, USUAL_MARKS))
         except MisfitError as misfit:
-            return Fault(row, " ".join(trimmed(cells.headings[position]).split()), spellings.complaint(cell, misfit))
+            heading = " ".join(trimmed(cells.headings[position]).split())
+            return Fault(row, heading, spellings.complaint(cell, misfit), cells.origin(row) if cells.origin else "")
         raise AssertionError("The cell was flagged by the same test.")
 
     def _groups(self, cells: Cells) -> Ints | None:

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, Verdict
 from hes.engine.estimates import Estimates
 
-VERDICTS = tuple(verdict.word for verdict in Verdict)
+_INVALID = "invalid"
+VERDICTS = (*(verdict.word for verdict in Verdict), _INVALID)
 _CONCLUDED = Verdict.CONCLUDED.value
 
 
@@ -39,6 +40,20 @@ def answer_columns(answers: Mapping[str, Answers]) -> dict[str, Coded | Floats]:
         for position, value in enumerate(classes):
             columns[f"{name}_score_{value}"] = scores[position]
     return columns
+
+
+def over_all_rows(columns: dict[str, Coded | Floats], valid: Flags) -> dict[str, Coded | Floats]:
+    """The columns with a cell for each skipped row too: `invalid` for a verdict, and otherwise empty."""
+    spread: dict[str, Coded | Floats] = {}
+    for heading, column in columns.items():
+        if isinstance(column, Coded):
+            codes = np.full(len(valid), VERDICTS.index(_INVALID) if column.labels is VERDICTS else -1)
+            codes[valid] = column.codes
+            spread[heading] = Coded(codes, column.labels)
+        else:
+            spread[heading] = numbers = np.full(len(valid), np.nan)
+            numbers[valid] = column
+    return spread
 
 
 def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floats]:

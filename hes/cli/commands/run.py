@@ -16,7 +16,6 @@ from hes.views.text import printable
 if TYPE_CHECKING:
     import polars as pl
 
-    from hes.arrays import Flags
     from hes.cases.reader import CaseTable
     from hes.cases.writer import Block
     from hes.knowledge_base import KnowledgeBase
@@ -72,14 +71,9 @@ class _Run:
             )
 
     def _columns(self, batch: "CaseTable") -> dict[str, "pl.Series"]:
-        from hes.engine.columns import answer_columns
-
-        verdicts = {f"{name}_verdict": counts for name, counts in self.verdicts.items()}
-        columns = {}
-        for heading, column in answer_columns(self.base.answer(batch.cases)).items():
-            columns[heading] = _over_all_rows(column, batch.valid, "invalid" if heading in verdicts else None)
-            if heading in verdicts:
-                verdicts[heading].update(dict(columns[heading].value_counts().rows()))
+        columns = {heading: _series(column) for heading, column in self.base.columns_for(batch).items()}
+        for name, counts in self.verdicts.items():
+            counts.update(dict(columns[f"{name}_verdict"].value_counts().rows()))
         return columns
 
     def report(self) -> None:
@@ -94,19 +88,13 @@ class _Run:
         click.echo(printable("\n".join(lines)), err=True)
 
 
-def _over_all_rows(column: Any, valid: "Flags", filler: str | None) -> "pl.Series":
-    """One of the engine's columns, with `filler` in the rows that were skipped."""
+def _series(column: Any) -> "pl.Series":
     import numpy as np
     import polars as pl
 
     if isinstance(column, np.ndarray):
-        numbers = np.full(len(valid), np.nan)
-        numbers[valid] = column
-        return pl.Series(numbers, nan_to_null=True)
-    labels = (*column.labels, filler, None)
-    codes = np.full(len(valid), len(column.labels))
-    codes[valid] = column.codes
-    return pl.Series(labels, dtype=pl.Enum([label for label in labels if label is not None])).gather(codes)
+        return pl.Series(np.ascontiguousarray(column), nan_to_null=True)
+    return pl.Series([*column.labels, None], dtype=pl.Enum(column.labels)).gather(column.codes)
 
 
 def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:

@@ -1,0 +1,31 @@
+"""Dask data frames, which are answered a partition at a time, wherever Dask runs it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from hes.cases.tables import Table, open_table
+
+Run = Callable[[Table], Mapping[str, Any]]
+
+
+def is_partitioned(source: object) -> bool:
+    return hasattr(type(source), "map_partitions") and hasattr(source, "columns")
+
+
+def by_partition(frame: Any, run: Run) -> Any:
+    """A lazy frame of the columns that `run` gives, with the same index. The headings are checked at once."""
+    empty = _answered(run, frame._meta)
+    return frame.map_partitions(partial(_answered, run), meta=empty)
+
+
+def _answered(run: Run, partition: Any, partition_info: Mapping[str, Any] | None = None) -> Any:
+    """Dask fills in `partition_info`. Rows count within the partition, since the lengths of the others are unknown."""
+    import pandas as pd
+
+    table = open_table(partition)
+    if partition_info:
+        table = replace(table, name=f"cases.partitions[{partition_info['number']}]")
+    columns = {heading: pd.Series(column, dtype=column.dtype) for heading, column in run(table).items()}
+    return pd.DataFrame(columns).set_axis(partition.index)
