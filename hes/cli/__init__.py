@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from hes.cli import commands
+from hes.cli.streams import guarded_streams
 from hes.errors import HesError
 from hes.version import VERSION
 from hes.views.text import printable
@@ -30,6 +31,10 @@ class Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        with guarded_streams():
+            return super().main(*args, **kwargs)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
