@@ -1,5 +1,6 @@
 """Reading and writing users' files. A written file appears whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -39,6 +40,8 @@ def replacing(path: PathLike) -> Iterator[Path]:
         if target.exists() and not target.is_file():
             yield target  # A device or a pipe must be written to, never replaced.
             return
+        if target.exists() and not os.access(target, os.W_OK):  # Renaming over it would ignore that it is read-only.
+            raise PermissionError(errno.EACCES, "it is read-only")
         scratch = target.with_name(f".{os.urandom(6).hex()}.part{target.suffix}")
         try:
             scratch.touch(exist_ok=False)
@@ -54,7 +57,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
 def write_text(path: PathLike, text: str) -> None:
     """Write UTF-8 text, and have it on the disk before it replaces anything."""
     with replacing(path) as scratch, scratch.open("wb") as file:
-        file.write(text.encode())
+        file.write(text.encode(errors="replace"))  # It may quote a file's name that is not valid text.
         file.flush()
         if scratch.is_file():
             os.fsync(file.fileno())

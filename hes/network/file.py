@@ -1,50 +1,34 @@
 """The network file: JSON with a format version and the fingerprint of the rules that it was trained for."""
 
-import json
 from dataclasses import replace
 from typing import Any
 
-from hes.errors import HesError, NetworkError
 from hes.language.conditions import Condition, Junction, rewritten
+from hes.language.edits import with_network_file
 from hes.language.meaning import fingerprint
 from hes.language.parser import parse_rules
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
 from hes.language.tree import Concept, Default, LogicChoice, Output, Rule, RuleBase, Statement, Term, Variable
-from hes.network.glance import FORMAT, VERSION, checksum
+from hes.network.glance import FORMAT, VERSION, Content, as_text, checksum, damage_in, is_stale
 from hes.network.network import Hybrid, Network
 from hes.network.seen import SeenCases
 
-REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
-
 
 def network_text(hybrid: Hybrid) -> str:
-    content: dict[str, Any] = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
+    content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
     content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
     content["seen_cases"] = hybrid.seen.to_text()
-    return json.dumps({**content, "checksum": checksum(content)}, indent=1) + "\n"
+    return as_text({**content, "checksum": checksum(content)})
 
 
-def with_network(rules: RuleBase, text: bytes, name: str) -> Hybrid:
+def with_network(rules: RuleBase, content: Content, name: str) -> Hybrid:
     """The rules with this file's network, or alone if their meaning has changed since it was trained."""
-    try:
-        content = json.loads(text)
-        if content["format"] != FORMAT:
-            raise ValueError
-        if content["version"] > VERSION:
-            raise NetworkError(
-                f"{name}: this network has format version {content['version']}, from a newer hes. "
-                f"This hes reads up to version {VERSION}. Upgrade hes to open it."
-            )
-        if content.pop("checksum") != checksum(content):
-            raise ValueError
-        is_current = content["network"] and content["rules_fingerprint"] == fingerprint(rules)
-        network = Network(_decoded(content["network"], rules)) if is_current else None
-        return Hybrid(rules, network, SeenCases.from_text(content["seen_cases"]))
-    except NetworkError:
-        raise
-    except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise NetworkError(f"{name}: this is not a whole network file: it is damaged or cut short. {REMEDY}") from error
+    with damage_in(name):
+        seen = SeenCases.from_text(content["seen_cases"])
+        if not content["network"]:  # Rules that name a network and have none would pass for stale.
+            return Hybrid(with_network_file(rules, None), None, seen)
+        return Hybrid(rules, None if is_stale(content, rules) else Network(_decoded(content["network"], rules)), seen)
 
 
 def _encoded(wiring: RuleBase) -> dict[str, Any]:
@@ -94,6 +78,8 @@ def _decoded(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
             declarations.append(replace(variable, terms=tuple(tuned)))
     # Through the parser, which checks it all and spells each name as the rules now do.
     wiring = parse_rules("\n".join([print_rules(RuleBase(tuple(declarations))), *stored["units"]]))
+    if wiring.variables.keys() != rules.variables.keys():
+        raise ValueError("The units declare variables of their own.")
     importances = stored["importances"]
     return wiring.with_statements(
         _weighted(each, importances[each.name]) if isinstance(each, Rule) and each.name in importances else each

@@ -1,70 +1,72 @@
 """A rules file and its network file, opened and saved as a pair."""
 
-import hashlib
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from hes import files
-from hes.errors import FileError, NetworkError
 from hes.language.edits import with_network_file
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase
-from hes.network.file import REMEDY, network_text, with_network
-from hes.network.glance import MAX_MEGABYTES
+from hes.network.file import network_text, with_network
+from hes.network.glance import ENDING, ending_for, linked_content
 from hes.network.network import Hybrid
+
+_HEAD = 2**16  # Bytes searched in a file that is not named like rules. A save puts the NETWORK line at the top.
 
 
 def paired(rules: RuleBase, path: files.PathLike) -> Hybrid:
     """The rules that were read from `path`, with the network that they name."""
     if rules.network_file is None:
         return Hybrid(rules)
-    linked = _real(path).parent / rules.network_file
-    if not os.path.isfile(linked):  # noqa: PTH113 - `Path.is_file` can raise.
-        raise NetworkError(f"{os.fspath(path)}: its network file {rules.network_file} is missing. {REMEDY}")
-    try:
-        text = files.read_bytes(linked, MAX_MEGABYTES)
-    except FileError as error:
-        raise NetworkError(f"{error} {REMEDY}") from error
-    return with_network(rules, text, rules.network_file)
+    return with_network(rules, linked_content(path, rules.network_file), rules.network_file)
 
 
 def save_pair(hybrid: Hybrid, path: files.PathLike) -> None:
     """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
-    target, network = _real(path), None
+    target, network = Path(os.path.realpath(path)), None
+    maybe_unused = _networks_named_by(target)
     if hybrid.network or hybrid.seen:
         text = network_text(hybrid)
-        network = target.with_name(f"{target.stem}.{hashlib.sha256(text.encode()).hexdigest()[:8]}.network.json")
+        network = target.parent / (_stem(target) + ending_for(text))
+        maybe_unused += [] if os.path.lexists(network) else [network]
     rules = print_rules(with_network_file(hybrid.rules, network.name if network else None), keep_layout=True)
-    replaced = _networks_named_by(target)
     try:
         if network:
             files.write_text(network, text)
         files.write_text(path, rules)
     finally:
-        for candidate in [*replaced, network] if network else replaced:
-            _remove_if_unused(candidate)
+        for each in maybe_unused:
+            _remove_if_unused(each)
 
 
-def _real(path: files.PathLike) -> Path:
-    return Path(os.path.realpath(path))
+def _stem(rules: Path) -> str:
+    """As a NETWORK line can spell it: a file's name may hold line breaks, or bytes that are not text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\\\"]", "_", rules.stem)
 
 
 def _networks_named_by(rules: Path) -> list[Path]:
     """The networks that an earlier save to this same file wrote."""
     with suppress(OSError):
         if rules.is_file():
-            pattern = re.escape(rules.stem) + r"\.[0-9a-f]{8}\.network\.json"
-            return [rules.with_name(name) for name in re.findall(pattern, rules.read_text("utf-8", "replace"))]
+            names = re.findall(re.escape(_stem(rules)) + ENDING, rules.read_text("utf-8", "replace"))
+            return [rules.with_name(name) for name in names]
     return []
 
 
 def _remove_if_unused(network: Path) -> None:
-    """A copy of the rules, or a backup such as `x.rules.old`, may still name it."""
-    ending = "".join(network.suffixes[-3:]).encode()
-    stem = network.name.removesuffix(ending.decode())
+    """A copy or a backup of the rules may still name it. If one cannot be read, the network stays."""
+    ending = re.split(r"[^ -~]", network.name)[-1].encode().lower()  # Other letters have more than one spelling.
     with suppress(OSError):
-        users = (each for each in network.parent.iterdir() if ".rules" in each.name.lower() or each.stem == stem)
-        if not any(each.is_file() and ending in each.read_bytes() for each in users):
+        if not any(ending in text.lower() for text in _texts_near(network.parent)):
             network.unlink()
+
+
+def _texts_near(folder: Path) -> Iterator[bytes]:
+    """Of every file in the folder, and of the rules files one folder up and one down."""
+    for path in (*folder.iterdir(), *folder.glob("*/*.rules"), *folder.parent.glob("*.rules")):
+        if path.is_file():
+            with path.open("rb") as file:
+                yield file.read(-1 if ".rules" in path.name.lower() else _HEAD)
