@@ -15,6 +15,8 @@ from hes.cases.spelling import plain_cell
 if TYPE_CHECKING:
     import polars as pl
 
+FEW = 30  # Up to this many rows are quicker cell by cell than column by column.
+
 
 @dataclass(frozen=True)
 class Coded:

@@ -1,11 +1,12 @@
 """Tables that are already in memory: data frames, columns and records."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from hes.cases.cells import Cells, Coded, Column
+from hes.cases.cells import FEW, Cells, Coded, Column
 from hes.cases.spelling import ABSENT, loosely, quoted
 from hes.errors import CaseError
 
@@ -18,7 +19,8 @@ def from_records(records: Sequence[Any]) -> Cells:
     keys = tuple(records[0]) if records else ()
     rows = np.arange(1, len(records) + 1)
     if all(tuple(record) == keys for record in records[1:]):
-        return Cells(tuple(map(str, keys)), list(zip(*(record.values() for record in records), strict=True)), rows)
+        in_order = list(chain.from_iterable(record.values() for record in records))
+        return Cells(tuple(map(str, keys)), [in_order[at :: len(keys)] for at in range(len(keys))], rows)
     every_key = dict.fromkeys(key for record in records for key in record)
     columns: dict[str, list[object]] = {}
     first_spelling: dict[str, str] = {}
@@ -82,5 +84,7 @@ def _from_pandas(series: Any) -> Column:
         return np.asarray(series)
     if series.dtype.kind == "f":
         return np.asarray(series.to_numpy(dtype=f"f{series.dtype.itemsize}", na_value=np.nan))
+    if len(series) <= FEW and series.dtype.kind == "O":
+        return np.asarray(series.to_numpy(dtype=object, na_value=None))
     codes, distinct = series.factorize()
     return Coded(np.where(codes < 0, len(distinct), codes), [*distinct.tolist(), None])

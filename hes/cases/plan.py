@@ -7,7 +7,7 @@ from weakref import finalize
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cells import Cells
+from hes.cases.cells import Cells, as_list, as_numbers
 from hes.cases.headings import copies_column, describe_headings, match_headings, refuse_repeats
 from hes.cases.spelling import cell_text, listed, loosely, quoted
 from hes.cases.values import spellings_of
@@ -66,7 +66,7 @@ class Plan:
         for position, common, low, high in self._shortcuts:
             column = cells.columns[position]
             if type(column) is not tuple and type(column) is not list:
-                return None
+                column = as_list(column) if (numbers := as_numbers(column)) is None else numbers.tolist()
             for cell in column:
                 if (isinstance(cell, float) or type(cell) is int) and low <= cell <= high:
                     found.append(cell)

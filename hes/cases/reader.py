@@ -9,7 +9,7 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
-from hes.cases.cells import Cells, as_coded, as_list, pick
+from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
 from hes.cases.convert import convert, marks_in
 from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
 from hes.cases.headings import find_column, names_of
@@ -20,8 +20,6 @@ from hes.cases.tables import Table, open_table
 from hes.errors import CaseError
 from hes.language.source import fold
 from hes.language.tree import RuleBase
-
-_FEW = 30  # Up to this many rows are quicker cell by cell than column by column.
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,7 +134,7 @@ class _Reading:
 
     def read(self, cells: Cells) -> CaseTable:
         plan = self.plan
-        values = plan.common_cells(cells) if len(cells) <= _FEW and not cells.broken else None
+        values = plan.common_cells(cells) if len(cells) <= FEW and not cells.broken else None
         highs, valid, faults = None, np.ones(len(cells), dtype=bool), NO_FAULTS
         if values is None:
             values, highs, misfits = self._convert(cells)

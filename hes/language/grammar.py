@@ -7,6 +7,7 @@ from typing import Any
 from lark import Lark
 
 from hes.language.limits import MAX_WORDS
+from hes.language.parse_tables import lalr_parser
 from hes.language.settings import CHOICES
 from hes.language.shapes import RARE_HEDGES
 from hes.language.words import DECLARATIONS, OPENERS, Token
@@ -101,6 +102,7 @@ _KEPT = {
     **{word: word for word in ("NEEDS", "MARGIN", "CALIBRATION", "LOCKED", "DECISIVE", "NOT", "AT", "UNKNOWN")},
     **{word: word for word in ("CONCLUDED", "UNSETTLED", "UNDECIDED")},
 }
+GRAMMAR += "".join(f'{name}: "{text}"\n' for name, text in _KEPT.items())
 END = "$END"
 FUNCTIONS = ("min", "max", "abs", "log", "sqrt", "exp", "sin", "cos")
 
@@ -139,8 +141,7 @@ class _Shortcuts:
 
 @cache
 def _lark() -> Lark:
-    terminals = "".join(f'{name}: "{text}"\n' for name, text in _KEPT.items())
-    return Lark(GRAMMAR + terminals, parser="lalr", lexer="basic", transformer=_Shortcuts(), tree_class=Syntax)
+    return lalr_parser(GRAMMAR, transformer=_Shortcuts(), tree_class=Syntax)
 
 
 def _fed(tokens: Iterable[Token]) -> Any:

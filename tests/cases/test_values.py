@@ -155,3 +155,13 @@ def test_groups_skip_bad_rows_and_keep_unnamed_ones_apart():
     assert first == second
     assert len({first, third, fourth}) == 3
     assert (table.rows.tolist(), table.record(1)) == ([1, 3, 4, 5], {"size": "-1", "Ward": "b"})
+
+
+@pytest.mark.parametrize("kind", ["polars", "pandas", "categories"])
+def test_a_few_rows_of_a_frame_read_as_they_do_among_many(heart_rules, heart_cases, kind):
+    frame = pl.read_csv(heart_cases, null_values=["?"]).with_columns(pl.col("st_depression").cast(pl.Float32))
+    if kind == "categories":
+        frame = frame.with_columns(pl.col(pl.String).cast(pl.Categorical))
+    frame, rules = frame if kind == "polars" else frame.to_pandas(), hes.load(heart_rules).rules
+    pieces = [read_cases(frame[start : start + 20], rules).cases.values for start in range(0, len(frame), 20)]
+    np.testing.assert_array_equal(np.hstack(pieces), read_cases(frame, rules).cases.values)

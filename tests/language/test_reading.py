@@ -1,10 +1,14 @@
 """What text means, as people type and save it, and `hes fmt`."""
 
+import functools
+import json
 import subprocess
 import sys
 
 import pytest
 
+import hes
+from hes.language import grammar, parse_tables
 from hes.language.conditions import Constant, Fact, Not, Operation, Quantity
 from hes.language.parser import parse_rules, read_rules, survey
 
@@ -113,3 +117,12 @@ def test_fmt_goes_on_after_a_faulty_file(cli, tmp_path):
 def test_the_language_loads_no_heavy_library():
     code = "import sys, hes.language.differences; print({'numpy', 'networkx', 'rich'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def test_the_stored_tables_are_those_of_the_grammar(heart_rules, monkeypatch):
+    stored = json.loads(parse_tables.STORED.read_text())["made_from"]["grammar"]
+    assert stored == parse_tables.made_from(grammar.GRAMMAR)["grammar"], "Run python -m hes.language.parse_tables"
+    from_stored = hes.load(heart_rules).rules
+    monkeypatch.setattr("lark.__version__", "another")
+    monkeypatch.setattr(grammar, "_lark", functools.cache(grammar._lark.__wrapped__))
+    assert hes.load(heart_rules).rules == from_stored
