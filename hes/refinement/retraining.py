@@ -12,7 +12,7 @@ from hes.refinement.polishing import Polishing
 
 
 def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
-    """With round weights that fit the cases better. Locks and tests hold, and a calibration is neither added nor lost."""
+    """With round weights that fit the classes better. Locks and tests hold, and no calibration is added or lost."""
     outputs, cases = labelled(rules, cases, "category")
     with one_thread():
         for name in outputs:

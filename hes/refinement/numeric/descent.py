@@ -24,13 +24,11 @@ def improved(surface: Surface, free: Flags, steps: int) -> Surface:
 def _descended(surface: Surface, free: Flags, steps: int) -> Surface:
     """Where only coefficients are free, a step is the least-squares solution."""
     dials = surface.problem.dials
-    limits, floors = dials.limits
     damping = 1.0
     for _ in range(steps if free.any() else 0):
-        matrix, slope = surface.curvature(free)
-        room = np.maximum(limits @ surface.values - floors, 0)
+        matrix, slope, walls, room = surface.outlook(free)
         for _ in range(_DAMPINGS):
-            step = _best_step(matrix + damping * np.eye(len(slope)), slope, limits[:, free] * dials.units[free], room)
+            step = _best_step(matrix + damping * np.eye(len(slope)), slope, walls, room)
             if -(step @ matrix @ step + 2 * slope @ step) < _WORTHWHILE / 10:
                 return surface
             values = surface.values.copy()
@@ -51,14 +49,17 @@ def _best_step(matrix: Floats, slope: Floats, limits: Floats, room: Floats) -> F
     """The d that makes d H d + 2 g d least while `limits @ d >= -room`, by Lawson and Hanson's least distance."""
     root = cholesky(matrix, lower=True)
     target = solve_triangular(root, slope, lower=True)
-    binding = limits.any(axis=1)
+    binding = np.abs(limits).max(axis=1) > 1e-100
     walls = solve_triangular(root, limits[binding].T, lower=True)
     needs = target @ walls - room[binding]
     shift = np.zeros_like(target)
     if (needs > 0).any():
         size = np.linalg.norm(target)
         system = np.vstack([walls, needs / size]) / np.linalg.norm(walls, axis=0)
-        reached = system @ nnls(system, np.append(shift, 1.0), maxiter=30 * len(needs))[0]
+        try:
+            reached = system @ nnls(system, np.append(shift, 1.0), maxiter=30 * len(needs))[0]
+        except RuntimeError:  # It did not converge, so no step is taken.
+            return np.zeros(len(slope))
         shift = size * reached[:-1] / (1 - reached[-1])
     step: Floats = solve_triangular(root.T, shift - target)
     return step

@@ -50,21 +50,22 @@ class GuardedFit:
             given = guards.cases_of_tests(program.base, ends)
             self._watches[name] = [_Watch(given, np.array(list(ends.values())).reshape(-1, 2).T)]
         self.dials = self._dials()
-        self._keep_in_range(guards.probes(program, cases))
+        self._keep_in_range(guards.likely(program.base, guards.probes(program, cases), cases))
 
     def safely(self) -> RuleBase | None:
         """The fit to all the cases, if one is found that breaks no test and opens no gap."""
         needed = passing(self.program)
         for attempt in range(_ATTEMPTS):
             program = Program(rules := self.fit(self.cases))
-            probed = guards.joined([guards.probes(self.program, self.cases, [rules]), self.cases])
+            made_up = guards.probes(self.program, self.cases, [rules])
+            probed, likely = guards.joined([made_up, self.cases]), guards.likely(rules, made_up, self.cases)
             silenced = guards.silent(program, self.names, probed) & ~guards.silent(self.program, self.names, probed)
-            lost = guards.newly_undecided(self.program, program, probed)
+            lost = guards.newly_undecided(self.program, program, likely)
             broken = {test for test, _ in needed - passing(program)}
             if not (broken or lost.any() or silenced.any()):
                 return rules
             self._firmness *= 3
-            self._keep_in_range(probed.take(lost))
+            self._keep_in_range(likely.take(lost))
             if brittle := broken - self._brittle - (set() if attempt else self._expected):
                 self._brittle |= brittle
                 self.dials = self._dials()

@@ -18,9 +18,10 @@ from hes.engine.step import Point
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase
 from hes.refinement.numeric.dials import Dial, Dials, Stage, Vote, written
-from hes.refinement.numeric.leeway import places, thresholds
+from hes.refinement.numeric.leeway import LARGEST, places, thresholds
 
 _MOST_PROBES = 3000
+_FEW_INPUTS = 3
 
 
 def joined(parts: Sequence[Cases]) -> Cases:
@@ -37,7 +38,7 @@ def cases_of_tests(base: RuleBase, positions: Iterable[int]) -> Cases:
 def probes(program: Program, cases: Cases, others: Sequence[RuleBase] = ()) -> Cases:
     """Made-up cases at every point of the terms and between each two, in all combinations or a sample of them."""
     base = program.base
-    used = needed_by(base, [name for name, output in base.outputs.items() if output.kind == "number"])
+    used = _used(base)
     levels = [
         _levels(program, each, cases, others)[: None if name in used else 1] for name, each in base.inputs.items()
     ]
@@ -47,12 +48,22 @@ def probes(program: Program, cases: Cases, others: Sequence[RuleBase] = ()) -> C
     return Cases(cases.inputs, np.array([rng.choice(each, _MOST_PROBES) for each in levels]))
 
 
+def likely(base: RuleBase, probed: Cases, cases: Cases) -> Cases:
+    """Where an estimate must stay in range. Of many inputs, most combinations never occur, so only real cases count."""
+    return joined([probed, cases]) if len(_used(base)) <= _FEW_INPUTS else joined([cases])
+
+
+def _used(base: RuleBase) -> set[str]:
+    numbers = [name for name, output in base.outputs.items() if output.kind == "number"]
+    return needed_by(base, numbers) & base.inputs.keys()
+
+
 def _levels(program: Program, variable: Input, cases: Cases, others: Sequence[RuleBase]) -> Floats:
     if variable.kind != "number":
         return np.arange(len(variable.values) + variable.allows_others or 2, dtype=float)
     marks = _marks(program, variable.name, others)
     seen = cases.column(variable.name)
-    seen = seen[np.isfinite(seen)]
+    seen = seen[np.abs(seen) < LARGEST]
     if len(seen) and len(marks) < 3:  # It has next to no terms, so it serves a formula.
         marks = np.union1d(marks, np.quantile(seen, np.linspace(0, 1, 7)))
     elif len(seen):

@@ -27,6 +27,7 @@ _PLACES = {
         ("points", "two_gaussians", "sigmoid_product", "sigmoid_difference", "sigmoid_excess"), slice(0, None, 2)
     ),
 }
+LARGEST = 1e100  # The squares of larger numbers cannot be summed.
 _STRETCH = 3  # The most that a size is multiplied or divided by.
 _LEAST_WEIGHT = 0.1
 
@@ -63,7 +64,7 @@ def _usual(program: Program, cases: Cases, name: str) -> tuple[float, float]:
     """The mean and the standard deviation of a quantity."""
     part = program.graph.value_of(name)
     values = program.bounds(cases, [part])[0, 0] if part in program.graph.nodes else np.empty(0)
-    values = values[np.isfinite(values)]
+    values = values[np.abs(values) < LARGEST]
     return (float(values.mean()), float(values.std()) * bool(np.ptp(values))) if len(values) else (0.0, 0.0)
 
 
@@ -87,7 +88,7 @@ def _of_shapes(variable: Variable, fixed: Collection[TermName], marks: Collectio
     inside = np.clip(list(at_place), low, high)
     usual_gap = float(np.ptp(inside)) / max(len(variable.terms) - 1, 1) or spread
     unit = max(usual_gap, spread) if stage is Stage.OUTPUT else usual_gap / 3
-    if not 0 < unit < math.inf:
+    if not 0 < unit < LARGEST:
         return Dials()
     found: list[Dial] = []
     orders = []

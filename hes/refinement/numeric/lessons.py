@@ -59,3 +59,10 @@ class Lessons:
         return np.append(
             np.full(count, math.sqrt(self.evidence / count / self.noise(misses))), self.firmness * (misses[count:] != 0)
         )
+
+    def room(self, estimates: Floats) -> tuple[Ints, Floats]:
+        """The cases whose estimate lies between its two ends, and how far it may fall and rise, in spreads."""
+        count = len(self.truth)
+        room = np.array([estimates[count:] - self.ends[0], self.ends[1] - estimates[count:]]) / self.spread
+        inside = np.flatnonzero((room >= 0).all(axis=0))
+        return count + inside, room[:, inside]

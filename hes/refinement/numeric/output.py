@@ -15,11 +15,13 @@ from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
 from hes.network.training import labelled, sample
 from hes.refinement.numeric.guarded import MOST_DIALS, GuardedFit
+from hes.refinement.numeric.leeway import LARGEST
 
 _LEAST_CASES = 15
 _MOST_CASES = 3000  # More would hardly change a page of numbers.
-_PROOF = 2.0  # Standard errors by which tuned rules must do better on unseen cases,
-_SURE = 3.5  # and by which they need no further fold.
+_PROOF = 2.0  # Standard errors by which tuned rules must do better on unseen cases than the old ones,
+_SIGNAL = 1.5  # and than a constant guess.
+_SURE = 3.5  # Past this on both counts, they need no further fold.
 
 
 class Outcome(NamedTuple):
@@ -95,11 +97,11 @@ def _proven(program: Program, cases: Cases, seed: int) -> RuleBase | str:
     for taught, unseen in splits:
         gains = np.concatenate([gains, _gains(fitting, cases.take(taught), cases.take(unseen))], axis=2)
         over_rules, over_guess = (gains.sum(axis=2) / (np.linalg.norm(gains, axis=2) + 1e-300)).min(axis=1)
-        if min(over_rules, over_guess) > _SURE:
+        if min(over_rules, over_guess) > _SURE or min(over_rules, over_guess) < -_SIGNAL:
             break
     if over_rules <= _PROOF:
         return "no change did better on cases that it was not fitted to"
-    return rules if over_guess > _PROOF else "even tuned, they did no better on unseen cases than a constant guess"
+    return rules if over_guess > _SIGNAL else "even tuned, they did no better on unseen cases than a constant guess"
 
 
 def _unfit(program: Program, name: str, cases: Cases) -> str | None:
@@ -108,6 +110,9 @@ def _unfit(program: Program, name: str, cases: Cases) -> str | None:
         return "there is none yet, and those of a number are tuned but never written"
     if len(truth) < _LEAST_CASES:
         return f"there are too few cases to learn from. It takes {_LEAST_CASES}"
+    estimates = program.run(cases)[name].scores[0, cases.labelled(name)]
+    if np.abs([truth, estimates]).max() > LARGEST * min(np.ptp(truth) or 1, 1):
+        return "their numbers are too large to compute with"
     return None if np.ptp(truth) else "all the cases have the same outcome"
 
 

@@ -9,7 +9,7 @@ from hes.engine.graph import Link
 from hes.language.tree import Conclusion, RuleBase
 from hes.refinement.numeric.dials import Vote
 from hes.refinement.numeric.response import Response
-from hes.refinement.numeric.surface import POINTING_PRICE, Surface
+from hes.refinement.numeric.surface import Surface
 
 
 class _Offer(NamedTuple):
@@ -56,7 +56,7 @@ def _offers(surface: Surface, response: Response) -> Iterator[_Offer]:
         estimates = response.estimates(wide, pooled, np.tile(rows, len(terms))).reshape(len(terms), -1)
         misses = np.tile(response.misses, (len(terms), 1))
         misses[:, rows] = lessons.misses(estimates, rows)
-        prices = POINTING_PRICE * (terms != written.value) - POINTING_PRICE * (vote in surface.pointing)
+        prices = surface.problem.pointing_price * (1.0 * (terms != written.value) - (vote in surface.pointing))
         changes = lessons.loss(misses) - lessons.loss(response.misses) + prices
         if changes.min() < 0 and terms[changes.argmin()] != link.conclusion.value:
             yield _Offer(float(changes.min()), vote, terms[changes.argmin()])

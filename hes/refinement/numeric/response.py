@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
+from hes.engine.centroid import CutTables
 from hes.engine.estimate_steps import Estimations
 from hes.engine.graph import Link, formula_sources
 from hes.engine.inference import Inference
@@ -26,6 +27,14 @@ def jumps(output: Output) -> bool:
     return output.settings.method.endswith("maxima")
 
 
+class _BriefMamdani(Mamdani):
+    """For one use. The tables of curved terms take longer to make than they would save."""
+
+    @cached_property
+    def _tables(self) -> CutTables | None:
+        return super()._tables if self._is_straight else None
+
+
 class Response:
     def __init__(self, program: Program, lessons: Lessons) -> None:
         self.program, self.lessons = program, lessons
@@ -38,7 +47,7 @@ class Response:
     def inference(self, output: Output, links: Sequence[Link]) -> Inference:
         if output.settings.style == "sugeno":
             return Sugeno(self.program.base, output, links)
-        return Mamdani(output, links) if output.settings.style == "mamdani" else Tsukamoto(output, links)
+        return _BriefMamdani(output, links) if output.settings.style == "mamdani" else Tsukamoto(output, links)
 
     def estimates(self, inference: Inference, pooled: Floats, rows: Ints | slice = slice(None)) -> Floats:
         with np.errstate(all="ignore"):
@@ -60,18 +69,16 @@ class Response:
 
     def _by(self, dial: Dial, value: float) -> Floats:
         address, nudge = dial.addresses[0], _NUDGE * dial.unit
-        slopes: Floats
         if isinstance(address, Vote) or dial.stage is Stage.INPUT:
             moved = (self._pooled - self._pooled_with(dial, value - nudge))[:, 0]  # Down, as no weight may pass 1.
-            slopes = np.where(moved != 0, self._by_pools * moved, 0.0).sum(axis=0) / nudge
-            return slopes
+            return np.asarray(np.where(moved != 0, self._by_pools * moved, 0.0).sum(axis=0) / nudge)
         if address.variable != self.output.name:
-            return np.zeros_like(self.value)
+            return np.zeros(len(self.value))
         if isinstance(address, Coefficient):
             return self._by_coefficient(address)
         nudged = replace(self.output, terms=with_terms(self.output, dict.fromkeys(dial.addresses, value + 10 * nudge)))
-        slopes = self.estimates(self.inference(nudged, self.firing.inference.links), self._pooled) - self.value
-        return slopes / (10 * nudge)
+        slopes = self.estimates(self.inference(nudged, self.firing.inference.links), self._pooled) - self._unnudged
+        return np.asarray(slopes / (10 * nudge))
 
     def _by_coefficient(self, address: Coefficient) -> Floats:
         """The estimate is linear in it, so its slope is the estimate with that one at 1 and the rest at 0."""
@@ -89,6 +96,10 @@ class Response:
                 if step.passes_slopes and not isinstance(step, Estimations):
                     step.forward(sheet)
         return sheet.firings[self.output.name].pooled[:, :1]
+
+    @cached_property
+    def _unnudged(self) -> Floats:
+        return self.estimates(self.inference(self.output, self.firing.inference.links), self._pooled)
 
     @cached_property
     def _by_pools(self) -> Floats:

@@ -23,7 +23,7 @@ def rounded(surface: Surface) -> Surface:
         if not (now := free & dials.of_stage(stage)).any():
             continue
         values = surface.values.copy()
-        stiffness = _stiffness(surface.curvature(free)[0], now[free])
+        stiffness = _stiffness(surface.outlook(free).curvature, now[free])
         for dial, each in zip(np.flatnonzero(now).tolist(), stiffness.tolist(), strict=True):
             values[dial] = _round_value(dials, values, dial, each)
         free = free & ~now
@@ -77,7 +77,7 @@ def _idle_families(surface: Surface, free: Flags) -> list[list[int]]:
     families: dict[object, list[int]] = defaultdict(list)
     for at, dial in enumerate(positions.tolist()):
         families[dials.each[dial].family].append(at)
-    doubt = np.linalg.inv(surface.curvature(free)[0])
+    doubt = np.linalg.inv(surface.outlook(free).curvature)
     turns = ((surface.values - dials.starts) / dials.units)[free]
 
     def cost(members: list[int]) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,16 @@ from hes.refinement.numeric.dials import Dials, Stage, Vote, written
 from hes.refinement.numeric.lessons import Lessons
 from hes.refinement.numeric.response import Response, jumps
 
-POINTING_PRICE = 20.0  # The loss that a rule must save by concluding another term.
+_POINTING_PRICES = (6.0, 20.0)
+
+
+class Outlook(NamedTuple):
+    """Turning the free dials by d, in their units, adds about `d @ curvature @ d + 2 * slope @ d` to the loss."""
+
+    curvature: Floats
+    slope: Floats
+    walls: Floats  # It is allowed while `walls @ d >= -room`.
+    room: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +40,11 @@ class Problem:
     @cached_property
     def of_output(self) -> Flags:
         return self.dials.of_stage(Stage.FACTOR, Stage.OUTPUT)
+
+    @cached_property
+    def pointing_price(self) -> float:
+        """The loss that a rule must save by concluding another term. One of many rules has less to save."""
+        return float(np.clip(150 * len(self.lessons) / max(len(self.dials.pointable), 1), *_POINTING_PRICES))
 
     def at(self, values: Floats, pointing: Mapping[Vote, str]) -> "Surface":
         terms = {(each.variable, each.term) for each in self.dials.positions if isinstance(each, Point)}
@@ -60,21 +75,28 @@ class Surface:
         turned = self.problem.dials.each[dial]
         return self._loss((each.misses_with(turned, values[dial]) for each in self.responses), values)
 
-    def curvature(self, free: Flags) -> tuple[Floats, Floats]:
-        """H and g: turning the free dials by d, in their units, adds about d H d + 2 g d to the loss."""
+    def outlook(self, free: Flags) -> Outlook:
         dials = self.problem.dials
         turning = [dial for dial, is_free in zip(dials.each, free, strict=True) if is_free]
         slopes, misses = [dials.strain[:, free]], [dials.strain @ (self.values - dials.starts)]
+        limits, floors = dials.limits
+        walls, rooms = [limits[:, free]], [np.maximum(limits @ self.values - floors, 0)]
         for each in self.responses:
-            weights = each.lessons.weights(each.misses)
-            slopes.append(each.slopes(turning, self.values[free]) * weights[:, None])
+            weights, own = each.lessons.weights(each.misses), each.slopes(turning, self.values[free])
+            slopes.append(own * weights[:, None])
             misses.append(each.misses * weights)
+            inside, room = each.lessons.room(each.value)
+            walls += [own[inside], -own[inside]]
+            rooms += list(room)
         stacked = np.vstack(slopes) * dials.units[free]
         matrix = stacked.T @ stacked
-        return matrix + np.diag(1e-12 * matrix.diagonal()), stacked.T @ np.concatenate(misses)
+        matrix += np.diag(1e-12 * matrix.diagonal())
+        return Outlook(
+            matrix, stacked.T @ np.concatenate(misses), np.vstack(walls) * dials.units[free], np.concatenate(rooms)
+        )
 
     def _loss(self, misses: Iterable[Floats], values: Floats) -> float:
         dials = self.problem.dials
         strain = dials.strain @ (values - dials.starts)
         fit = sum(float(lessons.loss(each)) for lessons, each in zip(self.problem.lessons, misses, strict=True))
-        return fit + float(strain @ strain) + POINTING_PRICE * len(self.pointing)
+        return fit + float(strain @ strain) + self.problem.pointing_price * len(self.pointing)

@@ -10,7 +10,7 @@ from hes.refinement.numeric.rounding import rounded
 from hes.refinement.numeric.surface import Problem, Surface
 
 _STEPS = 12
-_ROUNDS = 3  # Of changing the rules' terms and fitting again.
+_ROUNDS = 4  # Of changing the rules' terms and fitting again. Trials are too dear for more than one.
 
 
 def tuned(problem: Problem) -> RuleBase:
@@ -43,7 +43,7 @@ def _settled(surface: Surface, *, of_output: bool = False) -> Surface:
     """Fitted, with the rules' terms chosen again until none changes."""
     free, steps = (surface.problem.of_output, 2) if of_output else (surface.problem.dials.loose, _STEPS)
     surface = improved(surface, free, steps)
-    for _ in range(_ROUNDS):
+    for _ in range(1 if surface.problem.jumping else _ROUNDS):
         if (pointed := repointed(surface)) is surface:
             break
         surface = improved(pointed, free, steps // 2)
