@@ -1,5 +1,6 @@
 """A rules file and its network file, opened and saved as a pair."""
 
+import json
 import os
 import re
 from collections.abc import Iterator
@@ -7,11 +8,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from hes import files
+from hes.errors import FileError, HesError, NetworkError
 from hes.language.edits import with_network_file
+from hes.language.parser import parse_rules
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase
 from hes.network.file import network_text, with_network
-from hes.network.glance import ENDING, ending_for, linked_content
+from hes.network.glance import ENDING, MAX_MEGABYTES, ending_for, linked_content
 from hes.network.network import Hybrid
 
 _HEAD = 2**16  # Bytes searched in a file that is not named like rules. A save puts the NETWORK line at the top.
@@ -26,13 +29,14 @@ def paired(rules: RuleBase, path: files.PathLike) -> Hybrid:
 
 def save_pair(hybrid: Hybrid, path: files.PathLike) -> None:
     """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
-    target, network = Path(os.path.realpath(path)), None
+    target, network, text = Path(os.path.realpath(path)), None, ""
     maybe_unused = _networks_named_by(target)
     if hybrid.network or hybrid.seen:
         text = network_text(hybrid)
         network = target.parent / (_stem(target) + ending_for(text))
         maybe_unused += [] if os.path.lexists(network) else [network]
     rules = print_rules(with_network_file(hybrid.rules, network.name if network else None), keep_layout=True)
+    _check_that_it_opens(rules, text, os.fspath(path))
     try:
         if network:
             files.write_text(network, text)
@@ -40,6 +44,19 @@ def save_pair(hybrid: Hybrid, path: files.PathLike) -> None:
     finally:
         for each in maybe_unused:
             _remove_if_unused(each)
+
+
+def _check_that_it_opens(rules: str, network: str, name: str) -> None:
+    """What was added to a base may have taken it past a limit."""
+    try:
+        if len(network) > MAX_MEGABYTES * 2**20:
+            raise NetworkError(f"Its network is larger than the limit of {MAX_MEGABYTES} MB.")
+        read = parse_rules(rules, name)
+        if network:
+            with_network(read, json.loads(network), name)
+    except HesError as error:
+        reason = error.__cause__ or error
+        raise FileError(f"{name}: nothing was written, as this base could not be opened again.\n{reason}") from error
 
 
 def _stem(rules: Path) -> str:
