@@ -41,7 +41,7 @@ GROWTH = {
     "evaluate": ("{base} {cases}", 20_000, 1_000),
     "explain": ("{base} {cases} --case 1", 20_000, 1_000),
     "check": ("{base} {cases}", 20_000, 1_000),
-    "diff": ("{base} {edited} {cases}", 20_000, 1_000),
+    "diff": ("{base} {edited} {cases}", 20_000, 300),
     "init": ("{cases} --target y -o {out}.rules", 20_000, None),
     "fmt": ("{base}", None, 1_000),
     "test": ("{base}", None, 1_000),

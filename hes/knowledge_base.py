@@ -16,6 +16,7 @@ from hes.engine.columns import Coded, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
+from hes.network.glance import has_current_network
 from hes.network.network import Hybrid
 from hes.network.storage import paired, save_pair
 
@@ -44,7 +45,7 @@ class KnowledgeBase(Hybrid):
 
     def staleness(self, path: PathLike) -> str | None:
         """What to tell the user if the file names a network that no longer fits its rules."""
-        if self.network or self.rules.network_file is None:
+        if self.network or self.rules.network_file is None or has_current_network(self.rules, path):
             return None
         return (
             f"{os.fspath(path)}: the rules have changed since their network was trained, so they answer alone. "

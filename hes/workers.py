@@ -1,5 +1,6 @@
 """Running tasks: through joblib on this machine's cores, or on a Dask cluster."""
 
+import logging
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -56,7 +57,7 @@ def _cluster(address: str) -> Iterator[Any]:
             f"No Dask scheduler answers at {address}. Check that it is running, and that its address has "
             "the form tcp://HOST:PORT."
         ) from error
-    with client:
+    with _muted("distributed.client"), client:
         try:
             _check_workers(client, address)
             yield client
@@ -66,6 +67,18 @@ def _cluster(address: str) -> Iterator[Any]:
             ) from error
         except (CancelledError, CommClosedError) as error:
             raise SettingError(f"The Dask cluster at {address} stopped before the work was done.") from error
+
+
+@contextmanager
+def _muted(name: str) -> Iterator[None]:
+    """The client would log a traceback for the fault that we report."""
+    log = logging.getLogger(name)
+    level = log.level
+    log.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _check_workers(client: Any, address: str) -> None:

@@ -16,10 +16,15 @@ dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 
-def local_cluster(n_workers):
+def local_cluster(**options):
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0", "allowed_failures": 1}
     return distributed.LocalCluster(
-        n_workers=n_workers, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=scheduler
+        **options,
+        protocol="tcp://",
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs=scheduler,
     )
 
 
@@ -94,6 +99,15 @@ def test_a_cluster_without_workers(monkeypatch):
     monkeypatch.setattr(workers, "_SECONDS_FOR_A_WORKER", 0.2)
     with local_cluster(n_workers=0) as empty, pytest.raises(hes.HesError, match="has no workers"):
         list(workers.run_all([(abs, (-1,))], scheduler=empty.scheduler_address))
+
+
+def test_a_scheduler_that_stops():
+    with local_cluster(n_workers=1, processes=False) as doomed:
+        results = workers.run_all([(abs, (-1,)), (sleep, (1,))], scheduler=doomed.scheduler_address)
+        assert next(results) == 1
+        doomed.sync(doomed.scheduler.close)
+        with pytest.raises(hes.HesError, match="stopped before the work was done"):
+            next(results)
 
 
 def test_a_wrong_address_gets_one_message(cli, heart_rules, heart_cases, tmp_path, monkeypatch):
