@@ -9,8 +9,8 @@ import numpy as np
 
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE
-from hes.engine.decisive import fires
 from hes.engine.graph import Reading, formula_sources
+from hes.explanation.rulings import open_rulings
 from hes.explanation.working import Run, Shares, Situation, Voter, Working
 from hes.language.conditions import HasTerm, Holds, Junction
 
@@ -76,9 +76,10 @@ class Doubts:
         run, verdict = situation.run, situation.verdict(output)
         is_proved = verdict in ("concluded", "disputed")
         network = situation.network if _may_dispute(run, output)[0] else None
+        self._rulings = open_rulings(situation.rules, output)
         seeds = {} if is_proved else self._open_votes(situation.rules)
         if network or not is_proved:
-            seeds |= self._open_rulings()
+            seeds |= dict.fromkeys(self._rulings.nodes, 1.0)
         self.nodes = open_below(situation, situation.rules, seeds)
         self.inputs: dict[str, float] = {}
         self.at_stake: set[str] = set()
@@ -107,18 +108,13 @@ class Doubts:
         counted = working.sheet.votes[self._output][:, :, 0, 0]
         seeds: dict[int, float] = defaultdict(float)
         for _, conclusion, choice, node in working.circuit.voters[self._output]:
-            if node is not None and classes[choice]:
+            if node is not None and classes[choice] and self._rulings.contested[choice]:
                 least = conclusion.weight * working.low[node]
                 if working.circuit.base.logic == "minmax":
                     least = counted[int(conclusion.against), choice]
                 if (gain := conclusion.weight * working.high[node] - least) > TOLERANCE:
                     seeds[node] += gain
         return seeds
-
-    def _open_rulings(self) -> dict[int, float]:
-        working = self._situation.rules
-        nodes = [voter.node for voter in working.circuit.deciders[self._output] if voter.node is not None]
-        return {at: 1.0 for at in nodes if np.not_equal(*fires(np.array([working.low[at], working.high[at]])))}
 
     def _all_open(self) -> dict[int, float]:
         working = self._situation.rules

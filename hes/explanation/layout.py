@@ -237,9 +237,7 @@ def _similar_lines(output: OutputExplanation) -> Iterator[Line]:
         yield Line("There is none to compare with.", "aside", "  ")
     for each in output.similar or ():
         outcome = f"was {each.outcome}" if each.outcome else "has no recorded outcome"
-        differences = (
-            f"It differs in {series(each.differences, most=4)}." if each.differences else "It has the same findings."
-        )
+        differences = f"It differs in {series(each.differences, most=4) or 'none of the findings compared'}."
         yield Line(f"Case {each.case}, {percent(each.similarity)} alike, {outcome}. {differences}", lead="  - ")
 
 

@@ -54,7 +54,7 @@ class Inquiry:
         self.findings = tuple(
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
-        self.gaps = tuple(gap_sentences(self.findings, self.verdict))
+        self.gaps = (*_disputed_premises(situation, output), *gap_sentences(self.findings, self.verdict))
         self.partings = tuple(dispute.partings(situation, output.name)) if self.verdict == "disputed" else ()
 
     def dead_end(self) -> Deadlock | None:
@@ -80,3 +80,12 @@ class Inquiry:
         measuring = [f"Check {series(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
         remedies = dispute.review_suggestion(self.partings), deadlock.remedy if deadlock else None
         return (*asking, *measuring, *filter(None, remedies))
+
+
+def _disputed_premises(situation: Situation, output: OutputExplainer) -> list[str]:
+    """Rules that test another output take what the rules prove for it, whatever the network says."""
+    return [
+        f"This takes the rules' answer for {name} as true, although the network disputes it."
+        for name in situation.base.outputs
+        if name != output.name and name in output.needs and situation.verdict(name) == "disputed"
+    ]

@@ -20,7 +20,7 @@ _BY_SCORE = (
     "By score: the error among as many cases picked by their scores alone, the clearest for concluded and the "
     "closest for the others. A verdict flags cases better than the scores do only if its error is the higher.\n"
 )
-_AGREEMENT = "One was made from the other, so agreement shows a faithful translation and is no second opinion.\n"
+_AGREEMENT = "One was made from the other, so agreement says only how alike they are, and is no second opinion.\n"
 
 
 def show_evaluation(evaluation: Evaluation) -> None:

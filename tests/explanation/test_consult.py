@@ -176,3 +176,19 @@ def test_heart_cases_need_few_questions_for_the_same_conclusions(heart_rules, he
         assert (dialogue.state.explanation(search=False)["heart_disease"].conclusion or "") == conclusion
         counts.append(len(dialogue.state.answers))
     assert sum(counts) / len(counts) < 6
+
+
+def test_votes_are_not_asked_for_where_decisive_rules_must_settle_it(cli, saved):
+    base = saved("""
+        INPUT late: yes/no  INPUT bankrupt: yes/no  INPUT backed: yes/no  INPUT listed: yes/no
+        OUTPUT loan: grant, refuse
+        RULE slow: IF late THEN loan IS refuse
+        DECISIVE RULE policy PRIORITY 1: IF bankrupt THEN loan IS refuse
+        DECISIVE RULE guarantee PRIORITY 2: IF backed THEN loan IS grant
+        DECISIVE RULE watch: IF listed THEN loan IS refuse
+    """)
+    said = json.loads(cli("explain", base, "--set", "bankrupt=yes", "--json").stdout)["loan"]
+    assert said["ask_next"] == ["backed"]
+    assert "Unknown, but cannot change the answer: late and listed." in said["gaps"]
+    talk = cli("consult", base, "--set", "bankrupt=yes", "--json", input="unknown\n").stdout.splitlines()
+    assert [json.loads(line).get("ask") for line in talk] == ["backed", None]

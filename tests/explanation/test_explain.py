@@ -6,6 +6,8 @@ import pandas as pd
 import pytest
 
 import hes
+from hes.language.printer import print_rules
+from hes.network.network import Network
 
 PATIENT = {"glucose": 170, "weight": 100, "height": 1.7, "sex": "male"}
 FACTS = "INPUT a: yes/no INPUT b: yes/no OUTPUT y: p, q "
@@ -269,3 +271,13 @@ def test_a_bad_request_is_refused(cli, heart_rules, heart_cases, arguments, stat
 def test_the_authors_text_stays_text(cli, saved):
     base = saved(FACTS + 'RULE r: IF a THEN y IS p BECAUSE "[bold]x[/nothing] :smile:"')
     assert "[bold]x[/nothing] :smile:" in cli("explain", base, "--set", "a=probably").stdout
+
+
+def test_a_conclusion_says_when_it_rests_on_a_disputed_one(alarm):
+    more = "OUTPUT visit: later, now RULE go: IF state IS faulty THEN visit IS now DEFAULT visit IS later WITH 0.5"
+    network = Network(hes.parse(print_rules(alarm.network.wiring) + more).rules)
+    base = hes.KnowledgeBase(hes.parse(str(alarm) + more).rules, network)
+    warning = "This takes the rules' answer for state as true, although the network disputes it."
+    why = base.explain({"pressure": 50, "leak": "yes"})
+    assert (why["state"].verdict, why["visit"].verdict, why["visit"].gaps) == ("disputed", "concluded", (warning,))
+    assert warning not in str(base.explain({"pressure": 50, "leak": "no"}))
