@@ -2,11 +2,14 @@ from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
-from hypothesis import settings
+from hypothesis import Phase, settings
 
 from hes.cli import main
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+# Generated bases come from one seed each, so shrinking them takes minutes and gains nothing.
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=[Phase.explicit, Phase.generate]
+)
 settings.load_profile("seeded")
 
 KNOWLEDGE = Path(__file__).parent.parent / "knowledge"

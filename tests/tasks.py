@@ -46,3 +46,31 @@ def monk_2(seed, cases=169):
     columns["y"] = np.where((values == 0).sum(axis=0) == 2, "robot", "other")
     parts = np.split(np.random.default_rng(seed).permutation(values.shape[1]), [cases])
     return tuple({name: column[rows] for name, column in columns.items()} for rows in parts)
+
+
+# Three concepts matter. Two more repeat them, and the last has nothing to do with the outcome.
+REDUNDANT = "".join(f"INPUT x{number}: yes/no\n" for number in range(1, 13))
+REDUNDANT += """OUTPUT y: well, ill
+CONCEPT first CONCEPT second CONCEPT third CONCEPT first_again CONCEPT second_again CONCEPT idle
+RULE a: IF AT LEAST 2 OF (x1, x2, x3) THEN first
+RULE b: IF x4 OR x5 THEN second
+RULE c: IF x6 AND x7 THEN third
+RULE d: IF AT LEAST 2 OF (x3, x2, x1) THEN first_again
+RULE e: IF x5 OR x4 THEN second_again
+RULE f: IF x8 AND x9 THEN idle
+RULE vote_a: IF first THEN y IS ill WITH 0.25
+RULE vote_b: IF second THEN y IS ill WITH 0.25
+RULE vote_c: IF third THEN y IS ill WITH 0.5
+RULE vote_d: IF first_again THEN y IS ill WITH 0.25
+RULE vote_e: IF second_again THEN y IS ill WITH 0.25
+RULE vote_f: IF idle THEN y IS ill WITH 0.1
+DEFAULT y IS well WITH 0.75
+"""
+
+
+def redundant(seed, cases=500, noise=0.05):
+    """Cases for `REDUNDANT`, which already answers the clean ones rightly."""
+    rng = np.random.default_rng(seed)
+    x = rng.random((12, cases + 2000)) < 0.5
+    outcome = np.sum([x[:3].sum(axis=0) >= 2, x[3] | x[4], x[5] & x[6]], axis=0) >= 2
+    return table(x[:, :cases], outcome[:cases] ^ (rng.random(cases) < noise)), table(x[:, cases:], outcome[cases:])

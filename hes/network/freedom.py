@@ -11,7 +11,8 @@ from hes.language.tree import RuleBase
 class Freedom:
     """Seen from the outputs that are being fitted. What another output rests on stays as it is."""
 
-    def __init__(self, base: RuleBase, outputs: Collection[str]) -> None:
+    def __init__(self, base: RuleBase, outputs: Collection[str], resting: Collection[str] = ()) -> None:
+        """`resting` rules stay as they are this time, with the concepts that they use."""
         self.base, self.outputs = base, tuple(outputs)
         locked, made_from = locked_parts(base), sources(base)
         # No slope passes through a formula or an ONLY IF, so what they rest on is fixed as well.
@@ -26,9 +27,10 @@ class Freedom:
             words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
             terms.update((name, word) for word in words if isinstance(word, str))
         self.fixed_terms = frozenset(terms)
+        names |= needed_by(base, [base.rules[name].condition for name in resting]) & base.concepts.keys()
         self.fixed_concepts = locked.concepts | (names & base.concepts.keys())
         fixed = names | self.fixed_concepts
-        self.fixed_rules = locked.rules | {
+        self.fixed_rules = locked.rules.union(resting) | {
             name for name, rule in base.rules.items() if any(each.name in fixed for each in rule.conclusions)
         }
         self._protected = _resting_on(base, [name for name, each in base.inputs.items() if each.protected])

@@ -29,10 +29,15 @@ class Dial(NamedTuple):
     squashed: bool = False  # It is a share from 0 to 1, turned through its logit.
 
 
+_STUCK = Dial(0.0, least=0.0, most=0.0)
+DialOf = Callable[[Importance | Link], Dial | None]
+
+
 class Tuner:
     """A setting holds a turn for each dial, and last the logarithm of a factor on all logits. All zeros is the start.
 
-    `dial_of` gives each weight and importance its dial, or None to keep it fixed.
+    `dial_of` gives each weight and importance its dial, or None to keep it fixed. `knots` may move, each
+    against its pull.
     """
 
     def __init__(
@@ -40,38 +45,19 @@ class Tuner:
         wiring: RuleBase,
         cases: Cases,
         answers: Mapping[str, Answers],
-        dial_of: Callable[[Importance | Link], Dial | None],
+        dial_of: DialOf,
         knots: Mapping[Knot, float],
-        scale_dial: Dial = Dial(0.0, least=0.0, most=0.0),  # noqa: B008
+        scale_dial: Dial = _STUCK,
     ) -> None:
         self.wiring = wiring
         self.program = program = Program(wiring, tuned_terms=term_names(knots))
         self.sheet = program.trace(cases, {name: answers[name].proved_class() for name in program.tested_outputs})
-        knot_at = {Point(knot.variable, *point): knot for knot in knots for point in knot.points}
-        self.keys: list[Importance | Link | Knot] = []
-        dials, starts, slots, owners = [], [], [], []
-        numbers: dict[Knot, int] = {}
-        for slot, key in enumerate(program.parameter_keys):
-            knot = knot_at.get(key) if isinstance(key, Point) else None
-            if knot in numbers:
-                slots.append(slot)
-                owners.append(numbers[knot])
-                continue
-            dial = (
-                knot and Dial(knots[knot], knot.gap, knot.least, knot.most) if isinstance(key, Point) else dial_of(key)
-            )
-            if dial:
-                if knot:
-                    numbers[knot] = len(dials)
-                slots.append(slot)
-                owners.append(len(dials))
-                self.keys.append(knot or key)  # type: ignore[arg-type]
-                dials.append(dial)
-                starts.append(program.parameters[slot])
-        self._slots, self._owners = np.array(slots, dtype=np.intp), np.array(owners, dtype=np.intp)
+        self.keys, dials, slots = _dials(program, dial_of, knots)
+        self._slots = np.array([slot for each in slots for slot in each], dtype=np.intp)
+        self._owners = np.repeat(np.arange(len(slots)), [len(each) for each in slots])
         self.pulls, self._units, least, most, squashed = np.array([*dials, scale_dial], dtype=float).T
         self._squashed: Flags = squashed[:-1] > 0
-        self.starts = np.array(starts)
+        self.starts = program.parameters[[each[0] for each in slots]]
         self._origins = np.append(self.starts, 0.0)
         shares = self.starts[self._squashed]
         self._origins[:-1][self._squashed] = np.log(shares / (1 - shares))
@@ -82,13 +68,13 @@ class Tuner:
 
     def values(self, setting: Floats) -> Floats:
         """What each dial's parameter then is."""
-        values = (self._origins + setting * self._units)[:-1]
+        values: Floats = (self._origins + setting * self._units)[:-1]
         values[self._squashed] = 0.5 + 0.5 * np.tanh(values[self._squashed] / 2)
         return values
 
     def turns(self, values: Floats) -> Floats:
         """The inverse of `values`, for dials that are not squashed."""
-        return (values - self.starts) / self._units[:-1]
+        return np.asarray((values - self.starts) / self._units[:-1])
 
     def parameters(self, setting: Floats) -> Floats:
         parameters = self.program.parameters.copy()
@@ -120,7 +106,7 @@ class Tuner:
 
     def fit(self, targets: Mapping[str, Targets], setting: Floats, steps: int, held: Flags | None = None) -> Floats:
         """A better setting. The dials that are `held` stay as they are."""
-        from scipy.optimize import minimize
+        from scipy.optimize import Bounds, minimize
 
         free = (self.bounds[0] < self.bounds[1]) & (True if held is None else ~held)
         setting = setting.copy()
@@ -133,8 +119,6 @@ class Tuner:
             return value, gradient[free] * stride
 
         if free.any():
-            from scipy.optimize import Bounds
-
             bounds = Bounds(*self.bounds[:, free] / stride)
             options = {"maxiter": steps, "maxfun": 2 * steps, "ftol": 1e-5, "maxls": 8}
             found = minimize(
@@ -177,3 +161,20 @@ class Tuner:
             return replace(statement, condition=weighed(statement.condition), conclusions=tuple(conclusions))
 
         return moved(self.wiring.with_statements(map(write, self.wiring.statements)), places)
+
+
+def _dials(
+    program: Program, dial_of: DialOf, knots: Mapping[Knot, float]
+) -> tuple[list[Importance | Link | Knot], list[Dial], list[list[int]]]:
+    """What each dial stands for, the dial, and the slots of the parameters that it sets. A knot can set several."""
+    point_slots = {key: slot for slot, key in enumerate(program.parameter_keys) if isinstance(key, Point)}
+    found: list[tuple[Importance | Link | Knot, Dial, list[int]]] = [
+        (key, dial, [slot])
+        for slot, key in enumerate(program.parameter_keys)
+        if not isinstance(key, Point) and (dial := dial_of(key))
+    ]
+    for knot, pull in knots.items():
+        points = (Point(knot.variable, *point) for point in knot.points)
+        if slots := [point_slots[point] for point in points if point in point_slots]:
+            found.append((knot, Dial(pull, knot.gap, knot.least, knot.most), slots))
+    return [key for key, _, _ in found], [dial for _, dial, _ in found], [slots for _, _, slots in found]

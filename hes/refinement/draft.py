@@ -54,12 +54,17 @@ class Degrees:
         self.conditions = {
             name: rule.condition
             for name, rule in base.rules.items()
-            if rule.standing != "decisive"
+            if name not in freedom.fixed_rules
             and any(each.name == lessons.output or each.name in self.feeders for each in rule.conclusions)
         }
         found = (leaf for condition in (*self.conditions.values(), *tests) for leaf in leaves(condition))
         given = [leaf for leaf in dict.fromkeys(found) if not (isinstance(leaf, Holds) and leaf.name in self.feeders)]
-        self._leaves = Program(base, watched=given).bounds(lessons.cases, given)
+        blocs = _blocs(base, freedom, lessons)
+        self._leaves = np.concatenate([Program(base, watched=given).bounds(lessons.cases, given), *blocs.values()])
+        self.blocs = list(blocs)
+        for vote in self.blocs:
+            given.append(Holds(str(vote.rule)))
+            self.conditions[str(vote.rule)] = given[-1]
         self._leaf_nodes: dict[Condition, int] = {leaf: node for node, leaf in enumerate(given)}
         self._numbers: dict[tuple[int, tuple[int, ...], tuple[float, ...]], int] = {}
         self._recipes: list[tuple[int, tuple[int, ...], tuple[float, ...]]] = []  # A count of 0 stands for NOT.
@@ -137,6 +142,22 @@ class Degrees:
             self._numbers[recipe] = len(self._leaves) + len(self._recipes)
             self._recipes.append(recipe)
         return self._numbers[recipe]
+
+
+def _blocs(base: RuleBase, freedom: Freedom, lessons: Lessons) -> dict[Vote, Floats]:
+    """However many rules are fixed, those for or against one class vote as a single rule of weight 1."""
+    voters = [rule for name, rule in base.rules.items() if name in freedom.fixed_rules and rule.standing != "decisive"]
+    voters = [rule for rule in voters if any(each.name == lessons.output for each in rule.conclusions)]
+    if not voters:
+        return {}
+    gather, values = np.add if base.logic == "additive" else np.maximum, base.outputs[lessons.output].values
+    blocs: dict[Vote, Floats] = {}
+    for rule, bounds in zip(voters, Program(base).bounds(lessons.cases, [r.condition for r in voters]), strict=True):
+        for each in rule.conclusions:
+            if each.name == lessons.output:
+                vote = Vote(f" bloc {each.value} {each.against}", values.index(each.value or ""), each.against)
+                blocs[vote] = gather(blocs.get(vote, 0.0), each.weight * bounds[None])
+    return blocs
 
 
 def _open_concepts(base: RuleBase, freedom: Freedom, output: str) -> dict[str, list[tuple[str, float]]]:

@@ -16,6 +16,7 @@ from hes.language.printer import print_condition, print_number
 from hes.language.tree import Concept, Conclusion, Output, Rule, RuleBase, Statement, Term, Variable
 
 _LONGEST_NAME = 40
+_COUNTS = {1: "any", 2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
 _DEGREES = {1: [""], 2: ["", "very_"], 3: ["fairly_", "", "very_"], 4: ["fairly_", "", "very_", "extremely_"]}
 
 
@@ -140,13 +141,7 @@ def _concept_words(part: Condition) -> str:
     if not isinstance(part, Junction):
         return _shortened(_words(part)) + " sign"
     count, size = tree.needed(part), len(part.operands)
-    share = (
-        "all"
-        if count == size
-        else "any"
-        if count == 1
-        else ("two three four five six".split() + ["most"] * size)[count - 2]
-    )
+    share = "all" if count == size else _COUNTS.get(count, "most")
     return _shortened(iter([f"{share} of", *tree.names_in(part)]), least=2)
 
 

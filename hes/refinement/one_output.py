@@ -27,6 +27,7 @@ from hes.refinement.translation import Translation, written_votes
 from hes.refinement.writing import with_defaults, written
 
 _MOST_CASES = 6000  # More would hardly change a page of rules.
+_MOST_RULES = 80  # That one run reworks for an output. Weighing an edit costs their number squared.
 _LEAST_CASES = 6
 _LEAST_FOR_CONCEPTS = 40
 
@@ -48,7 +49,7 @@ class OutputRefinement:
         """The base with this output's rules refined. New rules and terms are not yet named."""
         base, output, rng = self.base, self.output, np.random.default_rng(self.seed)
         self.cases = cases = sample(cases.take(cases.labelled(output)), _MOST_CASES, rng)
-        self.program, self.freedom = Program(base), Freedom(base, [output])
+        self.program = Program(base)
         self.answers = self.program.run(cases)
         self.truth = Targets.of(self.answers[output], cases.labels[output])
         self.is_blank = not any(vote.rule for vote in written_votes(base, output))
@@ -58,19 +59,32 @@ class OutputRefinement:
         if not is_over_limit and len(cases) < _LEAST_CASES:
             return self._kept("there are too few cases to learn from")
 
+        self.freedom = Freedom(base, [output], () if is_over_limit else self._resting())
         self.found = candidates(self.freedom, cases)
         rehearsal, invented = self._taught(generations, rng)
         helps = rehearsal.beats_guessing() if self.is_blank else rehearsal.beats_the_rules()
         self.report("Translating into rules")
         lessons = lessons_from(self.program, rehearsal, rng)
         if helps or is_over_limit:
-            for rules in self._translations(lessons, invented):
-                if is_over_limit or self.is_blank or self._errors(rules) < self._errors(base):
-                    return rules
-                break
-            else:
+            rules = next(self._translations(lessons, invented), None)
+            if rules is None:
                 return self._kept("every better set of rules that was found would break a test")
+            if is_over_limit or self.is_blank or self._errors(rules) < self._errors(base):
+                return rules
         return self._less_redundant(lessons) or self._kept("no change did better on cases that it was not fitted to")
+
+    def _resting(self) -> list[str]:
+        """In a large base, all rules but those that have most to do with its errors. A later run can take others."""
+        fixed = Freedom(self.base, [self.output]).fixed_rules
+        voters = list(
+            dict.fromkeys(v.rule for v in written_votes(self.base, self.output) if v.rule and v.rule not in fixed)
+        )
+        if len(voters) <= _MOST_RULES:
+            return []
+        degrees = self.program.bounds(self.cases, [self.base.rules[name].condition for name in voters])[:, 0]
+        errors = self.truth.errors(self.answers[self.output].scores)
+        blame = degrees @ (errors - errors.mean()) / np.sqrt((degrees**2).sum(axis=1) + 1)
+        return [voters[index] for index in np.argsort(-blame, kind="stable")[_MOST_RULES:]]
 
     def _taught(self, generations: int | None, rng: np.random.Generator) -> tuple[Rehearsal, list[Condition]]:
         """The network with its record on cases that it never saw, and the invented concepts."""
@@ -92,7 +106,7 @@ class OutputRefinement:
         return rehearsal, invented
 
     def _translations(self, lessons: Lessons, invented: list[Condition]) -> Iterator[RuleBase]:
-        """Refined rules that break no test: the best, with ever more weight on the broken tests, then earlier drafts."""
+        """Refined rules that break no test: the best, with ever more weight on broken tests, then earlier drafts."""
         needed = passing(self.program)
         for _ in range(3):
             translation = Translation(self.found, self.freedom, lessons, invented, self.limits)
@@ -111,9 +125,8 @@ class OutputRefinement:
         rough = without_idle_terms(written(draft, translation, self.found.base), self.base)
         kept = translation.untouched | translation.fixed
         polishing = Polishing(rough, self.freedom, lessons.cases, lessons.answers, lessons.targets, kept, tune_terms)
-        return without_idle_terms(
-            polishing.polished(translation.unit, None if self.is_blank else self.truth), self.base
-        )
+        truth = None if self.is_blank else self.truth  # The audit protects an expert's rules.
+        return without_idle_terms(polishing.polished(translation.unit, truth), self.base)
 
     def _less_redundant(self, lessons: Lessons) -> RuleBase | None:
         """The rules less any concepts without which they answer the same, on many cases and all their blends."""

@@ -13,11 +13,12 @@ from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.graph import Link
 from hes.engine.step import Importance
 from hes.language.edits import without
-from hes.language.tree import Output, RuleBase, Statement
+from hes.language.tree import RuleBase
 from hes.network.freedom import Freedom
 from hes.network.knots import Knot, knots
 from hes.network.targets import Targets
 from hes.network.tuner import Dial, Tuner
+from hes.refinement.calibration import with_calibration
 
 WEIGHT_PRICE = 0.5  # The loss that a change must save: to one of the expert's weights,
 TERM_PRICE = 2.0  # and to the terms of one number.
@@ -55,6 +56,7 @@ class Polishing:
         moving = _moving(base, freedom, kept) if tune_terms else {}
         self.tuner = Tuner(base, cases, answers, dial, moving, Dial(1.0, least=-2.0, most=2.0))
         self.held = np.zeros(len(self.tuner.pulls), dtype=bool)
+        self.originals, self.groups = self._originals()
 
     def polished(self, price: float = 1.0, truth: Targets | None = None) -> RuleBase:
         """`truth` holds the true outcomes of the first cases, where the targets are something else."""
@@ -85,10 +87,9 @@ class Polishing:
     def _restored(self, setting: Floats, price: float) -> Floats:
         """With each of the expert's numbers back where the change does not earn its price."""
         tuner = self.tuner
-        self.originals, groups = self._originals()
         turns = np.append(tuner.turns(self.originals), 0.0)
         loss, trials = self._loss(setting), 0
-        for dials, worth in sorted(groups, key=lambda each: np.abs(turns - setting)[each[0]].max()):
+        for dials, worth in sorted(self.groups, key=lambda each: np.abs(turns - setting)[each[0]].max()):
             tried, held = setting.copy(), self.held.copy()
             tried[dials], held[dials] = turns[dials], True
             tried_loss = self._loss(tried)
@@ -99,7 +100,7 @@ class Polishing:
         return setting
 
     def _originals(self) -> tuple[Floats, list[tuple[Ints, float]]]:
-        """What the expert wrote for each dial, and the groups of dials that are put back together, with their prices."""
+        """What the expert wrote for each dial, and the groups of dials that are put back together, with prices."""
         expert, values = self.expert, self.tuner.starts.copy()
         links = [(name, each) for name, rule in expert.rules.items() for each in rule.conclusions]
         weights = {(name, replace(each, weight=1.0)): each.weight for name, each in links}
@@ -141,7 +142,7 @@ class Polishing:
             if isinstance(key, Link) and key.rule and key.rule.name not in self.expert.rules:
                 new_rules[key.rule.name].append(dial)
         undoings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
-        undoings += [(dials, self.originals[dials]) for dials, _ in self._originals()[1]]
+        undoings += [(dials, self.originals[dials]) for dials, _ in self.groups]
 
         def errors(tried: Floats) -> float:
             logits = self.tuner.logits(self._with(setting, tried), [self.output])[self.output]
@@ -160,13 +161,9 @@ class Polishing:
         return values
 
     def _tidy(self, base: RuleBase, calibration: float) -> RuleBase:
-        def calibrate(statement: Statement) -> Statement:
-            is_ours = isinstance(statement, Output) and statement.name == self.output
-            return replace(statement, calibration=calibration) if is_ours else statement  # type: ignore[call-arg]
-
         idle = [rule for rule in base.rules.values() if not any(each.weight for each in rule.conclusions)]
         base = without(base, [*idle, *(each for each in base.defaults if not each.conclusion.weight)])
-        return base.with_statements(map(calibrate, base.statements))
+        return with_calibration(base, {self.output: calibration})
 
 
 def _moving(base: RuleBase, freedom: Freedom, kept: Collection[str]) -> dict[Knot, float]:

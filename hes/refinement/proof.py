@@ -18,13 +18,13 @@ class Rehearsal:
         self.losses = self._losses(self.logits)
         self.loss = float(self.losses.mean()) if len(self.rows) else math.inf
         # In standard errors. It is heavier with few cases, where a change made in error does more harm.
-        self.burden = 0.8 + 12 / max(len(self.rows), 1)
+        self.burden = min(0.25 + 90 / max(len(self.rows), 1), 1.4)
 
     def beats_the_rules(self) -> bool:
         errors = (self.targets.errors(self.expert.scores) - self.targets.errors(self.logits))[self.rows]
         # The rules get the calibration that suits them best.
         losses = min((self._losses(scale * self.expert.scores) for scale in _SCALES), key=np.sum) - self.losses
-        return _strength(errors) > 0.5 and (_strength(errors) + _strength(losses)) / 2 > self.burden
+        return _strength(errors) > 0 and (_strength(errors) + _strength(losses)) / 2 > self.burden
 
     def beats_guessing(self) -> bool:
         shares = np.log(self.targets.shares.sum(axis=1, keepdims=True) + 1) + np.zeros_like(self.logits)

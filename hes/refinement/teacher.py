@@ -19,7 +19,6 @@ from hes.network.targets import Targets
 from hes.network.training import HAND_SET
 from hes.network.wiring import Wiring
 
-TRUST = HAND_SET
 # At first, on new connections: from the tests that the rules use, other plain tests, bends, and spare units.
 PULLS = (2.0, 3.0, 12.0, 12.0)
 FEW_CASES = 80  # With fewer, those pulls are firmer in proportion.
@@ -43,15 +42,15 @@ class Teacher:
         self.cases, self.targets = cases, Targets.of(answers[self.output], cases.labels[self.output])
         # Votes that add up train far better than ones that compete, so the teacher's logic is always additive.
         base = found.base.with_statements(each for each in found.base.statements if not isinstance(each, LogicChoice))
-        wiring = Wiring(base, freedom, TRUST)
+        wiring = Wiring(base, freedom, HAND_SET)
         joined = (And(parts) for size in (2, 3) for parts in combinations(invented, size))
         wiring.connect(invented, CONCEPT_PULL)
         wiring.connect(joined, 2 * CONCEPT_PULL)
         spare = _spare_units(found, cases, self.targets, rng)
         used = {leaf for rule in wiring.units for leaf in leaves(rule.condition)}
         pulls = [pull * max(FEW_CASES / len(cases), 1) for pull in PULLS]
-        tests = [each for each in found.plain if each in used], [each for each in found.plain if each not in used]
-        groups = [wiring.connect(*each) for each in zip((*tests, found.bends, spare), pulls, strict=True)]
+        kinds = [[each for each in found.plain if (each in used) == wanted] for wanted in (True, False)]
+        groups = [wiring.connect(tests, pull) for tests, pull in zip([*kinds, found.bends, spare], pulls, strict=True)]
         self.tuner = wiring.tuner(cases, answers)
         self.setting = self.tuner.start()
         spectra = [

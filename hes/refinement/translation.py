@@ -16,6 +16,7 @@ from hes.refinement.draft import Degrees, Draft, Edit, Vote
 from hes.refinement.edits import Editor
 from hes.refinement.lessons import Lessons
 from hes.refinement.prices import Limits, Prices
+from hes.refinement.screening import Screen
 from hes.refinement.variations import loosenings
 from hes.refinement.votes import Ballot, Fit
 
@@ -38,12 +39,13 @@ class Translation:
         touches = (degrees.table(original, list(original.values()))[:, : lessons.real] > _TOUCH).sum(axis=1)
         self.untouched = {name for name, count in zip(original, touches, strict=True) if not count}
         tried = {name for name, count in zip(original, touches, strict=True) if count >= _WELL_TRIED}
-        fixed = {name for name in original if name in freedom.fixed_rules or _feeds_others(base, name, degrees, output)}
+        # A rule that also feeds a concept too deep to be opened cannot change without changing that concept.
+        fixed = {name for name in original if name not in base.rules or _feeds_others(base, name, degrees, output)}
         guarded = {name for name, condition in original.items() if not freedom.may_use(condition, output)}
         wholes = [
             loose
             for name, condition in original.items()
-            if name not in guarded and name not in freedom.fixed_rules
+            if name not in guarded
             for loose in loosenings(condition)
             if not any(isinstance(leaf, Holds) and leaf.name in degrees.feeders for leaf in leaves(loose))
         ]
@@ -51,8 +53,10 @@ class Translation:
             wholes += map(And, product(*((each, negated(each)) for each in pair)))
         sealed = frozenset(each for each in invented if isinstance(each, Junction))
         closed = fixed | guarded | self.untouched
-        self.editor = Editor(base, degrees, tests, wholes[:500], sealed, closed, fixed)
-        self.written = written_votes(base, output)
+        self.editor = Editor(base, degrees, Screen(degrees, tests, wholes[:500], sealed, closed), sealed, closed, fixed)
+        votes = written_votes(base, output).items()
+        self.written = {vote: w for vote, w in votes if vote.rule not in freedom.fixed_rules}
+        self.written |= dict.fromkeys(degrees.blocs, 1.0)
         self.ballot = Ballot(degrees, lessons.targets, self.written, fixed | self.untouched)
         self.prices = Prices(base, degrees, self.written, self.untouched, tried, sealed, limits)
         self.fixed = fixed
@@ -108,7 +112,7 @@ class Translation:
             rules = {*edit.conditions, *(vote.rule for vote in (edit.added, edit.removed) if vote)}
             if rules & touched:
                 continue
-            draft = self._edited(fit, edit, sizes[best])
+            draft = self._edited(fit, edit, float(sizes[best]))
             tried = None
             if np.isfinite(cost := self._price(draft) - price):
                 tried = self.ballot.fit(self._trimmed(draft), 4, hopeless_above=fit.loss - cost)
@@ -131,23 +135,27 @@ class Translation:
             weights = {vote: w for vote, w in weights.items() if vote != edit.removed and vote.rule not in gone}
         if edit.voters:
             weights.update({vote: w * size for vote, w in weights.items() if vote.rule in edit.voters})
-        elif edit.added and self.base.logic == "additive":
-            vote, condition = edit.added, edit.conditions.get(edit.added.rule or "")
-            # A rule that is there already, or its opposite, can carry the vote.
-            if condition and (twin := fit.open_rules.get(condition) or fit.open_rules.get(negated(condition))):
-                del conditions[vote.rule or ""]
-                vote, size = vote._replace(rule=twin), size if conditions[twin] == condition else -size
-            weights[vote] = weights.get(vote, 0.0) + size
-        elif vote := edit.added:
-            # Only the strongest vote counts, so the new one must start above those that it competes with.
-            vote = (
-                Vote(vote.rule, 1 - vote.value)
-                if size < 0 and len(fit.logits) == 2
-                else vote._replace(against=size < 0)
-            )
-            rivals = 0 if vote.against else max(fit.logits[vote.value] @ edit.shift / (edit.shift.sum() + 1e-9), 0)
-            weights[vote] = abs(size) + rivals
+        elif edit.added:
+            vote, weight = self._new_vote(fit, edit, edit.added, size)
+            weights[vote] = weights.get(vote, 0.0) + weight
+            if vote.rule != edit.added.rule:
+                conditions = dict(draft.conditions)
         return replace(draft, conditions=conditions, weights=weights)
+
+    def _new_vote(self, fit: Fit, edit: Edit, vote: Vote, size: float) -> tuple[Vote, float]:
+        """The vote as the logic can cast it, with a weight to start from."""
+        if self.base.logic == "additive":
+            # A rule that is there already, or its opposite, can carry the vote.
+            for condition in filter(None, edit.conditions.values()):
+                for twin, sign in ((condition, 1), (negated(condition), -1)):
+                    if twin in fit.open_rules:
+                        return vote._replace(rule=fit.open_rules[twin]), sign * size
+            return vote, size
+        if size < 0:
+            vote = Vote(vote.rule, 1 - vote.value) if len(fit.logits) == 2 else vote._replace(against=True)
+        # Only the strongest vote counts, so the new one must start above those that it competes with.
+        rivals = 0.0 if vote.against else float(fit.logits[vote.value] @ edit.shift / (edit.shift.sum() + 1e-9))
+        return vote, abs(size) + max(rivals, 0.0)
 
     def _trimmed(self, draft: Draft) -> Draft:
         """Without the rules that no longer lead to a vote."""

@@ -176,7 +176,7 @@ class Fit:
             chosen = [vote == which if isinstance(which, Vote) else vote.rule in which for vote in votes]
             if not len(found := np.flatnonzero(chosen)):
                 return None
-            return found, np.linalg.inv(inverse[found[:, None], found]), position[found]
+            return found, np.asarray(np.linalg.inv(inverse[found[:, None], found])), position[found]
 
         votes, inverse, position = self.votes, self._inverse_curvature, self.position
         return tied

@@ -1,0 +1,147 @@
+"""What an expert may rely on, whatever the cases say."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hes
+from hes.analysis.expectations import outcomes
+from hes.language.conditions import names_in
+from hes.language.meaning import locked_parts
+from hes.language.printer import print_rules
+from tests.strategies import given_values, rule_bases
+
+LOANS = """# Lending policy.
+INPUT debt: number 0 .. 100 "%"
+  small = falling(20, 40)
+  large = rising(20, 40)
+INPUT arrears: yes/no
+INPUT sex: female, male
+{sex}
+INPUT form: red, blue
+INPUT fraud: yes/no
+OUTPUT risk: low, high
+{risk}
+
+# The main rule.
+{standing} RULE indebted: IF debt IS large THEN risk IS high WITH 0.6
+RULE paperwork: IF form IS red THEN risk IS high WITH 0.5 BECAUSE "Red forms come from brokers."
+RULE   cheating:   IF fraud AND debt IS large THEN risk IS high  # Rare.
+DEFAULT risk IS low WITH 0.4
+{more}
+"""
+
+
+def base_of(sex="", risk="", standing="", more=""):
+    return hes.parse(LOANS.format(sex=sex, risk=risk, standing=standing, more=more))
+
+
+def refined(cases, base=None, **options):
+    return hes.refine(base or base_of(), cases, estimate=False, **options)
+
+
+def accuracy(base, cases):
+    return (base.run(cases)["risk_rules"] == cases["risk"]).mean()
+
+
+def test_the_result_is_the_experts_file_edited(loans):
+    result = refined(loans)
+    text = str(result.base)
+    assert accuracy(result.base, loans) > accuracy(base_of(), loans) + 0.15
+    assert text.startswith("# Lending policy.") and "# The main rule." in text
+    assert "RULE   cheating:   IF fraud AND debt IS large THEN risk IS high  # Rare." in text
+    assert not re.search(r"\d\.\d{3}", text)
+    small, large = result.base.rules.inputs["debt"].terms[:2]
+    assert (small.name, large.name, small.points) == ("small", "large", large.points)
+    added = [change for change in result.changes if change.kind == "rule added"]
+    assert any("arrears" in change.after for change in added)
+    assert all("Learned from cases" in change.after and change.fixes >= change.breaks for change in added)
+
+
+def test_a_protected_input_gets_no_new_use(loans):
+    def uses_sex(rules):
+        return any("sex" in names_in(rule.condition) for rule in rules.rules.values())
+
+    assert uses_sex(refined(loans).base.rules)
+    base = refined(loans, base_of(sex="PROTECTED", more="DERIVED proxy: number = 2 * [sex IS male]")).base
+    assert not uses_sex(base.rules) and not uses_sex(base.network.wiring)
+    flipped = base.run(loans | {"sex": np.where(loans["sex"] == "male", "female", "male")})
+    assert all(list(cells) == list(flipped[name]) for name, cells in base.run(loans).items())
+
+
+def test_a_locked_rule_and_its_terms_stay(loans):
+    before = base_of(standing="LOCKED")
+    after = refined(loans, before).base
+    assert after.rules.rules["indebted"] == before.rules.rules["indebted"]
+    assert after.rules.inputs["debt"].term("large") == before.rules.inputs["debt"].term("large")
+    assert accuracy(after, loans) > accuracy(before, loans) + 0.15
+
+
+def test_a_decisive_rule_binds_rules_and_network_against_the_cases(loans):
+    answers = refined(loans, base_of(more="DECISIVE RULE policy: IF debt > 90 THEN risk IS low")).base.run(loans)
+    assert {*answers["risk_rules"][loans["debt"] > 90], *answers["risk_network"][loans["debt"] > 90]} == {"low"}
+
+
+def test_a_cost_trades_other_errors_for_fewer_misses(loans):
+    def misses(base):
+        return ((refined(loans, base).base.run(loans)["risk_rules"] == "low") & (loans["risk"] == "high")).sum()
+
+    assert misses(base_of(risk="COST high 8")) < misses(base_of()) / 2
+
+
+def test_a_test_that_the_cases_contradict_still_holds(loans):
+    test = 'TEST "cautious": GIVEN debt = 45, arrears = no, sex = female, form = red, fraud = no EXPECT risk IS high'
+    after = refined(loans, base_of(more=test)).base
+    assert [each.holds for each in outcomes(after.program)] == [True]
+    assert accuracy(after, loans) > accuracy(base_of(), loans) + 0.1
+
+
+@pytest.mark.parametrize("most", [2, 4])
+def test_max_rules_holds(loans, most):
+    assert len(refined(loans, max_rules=most).base.rules.rules) <= most
+
+
+def test_limits_that_locks_forbid_are_refused(loans):
+    with pytest.raises(hes.HesError, match="down to 1 rule"):
+        refined(loans, base_of(standing="LOCKED", more="DECISIVE RULE d: IF fraud THEN risk IS high"), max_rules=1)
+
+
+@pytest.mark.parametrize("concepts", [(0, 0), (1, 1), (3, 4)])
+def test_the_number_of_concepts_holds(heart_rules, heart_cases, concepts):
+    rules = refined(heart_cases, hes.load(heart_rules), concepts=concepts).base.rules
+    assert concepts[0] <= len(rules.concepts) <= concepts[1]
+
+
+def test_rules_that_are_right_are_kept_and_it_says_so(loans):
+    result = refined(loans | {"risk": base_of().run(loans)["risk_rules"]})
+    assert result.changes == []
+    assert "kept as they are" in result.notes[0]
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_a_few_cases_change_nothing(loans, count):
+    result = hes.refine(base_of(), {name: column[:count] for name, column in loans.items()})
+    assert (result.changes, result.estimate) == ([], None)
+
+
+@settings(max_examples=25)
+@given(rule_bases(), st.data())
+def test_any_base_keeps_its_locks_and_tests_and_saves_whole(tmp_path_factory, tree, data):
+    rows = [data.draw(given_values(tree)) for _ in range(40)]
+    first = next(iter(tree.inputs))
+    for row in rows:
+        # Outcomes that follow one input, so that there is something to learn.
+        row |= {name: each.values[str(row[first]) > "1"] for name, each in tree.outputs.items()}
+    rows = [{name: "?" if value is None else value for name, value in row.items()} for row in rows * 2]
+    before = hes.parse(print_rules(tree))
+    result = hes.refine(before, rows, estimate=False, generations=2)
+    result.base.save(path := tmp_path_factory.mktemp("any") / "new.rules")
+    after, locked = hes.load(path), locked_parts(tree)
+    assert all(after.rules.rules[name] == tree.rules[name] for name in locked.rules)
+    assert all(after.rules.variables[name].term(term) == tree.variables[name].term(term) for name, term in locked.terms)
+    assert all(new.holds for old, new in zip(outcomes(before.program), outcomes(after.program), strict=True) if old.holds)
+    saved, unsaved = after.run(rows), result.base.run(rows)
+    assert all(list(saved[name]) == list(unsaved[name]) for name in saved)
