@@ -1,8 +1,9 @@
 """Numeric outputs: roughly set rules before and after refinement, beside a linear model and a forest.
 
-The first guesses are model-written. Each has even terms over a plausible range and rules that point the right way,
-and was written before any fit. The cars are the Auto MPG table (Donoho and Ramos, 1982), as the package
-vega_datasets ships it; the diabetes table (Efron and others, 2004) comes with scikit-learn.
+The first guesses are model-written. Each has even terms over a plausible range and rules that point the right way, and
+was written before any fit. That for the cars runs high and does worse than a constant, so a closer one, written
+afterwards, stands beside it. The cars are the Auto MPG table (Donoho and Ramos, 1982), as the package vega_datasets
+ships it; the diabetes table (Efron and others, 2004) comes with scikit-learn.
 """
 
 import json
@@ -202,8 +203,10 @@ def _times() -> Iterator[list[object]]:
 
 
 def main() -> None:
-    tasks = [task for task in (control_surface(), cars(), diabetes()) if task]
-    if find_spec("vega_datasets") is None:
+    tasks = [control_surface(), diabetes()]
+    if rough := cars():
+        tasks[1:1] = [rough, rough._replace(name="cars, closer guess", levels=(8, 16, 24, 32, 40))]
+    else:
         print("For the cars: pip install vega_datasets")
     headings = "table", "rules", ">before", ">after", ">ratio", ">constant", ">linear", ">forest", ">seconds a fit"
     show("Root mean square error on unseen cases, 5 folds", headings, _accuracy(tasks))

@@ -34,8 +34,11 @@ def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str],
     least, most = settings.concepts or (0, math.inf)
     most_rules = settings.max_rules or math.inf
     generations, notes = [], []
-    # An output that tests another is refined after it.
-    outputs.sort(key=lambda name: len(needed_by(rules, [name]) & rules.outputs.keys()))
+    # An output that tests another is refined after it. Numbers go first, as a new rule for a class would hold
+    # the terms that it uses in place.
+    outputs.sort(
+        key=lambda name: (len(needed_by(rules, [name]) & rules.outputs.keys()), rules.outputs[name].kind != "number")
+    )
     with_classes = [name for name in outputs if rules.outputs[name].values]
     with one_thread():
         for batch in batches(rules, outputs):

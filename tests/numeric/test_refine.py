@@ -238,3 +238,11 @@ def test_train_records_the_cases(cli, tmp_path):
 def test_fewer_rules_are_refused():
     with pytest.raises(hes.HesError, match="none is added or removed"):
         refined(guess(), max_rules=3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rounding_the_factor_of_a_far_off_quantity_does_not_shift_the_estimate(seed):
+    rng, text = np.random.default_rng(seed), "INPUT year: number\nOUTPUT y: number\ntrend = 0 * year + 20\n"
+    year = rng.uniform(1970, 1980, 100)
+    result = refined(f"{text}DEFAULT y IS trend", {"year": year, "y": 0.737 * (year - 1940) + rng.normal(0, 1, 100)})
+    assert result.base.run([{"year": 1975}])["y_rules"] == pytest.approx(0.737 * 35, abs=0.5)

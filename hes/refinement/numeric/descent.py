@@ -24,11 +24,12 @@ def improved(surface: Surface, free: Flags, steps: int) -> Surface:
 def _descended(surface: Surface, free: Flags, steps: int) -> Surface:
     """Where only coefficients are free, a step is the least-squares solution."""
     dials = surface.problem.dials
-    damping = 1.0
+    strain = dials.strain[:, free] * dials.units[free]
+    damping, brake = 1.0, strain.T @ strain
     for _ in range(steps if free.any() else 0):
         matrix, slope, walls, room = surface.outlook(free)
         for _ in range(_DAMPINGS):
-            step = _best_step(matrix + damping * np.eye(len(slope)), slope, walls, room)
+            step = _best_step(matrix + damping * brake, slope, walls, room)
             if -(step @ matrix @ step + 2 * slope @ step) < _WORTHWHILE / 10:
                 return surface
             values = surface.values.copy()
@@ -36,7 +37,7 @@ def _descended(surface: Surface, free: Flags, steps: int) -> Surface:
             values = values.clip(*dials.ends)
             if dials.keep_order(values) and (tried := surface.turned(values)).loss < surface.loss:
                 break
-            damping = max(8 * damping, 0.01 * float(np.median(matrix.diagonal())))
+            damping = max(8 * damping, 0.01 * float(np.median(matrix.diagonal() / brake.diagonal())))
         else:
             return surface
         gain, surface, damping = surface.loss - tried.loss, tried, damping / 4

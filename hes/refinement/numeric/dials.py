@@ -125,15 +125,21 @@ class Dials:
         return all(values[each.upper] - values[each.lower] >= each.gap / 2 for each in self.orders)
 
     @cached_property
+    def tilts(self) -> Floats:
+        """From changes of the factors to what they add where the cases lie, in the place of each formula's constant."""
+        matrix = np.zeros((len(self.each), len(self.each)))
+        for at, dial in enumerate(self.each):
+            if isinstance(address := dial.addresses[0], Coefficient) and address.quantity:
+                matrix[self.positions[replace(address, quantity=None)], at] = dial.pivot
+        return matrix
+
+    @cached_property
     def strain(self) -> Floats:
         """Turns changes of the values into distances from the expert's base, each in its unit.
 
         A formula is measured where the cases lie, so that tilting it about them leaves its constant unstrained.
         """
-        matrix = np.eye(len(self.each))
-        for at, dial in enumerate(self.each):
-            if isinstance(address := dial.addresses[0], Coefficient) and address.quantity:
-                matrix[self.positions[replace(address, quantity=None)], at] = dial.pivot
+        matrix = np.eye(len(self.each)) + self.tilts
         # Terms would rather shift together than be squeezed or stretched.
         spacings = (
             (matrix[upper] - matrix[lower]) * 4 / max(self.starts[upper] - self.starts[lower], distance)

@@ -27,6 +27,7 @@ def rounded(surface: Surface) -> Surface:
         for dial, each in zip(np.flatnonzero(now).tolist(), stiffness.tolist(), strict=True):
             values[dial] = _round_value(dials, values, dial, each)
         free = free & ~now
+        values -= dials.tilts @ (values - surface.values)  # A constant makes up for its rounded factors.
         surface = improved(surface.turned(values), free, 1)
     return surface
 

@@ -25,7 +25,7 @@ def tuned(problem: Problem) -> RuleBase:
         best = _settled(min(starts, key=lambda each: each.loss))
     else:
         best = _fitted(start)
-    return rounded(best).rules
+    return min(start, rounded(best), key=lambda each: each.loss).rules
 
 
 def _fitted(start: Surface) -> Surface:
