@@ -4,40 +4,58 @@ import math
 
 import numpy as np
 
+from hes.analysis.folds import folds
 from hes.arrays import Floats
 from hes.engine.answers import Answers
 from hes.refinement.teacher import Teacher
 
 _SCALES = (0.5, 1, 2, 3, 5, 8, 15)
+_MANY = 1500  # Of so many cases, holding out one fold is enough.
 
 
 class Rehearsal:
+    """A cross-validation of the network. `logits` holds those of each case in `rows`, from a fit without it."""
+
     def __init__(self, teacher: Teacher, expert: Answers, seed: int) -> None:
-        self.teacher, self.targets, self.expert = teacher, teacher.targets, expert
-        self.rows, self.logits = teacher.rehearsal(seed)
-        self.losses = self._losses(self.logits)
-        self.loss = float(self.losses.mean()) if len(self.rows) else math.inf
+        self.teacher, self.targets, self.expert, self.seed = teacher, teacher.targets, expert, seed
+        size = len(teacher.cases)
+        held_out = [rows for _, rows in folds(teacher.cases, 5 if size <= 400 else 3, seed)][
+            : 1 if size > _MANY else None
+        ]
+        self.rows = np.sort(np.concatenate([np.arange(0), *held_out]))
+        self.logits = teacher.unseen_logits(held_out)
+        self.loss = float(self._losses(self.logits).mean()) if len(self.rows) else math.inf
         # In standard errors. It is heavier with few cases, where a change made in error does more harm.
-        self.burden = min(0.25 + 90 / max(len(self.rows), 1), 1.4)
+        self.burden = min(max(110 / size, 0.3), 1.4)
 
     def beats_the_rules(self) -> bool:
-        errors = (self.targets.errors(self.expert.scores) - self.targets.errors(self.logits))[self.rows]
-        # The rules get the calibration that suits them best.
-        losses = min((self._losses(scale * self.expert.scores) for scale in _SCALES), key=np.sum) - self.losses
-        return _strength(errors) > 0 and (_strength(errors) + _strength(losses)) / 2 > self.burden
+        """In errors, and on average in errors and loss."""
+        gains = self._gains(self.logits)
+        if abs(_strength(gains).mean() - self.burden) < 1 and len(self.teacher.cases) <= _MANY:
+            # A close call must not hang on one way of dealing the folds.
+            again = self.teacher.unseen_logits([rows for _, rows in folds(self.teacher.cases, 10, self.seed + 1)])
+            gains = (gains + 2 * self._gains(again)) / 3
+        in_errors, in_loss = _strength(gains)
+        return bool(in_errors > 0 and (in_errors + in_loss) / 2 > self.burden)
 
     def beats_guessing(self) -> bool:
         shares = np.log(self.targets.shares.sum(axis=1, keepdims=True) + 1) + np.zeros_like(self.logits)
-        return _strength(self._losses(shares) - self.losses) > max(self.burden, 1)
+        return bool(_strength(self._losses(shares) - self._losses(self.logits)) > max(self.burden, 1))
 
     def sharpness(self) -> float:
         """The factor on the network's logits that suits unseen cases best. Its pulls tend to make it too modest."""
         return min((1.1, 1.25, 1.5, 2.0, 2.5), key=lambda factor: self._losses(factor * self.logits).sum())
 
+    def _gains(self, logits: Floats) -> Floats:
+        """Over the rules, for each case: in errors, and in loss. The rules get the calibration that suits them best."""
+        errors = (self.targets.errors(self.expert.scores) - self.targets.errors(logits))[self.rows]
+        losses = min((self._losses(scale * self.expert.scores) for scale in _SCALES), key=np.sum)
+        return np.array([errors, losses - self._losses(logits)])
+
     def _losses(self, logits: Floats) -> Floats:
         return self.targets.losses(logits)[0][self.rows]
 
 
-def _strength(gains: Floats) -> float:
+def _strength(gains: Floats) -> Floats:
     """Their sum, in standard errors. One imagined case of doubt keeps a single lucky case from counting as proof."""
-    return float(gains.sum() / math.sqrt(gains @ gains + 1))
+    return np.asarray(gains.sum(axis=-1) / np.sqrt((gains**2).sum(axis=-1) + 1))

@@ -5,7 +5,6 @@ from itertools import combinations
 
 import numpy as np
 
-from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import Answers, softmax
@@ -26,6 +25,7 @@ FIRMNESS = 8.0  # How many well-determined weights those first pulls are worth.
 SPARE_UNITS = 200
 ROUNDS = (15, 15, 15, 35)  # Steps of the optimiser. Between rounds the pulls are set anew from the evidence.
 CONCEPT_PULL = 0.2
+_REHEARSAL_STEPS = 22
 
 
 class Teacher:
@@ -76,17 +76,14 @@ class Teacher:
         logits = self.tuner.scale(self.setting, self.output) * np.hstack(blocks)
         return softmax(logits, answers[self.output].ruled_out)
 
-    def rehearsal(self, seed: int) -> tuple[Ints, Floats]:
-        """Some of the cases, and their logits from networks that were trained without them."""
-        size = len(self.cases)
-        splits = folds(self.cases, 5 if size <= 400 else 3, seed)[: 1 if size > 1500 else None]
-        logits, rows = np.zeros_like(self.targets.shares), []
-        for _, unseen in splits:
-            taught = self.targets.scaled(~np.isin(np.arange(size), unseen))
-            setting = self.tuner.fit({self.output: taught}, self.tuner.start(), 25)
+    def unseen_logits(self, folds: Sequence[Ints]) -> Floats:
+        """For the cases of each fold, the logits of a network that is trained anew without them."""
+        logits = np.zeros_like(self.targets.shares)
+        for unseen in folds:
+            taught = self.targets.scaled(~np.isin(np.arange(len(self.cases)), unseen))
+            setting = self.tuner.fit({self.output: taught}, self.tuner.start(), _REHEARSAL_STEPS)
             logits[:, unseen] = self.tuner.logits(setting, [self.output])[self.output][:, unseen]
-            rows += unseen.tolist()
-        return np.array(sorted(rows), dtype=np.intp), logits
+        return logits
 
     def _dials(self, rules: list[Rule]) -> Ints:
         names = {rule.name for rule in rules}
