@@ -246,3 +246,11 @@ def test_rounding_the_factor_of_a_far_off_quantity_does_not_shift_the_estimate(s
     year = rng.uniform(1970, 1980, 100)
     result = refined(f"{text}DEFAULT y IS trend", {"year": year, "y": 0.737 * (year - 1940) + rng.normal(0, 1, 100)})
     assert result.base.run([{"year": 1975}])["y_rules"] == pytest.approx(0.737 * 35, abs=0.5)
+
+
+def test_a_test_given_in_words_holds_while_its_term_moves(cli, tmp_path):
+    text = f'{guess()}TEST "hot": GIVEN heat = hot, load = 0 EXPECT speed = 80 WITHIN 3\n'
+    new = refined(text).base
+    assert new.rules.inputs["heat"].term("hot").points == pytest.approx((26, 35), abs=1)
+    new.save(tmp_path / "new.rules")
+    cli("test", tmp_path / "new.rules")

@@ -150,7 +150,9 @@ def expected_ends(program: Program, name: str) -> dict[int, tuple[float, float]]
     ends = {}
     for each in outcomes(program):
         wanted = each.expectation
-        if each.holds and wanted.name == name and wanted.amount is not None:
+        # A number given as a term moves with that term, so its test is only checked afterwards.
+        in_words = any(isinstance(x, str) and program.base.inputs[given].terms for given, x in each.test.given)
+        if each.holds and wanted.name == name and wanted.amount is not None and not in_words:
             reach = 0.7 * (wanted.within or 0.0)
             ends[each.position] = wanted.amount - reach, wanted.amount + reach
     return ends

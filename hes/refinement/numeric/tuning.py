@@ -1,5 +1,6 @@
 """One fit of a numeric output, from the expert's base to round numbers."""
 
+import math
 from dataclasses import replace
 
 from hes.language.edits import replaced
@@ -25,7 +26,11 @@ def tuned(problem: Problem) -> RuleBase:
         best = _settled(min(starts, key=lambda each: each.loss))
     else:
         best = _fitted(start)
-    return min(start, rounded(best), key=lambda each: each.loss).rules
+    return min(start, rounded(best), key=_misfit).rules
+
+
+def _misfit(surface: Surface) -> float:
+    return math.prod(float(each.lessons.noise(each.misses)) for each in surface.responses)
 
 
 def _fitted(start: Surface) -> Surface:
