@@ -27,7 +27,7 @@ class SeenCases:
         """Which of these cases have the same inputs as one that was seen."""
         if not self:
             return np.zeros(len(cases), dtype=bool)
-        return np.isin(case_digests(base, cases), np.frombuffer(self.digests, "<u8"))
+        return np.isin(case_digests(base, cases), np.frombuffer(self.digests, "<u8"), kind="sort")
 
     def adding(self, base: RuleBase, cases: Cases) -> "SeenCases":
         digests = np.union1d(np.frombuffer(self.digests, "<u8"), case_digests(base, cases))
