@@ -44,8 +44,8 @@ def pruned(cli, tmp_path):
     def run(*flags, text=BASE, status=0):
         (tmp_path / "old.rules").write_text(text)
         paths = tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules"
-        output = cli("prune", *paths, *flags, status=status).output
-        return output if status else (output, hes.load(tmp_path / "new.rules"))
+        result = cli("prune", *paths, *flags, status=status)
+        return result.stderr if status else (result.stdout, hes.load(tmp_path / "new.rules"))
 
     return run
 

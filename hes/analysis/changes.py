@@ -41,11 +41,13 @@ def changes_between(
 ) -> list[Change]:
     """In the order of the new file, group by group.
 
+    Calibrations come last. A review does not ask about them, and so gives every other group the same number.
+
     `cases` are as `new` reads them. Where `old` declares other inputs, `old_cases` are the same rows as it reads them.
     """
     found = differences(old, new)
     versions = _Versions(old, new, found)
-    groups = dependent_groups(old, new, found)
+    groups = sorted(dependent_groups(old, new, found), key=lambda group: is_new_calibration(group[0]))
     effects: Sequence[Effect | None] = [None] * len(groups)
     if cases is not None and groups:
         sides = [Side(new, cases), *([] if old_cases is None else [Side(old, old_cases)])]
@@ -65,6 +67,10 @@ def changes_between(
         for number, (group, seen) in enumerate(zip(groups, effects, strict=True), 1)
         for each in group
     ]
+
+
+def is_new_calibration(change: Change | Difference) -> bool:
+    return change.kind == "calibration changed" and bool(change.after)
 
 
 def grouped(changes: Sequence[Change]) -> list[list[Change]]:

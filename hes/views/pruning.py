@@ -11,7 +11,7 @@ from hes.views.terminal import console, table
 _MOST_LISTED = 4
 
 
-def show_pruning(pruning: Pruning, path: str) -> None:
+def show_pruning(pruning: Pruning) -> None:
     screen, before, after = console(), pruning.before, pruning.after
     kept = [trial for trial in pruning.trials if not trial.refusal]
     if kept:
@@ -21,9 +21,9 @@ def show_pruning(pruning: Pruning, path: str) -> None:
             f"{counted(undone, 'trial')} did harm and {'was' if undone == 1 else 'were'} undone; --json lists all."
         )
     if kept:
-        screen.print(f"Wrote {path} with {_size(after)}, from {_size(before)}.", soft_wrap=True)
+        screen.print(f"That leaves {_size(after)}, from {_size(before)}.")
     else:
-        screen.print(f"Nothing was taken out. Wrote {path} with the same {_size(after)}.", soft_wrap=True)
+        screen.print(f"Nothing was taken out of the {_size(after)}.")
     screen.print(
         f"Training accuracy, on the {counted(pruning.cases, 'case')} that guided the pruning: "
         f"{percent(before.record.accuracy)} before, {percent(after.record.accuracy)} after. "

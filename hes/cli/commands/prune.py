@@ -8,6 +8,7 @@ import click
 from hes.cli.loading import open_base
 from hes.cli.nefclass_options import constraints_option, listed_choices
 from hes.cli.options import case_options, force_option, guard_output, open_cases
+from hes.views.text import printable
 
 _STEPS = ("variable", "term", "set", "rule")
 
@@ -66,4 +67,5 @@ def command(
     if as_json:
         click.echo(json.dumps(pruning.to_dict(), indent=2, allow_nan=False))
     else:
-        show_pruning(pruning, output)
+        show_pruning(pruning)
+    click.echo(printable(f"Wrote {output}."), err=True)

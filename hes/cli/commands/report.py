@@ -59,6 +59,7 @@ def command(
     report = Report(hybrid, table, None if similar is None else past, id_column, why_not)
     if page_format and number:
         write_case_report(hybrid, report.explain(number), output, report.origin(number))
+        click.echo(printable(f"Wrote {output}."), err=True)
     else:
         _write_folder(report, output, f".{form or 'html'}", number)
 

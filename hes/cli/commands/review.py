@@ -95,7 +95,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
     examination = examine(read_rules(output) if Path(output).is_file() else final.rules)  # For its line numbers.
     if examination.tests:
         show_tests(screen, examination, output)
-    screen.print(f"Wrote {output}{', with a network fitted to it' if final.network else ''}.", soft_wrap=True)
+    click.echo(printable(f"Wrote {output}{', with a network fitted to it' if final.network else ''}."), err=True)
     return bool(examination.failed - examine(review.old).failed)
 
 
