@@ -20,17 +20,19 @@ from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs
 from hes.language.tree import Value
 from hes.network.network import Hybrid
+from hes.network.training import train
 
 MOST_CASES = 303
 
 
 def bases() -> Iterator[tuple[str, Hybrid, Cases]]:
-    """Heart and splice, as written and as refined on all their cases."""
+    """Heart and splice, as written, and as trained and as refined on all their cases."""
     for name in ("heart_cleveland", "splice"):
         base, path = hes.load(SHARED / "rules" / f"{name}.rules"), SHARED / "data" / f"{name}.csv"
-        cases = read_cases(path, base.rules).cases
+        cases = read_cases(path, base.rules, labels=True).cases
         sample = cases.take(np.random.default_rng(0).permutation(len(cases))[:MOST_CASES])
         yield name, base, sample
+        yield f"{name}, trained", train(base, cases), sample.take(slice(100))
         yield f"{name}, refined", hes.refine(base, path, seed=0, estimate=False).base, sample
 
 

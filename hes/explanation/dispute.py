@@ -143,6 +143,6 @@ def review_suggestion(found: Sequence[Parting]) -> str | None:
     if first is None:
         return "Review the weight of the default, which the network sets otherwise." if votes else None
     if first.kind == "vote":
-        return f"Review the rule {first.name}: of all the rules, it does most to part the two in this case."
+        return f"Review the rule {first.name}: of all the rules, it does most to cause this dispute."
     rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
     return f'Review whether a rule should use "{first.name}"' + (f", and review the rule {rule}." if rule else ".")

@@ -17,9 +17,10 @@ from hes.language.conditions import HasTerm, Holds, Junction
 
 def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
     """The classes that may yet win, or keep another from winning."""
-    lowest, highest = run.reach(output, network=network)
     safe, possible = run.standing(output)
-    margin = 0.0 if network else run.answers[output].output.margin or 0.0
+    if network:
+        return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
+    (lowest, highest), margin = run.reach(output), run.answers[output].output.margin or 0.0
     in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
     return possible & in_reach
 

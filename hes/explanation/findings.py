@@ -145,8 +145,8 @@ def statement_of(test: Leaf, low: float, high: float, situation: Situation, foun
     return f"{opening} ({word} {term}, {degree_text(low, high)})"
 
 
-def gap_sentences(findings: Collection[Finding], verdict: str) -> list[str]:
-    """What was unknown or assumed, and whether it matters."""
+def gap_sentences(findings: Collection[Finding], verdict: str, absent: Collection[str]) -> list[str]:
+    """What was unknown or assumed, and whether it matters. The `absent` matter only through `IS UNKNOWN`."""
     assumed: dict[str, list[str]] = {}
     for each in findings:
         if each.status == "assumed":
@@ -156,8 +156,10 @@ def gap_sentences(findings: Collection[Finding], verdict: str) -> list[str]:
     for each in findings:
         if each.status == "in words":
             sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")
+    if names := [each.name for each in findings if each.name in absent]:
+        sentences.append(f"Unknown, and the rules test for that, so a value might change the answer: {series(names)}.")
     for status in ("unknown", "not asked"):
-        lacking = [each for each in findings if each.status == status and not each.note]
+        lacking = [each for each in findings if each.status == status and not each.note and each.name not in absent]
         if names := [each.name for each in lacking if each.matters]:
             stake = "make the network dispute this" if verdict == "concluded" else "change the answer"
             sentences.append(f"{status.capitalize()}, and could {stake}: {series(names)}.")

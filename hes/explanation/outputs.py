@@ -15,6 +15,7 @@ from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacl
 from hes.explanation.why_not import obstacles
 from hes.explanation.wording import series
 from hes.explanation.working import Machine, Situation
+from hes.language.conditions import IsUnknown
 from hes.language.meaning import needed_by
 
 _MOST_CLOSEST = 3
@@ -27,6 +28,8 @@ class OutputExplainer:
         self.name, self._machine, self.dials = name, machine, dials
         self.plan = ChainPlan(machine.rules, name)
         self.needs = set().union(*(needed_by(circuit.base, [name]) for circuit in machine.circuits))
+        parts = (part for circuit in machine.circuits for part in circuit.graph.parts)
+        self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)} & self.needs
 
     @cached_property
     def _levers(self) -> Levers:
@@ -51,10 +54,13 @@ class Inquiry:
             telling = ranked(situation, output.dials, self._doubts.inputs, [output.name])
             self.ask_next = tuple(in_asking_order(situation, telling))
         matter = {*self.ask_next, *self._doubts.at_stake}
+        # `IS UNKNOWN` is closed, so it is among no doubts, and yet a value would turn it.
+        absent = {name for name in output.tested_for_absence - matter if found[name].status == "unknown"}
+        matter |= absent
         self.findings = tuple(
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
-        self.gaps = (*_disputed_premises(situation, output), *gap_sentences(self.findings, self.verdict))
+        self.gaps = (*_disputed_premises(situation, output), *gap_sentences(self.findings, self.verdict, absent))
         self.partings = tuple(dispute.partings(situation, output.name)) if self.verdict == "disputed" else ()
 
     def dead_end(self) -> Deadlock | None:

@@ -29,6 +29,10 @@ def load_case(base: RuleBase, path: files.PathLike) -> dict[str, Value]:
     name = os.fspath(path)
     try:
         content = json.loads(files.read_bytes(path, MAX_MEGABYTES))
+    except json.JSONDecodeError as error:
+        raise CaseError(
+            f"{name}: this is not a case that a consultation saved, or it has been damaged at line {error.lineno}."
+        ) from None
     except (ValueError, RecursionError):
         content = None
     if not isinstance(content, dict) or content.get("format") != FORMAT or not isinstance(content.get("answers"), dict):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
+from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import Plain
 from hes.language.tree import Value, Variable
@@ -33,6 +34,8 @@ def plain(variable: Variable, value: Value) -> Plain:
 
 def value_text(variable: Variable, value: Value) -> str:
     shown = plain(variable, value)
+    if shown == OTHER:
+        return "an unlisted value"
     if shown is None or isinstance(shown, str):
         return "unknown" if shown is None else shown
     if variable.kind == "fact":

@@ -16,6 +16,7 @@ from hes.engine.estimates import Estimates
 from hes.engine.graph import Given, Link, Part, Reading, Tally
 from hes.engine.program import Program
 from hes.engine.step import Sheet
+from hes.explanation.exclusions import Exclusions
 from hes.language.tree import Conclusion, Output, Rule
 from hes.network.network import Hybrid
 
@@ -97,6 +98,7 @@ class Run:
     rules: Sheet
     network: Sheet | None
     answers: Mapping[str, Answers]
+    exclusions: Mapping[str, Exclusions]  # The network's.
 
     def estimates(self, output: str, *, network: bool = False) -> Estimates:
         """Those of a numeric output."""
@@ -115,6 +117,11 @@ class Run:
         """The lowest and highest that each score could become."""
         return score_bounds((self.network if network and self.network else self.rules).votes[output])
 
+    def network_leads(self, output: str) -> Floats:
+        """The most by which the network could yet put one class above another: (class, other class, case)."""
+        lowest, highest = self.reach(output, network=True)
+        return highest[:, None] - lowest - self.exclusions[output].excess(self.cases)
+
 
 class Machine:
     """A hybrid, ready to be looked into."""
@@ -127,13 +134,18 @@ class Machine:
         self.positions = {name: position for position, name in enumerate(self.base.inputs)}
         self.size = sum(len(circuit.rows) for circuit in self.circuits)
 
+    @cached_property
+    def _exclusions(self) -> dict[str, Exclusions]:
+        assert self.network
+        return {name: Exclusions(self.network.program, name) for name, each in self.base.outputs.items() if each.values}
+
     def run(self, cases: Cases) -> Run:
         sheet = self.rules.program.trace(cases)
         if self._network is None:
-            return Run(cases, sheet, None, sheet.answers)
+            return Run(cases, sheet, None, sheet.answers, {})
         units = self._network.trace(cases, sheet.answers)
         answers = {name: each.checked_by(units.scores(name)) for name, each in sheet.answers.items()}
-        return Run(cases, sheet, units, answers)
+        return Run(cases, sheet, units, answers, self._exclusions)
 
     def variants(self, case: Cases, values: Floats) -> Iterator[Run]:
         """Run the case with each column of `values` in place of its own."""

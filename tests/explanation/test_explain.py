@@ -281,3 +281,10 @@ def test_a_conclusion_says_when_it_rests_on_a_disputed_one(alarm):
     why = base.explain({"pressure": 50, "leak": "yes"})
     assert (why["state"].verdict, why["visit"].verdict, why["visit"].gaps) == ("disputed", "concluded", (warning,))
     assert warning not in str(base.explain({"pressure": 50, "leak": "no"}))
+
+
+def test_an_input_whose_absence_is_tested_is_not_said_to_be_idle():
+    base = hes.parse(FACTS + "RULE gap: IF a IS UNKNOWN THEN y IS q DEFAULT y IS p WITH 0.5")
+    why = base.explain({})["y"]
+    assert (why.conclusion, base.explain({"a": "no"})["y"].conclusion) == ("q", "p")
+    assert why.gaps == ("Unknown, and the rules test for that, so a value might change the answer: a.",)

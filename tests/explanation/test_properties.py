@@ -1,18 +1,17 @@
 import json
 import random
 from dataclasses import replace
+from itertools import product
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hes import KnowledgeBase
+from hes import KnowledgeBase, parse
 from hes.explanation.consultation import Consultation
 from hes.explanation.explanation import Explainer
 from hes.explanation.layout import WHOLE, explanation_lines
 from hes.explanation.purpose import purpose_lines
-from hes.language.conditions import IsUnknown, walk
-from hes.language.meaning import sources
 from hes.language.tree import Rule
 from hes.network.network import Network
 from tests.strategies import given_values, rule_bases
@@ -38,11 +37,6 @@ def situations(draw):
     )
 
 
-def looked_for(rules):
-    parts = (part for each in sources(rules).values() for source in each for part in walk(source))
-    return {part.name for part in parts if isinstance(part, IsUnknown)}
-
-
 @given(situations())
 def test_explanations_are_true(situation):
     base, case, other = situation
@@ -64,7 +58,7 @@ def test_explanations_are_true(situation):
         assert (said.cause is not None) == (said.verdict == "undecided")
         assert said.cause != "margin" or base.rules.outputs[name].margin
         idle = {each.name for each in said.findings if each.status == "unknown" and not each.matters}
-        filled = base.run([case | {key: other[key] for key in idle & other.keys() - looked_for(base.rules)}])
+        filled = base.run([case | {key: other[key] for key in idle & other.keys()}])
         assert filled[f"{name}_conclusion"][0] == (said.conclusion or "")
         for each in said.counterfactuals:
             assert each.answer != said.rules_answer
@@ -86,3 +80,18 @@ def test_a_consultation_ends_as_the_whole_case_would(situation):
         state = state.answered({unasked[0]: case[unasked[0]]})
     for name, whole in state.explanation(search=False).items():
         assert (ended[name].verdict, ended[name].conclusion) == (whole.verdict, whole.conclusion)
+
+
+@given(st.integers())
+def test_a_network_of_single_tests_is_certain_just_when_no_answer_can_turn_it(seed):
+    rng, inputs = random.Random(seed), "INPUT c: u, v, w INPUT d: u, v, ... INPUT f: yes/no OUTPUT y: p, q "
+    tests = ["c IS u", "c IS v", "c IS NOT w", "d IS u", "d IS NOT v", "f", "NOT f"] * 2
+    units = (
+        f"RULE direct_{at}: IF {test} THEN y IS {rng.choice(['p', 'q', 'NOT p', 'NOT q'])} WITH {rng.random() / 2}"
+        for at, test in enumerate(tests)
+    )
+    rules = inputs + "DEFAULT y IS p WITH 0.8 "
+    base = KnowledgeBase(parse(rules).rules, Network(parse(rules + " ".join(units)).rules))
+    ways = product(["u", "v", "w", None], ["u", "v", "other", None], ["yes", "no", None])
+    verdicts = base.run([dict(zip("cdf", way, strict=True)) for way in ways])["y_verdict"]
+    assert (Consultation(Explainer(base)).next_question() is not None) == ("disputed" in verdicts)
