@@ -62,7 +62,10 @@ def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floa
     digits = min(11 - math.ceil(math.log10(extent[1] - extent[0])), 200) if extent else None
 
     def rounded(values: Floats) -> Floats:
-        return values if digits is None else values.round(digits) + 0.0
+        if digits is None:
+            return values
+        tame = values.clip(-1e100, 1e100)  # Rounding multiplies, which would turn a huge value into infinity.
+        return np.where(tame == values, tame.round(digits) + 0.0, values)
 
     value = rounded(estimates.value)
     low, high = np.broadcast_to(value if estimates.intervals is None else rounded(estimates.bounds), (2, len(value)))
