@@ -106,7 +106,7 @@ def test_commands_that_are_not_run_are_used_rightly(scratch):
     shown = (block for page in PAGES for kind, block in blocks_of(page) if kind in ("text", "sh no-run"))
     calls = [words for block in shown for line in lines_of(block) if (words := hes_arguments(line.removeprefix("$ ")))]
     assert calls
-    for words in calls:
+    for words in (each for each in calls if each[0] not in ("--help", "--version")):
         length = 1 if words[0] in commands else 2
         commands[" ".join(words[:length])].make_context(words[0], words[length:])
 

@@ -18,6 +18,7 @@ from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
 from hes.explanation.why_not import classes_named
 from hes.explanation.working import Machine, Situation
+from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 
 __all__ = ["Explainer", "Explanation", "explain_given"]
@@ -77,11 +78,7 @@ def explain_given(
 ) -> Explanation:
     """One case, given as names and values. `similar` is a table of past cases, in any form that `run` takes."""
     base = hybrid.rules
-    if not callable(getattr(given, "items", None)):
-        raise CaseError(
-            f'A case is a mapping of inputs to values, such as {{"age": 63}}, not a {type(given).__name__}.'
-        )
-    case = cases_from_values(base, [parse_given(base, dict(given.items()))])
+    case = _one_case(base, given)
     if similar is not None:
         from hes.cases.reader import CaseTable, read_cases
 
@@ -89,3 +86,18 @@ def explain_given(
     if hybrid not in _explainers:
         _explainers[hybrid] = Explainer(hybrid)
     return _explainers[hybrid].explain(case, why_not=None if why_not is None else str(why_not), similar=similar)
+
+
+def _one_case(base: RuleBase, given: Any) -> Cases:
+    if hasattr(type(given), "columns"):  # A data frame.
+        from hes.cases.reader import read_cases
+
+        cases = read_cases(given, base, allow_missing=True).cases
+        if len(cases) != 1:
+            raise CaseError(f"A table of {len(cases):,} rows is not one case. Pick one row to explain.")
+        return cases
+    if not callable(getattr(given, "items", None)):
+        raise CaseError(
+            f'A case is a mapping of inputs to values, such as {{"age": 63}}, not a {type(given).__name__}.'
+        )
+    return cases_from_values(base, [parse_given(base, dict(given.items()))])

@@ -288,3 +288,9 @@ def test_an_input_whose_absence_is_tested_is_not_said_to_be_idle():
     why = base.explain({})["y"]
     assert (why.conclusion, base.explain({"a": "no"})["y"].conclusion) == ("q", "p")
     assert why.gaps == ("Unknown, and the rules test for that, so a value might change the answer: a.",)
+
+
+def test_a_frame_of_one_row_is_a_case(diabetes):
+    assert diabetes.explain(pd.DataFrame([PATIENT])).to_dict() == diabetes.explain(PATIENT).to_dict()
+    with pytest.raises(hes.HesError, match="2 rows"):
+        diabetes.explain(pd.DataFrame([PATIENT, PATIENT]))
