@@ -5,6 +5,7 @@ or a command's name after `growth:`. Set HES_PYFUZZYLITE to the Python of an env
 install Debian's `fuzzylite`, for the rows that need them. Times are CPU times unless a row says otherwise.
 """
 
+import resource
 import shutil
 import subprocess
 import sys
@@ -108,11 +109,15 @@ def batch(folder: Path) -> Iterator[Row]:
 
 
 def fuzzylite_seconds(folder: Path, logic: str) -> float:
-    """For one case, by its own benchmark, which ends with the nanoseconds of each run."""
+    """For one case, in its own benchmark. That reports wall time, so the CPU time of five further runs is taken."""
     (system := folder / "peer.fll").write_text(workload.fll_text(1000, logic))
-    pl.DataFrame(workload.uniform_cases(100)).write_csv(cases := folder / "peer.fld", separator=" ")
-    report = subprocess.check_output(["fuzzylite", "benchmark", system, cases, "20"], text=True)
-    return min(map(float, report.split()[-20:])) / 1e9 / 100
+    pl.DataFrame(workload.uniform_cases(1000)).write_csv(cases := folder / "peer.fld", separator=" ")
+
+    def runs(count: int) -> float:
+        work = partial(subprocess.check_output, ["fuzzylite", "benchmark", system, cases, str(count)])
+        return seconds(work, 2, lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+
+    return (runs(6) - runs(1)) / 5000
 
 
 def each(work: Callable[..., object], arguments: list[object]) -> float:
@@ -248,6 +253,6 @@ def main() -> None:
     for name in sys.argv[1:] or rows:
         with TemporaryDirectory() as folder:
             for row in choices[name](Path(folder)):
-                print(f"{time.monotonic() - start:4.0f} s  {row.work}: {row.ours}", file=sys.stderr)
+                print(f"{time.monotonic() - start:4.0f} s  {'  '.join(row)}", file=sys.stderr)
                 table.append(row)
     show("Speed", ["work", ">hes", ">beside", ">ratio", ">target", "met"], table)
