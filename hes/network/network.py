@@ -1,10 +1,8 @@
 """A trained network, and a rule base together with its network."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from hes.cases.cases import Cases
 from hes.engine.answers import Answers
 from hes.engine.program import Program
 from hes.engine.step import Sheet
-from hes.language.tree import Concept, Default, LogicChoice, Rule, RuleBase, Variable
+from hes.language.tree import RuleBase
 from hes.network.seen import SeenCases
 
 
@@ -36,13 +34,6 @@ class Network(Compilable):
     """
 
     wiring: RuleBase
-
-    @classmethod
-    def of_rules_alone(cls, rules: RuleBase) -> Self:
-        """The rules as their own network, where no class output was trained. It never disputes them."""
-        kinds = LogicChoice | Variable | Concept | Rule | Default
-        units = (each for each in rules.statements if isinstance(each, kinds))
-        return cls(RuleBase(tuple(each for each in units if getattr(each, "standing", "") != "decisive")))
 
     @cached_property
     def program(self) -> Program:
@@ -75,20 +66,10 @@ class Hybrid(Compilable):
     def program(self) -> Program:
         return Program(self.rules)
 
-    @cached_property
-    def is_own_network(self) -> bool:
-        """Whether its network is just the rules."""
-        if self.network is None:
-            return False
-        own = Network.of_rules_alone(self.rules).wiring
-        return Counter(self.network.wiring.statements) == Counter(own.statements)
-
     def answer(self, cases: Cases) -> dict[str, Answers]:
         """For each output, both answers to every case and the verdict."""
         answers = self.program.run(cases)
         if self.network is None:
             return answers
-        if self.is_own_network:
-            return {name: each.checked_by(each.scores) for name, each in answers.items()}
         scores = self.network.scores(cases, answers)
         return {name: each.checked_by(scores[name]) for name, each in answers.items()}

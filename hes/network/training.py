@@ -32,7 +32,7 @@ def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
     outputs, cases = labelled(rules, cases)
     seen = hybrid.seen.adding(rules, cases)
     if not any(rules.outputs[name].values for name in outputs):
-        return Hybrid(rules, hybrid.network or Network.of_rules_alone(rules), seen)
+        return Hybrid(rules, hybrid.network, seen)
     outputs, cases = labelled(rules, cases, "category")
     trust = trust or (FITTED if all(rules.outputs[name].calibration for name in outputs) else HAND_SET)
     cases = sample(cases, _MOST_CASES, np.random.default_rng(0))

@@ -32,6 +32,12 @@ class Draft:
     weights: Mapping[Vote, float]  # In logits. Under additive logic a weight may turn negative.
     scale: float  # Logits for a weight of 1.
 
+    def reworded(self, changes: Mapping[str, Condition | None]) -> "Draft":
+        """None removes a rule, and its votes with it."""
+        conditions = {name: each for name, each in {**self.conditions, **changes}.items() if each}
+        weights = {vote: w for vote, w in self.weights.items() if vote.rule is None or vote.rule in conditions}
+        return Draft(conditions, weights, self.scale)
+
 
 @dataclass(frozen=True, eq=False)
 class Edit:
@@ -54,8 +60,8 @@ class Degrees:
         self.conditions = {
             name: rule.condition
             for name, rule in base.rules.items()
-            if name not in freedom.fixed_rules
-            and any(each.name == lessons.output or each.name in self.feeders for each in rule.conclusions)
+            if any(each.name in self.feeders for each in rule.conclusions)
+            or (name not in freedom.fixed_rules and any(each.name == lessons.output for each in rule.conclusions))
         }
         found = (leaf for condition in (*self.conditions.values(), *tests) for leaf in leaves(condition))
         given = [leaf for leaf in dict.fromkeys(found) if not (isinstance(leaf, Holds) and leaf.name in self.feeders)]

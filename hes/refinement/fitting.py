@@ -59,7 +59,7 @@ def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str],
         report("Fitting the network to the new rules")
         network = start.network if not with_classes and rules == start.rules else None
         has_classes = any(each.values for each in rules.outputs.values())
-        if has_classes and not (with_classes or network) and start.network and not start.is_own_network:
+        if has_classes and not (with_classes or network) and start.network:
             notes.append("The old network does not fit the new rules. Run hes train with cases that have true classes.")
         return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, notes)
 

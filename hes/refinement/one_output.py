@@ -24,6 +24,7 @@ from hes.refinement.result import Generation
 from hes.refinement.retraining import passing
 from hes.refinement.teacher import Teacher
 from hes.refinement.translation import Translation, written_votes
+from hes.refinement.trimming import trimmed, without_redundant_concepts
 from hes.refinement.writing import with_defaults, written
 
 _MOST_CASES = 6000  # More would hardly change a page of rules.
@@ -111,13 +112,14 @@ class OutputRefinement:
         for _ in range(3):
             translation = Translation(self.found, self.freedom, lessons, invented, self.limits)
             drafts = translation.drafts()
-            rules = self._finished(drafts[-1], translation, lessons)
+            best = drafts[-1] if self.is_blank else trimmed(translation, drafts[-1], self.truth)
+            rules = self._finished(without_redundant_concepts(translation, best), translation, lessons)
             if not (broken := {test for test, _ in needed - passing(Program(rules))} if needed else set()):
                 yield rules
             factors = np.ones(len(lessons.cases))
             factors[len(factors) - len(lessons.tests) :][np.isin(lessons.tests, list(broken))] = 8
             lessons = replace(lessons, targets=lessons.targets.scaled(factors))
-        for draft in drafts[-2::-1]:
+        for draft in reversed(drafts):
             if needed <= passing(Program(rules := self._finished(draft, translation, lessons))):
                 yield rules
 
@@ -136,7 +138,8 @@ class OutputRefinement:
         own = Targets((np.arange(len(answers.scores))[:, None] == answers.answer) * 1.0, answers.ruled_out)
         lessons = replace(lessons, targets=own)
         translation = Translation(self.found, self.freedom, lessons, [], self.limits)
-        if (draft := translation.without_redundant_concepts()) is None:
+        whole = translation.ballot.fit(translation.start(), 10).draft
+        if (draft := without_redundant_concepts(translation, whole)) is whole:
             return None
         program = Program(rules := self._finished(draft, translation, lessons, tune_terms=False))
         same = (program.run(lessons.cases)[self.output].answer == answers.answer).all()

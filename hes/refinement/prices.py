@@ -13,8 +13,7 @@ RULE = 0.1
 VOTE = 0.2
 TERM = 0.1
 EDIT = 1.5  # For changing what one of the expert's rules says.
-REMOVAL = 1.0
-CONCEPT = 2.5
+REMOVAL = 1.5
 NEGATION = 0.05
 GROWTH = 1.5  # Past this many times the expert's conditions,
 SURCHARGE = 5.0  # each costs this much more.
@@ -43,14 +42,14 @@ class Prices:
         degrees: Degrees,
         written: Mapping[Vote, float],
         kept: Collection[str],
-        tried: Collection[str],
+        fixed: Collection[str],
         invented: Collection[Condition],
         limits: Limits,
     ) -> None:
         self.base, self.written, self.kept, self.invented, self.limits = base, written, kept, invented, limits
+        self.fixed = frozenset(fixed)  # These must always lead to a vote. `kept` ones may go only to meet a limit.
         self.feeders, self.original = degrees.feeders, degrees.conditions
         self._declared = {(name, term.name) for name, each in base.variables.items() for term in each.terms}
-        self.well_tried = [name for name, links in self.feeders.items() if all(rule in tried for rule, _ in links)]
         self._bills: dict[tuple[str, int], _Bill] = {}
         self._other_rules = len(base.rules) - len(self.original)
         size = sum(len(leaves(condition)) for condition in self.original.values())
@@ -73,7 +72,7 @@ class Prices:
 
     def of(self, draft: Draft) -> float:
         live = self.live(draft.conditions, draft.weights)
-        if live is None:
+        if live is None or not self.fixed <= live[0]:
             return math.inf
         rules, concepts = live
         bills = [self._bill(name, condition) for name, condition in draft.conditions.items() if name in rules]
@@ -84,8 +83,6 @@ class Prices:
                 price += CONDITION * len(leaves(concept))
         for name in self.original.keys() - rules:
             price += FORBIDDEN / 100 if name in self.kept else REMOVAL
-        # Where many cases show that a concept adds nothing, losing it is a gain, and worth removing its rules for.
-        price += sum(CONCEPT + REMOVAL * len(self.feeders[name]) for name in self.well_tried if name in concepts)
         for vote, weight in draft.weights.items():
             if vote in self.written:
                 price += EDIT * (weight < 0 and vote.rule is not None)

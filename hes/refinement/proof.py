@@ -26,7 +26,7 @@ class Rehearsal:
         self.logits = teacher.unseen_logits(held_out)
         self.loss = float(self._losses(self.logits).mean()) if len(self.rows) else math.inf
         # In standard errors. It is heavier with few cases, where a change made in error does more harm.
-        self.burden = min(max(110 / size, 0.3), 1.4)
+        self.burden = min(max((160 / size) ** 2, 0.4), 1.4)
 
     def beats_the_rules(self) -> bool:
         """In errors, and on average in errors and loss."""

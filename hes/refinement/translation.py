@@ -41,6 +41,8 @@ class Translation:
         tried = {name for name, count in zip(original, touches, strict=True) if count >= _WELL_TRIED}
         # A rule that also feeds a concept too deep to be opened cannot change without changing that concept.
         fixed = {name for name in original if name not in base.rules or _feeds_others(base, name, degrees, output)}
+        fixed |= freedom.fixed_rules & original.keys()
+        self.well_tried = [name for name, links in degrees.feeders.items() if all(rule in tried for rule, _ in links)]
         guarded = {name for name, condition in original.items() if not freedom.may_use(condition, output)}
         wholes = [
             loose
@@ -58,7 +60,7 @@ class Translation:
         self.written = {vote: w for vote, w in votes if vote.rule not in freedom.fixed_rules}
         self.written |= dict.fromkeys(degrees.blocs, 1.0)
         self.ballot = Ballot(degrees, lessons.targets, self.written, fixed | self.untouched)
-        self.prices = Prices(base, degrees, self.written, self.untouched, tried, sealed, limits)
+        self.prices = Prices(base, degrees, self.written, self.untouched, fixed, sealed, limits)
         self.fixed = fixed
         self.unit = 1 + float(lessons.targets.weights.sum()) / prices.CASES_PER_PRICE
 
@@ -78,17 +80,6 @@ class Translation:
             fit = self.ballot.fit(better.draft, 3)
             drafts.append(fit.draft)
         return drafts
-
-    def without_redundant_concepts(self) -> Draft | None:
-        """The draft less each well-tried concept whose loss changes no answer, if there is one."""
-        fit = first = self.ballot.fit(self.start(), 10)
-        for concept in reversed(self.prices.well_tried):
-            if reworded := self.editor.dropping(concept, fit.draft):
-                draft = self._edited(fit, Edit(fit.logits[:, 0], fit.logits[0], reworded), 1.0)
-                if self.prices.of(draft) < prices.FORBIDDEN / 100:
-                    tried = self.ballot.fit(self._trimmed(draft), 10)
-                    fit = fit if self.ballot.targets.errors(tried.logits).any() else tried
-        return None if fit is first else fit.draft
 
     def _price(self, draft: Draft) -> float:
         return self.unit * self.prices.of(draft)
@@ -115,7 +106,7 @@ class Translation:
             draft = self._edited(fit, edit, float(sizes[best]))
             tried = None
             if np.isfinite(cost := self._price(draft) - price):
-                tried = self.ballot.fit(self._trimmed(draft), 4, hopeless_above=fit.loss - cost)
+                tried = self.ballot.fit(self.connected(draft), 4, hopeless_above=fit.loss - cost)
             if tried and tried.loss + (new_price := self._price(tried.draft)) < fit.loss + price - 0.01:
                 touched |= rules | (fit.draft.conditions.keys() - tried.draft.conditions.keys())
                 fit, price = tried, new_price
@@ -127,19 +118,15 @@ class Translation:
         return fit
 
     def _edited(self, fit: Fit, edit: Edit, size: float) -> Draft:
-        draft = fit.draft
-        conditions = {name: each for name, each in {**draft.conditions, **edit.conditions}.items() if each}
-        weights = dict(draft.weights)
-        if edit.removed or len(conditions) < len(draft.conditions):
-            gone = draft.conditions.keys() - conditions.keys()
-            weights = {vote: w for vote, w in weights.items() if vote != edit.removed and vote.rule not in gone}
+        draft = fit.draft.reworded(edit.conditions)
+        conditions, weights = draft.conditions, {vote: w for vote, w in draft.weights.items() if vote != edit.removed}
         if edit.voters:
             weights.update({vote: w * size for vote, w in weights.items() if vote.rule in edit.voters})
         elif edit.added:
             vote, weight = self._new_vote(fit, edit, edit.added, size)
             weights[vote] = weights.get(vote, 0.0) + weight
             if vote.rule != edit.added.rule:
-                conditions = dict(draft.conditions)
+                conditions = fit.draft.conditions
         return replace(draft, conditions=conditions, weights=weights)
 
     def _new_vote(self, fit: Fit, edit: Edit, vote: Vote, size: float) -> tuple[Vote, float]:
@@ -157,7 +144,7 @@ class Translation:
         rivals = 0.0 if vote.against else float(fit.logits[vote.value] @ edit.shift / (edit.shift.sum() + 1e-9))
         return vote, abs(size) + max(rivals, 0.0)
 
-    def _trimmed(self, draft: Draft) -> Draft:
+    def connected(self, draft: Draft) -> Draft:
         """Without the rules that no longer lead to a vote."""
         live = self.prices.live(draft.conditions, draft.weights)
         assert live

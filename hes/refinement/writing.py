@@ -30,11 +30,11 @@ def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:
         if statement.name in translation.fixed or statement.name in translation.untouched:
             return statement
         others = [each for each in statement.conclusions if each.name != output.name]
-        conclusions = (*others, *map(_at_most_one, votes[statement.name]))
+        conclusions = (*others, *_one_for_each_class(votes[statement.name]))
         return replace(statement, condition=draft.conditions[statement.name], conclusions=conclusions)
 
     new_rules = [
-        Rule(name, condition, tuple(map(_at_most_one, votes[name])))
+        Rule(name, condition, tuple(_one_for_each_class(votes[name])))
         for name, condition in draft.conditions.items()
         if name not in original
     ]
@@ -87,8 +87,12 @@ def _conclusion(output: Output, vote: Vote, weight: float) -> Conclusion:
     return Conclusion(output.name, output.values[vote.value], abs(weight), against=vote.against != (weight < 0))
 
 
-def _at_most_one(conclusion: Conclusion) -> Conclusion:
-    return replace(conclusion, weight=min(conclusion.weight, 1.0))
+def _one_for_each_class(votes: list[Conclusion]) -> Iterator[Conclusion]:
+    """A vote that changed sides may have met another. No weight is above 1."""
+    for value in dict.fromkeys(vote.value for vote in votes):
+        same = [vote for vote in votes if vote.value == value]
+        net = sum(-vote.weight if vote.against else vote.weight for vote in same)
+        yield replace(same[0], weight=min(abs(net), 1.0), against=net < 0 if net else same[0].against)
 
 
 def _split(defaults: list[Conclusion]) -> Iterator[Conclusion]:

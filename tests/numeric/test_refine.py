@@ -87,7 +87,7 @@ def test_the_saved_rules_halve_the_error_and_stay_readable(terms, method, tmp_pa
     assert list(new.rules.rules) == ["rest", "idle", "blow", "work"]
     cool, mild, hot = (term.points for term in new.rules.inputs["heat"].terms)
     assert (cool, hot) == (mild[:2], mild[1:]) and mild[0] < mild[1] < mild[2]
-    assert not re.search(r"\.\d{3}", str(new).replace(new.rules.network_file, ""))
+    assert not re.search(r"\.\d{3}", str(new))
 
 
 def test_a_rule_that_names_the_wrong_term_is_pointed_to_the_right_one():

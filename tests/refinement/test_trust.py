@@ -80,6 +80,13 @@ def test_a_locked_rule_and_its_terms_stay(loans):
     assert accuracy(after, loans) > accuracy(before, loans) + 0.15
 
 
+def test_a_locked_rule_for_a_useless_concept_stays_and_blocks_nothing_else(loans):
+    before = base_of(more="CONCEPT odd LOCKED RULE blue: IF form IS blue THEN odd RULE v: IF odd THEN risk IS high")
+    after = refined(loans, before).base
+    assert after.rules.rules["blue"] == before.rules.rules["blue"]
+    assert accuracy(after, loans) > accuracy(before, loans) + 0.15
+
+
 def test_a_decisive_rule_binds_rules_and_network_against_the_cases(loans):
     answers = refined(loans, base_of(more="DECISIVE RULE policy: IF debt > 90 THEN risk IS low")).base.run(loans)
     assert {*answers["risk_rules"][loans["debt"] > 90], *answers["risk_network"][loans["debt"] > 90]} == {"low"}
