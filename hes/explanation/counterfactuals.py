@@ -16,6 +16,7 @@ from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
 from hes.explanation.dials import Dials
 from hes.explanation.structure import Counterfactual, Finding
+from hes.explanation.typed import as_typed
 from hes.explanation.wording import plain, series, value_text
 from hes.explanation.working import Circuit, Machine, Run, Shares, Situation
 from hes.language.conditions import Holds, Junction, Not
@@ -255,6 +256,8 @@ class Search:
             variable, code = base.inputs[self._situation.case.inputs[row]], float(found.values[row])
             value: Value = None if np.isnan(code) else (*variable.values, OTHER)[int(code)] if variable.values else code
             changes[variable.name], now = plain(variable, value), self._findings[variable.name]
+            if value is None and variable.blank is not None:  # Given as a case, null would be an empty cell.
+                changes[variable.name] = as_typed(variable, None)
             was = "" if now.value is None else f" (not {now.text})"
             state = "no longer applied" if value is None else f"were {value_text(variable, value)}{was}"
             clauses.append(f"{variable.name} {state}")

@@ -294,3 +294,13 @@ def test_a_frame_of_one_row_is_a_case(diabetes):
     assert diabetes.explain(pd.DataFrame([PATIENT])).to_dict() == diabetes.explain(PATIENT).to_dict()
     with pytest.raises(hes.HesError, match="2 rows"):
         diabetes.explain(pd.DataFrame([PATIENT, PATIENT]))
+
+
+def test_striking_out_an_input_does_not_make_it_blank():
+    base = hes.parse(
+        "INPUT a: yes/no INPUT b: yes/no ONLY IF a ELSE yes BLANK no OUTPUT y: p, q "
+        "RULE r: IF b AND NOT a THEN y IS q DEFAULT y IS p WITH 0.5"
+    )
+    ways = base.explain({"a": "yes", "b": "no"})["y"].counterfactuals
+    assert ways and all(base.run([each.changes])["y_conclusion"][0] == "q" for each in ways)
+    assert [each.changes for each in ways] == [{"a": "no", "b": "unknown"}]
