@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from hypothesis import Phase, settings
+from hypothesis.internal.conjecture import providers
 
 from hes.cli import main
 
@@ -11,6 +12,8 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, phases=[Phase.explicit, Phase.generate]
 )
 settings.load_profile("seeded")
+# Hypothesis also draws on constants in whatever modules are imported, so examples would vary with the order of tests.
+providers._get_local_constants = providers.Constants
 
 KNOWLEDGE = Path(__file__).parent.parent / "knowledge"
 

@@ -120,7 +120,7 @@ class Polishing:
         """The rules' weights are rounded first, so that the defaults can make up for it."""
         tuner, held = self.tuner, self.held.copy()
         values = np.where(held[:-1], exact, tuner.values(setting))
-        values = np.where(np.isclose(values, self.originals, rtol=1e-12, atol=0), self.originals, values)
+        values = np.where(np.isclose(values, self.originals, rtol=1e-12, atol=1e-12), self.originals, values)
         loose = [(dial, key) for dial, key in enumerate(tuner.keys) if isinstance(key, Link) and not held[dial]]
         for dial, key in loose:
             if key.rule:
