@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _PLAIN_SIGNS = {  # For hes's own typography. Any other character is shown by its number, so nothing is lost.
-    **str.maketrans("“”„‘’−–—×·─═│┤└▲░▁▂▃▄▅▆▇█", "\"\"\"''---x.-=||+^:__--==##"),
+    **str.maketrans("“”„‘’−–—×·─═│┤└▲░▁▂▃▄▅▆▇█", '"""\'\'---x.-=||+^:__--==##'),
     **str.maketrans({"…": "...", "→": "->", "≥": ">=", "≤": "<=", "≠": "<>", "²": "^2"}),
 }
 

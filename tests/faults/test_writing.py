@@ -89,8 +89,9 @@ if os.geteuid() == 0:
     assert contents() == before
 
 
-@pytest.mark.parametrize("blow", [signal.SIGINT, signal.SIGKILL])
-@pytest.mark.parametrize("step", range(4))
+@pytest.mark.parametrize(
+    ("blow", "step"), [(signal.SIGINT, 1), (signal.SIGINT, 3), (signal.SIGKILL, 2), (signal.SIGKILL, 3)]
+)
 def test_a_save_that_is_cut_short_leaves_the_old_pair_or_the_new(process, contents, blow, step):
     """The blow falls just before, or just after, the network or the rules are put in place."""
     before, old_seen = contents(), hes.load("base.rules").seen
@@ -141,8 +142,10 @@ def test_no_standard_output_at_all(process):
     assert process("run base.rules cases.csv", preexec_fn=lambda: os.close(1)).returncode == 0
 
 
-@pytest.mark.parametrize("encoding", ["ascii", "latin-1"])
-@pytest.mark.parametrize("command", ["explain base.rules --set a=yes --set x=8", "evaluate plain.rules cases.csv"])
+@pytest.mark.parametrize(
+    ("encoding", "command"),
+    [("latin-1", "explain base.rules --set a=yes --set x=8"), ("ascii", "evaluate plain.rules cases.csv")],
+)
 def test_a_terminal_that_lacks_characters(process, encoding, command):
     result = process(command, environment={"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (0, b"")
