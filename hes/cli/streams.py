@@ -9,10 +9,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_PLAIN_SIGNS = {  # For hes's own typography. Any other character is shown by its number, so nothing is lost.
-    **str.maketrans("“”„‘’−–—×·─═│┤└▲░▁▂▃▄▅▆▇█", '"""\'\'---x.-=||+^:__--==##'),
-    **str.maketrans({"…": "...", "→": "->", "≥": ">=", "≤": "<=", "≠": "<>", "²": "^2"}),
-}
+# For hes's own typography. Any other character is shown by its number, so nothing is lost.
+_PLAIN_SIGNS = str.maketrans(
+    dict(zip("“”„‘’−–—×·─═│┤└▲░▁▂▃▄▅▆▇█", '"""\'\'---x.-=||+^:__--==##', strict=True))
+    | {"…": "...", "→": "->", "≥": ">=", "≤": "<=", "≠": "<>", "²": "^2"}
+)
 
 
 def _in_ascii(error: UnicodeError) -> tuple[bytes, int]:
