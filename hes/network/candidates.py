@@ -19,7 +19,7 @@ from hes.network.freedom import Freedom
 
 _MOST_VALUES = 40  # Of a category, the commonest.
 _MOST_INPUTS = 120  # Beyond these, the inputs that say least about the outcome on their own are left out.
-_QUANTILES = np.array([0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98])
+_PARTS = (10, 24)  # Into which a number's spread is cut: at least the first, and more for many classes.
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ def candidates(freedom: Freedom, cases: Cases) -> Candidates:
         telling = sorted(usable, key=lambda name: -max(_association(columns[name], each) for each in labels))
         usable = [name for name in usable if name in set(telling[:_MOST_INPUTS])]
 
+    classes = max(len(base.outputs[output].values) for output in freedom.outputs)
+    shares = np.linspace(0, 1, int(np.clip(classes // 2 * 2 + 2, *_PARTS)) + 1).clip(0.02, 0.98)
     plain: list[Condition] = []
     bends: list[Condition] = []
     extended: dict[str, Variable] = {}
@@ -54,7 +56,7 @@ def candidates(freedom: Freedom, cases: Cases) -> Candidates:
             counts = np.bincount(values.astype(np.intp))[: len(variable.values)]
             common = sorted(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
             plain += [OneOf(name, (variable.values[code],)) for code in common if counts[code]]
-        elif ramps := _ramps(variable, values):
+        elif ramps := _ramps(variable, values, shares):
             extended[name] = replace(variable, terms=(*variable.terms, *ramps))
             slope, *parts = (HasTerm(name, ramp.name) for ramp in ramps)
             plain += [*(HasTerm(name, term.name) for term in variable.terms), slope, Not(slope)]
@@ -63,9 +65,9 @@ def candidates(freedom: Freedom, cases: Cases) -> Candidates:
     return Candidates(base.with_statements(statements), plain, bends)  # type: ignore[arg-type]
 
 
-def _ramps(variable: Variable, values: Floats) -> list[Term]:
+def _ramps(variable: Variable, values: Floats, shares: Floats) -> list[Term]:
     """First one over the whole spread. The others are 0 at the median, so an unknown value counts as a middling one."""
-    quantiles = np.quantile(values, _QUANTILES)
+    quantiles = np.quantile(values, shares)
     if quantiles[0] == quantiles[-1]:
         quantiles[[0, -1]] = values.min(), values.max()
     spread = float(quantiles[-2] - quantiles[1]) or float(quantiles[-1] - quantiles[0])

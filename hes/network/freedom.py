@@ -15,8 +15,9 @@ class Freedom:
         """`resting` rules stay as they are this time, with the concepts that they use."""
         self.base, self.outputs = base, tuple(outputs)
         locked, made_from = locked_parts(base), sources(base)
-        # No slope passes through a formula or an ONLY IF, so what they rest on is fixed as well.
-        names = {name for name in base.variables if name not in outputs}
+        self.in_play = needed_by(base, outputs)
+        # No slope passes through a formula, an ONLY IF or an unused concept, so what they rest on is fixed as well.
+        names = (base.variables.keys() - outputs) | (base.concepts.keys() - self.in_play)
         waiting, terms = list(names), set(locked.terms)
         while waiting:
             for source in made_from[waiting.pop()]:
@@ -35,7 +36,6 @@ class Freedom:
         }
         self._protected = _resting_on(base, [name for name, each in base.inputs.items() if each.protected])
         self._circular = {name: _resting_on(base, [name]) for name in outputs}
-        self.in_play = needed_by(base, outputs)
 
     def may_use(self, condition: Condition, output: str) -> bool:
         """Whether the condition may get a new say in this output."""

@@ -47,12 +47,12 @@ def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str],
                 rules, said = refined_estimates(rules, batch, cases, settings.seed)
                 notes += said
                 continue
-            room = most_rules - max(least - len(rules.concepts), 0) - len(rules.rules)
+            room = most_rules - len(rules.rules)
             share = room if room == math.inf else math.floor(room / (len(with_classes) - with_classes.index(output)))
-            refinement = OutputRefinement(rules, output, Limits(len(rules.rules) + share, most), settings.seed, report)
+            limits = Limits(len(rules.rules) + share, most, least if output == with_classes[-1] else 0)
+            refinement = OutputRefinement(rules, output, limits, settings.seed, report)
             refined = with_named_terms(refinement.rules(cases, settings.generations), rules)
-            wanted = least if output == with_classes[-1] else 0
-            refined = _with_concepts(refined, rules, refinement.proven, wanted, Limits(most_rules, most))
+            refined = _with_concepts(refined, rules, refinement.proven, limits._replace(rules=most_rules))
             rules = with_named_rules(refined, rules, cases)
             generations += refinement.generations
             notes += [refinement.note] if refinement.note else []
@@ -83,8 +83,9 @@ def check_limits(rules: RuleBase, settings: Settings) -> None:
         )
 
 
-def _with_concepts(base: RuleBase, before: RuleBase, proven: list[Condition], least: int, limits: Limits) -> RuleBase:
-    """The parts of new rules that deserve it become concepts, and others too until there are `least`."""
+def _with_concepts(base: RuleBase, before: RuleBase, proven: list[Condition], limits: Limits) -> RuleBase:
+    """The parts of new rules that deserve it become concepts, and others too until there are enough."""
+    least = limits.least_concepts
     while len(base.rules) < limits.rules and len(base.concepts) < limits.concepts:
         voters = [name for name, rule in base.rules.items() if all(each.value for each in rule.conclusions)]
         rules = [

@@ -54,7 +54,7 @@ class OutputRefinement:
         self.answers = self.program.run(cases)
         self.truth = Targets.of(self.answers[output], cases.labels[output])
         self.is_blank = not any(vote.rule for vote in written_votes(base, output))
-        is_over_limit = len(base.rules) > self.limits.rules or len(base.concepts) > self.limits.concepts
+        is_over_limit = self.limits.excess(len(base.rules), len(base.concepts)) > 0
         if not is_over_limit and len(np.unique(cases.labels[output])) < 2:
             return self._kept("all the cases have the same outcome")
         if not is_over_limit and len(cases) < _LEAST_CASES:

@@ -24,6 +24,10 @@ FORBIDDEN = 1e6
 class Limits(NamedTuple):
     rules: float = math.inf
     concepts: float = math.inf
+    least_concepts: int = 0  # Each that is lacking will be made later, and needs a rule.
+
+    def excess(self, rules: int, concepts: int) -> float:
+        return max(rules + max(self.least_concepts - concepts, 0) - self.rules, 0) + max(concepts - self.concepts, 0)
 
 
 class _Bill(NamedTuple):
@@ -88,8 +92,8 @@ class Prices:
                 price += EDIT * (weight < 0 and vote.rule is not None)
             elif vote.rule:
                 price += VOTE
-        excess = max(len(rules) + self._other_rules - self.limits.rules, 0)
-        excess += max(len(concepts) + len(self.base.concepts) - len(self.feeders) - self.limits.concepts, 0)
+        concept_count = len(concepts) + len(self.base.concepts) - len(self.feeders)
+        excess = self.limits.excess(len(rules) + self._other_rules, concept_count)
         return price + SURCHARGE * max(size - self._allowance, 0) + FORBIDDEN * excess
 
     def _bill(self, name: str, condition: Condition) -> _Bill:

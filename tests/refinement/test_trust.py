@@ -87,6 +87,18 @@ def test_a_locked_rule_for_a_useless_concept_stays_and_blocks_nothing_else(loans
     assert accuracy(after, loans) > accuracy(before, loans) + 0.15
 
 
+def test_a_concept_stays_while_an_unused_one_rests_on_it(loans):
+    more = """CONCEPT odd CONCEPT spare RULE blue: IF form IS blue THEN odd
+        RULE v: IF odd THEN risk IS high RULE later: IF odd AND arrears THEN spare"""
+    assert list(hes.parse(str(refined(loans, base_of(more=more)).base)).rules.concepts) == ["odd", "spare"]
+
+
+def test_votes_that_change_sides_are_merged(loans):
+    more = "RULE both: IF arrears THEN risk IS low WITH 0.5, risk IS high WITH 0.1"
+    after = hes.parse(str(refined(loans, base_of(more=more)).base))
+    assert accuracy(after, loans) > 0.8
+
+
 def test_a_decisive_rule_binds_rules_and_network_against_the_cases(loans):
     answers = refined(loans, base_of(more="DECISIVE RULE policy: IF debt > 90 THEN risk IS low")).base.run(loans)
     assert {*answers["risk_rules"][loans["debt"] > 90], *answers["risk_network"][loans["debt"] > 90]} == {"low"}
@@ -120,6 +132,11 @@ def test_limits_that_locks_forbid_are_refused(loans):
 def test_the_number_of_concepts_holds(heart_rules, heart_cases, concepts):
     rules = refined(heart_cases, hes.load(heart_rules), concepts=concepts).base.rules
     assert concepts[0] <= len(rules.concepts) <= concepts[1]
+
+
+def test_both_limits_hold_together(heart_rules, heart_cases):
+    rules = refined(heart_cases, hes.load(heart_rules), concepts="3..3", max_rules=8).base.rules
+    assert len(rules.concepts) == 3 and len(rules.rules) <= 8
 
 
 def test_rules_that_are_right_are_kept_and_it_says_so(loans):
