@@ -11,7 +11,7 @@ from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.training import sample
-from hes.refinement.numeric import guards
+from hes.refinement.numeric import guards, probes
 from hes.refinement.numeric.dials import Dials, Stage
 from hes.refinement.numeric.leeway import dials_for
 from hes.refinement.numeric.lessons import Lessons
@@ -50,15 +50,15 @@ class GuardedFit:
             given = guards.cases_of_tests(program.base, ends)
             self._watches[name] = [_Watch(given, np.array(list(ends.values())).reshape(-1, 2).T)]
         self.dials = self._dials()
-        self._keep_in_range(guards.likely(program.base, guards.probes(program, cases), cases))
+        self._keep_in_range(probes.likely(program.base, probes.made_up(program, cases), cases))
 
     def safely(self) -> RuleBase | None:
         """The fit to all the cases, if one is found that breaks no test and opens no gap."""
         needed = passing(self.program)
         for attempt in range(_ATTEMPTS):
             program = Program(rules := self.fit(self.cases))
-            made_up = guards.probes(self.program, self.cases, [rules])
-            probed, likely = guards.joined([made_up, self.cases]), guards.likely(rules, made_up, self.cases)
+            made_up = probes.made_up(self.program, self.cases, [rules])
+            probed, likely = probes.joined([made_up, self.cases]), probes.likely(rules, made_up, self.cases)
             silenced = guards.silent(program, self.names, probed) & ~guards.silent(self.program, self.names, probed)
             lost = guards.newly_undecided(self.program, program, likely)
             broken = {test for test, _ in needed - passing(program)}
@@ -79,7 +79,7 @@ class GuardedFit:
         lessons = []
         for name, watches in self._watches.items():
             if len(own := cases.take(cases.labelled(name))):
-                together = guards.joined([own, *(each.cases for each in watches)])
+                together = probes.joined([own, *(each.cases for each in watches)])
                 ends = np.hstack([each.ends for each in watches])
                 lessons.append(Lessons(name, together, own.labels[name], ends, self._firmness))
         return tuned(Problem(self.program.base, self.dials, lessons))

@@ -1,9 +1,7 @@
 """What tuning must not lose: an estimate wherever there was one, and every test that held."""
 
-import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 
@@ -15,66 +13,13 @@ from hes.engine.answers import Verdict
 from hes.engine.graph import Tally
 from hes.engine.program import Program
 from hes.engine.step import Point
-from hes.language.meaning import needed_by
-from hes.language.tree import Input, RuleBase
+from hes.language.tree import RuleBase
 from hes.refinement.numeric.dials import Dial, Dials, Stage, Vote, written
-from hes.refinement.numeric.leeway import LARGEST, places, thresholds
-
-_MOST_PROBES = 3000
-_FEW_INPUTS = 3
-
-
-def joined(parts: Sequence[Cases]) -> Cases:
-    """Their inputs alone."""
-    in_words = any(each.highs is not None for each in parts)
-    highs = np.hstack([each.values if each.highs is None else each.highs for each in parts]) if in_words else None
-    return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)
+from hes.refinement.numeric.probes import made_up, marks_on
 
 
 def cases_of_tests(base: RuleBase, positions: Iterable[int]) -> Cases:
     return cases_from_values(base, [dict(base.tests[position].given) for position in positions])
-
-
-def probes(program: Program, cases: Cases, others: Sequence[RuleBase] = ()) -> Cases:
-    """Made-up cases at every point of the terms and between each two, in all combinations or a sample of them."""
-    base = program.base
-    used = _used(base)
-    levels = [
-        _levels(program, each, cases, others)[: None if name in used else 1] for name, each in base.inputs.items()
-    ]
-    if math.prod(map(len, levels)) <= _MOST_PROBES:
-        return Cases(cases.inputs, np.array(list(product(*levels))).T)
-    rng = np.random.default_rng(0)
-    return Cases(cases.inputs, np.array([rng.choice(each, _MOST_PROBES) for each in levels]))
-
-
-def likely(base: RuleBase, probed: Cases, cases: Cases) -> Cases:
-    """Where an estimate must stay in range. Of many inputs, most combinations never occur, so only real cases count."""
-    return joined([probed, cases]) if len(_used(base)) <= _FEW_INPUTS else joined([cases])
-
-
-def _used(base: RuleBase) -> set[str]:
-    numbers = [name for name, output in base.outputs.items() if output.kind == "number"]
-    return needed_by(base, numbers) & base.inputs.keys()
-
-
-def _levels(program: Program, variable: Input, cases: Cases, others: Sequence[RuleBase]) -> Floats:
-    if variable.kind != "number":
-        return np.arange(len(variable.values) + variable.allows_others or 2, dtype=float)
-    marks = _marks(program, variable.name, others)
-    seen = cases.column(variable.name)
-    seen = seen[np.abs(seen) < LARGEST]
-    if len(seen) and len(marks) < 3:  # It has next to no terms, so it serves a formula.
-        marks = np.union1d(marks, np.quantile(seen, np.linspace(0, 1, 7)))
-    elif len(seen):
-        marks = np.union1d(marks, [min(seen.min(), marks[0]), max(seen.max(), marks[-1])])
-    marks = marks if len(marks) else np.zeros(1)
-    return np.unique(np.append(marks, (marks[1:] + marks[:-1]) / 2).clip(*variable.possible))
-
-
-def _marks(program: Program, name: str, others: Sequence[RuleBase] = ()) -> Floats:
-    terms = [term for base in (program.base, *others) for term in base.variables[name].terms]
-    return np.unique([*places(terms), *thresholds(program, name), *(program.base.variables[name].extent or ())])
 
 
 def silent(program: Program, names: Sequence[str], cases: Cases) -> Flags:
@@ -93,7 +38,7 @@ def newly_undecided(old: Program, new: Program, cases: Cases) -> Flags:
 
 def without_growing_gaps(dials: Dials, program: Program, names: Sequence[str], cases: Cases) -> Dials:
     """Points keep their order, so no gap appears. A point at the edge of one that is there may only narrow it."""
-    probed = probes(program, cases)
+    probed = made_up(program, cases)
     gaps = silent(program, names, probed)
     if not gaps.any():
         return dials
@@ -106,7 +51,7 @@ def without_growing_gaps(dials: Dials, program: Program, names: Sequence[str], c
         point = dial.addresses[0]
         if dial.stage is not Stage.INPUT or not isinstance(point, Point):
             return dial
-        marks = _marks(program, point.variable)
+        marks = marks_on(program, point.variable)
         below, above = marks[marks < dial.start], marks[marks > dial.start]
         if dial.start in marks and len(below) and widens(dial, (below[-1] + dial.start) / 2):
             dial = replace(dial, least=dial.start)

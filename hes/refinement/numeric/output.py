@@ -24,7 +24,7 @@ _SIGNAL = 1.5  # and than a constant guess.
 _SURE = 3.5  # Past this on both counts, they need no further fold.
 
 
-class Outcome(NamedTuple):
+class Tuning(NamedTuple):
     rules: RuleBase
     notes: list[str]
 
@@ -38,7 +38,7 @@ def batches(base: RuleBase, outputs: Sequence[str]) -> list[list[str]]:
     return [sharing] * bool(sharing) + [[name] for name in outputs if name not in sharing]
 
 
-def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: int) -> Outcome:
+def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: int) -> Tuning:
     """Several outputs are tuned together if that helps every one of them, and otherwise one by one."""
     program = Program(base)
     before = program.run(cases)
@@ -49,16 +49,16 @@ def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: 
         for name in names:
             base, said = refined_estimates(base, [name], cases, seed)
             notes += said
-        return Outcome(base, notes)
+        return Tuning(base, notes)
     notes = [note for name in names for note in _left_out(before[name], cases)]
     if isinstance(found, str):
-        return Outcome(base, [f"The rules for {names[0]} are kept as they are: {found}.", *notes])
+        return Tuning(base, [f"The rules for {names[0]} are kept as they are: {found}.", *notes])
     notes += [
         f"The rules for {other} use the estimate of {names[0]}, so their answers move with it."
         for other, after in Program(found).run(cases).items()
         if other not in names and not np.allclose(before[other].scores, after.scores, equal_nan=True)
     ]
-    return Outcome(found, notes)
+    return Tuning(found, notes)
 
 
 def _left_out(answers: Answers, cases: Cases) -> list[str]:

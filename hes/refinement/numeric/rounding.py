@@ -61,12 +61,8 @@ def _restored(surface: Surface, free: Flags) -> tuple[Surface, Flags]:
         values = np.where(held, dials.starts, surface.values)
         if dials.keep_order(values):
             tried = improved(surface.turned(values), free & ~held, 3)
-            if (
-                tried.loss
-                < surface.loss
-                + _CHANGE_PRICE * sum(bool((surface.values != values)[each].any()) for each in idle)
-                + 1e-9
-            ):
+            restored = sum(bool((surface.values != values)[each].any()) for each in idle)
+            if tried.loss < surface.loss + _CHANGE_PRICE * restored + 1e-9:
                 return tried, free & ~held
         idle = idle[: len(idle) // 2]
     return surface, free
