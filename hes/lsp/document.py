@@ -1,6 +1,7 @@
 """One version of a text in an editor. Lines and columns count characters from 1, as in every `Place`."""
 
 from functools import cached_property
+from operator import attrgetter
 from pathlib import Path
 
 from hes.analysis.checkup import fault_finding
@@ -48,7 +49,8 @@ class Document:
         return next((each for each in on_line if each.place.column <= column <= each.place.end_column), None)
 
     def mentions(self, of: Occurrence) -> list[Occurrence]:
-        return [each for each in self.reading.occurrences if each[1:4] == of[1:4]]
+        meaning = attrgetter("role", "name", "owner")
+        return [each for each in self.reading.occurrences if meaning(each) == meaning(of)]
 
     def renamed(self, of: Occurrence, typed: str) -> list[tuple[Place, str]]:
         """The edits that give something a new name, which may be typed with or without its quotes."""

@@ -134,9 +134,8 @@ def description(base: RuleBase, of: Occurrence) -> str | None:
     """As lines of the language itself. None if its own statement has a fault."""
     wanted = {"rule": Rule, "test": Test}.get(of.role, Variable | Concept)
     alike = (each for each in base.statements if isinstance(each, wanted))
-    if (
-        statement := next((each for each in alike if getattr(each, "name", "") == (of.owner or of.name)), None)
-    ) is None:
+    statement = next((each for each in alike if getattr(each, "name", "") == (of.owner or of.name)), None)
+    if statement is None:
         return None
     lines = [print_statement(statement, base)]
     target = (of.owner, of.name) if of.owner else (of.name, None)
