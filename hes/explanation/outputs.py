@@ -1,5 +1,6 @@
 """What the explanations of outputs with classes and of numeric outputs share."""
 
+import math
 from dataclasses import replace
 from functools import cached_property
 
@@ -67,7 +68,8 @@ class Inquiry:
         """A formula, or another output, that keeps a rule open although nothing is left to ask."""
         parts, found = self._situation.machine.rules.graph.parts, self._found
         readings = [part.name for node in self._doubts.nodes if isinstance(part := parts[node], Reading)]
-        if names := series(name for name in readings if name in found and found[name].status == "undefined"):
+        derived = (name for name in readings if name in self._situation.base.derived)
+        if names := series(name for name in derived if math.isnan(self._situation.rules.bounds(Reading(name))[0])):
             clause = f"the formula for {names} is undefined or out of range"
             return Deadlock("formula", clause, f"Check the values that go into {names}.")
         if names := series(name for name in readings if name not in found):

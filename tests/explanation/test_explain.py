@@ -304,3 +304,12 @@ def test_striking_out_an_input_does_not_make_it_blank():
     ways = base.explain({"a": "yes", "b": "no"})["y"].counterfactuals
     assert ways and all(base.run([each.changes])["y_conclusion"][0] == "q" for each in ways)
     assert [each.changes for each in ways] == [{"a": "no", "b": "unknown"}]
+
+
+def test_a_formula_is_blamed_also_where_a_number_is_given_in_words():
+    base = hes.parse(
+        "INPUT x: number 0 .. 9 low = falling(2, 4) DERIVED d: number = log(0) - [x = 8] "
+        "OUTPUT y: p, q RULE r: IF d > 1 THEN y IS q DEFAULT y IS p WITH 0.5"
+    )
+    why = base.explain({"x": "low"})["y"]
+    assert (why.verdict, why.cause) == ("undecided", "formula")
