@@ -129,7 +129,7 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
 
 def _input(survey: Survey, terms: bool) -> Input:
     if survey.is_yes_no:
-        return Input("", "fact")
+        return Input("", "fact", blank=0.0 if survey.is_tick_box else None)
     if survey.is_numeric:
         numbers, strays = survey.numbers
         codes = tuple((text, None) for text in {fold(text): text for text in strays}.values())
@@ -168,6 +168,8 @@ def _without_spaces(text: str) -> str:
 
 
 def _notes(variable: Input) -> list[str]:
+    if variable.blank is not None:
+        return [f"{variable.name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."]
     if variable.codes:
         return [
             f"{variable.name} is a number, so {listed(quoted(code) for code, _ in variable.codes)} is read as unknown."

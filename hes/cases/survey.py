@@ -79,6 +79,11 @@ class Survey:
         return fits(self.sample) and fits(self.texts)
 
     @cached_property
+    def is_tick_box(self) -> bool:
+        """Yes in some rows and empty in the rest, as forms write it."""
+        return bool(self.texts) and {fold(text) for text in self.texts} <= YES and "" in _count(self.parts)
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Numbers, but for a few stray words. Codes such as `007`, and short scales such as 1, 2, 3+, are not."""
         cells = {text: count for text, count in self.sample.items() if fold(text) not in _NO_NUMBER}
@@ -120,7 +125,7 @@ class Survey:
             return "it holds free text"
         if (distinct == cells > 4 or distinct > max(10, cells / 2)) and not self.is_yes_no:
             return "its texts seldom repeat, like identifiers or notes"
-        return "it has only one value" if len(self.values) == 1 else None
+        return "it has only one value" if len(self.values) == 1 and not self.is_tick_box else None
 
     @staticmethod
     def _named_as_identifier(words: list[str]) -> bool:

@@ -58,6 +58,10 @@ def guard_output(path: PathLike, *read: PathLike | None, force: bool = False, ru
         raise FileError(f"{name}: this command reads that file, so it cannot write to it. Choose another name.")
     if not os.path.isdir(target.parent):  # noqa: PTH112 - `Path.is_dir` can raise.
         raise FileError(f"{name}: cannot write this file, as its folder does not exist.")
+    if os.path.isdir(target):  # noqa: PTH112
+        raise FileError(f"{name}: cannot write this file, as a folder has that name.")
+    if not os.access(target if os.path.exists(target) else target.parent, os.W_OK):  # noqa: PTH110
+        raise FileError(f"{name}: cannot write this file: it is read-only, or its folder is.")
     rules = rules or ".rules" in (target.suffix.lower(), Path(name).suffix.lower())
     if rules and os.path.isfile(target) and not force:  # noqa: PTH113
         raise FileError(f"{name}: this file already exists. Choose another name, or replace it with --force.")

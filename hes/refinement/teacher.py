@@ -10,8 +10,8 @@ from hes.cases.cases import Cases
 from hes.engine.answers import Answers, softmax
 from hes.engine.graph import Link
 from hes.engine.program import Program
-from hes.language.conditions import And, Condition, leaves, names_in, negated
-from hes.language.tree import LogicChoice, Rule
+from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negated
+from hes.language.tree import LogicChoice, Rule, RuleBase
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
 from hes.network.targets import Targets
@@ -46,7 +46,7 @@ class Teacher:
         joined = (And(parts) for size in (2, 3) for parts in combinations(invented, size))
         wiring.connect(invented, CONCEPT_PULL)
         wiring.connect(joined, 2 * CONCEPT_PULL)
-        spare = _spare_units(found, cases, self.targets, rng)
+        spare = _spare_units(found, freedom.base, cases, self.targets, rng)
         used = {leaf for rule in wiring.units for leaf in leaves(rule.condition)}
         pulls = [pull * max(FEW_CASES / len(cases), 1) for pull in PULLS]
         kinds = [[each for each in found.plain if (each in used) == wanted] for wanted in (True, False)]
@@ -110,9 +110,13 @@ class Teacher:
             )
 
 
-def _spare_units(found: Candidates, cases: Cases, targets: Targets, rng: np.random.Generator) -> list[Condition]:
+def _spare_units(
+    found: Candidates, declared: RuleBase, cases: Cases, targets: Targets, rng: np.random.Generator
+) -> list[Condition]:
     """Conjunctions of two or three tests that some case meets, favouring tests that tell the classes apart."""
-    tests = [*found.plain, *found.bends, *map(negated, found.bends)]
+    # The expert's terms move in training. Units without them need working out only once.
+    moving = {HasTerm(name, term.name) for name, each in declared.variables.items() for term in each.terms}
+    tests = [*(each for each in found.plain if each not in moving), *found.bends, *map(negated, found.bends)]
     if not tests:
         return []
     degrees = Program(found.base, watched=tests).bounds(cases.take(slice(2000)), tests)[:, 0]

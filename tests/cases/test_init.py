@@ -84,6 +84,13 @@ def test_kinds_of_column():
     assert not draft_base(table, "state", terms=False).base.inputs["dose_mg"].terms
 
 
+def test_a_tick_box_is_a_fact_whose_empty_cells_mean_no():
+    table = {"defaulted": ["TRUE", "", "", "TRUE"] * 5, "y": ["bad", "good", "good", "bad"] * 5}
+    result = hes.learn(table, "y", estimate=False)
+    assert list(result.base.run(table)["y_conclusion"]) == table["y"]
+    assert "empty is read as no" in result.notes[0]
+
+
 def test_an_opened_table_serves_twice(saved):
     table = open_table(saved("Study\n\nweight;state\n70,5;ill\n1,125;well\n"))
     cases = read_cases(table, draft_base(table, "state").base, labels=True).cases

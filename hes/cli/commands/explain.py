@@ -1,7 +1,5 @@
 """`hes explain`."""
 
-import atexit
-import gc
 import json
 import os
 from pathlib import Path
@@ -43,7 +41,6 @@ def command(
     given are unknown.
     """
     source, pairs = _case_arguments(rest, settings, number)
-    _pause_collector()
     from hes.explanation.explanation import Explainer
     from hes.explanation.layout import WHOLE, explanation_lines
     from hes.explanation.similar import PastCases
@@ -64,14 +61,6 @@ def command(
         from hes.views.explanation import show_lines
 
         show_lines(explanation_lines(explanation, WHOLE if full else depth))
-
-
-def _pause_collector() -> None:
-    """This short process makes little garbage, and sweeping its modules, also at exit, is much of its time."""
-    if gc.isenabled():
-        gc.disable()
-        click.get_current_context().call_on_close(gc.enable)
-        atexit.register(gc.freeze)
 
 
 def _case_arguments(

@@ -34,4 +34,4 @@ def command(images: str, output: str, backbone: str | None, **options: Any) -> N
     write([Block(headings, [names, groups, *(pl.Series(column) for column in found.values.T), labels])])
     click.echo(printable(f"Wrote {counted(len(names), 'case')} of {counted(width, 'feature')} to {output}."), err=True)
     if len(set(groups)) < len(groups):
-        click.echo("Some rows belong together. Learn from this table with --group group.", err=True)
+        click.echo("Some rows belong together. Cross-validation keeps each group in one fold.", err=True)

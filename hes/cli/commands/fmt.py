@@ -37,5 +37,6 @@ def _format(path: Path, *, write: bool) -> bool:
     text = read_text(path)
     formatted = print_rules(parse_rules(text, str(path)))
     if write and formatted != text:
+        parse_rules(formatted, f"{path}, once laid out")  # The standard layout can take a file past the size limit.
         files.write_text(path, formatted)
     return formatted != text
