@@ -1,4 +1,4 @@
-"""Accuracy of the saved and reloaded rules on unseen cases, on the peers' folds, with a forest fitted in the same run."""
+"""Accuracy of the saved and reloaded rules on unseen cases, on the peers' folds, beside a forest in the same run."""
 
 import argparse
 import time
@@ -70,7 +70,13 @@ def _fold(name: str, from_rules: bool, taught: pd.DataFrame, unseen: pd.DataFram
     answers = base.run(unseen)
     rules, network = answers[f"{output}_rules"], answers[f"{output}_network"]
     first = start.run(unseen)[f"{output}_rules"] if start else taught[target].mode()[0]
-    pairs = (first, truth), (rules, truth), (network, truth), (rules, network), (forest.predict(unseen.iloc[:, :-1]), truth)
+    pairs = (
+        (first, truth),
+        (rules, truth),
+        (network, truth),
+        (rules, network),
+        (forest.predict(unseen.iloc[:, :-1]), truth),
+    )
     return Fold(len(truth), *(int((a == b).sum()) for a, b in pairs), base.rules.condition_count, *np.diff(clock))
 
 

@@ -36,7 +36,9 @@ def plain(seed, cases=500, noise=0.05, inputs=20):
     facts = rng.random((inputs, cases + 2000)) < 0.5
     a, b, c, d = facts[rng.permutation(inputs)[:4]]
     outcome = (a & b) | (c & ~d)
-    return table(facts[:, :cases], outcome[:cases] ^ (rng.random(cases) < noise)), table(facts[:, cases:], outcome[cases:])
+    return table(facts[:, :cases], outcome[:cases] ^ (rng.random(cases) < noise)), table(
+        facts[:, cases:], outcome[cases:]
+    )
 
 
 def monk_2(seed, cases=169):

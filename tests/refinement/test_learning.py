@@ -75,7 +75,9 @@ def test_groups_stay_in_one_fold():
     patients = {f"x{n}": rng.normal(size=24).round(2) for n in range(8)}
     patients |= {"patient": [f"p{n}" for n in range(24)], "y": ["a", "b"] * 12}
     visits = {name: np.repeat(column, 6) for name, column in patients.items()}
-    leaky, grouped = (hes.learn(visits, "y", generations=0, **how) for how in ({"ignore": ["patient"]}, {"group": "patient"}))
+    leaky, grouped = (
+        hes.learn(visits, "y", generations=0, **how) for how in ({"ignore": ["patient"]}, {"group": "patient"})
+    )
     assert leaky.to_dict()["estimate"]["after"] > 0.9
     assert grouped.to_dict()["estimate"]["after"] < 0.7
 
@@ -114,7 +116,9 @@ def test_several_outputs_are_each_refined_and_one_with_no_outcomes_is_kept():
 def test_a_minmax_base_is_refined_in_its_own_logic():
     taught, unseen = tasks.plain(0)
     inputs = "".join(f"INPUT {name}: yes/no\n" for name in taught if name != "y")
-    base = hes.parse(f"LOGIC minmax\n{inputs}OUTPUT y: well, ill\nRULE r: IF x1 THEN y IS ill\nDEFAULT y IS well WITH 0.5")
+    base = hes.parse(
+        f"LOGIC minmax\n{inputs}OUTPUT y: well, ill\nRULE r: IF x1 THEN y IS ill\nDEFAULT y IS well WITH 0.5"
+    )
     after = hes.refine(base, taught, estimate=False).base
     assert after.rules.logic == "minmax" and accuracy(after, unseen) > 0.95
 
@@ -124,7 +128,9 @@ def test_the_same_seed_gives_the_same_bytes_with_any_jobs(cli, heart_rules, hear
     runs = []
     for jobs in (1, 2):
         (folder := tmp_path / str(jobs)).mkdir()
-        printed = cli("refine", heart_rules, few, "-o", folder / "new.rules", "--jobs", jobs, "--generations", 4, "--json")
+        printed = cli(
+            "refine", heart_rules, few, "-o", folder / "new.rules", "--jobs", jobs, "--generations", 4, "--json"
+        )
         runs.append((printed.stdout, {path.name: path.read_bytes() for path in folder.iterdir()}))
     assert runs[0] == runs[1]
     assert [each["number"] for each in json.loads(runs[0][0])["generations"]] == [1, 2, 3, 4]

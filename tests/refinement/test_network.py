@@ -53,7 +53,9 @@ def test_gradients_match_finite_differences(tree, data):
 
 
 @pytest.mark.parametrize("logic", ["additive", "minmax"])
-def test_training_gives_a_better_network_and_changes_only_the_network_line(cli, heart_rules, heart_cases, tmp_path, logic):
+def test_training_gives_a_better_network_and_changes_only_the_network_line(
+    cli, heart_rules, heart_cases, tmp_path, logic
+):
     text = heart_rules.read_text() + f"LOGIC {logic}\n"
     (path := tmp_path / "heart.rules").write_text(text)
     cli("train", path, heart_cases)

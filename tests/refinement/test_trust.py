@@ -166,6 +166,8 @@ def test_any_base_keeps_its_locks_and_tests_and_saves_whole(tmp_path_factory, tr
     after, locked = hes.load(path), locked_parts(tree)
     assert all(after.rules.rules[name] == tree.rules[name] for name in locked.rules)
     assert all(after.rules.variables[name].term(term) == tree.variables[name].term(term) for name, term in locked.terms)
-    assert all(new.holds for old, new in zip(outcomes(before.program), outcomes(after.program), strict=True) if old.holds)
+    assert all(
+        new.holds for old, new in zip(outcomes(before.program), outcomes(after.program), strict=True) if old.holds
+    )
     saved, unsaved = after.run(rows), result.base.run(rows)
     assert all(list(saved[name]) == list(unsaved[name]) for name in saved)
