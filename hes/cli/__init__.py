@@ -9,10 +9,10 @@ from typing import Any
 import click
 
 from hes.cli import commands
+from hes.cli.printing import tell
 from hes.cli.streams import guarded_streams
 from hes.errors import HesError
 from hes.version import VERSION
-from hes.views.text import printable
 
 # These make little garbage, and would spend much of their time sweeping modules and syntax trees for it.
 _SHORT_COMMANDS = {"check", "convert", "diff", "evaluate", "explain", "fmt", "graph", "init", "run", "test"}
@@ -40,7 +40,7 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except HesError as error:
-            click.echo(printable(str(error)), err=True)
+            tell(str(error))
             ctx.exit(1)
 
 

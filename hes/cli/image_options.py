@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from hes.views.text import printable
+from hes.cli.printing import tell
 
 if TYPE_CHECKING:
     from hes.learners.images.backbone import Backbone
@@ -53,5 +53,5 @@ def features_of(sources: Sequence["Source"], backbone: "Backbone", **options: An
     with progress_bar() as report:
         images = extract_features(sources, backbone, progress=report, **options)
     for fault in images.skipped:
-        click.echo(printable(f"Skipped {fault}"), err=True)
+        tell(f"Skipped {fault}")
     return images

@@ -2,10 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-import click
-
+from hes.cli.printing import tell
 from hes.files import PathLike
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from hes.knowledge_base import KnowledgeBase
@@ -17,5 +15,5 @@ def open_base(path: PathLike) -> "KnowledgeBase":
 
     base = KnowledgeBase.open(path)
     if notice := base.staleness(path):
-        click.echo(printable(notice), err=True)
+        tell(notice)
     return base

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
+from hes.cli.printing import tell
+from hes.counting import counted
 from hes.errors import FileError
 from hes.files import PathLike
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from hes.cases.faults import Faults
@@ -43,8 +44,7 @@ def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":
 
 def report_skipped(name: str, faults: "Faults") -> None:
     if faults:
-        rows = "1 bad row" if faults.rows == 1 else f"{faults.rows:,} bad rows"
-        click.echo(printable(f"{faults.describe(name)}\nSkipped {rows}."), err=True)
+        tell(f"{faults.describe(name)}\nSkipped {counted(faults.rows, 'bad row')}.")
 
 
 def guard_output(path: PathLike, *read: PathLike | None, force: bool = False, rules: bool = False) -> None:

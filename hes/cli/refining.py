@@ -1,6 +1,5 @@
 """The flags and the ending that `hes refine` and `hes learn` share."""
 
-import json
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from hes.cli.options import force_option, guard_output
+from hes.cli.printing import print_json
 from hes.errors import SettingError
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Job:
             write_refinement_page(result, self.page)
         save_pair(result.base, self.output)
         if self.as_json:
-            click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False))
+            print_json(result.to_dict())
         else:
             show_refinement(console(), result)
         written = f"Wrote {self.output}, with its network beside it{f', and {self.page}' if self.page else ''}."

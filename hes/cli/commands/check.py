@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hes.cli.options import case_options
-from hes.views.text import printable
+from hes.cli.printing import tell
 
 
 @click.command("check")
@@ -34,7 +34,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
     if cases is not None:
         check_cases(checkup, rules, cases, **reading)
     for fault in checkup.case_faults:
-        click.echo(printable(fault), err=True)
+        tell(fault)
     if as_json:
         click.echo(json.dumps(checkup.to_dict(), indent=2))
     else:

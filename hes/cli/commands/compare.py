@@ -1,6 +1,5 @@
 """`hes compare`."""
 
-import json
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,8 +7,8 @@ import click
 from hes.cli.loading import open_base
 from hes.cli.nefclass_options import listed_choices
 from hes.cli.options import case_options, open_cases, report_skipped
+from hes.cli.printing import print_json, tell
 from hes.errors import CaseError
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from hes.cases import tables
@@ -73,7 +72,7 @@ def command(
         )
         report_skipped(read.name, read.faults)
         for note in notes:
-            click.echo(printable(note), err=True)
+            tell(note)
     output = chosen_output(hybrid.rules, target if base else None)
     with progress_bar() as report:
         comparison = compare(
@@ -87,7 +86,7 @@ def command(
             report=report,
         )
     if as_json:
-        click.echo(json.dumps(comparison.to_dict(), indent=2, allow_nan=False))
+        print_json(comparison.to_dict())
     else:
         show_comparison(comparison)
     if all(each.error for each in comparison.methods.values()):
@@ -100,5 +99,5 @@ def _last_column(table: "tables.Table", excluded: list[str | None]) -> str:
     except CaseError as error:
         raise table.fault(error) from error
     heading = next((each for each in reversed(headings) if each and each not in excluded), "")
-    click.echo(printable(f"The target is the last column, {heading}. Choose another with --target."), err=True)
+    tell(f"The target is the last column, {heading}. Choose another with --target.")
     return heading

@@ -7,8 +7,9 @@ import click
 
 from hes import files
 from hes.cli.options import guard_output
+from hes.cli.printing import tell
+from hes.counting import counted
 from hes.errors import FileError
-from hes.views.text import printable
 
 
 @click.command("convert")
@@ -26,5 +27,5 @@ def command(source: Path, target: Path, force: bool) -> None:
         raise FileError(f"{target}: this file already exists. Choose another name, or replace it with --force.")
     files.write_text(target, text)
     counts = ((len(base.inputs), "input"), (len(base.outputs), "output"), (len(base.rules), "rule"))
-    summary = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for count, noun in counts)
-    click.echo(printable("\n".join([*notes, f"Wrote {target}: {summary}."])), err=True)
+    summary = ", ".join(counted(count, noun) for count, noun in counts)
+    tell("\n".join([*notes, f"Wrote {target}: {summary}."]))

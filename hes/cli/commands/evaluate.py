@@ -1,12 +1,12 @@
 """`hes evaluate`."""
 
-import json
 from typing import Any
 
 import click
 
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, open_cases
+from hes.cli.printing import print_json
 
 
 @click.command("evaluate")
@@ -21,7 +21,7 @@ def command(base: str, cases: str, as_json: bool, **reading: Any) -> None:
     hybrid = open_base(base)
     evaluation = evaluate(hybrid, open_cases(cases, hybrid.rules, labels=True, **reading).cases)
     if as_json:
-        click.echo(json.dumps(evaluation.to_dict(), indent=2, allow_nan=False))
+        print_json(evaluation.to_dict())
     else:
         from hes.views.evaluation import show_evaluation
 

@@ -1,6 +1,5 @@
 """`hes explain`."""
 
-import json
 import os
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ import click
 from hes.cli.chosen_case import case_from, case_number_option, set_option
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, open_cases
+from hes.cli.printing import print_json
 
 
 @click.command("explain")
@@ -56,7 +56,7 @@ def command(
         skip=(number or 1) if is_own_file else None,
     )
     if as_json:
-        click.echo(json.dumps(explanation.to_dict(), indent=2, allow_nan=False))
+        print_json(explanation.to_dict())
     else:
         from hes.views.explanation import show_lines
 

@@ -6,8 +6,8 @@ import click
 
 from hes.cli.image_options import extraction_options, features_of, open_backbone
 from hes.cli.options import guard_output
+from hes.cli.printing import tell
 from hes.counting import counted
-from hes.views.text import printable
 
 
 @click.command("features")
@@ -32,6 +32,6 @@ def command(images: str, output: str, backbone: str | None, **options: Any) -> N
     width = found.values.shape[1]
     headings = ["image", "group", *(f"f{number}" for number in range(1, width + 1)), "class"]
     write([Block(headings, [names, groups, *(pl.Series(column) for column in found.values.T), labels])])
-    click.echo(printable(f"Wrote {counted(len(names), 'case')} of {counted(width, 'feature')} to {output}."), err=True)
+    tell(f"Wrote {counted(len(names), 'case')} of {counted(width, 'feature')} to {output}.")
     if len(set(groups)) < len(groups):
-        click.echo("Some rows belong together. Cross-validation keeps each group in one fold.", err=True)
+        tell("Some rows belong together. Cross-validation keeps each group in one fold.")

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from hes import files
+from hes.cli.printing import tell
 from hes.errors import HesError
-from hes.views.text import printable
 
 
 @click.command("fmt")
@@ -24,7 +24,7 @@ def command(bases: tuple[Path, ...], check: bool) -> None:
             outcome = "would be laid out differently. Run hes fmt on it." if check else "has been laid out."
             message = f"{path} {outcome if changed else 'is already in the standard layout.'}"
             failed |= check and changed
-        click.echo(printable(message), err=True)
+        tell(message)
     if failed:
         raise click.exceptions.Exit(1)
 

@@ -9,7 +9,7 @@ from hes import files
 from hes.cli.chosen_case import case_number_option, chosen_case, set_option
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, guard_output
-from hes.views.text import printable
+from hes.cli.printing import tell
 
 
 @click.command("graph")
@@ -36,4 +36,4 @@ def command(base: str, cases: str | None, output: str | None, conclusion: str | 
         click.echo(text, nl=False)
     else:
         files.write_text(output, text)
-        click.echo(printable(f"Wrote {output}."), err=True)
+        tell(f"Wrote {output}.")

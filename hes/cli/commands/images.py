@@ -7,9 +7,9 @@ import click
 
 from hes.cli.image_options import extraction_options, features_of, open_backbone
 from hes.cli.options import guard_output
+from hes.cli.printing import tell
 from hes.counting import counted
 from hes.errors import SettingError
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -56,11 +56,11 @@ def fit(
     found = features_of(sources, model, **options)
     for row in found.rows:
         if not row.source.label and not row.copy:
-            click.echo(printable(f"Skipped {row.source.path}: it is in no subfolder, so it has no class."), err=True)
+            tell(f"Skipped {row.source.path}: it is in no subfolder, so it has no class.")
     classifier = ImageClassifier.fit(found, model, merge=merge, seed=options["seed"])
     classifier.save(output)
     boxes = counted(classifier.network.size, "box", "boxes")
-    click.echo(printable(f"Wrote {output}: {boxes} for {', '.join(classifier.classes)}."), err=True)
+    tell(f"Wrote {output}: {boxes} for {', '.join(classifier.classes)}.")
     if not no_estimate:
         _show_estimate(held_out_answers(found, model, merge=merge, seed=options["seed"]))
 
@@ -74,7 +74,7 @@ def _show_estimate(answers: "Iterable[tuple[str, str]]") -> None:
     except UnfitCasesError:
         pairs = []
     if not pairs:
-        click.echo("There are too few separate images of each class to estimate the accuracy.", err=True)
+        tell("There are too few separate images of each class to estimate the accuracy.")
         return
     made = table("class", ">images", ">right", title="On images left out of the fit")
     rows = [(label, [pair for pair in pairs if pair[0] == label]) for label in sorted({truth for truth, _ in pairs})]

@@ -6,6 +6,8 @@ import click
 
 from hes import files
 from hes.cli.options import force_option, guard_output, sheet_option
+from hes.cli.printing import tell
+from hes.counting import counted
 from hes.views.text import printable
 
 if TYPE_CHECKING:
@@ -40,9 +42,8 @@ def command(
     closing = [*remarks, *[""] * bool(remarks), *_example(draft.base)]
     comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]
     files.write_text(output, "\n".join([*_OPENING, print_rules(draft.base), *comments, ""]))
-    count = len(draft.base.inputs)
-    remarks.append(f"Wrote {output} with {count:,} input{'s' * (count != 1)}. Add your rules at its end.")
-    click.echo(printable("\n".join(remarks)), err=True)
+    remarks.append(f"Wrote {output} with {counted(len(draft.base.inputs), 'input')}. Add your rules at its end.")
+    tell("\n".join(remarks))
 
 
 def _example(base: "RuleBase") -> list[str]:

@@ -1,6 +1,5 @@
 """`hes prune`."""
 
-import json
 from typing import Any
 
 import click
@@ -8,7 +7,7 @@ import click
 from hes.cli.loading import open_base
 from hes.cli.nefclass_options import constraints_option, listed_choices
 from hes.cli.options import case_options, force_option, guard_output, open_cases
-from hes.views.text import printable
+from hes.cli.printing import print_json, tell
 
 _STEPS = ("variable", "term", "set", "rule")
 
@@ -65,7 +64,7 @@ def command(
         pruning = prune(hybrid, table.cases, settings, report)
     save_pair(pruning.base, output)
     if as_json:
-        click.echo(json.dumps(pruning.to_dict(), indent=2, allow_nan=False))
+        print_json(pruning.to_dict())
     else:
         show_pruning(pruning)
-    click.echo(printable(f"Wrote {output}."), err=True)
+    tell(f"Wrote {output}.")

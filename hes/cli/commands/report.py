@@ -8,9 +8,9 @@ import click
 from hes.cli.chosen_case import case_number_option, index_of_case
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, guard_output, open_cases
+from hes.cli.printing import tell
 from hes.counting import counted
 from hes.errors import CaseError
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from hes.views.report import Report
@@ -59,7 +59,7 @@ def command(
     report = Report(hybrid, table, None if similar is None else past, id_column, why_not)
     if page_format and number:
         write_case_report(hybrid, report.explain(number), output, report.origin(number))
-        click.echo(printable(f"Wrote {output}."), err=True)
+        tell(f"Wrote {output}.")
     else:
         _write_folder(report, output, f".{form or 'html'}", number)
 
@@ -74,4 +74,4 @@ def _write_folder(report: "Report", folder: str, suffix: str, number: int | None
         removed = write_folder(folder, suffix, pages)
     written = counted(1 if number else len(report.table.cases), "page")
     removal = f" Removed {counted(removed, 'page')} of the earlier report." if removed else ""
-    click.echo(printable(f"Wrote {written}.{removal} Start at {Path(folder, INDEX + suffix)}"), err=True)
+    tell(f"Wrote {written}.{removal} Start at {Path(folder, INDEX + suffix)}")

@@ -9,9 +9,9 @@ import click
 
 from hes import files
 from hes.cli.options import case_options, force_option, guard_output
+from hes.cli.printing import tell
 from hes.cli.two_bases import open_shared_rows
 from hes.errors import HesError, NetworkError
-from hes.views.text import printable
 
 if TYPE_CHECKING:
     from hes.cases.cases import Cases
@@ -55,7 +55,7 @@ def command(
         as_read = read_cases(table, review.rules(), labels=True, **reading).cases
         broke_a_test = _finish(review, as_read, [old, new], output)
     except (HesError, KeyboardInterrupt) as stop:
-        click.echo(printable(str(stop) or "The review was interrupted."), err=True)
+        tell(str(stop) or "The review was interrupted.")
         if review.decisions != given:
             _keep_decisions(review, output)
         raise click.exceptions.Exit(1) from None
@@ -95,7 +95,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
     examination = examine(read_rules(output) if Path(output).is_file() else final.rules)  # For its line numbers.
     if examination.tests:
         show_tests(screen, examination, output)
-    click.echo(printable(f"Wrote {output}{', with a network fitted to it' if final.network else ''}."), err=True)
+    tell(f"Wrote {output}{', with a network fitted to it' if final.network else ''}.")
     return bool(examination.failed - examine(review.old).failed)
 
 
@@ -107,6 +107,6 @@ def _keep_decisions(review: "Review", output: str) -> None:
     try:
         files.write_text(path, text)
     except HesError as error:
-        click.echo(printable(f"{error}\nPut these decisions in a file, and go on with --decisions:\n{text}"), err=True)
+        tell(f"{error}\nPut these decisions in a file, and go on with --decisions:\n{text}")
     else:
-        click.echo(printable(f"Your decisions so far are kept. To go on, run again with --decisions {path}"), err=True)
+        tell(f"Your decisions so far are kept. To go on, run again with --decisions {path}")

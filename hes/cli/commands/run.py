@@ -11,6 +11,8 @@ import click
 
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, guard_output, report_skipped
+from hes.cli.printing import tell
+from hes.counting import counted
 from hes.views.text import printable
 
 if TYPE_CHECKING:
@@ -82,10 +84,9 @@ class _Run:
         if self.renamed:
             lines.append(f"The table had answers already. They are kept, as {next(iter(self.renamed.values()))} etc.")
         for name, counts in self.verdicts.items():
-            total = counts.total()
             shares = ", ".join(f"{count:,} {word}" for word, count in sorted(counts.items()))
-            lines.append(f"{name}: {total:,} case{'s' * (total != 1)}{f', {shares}' if shares else ''}.")
-        click.echo(printable("\n".join(lines)), err=True)
+            lines.append(f"{name}: {counted(counts.total(), 'case')}{f', {shares}' if shares else ''}.")
+        tell("\n".join(lines))
 
 
 def _series(column: Any) -> "pl.Series":
