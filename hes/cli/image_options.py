@@ -1,26 +1,26 @@
 """What the commands for images share."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from hes.cli.options import together
 from hes.cli.printing import tell
 
 if TYPE_CHECKING:
     from hes.learners.images.backbone import Backbone
     from hes.learners.images.features import ImageFeatures, Source
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 
-backbone_option = click.option(
-    "--backbone",
-    "--model",
-    metavar="NAME",
-    help="A vision model on Hugging Face, or a folder that holds one.  [default: microsoft/resnet-50]",
-)
-_EXTRACTION = (
-    backbone_option,
+# `backbone` is for `open_backbone`, and the rest are for `features_of`.
+extraction_options = together(
+    click.option(
+        "--backbone",
+        "--model",
+        metavar="NAME",
+        help="A vision model on Hugging Face, or a folder that holds one.  [default: microsoft/resnet-50]",
+    ),
     click.option(
         "--augment", type=click.IntRange(0, 100), default=0, help="Add this many altered copies of each image."
     ),
@@ -30,13 +30,6 @@ _EXTRACTION = (
         "--batch", type=click.IntRange(1, 1024), default=8, help="How many images the backbone takes at once."
     ),
 )
-
-
-def extraction_options(command: _Command) -> _Command:
-    """Add `backbone` for `open_backbone`, and `augment`, `group_by`, `seed` and `batch` for `features_of`."""
-    for option in reversed(_EXTRACTION):
-        command = option(command)
-    return command
 
 
 def open_backbone(name: str | None) -> "Backbone":

@@ -1,35 +1,21 @@
 """The flags of NEFCLASS, for `hes learn` and `hes prune`."""
 
-from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
+
+from hes.cli.options import listed_choices, together
 
 if TYPE_CHECKING:
     from hes.learners.nefclass.settings import NefclassSettings
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _COUNT = click.IntRange(min=1)
 
 
 def _words(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
     """Flags are spelled with hyphens, and settings with underscores."""
     return text and text.replace("-", "_")
-
-
-def listed_choices(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...] | None]:
-    """A callback for an option that takes several choices between commas, or `none`."""
-
-    def split(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
-        if text is None:
-            return None
-        choice = click.Choice([*choices, "none"], case_sensitive=False)
-        chosen = (choice.convert(word.strip(), option, context) for word in text.split(","))
-        return tuple(word.replace("-", "_") for word in chosen if word != "none")
-
-    return split
 
 
 constraints_option = click.option(
@@ -73,11 +59,7 @@ _OPTIONS = {
     ),
 }
 NEFCLASS_FLAGS = tuple(_OPTIONS)
-
-
-def nefclass_options(command: _Command) -> _Command:
-    """Add the keywords in `NEFCLASS_FLAGS`. `prior` is a rules file to read the cases by and to learn from."""
-    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS.values()), command)
+nefclass_options = together(*_OPTIONS.values())
 
 
 def nefclass_settings(*, max_rules: int | None = None, seed: int = 0, **flags: Any) -> "NefclassSettings":

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,11 +27,38 @@ allow_missing_option = click.option(
     "--allow-missing", is_flag=True, help="Treat an input that has no column as unknown throughout."
 )
 force_option = click.option("--force", is_flag=True, help="Replace an existing .rules file.")
+target_option = click.option(
+    "--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude."
+)
+ignore_option = click.option(
+    "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated."
+)
+group_option = click.option("--group", metavar="COLUMN", help="Rows with the same value here stay in one fold.")
+similar_option = click.option(
+    "--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes."
+)
+new_rules_option = click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write.")
 
 
-def case_options(command: _Command) -> _Command:
-    """Add `sheet`, `skip_bad` and `allow_missing`, to be passed on to `open_cases`."""
-    return sheet_option(skip_bad_option(allow_missing_option(command)))
+def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
+    """One decorator for several options, which `--help` lists in this order."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+case_options = together(sheet_option, skip_bad_option, allow_missing_option)  # To be passed on to `open_cases`.
+
+
+def listed_choices(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...] | None]:
+    """A callback for an option that takes several choices between commas, or `none`."""
+
+    def split(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+        if text is None:
+            return None
+        choice = click.Choice([*choices, "none"], case_sensitive=False)
+        chosen = (choice.convert(word.strip(), option, context) for word in text.split(","))
+        return tuple(word.replace("-", "_") for word in chosen if word != "none")
+
+    return split
 
 
 def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":

@@ -1,41 +1,34 @@
 """The flags and the ending that `hes refine` and `hes learn` share."""
 
-from collections.abc import Callable
-from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from hes.cli.options import force_option, guard_output
+from hes.cli.options import force_option, group_option, guard_output, new_rules_option, together
 from hes.cli.printing import print_json
 from hes.errors import SettingError
 
 if TYPE_CHECKING:
     from hes.refinement.result import Refinement
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
 _SETTINGS = ("seed", "jobs", "max_rules", "concepts", "generations", "estimate", "scheduler")
-_OPTIONS = [
-    click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write."),
+refinement_options = together(
+    new_rules_option,
     force_option,
     click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The same seed gives the same files."),
     click.option("--jobs", type=int, default=1, metavar="N", help="How many cores to use; -1 for all."),
     click.option("--max-rules", type=click.IntRange(1), metavar="N", help="The most rules that the result may have."),
     click.option("--concepts", metavar="MIN..MAX", help="The least and the most concepts, yours included."),
     click.option("--generations", type=click.IntRange(0), metavar="N", help="Of the search for concepts; 0 for none."),
-    click.option("--group", metavar="COLUMN", help="Rows with the same value here stay in one fold."),
+    group_option,
     click.option("--estimate/--no-estimate", default=True, help="Estimate the accuracy, which takes five more fits."),
     click.option("--scheduler", metavar="ADDRESS", help="Run the fits on this Dask cluster."),
     click.option(
         "--report", "page", is_flag=False, flag_value="", metavar="[FILE]", help="Write a page too: NEW.html, or FILE."
     ),
     click.option("--json", "as_json", is_flag=True, help="Print the result as JSON."),
-]
-
-
-def refinement_options(command: _Command) -> _Command:
-    return reduce(lambda decorated, option: option(decorated), reversed(_OPTIONS), command)
+)
 
 
 class Job:

@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hes.cli.loading import open_base
-from hes.cli.nefclass_options import listed_choices
-from hes.cli.options import case_options, open_cases, report_skipped
+from hes.cli.options import case_options, group_option, listed_choices, open_cases, report_skipped
 from hes.cli.printing import print_json, tell
 from hes.errors import CaseError
 
@@ -28,7 +27,7 @@ _METHODS = ("hes", "expert", "nefclass", "boxes", "minmax", "knn", "keller", "ma
     help=f"Some of {', '.join(_METHODS)}, between commas.",
 )
 @click.option("--folds", default=5, show_default=True, type=click.IntRange(min=2), metavar="N", help="How many folds.")
-@click.option("--group", metavar="COLUMN", help="Rows with the same value here stay in one fold.")
+@group_option
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Without BASE, a column to leave out. May be repeated.")
 @click.option("--seed", default=0, type=click.IntRange(min=0), metavar="N", help="For the folds and the methods.")
 @click.option("--jobs", default=1, type=click.IntRange(min=-1), metavar="N", help="Processes to use; -1 is every core.")

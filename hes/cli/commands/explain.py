@@ -8,7 +8,7 @@ import click
 
 from hes.cli.chosen_case import case_from, case_number_option, set_option
 from hes.cli.loading import open_base
-from hes.cli.options import case_options, open_cases
+from hes.cli.options import case_options, open_cases, similar_option
 from hes.cli.printing import print_json
 
 
@@ -18,7 +18,7 @@ from hes.cli.printing import print_json
 @case_number_option
 @set_option
 @click.option("--why-not", metavar="CLASS", help="Say what stopped this class.")
-@click.option("--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes.")
+@similar_option
 @click.option("--depth", type=click.IntRange(0), default=0, metavar="N", help="Trace each vote through N levels.")
 @click.option("--full", is_flag=True, help="Trace every vote down to its findings.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole explanation as JSON.")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hes import files
-from hes.cli.options import force_option, guard_output, sheet_option
+from hes.cli.options import force_option, guard_output, ignore_option, new_rules_option, sheet_option, target_option
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.views.text import printable
@@ -22,9 +22,9 @@ _OPENING = (
 
 @click.command("init")
 @click.argument("cases_path", metavar="CASES")
-@click.option("--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude.")
-@click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write.")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated.")
+@target_option
+@new_rules_option
+@ignore_option
 @sheet_option
 @click.option("--skip-bad", is_flag=True, help="Go on without rows that are too short or too long.")
 @force_option

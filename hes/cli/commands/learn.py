@@ -6,16 +6,16 @@ import click
 
 from hes.cli.loading import open_base
 from hes.cli.nefclass_options import NEFCLASS_FLAGS, nefclass_options, nefclass_settings
-from hes.cli.options import report_skipped, sheet_option, skip_bad_option
+from hes.cli.options import ignore_option, report_skipped, sheet_option, skip_bad_option, target_option
 from hes.cli.refining import Job, refinement_options
 from hes.errors import CaseError
 
 
 @click.command("learn")
 @click.argument("cases")
-@click.option("--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude.")
+@target_option
 @click.option("--method", type=click.Choice(["hes", "nefclass", "boxes"], case_sensitive=False), default="hes")
-@click.option("--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated.")
+@ignore_option
 @refinement_options
 @sheet_option
 @skip_bad_option

@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 from hes.cli.loading import open_base
-from hes.cli.nefclass_options import constraints_option, listed_choices
-from hes.cli.options import case_options, force_option, guard_output, open_cases
+from hes.cli.nefclass_options import constraints_option
+from hes.cli.options import case_options, force_option, guard_output, listed_choices, new_rules_option, open_cases
 from hes.cli.printing import print_json, tell
 
 _STEPS = ("variable", "term", "set", "rule")
@@ -15,7 +15,7 @@ _STEPS = ("variable", "term", "set", "rule")
 @click.command("prune")
 @click.argument("base")
 @click.argument("cases")
-@click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write.")
+@new_rules_option
 @click.option(
     "--steps",
     metavar="LIST",

@@ -7,7 +7,7 @@ import click
 
 from hes.cli.chosen_case import case_number_option, index_of_case
 from hes.cli.loading import open_base
-from hes.cli.options import case_options, guard_output, open_cases
+from hes.cli.options import case_options, guard_output, open_cases, similar_option
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.errors import CaseError
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 @click.option("--format", "form", type=click.Choice(["html", "md"]), help="Of the pages in a folder.  [default: html]")
 @case_number_option
 @click.option("--why-not", metavar="CLASS", help="Say on each page what stopped this class.")
-@click.option("--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes.")
+@similar_option
 @click.option("--id", "id_column", metavar="COLUMN", help="The column that names each case, if hes does not find it.")
 @case_options
 def command(
