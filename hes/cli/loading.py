@@ -1,12 +1,15 @@
 """Opening a rule base for a command."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from hes.cli.printing import tell
+from hes.errors import NetworkError
 from hes.files import PathLike
 
 if TYPE_CHECKING:
     from hes.knowledge_base import KnowledgeBase
+    from hes.network.network import Hybrid
 
 
 def open_base(path: PathLike) -> "KnowledgeBase":
@@ -17,3 +20,15 @@ def open_base(path: PathLike) -> "KnowledgeBase":
     if notice := base.staleness(path):
         tell(notice)
     return base
+
+
+def open_for_refitting(path: str) -> "Hybrid":
+    """A new network will be fitted, so a missing or damaged one does no harm."""
+    from hes.language.parser import read_rules
+    from hes.network.network import Hybrid
+    from hes.network.storage import paired
+
+    rules = read_rules(path)
+    with suppress(NetworkError):
+        return paired(rules, path)
+    return Hybrid(rules)

@@ -1,6 +1,6 @@
 """`hes learn`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -9,6 +9,9 @@ from hes.cli.nefclass_options import NEFCLASS_FLAGS, nefclass_options, nefclass_
 from hes.cli.options import ignore_option, report_skipped, sheet_option, skip_bad_option, target_option
 from hes.cli.refining import Job, refinement_options
 from hes.errors import CaseError
+
+if TYPE_CHECKING:
+    from hes.learners.methods import Table
 
 
 @click.command("learn")
@@ -43,7 +46,7 @@ def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **fla
     job.deliver(result)
 
 
-def _check_target(table: Any, target: str) -> None:
+def _check_target(table: "Table", target: str) -> None:
     from hes.cases.headings import find_column
 
     column = find_column(table.read.headings, target, "to take as the target")

@@ -1,6 +1,5 @@
 """`hes review`."""
 
-from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,10 +7,11 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hes import files
+from hes.cli.loading import open_for_refitting
 from hes.cli.options import case_options, force_option, guard_output
 from hes.cli.printing import tell
 from hes.cli.two_bases import open_shared_rows
-from hes.errors import HesError, NetworkError
+from hes.errors import HesError
 
 if TYPE_CHECKING:
     from hes.cases.cases import Cases
@@ -42,7 +42,7 @@ def command(
     from hes.views.review import ask_for_decisions
     from hes.views.terminal import console
 
-    old, new = _opened(old_path), _opened(new_path)
+    old, new = open_for_refitting(old_path), open_for_refitting(new_path)
     table = open_table(cases, sheet=reading.pop("sheet"))
     review = Review(old.rules, new.rules, open_shared_rows(table, old.rules, new.rules, labels=True, **reading))
     if decisions is not None:
@@ -61,18 +61,6 @@ def command(
         raise click.exceptions.Exit(1) from None
     if broke_a_test:
         raise click.exceptions.Exit(1)
-
-
-def _opened(path: str) -> "Hybrid":
-    """Of its network only the record of training cases is needed, so a missing one does no harm."""
-    from hes.language.parser import read_rules
-    from hes.network.network import Hybrid
-    from hes.network.storage import paired
-
-    rules = read_rules(path)
-    with suppress(NetworkError):
-        return paired(rules, path)
-    return Hybrid(rules)
 
 
 def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: str) -> bool:

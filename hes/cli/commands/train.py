@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from hes.cli.loading import open_for_refitting
 from hes.cli.options import case_options, open_cases
 
 
@@ -16,19 +17,12 @@ def command(base: str, cases: str, **reading: Any) -> None:
 
     Only the NETWORK line of BASE changes. A numeric output needs no second network: hes refine tunes its rules.
     """
-    from contextlib import suppress
-
-    from hes.errors import NetworkError
-    from hes.language.parser import read_rules
-    from hes.network.network import Hybrid
-    from hes.network.storage import paired, save_pair
+    from hes.network.storage import save_pair
     from hes.network.training import train
     from hes.views.refinement import show_training
     from hes.views.terminal import console, progress_bar
 
-    old = Hybrid(read_rules(base))
-    with suppress(NetworkError):  # Training is the remedy for a missing or damaged network.
-        old = paired(old.rules, base)
+    old = open_for_refitting(base)
     table = open_cases(cases, old.rules, labels=True, **reading)
     with progress_bar() as report:
         report("Training the network", 0, 1)
