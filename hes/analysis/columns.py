@@ -36,7 +36,7 @@ _MIXED = (OTHER, _PARTLY, _IN_WORDS)
 
 def describe_columns(base: RuleBase, table: CaseTable) -> list[Column]:
     cases = table.cases
-    highs = cases.values if cases.highs is None else cases.highs
+    highs = cases.upper_ends
     labels = [cases.labels.get(name, np.full(len(cases), np.nan)) for name in base.outputs]
     variables = [*base.inputs.values(), *base.outputs.values()]
     return [

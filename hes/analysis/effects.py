@@ -142,7 +142,7 @@ class Side:
 
     def __init__(self, base: RuleBase, cases: Cases) -> None:
         self.base, self.cases = base, cases
-        highs = cases.values if cases.highs is None else cases.highs
+        highs = cases.upper_ends
         inputs = zip(base.inputs.values(), cases.values, highs, strict=True)
         outcomes = ((base.outputs[name], labels, labels) for name, labels in cases.labels.items())
         self.columns = {fold(each.name): _Column(each, low, high) for each, low, high in (*inputs, *outcomes)}

@@ -13,7 +13,7 @@ def folds(cases: Cases, count: int = 5, seed: int = 0) -> list[tuple[Ints, Ints]
 
     There are fewer folds than `count` where there are fewer groups, and none for a single group.
     """
-    groups = np.arange(len(cases)) if cases.groups is None else np.unique(cases.groups, return_inverse=True)[1]
+    groups = cases.group_positions()
     sizes = np.bincount(groups)
     count = min(count, len(sizes))
     if count < 2:

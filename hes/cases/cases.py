@@ -1,6 +1,6 @@
 """Cases as the engine and the learners take them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -29,6 +29,15 @@ class Cases:
     def __len__(self) -> int:
         return int(self.values.shape[1])
 
+    @property
+    def upper_ends(self) -> Floats:
+        """`highs`, or `values` where no number is given in words."""
+        return self.values if self.highs is None else self.highs
+
+    def group_positions(self) -> Ints:
+        """Each case's group, counted from 0. Without groups, each case is its own."""
+        return np.arange(len(self)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+
     def column(self, name: str) -> Floats:
         """One input over all cases."""
         column: Floats = self.values[self.inputs.index(name)]
@@ -50,3 +59,10 @@ class Cases:
         if output not in self.labels:
             return np.zeros(len(self), dtype=bool)
         return ~np.isnan(self.labels[output])
+
+
+def joined_inputs(parts: Sequence[Cases]) -> Cases:
+    """Several sets of cases as one, without their outcomes and groups."""
+    in_words = any(each.highs is not None for each in parts)
+    highs = np.hstack([each.upper_ends for each in parts]) if in_words else None
+    return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
+from hes.cases.cases import Cases, joined_inputs
 from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
 from hes.cases.convert import convert, marks_in
 from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
@@ -210,17 +210,13 @@ class _Reading:
 
 def _joined(parts: Sequence[CaseTable]) -> CaseTable:
     each, first = [part.cases for part in parts], parts[0].cases
-    in_words = any(cases.highs is not None for cases in each)
-    cases = Cases(
-        first.inputs,
-        np.hstack([cases.values for cases in each]),
-        np.hstack([cases.values if cases.highs is None else cases.highs for cases in each]) if in_words else None,
-        {name: np.concatenate([cases.labels[name] for cases in each]) for name in first.labels},
-        None if first.groups is None else np.concatenate([cases.groups for cases in each if cases.groups is not None]),
+    labels = {name: np.concatenate([cases.labels[name] for cases in each]) for name in first.labels}
+    groups = (
+        None if first.groups is None else np.concatenate([cases.groups for cases in each if cases.groups is not None])
     )
     return replace(
         parts[0],
-        cases=cases,
+        cases=replace(joined_inputs(each), labels=labels, groups=groups),
         valid=np.concatenate([part.valid for part in parts]),
         batches=tuple(cells for part in parts for cells in part.batches),
         faults=sum((part.faults for part in parts), NO_FAULTS),

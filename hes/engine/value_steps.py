@@ -80,7 +80,7 @@ class Assumptions(NumberStep):
         base = group.graph.base
         inputs = [base.inputs[part.name] for part in group.parts]
         case = cases_from_values(base, [{each.name: each.only_if.otherwise for each in inputs if each.only_if}])
-        ends = np.stack([case.values, case.values if case.highs is None else case.highs], axis=1)
+        ends = np.stack([case.values, case.upper_ends], axis=1)
         self.otherwise = ends[[case.inputs.index(each.name) for each in inputs]]
         self.clamps = [(at, each.possible) for at, each in enumerate(inputs, self.rows.start) if each.clamped]
 

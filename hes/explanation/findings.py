@@ -50,7 +50,7 @@ def _input(situation: Situation, variable: Input, value: Value) -> Finding:
     if not isinstance(value, str):
         return Finding(name, "given", plain(variable, value), unit, text, value, value)
     case, row = situation.case, situation.machine.positions[name]
-    ends = _finite(case.values[row, 0], (case.values if case.highs is None else case.highs)[row, 0])
+    ends = _finite(case.values[row, 0], case.upper_ends[row, 0])
     note = f"{name} was given in words, as {value}, which stands for {_span(*ends, unit)}."
     return Finding(name, "in words", value, unit, text, *ends, note)
 

@@ -17,8 +17,7 @@ _FAR = 1e100  # Beyond this a number says nothing more, and its square would ove
 
 def readings_of(base: RuleBase, cases: Cases) -> Readings:
     """The values that rules see. NaN stands for one that is unknown or only given in words."""
-    highs = cases.values if cases.highs is None else cases.highs
-    bounds = dict(zip(cases.inputs, zip(cases.values, highs, strict=True), strict=True))
+    bounds = dict(zip(cases.inputs, zip(cases.values, cases.upper_ends, strict=True), strict=True))
     if worked_out := [*base.derived, *(name for name, each in base.inputs.items() if each.only_if)]:
         bounds.update(zip(worked_out, map(tuple, Program(base).bounds(cases, map(Reading, worked_out))), strict=True))
     return {name: np.where(low == high, low.clip(-_FAR, _FAR), np.nan) for name, (low, high) in bounds.items()}

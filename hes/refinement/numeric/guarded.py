@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.cases.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.training import sample
@@ -58,7 +58,7 @@ class GuardedFit:
         for attempt in range(_ATTEMPTS):
             program = Program(rules := self.fit(self.cases))
             made_up = probes.made_up(self.program, self.cases, [rules])
-            probed, likely = probes.joined([made_up, self.cases]), probes.likely(rules, made_up, self.cases)
+            probed, likely = joined_inputs([made_up, self.cases]), probes.likely(rules, made_up, self.cases)
             silenced = guards.silent(program, self.names, probed) & ~guards.silent(self.program, self.names, probed)
             lost = guards.newly_undecided(self.program, program, likely)
             broken = {test for test, _ in needed - passing(program)}
@@ -79,7 +79,7 @@ class GuardedFit:
         lessons = []
         for name, watches in self._watches.items():
             if len(own := cases.take(cases.labelled(name))):
-                together = probes.joined([own, *(each.cases for each in watches)])
+                together = joined_inputs([own, *(each.cases for each in watches)])
                 ends = np.hstack([each.ends for each in watches])
                 lessons.append(Lessons(name, together, own.labels[name], ends, self._firmness))
         return tuned(Problem(self.program.base, self.dials, lessons))

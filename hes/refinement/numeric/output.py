@@ -119,7 +119,7 @@ def _unfit(program: Program, name: str, cases: Cases) -> str | None:
 def _gains(fitting: GuardedFit, taught: Cases, unseen: Cases) -> Floats:
     """How much nearer a fit comes than the old rules and than a constant. Shaped (rival, output, case or group)."""
     old, new = fitting.program.run(unseen), Program(fitting.fit(taught)).run(unseen)
-    groups = np.arange(len(unseen)) if unseen.groups is None else np.unique(unseen.groups, return_inverse=True)[1]
+    groups = unseen.group_positions()
     gains = np.zeros((2, len(fitting.names), groups.max() + 1))
     for at, name in enumerate(fitting.names):
         truth, known = unseen.labels[name], taught.labels[name][taught.labelled(name)]

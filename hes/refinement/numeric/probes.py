@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.cases.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase
@@ -15,13 +15,6 @@ from hes.refinement.numeric.leeway import LARGEST, places, thresholds
 
 _MOST_PROBES = 3000
 _FEW_INPUTS = 3
-
-
-def joined(parts: Sequence[Cases]) -> Cases:
-    """Their inputs alone."""
-    in_words = any(each.highs is not None for each in parts)
-    highs = np.hstack([each.values if each.highs is None else each.highs for each in parts]) if in_words else None
-    return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)
 
 
 def made_up(program: Program, cases: Cases, others: Sequence[RuleBase] = ()) -> Cases:
@@ -39,7 +32,7 @@ def made_up(program: Program, cases: Cases, others: Sequence[RuleBase] = ()) -> 
 
 def likely(base: RuleBase, probed: Cases, cases: Cases) -> Cases:
     """Where an estimate must stay in range. Of many inputs, most combinations never occur, so only real cases count."""
-    return joined([probed, cases]) if len(_used(base)) <= _FEW_INPUTS else joined([cases])
+    return joined_inputs([probed, cases]) if len(_used(base)) <= _FEW_INPUTS else joined_inputs([cases])
 
 
 def _used(base: RuleBase) -> set[str]:
