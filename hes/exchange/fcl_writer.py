@@ -32,7 +32,7 @@ def write_fcl(plain: Plain) -> str:
 
 def _is_standard(base: RuleBase) -> bool:
     tests = [test for rule in base.rules.values() for test in leaves(rule.condition)]
-    said = [each for rule in base.rules.values() for each in rule.conclusions]
+    said = base.conclusions
     return (
         base.operators in (("min", "max"), ("product", "probabilistic"), ("bounded", "bounded"))
         and all(isinstance(test, HasTerm) and test.name in base.inputs and not test.hedges for test in tests)

@@ -33,7 +33,7 @@ class _Writer:
         base = plain.base
         self.settings = _shared_settings(base)
         tests = [test for rule in base.rules.values() for test in leaves(rule.condition) if isinstance(test, HasTerm)]
-        said = [each for rule in base.rules.values() for each in rule.conclusions]
+        said = base.conclusions
         hedges = {hedge for each in (*tests, *said) for hedge in each.hedges}  # type: ignore[attr-defined]
         of_strength = [each for each in said if base.outputs[each.name].settings.hedging == "strength"]
         is_sugeno = self.settings.style == "sugeno"
@@ -180,7 +180,7 @@ def _options(condition: Condition, rule: Rule) -> list[list[Condition]]:
 
 
 def _shared_settings(base: RuleBase) -> Settings:
-    counts = Counter((each.name, each.value) for rule in base.rules.values() for each in rule.conclusions)
+    counts = Counter((each.name, each.value) for each in base.conclusions)
     found: list[Settings] = []
     for output in base.outputs.values():
         settings = output.settings._replace(hedging="")

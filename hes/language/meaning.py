@@ -198,8 +198,7 @@ def locked_parts(base: RuleBase) -> LockedParts:
                 names.add(name)
                 waiting += made_from[name]
     for variable in (base.inputs[name] for name in names & base.inputs.keys()):
-        in_words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
-        terms.update((variable.name, term.name) for term in variable.terms if term.name in in_words)
+        terms.update((variable.name, term.name) for term in variable.terms if term.name in variable.stand_ins)
     concepts = names & base.concepts.keys()
     feeding = [rule for rule in base.rules.values() if any(each.name in concepts for each in rule.conclusions)]
     return LockedParts(frozenset(rule.name for rule in locked + feeding), frozenset(concepts), frozenset(terms))

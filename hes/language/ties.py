@@ -88,7 +88,7 @@ def _gives(name: str, value: Value) -> Iterator[Tie]:
 
 def _offers(base: RuleBase) -> dict[Tie, object]:
     """What statements may rely on. Where this differs between two bases, they cannot be mixed freely."""
-    concluded = {conclusion.name for rule in base.rules.values() for conclusion in rule.conclusions}
+    concluded = {conclusion.name for conclusion in base.conclusions}
     offers: dict[Tie, object] = {("name", fold(name)): (Holds, name in concluded) for name in base.concepts}
     for name, each in base.variables.items():
         others = getattr(each, "allows_others", False)

@@ -1,6 +1,6 @@
 """The syntax tree of a rule base. It is immutable, and every name is spelled as it was declared."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
@@ -93,6 +93,11 @@ class OnlyIf(Node):
 class Input(Variable):
     allows_others: bool = False  # The list of values ends in `...`.
     only_if: OnlyIf | None = None
+
+    @property
+    def stand_ins(self) -> tuple[Value, ...]:
+        """The values that its `BLANK`, `ELSE` and `CODES` put in a cell's place. A term named here is in use."""
+        return self.blank, self.only_if.otherwise if self.only_if else None, *dict(self.codes).values()
 
 
 @dataclass(frozen=True)
@@ -206,6 +211,10 @@ class RuleBase:
     def with_statements(self, statements: Iterable[Statement]) -> Self:
         return replace(self, statements=tuple(statements))
 
+    def with_each(self, kind: type[_S], change: Callable[[_S], Statement]) -> Self:
+        """The base with `change` applied to every statement of one kind."""
+        return self.with_statements(change(each) if isinstance(each, kind) else each for each in self.statements)
+
     @cached_property
     def title(self) -> str:
         return next((title.text for title in self.every(Title)), "")
@@ -248,6 +257,11 @@ class RuleBase:
     @cached_property
     def rules(self) -> Mapping[str, Rule]:
         return {each.name: each for each in self.every(Rule)}
+
+    @cached_property
+    def conclusions(self) -> tuple[Conclusion, ...]:
+        """Those of all its rules. The defaults are not among them."""
+        return tuple(each for rule in self.rules.values() for each in rule.conclusions)
 
     @cached_property
     def defaults(self) -> tuple[Default, ...]:

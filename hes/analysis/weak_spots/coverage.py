@@ -83,7 +83,7 @@ def _at_odds(regions: Regions, condition: Condition) -> tuple[str, str] | None:
 def _defaulted(base: RuleBase) -> set[str]:
     """The outputs that have an answer even where no rule's condition holds."""
     estimates = {name for name, output in base.outputs.items() if output.otherwise is not None}
-    denied = {each.name for rule in base.rules.values() for each in rule.conclusions if each.against}
+    denied = {each.name for each in base.conclusions if each.against}
     estimates |= {
         name for name in denied if base.outputs[name].terms and base.outputs[name].settings.hedging == "strength"
     }

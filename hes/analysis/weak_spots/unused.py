@@ -37,10 +37,8 @@ def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
     """A term also counts as used where it stands for a value, as in `BLANK normal`."""
     tests = (leaf for each in sources(base).values() for source in each for leaf in leaves(source))
     used: set[tuple[str, object]] = {(test.name, test.term) for test in tests if isinstance(test, HasTerm)}
-    used.update((each.name, each.value) for rule in base.rules.values() for each in rule.conclusions)
+    used.update((each.name, each.value) for each in base.conclusions)
     used.update((default.conclusion.name, default.conclusion.value) for default in base.defaults)
     used.update(pair for test in base.tests for pair in test.given)
-    for name, variable in base.inputs.items():
-        words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
-        used.update((name, word) for word in words)
+    used.update((name, word) for name, variable in base.inputs.items() for word in variable.stand_ins)
     return used

@@ -73,10 +73,7 @@ def edge_degrees(base: RuleBase, cuts: Sequence[Cut], cases: Cases) -> Degrees:
 
 
 def with_terms(base: RuleBase, terms: dict[str, list[Term]]) -> RuleBase:
-    return base.with_statements(
-        replace(each, terms=(*each.terms, *terms.get(each.name, ()))) if isinstance(each, Input) else each
-        for each in base.statements
-    )
+    return base.with_each(Input, lambda each: replace(each, terms=(*each.terms, *terms.get(each.name, ()))))
 
 
 def _plain_condition(cut: Cut) -> Condition:

@@ -138,9 +138,7 @@ class _RuleLearner:
         """Prior rules keep their places. New ones come after them, class by class."""
         winners = {each.prior.name: self._relearned(each.prior, each.label) for each in chosen if each.prior}
         base = without(base, [rule for rule in self.competing if rule.name not in winners])
-        base = base.with_statements(
-            winners.get(each.name, each) if isinstance(each, Rule) else each for each in base.statements
-        )
+        base = base.with_each(Rule, lambda each: winners.get(each.name, each))
         new = list(self._named(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
         if not (tests := passing(Program(base)) if base.tests else None):
             return _with_rules(base, new)

@@ -98,11 +98,8 @@ def _concluded(rules: Iterable[Rule]) -> set[str]:
 
 def _with_only(base: RuleBase, rules: dict[str, Rule]) -> RuleBase:
     base = without(base, [rule for name, rule in base.rules.items() if name not in rules])
-    return base.with_statements(
-        replace(each, condition=rules[each.name].condition, conclusions=rules[each.name].conclusions)
-        if isinstance(each, Rule)
-        else each
-        for each in base.statements
+    return base.with_each(
+        Rule, lambda each: replace(each, condition=rules[each.name].condition, conclusions=rules[each.name].conclusions)
     )
 
 
@@ -142,8 +139,7 @@ def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
 
 def voted_classes(base: RuleBase) -> set[tuple[str, str]]:
     """The classes that some rule votes for."""
-    votes = (each for rule in base.rules.values() for each in rule.conclusions)
-    return {(each.name, each.value) for each in votes if each.value is not None and not each.against}
+    return {(each.name, each.value) for each in base.conclusions if each.value is not None and not each.against}
 
 
 def ruleless_concepts(base: RuleBase) -> set[str]:

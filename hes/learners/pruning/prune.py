@@ -73,10 +73,7 @@ def prune(
     trials, after = pruner.trials, pruner.state
     if not any(trial.cuts and not trial.refusal for trial in trials):
         trials, after = [trial for trial in trials if trial.cuts], before
-    rules = after.rules.with_statements(
-        replace(each, standing=original.rules[each.name].standing) if isinstance(each, Rule) else each
-        for each in after.rules.statements
-    )
+    rules = after.rules.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
     pruned = Hybrid(rules, None, hybrid.seen.adding(rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)
@@ -111,10 +108,7 @@ def _locking(base: RuleBase, names: Collection[str]) -> RuleBase:
 
 def _retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Callable[[RuleBase], RuleBase]:
     """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
-    votes = [
-        *(each for rule in base.rules.values() for each in rule.conclusions),
-        *(d.conclusion for d in base.defaults),
-    ]
+    votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
     if base.logic == "minmax" and all(each.weight == 1 for each in votes):
         return lambda rules: trained_sets(rules, cases, settings)
     return lambda rules: retrained(rules, cases)
