@@ -10,11 +10,11 @@ import hes
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
-from hes.language.parser import validate
 from hes.learners.pruning.prune import prune
 from hes.network.network import Hybrid
 from hes.refinement.retraining import passing
 from tests.strategies import given_values, rule_bases
+from tests.validation import validate
 
 BASE = """LOGIC minmax
 INPUT x: number

@@ -14,7 +14,6 @@ from hes.language.faults import FILE_START, Fault, RulesError, split_lines
 from hes.language.grammar import Syntax
 from hes.language.layout import Layout
 from hes.language.limits import MAX_INPUTS, MAX_MEGABYTES, MAX_NESTING, MAX_RULES, MAX_WORDS, TOO_DEEP
-from hes.language.printer import print_rules
 from hes.language.read_declarations import complete, declare
 from hes.language.read_statements import READERS
 from hes.language.scope import Declared, Occurrence, Refusal, Scope, TooManyFaults
@@ -69,7 +68,7 @@ def survey(text: str) -> Reading:
 
 
 def parse_statements(text: str, within: RuleBase, source: str = "<text>") -> tuple[Statement, ...]:
-    """Statements that may use, or declare anew, the names of `within`. `validate` the base that they are put in."""
+    """Statements that may use, or declare anew, the names of `within`."""
     scope = Scope()
     known: list[Declared] = [*within.variables.values(), *within.concepts.values()]
     for declared in known:
@@ -78,14 +77,6 @@ def parse_statements(text: str, within: RuleBase, source: str = "<text>") -> tup
     if scope.faults:
         raise RulesError.of(scope.faults, text, source)
     return statements
-
-
-def validate(base: RuleBase, source: str = "<rules>") -> None:
-    """Raise a `RulesError` unless a base that a program built would, once saved, load as the same base."""
-    for built, read in zip(base.statements, parse_rules(print_rules(base), source).statements, strict=True):
-        if built != read:
-            message = "This statement would not read back as it was built."
-            raise RulesError.of([Fault(read.place or FILE_START, message)], print_rules(base), source)
 
 
 class _Reader:

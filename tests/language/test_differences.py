@@ -11,9 +11,10 @@ from hes.language.differences import applied, dependent_groups, differences
 from hes.language.edits import replaced, with_network_file, without
 from hes.language.faults import RulesError
 from hes.language.meaning import fingerprint, locked_parts, used_inputs
-from hes.language.parser import parse_rules, parse_statements, validate
+from hes.language.parser import parse_rules, parse_statements
 from hes.language.printer import print_rules
 from tests.strategies import rule_bases
+from tests.validation import validate
 
 TEXT = """\
 INPUT age: number 0 .. 120

@@ -7,9 +7,10 @@ from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
 from hes.errors import HesError
 from hes.language.conditions import leaves
-from hes.language.parser import parse_rules, validate
+from hes.language.parser import parse_rules
 from hes.language.printer import print_condition, print_rules
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
+from tests.validation import validate
 
 PRIOR = """
 # Kept at the top.
