@@ -169,7 +169,7 @@ def _verdict_records(answers: Answers, labelled: Flags, right: Flags) -> dict[st
 
 def _leads(answers: Answers) -> Floats:
     """How far the best score is above the next: endless for a class left alone, and below any other in a conflict."""
-    scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -np.inf, answers.scores)
+    scores = answers.eligible_scores()
     ranked = np.sort(np.vstack([np.full(scores.shape[1], -np.inf), scores]), axis=0)
     with np.errstate(invalid="ignore"):
         return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], 9))

@@ -45,6 +45,10 @@ class Answers:
         """Where the rules proved their answer, whatever a network says."""
         return self.verdict <= Verdict.DISPUTED.value
 
+    def eligible_scores(self) -> Floats:
+        """The scores, with minus infinity for a class that is ruled out."""
+        return self.scores if self.ruled_out is None else np.where(self.ruled_out, -np.inf, self.scores)
+
     def proved_class(self) -> Floats:
         """The proved class, coded like a category: NaN where there is none."""
         return np.where(self.proved, self.answer, np.nan)

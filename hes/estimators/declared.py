@@ -11,7 +11,7 @@ from hes.cases.cases import Cases
 from hes.cases.reader import read_cases
 from hes.cases.spelling import MisfitError, Spellings, cell_text, listed, quoted
 from hes.errors import CaseError
-from hes.estimators.frames import CaseClassifier, Labels, as_case_faults, read_labels
+from hes.estimators.frames import CaseClassifier, Labels, as_case_faults, check_lengths, read_labels
 from hes.language.source import fold
 from hes.language.tree import Output, RuleBase
 from hes.learners.checks import UnfitCasesError
@@ -31,8 +31,7 @@ class DeclaredTable:
         output = chosen_output(self.base, self.target or (name if named else None))
         cases = self._read(estimator, X, self.base, reset=True)
         labels = read_labels(y, estimator)
-        if len(labels) != len(cases):
-            raise UnfitCasesError(f"X and y have inconsistent numbers of samples: {len(cases):,} and {len(labels):,}.")
+        check_lengths(cases, labels)
         seen, positions = np.unique(labels, return_inverse=True)
         meanings = [_class_of(output, label) for label in seen.tolist()]
         spelled = [

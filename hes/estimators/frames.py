@@ -79,8 +79,7 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return hasattr(self, "model_")
 
     def _labelled(self, cases: Cases, labels: Labels) -> Cases:
-        if len(labels) != len(cases):
-            raise UnfitCasesError(f"X and y have inconsistent numbers of samples: {len(cases):,} and {len(labels):,}.")
+        check_lengths(cases, labels)
         with as_case_faults():
             positions = self.classes_.searchsorted(labels).clip(max=len(self.classes_) - 1)
         if len(strange := labels[self.classes_[positions] != labels]):
@@ -152,6 +151,11 @@ def read_labels(y: Any, estimator: CaseClassifier) -> Labels:
             raise ValueError("y has unknown classes (NaN or None). Leave out those cases.")
         check_classification_targets(labels)
     return labels
+
+
+def check_lengths(cases: Cases, labels: Labels) -> None:
+    if len(labels) != len(cases):
+        raise UnfitCasesError(f"X and y have inconsistent numbers of samples: {len(cases):,} and {len(labels):,}.")
 
 
 def _columns(X: Any, estimator: CaseClassifier) -> Floats | Sequence[Column]:

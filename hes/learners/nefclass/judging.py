@@ -60,6 +60,6 @@ def record_of(program: Program, cases: Cases) -> Record:
 
 
 def _tied(answers: Answers) -> Flags:
-    scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -np.inf, answers.scores)
+    scores = answers.eligible_scores()
     tied: Flags = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
     return tied

@@ -10,9 +10,9 @@ from hes.engine.graph import Reading
 from hes.engine.program import Program
 from hes.language.tree import Derived, Input, RuleBase
 from hes.learners.nefclass.judging import classes_of, judged_outputs
+from hes.learners.space import FAR
 
 Readings = Mapping[str, Floats]
-_FAR = 1e100  # Beyond this a number says nothing more, and its square would overflow.
 
 
 def readings_of(base: RuleBase, cases: Cases) -> Readings:
@@ -20,7 +20,7 @@ def readings_of(base: RuleBase, cases: Cases) -> Readings:
     bounds = dict(zip(cases.inputs, zip(cases.values, cases.upper_ends, strict=True), strict=True))
     if worked_out := [*base.derived, *(name for name, each in base.inputs.items() if each.only_if)]:
         bounds.update(zip(worked_out, map(tuple, Program(base).bounds(cases, map(Reading, worked_out))), strict=True))
-    return {name: np.where(low == high, low.clip(-_FAR, _FAR), np.nan) for name, (low, high) in bounds.items()}
+    return {name: np.where(low == high, low.clip(-FAR, FAR), np.nan) for name, (low, high) in bounds.items()}
 
 
 def extent_of(values: Floats) -> tuple[float, float]:
