@@ -36,12 +36,11 @@ _MIXED = (OTHER, _PARTLY, _IN_WORDS)
 
 def describe_columns(base: RuleBase, table: CaseTable) -> list[Column]:
     cases = table.cases
-    highs = cases.upper_ends
-    labels = [cases.labels.get(name, np.full(len(cases), np.nan)) for name in base.outputs]
+    labels = [cases.outcomes(name) for name in base.outputs]
     variables = [*base.inputs.values(), *base.outputs.values()]
     return [
         _described(variable, table, low, high)
-        for variable, low, high in zip(variables, [*cases.values, *labels], [*highs, *labels], strict=True)
+        for variable, low, high in zip(variables, [*cases.values, *labels], [*cases.upper_ends, *labels], strict=True)
     ]
 
 

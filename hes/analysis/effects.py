@@ -106,11 +106,10 @@ Results = Mapping[tuple[str, Kind], Result]  # By the output's name, folded, and
 
 
 def results_of(base: RuleBase, cases: Cases) -> Results:
-    unlabelled = np.full(len(cases), np.nan)
     answered = Program(base).run(cases)
     return {
         (fold(name), each.output.kind): (EstimateResult if each.output.kind == "number" else Result)(
-            each, cases.labels.get(name, unlabelled)
+            each, cases.outcomes(name)
         )
         for name, each in answered.items()
     }
@@ -142,8 +141,7 @@ class Side:
 
     def __init__(self, base: RuleBase, cases: Cases) -> None:
         self.base, self.cases = base, cases
-        highs = cases.upper_ends
-        inputs = zip(base.inputs.values(), cases.values, highs, strict=True)
+        inputs = zip(base.inputs.values(), cases.values, cases.upper_ends, strict=True)
         outcomes = ((base.outputs[name], labels, labels) for name, labels in cases.labels.items())
         self.columns = {fold(each.name): _Column(each, low, high) for each, low, high in (*inputs, *outcomes)}
 

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-import numpy as np
-
 from hes.analysis.class_evaluation import ClassEvaluation, evaluate_classes
 from hes.analysis.estimate_errors import EstimateEvaluation, evaluate_estimates
 from hes.analysis.rule_records import RuleRecord, rule_records
@@ -54,10 +52,8 @@ def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
     if not any(cases.labelled(name).any() for name in outputs):
         raise CaseError(f"No case has a true outcome to compare the answers with. Fill in {' or '.join(outputs)}.")
     seen = hybrid.seen.includes(hybrid.rules, cases)
-    unlabelled = np.full(len(cases), np.nan)
     evaluations = {
-        name: _evaluated(answers, cases.labels.get(name, unlabelled), seen)
-        for name, answers in hybrid.answer(cases).items()
+        name: _evaluated(answers, cases.outcomes(name), seen) for name, answers in hybrid.answer(cases).items()
     }
     return Evaluation(len(cases), int(seen.sum()), evaluations, rule_records(hybrid.program, cases))
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.cases.values import cases_from_values
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Verdict
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
@@ -24,7 +24,7 @@ def outcomes(program: Program) -> list[Outcome]:
     tests = program.base.tests
     if not tests:
         return []
-    answers = program.run(cases_from_values(program.base, [dict(test.given) for test in tests]))
+    answers = program.run(cases_of_tests(program.base, tests))
     return [
         Outcome(test, position, each, answers[each.name], _holds(each, answers[each.name], position))
         for position, test in enumerate(tests)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.analysis.expectations import Outcome, leaders, outcomes
-from hes.cases.values import cases_from_values
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.decisive import fires
 from hes.engine.estimates import Estimates
@@ -66,8 +66,8 @@ def _uncovered(program: Program) -> list[Rule]:
     rules = list(base.rules.values())
     covered = np.zeros(len(rules), dtype=bool)
     for output in {each.name for test in base.tests for each in test.expectations}:
-        given = [dict(test.given) for test in base.tests if any(each.name == output for each in test.expectations)]
-        degrees = program.bounds(cases_from_values(base, given), [rule.condition for rule in rules])[:, 0]
+        tests = [test for test in base.tests if any(each.name == output for each in test.expectations)]
+        degrees = program.bounds(cases_of_tests(base, tests), [rule.condition for rule in rules])[:, 0]
         needed = needed_by(base, [output])
         bearing = np.array([any(each.name in needed for each in rule.conclusions) for rule in rules], dtype=bool)
         covered |= bearing & (degrees > 0).any(axis=1)
@@ -80,7 +80,7 @@ class _Inquiry:
     def __init__(self, program: Program, outcome: Outcome) -> None:
         self.program, self.base = program, program.base
         self.test, self.expectation = outcome.test, outcome.expectation
-        self.sheet = program.trace(cases_from_values(self.base, [dict(self.test.given)]))
+        self.sheet = program.trace(cases_of_tests(self.base, [self.test]))
         self.answers = self.sheet.answers[self.expectation.name]
         links = (*program.graph.decisive[self.expectation.name], *program.graph.votes[self.expectation.name])
         self.rules = [(link.rule, link.conclusion) for link in links if link.rule]

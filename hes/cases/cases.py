@@ -54,6 +54,10 @@ class Cases:
             unasked=None if self.unasked is None else self.unasked[:, which],
         )
 
+    def outcomes(self, output: str) -> Floats:
+        """Each case's true outcome, with NaN where there is none."""
+        return self.labels[output] if output in self.labels else np.full(len(self), np.nan)
+
     def labelled(self, output: str) -> Flags:
         """Which cases have a true outcome for this output."""
         if output not in self.labels:

@@ -1,7 +1,7 @@
 """Single values and single cases, as typed or given in Python."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from weakref import finalize
 
 import numpy as np
@@ -10,7 +10,7 @@ from hes.cases.cases import Cases
 from hes.cases.headings import match_headings
 from hes.cases.spelling import MisfitError, Spellings, listed, quoted
 from hes.errors import CaseError, did_you_mean
-from hes.language.tree import RuleBase, Value, Variable
+from hes.language.tree import RuleBase, Test, Value, Variable
 
 OTHER = "(another value)"  # Stands for any value that a list ending in `...` does not name.
 
@@ -59,6 +59,10 @@ def cases_from_values(base: RuleBase, rows: Sequence[Mapping[str, Value]]) -> Ca
     ends = np.array(bounds, dtype=np.float64).reshape(len(base.inputs), len(rows), 2)
     lows, highs = ends[..., 0].copy(), ends[..., 1].copy()
     return Cases(tuple(base.inputs), lows, highs if (lows < highs).any() else None)
+
+
+def cases_of_tests(base: RuleBase, tests: Iterable[Test]) -> Cases:
+    return cases_from_values(base, [dict(test.given) for test in tests])
 
 
 def given_values(base: RuleBase, cases: Cases, index: int) -> dict[str, Value]:

@@ -47,7 +47,7 @@ class GuardedFit:
             least = _CLOSEST_TEST * np.nanstd(cases.labels[name])
             self._expected.update(ends)
             self._brittle.update(test for test, (low, high) in ends.items() if high - low < least)
-            given = guards.cases_of_tests(program.base, ends)
+            given = guards.given_in_tests(program.base, ends)
             self._watches[name] = [_Watch(given, np.array(list(ends.values())).reshape(-1, 2).T)]
         self.dials = self._dials()
         self._keep_in_range(probes.likely(program.base, probes.made_up(program, cases), cases))
@@ -85,7 +85,7 @@ class GuardedFit:
         return tuned(Problem(self.program.base, self.dials, lessons))
 
     def _dials(self) -> Dials:
-        given = guards.cases_of_tests(self.program.base, self._brittle)
+        given = guards.given_in_tests(self.program.base, self._brittle)
         landmarks = {name: row[np.isfinite(row)].tolist() for name, row in zip(given.inputs, given.values, strict=True)}
         dials = dials_for(self.program, self.names, self.cases, landmarks)
         if len(dials.each) > MOST_DIALS:

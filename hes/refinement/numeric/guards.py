@@ -8,7 +8,7 @@ import numpy as np
 from hes.analysis.expectations import outcomes
 from hes.arrays import Flags, Floats
 from hes.cases.cases import Cases
-from hes.cases.values import cases_from_values
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import Verdict
 from hes.engine.graph import Tally
 from hes.engine.program import Program
@@ -18,8 +18,8 @@ from hes.refinement.numeric.dials import Dial, Dials, Stage, Vote, written
 from hes.refinement.numeric.probes import made_up, marks_on
 
 
-def cases_of_tests(base: RuleBase, positions: Iterable[int]) -> Cases:
-    return cases_from_values(base, [dict(base.tests[position].given) for position in positions])
+def given_in_tests(base: RuleBase, positions: Iterable[int]) -> Cases:
+    return cases_of_tests(base, (base.tests[position] for position in positions))
 
 
 def silent(program: Program, names: Sequence[str], cases: Cases) -> Flags:
@@ -66,7 +66,7 @@ def leaving_alone(dials: Dials, program: Program, names: Sequence[str], tests: C
     """Less every dial and conclusion that has a say in these tests."""
     if not tests:
         return dials
-    cases = cases_of_tests(program.base, tests)
+    cases = given_in_tests(program.base, tests)
 
     def working(rules: Program) -> Floats:
         sheet = rules.trace(cases)
