@@ -91,8 +91,7 @@ class _Inquiry:
         return Failure(self.test, self.expectation, self._reason(), scores, votes, self._missed(), self._unknown())
 
     def _bounds(self, condition: Condition) -> tuple[float, float]:
-        bounds = self.sheet.table[self.program.row(condition), :, 0]
-        return float(bounds[0]), float(bounds[-1])
+        return self.program.ends(self.sheet, condition)
 
     def _reason(self) -> str:
         if isinstance(self.answers, Estimates):

@@ -52,6 +52,11 @@ class Program:
             blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
         return {name: _joined([block[name] for block in blocks]) for name in self.base.outputs}
 
+    def ends(self, sheet: Sheet, part: Part, case: int = 0) -> tuple[float, float]:
+        """The bounds of one part in one case of a trace."""
+        bounds = sheet.table[self.row(part), :, case]
+        return float(bounds[0]), float(bounds[-1])
+
     def bounds(self, cases: Cases, parts: Iterable[Part]) -> Floats:
         """The lower and upper bounds of some parts of the base, shaped (part, bound, case)."""
         rows = [self.row(part) for part in parts]

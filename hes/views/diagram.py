@@ -153,8 +153,7 @@ class _Degrees(_Blank):
         return _graded(term, low, high)
 
     def _bounds(self, part: Part) -> tuple[float, float]:
-        bounds = self.sheet.table[self.program.row(part), :, 0]
-        return float(bounds[0]), float(bounds[-1])
+        return self.program.ends(self.sheet, part)
 
 
 class _Drawing:

@@ -30,8 +30,7 @@ class Trial(NamedTuple):
         return bool(self.sheet.table[self.rows[rule.name], -1, self.case] > 0)
 
     def bounds_of(self, number: str) -> tuple[float, float]:
-        bounds = self.sheet.table[self.program.row(self.program.graph.value_of(number)), :, self.case]
-        return float(bounds[0]), float(bounds[-1])
+        return self.program.ends(self.sheet, self.program.graph.value_of(number), self.case)
 
     def clear_answer(self, output: str) -> str | None:
         return clear_answer(self.sheet.answers[output], self.case)

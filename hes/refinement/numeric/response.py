@@ -6,10 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
+from hes.analysis.firings import formula_numbers
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.centroid import CutTables
 from hes.engine.estimate_steps import Estimations
-from hes.engine.graph import Link, formula_sources
+from hes.engine.graph import Link
 from hes.engine.inference import Inference
 from hes.engine.mamdani import Mamdani
 from hes.engine.program import Program
@@ -110,10 +111,7 @@ class Response:
 
     @cached_property
     def _numbers(self) -> Floats:
-        """The rows that the output's formulas read."""
-        inputs, formulas = formula_sources(self.program.base, self.output)
-        rows = [self.program.row(part) for part in (*map(self.program.graph.value_of, inputs), *formulas)]
-        return np.nan_to_num(self.sheet.table[rows, :1])
+        return np.nan_to_num(formula_numbers(self.program, self.sheet, self.output.name)[:, :1])
 
     @cached_property
     def _scratch(self) -> Sheet:
