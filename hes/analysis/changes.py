@@ -119,8 +119,7 @@ class _Versions:
 def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
     words = {("", fold(name)): name for name in (*base.variables, *base.concepts)}
     for name, variable in base.variables.items():
-        members = (*variable.values, *(term.name for term in variable.terms))
-        words.update({(fold(name), fold(member)): member for member in members})
+        words.update({(fold(name), fold(member)): member for member in variable.members})
     return words
 
 

@@ -28,7 +28,7 @@ _EVERYDAY = {loosely(word): value for word, value in {**DEGREES, **dict.fromkeys
 
 def is_declared(variable: Input, text: str) -> bool:
     """Whether the base itself gives this text a meaning, which then comes before any other."""
-    words = (*variable.values, *(term.name for term in variable.terms), *dict(variable.codes))
+    words = (*variable.members, *dict(variable.codes))
     return loosely(text) in map(loosely, words)
 
 

@@ -9,7 +9,7 @@ from hes.explanation.chain import Chain
 from hes.explanation.scoreboard import Scoreboard
 from hes.explanation.structure import Counterfactual, Obstacle, Reason, Ruling, WhyNot
 from hes.explanation.wording import degree_text, series
-from hes.explanation.working import Situation, output_choices
+from hes.explanation.working import Situation
 from hes.language.tree import RuleBase
 
 
@@ -20,11 +20,11 @@ def classes_named(base: RuleBase, text: str) -> dict[str, int]:
             loosely(each) for each in (value, f"{name}={value}", f"{name} = {value}", f"{name} is {value}")
         }
         for name, output in base.outputs.items()
-        for position, value in enumerate(output_choices(output))
+        for position, value in enumerate(output.members)
     }
     if found := dict(key for key, each in spellings.items() if loosely(text) in each):
         return found
-    classes = list(dict.fromkeys(value for output in base.outputs.values() for value in output_choices(output)))
+    classes = list(dict.fromkeys(value for output in base.outputs.values() for value in output.members))
     advice = did_you_mean(text, classes) or f" The classes are: {listed(classes)}."
     raise SettingError(f"There is no class {quoted(text)}.{advice}")
 

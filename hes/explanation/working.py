@@ -17,15 +17,10 @@ from hes.engine.graph import Given, Link, Part, Reading, Tally
 from hes.engine.program import Program
 from hes.engine.step import Sheet
 from hes.explanation.exclusions import Exclusions
-from hes.language.tree import Conclusion, Output, Rule
+from hes.language.tree import Conclusion, Rule
 from hes.network.network import Hybrid
 
 Shares = list[tuple[int, float]]  # Some operands of a node, each with its share of what the node passes down.
-
-
-def output_choices(output: Output) -> tuple[str, ...]:
-    """What rules may conclude of an output: its classes, or its terms."""
-    return output.values or tuple(term.name for term in output.terms)
 
 
 class Voter(NamedTuple):
@@ -71,7 +66,7 @@ class Circuit:
         return [self._voter(link.rule, link.conclusion, node) for link, node in zip(links, nodes, strict=True)]
 
     def _voter(self, rule: Rule | None, conclusion: Conclusion, node: int | None) -> Voter:
-        return Voter(rule, conclusion, output_choices(self.base.outputs[conclusion.name]).index(conclusion.value), node)
+        return Voter(rule, conclusion, self.base.outputs[conclusion.name].members.index(conclusion.value), node)
 
 
 class Working:

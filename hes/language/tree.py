@@ -79,6 +79,11 @@ class Variable(Commented):
         """The values that rules can see."""
         return (self.usual if self.clamped else self.range) or (-inf, inf)
 
+    @property
+    def members(self) -> tuple[str, ...]:
+        """What may follow its `IS`: a category's values, or the names of a number's terms."""
+        return *self.values, *(term.name for term in self.terms)
+
     def term(self, name: str) -> Term:
         return next(term for term in self.terms if term.name == name)
 

@@ -65,8 +65,7 @@ def _declarations(base: RuleBase, cases: Cases) -> RuleBase:
 
 
 def _without_terms(variable: Input) -> Input:
-    named = {variable.blank, *(value for _, value in variable.codes)}
-    return replace(variable, terms=tuple(term for term in variable.terms if term.name in named))
+    return replace(variable, terms=tuple(term for term in variable.terms if term.name in variable.stand_ins))
 
 
 def _sample(base: RuleBase, labels: Ints, random: np.random.Generator) -> Ints:

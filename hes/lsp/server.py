@@ -89,14 +89,13 @@ def _diagnostic(ls: RulesServer, document: Document, finding: Finding) -> lsp.Di
         place = place._replace(end_line=place.line, end_column=len(document.lines[place.line - 1]) + 1)
     example = finding.example_text(document.reading.base)
     message = "\n".join(filter(None, [finding.message, example and f"Example: {example}", finding.remedy]))
-    is_spare = finding.kind.startswith("unused") and finding.severity == "note"
     return lsp.Diagnostic(
         ls.range(document, place),
         message,
-        lsp.DiagnosticSeverity.Hint if is_spare else _SEVERITIES[finding.severity],
+        lsp.DiagnosticSeverity.Hint if finding.is_spare else _SEVERITIES[finding.severity],
         code=finding.kind,
         source="hes",
-        tags=[lsp.DiagnosticTag.Unnecessary] if is_spare else None,
+        tags=[lsp.DiagnosticTag.Unnecessary] if finding.is_spare else None,
     )
 
 

@@ -15,7 +15,6 @@ from hes.engine.estimates import Estimates
 from hes.engine.graph import Link, Part, Reading
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.wording import degree_text, estimate_text, fixed, interval_text, value_text
-from hes.explanation.working import output_choices
 from hes.language.conditions import And, AtLeast, Condition, HasTerm, Holds, Junction, Leaf, Not, names_in
 from hes.language.printer import print_condition, print_formula, print_number, print_term
 from hes.language.source import fold
@@ -70,7 +69,7 @@ def diagram_of(hybrid: Hybrid, conclusion: str | None = None, case: Cases | None
 
 
 def _target(base: RuleBase, wanted: str) -> Target:
-    classes = [(name, value) for name, output in base.outputs.items() for value in output_choices(output)]
+    classes = [(name, value) for name, output in base.outputs.items() for value in output.members]
     targets: dict[str, Target] = {name: (name, None) for name in (*base.outputs, *base.concepts)}
     targets |= {f"{name}{link}{value}": (name, value) for name, value in classes for link in ("=", " = ", " IS ")}
     found = [target for text, target in targets.items() if fold(text) == fold(wanted)]
@@ -209,7 +208,7 @@ class _Drawing:
         if box.kind == "derived":
             self._feed(names_in(self.base.derived[name].formula), box)
         elif box.kind == "output":
-            for each in output_choices(self.base.outputs[name]):
+            for each in self.base.outputs[name].members:
                 self._arrow(self._target_box((name, each)), box)
         else:
             terms = self.base.outputs[name].terms if value else ()

@@ -49,7 +49,7 @@ def _show(finding: Finding, file: str, base: RuleBase) -> None:
 def _gathered(findings: list[Finding]) -> Iterator[Finding]:
     spare: dict[str, list[Finding]] = defaultdict(list)
     for finding in findings:
-        if finding.kind.startswith("unused ") and finding.severity == "note":
+        if finding.is_spare:
             spare[finding.kind].append(finding)
         else:
             yield finding

@@ -24,6 +24,11 @@ class Finding:
     remedy: str
     example: Mapping[str, Value] | None = None  # A case that shows it. Inputs left out are unknown.
 
+    @property
+    def is_spare(self) -> bool:
+        """Whether it is only about a declaration that nothing uses."""
+        return self.kind.startswith("unused ") and self.severity == "note"
+
     def example_text(self, base: RuleBase) -> str:
         """The example as it could stand after a test's GIVEN."""
         given = (self.example or {}).items()

@@ -9,7 +9,6 @@ from hes.cli.consultation.dialogue import Dialogue
 from hes.cli.consultation.doors import TextDoor
 from hes.cli.consultation.prompts import COMMANDS, choices
 from hes.explanation.layout import Line
-from hes.explanation.working import output_choices
 from hes.views.explanation import show_lines
 from hes.views.text import printable
 
@@ -21,7 +20,7 @@ class TerminalDoor(TextDoor):
         base = dialogue.state.base
         self._commands = [
             *(usage.removesuffix("FILE") for usage in COMMANDS if "NAME" not in usage and "CLASS" not in usage),
-            *(f"why not {value}" for output in base.outputs.values() for value in output_choices(output)),
+            *(f"why not {value}" for output in base.outputs.values() for value in output.members),
             *(f"{verb} {name} = " for verb in ("what if", "change") for name in base.inputs),
         ]
         welcome = "Tab completes an answer. Type why to ask why, back to undo, and help for more."

@@ -37,11 +37,7 @@ def _declared(name: str, known: Iterable[str], noun: str) -> str:
 
 def _term(base: RuleBase, text: str) -> Cut:
     variables = (*base.inputs.values(), *base.derived.values())
-    cuts = {
-        f"{each.name}.{term}": Cut("set", each.name, term)
-        for each in variables
-        for term in (*each.values, *(term.name for term in each.terms))
-    }
+    cuts = {f"{each.name}.{term}": Cut("set", each.name, term) for each in variables for term in each.members}
     if "." not in text:
         raise SettingError(f"Name the term to drop with its input, as in {next(iter(cuts), 'age.old')}, not {text!r}.")
     return cuts[_declared(text, cuts, "term")]
