@@ -84,9 +84,8 @@ class Scoreboard:
 
     def summary(self, reasons: Sequence[Reason], rulings: Sequence[Ruling]) -> list[str]:
         sentences = []
-        if len(self._standing) < 2 or self.scores[self.ranking[0]] < max(
-            self.scores
-        ):  # Decisive rules made a difference.
+        is_overruled = self.scores[self.ranking[0]] < max(self.scores)
+        if len(self._standing) < 2 or is_overruled:
             sentences = [each.text for each in rulings if each.status in ("applies", "conflicts")]
         if len(self._standing) < 2:
             if self._standing and self.ruled_out and self.answers.proved[0]:

@@ -11,7 +11,7 @@ from hes.language.words import print_number
 
 
 def series(words: Iterable[str], last: str = "and", most: int = 8) -> str:
-    """ "a, b and c"."""
+    """`a, b and c`."""
     words = list(words)
     if len(words) > most:
         words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]

@@ -93,8 +93,8 @@ def print_conclusion(conclusion: Conclusion) -> str:
     return text if conclusion.weight == 1 else f"{text} WITH {print_number(conclusion.weight)}"
 
 
-def print_term(term: Term, name_width: int = 0) -> str:
-    return unbroken(_term_phrase(term, name_width))
+def print_term(term: Term) -> str:
+    return unbroken(_term_phrase(term, name_width=0))
 
 
 def _term_phrase(term: Term, name_width: int) -> str:
