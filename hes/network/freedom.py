@@ -25,8 +25,7 @@ class Freedom:
                 waiting += (found := [name for name in names_in(source) if name not in names and name not in outputs])
                 names.update(found)
         for name, variable in base.inputs.items():
-            words = [variable.blank, variable.only_if and variable.only_if.otherwise, *dict(variable.codes).values()]
-            terms.update((name, word) for word in words if isinstance(word, str))
+            terms.update((name, word) for word in variable.stand_ins if isinstance(word, str))
         self.fixed_terms = frozenset(terms)
         names |= needed_by(base, [base.rules[name].condition for name in resting]) & base.concepts.keys()
         self.fixed_concepts = locked.concepts | (names & base.concepts.keys())

@@ -29,9 +29,6 @@ class Trust:
     unit_pull: float  # On the direct votes of concepts and of their rules.
 
 
-AS_WRITTEN = Trust(1.0, 1.0, 1.0, 1.0, 1.0)
-
-
 class Wiring:
     """A network in the making, for the outputs that `freedom` names. Other outputs keep their rules as they are."""
 
@@ -118,8 +115,7 @@ class Wiring:
 
 def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
     """A trained wiring as the language can write it: weights from 0 to 1, and no faint connection or idle new term."""
-    conclusions = [each for rule in wiring.rules.values() for each in rule.conclusions]
-    conclusions += [default.conclusion for default in wiring.defaults]
+    conclusions = [*wiring.conclusions, *(default.conclusion for default in wiring.defaults)]
     largest = dict.fromkeys(wiring.outputs, 1.0)
     for each in conclusions:
         if each.value is not None:

@@ -19,10 +19,7 @@ def calibrated(rules: RuleBase, cases: Cases) -> RuleBase:
 
 
 def with_calibration(rules: RuleBase, scales: Mapping[str, float | None]) -> RuleBase:
-    return rules.with_statements(
-        replace(each, calibration=scales[each.name]) if isinstance(each, Output) and each.name in scales else each
-        for each in rules.statements
-    )
+    return rules.with_each(Output, lambda each: replace(each, calibration=scales.get(each.name, each.calibration)))
 
 
 def _best_scale(answers: Answers, cases: Cases) -> float:

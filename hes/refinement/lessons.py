@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
-from hes.cases.values import cases_from_values
+from hes.cases.cases import Cases, joined_inputs
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import Answers
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
@@ -40,9 +40,9 @@ def lessons_from(program: Program, rehearsal: Rehearsal, rng: np.random.Generato
         for each in test.expectations
         if each.name == output and each.value is not None
     ]
-    tests = cases_from_values(base, [dict(base.tests[position].given) for position, _ in expected])
+    tests = cases_of_tests(base, [base.tests[position] for position, _ in expected])
     blended = blends(base, real, max(ROWS - len(real), 0), rng)
-    cases = _joined([real, blended, tests])
+    cases = joined_inputs([real, blended, tests])
     answers = program.run(cases)
     shares = teacher.chances(cases, answers) ** rehearsal.sharpness()
     shares /= np.maximum(shares.sum(axis=0), 1e-300)
@@ -66,9 +66,3 @@ def blends(base: RuleBase, cases: Cases, count: int, rng: np.random.Generator) -
     mixed = np.where(is_number & ~np.isnan(between), between, swapped)
     strays = np.take_along_axis(values, rng.integers(len(cases), size=first.shape), axis=1)
     return Cases(cases.inputs, np.where(rng.random(first.shape) < STRAY, strays, mixed))
-
-
-def _joined(parts: list[Cases]) -> Cases:
-    in_words = any(each.highs is not None for each in parts)
-    highs = np.hstack([each.values if each.highs is None else each.highs for each in parts]) if in_words else None
-    return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)

@@ -89,9 +89,7 @@ def with_named_rules(base: RuleBase, before: RuleBase, cases: Cases) -> RuleBase
         name = rule.name if rule.conclusions[0].value is None else tidy_name(_shortened(_words(rule.condition)), taken)
         taken.append(name)
         renamed[rule.name] = replace(rule, name=name, because=_support(base, rule, row > 0.5, cases))
-    return base.with_statements(
-        renamed.get(each.name, each) if isinstance(each, Rule) else each for each in base.statements
-    )
+    return base.with_each(Rule, lambda rule: renamed.get(rule.name, rule))
 
 
 def _support(base: RuleBase, rule: Rule, holds: np.typing.NDArray[np.bool_], cases: Cases) -> str:
@@ -111,9 +109,7 @@ def _rewriting(base: RuleBase, rules: Collection[str], change: Callable[[Conditi
         condition = rewritten(rule.condition, change)
         return rule if condition == rule.condition else replace(rule, condition=condition)
 
-    return base.with_statements(
-        rewrite(each) if isinstance(each, Rule) and each.name in rules else each for each in base.statements
-    )
+    return base.with_each(Rule, lambda rule: rewrite(rule) if rule.name in rules else rule)
 
 
 def _words(condition: Condition) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from hes.analysis.changes import Change, changed_statement, changes_between, grouped
+from hes.analysis.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
 from hes.analysis.comparison import SharedRows
 from hes.analysis.effects import Results, Side, cases_for, results_of
 from hes.cases.cases import Cases
@@ -44,7 +44,7 @@ class Review:
         self._sides = Side(new, rows.new), Side(old, rows.old)
         proposed = grouped(changes_between(old, new, rows.new, rows.old))
         # A proposed calibration is no question for the expert: it is fitted afresh to what is accepted.
-        asked = [group for group in proposed if group[0].kind != "calibration changed" or not group[0].after]
+        asked = [group for group in proposed if not is_new_calibration(group[0])]
         self.groups = dict(enumerate(asked, 1))
         self.decisions: dict[int, Decision] = {}
 

@@ -12,7 +12,7 @@ from hes.analysis.estimate_errors import Errors
 from hes.counting import counted
 from hes.language.printer import quoted
 from hes.language.tree import Value
-from hes.views.figures import amount
+from hes.views.figures import amount, percent
 from hes.views.terminal import table
 
 if TYPE_CHECKING:
@@ -94,7 +94,7 @@ def show_comparison(console: Console, comparison: "Comparison", count: int) -> N
     fixed, broken = (sum(case.effect == word for case in changed) for word in ("fixed", "broken"))
     if comparison.accuracy_before is not None and comparison.accuracy_after is not None:
         console.print(
-            f"Accuracy on these cases: {comparison.accuracy_before:.1%} → {comparison.accuracy_after:.1%} "
+            f"Accuracy on these cases: {percent(comparison.accuracy_before)} → {percent(comparison.accuracy_after)} "
             f"({fixed:,} fixed, {broken:,} broken)."
         )
     if comparison.errors_before and comparison.errors_after:

@@ -11,6 +11,7 @@ from hes.analysis.effects import Result, Results
 from hes.errors import HesError
 from hes.refinement.review import Decision, Review, offered_text
 from hes.views.changes import mean_error, show_group
+from hes.views.figures import percent
 from hes.views.terminal import table
 from hes.views.text import printable
 
@@ -119,7 +120,7 @@ def _measure(result: Result) -> str:
 def _figure(result: Result | None) -> str:
     if result is None:
         return ""
-    return mean_error(result.estimate_errors) if result.accuracy is None else f"{result.accuracy:.1%}"
+    return mean_error(result.estimate_errors) if result.accuracy is None else percent(result.accuracy)
 
 
 def _is_worse(result: Result, old: Result) -> bool:

@@ -17,7 +17,7 @@ from hes.network.freedom import Freedom
 from hes.network.network import Network
 from hes.network.targets import Targets
 from hes.network.training import HAND_SET
-from hes.network.wiring import AS_WRITTEN, Wiring
+from hes.network.wiring import Wiring
 from tests.strategies import given_values, rule_bases
 
 
@@ -34,7 +34,7 @@ def untrained(tree, data, trust):
 
 @given(rule_bases(), st.data())
 def test_an_untrained_network_at_the_rules_own_weights_equals_the_rules(tree, data):
-    tuner, cases, answers = untrained(tree, data, AS_WRITTEN)
+    tuner, cases, answers = untrained(tree, data, replace(HAND_SET, importance=1.0))
     scores = Network(tuner.written(tuner.values(tuner.start()))).scores(cases, answers)
     for name, each in answers.items():
         assert scores[name] == pytest.approx(each.scores, abs=1e-9)

@@ -10,6 +10,7 @@ from hes.cli.options import guard_output
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.errors import SettingError
+from hes.views.figures import percent
 
 if TYPE_CHECKING:
     from collections.abc import Iterable
@@ -79,7 +80,7 @@ def _show_estimate(answers: "Iterable[tuple[str, str]]") -> None:
     made = table("class", ">images", ">right", title="On images left out of the fit")
     rows = [(label, [pair for pair in pairs if pair[0] == label]) for label in sorted({truth for truth, _ in pairs})]
     for label, own in (*rows, ("all", pairs)):
-        made.add_row(label, f"{len(own):,}", f"{sum(truth == answer for truth, answer in own) / len(own):.1%}")
+        made.add_row(label, f"{len(own):,}", percent(sum(truth == answer for truth, answer in own) / len(own)))
     console().print(made)
 
 
