@@ -18,6 +18,7 @@ from hes.language.source import fold
 from hes.language.tree import Input
 from hes.language.words import print_number
 
+_FEW_ONES = 20
 _MOST_STRAYS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _PADDED = re.compile(r"0\d+")
@@ -76,7 +77,11 @@ class Survey:
             words = {re.sub(r"^([01])[.,]0{1,2}$", r"\1", fold(text)) for text in texts}
             return words <= YES | NO and words not in ({"t", "n"}, {"y", "f"})
 
-        return fits(self.sample) and fits(self.texts)
+        if not (fits(self.sample) and fits(self.texts)):
+            return False
+        # A 1 that is this rare among zeros may well be a count, of which a 2 has not yet been seen.
+        ones = sum(count for text, count in self.texts.items() if text.startswith("1"))
+        return not 0 < ones < min(_FEW_ONES, self.texts.total() / 50)
 
     @cached_property
     def is_tick_box(self) -> bool:

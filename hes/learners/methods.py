@@ -10,7 +10,7 @@ from hes.cases.drafting import draft_base
 from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
 from hes.errors import SettingError, did_you_mean
-from hes.language.tree import RuleBase
+from hes.language.tree import Input, RuleBase
 from hes.learners.boxes import learn_boxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
@@ -37,9 +37,10 @@ class Table(NamedTuple):
         """The draft has no terms: each fit draws its own from the rows that it is given."""
         table = open_table(source, sheet=sheet)
         draft = draft_base(table, target, group=group, ignore=ignore, terms=False, skip_bad=skip_bad)
+        base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]
-        read = read_cases(table, draft.base, labels=True, group=group, skip_bad=skip_bad)
-        return cls(Hybrid(draft.base), read, [*notes, *draft.notes])
+        read = read_cases(table, base, labels=True, group=group, skip_bad=skip_bad)
+        return cls(Hybrid(base), read, [*notes, *draft.notes])
 
 
 def learn_rules(
@@ -67,3 +68,8 @@ def learn_rules(
 
 def _fit_by(learner: Learner, start: Hybrid, cases: Cases, *_: object) -> Fitted:
     return Fitted(train(Hybrid(learner(start.rules, cases), seen=start.seen), cases, FITTED), [], [])
+
+
+def _open_to_others(variable: Input) -> Input:
+    """A sample cannot show that a list of values is complete, and nobody completes it before the rules are used."""
+    return replace(variable, allows_others=True) if len(variable.values) > 2 else variable

@@ -10,7 +10,7 @@ from deap import tools
 
 from hes.cases.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import Condition, Holds, Junction, at_least, names_in, needed, negated
+from hes.language.conditions import Condition, Holds, Junction, Not, at_least, names_in, needed, negated
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
 from hes.refinement.genes import Chance, Gene, Genome, Landscape
@@ -91,8 +91,14 @@ class Search:
         return Discovery(self.conditions(population[0].genome), -math.log(history[-1].best), history)
 
     def conditions(self, genome: Genome) -> list[Condition]:
-        members = [(gene, tuple(self.tests[member] for member in gene.members)) for gene in genome]
-        return [at_least(count, tests) for gene, tests in members for count in gene.counts]
+        """A concept and its opposite sort the cases alike, so each is put the way that needs fewer `NOT`s."""
+        found = []
+        for gene in genome:
+            tests, counts = tuple(self.tests[member] for member in gene.members), gene.counts
+            if 2 * sum(isinstance(test, Not) for test in tests) > len(tests):
+                tests, counts = tuple(map(negated, tests)), tuple(len(tests) + 1 - count for count in counts)
+            found += [at_least(count, tests) for count in counts]
+        return found
 
     def individual(self, genome: Genome) -> Individual:
         return Individual(genome, Fitness((math.exp(-self.landscape.length(genome) / len(self.landscape.labels)),)))

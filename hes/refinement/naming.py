@@ -57,11 +57,13 @@ def concept_candidates(
 ) -> tuple[list[Condition], int]:
     """Parts of these rules that could be concepts, and how many of the first deserve to be.
 
-    A part does if it is used twice, or if it is one of the `proven` concepts of the genetic search.
+    A part does if it is used twice and has three tests or more, or if the genetic search has `proven` it.
     """
     wholes = [base.rules[name].condition for name in rules]
     uses = Counter(part for whole in wholes for part in walk(whole) if isinstance(part, Junction))
-    deserving: list[Condition] = [part for part, count in uses.most_common() if count > 1 or part in proven]
+    deserving: list[Condition] = [
+        part for part, count in uses.most_common() if part in proven or (count > 1 and len(tree.leaves(part)) > 2)
+    ]
     others = [part for part in (*uses, *wholes) if not isinstance(part, Holds)]
     return list(dict.fromkeys([*deserving, *others])), len(deserving)
 

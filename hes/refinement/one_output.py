@@ -112,7 +112,7 @@ class OutputRefinement:
         for _ in range(3):
             translation = Translation(self.found, self.freedom, lessons, invented, self.limits)
             drafts = translation.drafts()
-            best = drafts[-1] if self.is_blank else trimmed(translation, drafts[-1], self.truth)
+            best = trimmed(translation, drafts[-1], self.truth)
             rules = self._finished(without_redundant_concepts(translation, best), translation, lessons)
             if not (broken := {test for test, _ in needed - passing(Program(rules))} if needed else set()):
                 yield rules

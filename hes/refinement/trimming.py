@@ -14,6 +14,7 @@ from hes.refinement.translation import Translation
 from hes.refinement.votes import Fit
 
 WORTH = 0.0006  # The share of the lessons that a new condition must put right,
+LEARNED_WORTH = 0.0001  # or one where there were no rules to keep,
 EXPERT_WORTH = 0.003  # and a change to one of the expert's rules.
 _SAME = 0.002  # The share of the lessons that may change their answer when a redundant concept goes.
 
@@ -56,7 +57,8 @@ def _undone(translation: Translation, draft: Draft, name: str) -> Iterator[tuple
     """The draft with this rule as the expert had it, if it differs, and what the difference must be worth."""
     original, present = translation.degrees.conditions.get(name), draft.conditions.get(name)
     if original is None and present is not None:
-        yield draft.reworded({name: None}), WORTH * len(leaves(present))
+        worth = WORTH if translation.degrees.conditions else LEARNED_WORTH
+        yield draft.reworded({name: None}), worth * len(leaves(present))
     elif original is not None and original != present:
         # Rules that no vote leads to come back too, in case this one needs their concept. `connected` drops the rest.
         lost = {each: was for each, was in translation.degrees.conditions.items() if each not in draft.conditions}
