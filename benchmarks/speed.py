@@ -199,16 +199,14 @@ def cluster(folder: Path) -> Iterator[Row]:
 
     files = workload.saved_rules(folder, USUAL_RULES), workload.saved_cases(folder, 1_000)
     refinement = partial(command, "refine", *files, "-o", folder / "new.rules", "--force")
-    alone = refinement()[1]
+    # Before the cluster starts, since Dask puts settings for its workers into this process's environment.
+    alone, walls = refinement()[1], {"--jobs 2": refinement("--jobs", 2)[1]}
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler) as workers:
-        for name, flags in (
-            ("--jobs 2", ("--jobs", 2)),
-            ("2 Dask workers", ("--scheduler", workers.scheduler_address)),
-        ):
-            wall = refinement(*flags)[1]
-            work = f"hes refine, 1,000 cases, {name}, wall time"
-            yield Row(work, f"{wall:.1f} s", f"one core {alone:.1f} s", f"{alone / wall:.1f}× faster")
+        walls["2 Dask workers"] = refinement("--scheduler", workers.scheduler_address)[1]
+    for name, wall in walls.items():
+        work = f"hes refine, 1,000 cases, {name}, wall time"
+        yield Row(work, f"{wall:.1f} s", f"one core {alone:.1f} s", f"{alone / wall:.1f}× faster")
 
 
 def _at_size(name: str, cases: int, rules: int) -> float:

@@ -1,6 +1,9 @@
 """Running tasks: through joblib on this machine's cores, or on a Dask cluster."""
 
+import ctypes
 import logging
+import os
+import platform
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -17,6 +20,7 @@ Task = tuple[Callable[..., Any], tuple[Any, ...]]
 
 _SECONDS_TO_ANSWER = 3
 _SECONDS_FOR_A_WORKER = 10
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As in glibc's malloc.h.
 
 
 def run_all(tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None) -> Iterator[Any]:
@@ -38,9 +42,26 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Any]:
     with _cluster(address) as client:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            futures = [client.submit(partial(work, *arguments), pure=False) for work, arguments in tasks]
+            futures = [
+                client.submit(partial(_keeping_memory, work, *arguments), pure=False) for work, arguments in tasks
+            ]
         for future in futures:
             yield future.result()
+
+
+def _keeping_memory(work: Callable[..., Any], *arguments: Any) -> Any:
+    """Dask has glibc give freed memory back at once. A fit would then spend most of its time asking for it again."""
+    trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
+    if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
+        return work(*arguments)
+    mallopt = ctypes.CDLL(None).mallopt
+    mallopt(_TRIM_THRESHOLD, 2**28)
+    mallopt(_MMAP_THRESHOLD, 2**25)
+    try:
+        return work(*arguments)
+    finally:
+        mallopt(_TRIM_THRESHOLD, int(trim))
+        mallopt(_MMAP_THRESHOLD, 2**17)
 
 
 @contextmanager
