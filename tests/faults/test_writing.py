@@ -75,6 +75,7 @@ def test_what_is_read_only_stays_as_it_is(process, contents, folder, locked):
 import os
 from hes.cli import main
 from hes.language.parser import read_rules
+import hes.language.printer
 from hes.cli.commands import fmt
 read_rules("base.rules")
 if os.geteuid() == 0:
