@@ -9,11 +9,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.common import seconds, show
+from benchmarks.common import HEART, seconds, show
 from hes.cases.reader import read_cases
 from hes.language.parser import parse_rules
 
-HEART = Path(__file__).parents[1] / "knowledge" / "heart"
 MILLION = 1_000_000
 # Polars reads the cases, and writes them with added columns that are copies of one case's answers.
 POLARS_ALONE = """

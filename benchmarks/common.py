@@ -11,6 +11,7 @@ import hes
 from hes.arrays import Ints
 from hes.views.terminal import console, table
 
+HEART = Path(__file__).parents[1] / "knowledge" / "heart"
 SHARED = Path(os.environ.get("HES_SHARED", Path(__file__).parents[2] / "shared"))
 
 

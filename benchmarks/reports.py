@@ -8,12 +8,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import SHARED, seconds, show
+from benchmarks.common import HEART, SHARED, seconds, show
 from hes.cases.reader import read_cases
 from hes.knowledge_base import KnowledgeBase
 from hes.network.training import train
-
-HEART = Path(__file__).parents[1] / "knowledge" / "heart"
 
 
 def hes(*arguments: object) -> float:

@@ -21,8 +21,8 @@ import numpy as np
 import polars as pl
 
 import hes
-from benchmarks.case_files import HEART, MILLION, POLARS_ALONE, process
-from benchmarks.common import seconds, show
+from benchmarks.case_files import MILLION, POLARS_ALONE, process
+from benchmarks.common import HEART, seconds, show
 from benchmarks.exchange import PEER, peer
 from benchmarks.peers import workload
 

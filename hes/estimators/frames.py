@@ -20,12 +20,12 @@ from hes.cases.convert import convert
 from hes.cases.frames import from_frame
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted
-from hes.errors import HesError
+from hes.errors import HesError, check_count
 from hes.language.names import tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase
 from hes.language.words import is_plain
-from hes.learners.checks import UnfitCasesError, check_count
+from hes.learners.checks import UnfitCasesError
 
 Labels = NDArray[Any]
 _ANY_NUMBER = Spellings(Input("number"))

@@ -12,10 +12,10 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.counting import counted
-from hes.errors import SettingError
+from hes.errors import SettingError, check_count
 from hes.language.names import tidy_name
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
-from hes.learners.checks import check_count, check_two_classes, labelled_cases, sole_output
+from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.minmax.edges import Cut, Degrees, Wording, edge_degrees, possible_cuts, with_terms
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
 from hes.learners.minmax.votes import Candidates, Election, Tally

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from numbers import Integral, Real
+from numbers import Real
 
 import numpy as np
 
@@ -19,11 +19,6 @@ class UnfitCasesError(CaseError, ValueError):
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise SettingError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
-
-
-def check_count(name: str, value: object, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
 
 
 def check_number(name: str, value: object, above: float, at_most: float = math.inf) -> None:

@@ -13,8 +13,8 @@ from hes.analysis.folds import folds
 from hes.analysis.statistics import wilson_interval
 from hes.arrays import Ints
 from hes.cases.cases import Cases
-from hes.errors import CaseError, HesError, SettingError
-from hes.learners.checks import check_choice, check_count, check_two_classes, labelled_cases
+from hes.errors import CaseError, HesError, SettingError, check_count
+from hes.learners.checks import check_choice, check_two_classes, labelled_cases
 from hes.learners.contenders import METHODS, Model, Question
 from hes.learners.targets import chosen_output
 from hes.network.network import Hybrid

@@ -8,8 +8,9 @@ from scipy.special import softmax
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
+from hes.errors import check_count
 from hes.language.tree import RuleBase
-from hes.learners.checks import check_choice, check_count, check_number, check_two_classes, labelled_cases, sole_output
+from hes.learners.checks import check_choice, check_number, check_two_classes, labelled_cases, sole_output
 from hes.learners.search import NeighbourSearch
 from hes.learners.space import TIE, Space, blocks, extent, scaled, with_winners
 

@@ -44,14 +44,18 @@ class Network(Compilable):
         return self.program.trace(cases, {name: answers[name].proved_class() for name in self.program.tested_outputs})
 
     def scores(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
-        program = self.program
-        proved = {name: answers[name].proved_class() for name in program.tested_outputs}
-        scores = {name: np.empty_like(answers[name].scores) for name in self.wiring.outputs}
-        for which, block in program.blocks(cases):
-            sheet = program.trace(block, {name: classes[which] for name, classes in proved.items()})
-            for name, table in scores.items():
-                table[:, which] = sheet.scores(name)
-        return scores
+        return scores_of(self.program, cases, answers)
+
+
+def scores_of(program: Program, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
+    """A network's scores for each output. `answers` are the rules' own, for tests of an output."""
+    proved = {name: answers[name].proved_class() for name in program.tested_outputs}
+    scores = {name: np.empty_like(answers[name].scores) for name in program.base.outputs}
+    for which, block in program.blocks(cases):
+        sheet = program.trace(block, {name: classes[which] for name, classes in proved.items()})
+        for name, table in scores.items():
+            table[:, which] = sheet.scores(name)
+    return scores
 
 
 @dataclass(frozen=True, eq=False)

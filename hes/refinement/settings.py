@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
-from hes.errors import SettingError, did_you_mean
+from hes.errors import SettingError, check_count, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,13 @@ class Settings:
         return cls(**{name: value for name, value in given.items() if value is not None})
 
     def __post_init__(self) -> None:
-        _check_count("seed", self.seed, 0)
+        check_count("seed", self.seed, 0)
         if self.generations is not None:
-            _check_count("generations", self.generations, 0)
+            check_count("generations", self.generations, 0)
         if self.jobs != -1:
-            _check_count("jobs", self.jobs, 1)
+            check_count("jobs", self.jobs, 1)
         if self.max_rules is not None:
-            _check_count("max_rules", self.max_rules, 1)
+            check_count("max_rules", self.max_rules, 1)
         if self.concepts is not None:
             object.__setattr__(self, "concepts", concept_range(self.concepts))
 
@@ -50,8 +50,3 @@ def concept_range(given: object) -> tuple[int, int]:
         if 0 <= least <= most:
             return least, most
     raise SettingError(f"concepts must be the least and the greatest number, such as 2..5, not {given!r}.")
-
-
-def _check_count(name: str, value: object, least: int) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise SettingError(f"{name} must be a whole number, {least} or more, not {value!r}.")

@@ -1,6 +1,7 @@
 """The network that the rules are translated from. It starts from the expert's rules, with room to depart from them."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
 from itertools import combinations
 
 import numpy as np
@@ -14,6 +15,7 @@ from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, n
 from hes.language.tree import LogicChoice, Rule, RuleBase
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
+from hes.network.network import scores_of
 from hes.network.targets import Targets
 from hes.network.training import HAND_SET
 from hes.network.wiring import Wiring
@@ -65,15 +67,9 @@ class Teacher:
 
     def chances(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
         """Each class's probability, for any cases. `answers` are the rules' own."""
-        program, parameters = self.tuner.program, self.tuner.parameters(self.setting)
-        program.parameters, start = parameters, program.parameters
-        proved = {name: answers[name].proved_class() for name in program.tested_outputs}
-        blocks = [
-            program.trace(block, {name: each[which] for name, each in proved.items()}).scores(self.output)
-            for which, block in program.blocks(cases)
-        ]
-        program.parameters = start
-        logits = self.tuner.scale(self.setting, self.output) * np.hstack(blocks)
+        trained = copy(self.tuner.program)
+        trained.parameters = self.tuner.parameters(self.setting)
+        logits = self.tuner.scale(self.setting, self.output) * scores_of(trained, cases, answers)[self.output]
         return softmax(logits, answers[self.output].ruled_out)
 
     def unseen_logits(self, folds: Sequence[Ints]) -> Floats:
@@ -113,7 +109,7 @@ class Teacher:
 def _spare_units(
     found: Candidates, declared: RuleBase, cases: Cases, targets: Targets, rng: np.random.Generator
 ) -> list[Condition]:
-    """Conjunctions of two or three tests that some case meets, favouring tests that tell the classes apart."""
+    """Conjunctions of two to four tests that some case meets, favouring tests that tell the classes apart."""
     # The expert's terms move in training. Units without them need working out only once.
     moving = {HasTerm(name, term.name) for name, each in declared.variables.items() for term in each.terms}
     tests = [*(each for each in found.plain if each not in moving), *found.bends, *map(negated, found.bends)]

@@ -12,9 +12,8 @@ import networkx as nx
 import numpy as np
 
 from hes.arrays import Flags, Ints
-from hes.errors import CaseError, FileError, SettingError
+from hes.errors import CaseError, FileError, SettingError, check_count
 from hes.files import PathLike
-from hes.learners.checks import check_count
 from hes.learners.images.backbone import Backbone, Features, Pixels
 from hes.learners.images.pictures import altered, read_picture
 

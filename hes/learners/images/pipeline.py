@@ -11,9 +11,9 @@ import numpy as np
 from hes.analysis.folds import folds
 from hes.arrays import Floats
 from hes.cases.cases import Cases
-from hes.errors import NetworkError, SettingError
+from hes.errors import NetworkError, SettingError, check_count
 from hes.files import PathLike, read_bytes, write_text
-from hes.learners.checks import UnfitCasesError, check_count
+from hes.learners.checks import UnfitCasesError
 from hes.learners.images.backbone import Backbone, Features, PretrainedBackbone
 from hes.learners.images.features import ImageFeatures, extract_features, find_images
 from hes.learners.images.reduction import Reduction, fit_reduction

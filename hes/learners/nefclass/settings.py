@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from hes.errors import SettingError
-from hes.learners.checks import check_choice, check_count, check_number
+from hes.errors import SettingError, check_count
+from hes.learners.checks import check_choice, check_number
 
 CONSTRAINTS = ("keep_order", "must_overlap", "symmetric", "sum_to_one")
 MOST_SETS = 25
