@@ -14,7 +14,7 @@ from hes.language.faults import split_lines
 from hes.language.settings import WEIGHTED_METHODS
 from hes.language.tree import Output, Term
 
-_METHODS = {
+METHODS = {
     "Centroid": "centroid",
     "Bisector": "bisector",
     "MeanOfMaximum": "mean_of_maxima",
@@ -76,7 +76,7 @@ def _variable_key(variable: Declared, key: str, value: str, line: int) -> None:
             variable.aggregation = looked_up(value or "none", SUMS | _NONE, "an aggregation", line)
         case "defuzzifier", True:
             method, *details = value.split() or ["none"]
-            variable.method = looked_up(method, _METHODS, "a defuzzifier", line)
+            variable.method = looked_up(method, METHODS, "a defuzzifier", line)
             variable.needs_formulas = details == ["TakagiSugeno"]
         case "default", True:
             variable.otherwise = None if isnan(number := read_number(value, line)) else number
@@ -142,7 +142,7 @@ def _lines(plain: Plain) -> Iterator[str]:
             method, aggregation = variable.settings.method, variable.settings.aggregation
             is_weighted = method in WEIGHTED_METHODS
             yield f"  aggregation: {'none' if is_weighted and aggregation == 'sum' else spelling_of(aggregation, SUMS)}"
-            yield f"  defuzzifier: {spelling_of(method, _METHODS)} {'Automatic' if is_weighted else _SAMPLES}"
+            yield f"  defuzzifier: {spelling_of(method, METHODS)} {'Automatic' if is_weighted else _SAMPLES}"
             yield f"  default: {'nan' if variable.otherwise is None else numbers_text([variable.otherwise])}"
             yield "  lock-previous: false"
         yield from (f"  term: {term.name} {term_text(term, base)}" for term in variable.terms)

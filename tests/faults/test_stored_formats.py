@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 import hes
-from tests.fuzz.targets import TARGETS, seeds
+from tests.fuzz.seeds import seeds
+from tests.fuzz.targets import TARGETS
 
 STORED = Path(__file__).parents[1] / "fixtures" / "version_1"
 
@@ -42,6 +43,7 @@ def test_a_consultation_goes_on_where_it_stopped(cli):
 @pytest.mark.parametrize("target", TARGETS)
 def test_the_fuzzer_starts_from_sound_files(tmp_path, target):
     """Each target asserts that its file prints back and answers."""
-    assert seeds(target)
-    for seed in seeds(target)[-2:]:
-        TARGETS[target](seed, tmp_path)
+    sound = seeds(target, tmp_path)
+    assert sound
+    for seed in sound:
+        TARGETS[target](seed.encode(), tmp_path)

@@ -4,46 +4,25 @@ FOLDER keeps the corpus, and in `finds` the shortest file for each distinct faul
 """
 
 import os
-import random
-import re
 import sys
 import traceback
 from pathlib import Path
 
 import atheris
 
-# The engine and the explanations run uninstrumented: the branches that matter here are the readers'.
-with atheris.instrument_imports(include=["hes.language", "hes.exchange", "hes.network.file", "hes.explanation.saved"]):
-    from hes import HesError
-    from hes.exchange.terms import FUZZYLITE, JFUZZYLOGIC, MATLAB
-    from hes.language.shapes import SHAPES
-    from tests.fuzz.targets import TARGETS, seeds
+# Instrumenting slows code several times over, so only the readers get it. Atheris takes a package whole, whichever of
+# its modules are named, so the order of these imports is what leaves the engine out.
+with atheris.instrument_imports(include=["hes"]):
+    import hes.exchange.formats
+    import hes.network.glance
+import hes.network.network
 
-WORD = rb"[A-Za-z_]\w*|-?[0-9.]+|\s+|."
-CUTS = [re.compile(each, re.DOTALL) for each in (WORD, WORD, rb'"[^"]*"|\[[^][]*\]|' + WORD, rb"[^\n]*\n?")]
-SHAPE_NAMES = [name.encode() for names in (SHAPES, FUZZYLITE, JFUZZYLOGIC, MATLAB) for name in names]
-AWKWARD = [
-    *b"0 -0 1 -1 .5 2 1e308 -1e308 1e999 1e-320 1e20 inf nan NaN null true [] {} \"\" '' \\ud800".split(),
-    *(each.encode() for each in ("²", "٣", "ß", "İ", "\0", "\r", "\u2028", "9" * 5000)),
-]
+with atheris.instrument_imports(include=["hes"]):
+    import hes.network.file
 
-
-def mutate(content, most, seed):
-    """Mostly by whole words and lines, as a change of one byte seldom gets past a parser."""
-    chance = random.Random(seed)
-    if chance.random() < 0.2 or not content:
-        return atheris.Mutate(content, most)
-    pieces = chance.choice(CUTS).findall(content)
-    shapes = [index for index, piece in enumerate(pieces) if piece in SHAPE_NAMES]
-    numbers = [index for index, piece in enumerate(pieces) if piece[-1:].isdigit()]
-    if shapes and chance.random() < 0.2:
-        pieces[chance.choice(shapes)] = chance.choice(SHAPE_NAMES)
-    elif numbers and chance.random() < 0.4:
-        pieces[chance.choice(numbers)] = chance.choice(AWKWARD)
-    else:
-        at, other = chance.randrange(len(pieces)), chance.choice(pieces)
-        pieces[at] = chance.choice([b"", other, other + b" " + pieces[at], chance.choice(AWKWARD)])
-    return b"".join(pieces)[:most]
+from tests.fuzz.mutation import mutate
+from tests.fuzz.seeds import seeds
+from tests.fuzz.targets import TARGETS
 
 
 def keep(content, error, finds):
@@ -58,12 +37,12 @@ def fuzz(target, folder, seconds):
     def attempt(content):
         try:
             TARGETS[target](content, folder)
-        except HesError:
+        except hes.HesError:
             pass
         except Exception as error:
             keep(content, error, folder / "finds")
 
-    limits = [f"-max_total_time={seconds}", "-timeout=20", "-max_len=12000", "-len_control=0"]
+    limits = [f"-max_total_time={seconds}", "-timeout=20", "-max_len=6000", "-len_control=0", "-mutate_depth=2"]
     atheris.Setup(
         [target, str(folder / "corpus"), f"-artifact_prefix={folder}/finds/", *limits], attempt, custom_mutator=mutate
     )
@@ -74,8 +53,8 @@ def main(target, parent, seconds="60"):
     folder = Path(parent, target)
     for name in ("corpus", "finds"):
         (folder / name).mkdir(parents=True, exist_ok=True)
-    for number, seed in enumerate(seeds(target)):
-        (folder / "corpus" / f"seed-{number}").write_bytes(seed)
+    for number, seed in enumerate(seeds(target, folder)):
+        (folder / "corpus" / f"seed-{number}").write_text(seed, "utf-8")
     if os.fork() == 0:  # libFuzzer ends its process.
         fuzz(target, folder, seconds)
     _, status = os.wait()

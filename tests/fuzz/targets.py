@@ -1,10 +1,14 @@
-"""What is done with a fuzzed file. Anything that these raise, other than a `HesError`, is a fault in hes."""
+"""What is done with a fuzzed file. Anything that these raise, other than a `HesError`, is a fault in hes.
+
+Whatever loads is printed, read back and run. Exporting and explaining take far longer, so the file's checksum picks
+at most one of these.
+"""
 
 import json
 import warnings
 from contextlib import suppress
 from functools import cache, partial
-from pathlib import Path
+from zlib import crc32
 
 import hes
 from hes.exchange.formats import converted
@@ -13,11 +17,10 @@ from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
 from hes.network.file import network_text, with_network
 from hes.network.glance import checksum, verified
-from tests.exchange.texts import TEXTS
+from tests.fuzz.seeds import STORED, trained_base
 
-PROJECT = Path(__file__).parents[2]
-STORED = PROJECT / "tests" / "fixtures" / "version_1"
 FOREIGN = (".fcl", ".fll", ".fis")
+_TURNS = 12
 
 
 def certain(action, *arguments):
@@ -28,12 +31,14 @@ def certain(action, *arguments):
         raise AssertionError(f"refused: {error}") from error
 
 
-def use(base):
-    """What loads also prints back as itself, compiles and answers."""
-    for keep_layout in (False, True):
-        printed = print_rules(base.rules, keep_layout=keep_layout)
-        assert certain(parse_rules, printed).statements == base.rules.statements
-    answer(base, explain=len(printed) % 8 == 0)  # Explaining takes far longer than all the rest.
+def use(base, path):
+    turn = crc32(path.read_bytes()) % _TURNS
+    printed = print_rules(base.rules, keep_layout=turn % 2 == 0)
+    assert certain(parse_rules, printed).statements == base.rules.statements
+    answer(base, explain=turn == len(FOREIGN))
+    if turn < len(FOREIGN):
+        with suppress(hes.HesError):
+            converted(path, path.with_suffix(FOREIGN[turn]))
 
 
 def answer(base, explain):
@@ -52,32 +57,21 @@ def _some_value(variable):
 
 
 def rules(content, folder):
-    certain(survey, content.decode(errors="replace"))
     (path := folder / "fuzzed.rules").write_bytes(content)
-    use(hes.KnowledgeBase(read_rules(path)))
-    _export(path)
-
-
-def _export(path):
-    for suffix in FOREIGN:
-        with suppress(hes.HesError):
-            converted(path, path.with_suffix(suffix))
+    if crc32(content) % _TURNS == _TURNS - 1:
+        certain(survey, content.decode(errors="replace"))
+    use(hes.KnowledgeBase(read_rules(path)), path)
 
 
 def foreign(suffix, content, folder):
     (path := folder / f"fuzzed{suffix}").write_bytes(content)
-    use(certain(hes.parse, converted(path, "to.rules").text))
-    _export(path)
-
-
-@cache
-def _stored_rules():
-    return read_rules(STORED / "refined.rules")
+    base = converted(path, "to.rules").base
+    use(hes.KnowledgeBase(base), path)
 
 
 def network(content, folder):
-    base = hes.KnowledgeBase.of(with_network(_stored_rules(), verified(content, "fuzzed"), "fuzzed"))
-    certain(answer, base, len(content) % 8 == 0)
+    base = hes.KnowledgeBase.of(with_network(trained_base().rules, verified(content, "fuzzed"), "fuzzed"))
+    certain(answer, base, crc32(content) % _TURNS == 0)
     certain(with_network, base.rules, json.loads(network_text(base)), "saved again")
 
 
@@ -88,6 +82,11 @@ def resealed(content, folder):
         del stored["checksum"]
         content = json.dumps(stored | {"checksum": checksum(stored)}).encode()
     network(content, folder)
+
+
+@cache
+def _stored_rules():
+    return read_rules(STORED / "refined.rules")
 
 
 def consultation(content, folder):
@@ -104,18 +103,3 @@ TARGETS = {
     "resealed": resealed,
     "consultation": consultation,
 }
-
-
-def seeds(target):
-    """Sound files for the fuzzer to start from."""
-    if target == "rules":
-        pages = (page.read_text("utf-8") for page in sorted(PROJECT.glob("docs/*.md")))
-        blocks = [block.split("```")[0] for page in pages for block in page.split("```rules\n")[1:]]
-        return [*map(str.encode, blocks), (PROJECT / "examples" / "greenhouse.rules").read_bytes()]
-    if target in TEXTS:
-        exported = []
-        with suppress(hes.HesError):
-            exported.append(converted(PROJECT / "examples" / "greenhouse.rules", f"to.{target}").text.encode())
-        return [TEXTS[target].encode(), *exported]
-    pattern = "consultation.json" if target == "consultation" else "*.network.json"
-    return [path.read_bytes() for path in STORED.glob(pattern)]
