@@ -8,12 +8,12 @@ import numpy as np
 
 from hes.analysis.expectations import Outcome, leaders, outcomes
 from hes.cases.values import cases_of_tests
+from hes.counting import listed
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.decisive import fires
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition
-from hes.language.faults import listed
 from hes.language.meaning import needed_by
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Conclusion, Expectation, Rule, RuleBase, Test
@@ -103,7 +103,7 @@ class _Inquiry:
         if not leading:
             return f"{wanted}, but decisive rules conflict and leave no class."
         if value and len(leading) > 1:
-            return f"{wanted}, but there is a tie between {listed(leading, 'and')}."
+            return f"{wanted}, but there is a tie between {listed(leading)}."
         if value and leading != [print_label(value)]:
             ruled_out = self.answers.ruled_out
             barred = ruled_out is not None and ruled_out[self.answers.output.values.index(value), 0]

@@ -10,10 +10,11 @@ from hes.cases.cells import Cells
 from hes.cases.convert import marks_in
 from hes.cases.faults import MOST_LISTED, Fault, Faults
 from hes.cases.headings import copies_column, find_column, refuse_repeats
-from hes.cases.spelling import listed, loosely, natural, quoted, trimmed
+from hes.cases.spelling import loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
 from hes.cases.tables import Table, open_table
 from hes.cases.terms import draft_terms
+from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.limits import MAX_INPUTS
 from hes.language.names import tidy_name
@@ -171,9 +172,8 @@ def _notes(variable: Input) -> list[str]:
     if variable.blank is not None:
         return [f"{variable.name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."]
     if variable.codes:
-        return [
-            f"{variable.name} is a number, so {listed(quoted(code) for code, _ in variable.codes)} is read as unknown."
-        ]
+        words = listed((quoted(code) for code, _ in variable.codes), "or")
+        return [f"{variable.name} is a number, so {words} is read as unknown."]
     if "NA" in variable.values:
         return [f'{variable.name} has "NA" as one of its values. If it means unknown, remove it from the list.']
     return []

@@ -4,7 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
-from hes.cases.spelling import listed, loosely, quoted, trimmed
+from hes.cases.spelling import loosely, quoted, trimmed
+from hes.counting import listed
 from hes.errors import CaseError, did_you_mean
 from hes.language.tree import Variable
 

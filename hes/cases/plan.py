@@ -9,8 +9,9 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.cells import Cells, as_list, as_numbers
 from hes.cases.headings import copies_column, describe_headings, match_headings, refuse_repeats
-from hes.cases.spelling import cell_text, listed, loosely, quoted
+from hes.cases.spelling import cell_text, loosely, quoted
 from hes.cases.values import spellings_of
+from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase, Variable

@@ -12,6 +12,7 @@ from typing import TypeVar
 import numpy as np
 
 from hes.cases.numerals import USUAL_MARKS, Marks, UnclearNumberError, read_number
+from hes.counting import listed
 from hes.errors import did_you_mean
 from hes.language.source import fold
 from hes.language.tree import Input, Output, Value, Variable
@@ -75,11 +76,6 @@ def quoted(text: str) -> str:
     """Users' text on one line of a message."""
     text = text.replace("\n", " ")
     return f'"{text if len(text) <= 60 else text[:59] + "…"}"'
-
-
-def listed(words: Iterable[str], most: int = 12) -> str:
-    words = list(words)
-    return ", ".join(words[:most]) + (f" and {len(words) - most:,} more" if len(words) > most else "")
 
 
 class Spellings:
@@ -174,10 +170,10 @@ class Spellings:
         if variable.kind == "fact":
             return "yes, no or a degree from 0 to 1"
         if variable.kind == "category":
-            return f"one of: {listed(variable.values)}"
+            return listed(variable.values, "or")
         span = f" from {print_number(self.low)} to {print_number(self.high)}" if variable.range else ""
         unit = f" ({variable.unit})" if variable.unit else ""
-        return f"a number{span}{unit}" + (f", or one of: {listed(self.intervals)}" if self.intervals else "")
+        return listed([f"a number{span}{unit}", *self.intervals], "or")
 
     def _intervals(self) -> dict[str, tuple[float, float]]:
         """What each term stands for. A true outcome must be a number."""

@@ -12,7 +12,8 @@ from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, pick
 from hes.cases.convert import WITNESSES, convert
 from hes.cases.numerals import Marks, UnclearNumberError, looks_like_number, read_number
-from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, listed, loosely, quoted
+from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, loosely, quoted
+from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.source import fold
 from hes.language.tree import Input

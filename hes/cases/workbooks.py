@@ -13,7 +13,8 @@ import polars as pl
 
 from hes.cases.cells import Cells, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
-from hes.cases.spelling import listed, loosely, quoted
+from hes.cases.spelling import loosely, quoted
+from hes.counting import listed
 from hes.errors import CaseError, did_you_mean
 
 _STORED_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,8}[1-9])?$"  # How fastexcel spells one, unlike the text 007.

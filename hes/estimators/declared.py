@@ -9,7 +9,8 @@ from sklearn.utils.validation import validate_data
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.cases.reader import read_cases
-from hes.cases.spelling import MisfitError, Spellings, cell_text, listed, quoted
+from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted
+from hes.counting import listed
 from hes.errors import CaseError
 from hes.estimators.frames import CaseClassifier, Labels, as_case_faults, check_lengths, read_labels
 from hes.language.source import fold

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import combinations
 from math import comb
 
+from hes.counting import listed
 from hes.exchange.exporting import Plain
 from hes.exchange.system import Unfit, distinct, shown
 from hes.exchange.terms import ALWAYS
 from hes.language import conditions as tree
 from hes.language.conditions import And, Condition, Constant, HasTerm, Not, Or, at_least, walk
-from hes.language.faults import listed
 from hes.language.limits import MAX_NESTING
 from hes.language.printer import print_condition, print_number
 from hes.language.source import Node
@@ -69,7 +69,7 @@ class _Lowering:
         _check_sums(rules, {output.name: output for output in outputs})
         owners: list[object] = [base, *base.variables.values(), *base.rules.values()]
         if left_out := [word for field, word in _LEFT_OUT.items() if any(_has(each, field) for each in owners)]:
-            self.notes.append(f"This format has no place for {listed(left_out, most=20)}.")
+            self.notes.append(f"This format has no place for {listed(left_out, 'or', most=20)}.")
         return Plain(
             RuleBase((*base.every(Title), *base.every(LogicChoice), *self.inputs.values(), *outputs, *rules)),
             self.notes,

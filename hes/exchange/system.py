@@ -6,8 +6,8 @@ from itertools import count
 from math import isfinite
 from typing import TypeVar
 
+from hes.counting import listed
 from hes.errors import HesError, did_you_mean
-from hes.language.faults import listed
 from hes.language.source import Node, Place, fold
 from hes.language.tree import Rule, Term
 
@@ -92,7 +92,7 @@ def looked_up(word: str, known: Mapping[str, _T], what: str, line: int) -> _T:
     for spelling, meaning in known.items():
         if spelling.lower() == word.lower():
             return meaning
-    hint = did_you_mean(word[:60], known) or f" Expected {listed(known, most=20)}."
+    hint = did_you_mean(word[:60], known) or f" Expected {listed(known, 'or', most=20)}."
     raise Unfit(line, f"{shown(word)} is not {what} that hes can carry over.{hint}")
 
 

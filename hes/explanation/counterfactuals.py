@@ -12,12 +12,13 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.values import OTHER, spellings_of
+from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
 from hes.explanation.dials import Dials
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.typed import as_typed
-from hes.explanation.wording import plain, series, value_text
+from hes.explanation.wording import plain, value_text
 from hes.explanation.working import Circuit, Machine, Run, Shares, Situation
 from hes.language.conditions import Holds, Junction, Not
 from hes.language.meaning import needed_by
@@ -262,7 +263,7 @@ class Search:
             state = "no longer applied" if value is None else f"were {value_text(variable, value)}{was}"
             clauses.append(f"{variable.name} {state}")
         answer, outcome = self._outcome(found)
-        return Counterfactual(changes, answer, "concluded", f"If {series(clauses)}, {outcome}.")
+        return Counterfactual(changes, answer, "concluded", f"If {listed(clauses)}, {outcome}.")
 
     def _outcome(self, found: Found) -> tuple[str | float, str]:
         answer = self._situation.base.outputs[self._output].values[found.answer]

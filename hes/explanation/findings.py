@@ -4,19 +4,11 @@ import math
 from collections.abc import Collection, Mapping
 
 from hes.cases.values import given_values
+from hes.counting import listed
 from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
-from hes.explanation.wording import (
-    degree_text,
-    degree_word,
-    estimate_text,
-    finite,
-    plain,
-    series,
-    span_text,
-    value_text,
-)
+from hes.explanation.wording import degree_text, degree_word, estimate_text, finite, plain, span_text, value_text
 from hes.explanation.working import Situation
 from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved, names_in
 from hes.language.printer import print_condition, print_formula
@@ -111,7 +103,7 @@ def label_of(test: Leaf, *, negated: bool = False) -> str:
 def _predicate(test: Leaf) -> str:
     if isinstance(test, HasTerm):
         return " ".join([*test.hedges, test.term])
-    return series(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
+    return listed(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
 
 
 def statement_of(test: Leaf, low: float, high: float, situation: Situation, found: Mapping[str, Finding]) -> str:
@@ -151,18 +143,18 @@ def gap_sentences(findings: Collection[Finding], verdict: str, absent: Collectio
     for each in findings:
         if each.status == "assumed":
             assumed.setdefault(each.note.removeprefix(f"{each.name} is "), []).append(each.name)
-    sentences = [f"{series(names)} {'are' if names[1:] else 'is'} {reason}" for reason, names in assumed.items()]
+    sentences = [f"{listed(names)} {'are' if names[1:] else 'is'} {reason}" for reason, names in assumed.items()]
     sentences += [each.note for each in findings if each.status == "undefined"]
     for each in findings:
         if each.status == "in words":
             sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")
     if names := [each.name for each in findings if each.name in absent]:
-        sentences.append(f"Unknown, and the rules test for that, so a value might change the answer: {series(names)}.")
+        sentences.append(f"Unknown, and the rules test for that, so a value might change the answer: {listed(names)}.")
     for status in ("unknown", "not asked"):
         lacking = [each for each in findings if each.status == status and not each.note and each.name not in absent]
         if names := [each.name for each in lacking if each.matters]:
             stake = "make the network dispute this" if verdict == "concluded" else "change the answer"
-            sentences.append(f"{status.capitalize()}, and could {stake}: {series(names)}.")
+            sentences.append(f"{status.capitalize()}, and could {stake}: {listed(names)}.")
         if names := [each.name for each in lacking if not each.matters]:
-            sentences.append(f"{status.capitalize()}, but cannot change the answer: {series(names)}.")
+            sentences.append(f"{status.capitalize()}, but cannot change the answer: {listed(names)}.")
     return sentences

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Literal, NamedTuple, cast
 
 from hes.cases.spelling import loosely, quoted
+from hes.counting import listed
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.dispute import NO_NETWORK
 from hes.explanation.sketch import legend, sketch
@@ -18,7 +19,7 @@ from hes.explanation.structure import (
     WhyNot,
     descend,
 )
-from hes.explanation.wording import degree_text, percent, series
+from hes.explanation.wording import degree_text, percent
 
 WHOLE = 10**6  # A depth that no chain reaches.
 _MOST_VOTES = 5  # For each class, on the first screen.
@@ -139,7 +140,7 @@ def evidence_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
         )
         yield from section(heading, _vote_lines(output, voted[value], depth, seen))
     if not depth and (others := [f"{value} {output.shown_scores[value]}" for value in voted][_MOST_CLASSES:]):
-        yield from (Line(), Line(f"Other scores: {series(others)}.", "aside"))
+        yield from (Line(), Line(f"Other scores: {listed(others)}.", "aside"))
 
 
 def _estimate_lines(output: EstimateExplanation, depth: int) -> Iterator[Line]:
@@ -193,7 +194,7 @@ def _basis(output: OutputExplanation, said: Reason | Ruling, indent: int, depth:
     elif said.grounds:
         node = output.chain[condition]
         through = f"{node.name}{f' ({node.note})' * bool(node.note)} {node.strength} holds: " * (node.kind == "concept")
-        yield Line(through + series(said.grounds, most=6), lead=margin)
+        yield Line(through + listed(said.grounds, most=6), lead=margin)
 
 
 def tree_lines(output: OutputExplanation, start: int, seen: set[int], depth: int, margin: str) -> Iterator[Line]:
@@ -237,7 +238,7 @@ def _similar_lines(output: OutputExplanation) -> Iterator[Line]:
         yield Line("There is none to compare with.", "aside", "  ")
     for each in output.similar or ():
         outcome = f"was {each.outcome}" if each.outcome else "has no recorded outcome"
-        differences = f"It differs in {series(each.differences, most=4) or 'none of the findings compared'}."
+        differences = f"It differs in {listed(each.differences, most=4) or 'none of the findings compared'}."
         yield Line(f"Case {each.case}, {percent(each.similarity)} alike, {outcome}. {differences}", lead="  - ")
 
 

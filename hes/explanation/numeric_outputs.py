@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from hes.analysis.firings import term_strengths
+from hes.counting import listed
 from hes.explanation import dispute
 from hes.explanation.chain import Chain
 from hes.explanation.outputs import Inquiry, OutputExplainer
@@ -11,7 +12,7 @@ from hes.explanation.pulls import Pulls
 from hes.explanation.shifts import shifts
 from hes.explanation.structure import Deadlock, EstimateExplanation, Finding, Pull, WhyNot
 from hes.explanation.why_not import obstacles
-from hes.explanation.wording import degree_text, estimate_text, finite, interval_text, series, tidy
+from hes.explanation.wording import degree_text, estimate_text, finite, interval_text, tidy
 from hes.explanation.working import Situation
 
 _METHODS = {
@@ -102,7 +103,7 @@ class _Gauge:
             return Deadlock("range", clause, "Check the findings. If they are right, review the formulas or the range.")
         if not reasons:
             return Deadlock("no rule", "no rule fires", "Judge this case yourself, and consider a rule to cover it.")
-        terms = series(dict.fromkeys(each.class_ for each in reasons), "or")
+        terms = listed(dict.fromkeys(each.class_ for each in reasons), "or")
         if self.output.settings.style == "mamdani":
             clause = f"the rules that fire give {terms} no area within its range"
             return Deadlock("range", clause, "Review those terms, and the output's range.")

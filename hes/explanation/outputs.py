@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from functools import cached_property
 
+from hes.counting import listed
 from hes.engine.graph import Reading
 from hes.explanation import dispute
 from hes.explanation.chain import Chain, ChainPlan
@@ -14,7 +15,6 @@ from hes.explanation.findings import gap_sentences
 from hes.explanation.questions import in_asking_order, ranked
 from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle, OutputExplanation
 from hes.explanation.why_not import obstacles
-from hes.explanation.wording import series
 from hes.explanation.working import Machine, Situation
 from hes.language.conditions import IsUnknown
 from hes.language.meaning import needed_by
@@ -69,10 +69,10 @@ class Inquiry:
         parts, found = self._situation.machine.rules.graph.parts, self._found
         readings = [part.name for node in self._doubts.nodes if isinstance(part := parts[node], Reading)]
         derived = (name for name in readings if name in self._situation.base.derived)
-        if names := series(name for name in derived if math.isnan(self._situation.rules.bounds(Reading(name))[0])):
+        if names := listed(name for name in derived if math.isnan(self._situation.rules.bounds(Reading(name))[0])):
             clause = f"the formula for {names} is undefined or out of range"
             return Deadlock("formula", clause, f"Check the values that go into {names}.")
-        if names := series(name for name in readings if name not in found):
+        if names := listed(name for name in readings if name not in found):
             clause = f"it waits for {names}, for which nothing is proved"
             return Deadlock("other output", clause, f"Settle {names} first.")
         return None
@@ -83,9 +83,9 @@ class Inquiry:
     def suggestions(self, nearby: list[Counterfactual], deadlock: Deadlock | None) -> tuple[str, ...]:
         lacking = (self._found[name] for name in self.ask_next)
         wanted = [f"the exact {each.name}" if each.status == "in words" else each.name for each in lacking]
-        later = f" first, then if need be {series(wanted[1:], most=4)}" * (len(wanted) > 1)
+        later = f" first, then if need be {listed(wanted[1:], most=4)}" * (len(wanted) > 1)
         asking = [f"Find out {first}{later}." for first in wanted[:1]]
-        measuring = [f"Check {series(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
+        measuring = [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
         remedies = dispute.review_suggestion(self.partings), deadlock.remedy if deadlock else None
         return (*asking, *measuring, *filter(None, remedies))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import networkx as nx
 
+from hes.counting import listed
 from hes.engine.graph import Given
 from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.consultation import Consultation, Question
@@ -11,7 +12,6 @@ from hes.explanation.doubts import Doubts
 from hes.explanation.findings import findings_in
 from hes.explanation.layout import Line
 from hes.explanation.structure import Node
-from hes.explanation.wording import series
 from hes.explanation.working import Situation
 from hes.language.printer import print_conclusion, print_condition
 from hes.language.tree import Rule
@@ -71,6 +71,6 @@ def _rule_lines(rule: Rule, node: Node, chain: Chain) -> Iterator[Line]:
         else:
             known.append(part.statement or f"{part.name} holds {part.strength}")
     if known:
-        yield Line(series(known), "aside", "    Known: ")
+        yield Line(listed(known), "aside", "    Known: ")
     if pending:
-        yield Line(series(pending), "aside", "    Open:  ")
+        yield Line(listed(pending), "aside", "    Open:  ")

@@ -4,9 +4,10 @@ import math
 from bisect import bisect
 from collections.abc import Sequence
 
+from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE
 from hes.explanation.structure import Deadlock, Reason, Ruling
-from hes.explanation.wording import decimals_for, fixed, percent, series, tidy
+from hes.explanation.wording import decimals_for, fixed, percent, tidy
 from hes.explanation.working import Situation
 
 _LEADS = ("narrow", "fair", "clear")
@@ -57,7 +58,7 @@ class Scoreboard:
         if self._support < self.output.support_needed - TOLERANCE:
             return Deadlock("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
         if len(self.leaders) > 1:
-            tied = series(self.leaders)
+            tied = listed(self.leaders)
             remedy = f"Judge this case yourself, and consider a rule that tells {tied} apart."
             return Deadlock("tie", f"there is a tie between {tied}", remedy)
         clause = f"the lead of {self.answer} is no more than the margin of {self.output.margin or 0:g}"
@@ -66,7 +67,7 @@ class Scoreboard:
     def _shortfall(self) -> str:
         figures = [self._support, self.output.support_needed]
         if self._support <= TOLERANCE:
-            return "there is too little support, with no vote for " + series(self.leaders, "or", most=4)
+            return "there is too little support, with no vote for " + listed(self.leaders, "or", most=4)
         support, needed = (fixed(figure, decimals_for(figures)) for figure in figures)
         return f"there is too little support: the votes for {self.answer} come to {support}, and {needed} is needed"
 
@@ -116,7 +117,7 @@ class Scoreboard:
                 for at in sorted(self._standing, key=lambda at: -self.highest[at])
                 if self.highest[at] - self.lowest[at] > TOLERANCE
             ]
-            return f"On what is known, {scores}" + (f", but {series(reach[:2])}." if reach else ".")
+            return f"On what is known, {scores}" + (f", but {listed(reach[:2])}." if reach else ".")
         if self.verdict == "undecided":
             return f"In the rules, {scores}."
         lead, scale = tidy(self.scores[first] - self.scores[second]), self.output.calibration

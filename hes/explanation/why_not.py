@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 
-from hes.cases.spelling import listed, loosely, quoted
+from hes.cases.spelling import loosely, quoted
+from hes.counting import listed
 from hes.engine.answers import TOLERANCE
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.chain import Chain
 from hes.explanation.scoreboard import Scoreboard
 from hes.explanation.structure import Counterfactual, Obstacle, Reason, Ruling, WhyNot
-from hes.explanation.wording import degree_text, series
+from hes.explanation.wording import degree_text
 from hes.explanation.working import Situation
 from hes.language.tree import RuleBase
 
@@ -47,7 +48,7 @@ def obstacles(situation: Situation, output: str, chain: Chain, choice: int | Non
             state = "cannot fire on what is known" if node.high > TOLERANCE else "does not fire"
         subject = node.name if choice is not None else f"{node.name}, for {voter.conclusion.value},"
         text = f"{subject} {state}" + (
-            f": {series(stops, most=12)}." if stops else ", as the rules below it are weighted."
+            f": {listed(stops, most=12)}." if stops else ", as the rules below it are weighted."
         )
         found.append(Obstacle(node.name, node.weight, node.low, stops, text, position))
     return sorted(found, key=lambda each: (-each.degree * each.weight, len(each.stopped_by), -each.weight))
@@ -63,7 +64,7 @@ def why_not(
     value = board.classes[choice]
     opposed = []
     for each in said:
-        grounds = f" It rests on this: {series(each.grounds)}." if each.grounds else ""
+        grounds = f" It rests on this: {listed(each.grounds)}." if each.grounds else ""
         if isinstance(each, Reason):
             if each.against and each.class_ == value and not each.outshone:
                 subject = f"The rule {each.rule}" if each.rule else "A default"

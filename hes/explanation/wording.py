@@ -1,21 +1,13 @@
 """Numbers and strengths as people read them."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import Plain
 from hes.language.tree import Value, Variable
 from hes.language.words import print_number
-
-
-def series(words: Iterable[str], last: str = "and", most: int = 8) -> str:
-    """`a, b and c`."""
-    words = list(words)
-    if len(words) > most:
-        words = [*words[: most - 1], f"{len(words) - most + 1:,} more"]
-    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
 
 
 def tidy(number: float) -> float:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
+from hes.counting import listed
 from hes.language.conditions import Holds, walk
-from hes.language.faults import FILE_START, Fault, listed
+from hes.language.faults import FILE_START, Fault
 from hes.language.limits import MAX_CHAIN
 from hes.language.meaning import dependencies, sources
 from hes.language.source import Place

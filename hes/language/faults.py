@@ -57,11 +57,3 @@ def _width(text: str) -> int:
     """How many cells of a terminal the text fills."""
     visible = (each for each in text if unicodedata.category(each) not in ("Mn", "Me", "Cf"))
     return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in visible)
-
-
-def listed(words: Iterable[str], joiner: str = "or", most: int = 12) -> str:
-    """`a, b or c`."""
-    *others, last = words
-    if len(others) >= most:
-        return f"{', '.join(others[:most])} {joiner} {len(others) + 1 - most} more"
-    return f"{', '.join(others)} {joiner} {last}" if others else last

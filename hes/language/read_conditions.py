@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from hes.counting import listed
 from hes.language.conditions import (
     And,
     AtLeast,
@@ -21,7 +22,6 @@ from hes.language.conditions import (
     Proved,
     Quantity,
 )
-from hes.language.faults import listed
 from hes.language.grammar import FUNCTIONS, Syntax
 from hes.language.limits import MAX_NESTING, TOO_DEEP
 from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is, whole_number
@@ -79,7 +79,9 @@ def _how_to_test(declared: Declared) -> str:
     elif declared.kind == "category":
         example = f"{name} IS {print_label(declared.values[0])}"
     else:
-        example = listed([*(f"{name} IS {print_name(term.name)}" for term in declared.terms[:1]), f"{name} >= 3"])
+        example = f"{name} >= 3"
+        if declared.terms:
+            example = f"{name} IS {print_name(declared.terms[0].name)} or {example}"
     return f"Write, for example, {example}."
 
 
@@ -190,7 +192,7 @@ def _quantity(token: Token, scope: Scope) -> Formula:
 def _function(token: Token, count: int) -> str:
     if (name := fold(token.value)) not in FUNCTIONS:
         hint = suggestion(name, FUNCTIONS)
-        raise Refusal(token, f"{token.value} is not a function.{hint} There are {listed(FUNCTIONS, 'and')}.")
+        raise Refusal(token, f"{token.value} is not a function.{hint} There are {listed(FUNCTIONS)}.")
     if count > 1 and name not in _OF_SEVERAL:
         raise Refusal(token, f"{name} takes one number, not {count}. Decimals are written with a point.")
     return name

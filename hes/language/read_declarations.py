@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import isfinite
 from typing import Any
 
+from hes.counting import listed
 from hes.language.conditions import Constant
-from hes.language.faults import listed
 from hes.language.grammar import Syntax
 from hes.language.read_conditions import read_condition, read_formula
 from hes.language.read_estimation import check_estimation, read_choice
@@ -101,7 +101,7 @@ def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
     scope.declare(name, "term", variable.name)
     if (shape := fold(word.value)) not in SHAPES:
         hint = suggestion(shape, SHAPES)
-        raise Refusal(word, f"{word.value} is not a shape.{hint} There are {listed(SHAPES, 'and', most=30)}.")
+        raise Refusal(word, f"{word.value} is not a shape.{hint} There are {listed(SHAPES, most=30)}.")
     points, wanted = tuple(map(number, numbers)), SHAPES[shape].points
     if wanted and len(points) != len(wanted):
         message = f"{shape} takes {len(wanted)} numbers ({', '.join(wanted)}), not {len(points)}."
@@ -133,7 +133,7 @@ def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
         wording = "ONLY IF" if keyword.type == "ONLY" else keyword.value.upper()
         with scope.part():
             if not isinstance(declared, _PLACES[keyword.type]):
-                homes = listed(f"an {home.__name__.upper()}" for home in _PLACES[keyword.type])
+                homes = listed((f"an {home.__name__.upper()}" for home in _PLACES[keyword.type]), "or")
                 raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(declared)}.")
             kind, home = _KINDS_SUITED.get(keyword.type, (declared.kind, ""))
             if declared.kind != kind:

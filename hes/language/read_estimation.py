@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from hes.language.faults import listed
+from hes.counting import listed
 from hes.language.scope import Refusal, Scope, suggestion
 from hes.language.settings import CHOICES
 from hes.language.shapes import MONOTONE
@@ -14,7 +14,7 @@ from hes.language.words import Token, print_name
 def read_choice(keyword: str, token: Token, choices: Sequence[str] = ()) -> str:
     choices = choices or CHOICES[keyword]
     if (word := fold(token.value)) not in choices:
-        raise Refusal(token, f"{keyword} is {listed(choices)}.{suggestion(word, choices)}")
+        raise Refusal(token, f"{keyword} is {listed(choices, 'or')}.{suggestion(word, choices)}")
     return word
 
 

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from math import isfinite
 from typing import Literal, NamedTuple
 
+from hes.counting import listed
 from hes.errors import did_you_mean
-from hes.language.faults import Fault, listed
+from hes.language.faults import Fault
 from hes.language.limits import MAX_FAULTS
 from hes.language.source import Place, fold
 from hes.language.tree import Concept, Derived, Input, Output, Value, Variable
@@ -114,7 +115,7 @@ class Scope:
             raise Refusal
         known = self._spellings[role, variable.name].values()
         noun = "class" if role == "value" and isinstance(variable, Output) else role
-        choices = f"It has {listed(map(print_label, known), 'and')}." if known else "It has none declared."
+        choices = f"It has {listed(map(print_label, known))}." if known else "It has none declared."
         message = f"{print_label(token.value)} is not a {noun} of {print_name(variable.name)}."
         raise Refusal(token, f"{message}{suggestion(token.value, known)} {choices}")
 

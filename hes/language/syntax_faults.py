@@ -2,8 +2,9 @@
 
 import unicodedata
 
+from hes.counting import listed
 from hes.errors import did_you_mean
-from hes.language.faults import Fault, listed
+from hes.language.faults import Fault
 from hes.language.grammar import END, may_follow, type_at
 from hes.language.settings import CHOICES
 from hes.language.shapes import HEDGES
@@ -84,13 +85,12 @@ def _choices(expected: set[str]) -> str:
         return "the word number, yes/no, or a list of values"
     if {"PROTECTED", END} <= expected:
         goes_on = [_WORDING[kind] for kind in ("COMMA", "PLUS") if kind in expected]
-        return listed([*goes_on, "a term", "a clause such as ASK", _WORDING[END]])
+        return listed([*goes_on, "a term", "a clause such as ASK", _WORDING[END]], "or")
     hidden = {"STRING"} if "NAME" in expected else set()
     hidden |= {"MINUS", "PLUS"} if "NUMBER" in expected else set()
     hidden |= {"EQUAL"} if "COMPARISON" in expected else set()
-    return listed(
-        [*sorted(_WORDING.get(kind, kind) for kind in expected - hidden - {END}), *[_WORDING[END]] * (END in expected)]
-    )
+    choices = sorted(_WORDING.get(kind, kind) for kind in expected - hidden - {END})
+    return listed([*choices, _WORDING[END]] if END in expected else choices, "or")
 
 
 def _found(token: Token) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
-from hes.language.faults import listed
+from hes.counting import listed
 from hes.language.printer import print_statement, print_term
 from hes.language.scope import Occurrence, what_is
 from hes.language.settings import CHOICES, CONJUNCTIONS, DISJUNCTIONS
@@ -146,5 +146,5 @@ def description(base: RuleBase, of: Occurrence) -> str | None:
     ]
     lines += map(print_statement, concluding[:_MOST_RULES])
     if others := concluding[_MOST_RULES:]:
-        lines.append(f"# Also concluded by {listed((print_name(rule.name) for rule in others), 'and')}.")
+        lines.append(f"# Also concluded by {listed(print_name(rule.name) for rule in others)}.")
     return "\n".join(lines)

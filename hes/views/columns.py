@@ -4,8 +4,7 @@ from rich.console import Console
 
 from hes.analysis.checkup import Checkup
 from hes.analysis.columns import Column
-from hes.counting import counted
-from hes.language.faults import listed
+from hes.counting import counted, listed
 from hes.views.terminal import table
 
 _MOST_VALUES = 8
@@ -19,7 +18,7 @@ def show_columns(console: Console, checkup: Checkup) -> None:
         listing.add_row(column.name, f"{column.known:,}", f"{column.unknown:,}", _values(column))
     console.print(listing)
     if checkup.undeclared:
-        console.print(f"Columns that are not declared, and so ignored: {listed(checkup.undeclared, 'and')}.\n")
+        console.print(f"Columns that are not declared, and so ignored: {listed(checkup.undeclared)}.\n")
 
 
 def _values(column: Column) -> str:

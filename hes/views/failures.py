@@ -4,8 +4,7 @@ from rich.console import Console
 from rich.text import Text
 
 from hes.analysis.failures import Cast, Examination, Failure
-from hes.counting import counted
-from hes.language.faults import listed
+from hes.counting import counted, listed
 from hes.language.words import print_label, print_name, quoted
 
 _MOST_LINES, _MOST_UNCOVERED = 8, 50
@@ -49,7 +48,7 @@ def _show_failure(console: Console, failure: Failure, file: str) -> None:
     _section(console, "Votes", [_vote(vote) for vote in failure.votes] or ["none"])
     _section(console, "Missed", [f"{print_name(rule.name)}: {why}" for rule, why in failure.missed])
     if failure.unknown:
-        _section(console, "Not given", [listed(map(print_name, failure.unknown), "and")])
+        _section(console, "Not given", [listed(map(print_name, failure.unknown))])
     console.print()
 
 

@@ -8,8 +8,7 @@ import click
 
 from hes.analysis.checkup import Checkup
 from hes.analysis.weak_spots.finding import Finding, Severity, in_order
-from hes.counting import counted
-from hes.language.faults import listed
+from hes.counting import counted, listed
 from hes.language.tree import RuleBase
 from hes.views.text import printable
 
@@ -31,7 +30,7 @@ def show_findings(checkup: Checkup, base: RuleBase) -> None:
     counts = Counter(finding.severity for finding in findings)
     tally = [counted(counts[severity], severity) for severity in _COLOURS if counts[severity]]
     tally += ["faults in the cases"] * checkup.faulty_table
-    found = listed(tally, "and") if tally else "no weak spots found"
+    found = listed(tally) if tally else "no weak spots found"
     click.secho(printable(f"{checkup.file}: {counted(len(base.rules), 'rule')}, {found}."), bold=True)
 
 
@@ -57,6 +56,6 @@ def _gathered(findings: list[Finding]) -> Iterator[Finding]:
         if len(alike) <= _MOST_UNUSED:
             yield from alike
             continue
-        names = listed((each.subject for each in alike), "and", most=60)
+        names = listed((each.subject for each in alike), most=60)
         message = f"{len(alike):,} {kind.removeprefix('unused ')}s are unused: {names}."
         yield replace(alike[0], message=message, remedy="Keep those that refinement should be free to use.")

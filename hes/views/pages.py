@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from hes.counting import counted
+from hes.counting import counted, listed
 from hes.errors import FileError
 from hes.explanation import wording
 from hes.files import PathLike
@@ -31,7 +31,7 @@ _FILTERS: dict[str, Any] = {
     "fixed": wording.fixed,
     "percent": percent,
     "rough_percent": wording.percent,
-    "series": wording.series,
+    "series": listed,
 }
 
 

@@ -10,8 +10,8 @@ from hes.analysis.weak_spots.claims import TRUE, Claim, all_of, given, quorum, s
 from hes.analysis.weak_spots.examples import MOST_SUSPICIONS, Suspicion
 from hes.analysis.weak_spots.finding import Finding, cited, place_of
 from hes.analysis.weak_spots.votes import Vote, Votes, mask_of
+from hes.counting import listed
 from hes.language.conditions import Condition, Not
-from hes.language.faults import listed
 from hes.language.tree import Output, Rule
 from hes.language.words import print_name
 
@@ -71,7 +71,7 @@ def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Susp
 
 
 def _finding(vote: Vote, others: list[Rule]) -> Finding:
-    whom = listed(map(cited, others), "and") if others else "itself"
+    whom = listed(map(cited, others)) if others else "itself"
     message = (
         f"The decisive rule {print_name(vote.rule.name)} can conflict with {whom}: "
         f"where they fire together, no class of {print_name(vote.conclusion.name)} is left."

@@ -9,9 +9,8 @@ from hes.analysis.columns import Column
 from hes.analysis.rule_records import RuleRecord, rule_records
 from hes.analysis.weak_spots.finding import Finding, Severity, place_of
 from hes.cases.cases import Cases
-from hes.counting import counted
+from hes.counting import counted, listed
 from hes.engine.program import Program
-from hes.language.faults import listed
 from hes.language.meaning import used_inputs
 from hes.language.tree import Output, Rule, RuleBase, Variable
 from hes.language.words import print_label, print_name
@@ -73,11 +72,11 @@ def _mismatch(variable: Variable, column: Column) -> tuple[Severity, str, str] |
     if not column.known:
         return "warning", f"{name} is unknown in all {total:,} cases.", "Fill in its column, or do without it."
     if isinstance(variable, Output) and (absent := [value for value in variable.values if not column.counts[value]]):
-        message = f"No case has the true outcome {name} IS {listed(map(print_label, absent))}."
+        message = f"No case has the true outcome {name} IS {listed(map(print_label, absent), 'or')}."
         return "warning", message, "Add such cases: without them, nothing can be learned about it."
     if column.is_constant:
         return "note", f"{name} has the same value wherever it is known.", "Check that this is the right column."
     if absent := [value for value in variable.values if not column.counts[value]]:
-        message = f"No case has {name} IS {listed(map(print_label, absent))}."
+        message = f"No case has {name} IS {listed(map(print_label, absent), 'or')}."
         return "note", message, "If the table spells it otherwise, say so with CODES."
     return None

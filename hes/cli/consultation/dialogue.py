@@ -10,6 +10,7 @@ from typing import NamedTuple
 from hes.cases.spelling import quoted, trimmed
 from hes.cli.consultation.prompts import help_lines
 from hes.cli.options import guard_output
+from hes.counting import listed
 from hes.errors import CaseError, FileError, HesError
 from hes.explanation import layout
 from hes.explanation.consultation import Consultation, Question
@@ -18,7 +19,7 @@ from hes.explanation.layout import Line
 from hes.explanation.purpose import purpose_lines
 from hes.explanation.saved import load_case, save_case
 from hes.explanation.typed import input_named, is_declared, parse_settings, parse_typed
-from hes.explanation.wording import series, value_text
+from hes.explanation.wording import value_text
 from hes.language.printer import print_condition
 from hes.language.tree import Value
 from hes.network.network import Hybrid
@@ -135,7 +136,7 @@ class Dialogue:
             self.question = wish
             return []
         values = self._settings(text)
-        return [Line(f"Now {series(self._told(values))}."), *self.give(values)]
+        return [Line(f"Now {listed(self._told(values))}."), *self.give(values)]
 
     def _back(self) -> list[Line]:
         if not self._history:
@@ -143,7 +144,7 @@ class Dialogue:
         undone = self.state.answers
         self.state, self.question = self._history.pop()
         taken = {name: value for name, value in undone.items() if (name, value) not in self.state.answers.items()}
-        return [Line(f"Took back {series(self._told(taken)) or 'the last step'}.", "aside")]
+        return [Line(f"Took back {listed(self._told(taken)) or 'the last step'}.", "aside")]
 
     def _why(self) -> Iterable[Line]:
         return purpose_lines(self.state, self.question) if self.question else self._how("")
@@ -161,7 +162,7 @@ class Dialogue:
     def _what_if(self, text: str) -> Iterable[Line]:
         values = self._settings(text)
         explanation = self._tried(values).explanation(search=False)
-        yield Line(f"With {series(self._told(values))}:", "heading")
+        yield Line(f"With {listed(self._told(values))}:", "heading")
         for output in explanation.values():
             yield from (
                 Line(output.headline, lead="  "),

@@ -1,8 +1,8 @@
 """The wording of a question, and of the help."""
 
+from hes.counting import listed
 from hes.explanation.layout import Line
 from hes.explanation.typed import as_typed
-from hes.explanation.wording import series
 from hes.language.tree import Input
 from hes.language.words import print_number
 
@@ -41,7 +41,7 @@ def hint(variable: Input) -> str:
     if len(words) > 12:
         words[11:] = [f"{len(words) - 11:,} more"]
     others = ["a degree such as 0.7"] * (variable.kind == "fact") + ["another value"] * variable.allows_others
-    return series([*words, *others, unknown], "or", most=20)
+    return listed([*words, *others, unknown], "or", most=20)
 
 
 def help_lines() -> list[Line]:
