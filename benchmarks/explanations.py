@@ -15,7 +15,7 @@ from benchmarks.common import SHARED, seconds, show
 from hes.cases.cases import Cases
 from hes.cases.reader import read_cases
 from hes.cases.values import given_values
-from hes.explanation.consultation import Consultation
+from hes.explanation.consultation.state import Consultation
 from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs
 from hes.language.tree import Value

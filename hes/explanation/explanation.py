@@ -9,15 +9,15 @@ from weakref import WeakKeyDictionary
 from hes.cases.cases import Cases
 from hes.cases.values import cases_from_values, parse_given
 from hes.errors import CaseError
-from hes.explanation.class_outputs import ClassOutput
-from hes.explanation.dials import Dials
-from hes.explanation.findings import findings_in
-from hes.explanation.numeric_outputs import NumericOutput
-from hes.explanation.outputs import OutputExplainer
+from hes.explanation.outputs.classes import ClassOutput
+from hes.explanation.outputs.estimates import NumericOutput
+from hes.explanation.outputs.findings import findings_in
+from hes.explanation.outputs.inquiry import OutputExplainer
+from hes.explanation.outputs.why_not import classes_named
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
-from hes.explanation.why_not import classes_named
-from hes.explanation.working import Machine, Situation
+from hes.explanation.working.dials import Dials
+from hes.explanation.working.situation import Machine, Situation
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 

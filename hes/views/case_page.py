@@ -7,8 +7,8 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hes.engine.shapes import membership
-from hes.explanation.layout import changes_heading
-from hes.explanation.sketch import legend, sketch
+from hes.explanation.layout.screens import changes_heading
+from hes.explanation.layout.sketch import legend, sketch
 from hes.explanation.structure import (
     EstimateExplanation,
     Explanation,

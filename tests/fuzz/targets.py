@@ -12,7 +12,7 @@ from zlib import crc32
 
 import hes
 from hes.exchange.formats import converted
-from hes.explanation.saved import load_case, save_case
+from hes.explanation.consultation.saved import load_case, save_case
 from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
 from hes.network.file import network_text, with_network

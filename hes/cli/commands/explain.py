@@ -42,7 +42,7 @@ def command(
     """
     source, pairs = _case_arguments(rest, settings, number)
     from hes.explanation.explanation import Explainer
-    from hes.explanation.layout import WHOLE, explanation_lines
+    from hes.explanation.layout.screens import WHOLE, explanation_lines
     from hes.explanation.similar import PastCases
 
     base = open_base(base_path)

@@ -11,9 +11,9 @@ import click
 
 from hes.cli.consultation.dialogue import Dialogue, Reply
 from hes.cli.consultation.prompts import choices, hint, question_text
-from hes.explanation.consultation import Consultation
-from hes.explanation.layout import Line, explanation_lines
-from hes.explanation.saved import plain_answers
+from hes.explanation.consultation.saved import plain_answers
+from hes.explanation.consultation.state import Consultation
+from hes.explanation.layout.screens import Line, explanation_lines
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.views.explanation import show_lines

@@ -1,7 +1,7 @@
 """The wording of a question, and of the help."""
 
 from hes.counting import listed
-from hes.explanation.layout import Line
+from hes.explanation.layout.screens import Line
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.language.words import print_number

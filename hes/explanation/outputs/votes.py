@@ -6,10 +6,10 @@ import numpy as np
 
 from hes.engine.answers import NO_CLASS
 from hes.engine.decisive import fires
-from hes.explanation.chain import Chain
+from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Reason, Ruling, RulingStatus
 from hes.explanation.wording import apportioned, fixed, tidy, vote_strength
-from hes.explanation.working import Situation, Working
+from hes.explanation.working.situation import Situation, Working
 
 
 def contributions(working: Working, output: str) -> list[float]:

@@ -4,8 +4,8 @@ import numpy as np
 
 from hes.engine.answers import TOLERANCE, decide
 from hes.engine.graph import Given
-from hes.explanation.doubts import width
-from hes.explanation.working import Situation
+from hes.explanation.working.doubts import width
+from hes.explanation.working.situation import Situation
 
 
 def is_stuck(situation: Situation, output: str) -> bool:

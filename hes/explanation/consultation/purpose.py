@@ -6,13 +6,13 @@ import networkx as nx
 
 from hes.counting import listed
 from hes.engine.graph import Given
-from hes.explanation.chain import Chain, ChainPlan
-from hes.explanation.consultation import Consultation, Question
-from hes.explanation.doubts import Doubts
-from hes.explanation.findings import findings_in
-from hes.explanation.layout import Line
+from hes.explanation.consultation.state import Consultation, Question
+from hes.explanation.layout.screens import Line
+from hes.explanation.outputs.chain import Chain, ChainPlan
+from hes.explanation.outputs.findings import findings_in
 from hes.explanation.structure import Node
-from hes.explanation.working import Situation
+from hes.explanation.working.doubts import Doubts
+from hes.explanation.working.situation import Situation
 from hes.language.printer import print_conclusion, print_condition
 from hes.language.tree import Rule
 

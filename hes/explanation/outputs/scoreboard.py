@@ -8,7 +8,7 @@ from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE
 from hes.explanation.structure import Deadlock, Reason, Ruling
 from hes.explanation.wording import decimals_for, fixed, percent, tidy
-from hes.explanation.working import Situation
+from hes.explanation.working.situation import Situation
 
 _LEADS = ("narrow", "fair", "clear")
 _BY_SIZE = (0.1, 0.5)  # Where a lead becomes fair, and clear. Below the first it is less than a weak vote.

@@ -10,8 +10,8 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.graph import formula_sources
-from hes.explanation.corners import corners_of
-from hes.explanation.working import Machine
+from hes.explanation.working.corners import corners_of
+from hes.explanation.working.situation import Machine
 from hes.language.conditions import Compare, HasTerm, Quantity
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Input, Term

@@ -6,16 +6,16 @@ from functools import cached_property
 
 from hes.counting import listed
 from hes.engine.graph import Reading
-from hes.explanation import dispute
-from hes.explanation.chain import Chain, ChainPlan
-from hes.explanation.counterfactuals import Levers
-from hes.explanation.dials import Dials
-from hes.explanation.doubts import Doubts
-from hes.explanation.findings import gap_sentences
-from hes.explanation.questions import in_asking_order, ranked
+from hes.explanation.counterfactuals.search import Levers
+from hes.explanation.outputs import dispute
+from hes.explanation.outputs.chain import Chain, ChainPlan
+from hes.explanation.outputs.findings import gap_sentences
+from hes.explanation.outputs.why_not import obstacles
 from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle, OutputExplanation
-from hes.explanation.why_not import obstacles
-from hes.explanation.working import Machine, Situation
+from hes.explanation.working.dials import Dials
+from hes.explanation.working.doubts import Doubts
+from hes.explanation.working.questions import in_asking_order, ranked
+from hes.explanation.working.situation import Machine, Situation
 from hes.language.conditions import IsUnknown
 from hes.language.meaning import needed_by
 

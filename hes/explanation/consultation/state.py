@@ -7,11 +7,11 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from hes.cases.values import cases_from_values
-from hes.explanation.doubts import Doubts
+from hes.explanation.consultation.outlook import is_stuck
 from hes.explanation.explanation import Explainer, Explanation
-from hes.explanation.outlook import is_stuck
-from hes.explanation.questions import in_asking_order, ranked
-from hes.explanation.working import Situation
+from hes.explanation.working.doubts import Doubts
+from hes.explanation.working.questions import in_asking_order, ranked
+from hes.explanation.working.situation import Situation
 from hes.language.tree import Value
 
 

@@ -1,13 +1,13 @@
 """The explanation of an output that has classes."""
 
-from hes.explanation import dispute
-from hes.explanation.counterfactuals import Search
-from hes.explanation.outputs import Inquiry, OutputExplainer
-from hes.explanation.scoreboard import Scoreboard
+from hes.explanation.counterfactuals.search import Search
+from hes.explanation.outputs import dispute
+from hes.explanation.outputs.inquiry import Inquiry, OutputExplainer
+from hes.explanation.outputs.scoreboard import Scoreboard
+from hes.explanation.outputs.votes import reasons_for, rulings_on
+from hes.explanation.outputs.why_not import obstacles, why_not
 from hes.explanation.structure import Finding, OutputExplanation
-from hes.explanation.votes import reasons_for, rulings_on
-from hes.explanation.why_not import obstacles, why_not
-from hes.explanation.working import Situation
+from hes.explanation.working.situation import Situation
 
 _MOST_TARGETS = 4
 

@@ -15,11 +15,11 @@ from hes.cases.values import OTHER, spellings_of
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
-from hes.explanation.dials import Dials
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.typed import as_typed
 from hes.explanation.wording import plain, value_text
-from hes.explanation.working import Circuit, Machine, Run, Shares, Situation
+from hes.explanation.working.dials import Dials
+from hes.explanation.working.situation import Circuit, Machine, Run, Shares, Situation
 from hes.language.conditions import Holds, Junction, Not
 from hes.language.meaning import needed_by
 from hes.language.tree import Value

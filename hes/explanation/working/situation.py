@@ -16,7 +16,7 @@ from hes.engine.estimates import Estimates
 from hes.engine.graph import Given, Link, Part, Reading, Tally
 from hes.engine.program import Program
 from hes.engine.step import Sheet
-from hes.explanation.exclusions import Exclusions
+from hes.explanation.working.exclusions import Exclusions
 from hes.language.tree import Conclusion, Rule
 from hes.network.network import Hybrid
 

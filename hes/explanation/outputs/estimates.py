@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from hes.analysis.firings import term_strengths
 from hes.counting import listed
-from hes.explanation import dispute
-from hes.explanation.chain import Chain
-from hes.explanation.outputs import Inquiry, OutputExplainer
-from hes.explanation.pulls import Pulls
-from hes.explanation.shifts import shifts
+from hes.explanation.counterfactuals.shifts import shifts
+from hes.explanation.outputs import dispute
+from hes.explanation.outputs.chain import Chain
+from hes.explanation.outputs.inquiry import Inquiry, OutputExplainer
+from hes.explanation.outputs.pulls import Pulls
+from hes.explanation.outputs.why_not import obstacles
 from hes.explanation.structure import Deadlock, EstimateExplanation, Finding, Pull, WhyNot
-from hes.explanation.why_not import obstacles
 from hes.explanation.wording import degree_text, estimate_text, finite, interval_text, tidy
-from hes.explanation.working import Situation
+from hes.explanation.working.situation import Situation
 
 _METHODS = {
     "centroid": "the centre of gravity of the shape that the rules give",

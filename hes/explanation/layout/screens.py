@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple, cast
 from hes.cases.spelling import loosely, quoted
 from hes.counting import listed
 from hes.errors import SettingError, did_you_mean
-from hes.explanation.dispute import NO_NETWORK
-from hes.explanation.sketch import legend, sketch
+from hes.explanation.layout.sketch import legend, sketch
+from hes.explanation.outputs.dispute import NO_NETWORK
 from hes.explanation.structure import (
     EstimateExplanation,
     Explanation,

@@ -6,10 +6,10 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, Verdict
-from hes.explanation.counterfactuals import Found, Levers, Search
+from hes.explanation.counterfactuals.search import Found, Levers, Search
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.wording import estimate_text
-from hes.explanation.working import Run, Situation
+from hes.explanation.working.situation import Run, Situation
 
 _RISES, _FALLS = 0, 1
 _SHARES = (0.1, 0.01)  # Of the output's range: the move to look for, and the one to settle for.

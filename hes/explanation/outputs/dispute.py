@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hes.engine.graph import Reading
-from hes.explanation.findings import label_of
-from hes.explanation.scoreboard import Scoreboard
+from hes.explanation.outputs.findings import label_of
+from hes.explanation.outputs.scoreboard import Scoreboard
+from hes.explanation.outputs.votes import contributions
 from hes.explanation.structure import Parting
-from hes.explanation.votes import contributions
 from hes.explanation.wording import degree_text, fixed, tidy
-from hes.explanation.working import Situation, Working
+from hes.explanation.working.situation import Situation, Working
 from hes.language.conditions import HasTerm, Holds, Leaf, Not
 from hes.language.printer import print_condition
 

@@ -9,7 +9,7 @@ from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
 from hes.explanation.wording import degree_text, degree_word, estimate_text, finite, plain, span_text, value_text
-from hes.explanation.working import Situation
+from hes.explanation.working.situation import Situation
 from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved, names_in
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value

@@ -6,7 +6,7 @@ from hes.analysis.firings import formula_numbers
 from hes.arrays import Floats
 from hes.engine.mamdani import Mamdani
 from hes.engine.shapes import landmarks
-from hes.explanation.chain import Chain
+from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Outline, Pull
 from hes.explanation.wording import (
     apportioned,
@@ -17,7 +17,7 @@ from hes.explanation.wording import (
     tidy,
     vote_strength,
 )
-from hes.explanation.working import Situation
+from hes.explanation.working.situation import Situation
 from hes.language.conditions import names_in
 from hes.language.printer import print_formula
 

@@ -1,0 +1,1 @@
+"""The smallest changes to a case that give another answer."""

@@ -1,0 +1,1 @@
+"""The engine's working on a case: what it settles, what it leaves open, and which values are worth trying."""
