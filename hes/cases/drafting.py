@@ -1,7 +1,7 @@
 """Declarations drafted from a table, for an expert or a learner to write rules on."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -19,7 +19,7 @@ from hes.errors import CaseError
 from hes.language.limits import MAX_INPUTS
 from hes.language.names import tidy_name
 from hes.language.source import fold
-from hes.language.tree import Input, Output, RuleBase, Title
+from hes.language.tree import Input, Output, RuleBase, Title, Variable
 from hes.language.words import is_plain
 
 _MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
@@ -103,13 +103,14 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
         reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([survey.heading for survey in kept], [survey.heading for survey in surveys])
+    output = Output(name, values=classes, column=column)
     inputs = [
         replace(_input(survey, terms), name=own, column=heading)
         for survey, (own, heading) in zip(kept[1:], names, strict=True)
     ]
     title = f"{surveys[outcome].heading} from {Path(table.name).name}" if table.is_file else surveys[outcome].heading
-    base = RuleBase((Title(" ".join(title.split())), *inputs, Output(name, values=classes, column=column)))
-    return Draft(base, left_out, tuple(note for each in inputs for note in _notes(each)))
+    notes = tuple(note for pair in zip((output, *inputs), kept, strict=True) for note in _notes(*pair))
+    return Draft(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
 
 
 def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:
@@ -147,7 +148,9 @@ def _classes(survey: Survey) -> tuple[str, ...]:
     if not seen:
         raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
     if len(seen) == 1:
-        raise CaseError(f"the column {heading} has only one value, {quoted(*seen)}. A target needs two or more.")
+        raise CaseError(
+            f"the column {heading} has {survey.only_one_value()}: {quoted(*seen)}. A target needs two or more."
+        )
     scattered = len(seen) > max(10, seen.total() / 2)
     if numeric and (scattered or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)):
         raise CaseError(
@@ -168,12 +171,14 @@ def _without_spaces(text: str) -> str:
     return joined if is_plain(joined) else text
 
 
-def _notes(variable: Input) -> list[str]:
+def _notes(variable: Variable, survey: Survey) -> Iterator[str]:
+    name = variable.name
     if variable.blank is not None:
-        return [f"{variable.name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."]
+        yield f"{name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."
     if variable.codes:
-        words = listed((quoted(code) for code, _ in variable.codes), "or")
-        return [f"{variable.name} is a number, so {words} is read as unknown."]
+        yield f"{name} is a number, so {listed((quoted(code) for code, _ in variable.codes), 'or')} is read as unknown."
     if "NA" in variable.values:
-        return [f'{variable.name} has "NA" as one of its values. If it means unknown, remove it from the list.']
-    return []
+        yield f'{name} has "NA" as one of its values. If it means unknown, remove it from the list.'
+    elif variable.values and survey.unknown_words:
+        words = listed(map(quoted, survey.unknown_words), "or")
+        yield f"In {name}, {words} is read as unknown. If it is a value, add it to the list or respell it in the table."

@@ -22,6 +22,7 @@ from hes.language.words import print_number
 _FEW_ONES = 20
 _MOST_STRAYS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
+_WORLD_REGIONS = frozenset({"EMEA", "APAC", "LATAM"})
 _PADDED = re.compile(r"0\d+")
 _DATE = re.compile(
     r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3(\d\d){1,2}|\d\d?\.?[- ][^\W\d]{3,9}\.?[- ](\d\d){1,2}"
@@ -57,7 +58,20 @@ class Survey:
     @cached_property
     def texts(self) -> Counter[str]:
         """How often each known cell occurs."""
-        return _known(_count(self.parts))
+        return _known(self._every_cell)
+
+    @cached_property
+    def _every_cell(self) -> Counter[str]:
+        return _count(self.parts)
+
+    @property
+    def unknown_words(self) -> list[str]:
+        """The cells that are read as unknown but might be a value, as `NA` is a region and `null` a genotype."""
+        return [text for text in self._every_cell if text.isalpha() and text not in self.texts]
+
+    def only_one_value(self) -> str:
+        words = listed(map(quoted, self.unknown_words), "or")
+        return f"only one value, since {words} is read as unknown" if words else "only one value"
 
     @cached_property
     def values(self) -> Counter[str]:
@@ -67,8 +81,7 @@ class Survey:
         for text, count in self.texts.most_common():
             if re.fullmatch(r"-?\d{1,15}[.,]0{1,2}", text):
                 text = print_number(read_number(text) or 0)
-            word = fold(text)
-            key = str(word in YES) if self.is_yes_no else loosely(text)
+            key = str(fold(text) in YES) if self.is_yes_no else loosely(text)
             counts[names.setdefault(key, text)] += count
         return counts
 
@@ -87,7 +100,7 @@ class Survey:
     @cached_property
     def is_tick_box(self) -> bool:
         """Yes in some rows and empty in the rest, as forms write it."""
-        return bool(self.texts) and {fold(text) for text in self.texts} <= YES and "" in _count(self.parts)
+        return bool(self.texts) and {fold(text) for text in self.texts} <= YES and "" in self._every_cell
 
     @cached_property
     def is_numeric(self) -> bool:
@@ -117,7 +130,7 @@ class Survey:
         if not self.sample:
             return "it is empty"
         words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
-        if not self.is_yes_no and self._named_as_identifier(words):
+        if not self.is_yes_no and _named_as_identifier(words):
             return "its heading marks it as an identifier"
         if self.is_numeric and not self.is_yes_no:
             numbers, strays = self.numbers
@@ -131,12 +144,12 @@ class Survey:
             return "it holds free text"
         if (distinct == cells > 4 or distinct > max(10, cells / 2)) and not self.is_yes_no:
             return "its texts seldom repeat, like identifiers or notes"
-        return "it has only one value" if len(self.values) == 1 and not self.is_tick_box else None
+        return f"it has {self.only_one_value()}" if len(self.values) == 1 and not self.is_tick_box else None
 
-    @staticmethod
-    def _named_as_identifier(words: list[str]) -> bool:
-        numbered = len(words) > 1 and words[-1] in _NUMBER_WORDS and words[-2] in _SUBJECTS
-        return numbered or words[0] in _ID_WORDS or words[-1] in _ID_WORDS or words == ["unnamed", "0"]
+
+def _named_as_identifier(words: list[str]) -> bool:
+    numbered = len(words) > 1 and words[-1] in _NUMBER_WORDS and words[-2] in _SUBJECTS
+    return numbered or words[0] in _ID_WORDS or words[-1] in _ID_WORDS or words == ["unnamed", "0"]
 
 
 def _why_numbers_are_useless(numbers: Floats, words: Sequence[str]) -> str | None:
@@ -179,7 +192,7 @@ def _count(parts: Iterable[Column]) -> Counter[str]:
 def _known(counts: Counter[str]) -> Counter[str]:
     """Without the unknown cells. Among other abbreviations, such as EU and AS, `NA` is one too."""
     known = Counter({text: count for text, count in counts.items() if text and fold(text) not in UNKNOWN})
-    codes = [text for text in known if re.fullmatch("[A-Z]{2,5}", text) and fold(text) not in YES | NO]
-    if "NA" in counts and len(codes) == len(known) > 1 and any(len(code) == 2 for code in codes):
+    are_codes = all(re.fullmatch("[A-Z]{2,5}", text) and fold(text) not in YES | NO for text in known)
+    if "NA" in counts and are_codes and any(len(text) == 2 or text in _WORLD_REGIONS for text in known):
         known["NA"] = counts["NA"]
     return known

@@ -84,6 +84,28 @@ def test_kinds_of_column():
     assert not draft_base(table, "state", terms=False).base.inputs["dose_mg"].terms
 
 
+@pytest.mark.parametrize(
+    ("cells", "values", "note"),
+    [
+        (["NA", "EU"], ("EU", "NA"), 'has "NA" as one of its values'),
+        (["NA", "EMEA", "APAC"], ("APAC", "EMEA", "NA"), 'has "NA" as one of its values'),
+        (["NA", "Europe", "Asia"], ("Asia", "Europe"), 'In x, "NA" is read as unknown'),
+        (["Na", "K", "Cl"], ("Cl", "K"), 'In x, "Na" is read as unknown'),
+        (["null", "one", "two", "?"], ("one", "two"), 'In x, "null" is read as unknown'),
+    ],
+)
+@pytest.mark.parametrize("target", ["x", "state"])
+def test_a_value_spelled_like_unknown_is_kept_or_named(cells, values, note, target):
+    draft = draft_base({"x": (cells * 20)[:40], "state": OUTCOMES}, target)
+    assert draft.base.variables["x"].values == values
+    assert [note in each for each in draft.notes] == [True]
+
+
+def test_a_column_that_such_a_value_empties_says_so():
+    draft = draft_base({"gene": ["null", "present"] * 20, "x": [1, 2, 3, 4] * 10, "state": OUTCOMES}, "state")
+    assert draft.left_out == {"gene": 'it has only one value, since "null" is read as unknown'}
+
+
 def test_a_tick_box_is_a_fact_whose_empty_cells_mean_no():
     table = {"defaulted": ["TRUE", "", "", "TRUE"] * 5, "y": ["bad", "good", "good", "bad"] * 5}
     result = hes.learn(table, "y", estimate=False)
