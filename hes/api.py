@@ -1,11 +1,13 @@
 """The functions that `import hes` offers."""
 
+import os
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from hes.cases.reader import read_cases
+from hes.errors import check_flags, check_type
 from hes.files import PathLike
 from hes.knowledge_base import KnowledgeBase
 from hes.language.parser import parse_rules
@@ -26,6 +28,7 @@ def load(path: PathLike) -> KnowledgeBase:
 
 def parse(text: str) -> KnowledgeBase:
     """Read rules from text. Text has no folder, so a `NETWORK` line in it is not followed."""
+    check_type("The rules to parse", text, str, "text")
     return KnowledgeBase(parse_rules(text))
 
 
@@ -49,6 +52,7 @@ def refine(
     from hes.refinement import refine as refinement
     from hes.refinement.settings import Settings
 
+    check_type("base", base, KnowledgeBase | str | os.PathLike, "a KnowledgeBase or the path of a .rules file")
     settings = Settings.of(
         seed=seed,
         jobs=jobs,
@@ -81,8 +85,13 @@ def learn(
     from hes.refinement.settings import Settings
 
     chosen = Settings.of(**settings)
-    table = Table.drafted(cases, target, group=group, ignore=ignore, sheet=sheet, skip_bad=skip_bad)
-    return _for_python(learn_rules(table, method, chosen), table.read.faults.rows)
+    check_flags(skip_bad=skip_bad)
+    check_type("ignore", ignore, Iterable, "a list of headings")
+    # A frame's headings need not be text, and are compared as text.
+    ignored = [ignore] if isinstance(ignore, str) else [str(heading) for heading in ignore]
+    group = None if group is None else str(group)
+    table = Table.drafted(cases, str(target), group=group, ignore=ignored, sheet=sheet, skip_bad=skip_bad)
+    return _for_python(learn_rules(table, str(method), chosen), table.read.faults.rows)
 
 
 def _for_python(result: "Refinement", skipped: int) -> "Refinement":

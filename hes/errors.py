@@ -1,8 +1,10 @@
 """Faults in what the user gave. Each message names the place and the cause."""
 
-from collections.abc import Iterable
+import reprlib
+from collections.abc import Hashable, Iterable
 from difflib import get_close_matches
 from numbers import Integral
+from types import UnionType
 
 
 class HesError(Exception):
@@ -39,3 +41,15 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
 def check_count(name: str, value: object, least: int = 1) -> None:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise SettingError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_type(name: str, value: object, kind: type | UnionType, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise SettingError(f"{name} must be {wanted}, not {'None' if value is None else type(value).__name__}.")
+
+
+def check_flags(**flags: object) -> None:
+    """Taken for its truth, the text "no" would switch a flag on."""
+    for name, value in flags.items():
+        if not isinstance(value, Hashable) or value not in {True, False, None}:
+            raise SettingError(f"{name} must be True or False, not {reprlib.repr(value)}.")

@@ -5,10 +5,23 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from hes.errors import FileError
+from hes.errors import FileError, check_type
+
+if TYPE_CHECKING:
+    from bs4.dammit import UnicodeDammit
 
 PathLike = str | os.PathLike[str]
+
+
+def check_path(path: PathLike) -> None:
+    """Refuse what cannot be the name of a file."""
+    check_type("A file's name", path, str | os.PathLike, "text or a path")
+    with suppress(UnicodeError):
+        if b"\0" not in os.fsencode(path):
+            return
+    raise FileError(f"{os.fspath(path)!a}: no file can have this name.")
 
 
 @contextmanager
@@ -24,12 +37,20 @@ def file_faults(action: str, path: PathLike) -> Iterator[None]:
 
 def read_bytes(path: PathLike, limit_mb: int | None = None) -> bytes:
     """The file's content. One past the limit is refused without reading the rest."""
+    check_path(path)
     limit = -1 if limit_mb is None else limit_mb * 2**20 + 1
     with file_faults("read", path), Path(path).open("rb") as file:
         content = file.read(limit)
     if len(content) == limit:
         raise FileError(f"{os.fspath(path)}: this file is larger than the limit of {limit_mb} MB.")
     return content
+
+
+def decoded(content: bytes) -> "UnicodeDammit":
+    """Another program's text, in the encoding that its byte-order mark names, or else UTF-8 or Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
 
 
 @contextmanager

@@ -72,11 +72,16 @@ def _column(name: str, column: Any) -> Column:
         column = column.tolist()
     if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return column
-    if len(getattr(column, "shape", ())) != 1:
+    if getattr(column, "ndim", None) != 1 and not _is_polars_series(column):
         raise CaseError(f"{quoted(name)} is not a column of values. For a single case, give a list of one dict.")
     if hasattr(column, "iloc"):
         return _from_pandas(column)
-    return column if type(column).__module__.startswith("polars") else np.asarray(column)
+    return column if _is_polars_series(column) else np.asarray(column)
+
+
+def _is_polars_series(column: object) -> bool:
+    """Told without loading Polars."""
+    return type(column).__name__ == "Series" and type(column).__module__.startswith("polars")
 
 
 def _from_pandas(series: Any) -> Column:

@@ -17,7 +17,7 @@ from hes.cases.numerals import USUAL_MARKS, Marks
 from hes.cases.plan import Plan, plan_for
 from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, trimmed
 from hes.cases.tables import Table, open_table
-from hes.errors import CaseError
+from hes.errors import CaseError, check_flags
 from hes.language.source import fold
 from hes.language.tree import RuleBase
 
@@ -97,7 +97,8 @@ def read_batches(
     labels: bool = False,
 ) -> Iterator[CaseTable]:
     """As `read_cases`, in one or more batches. After a bad cell none follows, only the error that lists them all."""
-    table = open_table(source, sheet=sheet)
+    check_flags(skip_bad=skip_bad, allow_missing=allow_missing)
+    table, group = open_table(source, sheet=sheet), None if group is None else str(group)
     names = [*names_of([*base.inputs.values(), *base.outputs.values()]), group or ""] if table.is_file else []
     reading, faults = None, NO_FAULTS
     try:

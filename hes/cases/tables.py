@@ -1,8 +1,8 @@
 """Opening a source of cases, whatever its kind."""
 
-import codecs
 import io
 import os
+import re
 import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -18,9 +18,11 @@ from hes.cases.delimited import read_delimited
 from hes.cases.formats import read_json, read_parquet
 from hes.cases.frames import from_columns, from_frame, from_records
 from hes.errors import CaseError
-from hes.files import file_faults
+from hes.files import check_path, decoded, file_faults
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+_JSON_START = re.compile(r'\s*\[? *\{ *"')
+_SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as a stream.
 _Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
@@ -53,6 +55,7 @@ def open_table(source: Any, *, sheet: str | None = None) -> Table:
 def _open_path(name: str, sheet: str | None) -> Table:
     if not name:
         raise CaseError("The name of the case file is empty.")
+    check_path(name)
     path = Path(name)
     with file_faults("read", name):
         if name == "-":
@@ -60,11 +63,15 @@ def _open_path(name: str, sheet: str | None) -> Table:
         elif path.is_dir():
             return Table(name, lambda _: read_parquet(path), is_file=True)
         elif path.is_file():
-            opener = lambda: path.open("rb")  # noqa: E731
+            opener = partial(_opened, path)
         else:
             with path.open("rb") as pipe:
                 opener = _copy_of(pipe)
     return Table(name, partial(_read_file, name, opener, sheet), is_file=True)
+
+
+def _opened(path: Path) -> BinaryIO:
+    return path.open("rb")
 
 
 def _copy_of(pipe: BinaryIO) -> _Opener:
@@ -102,35 +109,23 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
             yield from read_parquet(file)
         else:
             with _as_text(file) as text:
-                first = text.read(200).lstrip()
-                text.seek(0)
-                is_json = suffix in (".jsonl", ".ndjson", ".json") or first.replace(" ", "").startswith(('{"', '[{"'))
+                top = text.tell()
+                is_json = suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(text.read(200))
+                text.seek(top)
                 yield from read_json(text) if is_json else read_delimited(text, names)
 
 
 @contextmanager
 def _as_text(file: BinaryIO) -> Iterator[TextIO]:
-    text = io.TextIOWrapper(file, encoding=_encoding(file))
+    sample = file.read(_SAMPLE)
+    if len(sample) == _SAMPLE:
+        sample = sample[: max(map(sample.rfind, (b"\n", b"\r")))]  # So as not to end inside a character.
+    found = decoded(sample)
+    file.seek(len(sample) - len(found.markup))  # Past any byte-order mark.
+    text = io.TextIOWrapper(file, encoding=found.original_encoding)
     try:
-        file.seek(0)
         yield text
     except UnicodeError:
         raise CaseError("this file's characters cannot be read. Save it as CSV (UTF-8).") from None
     finally:
         text.detach()
-
-
-def _encoding(file: BinaryIO) -> str:
-    """UTF-8, or else what the byte-order mark says, or else Windows-1252. Nothing is guessed from the letters."""
-    decoder = codecs.getincrementaldecoder("utf-8")()
-    try:
-        while block := file.read(2**20):
-            decoder.decode(block)
-        decoder.decode(b"", final=True)
-    except UnicodeDecodeError:
-        from bs4.dammit import EncodingDetector
-
-        file.seek(0)
-        _, marked = EncodingDetector.strip_byte_order_mark(file.read(4))
-        return (marked or "cp1252").removesuffix("le").removesuffix("be")  # These codecs drop the mark.
-    return "utf-8-sig"

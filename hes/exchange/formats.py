@@ -6,8 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from bs4.dammit import UnicodeDammit
-
 from hes import files
 from hes.exchange.fcl_reader import read_fcl
 from hes.exchange.fcl_writer import write_fcl
@@ -38,8 +36,7 @@ def converted(source: files.PathLike, target: files.PathLike) -> Conversion:
     notes: list[str] = []
     with _faults_in(source):
         if reader:
-            content = files.read_bytes(source, MAX_MEGABYTES)
-            system = reader(UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or "")
+            system = reader(files.decoded(files.read_bytes(source, MAX_MEGABYTES)).unicode_markup or "")
             base, notes = imported(system, Path(source).name), system.notes
         else:
             base = read_rules(source)

@@ -29,12 +29,15 @@ def paired(rules: RuleBase, path: files.PathLike) -> Hybrid:
 
 def save_pair(hybrid: Hybrid, path: files.PathLike) -> None:
     """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
-    target, network, text = Path(os.path.realpath(path)), None, ""
+    files.check_path(path)
+    target = Path(os.path.realpath(path))
+    network, text = None, ""
     maybe_unused = _networks_named_by(target)
     if hybrid.network or hybrid.seen:
         text = network_text(hybrid)
         network = target.parent / (_stem(target) + ending_for(text))
-        maybe_unused += [] if os.path.lexists(network) else [network]
+        if not os.path.lexists(network):
+            maybe_unused.append(network)  # In case the rules cannot be written.
     rules = print_rules(with_network_file(hybrid.rules, network.name if network else None), keep_layout=True)
     _check_that_it_opens(rules, text, os.fspath(path))
     try:

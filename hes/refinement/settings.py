@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
-from hes.errors import SettingError, check_count, did_you_mean
+from hes.errors import SettingError, check_count, check_flags, check_type, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,11 @@ class Settings:
 
     def __post_init__(self) -> None:
         check_count("seed", self.seed, 0)
+        check_flags(estimate=self.estimate)
+        check_type("scheduler", self.scheduler, str | None, "an address")
         if self.generations is not None:
             check_count("generations", self.generations, 0)
-        if self.jobs != -1:
+        if not (isinstance(self.jobs, Integral) and self.jobs == -1):
             check_count("jobs", self.jobs, 1)
         if self.max_rules is not None:
             check_count("max_rules", self.max_rules, 1)
