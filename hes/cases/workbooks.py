@@ -20,11 +20,13 @@ from hes.errors import CaseError, did_you_mean
 _STORED_NUMBER = r"^-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,8}[1-9])?$"  # How fastexcel spells one, unlike the text 007.
 _STORED_TIME = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}$"
 _ERROR_CELL = re.compile(rb'(<(?:\w+:)?c [^<>]*)\bt="e"')
+_UNREADABLE = "this workbook cannot be read. It may be damaged, or protected by a password."
 
 
 class _Sheet(NamedTuple):
     name: str
     texts: pl.DataFrame
+    first_column: int  # Counted from 0. Empty columns before it are not among the texts.
     header: int
     matches: int
 
@@ -33,9 +35,11 @@ def read_workbook(content: bytes, names: Collection[str], wanted: str | None) ->
     try:
         book = fastexcel.read_excel(_with_errors_as_text(content))
         sheet = _choose_sheet(book, names, wanted)
+        if not content.startswith(b"PK"):
+            sheet = sheet._replace(texts=_with_xls_errors(content, sheet))
         numbers = book.load_sheet(sheet.name, header_row=None, skip_rows=0, dtypes="float").to_polars()
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise CaseError("this workbook cannot be read. It may be damaged, or protected by a password.") from error
+        raise CaseError(_UNREADABLE) from error
     start = sheet.header + 1
     headings = tuple(heading or "" for heading in sheet.texts.row(sheet.header))
     columns = [_typed(*pair) for pair in zip(sheet.texts[start:], numbers[start:], strict=True)]
@@ -58,20 +62,37 @@ def _with_errors_as_text(content: bytes) -> bytes:
     return copy.getvalue()
 
 
+def _with_xls_errors(content: bytes, sheet: _Sheet) -> pl.DataFrame:
+    """The same for the older format, whose error cells only xlrd shows."""
+    import xlrd
+
+    texts = sheet.texts.cast(pl.String)
+    try:
+        with xlrd.open_workbook(file_contents=content, on_demand=True, logfile=io.StringIO()) as book:
+            for row, cells in enumerate(book.sheet_by_name(sheet.name).get_rows()):
+                for column, cell in enumerate(cells):
+                    if cell.ctype == xlrd.XL_CELL_ERROR:
+                        texts[row, column - sheet.first_column] = xlrd.error_text_from_code[cell.value]
+    except Exception as error:  # xlrd has no one kind of error for a damaged file.
+        raise CaseError(_UNREADABLE) from error
+    return texts
+
+
 def _choose_sheet(book: fastexcel.ExcelReader, names: Collection[str], wanted: str | None) -> _Sheet:
     """The sheet that was named, or else the only one with the declared headings."""
     found = []
     for name in book.sheet_names if wanted is None else [_named_sheet(book.sheet_names, wanted)]:
-        texts = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
+        loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        texts = loaded.to_polars()
         header, (matches, filled) = find_header(texts.head(HEADER_WITHIN).fill_null("").rows(), names)
         if filled:
-            found.append(_Sheet(name, texts, header, matches))
+            found.append(_Sheet(name, texts, loaded.selected_columns[0].absolute_index, header, matches))
     if not found:
         raise CaseError("this workbook is empty." if wanted is None else f"the sheet {quoted(wanted)} is empty.")
     most = max(sheet.matches for sheet in found)
     fitting = [sheet for sheet in found if 2 * sheet.matches >= most]
     if len(fitting) > 1:
-        choices = listed(quoted(sheet.name) for sheet in fitting)
+        choices = listed((quoted(sheet.name) for sheet in fitting), "or")
         raise CaseError(f"several sheets could hold the cases: {choices}. Choose one with --sheet.")
     return fitting[0]
 

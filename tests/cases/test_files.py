@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import unicodedata
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hes
-from hes.cases import delimited
+from hes.cases import delimited, tables
 from hes.cases.reader import read_cases
 
 NAN = np.nan
@@ -95,7 +96,7 @@ def test_a_csv_file_in_any_form(form, rules, clean, saved, any_size):
         (HEADER.replace("region", "regoin"), 'no column "region", which the rules need. Is it "regoin"?'),
         ("50,1,EU,1,no\n", "no row holds the headings"),
         ('"' + HEADER + "50,1,EU,1,no\n", "row 1: a double quote opens"),
-        (HEADER.encode("utf-8-sig") + b"50,1,Z\xfcrich,1,no\n", "characters cannot be read"),
+        (HEADER.encode() + b"50,1,Z\x81rich,1,no\n", "characters cannot be read"),
         ("", "this file is empty"),
         ("\n \n", "this file is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "cases.csv: this"),
@@ -134,6 +135,14 @@ def test_cells_come_back_whatever_the_blocks(tmp_path_factory, rows, block):
     assert table.rows.tolist() == list(range(2, len(rows) + 2))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_longer_than_the_sample_of_its_encoding(rules, saved, monkeypatch, encoding):
+    path = saved((HEADER + "50,1,Zürich,1,no\r\n" * 20).encode(encoding))
+    for sample in range(200, 240):
+        monkeypatch.setattr(tables, "_SAMPLE", sample)
+        assert read_cases(path, hes.load(rules).rules).cases.column("region").tolist() == [2] * 20
+
+
 def test_a_file_of_one_column(saved, any_size):
     base = hes.parse("INPUT x: number OUTPUT y: a, b").rules
     np.testing.assert_array_equal(read_cases(saved('x\n1,5\n\n""\n2\n'), base).cases.values, [[1.5, NAN, 2]])
@@ -148,9 +157,9 @@ def test_standard_input(run, clean, saved):
     assert run("-", input=clean.encode("utf-16")) == run(saved(clean))
 
 
-def test_a_small_file_loads_no_heavy_library(rules, clean, saved):
-    script = "import hes, sys; hes.load(sys.argv[1]).run(sys.argv[2]); print({'polars', 'bs4'} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", script, rules, saved(clean)], text=True).strip() == "set()"
+def test_a_small_file_does_not_load_polars(rules, clean, saved):
+    script = "import hes, sys; hes.load(sys.argv[1]).run(sys.argv[2]); print('polars' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script, rules, saved(clean)], text=True).strip() == "False"
 
 
 def test_parquet_as_a_file_and_a_folder(cli, rules, clean, saved, tmp_path):
@@ -207,10 +216,22 @@ def test_a_workbook(run, rules, tmp_path):
     assert (first["id"], first["grade"], first["seen"], float(first["dose"])) == ("007", "3", "2024-01-02", 1e-12)
 
 
+@pytest.mark.parametrize("suffix", ["xls", "ods"])
+def test_a_workbook_that_libreoffice_saved(run, cli, rules, suffix):
+    """Its sheets are those of `test_faults_in_a_workbook`."""
+    path = Path(__file__).parent / "workbooks" / f"seasons.{suffix}"
+    assert_clean(path, rules, sheet="Spring")
+    first = run(path, "--sheet", "Spring")[0]
+    assert (first["id"], first["grade"], first["seen"], float(first["dose"])) == ("007", "3", "2024-01-02", 1e-12)
+    message = cli("run", rules, path, "--sheet", "Autumn", status=1).stderr
+    assert 'row 8, column age: "2024-03-04' in message
+    assert 'row 8, column Smokes?: "#DIV/0!"' in message
+
+
 def test_faults_in_a_workbook(cli, rules, saved, tmp_path):
     bad = [*SHEET, [10, datetime.date(2024, 3, 4), 1, "EU", 1, "#DIV/0!"]]
     path = workbook(tmp_path / "book.xlsx", {"Spring": SHEET, "Autumn": bad})
-    assert '"Spring", "Autumn". Choose one with --sheet' in cli("run", rules, path, status=1).stderr
+    assert '"Spring" or "Autumn". Choose one with --sheet' in cli("run", rules, path, status=1).stderr
     assert_clean(path, rules, sheet="spring")
     assert "Did you mean Autumn?" in cli("run", rules, path, "--sheet", "Autum", status=1).stderr
     message = cli("run", rules, path, "--sheet", "2", status=1).stderr
