@@ -236,3 +236,13 @@ def test_the_usual_check_loads_nothing_heavy(heart_rules):
         [sys.executable, "-c", script, "check", heart_rules], capture_output=True, text=True, check=True
     )
     assert not {"numpy", "networkx", "rich", "polars"} & set(loaded.stdout.split())
+
+
+def test_over_a_thousand_thresholds_keep_the_findings_true(check):
+    steps = [f"RULE r{n}: IF age > {n / 25} AND age < {(n + 1) / 25} THEN flu IS yes WITH 0.1" for n in range(1100)]
+    slips = rules(
+        "RULE dead: IF age > 40.01 AND age < 30.01 THEN flu IS no",
+        "RULE twin: IF age < 0.32 AND age > 0.28 THEN flu IS yes",
+    )
+    found = spots(check(DECLARED + USUAL + rules(*steps) + slips))
+    assert found == [("never holds", "dead"), ("duplicate", "twin")]

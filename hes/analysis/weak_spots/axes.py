@@ -1,11 +1,13 @@
 """An input's possible values, cut into cells within which no test changes its mind. A set of cells is a bit mask."""
 
 import math
-from collections.abc import Iterable, Iterator
+from bisect import bisect_left
+from collections.abc import Iterable
 from itertools import islice
 from random import Random
 from typing import NamedTuple
 
+from hes.analysis.weak_spots.masks import bits
 from hes.language.tree import Output, Term, Value, Variable
 
 UNKNOWN = 1  # The first cell of every axis.
@@ -35,19 +37,6 @@ def outline(term: Term) -> Outline | None:
         case "gaussian", (mean, _):
             return Outline(-math.inf, mean, mean, math.inf)
     return None
-
-
-def bits(mask: int) -> Iterator[int]:
-    """The positions of those that are set, from the lowest."""
-    while mask:
-        yield (mask & -mask).bit_length() - 1
-        mask &= mask - 1
-
-
-def runs(mask: int) -> Iterator[tuple[int, int]]:
-    """The start of each stretch of set bits, and the position just past it."""
-    edges = bits(mask ^ (mask << 1))
-    return zip(edges, edges, strict=True)
 
 
 class Choices:
@@ -82,9 +71,15 @@ class Line:
         first, last = self._cells[low] + (not ends), self._cells[high] - (not ends)
         return ((2 << last) - (1 << first)) & self.known if first <= last else 0
 
-    def passing(self, operator: str, threshold: float) -> int:
-        low, high = -math.inf if "<" in operator else threshold, math.inf if ">" in operator else threshold
-        return self.between(low, high, ends="=" in operator)
+    def passing(self, operator: str, threshold: float, *, throughout: bool) -> int:
+        """The cells in which a comparison holds, either somewhere or throughout. Its threshold may lie inside one."""
+        if threshold in self._cells:
+            cell, passes = self._cells[threshold], "=" in operator
+        else:
+            cell, passes = 2 * bisect_left(self._points, threshold) - 1, not throughout
+        below = (1 << cell) - 1 if "<" in operator else 0
+        above = ~((2 << cell) - 1) if ">" in operator else 0
+        return (below | passes << cell | above) & self.known
 
     def support(self, shape: Outline) -> int:
         return self.between(shape.left_foot, shape.right_foot, ends=False) | self.plateau(shape)
@@ -103,8 +98,9 @@ class Line:
             return None
         if chance:
             return self._inside(chance.choice([cell for cell in cells if cell % 2] or cells), chance.random())
-        values = {cell: self._inside(cell, 0.5) for cell in cells}
-        return values[min(cells, key=lambda cell: (not values[cell].is_integer(), cell % 2 == 0))]
+        cells.sort(key=lambda cell: cell % 2 == 0)  # Stretches before points.
+        middles = (self._inside(cell, 0.5) for cell in cells)
+        return next(filter(float.is_integer, middles), self._inside(cells[0], 0.5))
 
     def _inside(self, cell: int, share: float) -> float:
         low, high = self.ends(cell, cell + 1)

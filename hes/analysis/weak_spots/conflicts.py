@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from hes.analysis.weak_spots.claims import TRUE, Claim, all_of, given, quorum, search
 from hes.analysis.weak_spots.examples import MOST_SUSPICIONS, Suspicion
 from hes.analysis.weak_spots.finding import Finding, cited, place_of
-from hes.analysis.weak_spots.votes import Vote, Votes, mask_of
+from hes.analysis.weak_spots.votes import Vote, Votes, set_of
 from hes.counting import listed
 from hes.language.conditions import Condition, Not
 from hes.language.tree import Output, Rule
@@ -44,7 +44,7 @@ def _conflicts(votes: Votes, output: Output) -> Iterator[Suspicion]:
                 yield suspicion
             for value in filter(vote.excludes, output.values):
                 excluding[value] |= 1 << vote.number
-        higher |= mask_of(levels[priority])
+        higher |= set_of(levels[priority])
 
 
 def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Suspicion | None:

@@ -8,10 +8,11 @@ from itertools import combinations, pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
-from hes.analysis.weak_spots.axes import Line, outline, runs
+from hes.analysis.weak_spots.axes import Line, outline
 from hes.analysis.weak_spots.claims import FALSE, Claim, Within, all_of, search, within
 from hes.analysis.weak_spots.examples import Suspicion
 from hes.analysis.weak_spots.finding import Finding, Severity, place_of
+from hes.analysis.weak_spots.masks import runs
 from hes.analysis.weak_spots.regions import Regions
 from hes.analysis.weak_spots.votes import Votes
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
@@ -150,10 +151,11 @@ def silences(votes: Votes) -> Iterator[Suspicion]:
 
 def _usual_values(regions: Regions, output: str) -> Iterator[Claim]:
     """Rules need not cover what lies outside an input's `USUALLY`."""
-    needed = needed_by(regions.base, [output])
-    for name, variable in regions.base.inputs.items():
-        if name in needed and variable.usual and isinstance(axis := regions.axes[name], Line):
-            yield within(name, axis.between(*variable.usual))
+    usual = {name: variable.usual for name, variable in regions.base.inputs.items() if variable.usual}
+    needed = needed_by(regions.base, [output]) if usual else set()
+    for name, ends in usual.items():
+        if name in needed and isinstance(axis := regions.axes[name], Line):
+            yield within(name, axis.between(*ends))
 
 
 def _is_silent(rules: list[Rule], trial: "Trial") -> str | None:

@@ -10,7 +10,7 @@ from hes.analysis.weak_spots.ballot import MOST_WEIGHED, SLACK, Ballot, Side
 from hes.analysis.weak_spots.claims import TRUE, Box, given, narrow, search
 from hes.analysis.weak_spots.examples import MOST_SUSPICIONS, Suspicion
 from hes.analysis.weak_spots.finding import Finding, place_of
-from hes.analysis.weak_spots.votes import Vote, Votes, mask_of
+from hes.analysis.weak_spots.votes import Vote, Votes, set_of
 from hes.language.conditions import Condition
 from hes.language.words import print_label, print_name
 
@@ -42,8 +42,8 @@ class _Upset:
 class _Contest:
     def __init__(self, votes: Votes, ballot: Ballot) -> None:
         self.votes, self.ballot, self.regions = votes, ballot, votes.regions
-        self.masks = {side: mask_of(ballot.cast[side]) for side in ballot.most}
-        self.decisive = mask_of(ballot.decisive)
+        self.masks = {side: set_of(ballot.cast[side]) for side in ballot.most}
+        self.decisive = set_of(ballot.decisive)
         self.is_small = len(votes.about[ballot.output.name]) <= _MOST_PROVED
         self.strongest = sorted(ballot.output.values, key=ballot.highest, reverse=True)
 

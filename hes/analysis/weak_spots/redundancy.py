@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hes.analysis.weak_spots.ballot import Ballot
 from hes.analysis.weak_spots.finding import Finding, Severity, cited, place_of
-from hes.analysis.weak_spots.votes import Vote, Votes, mask_of
+from hes.analysis.weak_spots.votes import Target, Vote, Votes, set_of
 from hes.language.printer import print_conclusion
 from hes.language.tree import Conclusion, Default, RuleBase
 from hes.language.words import print_name
@@ -37,10 +37,10 @@ def _with_one_condition(base: RuleBase, about: list[Vote]) -> Iterator[Finding]:
     alike: dict[Hashable, dict[Hashable, Vote]] = defaultdict(dict)
     for vote in about:
         earlier = alike[vote.gist, vote.decisive]
-        if (
-            twin := earlier.setdefault((vote.target, vote.conclusion.hedges, vote.rule.priority), vote)
-        ).rule is not vote.rule:
-            twice = " So the same evidence counts twice." * (_adds_up(base, vote.conclusion) and not vote.decisive)
+        twin = earlier.setdefault((vote.target, vote.conclusion.hedges, vote.rule.priority), vote)
+        if twin.rule is not vote.rule:
+            counts_twice = _adds_up(base, vote.conclusion) and not vote.decisive
+            twice = " So the same evidence counts twice." if counts_twice else ""
             message = f"duplicates {cited(twin.rule)}: it has the same condition, and also concludes"
             remedy = "Keep one of the two, with the weight that you mean."
             yield _finding("duplicate", vote, f"{message} {_said(vote.conclusion)}.{twice}", remedy)
@@ -72,26 +72,29 @@ class _Narrower:
         self.votes, self.about = votes, votes.about[name]
         self.output = votes.base.outputs.get(name)
         self.ballot = Ballot(votes, self.output) if self.output and self.output.kind == "category" else None
-        self.decisive = mask_of(vote for vote in self.about if vote.decisive)
+        self.decisive = set_of(vote for vote in self.about if vote.decisive)
         self.top_priority = max((vote.rule.priority for vote in self.about if vote.decisive), default=0)
-        self.unreported = mask_of(self.about)
-        self.alike: dict[tuple[str, str | None, bool], int] = defaultdict(int)
-        self.twins: dict[Hashable, int] = defaultdict(int)
+        self.unreported = set_of(self.about)
+        by_target: dict[Target, list[Vote]] = defaultdict(list)
         for vote in self.about:
-            self.twins[vote.gist] |= 1 << vote.number
-            self.alike[vote.target] |= 1 << vote.number
+            by_target[vote.target].append(vote)
+        self.alike = {target: set_of(each) for target, each in by_target.items()}
 
     def findings(self) -> Iterator[Finding]:
         if self.output and not self.ballot:
             return  # Every vote moves an estimate.
+        tried = set()  # A lighter duplicate would find nothing more.
         for broad in sorted(self.about, key=lambda vote: (not vote.decisive, -vote.conclusion.weight)):
-            if self.unreported >> broad.number & 1:  # Of two rules that cover each other, one must stay.
+            kind = broad.gist, broad.target, broad.decisive, broad.rule.priority
+            # Of two rules that cover each other, one must stay.
+            if kind not in tried and self.unreported >> broad.number & 1:
+                tried.add(kind)
                 yield from self._under_decisive(broad) if broad.decisive else self._under(broad)
 
     def _take(self, broad: Vote, chosen: int) -> Iterator[Vote]:
-        duplicates = self.twins[broad.gist] & (self.decisive if broad.decisive else -1)  # They are reported as such.
-        for vote in self.votes.among(self.votes.narrower_than(broad, chosen & self.unreported & ~duplicates)):
-            if vote.rule is not broad.rule:
+        for vote in self.votes.among(self.votes.narrower_than(broad, chosen & self.unreported)):
+            is_twin = vote.gist == broad.gist and (vote.decisive or not broad.decisive)  # It is reported as such.
+            if vote.rule is not broad.rule and not is_twin:
                 self.unreported ^= 1 << vote.number
                 yield vote
 

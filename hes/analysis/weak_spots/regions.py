@@ -1,5 +1,6 @@
 """Where a condition can hold at all, and where it must hold in full. No degree is needed, whatever the logic."""
 
+import math
 from collections import defaultdict
 from graphlib import TopologicalSorter
 
@@ -26,6 +27,7 @@ from hes.language.names import tidy_name
 from hes.language.tree import Rule, RuleBase, Variable
 
 _LARGEST_CONCEPT, _DEEPEST_CONCEPT = 300, 40  # Past these, a concept is taken as a free degree.
+_MOST_CUTS, _MOST_CUTS_IN_ALL = 1_000, 20_000
 _FREE = Choices(["none", "part", "full"])
 
 
@@ -38,11 +40,9 @@ class Regions:
     def __init__(self, base: RuleBase) -> None:
         self.base = base
         self.tests = [leaf for each in sources(base).values() for source in each for leaf in leaves(source)]
-        thresholds = defaultdict(list)
-        for test in self.tests:
-            if isinstance(test, Compare):
-                thresholds[test.name].append(test.threshold)
-        self.axes = {name: _axis(each, thresholds[name]) for name, each in base.variables.items()}
+        thresholds = _thresholds(self.tests)
+        self.axes = {name: _axis(each, thresholds.get(name, [])) for name, each in base.variables.items()}
+        self._tested: dict[tuple[Leaf, bool, bool], Claim] = {}
         self._concepts: dict[tuple[str, bool, bool], Claim] = {}
         self._expand_concepts()
 
@@ -65,9 +65,11 @@ class Regions:
             return quorum(len(parts) - needed(condition) + 1 if denied else needed(condition), parts)
         if isinstance(condition, Holds):
             return self._concepts[condition.name, full, denied]
-        # The denial holds in full where the test does not hold at all, and the other way round.
-        axis, cells, decided = self._cells(condition, full != denied)
-        return within(axis, decided & ~cells if denied else cells)
+        if (claim := self._tested.get((condition, full, denied))) is None:
+            # The denial holds in full where the test does not hold at all, and the other way round.
+            axis, cells, decided = self._cells(condition, full != denied)
+            claim = self._tested[condition, full, denied] = within(axis, decided & ~cells if denied else cells)
+        return claim
 
     def _cells(self, test: Leaf, full: bool) -> tuple[str, int, int]:
         """The test's axis, the cells where it holds, and all those where it has a degree."""
@@ -79,7 +81,7 @@ class Regions:
         if isinstance(axis, Choices):
             return test.name, axis.among(test.values if isinstance(test, OneOf | Proved) else [1.0]), axis.known
         if isinstance(test, Compare):
-            return test.name, axis.passing(test.operator, test.threshold), axis.known
+            return test.name, axis.passing(test.operator, test.threshold, throughout=full), axis.known
         assert isinstance(test, HasTerm)
         if test.name not in self.base.outputs and (shape := outline(variable.term(test.term))):
             return test.name, axis.plateau(shape) if full else axis.support(shape), axis.known
@@ -105,6 +107,16 @@ class Regions:
                     cells = _free_cells(full != denied)
                     claim = within(name, _FREE.known & ~cells if denied else cells)
                 self._concepts[name, full, denied] = claim
+
+
+def _thresholds(tests: list[Leaf]) -> dict[str, list[float]]:
+    """Those at which each number's axis is cut. Of very many only some, or memory would grow with their square."""
+    found: dict[str, set[float]] = defaultdict(set)
+    for test in tests:
+        if isinstance(test, Compare):
+            found[test.name].add(test.threshold)
+    crowding = sum(map(len, found.values())) / _MOST_CUTS_IN_ALL
+    return {name: sorted(each)[:: math.ceil(max(crowding, len(each) / _MOST_CUTS))] for name, each in found.items()}
 
 
 def _free_cells(full: bool) -> int:

@@ -7,17 +7,20 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import reduce
-from itertools import accumulate
-from operator import or_, xor
+from functools import cache, lru_cache
 from typing import NamedTuple
 
-from hes.analysis.weak_spots.axes import UNKNOWN, bits, runs
+from hes.analysis.weak_spots.axes import UNKNOWN
 from hes.analysis.weak_spots.claims import Box, Claim, Within, narrow
+from hes.analysis.weak_spots.masks import bits, mask_of
 from hes.analysis.weak_spots.regions import Regions
+from hes.analysis.weak_spots.sweep import Sweep
 from hes.language.conditions import And, Condition, HasTerm, Or
 from hes.language.meaning import canonical
 from hes.language.tree import Conclusion, Output, Rule
+
+_MOST_MASKS = 4096  # That are kept, since each is as long as the base.
+Target = tuple[str, str | None, bool]  # A concept or output, its class, and whether a vote is against that.
 
 
 class Vote(NamedTuple):
@@ -32,7 +35,7 @@ class Vote(NamedTuple):
         return self.rule.standing == "decisive"
 
     @property
-    def target(self) -> tuple[str, str | None, bool]:
+    def target(self) -> Target:
         return self.conclusion.name, self.conclusion.value, self.conclusion.against
 
     def excludes(self, value: str | None) -> bool:
@@ -43,9 +46,8 @@ class Vote(NamedTuple):
 class _Demand(NamedTuple):
     """One of the conditions that a rule joins with AND."""
 
-    key: Hashable
     full: Claim
-    crisp: bool
+    text: str  # Its canonical form. A crisp one has none, as its cells say it all.
 
 
 class Votes:
@@ -53,25 +55,22 @@ class Votes:
 
     def __init__(self, regions: Regions) -> None:
         self.regions, self.base = regions, regions.base
-        self.all: list[Vote] = []
         self.about: dict[str, list[Vote]] = defaultdict(list)  # For each concept and output, in the file's order.
         self.defaults: dict[str, list[Conclusion]] = defaultdict(list)
         for default in self.base.defaults:
             self.defaults[default.conclusion.name].append(default.conclusion)
-        self._demanding: dict[Hashable, int] = defaultdict(int)
-        self._demands: dict[str, list[_Demand]] = {}
+        self._demands: dict[str, list[_Demand]] = {}  # Of each rule.
+        self._demand = cache(self._new_demand)
+        self._demanders: dict[str, list[int]] = defaultdict(list)  # For each demand that is not crisp.
+        self._demanding = lru_cache(_MOST_MASKS)(lambda text: mask_of(self._demanders.get(text, ())))
+        self._sweeps: dict[str, Sweep] = defaultdict(Sweep)
+        self._numbered: dict[int, Vote] = {}
         pairs = [(rule, conclusion) for rule in self.base.rules.values() for conclusion in rule.conclusions]
         ranks = sorted(range(len(pairs)), key=lambda index: pairs[index][1].weight)
         self._weights = [pairs[index][1].weight for index in ranks]
         numbers = {index: number for number, index in enumerate(ranks)}
         for index, (rule, conclusion) in enumerate(pairs):
             self._add(numbers[index], rule, conclusion)
-        self._numbered = {vote.number: vote for vote in self.all}
-        edges: dict[str, list[tuple[int, int]]] = defaultdict(list)
-        for vote in self.all:
-            for axis, cells in vote.box.items():
-                edges[axis].append((vote.number, cells))
-        self._sweeps = {axis: _Sweep(each) for axis, each in edges.items()}
 
     def class_outputs(self) -> list[Output]:
         return [output for output in self.base.outputs.values() if output.kind == "category"]
@@ -99,38 +98,44 @@ class Votes:
         return found & ~(1 << vote.number)
 
     def _meeting_all(self, demands: list[_Demand], chosen: int) -> int:
-        for key, full, _ in demands:
-            meeting = self._demanding.get(key, 0)
-            if chosen and isinstance(full, Within) and (sweep := self._sweeps.get(full.axis)):
+        """The chosen votes that make each of these demands too, or that lie where it is met in full."""
+        for full, text in demands:
+            if not chosen:
+                break
+            meeting = self._demanding(text) if text else 0
+            if isinstance(full, Within) and (sweep := self._sweeps.get(full.axis)):
                 meeting |= sweep.bounded & ~sweep.touching(~full.cells)
             chosen &= meeting
         return chosen
 
-    def _demand(self, condition: Condition) -> _Demand:
+    def _new_demand(self, condition: Condition) -> _Demand:
         full = self.regions.full(condition)
         crisp = isinstance(full, Within) and full.axis in self.base.variables and full == self.regions.some(condition)
-        return _Demand(full if crisp else canonical(condition), full, crisp)
+        return _Demand(full, "" if crisp else canonical(condition))
 
     def _add(self, number: int, rule: Rule, conclusion: Conclusion) -> None:
         box: dict[str, int] = {}
         if narrow(box, self.regions.some(rule.condition)) is None:
             return
+        for axis, cells in box.items():
+            self._sweeps[axis].add(number, cells)
         parts = list(_conjuncts(rule.condition))
         demands = self._demands[rule.name] = [self._demand(part) for part in parts]
+        graded = sorted(demand.text for demand in demands if demand.text)
         plainer = (replace(part, hedges=()) for part in parts if isinstance(part, HasTerm) and part.hedges == ("very",))
-        for key in (*(demand.key for demand in demands), *map(canonical, plainer)):
-            self._demanding[key] |= 1 << number
+        for text in (*graded, *map(canonical, plainer)):
+            self._demanders[text].append(number)
         crisp: dict[str, int] = {}
         for demand in demands:
-            if demand.crisp:
+            if not demand.text:
                 narrow(crisp, demand.full)
-        gist = frozenset(crisp.items()), tuple(sorted(str(demand.key) for demand in demands if not demand.crisp))
-        self.all.append(Vote(number, rule, conclusion, box, gist))
-        self.about[conclusion.name].append(self.all[-1])
+        gist = (*sorted((axis, hex(cells)) for axis, cells in crisp.items()), *graded)  # Such integers hash badly.
+        vote = self._numbered[number] = Vote(number, rule, conclusion, box, gist)
+        self.about[conclusion.name].append(vote)
 
 
-def mask_of(votes: Iterable[Vote]) -> int:
-    return reduce(or_, (1 << vote.number for vote in votes), 0)
+def set_of(votes: Iterable[Vote]) -> int:
+    return mask_of([vote.number for vote in votes])
 
 
 def _conjuncts(condition: Condition) -> Iterator[Condition]:
@@ -139,28 +144,3 @@ def _conjuncts(condition: Condition) -> Iterator[Condition]:
             yield from _conjuncts(operand)
     else:
         yield condition
-
-
-class _Sweep:
-    """The votes whose boxes bound one axis, by the cells that they allow."""
-
-    def __init__(self, allowed: list[tuple[int, int]]) -> None:
-        toggles = [0] * (max(cells.bit_length() for _, cells in allowed) + 1)
-        for number, cells in allowed:
-            for edge in bits(cells ^ (cells << 1)):
-                toggles[edge] ^= 1 << number
-        self._at = list(accumulate(toggles, xor))
-        self._up_to = list(accumulate(self._at, or_))
-        self._from = list(accumulate(reversed(self._at), or_))[::-1]
-        self.bounded = self._up_to[-1]
-
-    def touching(self, cells: int) -> int:
-        found = 0
-        for start, stop in runs(cells & ((1 << len(self._at)) - 1)):
-            if start == 0:
-                found |= self._up_to[stop - 1]
-            elif stop >= len(self._at) - 1:
-                found |= self._from[start]
-            else:
-                found = reduce(or_, self._at[start:stop], found)
-        return found
