@@ -5,11 +5,12 @@ import unicodedata
 from hes.counting import listed
 from hes.errors import did_you_mean
 from hes.language.faults import Fault
-from hes.language.grammar import END, may_follow, type_at
+from hes.language.grammar import END, may_follow
 from hes.language.settings import CHOICES
 from hes.language.shapes import HEDGES
+from hes.language.slips import WORDS, Stop, likely_cause, touch
 from hes.language.source import Place
-from hes.language.words import CLAUSES, DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
+from hes.language.words import DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
 
 _WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
     "NAME": "a name",
@@ -26,23 +27,7 @@ _WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
     "ONLY": "ONLY IF",
     END: "the next statement",
 }
-_UNEQUAL = "For 'not equal', write NOT x = 3 for a number, or x IS NOT a for a category."
-_SIGN_HINTS = {
-    "==": "Write a single = for a number, or IS for a category.",
-    **dict.fromkeys(("!=", "<>", "≠"), _UNEQUAL),
-    "=>": "Write >= for 'at least', or THEN before a conclusion.",
-    "=<": "Write <= for 'at most'.",
-    "%": "Leave out the percent sign. A weight is a share of 1, so 80% is written 0.8.",
-    "&": "Write AND.",
-    "|": "Write OR.",
-    "!": "Write NOT.",
-    **dict.fromkeys(";.", "A statement needs no mark at its end, and lists are separated by commas."),
-    **dict.fromkeys("'‘’`", 'Text and unusual names go in double quotes, "like this".'),
-    "\x00": "The file seems not to be plain UTF-8 text. Save it again with the encoding UTF-8.",
-}
-_QUOTE_IT = " A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
 _CONTEXTUAL = ("ONLY", "USUALLY", "CLAMPED", "OTHERWISE", *CHOICES)
-_WORDS = ("NAME", "NUMBER", "ODD")
 
 
 def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
@@ -58,10 +43,10 @@ def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
     token = tokens[index]
     if token.type == "UNCLOSED":
         return Fault(token.place, "The closing double quote is missing. Quoted text must end on the line it starts on.")
-    if known := _known_mistake(tokens, index, expected):
+    stop = Stop(tokens, index, expected)
+    if known := _comma_in_number(stop) or _clashing_keywords(stop) or _keyword_as_name(stop):
         return known
-    hint = _hint(tokens, index, expected)
-    return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}.{hint}")
+    return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}. {likely_cause(stop)}".strip())
 
 
 def _stray_word(tokens: list[Token], index: int) -> Fault | None:
@@ -69,7 +54,11 @@ def _stray_word(tokens: list[Token], index: int) -> Fault | None:
     word, previous = tokens[index], tokens[index - 1]
     if tokens[0].type not in DECLARATIONS or previous.type in ("CODES", "COMMA"):
         return None
-    if previous.line == word.line:
+    if previous.line == word.line and tokens[0].type == "DERIVED" and "EQUAL" in {each.type for each in tokens[:index]}:
+        hint = " In a formula, * multiplies."
+    elif word.value.upper() == "OTHERWISE":
+        hint = " For the class that holds when no rule says more, write DEFAULT."
+    elif previous.line == word.line:
         hint = " A unit, or a value with spaces in it, goes in double quotes. Values are separated by commas."
     else:
         hint = did_you_mean(word.value, [*KEYWORDS, *_CONTEXTUAL]) or " A term is written like high = rising(140, 180)."
@@ -84,7 +73,7 @@ def _choices(expected: set[str]) -> str:
     if "QUANTITY" in expected and "NAME" in expected:
         return "the word number, yes/no, or a list of values"
     if {"PROTECTED", END} <= expected:
-        goes_on = [_WORDING[kind] for kind in ("COMMA", "PLUS") if kind in expected]
+        goes_on = [_WORDING[kind] for kind in ("COMMA", "STAR") if kind in expected]
         return listed([*goes_on, "a term", "a clause such as ASK", _WORDING[END]], "or")
     hidden = {"STRING"} if "NAME" in expected else set()
     hidden |= {"MINUS", "PLUS"} if "NUMBER" in expected else set()
@@ -101,76 +90,40 @@ def _found(token: Token) -> str:
     return quoted(text) if token.type == "STRING" else f"'{text}'"
 
 
-def _touch(left: Token, right: Token) -> bool:
-    return left.line == right.line and left.end_column == right.column
-
-
-def _known_mistake(tokens: list[Token], index: int, expected: set[str]) -> Fault | None:
-    token = tokens[index]
-    for start in range(max(0, index - 2), min(index, len(tokens) - 2)):
-        whole, comma, part = tokens[start : start + 3]
-        if (whole.type, comma.type, part.type) == ("NUMBER", "COMMA", "NUMBER") and _touch(comma, part):
-            examples = f"{whole.value}.{part.value}" + f" or {whole.value}{part.value}" * (len(part.value) == 3)
+def _comma_in_number(stop: Stop) -> Fault | None:
+    for start in range(max(0, stop.index - 2), min(stop.index, len(stop.tokens) - 2)):
+        whole, comma, part = stop.tokens[start : start + 3]
+        if (whole.type, comma.type, part.type) == ("NUMBER", "COMMA", "NUMBER") and touch(comma, part):
+            examples = f"{whole.value}.{part.value}"
+            if len(part.value) == 3:
+                examples += f" or {whole.value}{part.value}"
             return Fault(whole.through(part), f"A number takes a decimal point and no commas: write {examples}.")
-    if token.type in ("AND", "OR") and {"AND", "OR"} & expected:
-        choices = "(a AND b) OR c, or a AND (b OR c)"
-        return Fault(token.place, f"AND and OR cannot be mixed without parentheses. Write {choices}.")
-    if token.type == "DECISIVE" and index and tokens[index - 1].type == "LOCKED":
-        return Fault(token.place, "A DECISIVE rule is locked already: leave out LOCKED.")
-    # A keyword that can start a clause is only found out at the sign after it.
-    suspect = tokens[index - 1] if index and token.type in ("EQUAL", "COLON") else token
-    if suspect.type in KEYWORDS.values() and _meant_as_name(suspect, tokens, index, expected):
-        remedy = f"To use it as a name or value, put it in double quotes: {quoted(suspect.value)}."
-        if suspect is token:
-            remedy = f"Expected {_choices(expected)} here. {remedy}"
-        return Fault(suspect.place, f"{suspect.value.upper()} is a keyword. {remedy}")
     return None
 
 
-def _meant_as_name(keyword: Token, tokens: list[Token], index: int, expected: set[str]) -> bool:
-    if keyword is not tokens[index]:
-        return tokens[0].type in DECLARATIONS
-    if keyword.type in ("THEN", "AND", "OR", "ELSE", "WITH") and type_at(tokens, index + 1) in (*_WORDS, "NOT", "LPAR"):
+def _clashing_keywords(stop: Stop) -> Fault | None:
+    token = stop.found
+    if token.type in ("AND", "OR") and {"AND", "OR"} & stop.expected:
+        choices = "(a AND b) OR c, or a AND (b OR c)"
+        return Fault(token.place, f"AND and OR cannot be mixed without parentheses. Write {choices}.")
+    if {stop.previous.type, token.type} == {"LOCKED", "DECISIVE"}:
+        return Fault(token.place, "A DECISIVE rule is locked already: leave out LOCKED.")
+    return None
+
+
+def _keyword_as_name(stop: Stop) -> Fault | None:
+    # A keyword that can start a clause is only found out at the sign after it.
+    if stop.index and stop.found.type in ("EQUAL", "COLON"):
+        word, is_name, expectation = stop.previous, stop.tokens[0].type in DECLARATIONS, ""
+    else:
+        word, is_name, expectation = stop.found, _stands_for_name(stop), f"Expected {_choices(stop.expected)} here. "
+    if not is_name or word.type not in KEYWORDS.values():
+        return None
+    remedy = f"To use it as a name or value, put it in double quotes: {quoted(word.value)}."
+    return Fault(word.place, f"{word.value.upper()} is a keyword. {expectation}{remedy}")
+
+
+def _stands_for_name(stop: Stop) -> bool:
+    if stop.found.type in ("THEN", "AND", "OR", "ELSE", "WITH") and stop.following in (*WORDS, "NOT", "LPAR"):
         return False  # It does its usual job, and something before it is missing.
-    return "NAME" in expected and (END not in expected or type_at(tokens, index + 1) == "EQUAL")
-
-
-def _hint(tokens: list[Token], index: int, expected: set[str]) -> str:
-    """A sentence about the likeliest cause, with its leading space, or nothing."""
-    token, previous = tokens[index], tokens[max(0, index - 1)]
-    if token.type == "ODD" and token.value in _SIGN_HINTS:
-        return f" {_SIGN_HINTS[token.value]}"
-    if (
-        token.type == "NAME"
-        and len(token.value) > 1
-        and (close := did_you_mean(token.value, expected & KEYWORDS.keys()))
-    ):
-        return close
-    if token.type == "AND" and any(each.type in ("THEN", "GIVEN") for each in tokens[:index]):
-        return " Here a list is separated by commas, not by AND."
-    if token.type == "SLASH" and (index == 0 or previous.line < token.line):
-        return " A comment starts with #."
-    if token.type == "IF" and (index == 0 or END in expected):
-        return " A rule starts with its name, as in RULE my_rule: IF …"
-    if token.type == "ELSE" and END in expected:
-        return " A rule has no ELSE. Write a second rule, or a DEFAULT."
-    if token.type in ("NUMBER", "COMPARISON") and "AT" in expected:
-        return " Every comparison starts with a name, as in age > 18 AND age < 65."
-    if index == 4 and tokens[0].type in DECLARATIONS and token.type in ("NUMBER", "STRING") and previous.type == "NAME":
-        return did_you_mean(previous.value, ["number"]) or " Values are separated by commas."
-    if "QUANTITY" in expected and token.type == "COMPARISON":
-        return _QUOTE_IT
-    if "TO" in expected:
-        return " A range is written like 0 .. 100."
-    if END in expected and (token.type in (*CLAUSES, "ONLY") or type_at(tokens, index + 1) == "EQUAL"):
-        return " A clause or a term goes directly under the INPUT or OUTPUT that it belongs to."
-    if token.type == "ODD" and token.value[0].isdigit() and "NUMBER" in expected:
-        return " A number has no unit after it, and a value such as 1st goes in double quotes."
-    if "COLON" in expected and not any(each.type == "COLON" for each in tokens[index:]):
-        return ""
-    if token.type == "NAME" and previous.line < token.line and END in expected:
-        return did_you_mean(token.value, OPENERS)
-    joined = previous.type in _WORDS and (_touch(previous, token) or token.type in _WORDS)
-    if token.type == "ODD" or (index and joined and previous.line == token.line):
-        return _QUOTE_IT
-    return ""
+    return "NAME" in stop.expected and (END not in stop.expected or stop.following == "EQUAL")

@@ -1,0 +1,184 @@
+"""The likeliest cause of a statement that does not follow the grammar, judged by the slips that authors make."""
+
+from dataclasses import dataclass
+
+from hes.errors import did_you_mean
+from hes.language.grammar import END, type_at
+from hes.language.words import CLAUSES, DECLARATIONS, KEYWORDS, OPENERS, Token
+
+WORDS = ("NAME", "NUMBER", "ODD")
+_UNEQUAL = "For 'not equal', write NOT x = 3 for a number, or x IS NOT a for a category."
+_FOR_SIGNS = {
+    "==": "Write a single = for a number, or IS for a category.",
+    **dict.fromkeys(("!=", "<>", "≠"), _UNEQUAL),
+    "=>": "Write >= for 'at least', or THEN before a conclusion.",
+    "=<": "Write <= for 'at most'.",
+    "%": "Leave out the percent sign. A weight is a share of 1, so 80% is written 0.8.",
+    "&": "Write AND.",
+    "|": "Write OR.",
+    "!": "Write NOT.",
+    **dict.fromkeys(";.", "A statement needs no mark at its end, and lists are separated by commas."),
+    **dict.fromkeys("'‘’`", 'Text and unusual names go in double quotes, "like this".'),
+    "\x00": "The file seems not to be plain UTF-8 text. Save it again with the encoding UTF-8.",
+}
+_COMPARE = "A number is compared with a sign and no IS, as in age > 60."
+_ONE_OF = "To allow several values, write pain IS ONE OF (dull, sharp)."
+_AT_LEAST = "To count conditions, write AT LEAST 2 OF (a, b, c). For 'at most 1', put NOT before that."
+# Words that the language lacks, where a condition has them.
+_FOR_WORDS = {
+    **dict.fromkeys(("over", "under", "above", "below", "greater", "less", "more", "exceeds", "equals"), _COMPARE),
+    "between": "For a range, write age >= 40 AND age <= 60.",
+    "in": _ONE_OF,
+    "most": _AT_LEAST,
+    "isn": "Write IS NOT.",
+}
+_QUOTE_IT = "A name or value with spaces or signs in it, or a digit at its start, goes in double quotes."
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Where the parsing of a statement stopped."""
+
+    tokens: list[Token]
+    index: int
+    expected: set[str]  # The types of token that would have fitted.
+
+    @property
+    def found(self) -> Token:
+        return self.tokens[self.index]
+
+    @property
+    def previous(self) -> Token:
+        return self.tokens[max(0, self.index - 1)]
+
+    @property
+    def following(self) -> str:
+        """The type of the token after the one that was found."""
+        return type_at(self.tokens, self.index + 1)
+
+    @property
+    def starts_line(self) -> bool:
+        return self.index == 0 or self.previous.line < self.found.line
+
+    @property
+    def part(self) -> str:
+        """The keyword that opened this part of the statement, such as IF or THEN."""
+        earlier = (token.type for token in reversed(self.tokens[: self.index]))
+        openers = ("IF", "THEN", "ELSE", "BECAUSE", "GIVEN", "EXPECT")
+        return next((each for each in earlier if each in openers), self.tokens[0].type)
+
+
+def likely_cause(stop: Stop) -> str:
+    """A sentence, or nothing."""
+    if stop.found.type == "ODD" and stop.found.value in _FOR_SIGNS:
+        return _FOR_SIGNS[stop.found.value]
+    guesses = (_in_condition, _misspelt_keyword, _in_conclusion_or_test, _in_declaration, _misplaced, _lacks_quotes)
+    return next(filter(None, (guess(stop) for guess in guesses)), "")
+
+
+def touch(left: Token, right: Token) -> bool:
+    return left.line == right.line and left.end_column == right.column
+
+
+def _in_condition(stop: Stop) -> str | None:
+    if stop.part != "IF":
+        return None
+    found, previous = stop.found, stop.previous
+    for word in (found, previous):
+        if word.type == "NAME" and word.value.lower() in _FOR_WORDS:
+            return _FOR_WORDS[word.value.lower()]
+    if found.type == "COMPARISON" and previous.type in ("IS", "NOT") and "AT" not in stop.expected:
+        return _COMPARE
+    if found.type in ("NUMBER", "COMPARISON") and "AT" in stop.expected:
+        is_count = stop.following == "OF"
+        return _AT_LEAST if is_count else "Every comparison starts with a name, as in age > 18 AND age < 65."
+    if found.type == "NOT" and "IS" in stop.expected:
+        return "Write IS NOT."
+    if found.type in ("PLUS", "STAR", "SLASH", "CIRCUMFLEX") and "COMPARISON" in stop.expected:
+        return "A condition does no arithmetic. Give the formula a name with DERIVED, and test that."
+    if found.type == "THEN" and "RPAR" in stop.expected:
+        return "A parenthesis is still open."
+    return _after_condition(stop) if "THEN" in stop.expected else None
+
+
+def _after_condition(stop: Stop) -> str | None:
+    """The condition was whole, and something other than THEN came next."""
+    if stop.found.type == "RPAR":
+        return "No parenthesis is open here."
+    if stop.found.type == "COMMA":
+        return "Leave out the comma." if stop.following == "THEN" else f"Join conditions with AND or OR. {_ONE_OF}"
+    if stop.found.type == "NAME" and stop.following in ("IS", "COMPARISON"):
+        return _misspelt_keyword(stop) if stop.found.value.isupper() else "AND, OR or THEN may be missing before it."
+    if stop.found.type == "NAME" and stop.previous.type == "NUMBER":
+        return _misspelt_keyword(stop) or "A number has no unit after it."
+    return None
+
+
+def _misspelt_keyword(stop: Stop) -> str | None:
+    if stop.found.type != "NAME" or len(stop.found.value) == 1:
+        return None
+    return did_you_mean(stop.found.value, stop.expected & KEYWORDS.keys()).strip()
+
+
+def _in_conclusion_or_test(stop: Stop) -> str | None:
+    match stop.part, stop.found.type:
+        case "THEN" | "GIVEN", "AND":
+            return "Here a list is separated by commas, not by AND."
+        case "THEN" | "DEFAULT", "EQUAL":
+            return "A conclusion is written with IS, as in risk IS high."
+        case "THEN" | "DEFAULT", "NUMBER" if "WITH" in stop.expected:
+            return "A weight comes after WITH, as in risk IS high WITH 0.8."
+        case "GIVEN", _ if stop.expected == {"EQUAL"}:
+            return "A test gives each input a value with =, as in GIVEN age = 60, smoker = yes."
+        case "EXPECT", "NAME" if stop.previous.type == "EQUAL":
+            return "A class is expected with IS, as in EXPECT risk IS high."
+    return None
+
+
+def _in_declaration(stop: Stop) -> str | None:
+    found, previous, kind = stop.found, stop.previous, stop.tokens[0].type
+    if kind not in DECLARATIONS or stop.part == "IF":
+        return None
+    if kind == "DERIVED" and found.type == "EQUAL" and "COLON" in stop.expected:
+        return "It is written like DERIVED ratio: number = a / b."
+    if stop.index == 4 and found.type in ("NUMBER", "STRING", "OR") and previous.type == "NAME":
+        return did_you_mean(previous.value, ["number"]).strip() or "Values are separated by commas. A fact is yes/no."
+    if "QUANTITY" in stop.expected and found.type == "COMPARISON":
+        return _QUOTE_IT
+    if "TO" in stop.expected or (previous.type == "QUANTITY" and found.type in ("LPAR", "LSQB")):
+        return "A range is written like 0 .. 100."
+    if stop.index == 5 and previous.type == "STRING" and found.type == "NUMBER":
+        return 'The range comes before the unit, as in number 0 .. 120 "years".'
+    if found.type == "HEDGE" and stop.following == "NAME":
+        return f"A term's name is one word, such as {found.value}_{stop.tokens[stop.index + 1].value}."
+    if found.type == "ODD" and found.value[-1] in "²³" and kind == "DERIVED":
+        return "A power is written like height ^ 2."
+    is_in_term = kind != "DERIVED" and stop.expected in ({"NAME"}, {"LPAR"}, {"RPAR", "COMMA"})
+    return "A term is written like high = rising(140, 180)." if is_in_term and previous.type != "SLASH" else None
+
+
+def _misplaced(stop: Stop) -> str | None:
+    found, could_end = stop.found, END in stop.expected
+    if found.type == "SLASH" and stop.starts_line:
+        return "A comment starts with #."
+    lacks_name = stop.previous.type == "RULE" and found.type in ("COLON", "IF")
+    if lacks_name or (found.type == "IF" and (stop.index == 0 or could_end)):
+        return "A rule starts with its name, as in RULE my_rule: IF …"
+    if found.type == "ELSE" and could_end:
+        return "A rule has no ELSE. Write a second rule, or a DEFAULT."
+    if could_end and (found.type in (*CLAUSES, "ONLY") or stop.following == "EQUAL"):
+        return "A clause or a term goes directly under the INPUT or OUTPUT that it belongs to."
+    if found.type == "NAME" and stop.starts_line and could_end:
+        return did_you_mean(found.value, OPENERS).strip()
+    return None
+
+
+def _lacks_quotes(stop: Stop) -> str | None:
+    found, previous = stop.found, stop.previous
+    if found.type == "ODD" and found.value[0].isdigit() and "NUMBER" in stop.expected:
+        return "A number has no unit after it, and a value such as 1st goes in double quotes."
+    if "COLON" in stop.expected and not any(each.type == "COLON" for each in stop.tokens[stop.index :]):
+        return None  # The colon is what is missing.
+    goes_on = found.type in WORDS or (touch(previous, found) and found.type not in ("COMMA", "COLON", "RPAR"))
+    is_split = previous.type in WORDS and goes_on and not stop.starts_line
+    return _QUOTE_IT if found.type == "ODD" or is_split else None
