@@ -50,6 +50,12 @@ class _Layout(_Dialect):
             f"A cell that holds {self.separator!r} needs double quotes around it."
         )
 
+    def forced(self, record: list[str]) -> list[str]:
+        """A faulty row with one cell for each heading, and none of its text lost."""
+        width = len(self.headings)
+        padded = record + [""] * (width - len(record))
+        return [*padded[: width - 1], self.separator.join(padded[width - 1 :])]
+
 
 def read_delimited(text: TextIO, names: Collection[str]) -> Iterator[Cells]:
     """The rows below the headings, a block at a time. There is always one batch, if only an empty one."""
@@ -78,9 +84,9 @@ def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
             records.extend(islice(dialect.records(io.StringIO(head)), HEADER_WITHIN))
         if stated and records:
             records[0] = []
-        trials.append((*find_header(records, names), dialect, records))
-    header, (_, filled), dialect, records = max(trials, key=lambda trial: trial[1])
-    if not filled:
+        trials.append((find_header(records, names), dialect, records))
+    (header, _, width), dialect, records = max(trials, key=lambda trial: (trial[0].matches, trial[0].width))
+    if not width:
         raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
     rest = io.StringIO(head)
     taken: list[str] = []
@@ -120,7 +126,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
             if len(record) != width:
                 if fault := layout.fault(record):
                     broken[len(kept)] = fault
-                    record = [*record[: width - 1], layout.separator.join(record[width - 1 :]), *[""] * width]
+                    record = layout.forced(record)
                 record = record[:width]
             kept.append(tuple(record))
             numbers.append(row)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
 from hes.cases.spelling import loosely, quoted, trimmed
 from hes.counting import listed
@@ -17,19 +18,25 @@ def names_of(variables: Iterable[Variable]) -> list[str]:
     return [name for variable in variables for name in (variable.column, variable.name) if name is not None]
 
 
-def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> tuple[int, tuple[int, int]]:
-    """The first row that holds the most of the names, and how sure that is. A title is narrower than its table."""
+class Header(NamedTuple):
+    row: int  # Counted from 0.
+    matches: int  # How many of the wanted names it holds.
+    width: int  # How many of its cells are filled.
+
+
+def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> Header:
+    """The first row that holds the most of the names. A title is narrower than its table."""
     wanted = {loosely(name) for name in names} - {""}
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     widest = max(map(len, filled), default=0)
-    best, merit = 0, (0, False, False)
+    best, best_merit = Header(0, 0, 0), (0, False, False)
     for position, cells in enumerate(filled):
-        found = len(wanted.intersection(map(loosely, cells)))
-        if (candidate := (found, 2 * len(cells) > widest, bool(cells))) > merit:
-            best, merit = position, candidate
-        if found == len(wanted) and merit[1]:
+        matches, is_wide = len(wanted.intersection(map(loosely, cells))), 2 * len(cells) > widest
+        if (merit := (matches, is_wide, bool(cells))) > best_merit:
+            best, best_merit = Header(position, matches, len(cells)), merit
+        if matches == len(wanted) and is_wide:
             break
-    return best, (merit[0], len(filled[best]) if filled else 0)
+    return best
 
 
 def refuse_repeats(headings: Sequence[str]) -> None:
@@ -84,7 +91,7 @@ def describe_headings(headings: Sequence[str]) -> str:
 
 
 def _repeated(headings: Sequence[str], positions: Sequence[int]) -> CaseError:
-    columns = " and ".join(str(position + 1) for position in positions)
+    columns = listed(str(position + 1) for position in positions)
     return CaseError(
         f"the heading {quoted(trimmed(headings[positions[0]]))} is repeated, in columns {columns}. "
         "Rename or remove all but one."

@@ -8,6 +8,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cells import Cells, as_list, as_numbers
+from hes.cases.faults import MOST_LISTED
 from hes.cases.headings import copies_column, describe_headings, match_headings, refuse_repeats
 from hes.cases.spelling import cell_text, loosely, quoted
 from hes.cases.values import spellings_of
@@ -57,7 +58,7 @@ class Plan:
         if missing and not allow_missing:
             raise CaseError(self._describe_missing(missing))
         if labels and not self.outputs:
-            wanted = " or ".join(quoted(each.column or each.name) for each in self._declared_outputs)
+            wanted = listed((quoted(each.column or each.name) for each in self._declared_outputs), "or")
             hints = "".join(self._hint(each) for each in self._declared_outputs)
             raise CaseError(f"there is no column {wanted} with the true outcome of each case.{hints}")
 
@@ -88,10 +89,10 @@ class Plan:
             return f"no row holds the headings that the rules need: {wanted}. {describe_headings(self.headings)}"
         lines = [
             f"there is no column {quoted(each.column or each.name)}, which the rules need.{self._hint(each)}"
-            for each in missing[:20]
+            for each in missing[:MOST_LISTED]
         ]
-        if len(missing) > 20:
-            lines.append(f"and {len(missing) - 20:,} more columns are missing.")
+        if len(missing) > MOST_LISTED:
+            lines.append(f"and {len(missing) - MOST_LISTED:,} more columns are missing.")
         lines.append("Add or rename columns, name them with COLUMN, or use --allow-missing to treat them as unknown.")
         return "\n".join(lines)
 

@@ -175,12 +175,13 @@ class _Reading:
         return values, highs, misfits
 
     def _faults(self, cells: Cells, misfits: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> Faults:
-        found = [(index, -1, None) for index in list(cells.broken)[:MOST_LISTED]] + [
+        bad_rows = [(index, -1, None) for index in list(cells.broken)[:MOST_LISTED]]
+        bad_cells = [
             (index, position, spellings)
             for position, spellings, flags in misfits
             for index in np.flatnonzero(flags)[:MOST_LISTED].tolist()
         ]
-        first = sorted(found, key=lambda each: each[:2])[:MOST_LISTED]
+        first = sorted(bad_rows + bad_cells, key=lambda each: each[:2])[:MOST_LISTED]
         count = len(cells.broken) + sum(int(flags.sum()) for _, _, flags in misfits)
         return Faults(tuple(self._fault(cells, *each) for each in first), count, int((~valid).sum()))
 

@@ -84,8 +84,8 @@ def _choose_sheet(book: fastexcel.ExcelReader, names: Collection[str], wanted: s
     for name in book.sheet_names if wanted is None else [_named_sheet(book.sheet_names, wanted)]:
         loaded = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
         texts = loaded.to_polars()
-        header, (matches, filled) = find_header(texts.head(HEADER_WITHIN).fill_null("").rows(), names)
-        if filled:
+        header, matches, width = find_header(texts.head(HEADER_WITHIN).fill_null("").rows(), names)
+        if width:
             found.append(_Sheet(name, texts, loaded.selected_columns[0].absolute_index, header, matches))
     if not found:
         raise CaseError("this workbook is empty." if wanted is None else f"the sheet {quoted(wanted)} is empty.")

@@ -13,7 +13,7 @@ from hes.exchange.system import Block, Unfit, distinct, line_of, shown
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, names_in, negated, rewritten
 from hes.language.meaning import dependencies
 from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS
-from hes.language.tree import Rule, RuleBase, Statement, Variable
+from hes.language.tree import Conclusion, Rule, RuleBase, Statement, Variable
 
 # The words that FCL, or fuzzylite's rules and formulas, would not take for a name.
 _RESERVED = re.compile(
@@ -75,9 +75,8 @@ class Plain:
                 case Not(Not(operand)):
                     return inwards(operand, rule)
                 case Not(Junction(operands) as junction) if are_dual:
-                    return (Or if isinstance(junction, And) else And)(
-                        tuple(inwards(negated(p), rule) for p in operands)
-                    )
+                    dual = Or if isinstance(junction, And) else And
+                    return dual(tuple(inwards(negated(each), rule) for each in operands))
                 case Not(Junction()):
                     raise Unfit(rule, f"Rule {shown(rule.name)} has NOT before a bracket, which this format lacks.")
                 case Junction(operands):
@@ -98,14 +97,15 @@ class Plain:
         pieces: list[tuple[tuple[int, str, str], Rule]] = []
         usual = next((each.settings.implication for each in base.outputs.values() if each.settings.implication), "")
         for rule in base.rules.values():
-            depth, alike = max(depths[name] for name in names_in(rule.condition)), dict[object, Rule]()
+            depth = max(depths[name] for name in names_in(rule.condition))
+            alike: dict[tuple[tuple[int, str, str], float, int | None], list[Conclusion]] = {}
             for at, each in enumerate(rule.conclusions):
                 settings = base.outputs[each.name].settings
                 block = depth, settings.implication or usual, settings.aggregation if by_aggregation else ""
                 # In fuzzylite a hedge would also act on the conclusions after it.
-                key = block, each.weight, at if each.hedges or each.against else None
-                alike[key] = replace(rule, conclusions=(*(alike[key].conclusions if key in alike else ()), each))
-            pieces += ((key[0], piece) for key, piece in alike.items())  # type: ignore[index]
+                apart = at if each.hedges or each.against else None
+                alike.setdefault((block, each.weight, apart), []).append(each)
+            pieces += ((block, replace(rule, conclusions=tuple(said))) for (block, _, _), said in alike.items())
         pieces.sort(key=lambda piece: piece[0])
         for (implication, aggregation), group in groupby(pieces, key=lambda piece: piece[0][1:]):
             rules = [rule for _, rule in group]
@@ -116,4 +116,6 @@ def _identifier(name: str) -> str:
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     word = name if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) else re.sub(r"\W+", "_", letters).strip("_")
     word = word if word[:1].isalpha() else f"v{word}"
-    return f"v_{word}" if word.lower().startswith("end_") else f"{word}_" if _RESERVED.fullmatch(word) else word
+    if word.lower().startswith("end_"):  # An ending would not tell it from FCL's END_VAR and the like.
+        return f"v_{word}"
+    return f"{word}_" if _RESERVED.fullmatch(word) else word

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from math import isfinite, isnan
+from typing import TypeVar
 
 from hes.exchange.formulas import FUZZYLITE_FUNCTIONS, JFUZZYLOGIC_FUNCTIONS, function_term
 from hes.exchange.rule_text import RuleReader
@@ -29,6 +30,8 @@ _ACCUMULATIONS = ORS | {"SUM": "sum", "UnboundedSum": "sum", "NONE": ""}
 _PARTNERS = dict(zip(CONJUNCTIONS, DISJUNCTIONS, strict=True)) | {"hamacher": "einstein", "einstein": "einstein"}
 _TOKEN = re.compile(rf"(?P<comment>\(\*.*?(?:\*\)|\Z)|/\*.*?(?:\*/|\Z)|(?://|#)[^\n]*)|\n|{WORD}", re.DOTALL)
 _POINT_LIST = {"points": FUZZYLITE["Discrete"]}
+_TRUTHS = {"TRUE": True, "FALSE": False}
+_T = TypeVar("_T")
 
 
 def read_fcl(text: str) -> System:
@@ -53,15 +56,20 @@ def _words(text: str, system: System) -> Iterator[Word]:
         line += found.count("\n")
 
 
+def _dialect(tokens: Tokens) -> tuple[bool, bool]:
+    """Whether the file has jFuzzyLogic's shapes, and whether fuzzylite wrote it. COSINE could be either's."""
+    pairs = list(pairwise(word.text for word in tokens.words))
+    values = {second for first, second in pairs if first == ":="}
+    has_java_shapes = any(value.upper() in JFUZZYLOGIC.keys() - {"COSINE"} for value in values)
+    lacks_semicolons = any(second == "END_RULEBLOCK" and first != ";" for first, second in pairs)
+    has_fuzzylite_words = bool(values & ({*FUZZYLITE, "nan"} - {"Cosine"}))
+    return has_java_shapes, not has_java_shapes and (has_fuzzylite_words or lacks_semicolons)
+
+
 class _Reader:
     def __init__(self, tokens: Tokens, system: System) -> None:
         self.tokens, self.system = tokens, system
-        pairs = list(pairwise(word.text for word in tokens.words))
-        values = {second for first, second in pairs if first == ":="}
-        has_java_shapes = any(value.upper() in JFUZZYLOGIC.keys() - {"COSINE"} for value in values)
-        lacks_semicolons = any(second == "END_RULEBLOCK" and first != ";" for first, second in pairs)
-        has_own_words = bool(values & ({*FUZZYLITE, "nan"} - {"Cosine"}))
-        self.is_fuzzylite = not has_java_shapes and (has_own_words or lacks_semicolons)
+        has_java_shapes, self.is_fuzzylite = _dialect(tokens)
         self.shapes = JFUZZYLOGIC | FUZZYLITE
         del self.shapes["COSINE" if self.is_fuzzylite else "Cosine"]  # Their numbers differ in meaning.
         self.rules = RuleReader(tokens, left_to_right=has_java_shapes)
@@ -91,7 +99,10 @@ class _Reader:
             return ""
         name = tokens.name()
         while tokens.line == line and tokens.peek() not in ("", *followers):  # fuzzylite allows any name here.
-            name += "-" if tokens.takes("-") else " " * (name[-1] != "-") + tokens.name()
+            if tokens.takes("-"):
+                name += "-"
+            else:
+                name += tokens.name() if name.endswith("-") else f" {tokens.name()}"
         return name
 
     def _section(self) -> None:
@@ -139,7 +150,7 @@ class _Reader:
         tokens.takes(";")
         return read_range([low, high], line)
 
-    def _choice(self, known: Mapping[str, str], what: str) -> str:
+    def _choice(self, known: Mapping[str, _T], what: str) -> _T:
         tokens = self.tokens
         if not tokens.takes(":="):
             tokens.expect(":")
@@ -155,7 +166,7 @@ class _Reader:
         elif tokens.takes("RANGE"):
             variable.range = self._range()
         elif tokens.takes("ENABLED"):
-            variable.enabled = bool(self._choice({"TRUE": "yes", "FALSE": ""}, "a truth value"))
+            variable.enabled = self._choice(_TRUTHS, "a truth value")
         elif variable.is_output and tokens.takes("METHOD"):
             variable.method = self._choice(METHODS, "a METHOD")
         elif variable.is_output and tokens.takes("ACCU"):
@@ -167,11 +178,13 @@ class _Reader:
             variable.otherwise = None if isnan(number) else number
             tokens.takes(";")
         elif tokens.takes("LOCK"):
-            if self._choice({"RANGE": "yes", "PREVIOUS": ""}, "a LOCK") == "" or tokens.takes("|"):
+            locks_previous = self._choice({"RANGE": False, "PREVIOUS": True}, "a LOCK")
+            if locks_previous or tokens.takes("|"):
                 raise Unfit(line, "LOCK : PREVIOUS cannot be carried over: hes answers each case alone.")
             variable.clamped = True
         else:
-            raise tokens.surprise(f"TERM, RANGE{', METHOD, DEFAULT' * variable.is_output} or {closer}")
+            items = "TERM, RANGE, METHOD, DEFAULT" if variable.is_output else "TERM, RANGE"
+            raise tokens.surprise(f"{items} or {closer}")
 
     def _term(self, variable: Declared, line: int) -> Term:
         tokens, name, numbers = self.tokens, self.tokens.name(), list[float]()
@@ -216,7 +229,7 @@ class _Reader:
             elif tokens.takes("ACCU"):
                 block.aggregation = self._choice(_ACCUMULATIONS, "an ACCU")
             elif tokens.takes("ENABLED"):
-                block.enabled = bool(self._choice({"TRUE": "yes", "FALSE": ""}, "a truth value"))
+                block.enabled = self._choice(_TRUTHS, "a truth value")
             else:
                 raise tokens.surprise("RULE, AND, OR, ACT, ACCU or END_RULEBLOCK")
         partners = (each for each in reversed(CONJUNCTIONS) if _PARTNERS[each] == (block.disjunction or "max"))

@@ -1,6 +1,6 @@
 """Writing FCL: as the standard and jFuzzyLogic have it where that will do, and otherwise in fuzzylite's dialect."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from hes.exchange.exporting import Plain
 from hes.exchange.fcl_reader import METHODS
@@ -62,14 +62,16 @@ def _standard_term(term: Term, base: RuleBase) -> str | None:
         if not (form := linear_in_inputs(base, term.formula)):
             return None
         parts = [*(f"({print_number(x)} * {name})" for name, x in form.factors.items()), print_number(form.constant)]
-        return "FUNCTION " * bool(form.factors) + " + ".join(parts)
+        return f"FUNCTION {' + '.join(parts)}" if form.factors else parts[0]
     if (points := as_points(term)) and not has_vertical_edge(points):
         return _point_list(points)
-    if term.shape == "cosine":
-        found = ("COSINE", (term.points[1] / 2, term.points[0]))
-    elif not (found := written(term, JFUZZYLOGIC)) or (term.shape == "two_gaussians" and not term.plateau):  # type: ignore[assignment]
+    if term.height != 1 or (term.shape == "two_gaussians" and not term.plateau):
         return None
-    return f"{found[0]} {numbers_text(found[1])}" if term.height == 1 else None
+    if term.shape == "cosine":
+        centre, width = term.points
+        return f"COSINE {numbers_text([width / 2, centre])}"
+    found = written(term, JFUZZYLOGIC)
+    return f"{found[0]} {numbers_text(found[1])}" if found else None
 
 
 def _fuzzylite_term(term: Term, base: RuleBase) -> str:
@@ -89,9 +91,7 @@ def _lines(plain: Plain, standard: bool) -> Iterator[str]:
             yield f"  {name} : REAL;" + (f" {_range(variable)}" if has_range else "")
         yield "END_VAR"
     for each in base.variables.values():
-        yield from _variable_lines(
-            each, lambda term: (_standard_term if standard else _fuzzylite_term)(term, base), standard
-        )
+        yield from _variable_lines(each, base, standard)
     for number, block in enumerate(plain.blocks(by_aggregation=standard), 1):
         yield from ("", f"RULEBLOCK rules{number}", f"  AND : {_ANDS[block.conjunction]};")
         yield f"  OR : {_ORS[block.disjunction]};"
@@ -100,7 +100,7 @@ def _lines(plain: Plain, standard: bool) -> Iterator[str]:
         if standard:
             yield f"  ACCU : {_STANDARD_ACCUMULATIONS[block.aggregation]};"
         for at, rule in enumerate(block.rules, 1):
-            yield f"  RULE {at} : {rule_text(rule, standard=standard)}{';' * standard}"
+            yield f"  RULE {at} : {rule_text(rule, standard=standard)}{';' if standard else ''}"
         yield "END_RULEBLOCK"
     yield from ("", "END_FUNCTION_BLOCK")
 
@@ -109,15 +109,17 @@ def _range(variable: Variable) -> str:
     return f"RANGE := ({' .. '.join(map(print_number, variable.extent or ()))});"
 
 
-def _variable_lines(variable: Variable, text_of: Callable[[Term], str | None], standard: bool) -> Iterator[str]:
+def _variable_lines(variable: Variable, base: RuleBase, standard: bool) -> Iterator[str]:
+    term_text_of = _standard_term if standard else _fuzzylite_term
+    texts = {term.name: term_text_of(term, base) or "" for term in variable.terms}
     section = "DEFUZZIFY" if isinstance(variable, Output) else "FUZZIFY"
     yield from ("", f"{section} {variable.name}")
     if variable.extent and (isinstance(variable, Output) or not standard):
         yield f"  {_range(variable)}"
-    yield from (f"  TERM {term.name} := {text_of(term)};" for term in variable.terms)
+    yield from (f"  TERM {name} := {text};" for name, text in texts.items())
     if isinstance(variable, Output):
         settings = variable.settings
-        has_functions = standard and any((text_of(term) or "").startswith("FUNCTION") for term in variable.terms)
+        has_functions = standard and any(text.startswith("FUNCTION") for text in texts.values())
         yield f"  METHOD : {'COGF' if has_functions else spelling_of(settings.method, METHODS)};"
         if not standard and (settings.aggregation != "sum" or settings.style == "mamdani"):
             yield f"  ACCU : {_ORS.get(settings.aggregation, 'UnboundedSum')};"

@@ -34,7 +34,7 @@ class _Writer:
         self.settings = _shared_settings(base)
         tests = [test for rule in base.rules.values() for test in leaves(rule.condition) if isinstance(test, HasTerm)]
         said = base.conclusions
-        hedges = {hedge for each in (*tests, *said) for hedge in each.hedges}  # type: ignore[attr-defined]
+        hedges = set().union(*(test.hedges for test in tests), *(each.hedges for each in said))
         of_strength = [each for each in said if base.outputs[each.name].settings.hedging == "strength"]
         is_sugeno = self.settings.style == "sugeno"
         self.is_fuzzylite = bool(hedges & {"extremely", "seldom"}) or any(
@@ -120,9 +120,8 @@ class _Writer:
         tests = leaves(rule.condition)
         if len(options := _options(rule.condition, rule)) == 1:
             return [(options[0], 1)]
-        if all(len(option) == 1 for option in options) and len({test.name for test in tests}) == len(options) == len(
-            tests
-        ):
+        tests_each_input_once = len({test.name for test in tests}) == len(tests)
+        if tests_each_input_once and all(len(option) == 1 for option in options):
             return [([option[0] for option in options], 2)]
         if (self.base.operators[1], self.settings.aggregation) != ("max", "max") or self.settings.style != "mamdani":
             raise Unfit(
@@ -164,7 +163,9 @@ def _code(
     hundredths = next((code for code, words in known.items() if words == hedges), None)
     if hundredths is None:
         raise Unfit(rule, f"FIS has no counterpart of {' '.join(hedges).upper()} as rule {shown(rule.name)} uses it.")
-    return f"{'-' * negated}{variable.terms.index(variable.term(term)) + 1}" + f".{hundredths:02}" * bool(hundredths)
+    number = variable.terms.index(variable.term(term)) + 1
+    code = f"{number}.{hundredths:02}" if hundredths else str(number)
+    return f"-{code}" if negated else code
 
 
 def _options(condition: Condition, rule: Rule) -> list[list[Condition]]:

@@ -129,10 +129,6 @@ def formula_text(formula: Formula) -> str:
         for other in others:
             text = f"{operator}({text}, {other})"
         return text
-    return (
-        f"({text} {operator} {others[0]})"
-        if others
-        else f"(0 - {text})"
-        if operator == "neg"
-        else f"{operator}({text})"
-    )
+    if others:
+        return f"({text} {operator} {others[0]})"
+    return f"(0 - {text})" if operator == "neg" else f"{operator}({text})"

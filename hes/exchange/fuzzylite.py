@@ -51,12 +51,13 @@ def term_text(term: Term, base: RuleBase) -> str:
         return f"Function {formula_text(term.formula) if term.formula else notch_text(*term.points)}"
     found = written(term, FUZZYLITE)
     if term.shape in ("rising", "falling"):
-        foot, top = term.points[:: 1 if term.shape == "rising" else -1]
-        found = ("Ramp", (foot, top)) if foot != top else ("Binary", (top, inf if term.shape == "rising" else -inf))
+        (foot, top), direction = (term.points, inf) if term.shape == "rising" else (term.points[::-1], -inf)
+        found = ("Ramp", (foot, top)) if foot != top else ("Binary", (top, direction))
     is_output_term = any(term in output.terms for output in base.outputs.values())
     if not found or (term.shape == "points" and has_vertical_edge(term.points) and not is_output_term):
         raise Unfit(term, f"fuzzylite has no shape like that of {shown(term.name)}, {term.shape}.")
-    return f"{found[0]} {numbers_text([*found[1], *[term.height] * (term.height != 1)])}"
+    kind, numbers = found
+    return f"{kind} {numbers_text(numbers if term.height == 1 else (*numbers, term.height))}"
 
 
 def rules_for_fuzzylite(plain: Plain) -> Plain:

@@ -1,7 +1,7 @@
 """From another tool's system to a tidy rule base that gives the same answers."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from hes.exchange.formulas import renamed
@@ -70,7 +70,8 @@ class _Importer:
             if not each.enabled
         )
         rules, closing = self._rules()
-        statements: list[Statement] = [*[Title(system.name)] * bool(system.name.strip()), self._logic()]
+        statements: list[Statement] = [Title(system.name)] if system.name.strip() else []
+        statements.append(self._logic())
         statements += map(self._input, self.inputs)
         statements += map(self._output, self.outputs)
         preamble = (text for line, text in system.above.items() if line < system.line)
@@ -109,12 +110,8 @@ class _Importer:
         comments = self._comments(each.line, "", *_remarks([each.description]))
         output = Output(name, "number", terms=terms, otherwise=each.otherwise, comments=comments)
         low, high = extent = each.range or (is_mamdani and span(terms)) or (0, 0)
-        if (
-            is_mamdani
-            and not each.clamped
-            and low < high
-            and low <= (low if each.otherwise is None else each.otherwise) <= high
-        ):
+        holds_default = each.otherwise is None or low <= each.otherwise <= high
+        if low < high and is_mamdani and holds_default and not each.clamped:
             output = replace(output, range=extent)
         elif low < high:
             output = replace(output, usual=extent, clamped=each.clamped)
@@ -129,8 +126,9 @@ class _Importer:
         stated = {"aggregation": each.aggregation or _agreed(blocks, "aggregation", about)}
         if output.settings.style == "mamdani":
             stated["implication"] = _agreed(blocks, "implication", about)
-            for word in (word for word, choice in stated.items() if said and not choice):
-                raise Unfit(each.line, f"The rules {about} need an {word} operator, and the file names none.")
+            for word, choice in stated.items():
+                if said and not choice:
+                    raise Unfit(each.line, f"The rules {about} need an {word} operator, and the file names none.")
             if any(one.hedges or one.against for _, one in said):
                 stated["hedging"] = each.hedging
         changed = {word: choice for word, choice in stated.items() if choice != getattr(output.settings, word)}
@@ -228,7 +226,9 @@ class _Importer:
         if any(part is decides for part in parts):
             return decides
         left = tuple(part for part in parts if not isinstance(part, bool))
-        return replace(condition, operands=left) if len(left) > 1 else left[0] if left else not decides
+        if not left:
+            return not decides
+        return replace(condition, operands=left) if len(left) > 1 else left[0]
 
     def _variable(self, name: str, line: int) -> Declared:
         return self.variables[self.names.find(name, line)]
@@ -241,12 +241,12 @@ class _Importer:
             assert isinstance(statement, Rule | Default)
             for test in leaves(statement.condition) if isinstance(statement, Rule) else ():
                 if isinstance(test, HasTerm) and test.name in self.outputs:
-                    self._check_chain(test, so_far, total)
+                    self._check_chain(test, so_far[test.name, test.term], total[test.name, test.term])
             said = statement.conclusions if isinstance(statement, Rule) else [statement.conclusion]
             so_far.update((each.name, each.value) for each in said)
 
-    def _check_chain(self, test: HasTerm, *counts: Mapping[tuple[str, str | None], int]) -> None:
-        so_far, total = (count[test.name, test.term] for count in counts)
+    def _check_chain(self, test: HasTerm, so_far: int, total: int) -> None:
+        """The counts are of the rules that conclude the tested term."""
         what = f"The test {shown(f'{test.name} is {test.term}')} cannot be carried over"
         if so_far < total:
             raise Unfit(test, f"{what}: it comes before a rule that concludes that term. Put it after them all.")

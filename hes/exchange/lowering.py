@@ -18,6 +18,7 @@ from hes.language.source import Node
 from hes.language.tree import Conclusion, Input, LogicChoice, Output, Rule, RuleBase, Term, Title
 
 _MOST_TESTS = 500  # In one rule, once its concepts are written out.
+_MOST_COMBINATIONS = 98  # That an AT LEAST may be written out as.
 _SCORE_TERMS = tuple(
     Term(name, "formula", (), formula=Constant(value))
     for name, value in (("vote_for", 1.0), ("vote_against", -1.0), ("no_vote", 0.0))
@@ -93,14 +94,9 @@ class _Lowering:
 
     def _outputs(self, output: Output) -> Iterator[Output]:
         for term in output.terms:
-            for part in walk(term.formula) if term.formula else ():
-                if isinstance(part, tree.DegreeOf) or getattr(part, "name", None) in {
-                    *self.base.derived,
-                    *self.base.outputs,
-                }:
-                    raise Unfit(
-                        term, f"The formula of {shown(term.name)} can be carried over only if it uses inputs alone."
-                    )
+            if term.formula and not self._uses_inputs_alone(term.formula):
+                message = f"The formula of {shown(term.name)} can be carried over only if it uses inputs alone."
+                raise Unfit(term, message)
         if output.kind == "number":
             yield output
             return
@@ -108,6 +104,10 @@ class _Lowering:
         aggregation = "sum" if self.base.logic == "additive" else "max"
         score = Output("", "number", terms=_SCORE_TERMS, method="weighted_sum", aggregation=aggregation)
         yield from (replace(score, name=self.scores[output.name, value], place=output.place) for value in output.values)
+
+    def _uses_inputs_alone(self, formula: tree.Formula) -> bool:
+        has_condition = any(isinstance(part, tree.DegreeOf) for part in walk(formula))
+        return not has_condition and all(name in self.base.inputs for name in tree.names_in(formula))
 
     def _rule(self, rule: Rule) -> Rule:
         if rule.standing == "decisive":
@@ -125,6 +125,7 @@ class _Lowering:
         self.tests_left -= isinstance(part, tree.Leaf)
         if self.tests_left < 0 or depth > MAX_NESTING:
             raise Unfit(rule, f"Rule {shown(rule.name)} grows too long when its concepts are written out.")
+        is_minmax = self.base.operators == ("min", "max")
         match part:
             case HasTerm(name) if name not in self.base.derived:
                 return part
@@ -140,11 +141,10 @@ class _Lowering:
                 return self._condition(self._concept(name), rule, depth + 1)
             case And() | Or() | tree.AtLeast() if tree.needed(part) in (1, len(part.operands)):
                 return at_least(tree.needed(part), tuple(self._condition(p, rule, depth + 1) for p in part.operands))
-            case tree.AtLeast(operands, count) if (
-                self.base.operators == ("min", "max") and comb(len(operands), count) < 99
-            ):
+            case tree.AtLeast(operands, count) if is_minmax and comb(len(operands), count) <= _MOST_COMBINATIONS:
                 return self._condition(Or(tuple(map(And, combinations(operands, count)))), rule, depth)
-        raise _lacking(part, rule, "DERIVED" if getattr(part, "name", None) in self.base.derived else "")
+        is_derived = isinstance(part, tree.Leaf) and part.name in self.base.derived
+        raise _lacking(part, rule, ", since it rests on a DERIVED number" if is_derived else "")
 
     def _concept(self, name: str) -> Condition:
         for rule, each in self.concluders[name]:
@@ -175,15 +175,14 @@ class _Lowering:
 
 
 def _has(owner: object, field: str) -> bool:
+    """A number that is stated counts, even if it is 0."""
     value = getattr(owner, field, None)
-    return value is not False and value not in (None, "", ()) if not isinstance(value, float) else True
+    return isinstance(value, float) or bool(value)
 
 
-def _lacking(part: Condition, rule: Node, cause: str) -> Unfit:
-    why = f", since it rests on a {cause} number" * bool(cause)
-    return Unfit(
-        part if part.place else rule, f"{shown(print_condition(part))} has no counterpart in this format{why}."
-    )
+def _lacking(part: Condition, rule: Node, why: str = "") -> Unfit:
+    message = f"{shown(print_condition(part))} has no counterpart in this format{why}."
+    return Unfit(part if part.place else rule, message)
 
 
 def _check_sums(rules: list[Rule], outputs: dict[str, Output]) -> None:
@@ -193,4 +192,4 @@ def _check_sums(rules: list[Rule], outputs: dict[str, Output]) -> None:
         for test in tree.leaves(rule.condition):
             is_sum = test.name in outputs and outputs[test.name].settings.aggregation == "sum"
             if isinstance(test, HasTerm) and is_sum and counts[test.name, test.term] > 1:
-                raise _lacking(test, rule, "")
+                raise _lacking(test, rule)

@@ -32,13 +32,11 @@ class Names:
 def rename_hidden_terms(variable: Declared, notes: list[str]) -> None:
     """Of several terms with one name, rules see the last, as in pyfuzzylite and jFuzzyLogic."""
     names = [term.name for term in variable.terms]
-    if len(set(names)) < len(names):
-        last, others = (
-            {name: at for at, name in enumerate(names)},
-            distinct([*dict.fromkeys(names), *names], "term")[-len(names) :],
-        )
-        pairs = enumerate(zip(variable.terms, others, strict=True))
-        variable.terms = [term if last[term.name] == at else replace(term, name=new) for at, (term, new) in pairs]
-        notes.append(
-            f"Several terms of {variable.name} have one name. The rules use the last, and the others are renamed."
-        )
+    if len(set(names)) == len(names):
+        return
+    last = {name: at for at, name in enumerate(names)}
+    numbered = distinct([*last, *names], "term")[len(last) :]  # Each name is taken by then, so all get a number.
+    variable.terms = [
+        term if last[term.name] == at else replace(term, name=numbered[at]) for at, term in enumerate(variable.terms)
+    ]
+    notes.append(f"Several terms of {variable.name} have one name. The rules use the last, and the others are renamed.")

@@ -93,8 +93,10 @@ def _negation_outermost(words: Sequence[str], line: int) -> tuple[tuple[str, ...
     for word in reversed(words):
         if negated and word in ("very", "somewhat"):
             raise Unfit(line, f"{shown(' '.join(words))} cannot be carried over: here NOT comes before any hedge.")
-        negated ^= word == "not"
-        hedges[:0] = [word] * (word != "not")
+        if word == "not":
+            negated = not negated
+        else:
+            hedges.insert(0, word)
     return tuple(hedges), negated
 
 
@@ -102,7 +104,7 @@ def with_carried_hedges(conclusions: Sequence[Conclusion], line: int) -> tuple[C
     """In fuzzylite, a hedge in one conclusion also acts on all the rule's later ones. This spells that out."""
     carried, found = list[str](), []
     for each in conclusions:
-        carried = [*["not"] * each.against, *each.hedges, *carried]
+        carried = [*_modifiers(each.hedges, each.against), *carried]
         hedges, against = _negation_outermost(carried, line)
         found.append(replace(each, hedges=hedges, against=against))
     return tuple(found)
@@ -112,14 +114,17 @@ def rule_text(rule: Rule, *, standard: bool = False) -> str:
     """In fuzzylite's spelling or the standard's. All of the rule's conclusions must have the same weight."""
     said = (_statement(each.name, each.value or "", each.hedges, each.against, standard) for each in rule.conclusions)
     weight, cased = rule.conclusions[0].weight, str.upper if standard else str.lower
-    text = f"{cased('if')} {_condition_text(rule.condition, standard)} {cased('then')} "
-    return (
-        text + (", " if standard else " and ").join(said) + f" {cased('with')} {print_number(weight)}" * (weight != 1)
-    )
+    joint = ", " if standard else " and "
+    text = f"{cased('if')} {_condition_text(rule.condition, standard)} {cased('then')} {joint.join(said)}"
+    return text if weight == 1 else f"{text} {cased('with')} {print_number(weight)}"
+
+
+def _modifiers(hedges: Sequence[str], negated: bool) -> list[str]:
+    return ["not", *hedges] if negated else list(hedges)
 
 
 def _statement(name: str, term: str, hedges: Sequence[str], negated: bool, standard: bool) -> str:
-    words = " ".join(["is", *["not"] * negated, *hedges])
+    words = " ".join(["is", *_modifiers(hedges, negated)])
     return f"{name} {words.upper() if standard else words} {term}"
 
 

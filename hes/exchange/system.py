@@ -108,7 +108,7 @@ def read_number(text: str, line: int) -> float:
             return float(text.replace("−", "-"))
     except ValueError:
         pass
-    hint = " Decimals are written with a point." * ("," in text)
+    hint = " Decimals are written with a point." if "," in text else ""
     raise Unfit(line, f"Expected a number, but found {shown(text)}.{hint}")
 
 

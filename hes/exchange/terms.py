@@ -132,7 +132,9 @@ def _plainest(shape: str, points: Points) -> tuple[str, Points]:
         case "triangle", (a, b, c) if a == -inf or c == inf:
             return _plainest("trapezoid", (a, b, b, c))
         case "trapezoid", (a, b, c, d) if a == -inf or d == inf:
-            return ALWAYS if (a, d) == (-inf, inf) else ("falling", (c, d)) if a == -inf else ("rising", (a, b))
+            if (a, d) == (-inf, inf):
+                return ALWAYS
+            return ("falling", (c, d)) if a == -inf else ("rising", (a, b))
         case "gaussian" | "bell" | "spike", (centre, width, *others):
             return shape, (centre, abs(width), *others)  # Training may leave a width negative, to no effect.
         case "semi_ellipse", _:
@@ -142,7 +144,7 @@ def _plainest(shape: str, points: Points) -> tuple[str, Points]:
     return shape, points
 
 
-_OUTLINES = {(0, 1): "rising", (1, 0): "falling", (0, 1, 0): "triangle", (0, 1, 1, 0): "trapezoid"}
+_OUTLINES: dict[Points, str] = {(0, 1): "rising", (1, 0): "falling", (0, 1, 0): "triangle", (0, 1, 1, 0): "trapezoid"}
 
 
 def _simplest_polyline(points: Points) -> tuple[str, Points]:
@@ -150,7 +152,7 @@ def _simplest_polyline(points: Points) -> tuple[str, Points]:
     # The end degrees hold on for ever, so points that only repeat them say nothing.
     first = next((at for at in range(len(degrees) - 1) if degrees[at] != degrees[at + 1]), 0)
     last = next((at for at in range(len(degrees) - 1, 0, -1) if degrees[at] != degrees[at - 1]), 0)
-    shape = _OUTLINES.get(degrees[first : last + 1])  # type: ignore[arg-type]
+    shape = _OUTLINES.get(degrees[first : last + 1])
     return (shape, values[first : last + 1]) if shape and list(values) == sorted(values) else ("points", points)
 
 

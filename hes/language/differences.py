@@ -110,7 +110,7 @@ def _noun(statement: Statement) -> str:
 def _subject(statement: Statement) -> str:
     if isinstance(statement, Default):
         vote = statement.conclusion
-        return f"{vote.name} IS {'NOT ' * vote.against}{vote.value}"
+        return f"{vote.name} {'IS NOT' if vote.against else 'IS'} {vote.value}"
     return getattr(statement, "name", _noun(statement))
 
 
@@ -171,16 +171,27 @@ def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Di
         kind = "wording changed" if meanings[0] == meanings[1] else "declaration changed"
         texts = print_statement(left), print_statement(right)
         yield Difference(kind, None, new.name, *texts, declaration_change(left, right), Address(key, "declaration"))
+    yield from _term_differences(key, old, new)
+    if isinstance(old, Output):
+        yield from _setting_differences(key, old, new)
+
+
+def _term_differences(key: Key, old: Variable, new: Variable) -> Iterator[Difference]:
     before, after = _terms(old), _terms(new)
     for name, term in {**after, **before}.items():
-        was, now = (
-            print_term(replace(side[name], name=term.name)) if name in side else None for side in (before, after)
-        )
-        if was != now:
-            kind = "term changed" if was and now else "term added" if now else "term removed"
-            summary = arrow(was.rpartition(" = ")[2], now.rpartition(" = ")[2]) if was and now else was or now or ""
-            yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, Address(key, "term", name))
-    for setting in _SETTINGS if isinstance(old, Output) else ():
+        was = print_term(replace(before[name], name=term.name)) if name in before else None
+        now = print_term(replace(after[name], name=term.name)) if name in after else None
+        if was == now:
+            continue
+        if was and now:
+            kind, summary = "term changed", arrow(was.rpartition(" = ")[2], now.rpartition(" = ")[2])
+        else:
+            kind, summary = "term added" if now else "term removed", print_term(term)
+        yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, Address(key, "term", name))
+
+
+def _setting_differences(key: Key, old: Variable, new: Variable) -> Iterator[Difference]:
+    for setting in _SETTINGS:
         amounts = [getattr(side, setting) for side in (old, new)]
         if amounts[0] != amounts[1]:
             numbers = [None if amount is None else print_number(amount) for amount in amounts]

@@ -73,8 +73,10 @@ def _conclusion(conclusion: Conclusion) -> str:
 
 
 def _term(term: Term) -> tuple[object, ...]:
-    rare = [canonical(term.formula)] if term.formula else [_plain(term.height)] * (term.height != 1)
-    return fold(term.name), term.shape, [_plain(point) for point in term.points], *rare
+    meaning = fold(term.name), term.shape, [_plain(point) for point in term.points]
+    if term.formula:
+        return *meaning, canonical(term.formula)
+    return meaning if term.height == 1 else (*meaning, _plain(term.height))
 
 
 def rule_meaning(rule: Rule) -> str:

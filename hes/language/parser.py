@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from lark import UnexpectedToken
 
@@ -138,8 +138,7 @@ class _Reader:
             refusals = scope.refusals
             try:
                 if index in declarations:
-                    statement = complete(*declarations[index], scope)
-                    yield index, statement  # type: ignore[misc]  # Never a bare Variable.
+                    yield index, cast(Statement, complete(*declarations[index], scope))
                 elif tokens[0].type not in DECLARATIONS:
                     syntax = self._parse(tokens)
                     if syntax.data == "rule":

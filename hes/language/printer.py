@@ -86,11 +86,13 @@ def print_formula(formula: Formula) -> str:
 
 
 def print_conclusion(conclusion: Conclusion) -> str:
-    text = print_name(conclusion.name)
+    words = [print_name(conclusion.name)]
     if conclusion.value is not None:
-        hedges = "".join(f"{hedge.upper()} " for hedge in conclusion.hedges)
-        text += f" IS {'NOT ' * conclusion.against}{hedges}{print_label(conclusion.value)}"
-    return text if conclusion.weight == 1 else f"{text} WITH {print_number(conclusion.weight)}"
+        verb = "IS NOT" if conclusion.against else "IS"
+        words += [verb, *map(str.upper, conclusion.hedges), print_label(conclusion.value)]
+    if conclusion.weight != 1:
+        words += ["WITH", print_number(conclusion.weight)]
+    return " ".join(words)
 
 
 def print_term(term: Term) -> str:
@@ -104,7 +106,8 @@ def _term_phrase(term: Term, name_width: int) -> str:
     numbers = list(map(print_number, term.points))
     if term.shape == "points":
         numbers = [commas(", ".join(numbers[at : at + 2]) for at in range(0, len(numbers), 2))]
-    return f"{start}{term.shape}({', '.join(numbers)})" + f" HEIGHT {print_number(term.height)}" * (term.height != 1)
+    height = "" if term.height == 1 else f" HEIGHT {print_number(term.height)}"
+    return f"{start}{term.shape}({', '.join(numbers)}){height}"
 
 
 def print_value(value: Value, variable: Variable | None = None) -> str:
@@ -194,18 +197,16 @@ def _plain_lines(
         case Title(text):
             return [f"TITLE {quoted(text)}"]
         case LogicChoice(logic, conjunction, disjunction):
-            return [
-                f"LOGIC {logic}" + f" AND {conjunction}" * bool(conjunction) + f" OR {disjunction}" * bool(disjunction)
-            ]
+            return [_spaced("LOGIC", logic, conjunction and f"AND {conjunction}", disjunction and f"OR {disjunction}")]
         case NetworkLink(file):
             return [f"NETWORK {quoted(file)}"]
         case Concept(name, description):
-            return [f"CONCEPT {print_name(name)}" + f" {quoted(description)}" * bool(description)]
+            return [_spaced("CONCEPT", print_name(name), description and quoted(description))]
         case Default(conclusion):
             return [f"DEFAULT {print_conclusion(conclusion)}"]
         case Test(name, given, expectations):
             values = commas(f"{print_name(each)} = {print_value(value, inputs.get(each))}" for each, value in given)
-            opening = f"TEST {quoted(name)}:" + f" GIVEN {values}" * bool(given)
+            opening = _spaced(f"TEST {quoted(name)}:", values and f"GIVEN {values}")
             return _in_two(opening, f"EXPECT {commas(map(_expectation, expectations))}")
     return _rule_lines(statement)
 
@@ -228,22 +229,23 @@ def _expectation(expectation: Expectation) -> str:
 
 def _heading(variable: Variable) -> str:
     if variable.kind == "number":
-        span = " " + " .. ".join(map(print_number, variable.range)) if variable.range else ""
-        kind = f"number{span}" + f" {quoted(variable.unit)}" * bool(variable.unit)
+        kind = _spaced("number", _range(variable.range), variable.unit and quoted(variable.unit))
     elif variable.kind == "fact":
         kind = "yes/no"
     else:
-        kind = commas([*map(print_label, variable.values), *["..."] * getattr(variable, "allows_others", False)])
-        kind = quoted(kind) if kind.lower() == "number" else kind
+        others = ["..."] if isinstance(variable, Input) and variable.allows_others else []
+        kind = commas([*map(print_label, variable.values), *others])
+        if kind.lower() == "number":  # A lone value that would read as the kind.
+            kind = quoted(kind)
     formula = f" = {formula_phrase(variable.formula)}" if isinstance(variable, Derived) else ""
     return f"{type(variable).__name__.upper()} {print_name(variable.name)}: {kind}{formula}"
 
 
 def _clauses(variable: Variable) -> Iterator[str]:
     if variable.usual:
-        yield f"{'CLAMPED' if variable.clamped else 'USUALLY'} {' .. '.join(map(print_number, variable.usual))}"
+        yield f"{'CLAMPED' if variable.clamped else 'USUALLY'} {_range(variable.usual)}"
     if variable.question or variable.ask_first:
-        yield f"ASK {'FIRST ' * variable.ask_first}{quoted(variable.question)}"
+        yield f"{'ASK FIRST' if variable.ask_first else 'ASK'} {quoted(variable.question)}"
     if isinstance(variable, Input) and (only_if := variable.only_if):
         yield f"ONLY IF {condition_phrase(only_if.condition)}\nELSE {print_value(only_if.otherwise, variable)}"
     if variable.column is not None:
@@ -261,6 +263,15 @@ def _clauses(variable: Variable) -> Iterator[str]:
         settings = {"NEEDS": variable.needs, "MARGIN": variable.margin, "CALIBRATION": variable.calibration}
         settings["OTHERWISE"] = variable.otherwise
         yield from (f"{word} {print_number(amount)}" for word, amount in settings.items() if amount is not None)
+
+
+def _spaced(*parts: str) -> str:
+    """The parts that are not empty."""
+    return " ".join(filter(None, parts))
+
+
+def _range(ends: tuple[float, float] | None) -> str:
+    return " .. ".join(map(print_number, ends or ()))
 
 
 def _code(code: str) -> str:

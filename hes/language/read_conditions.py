@@ -97,17 +97,22 @@ def _bare(scope: Scope, declared: Declared, tokens: list[Token]) -> Condition:
     raise Refusal(tokens[0], f"{what_is(declared)}, so it cannot stand alone. {_how_to_test(declared)}")
 
 
+def read_hedges(hedges: list[Token], *, of_term: bool) -> tuple[str, ...]:
+    if hedges and not of_term:
+        raise Refusal(hedges[0], f"{hedges[0].value.upper()} goes only before a term of a number.")
+    return tuple([hedge.value.lower() for hedge in hedges])
+
+
 def _has(scope: Scope, declared: Declared, tokens: list[Token]) -> Condition:
     name, negation, *hedges, value = tokens
     place, denied = name.through(value), negation is not None
+    is_term = _is_quantity(declared) and value.type != "UNKNOWN"
+    words = read_hedges(hedges, of_term=is_term)
     test: Condition
-    if isinstance(declared, Variable) and declared.kind == "number" and value.type != "UNKNOWN":
+    if is_term and isinstance(declared, Variable):
         if value.type == "NUMBER":
             raise Refusal(value, f"{what_is(declared)}: compare it with =, as in {name.value} = {value.value}.")
-        words = tuple([hedge.value.lower() for hedge in hedges])
         test = HasTerm(declared.name, scope.member(declared, value), words, place=place)
-    elif hedges:
-        raise Refusal(hedges[0], f"{hedges[0].value.upper()} goes only before a term of a number.")
     elif value.type == "UNKNOWN":
         if not isinstance(declared, Input):
             raise Refusal(value, f"{what_is(declared)}. Only an input can be tested with IS UNKNOWN.")
@@ -115,7 +120,9 @@ def _has(scope: Scope, declared: Declared, tokens: list[Token]) -> Condition:
     elif truth := _truth(declared, place):
         if fold(value.value) not in TRUTHS:
             raise Refusal(value, f"{what_is(declared)}, so it is yes or no. {_how_to_test(declared)}")
-        test, denied = truth, denied == bool(TRUTHS[fold(value.value)])
+        test = truth
+        if fold(value.value) == "no":
+            denied = not denied
     else:
         test = _among(scope, declared, [value], place)
     return Not(test, place=place) if denied else test

@@ -11,6 +11,7 @@ from hes.language.grammar import Syntax
 from hes.language.read_conditions import read_condition, read_formula
 from hes.language.read_estimation import check_estimation, read_choice
 from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is
+from hes.language.settings import CHOICES
 from hes.language.shapes import SHAPES
 from hes.language.source import fold
 from hes.language.tree import Concept, Derived, Input, OnlyIf, Output, Term, Value, Variable
@@ -105,7 +106,8 @@ def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
     points, wanted = tuple(map(number, numbers)), SHAPES[shape].points
     if wanted and len(points) != len(wanted):
         message = f"{shape} takes {len(wanted)} numbers ({', '.join(wanted)}), not {len(points)}."
-        raise Refusal(word.through(end), message + " Decimals are written with a point." * (len(points) > len(wanted)))
+        hint = " Decimals are written with a point." if len(points) > len(wanted) else ""
+        raise Refusal(word.through(end), message + hint)
     if flaw := SHAPES[shape].flaw(points):
         raise Refusal(word.through(end), f"The points of {print_name(name.value)} {flaw}.")
     if top and not 0 < number(top) <= 1:
@@ -132,12 +134,7 @@ def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
         keyword, *parts = clause.children
         wording = "ONLY IF" if keyword.type == "ONLY" else keyword.value.upper()
         with scope.part():
-            if not isinstance(declared, _PLACES[keyword.type]):
-                homes = listed((f"an {home.__name__.upper()}" for home in _PLACES[keyword.type]), "or")
-                raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(declared)}.")
-            kind, home = _KINDS_SUITED.get(keyword.type, (declared.kind, ""))
-            if declared.kind != kind:
-                raise Refusal(keyword, f"{wording} belongs under {home}, and {print_name(declared.name)} is not one.")
+            _check_place(declared, keyword, wording)
             if wording in seen and keyword.type not in _REPEATABLE:
                 raise Refusal(keyword, f"{wording} is repeated: {print_name(declared.name)} can have only one.")
             seen[wording] = keyword
@@ -148,6 +145,15 @@ def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
         with scope.part():
             check_estimation(declared, syntax.children[0], seen, scope)
     return declared
+
+
+def _check_place(variable: Variable, keyword: Token, wording: str) -> None:
+    if not isinstance(variable, _PLACES[keyword.type]):
+        homes = listed((f"an {home.__name__.upper()}" for home in _PLACES[keyword.type]), "or")
+        raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(variable)}.")
+    kind, home = _KINDS_SUITED.get(keyword.type, (variable.kind, ""))
+    if variable.kind != kind:
+        raise Refusal(keyword, f"{wording} belongs under {home}, and {print_name(variable.name)} is not one.")
 
 
 def _with_formulas(terms: tuple[Term, ...], clauses: list[Syntax], scope: Scope) -> tuple[Term, ...]:
@@ -179,7 +185,8 @@ def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Field
                 raise Refusal(keyword, f"{print_name(variable.name)} has a range already. Leave one of them out.")
             return {"usual": _range(parts[0], parts[2]), "clamped": keyword.type == "CLAMPED"}
         case "CHOICE":
-            return {keyword.value.lower(): read_choice(keyword.value.upper(), parts[0])}
+            word = keyword.value.upper()
+            return {word.lower(): read_choice(word, parts[0], CHOICES[word])}
         case "OTHERWISE":
             return {"otherwise": scope.value(variable, parts[0])}
         case "PROTECTED":

@@ -4,15 +4,13 @@ from collections.abc import Mapping, Sequence
 
 from hes.counting import listed
 from hes.language.scope import Refusal, Scope, suggestion
-from hes.language.settings import CHOICES
 from hes.language.shapes import MONOTONE
 from hes.language.source import fold
 from hes.language.tree import Output
 from hes.language.words import Token, print_name
 
 
-def read_choice(keyword: str, token: Token, choices: Sequence[str] = ()) -> str:
-    choices = choices or CHOICES[keyword]
+def read_choice(keyword: str, token: Token, choices: Sequence[str]) -> str:
     if (word := fold(token.value)) not in choices:
         raise Refusal(token, f"{keyword} is {listed(choices, 'or')}.{suggestion(word, choices)}")
     return word

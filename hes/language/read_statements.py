@@ -1,10 +1,10 @@
 """From the parser's trees to settings, rules, defaults and tests."""
 
 from collections.abc import Callable
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from hes.language.grammar import Syntax
-from hes.language.read_conditions import read_condition
+from hes.language.read_conditions import read_condition, read_hedges
 from hes.language.read_estimation import read_choice
 from hes.language.scope import Refusal, Scope, number, what_is, whole_number
 from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS
@@ -32,10 +32,12 @@ def _title(children: list[Any], scope: Scope) -> Title:
 
 
 def _logic(children: list[Any], scope: Scope) -> LogicChoice:
-    choices = {"LOGIC": get_args(Logic), "AND": CONJUNCTIONS, "OR": DISJUNCTIONS}
-    pairs = zip(choices, children, strict=True)
-    words: list[Any] = [read_choice(keyword, token, choices[keyword]) if token else "" for keyword, token in pairs]
-    return LogicChoice(*words)
+    logic, conjunction, disjunction = children
+    return LogicChoice(
+        cast(Logic, read_choice("LOGIC", logic, get_args(Logic))),
+        read_choice("AND", conjunction, CONJUNCTIONS) if conjunction else "",
+        read_choice("OR", disjunction, DISJUNCTIONS) if disjunction else "",
+    )
 
 
 def _network(children: list[Any], scope: Scope) -> NetworkLink:
@@ -48,12 +50,10 @@ def _rule(children: list[Any], scope: Scope) -> Rule:
     heading, test, results, because = children
     mark, name, level = heading.children
     standing: Any = mark.type.lower() if mark else "open"
-    try:
+    with scope.part():
         scope.declare(name, "rule")
         if level and standing != "decisive":
             raise Refusal(level, "Only a DECISIVE rule has a PRIORITY. Other rules count by their weights.")
-    except Refusal as refusal:
-        scope.report(refusal.fault)
     condition = read_condition(test, scope)
     conclusions: dict[tuple[str, str | None], Conclusion] = {}
     for syntax in results.children:
@@ -76,15 +76,13 @@ def _conclusion(syntax: Syntax, scope: Scope, *, decisive: bool = False) -> Conc
     place = name.through(weight or (vote[-1] if vote else name))
     if isinstance(target, Output):
         if not vote:
-            noun, known = ("classes", target.values) if target.values else ("terms", [t.name for t in target.terms])
-            example = f"{print_name(target.name)} IS {print_label([*known, 'low'][len(known) - 1])}"
-            raise Refusal(name, f"{what_is(target)}: name one of its {noun}, as in {example}.")
+            noun, example = "classes" if target.values else "terms", target.members[-1] if target.members else "low"
+            remedy = f"name one of its {noun}, as in {print_name(target.name)} IS {print_label(example)}"
+            raise Refusal(name, f"{what_is(target)}: {remedy}.")
         negation, *hedges, label = vote
-        if hedges and target.kind != "number":
-            raise Refusal(hedges[0], f"{hedges[0].value.upper()} goes only before a term of a number.")
+        words = read_hedges(hedges, of_term=target.kind == "number")
         if decisive and target.kind == "number":
             raise Refusal(name, f"{print_name(target.name)} is a number, and a DECISIVE rule decides among classes.")
-        words = tuple(hedge.value.lower() for hedge in hedges)
         return Conclusion(target.name, scope.member(target, label), _weight(weight), bool(negation), words, place=place)
     if vote:
         raise Refusal(place, f"{what_is(target)}, which has no classes. Write its name alone, without IS.")
@@ -97,7 +95,7 @@ def _weight(token: Token | None) -> float:
     if token is None:
         return 1.0
     if not 0 < (weight := number(token)) <= 1:
-        hint = " To vote against a class, write IS NOT." * (weight < 0)
+        hint = " To vote against a class, write IS NOT." if weight < 0 else ""
         raise Refusal(token, f"The weight {token.value} is out of range: it must be above 0 and at most 1.{hint}")
     return weight
 

@@ -27,14 +27,12 @@ def rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
         yield "condition changed", _condition_change(old.condition, new.condition)
     before, after = ({target(each): each for each in rule.conclusions} for rule in (old, new))
     if before.keys() != after.keys():
-        yield (
-            "conclusion changed",
-            "THEN " + arrow(*(", ".join(map(print_conclusion, r.conclusions)) for r in (old, new))),
-        )
+        was, now = (", ".join(map(print_conclusion, rule.conclusions)) for rule in (old, new))
+        yield "conclusion changed", f"THEN {arrow(was, now)}"
     else:
         for key, conclusion in before.items():
             if conclusion.weight != after[key].weight:
-                which = f" for {conclusion.value or conclusion.name}" * (len(before) > 1)
+                which = f" for {conclusion.value or conclusion.name}" if len(before) > 1 else ""
                 yield "weight changed", weight_change(conclusion, after[key]) + which
     if old.standing != new.standing:
         yield "standing changed", arrow(old.standing, new.standing)
@@ -89,4 +87,5 @@ def declaration_change(old: Variable, new: Variable) -> str:
         headings = [print_heading(old), print_heading(new)]
     before, after = print_clauses(old), print_clauses(new)
     dropped, added = [each for each in before if each not in after], [each for each in after if each not in before]
-    return "; ".join([arrow(*headings)] * (headings[0] != headings[1]) + _drops_and_adds(dropped, added))
+    phrases = [] if headings[0] == headings[1] else [arrow(*headings)]
+    return "; ".join(phrases + _drops_and_adds(dropped, added))

@@ -20,18 +20,11 @@ class Change(NamedTuple):
 
 def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[Change]) -> list[list[int]]:
     """The changes' positions, in groups."""
-    touched = [
-        {tie for version in change.versions for tie in _ties(version)}
-        | ({("term", *change.term)} if change.term else set())
-        for change in changes
-    ]
-    fragile = _fragile(old, new)
+    fragile, circling = _fragile(old, new), _in_mixed_cycles(old, new)
+    touched = [_binding_ties(change, fragile, circling) for change in changes]
     holders: defaultdict[Tie, list[int]] = defaultdict(list)
-    circling = _in_mixed_cycles(old, new)
     for index, ties in enumerate(touched):
-        closes_cycle = any(tie[0] == "edge" and set(tie[1:]) <= circling for tie in ties)
-        touched[index] = ties & fragile | ({("cycle",)} if closes_cycle else set())
-        for tie in touched[index]:
+        for tie in ties:
             holders[tie].append(index)
     groups, seen = [], set()
     for start in range(len(changes)):
@@ -46,6 +39,14 @@ def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[Change]) -> list
     return groups
 
 
+def _binding_ties(change: Change, fragile: set[Tie], circling: set[str]) -> set[Tie]:
+    ties = {tie for version in change.versions for tie in _ties(version)}
+    if change.term:
+        ties.add(("term", *change.term))
+    may_close_cycle = any(kind == "edge" and set(names) <= circling for kind, *names in ties)
+    return (ties & fragile) | ({("cycle",)} if may_close_cycle else set())
+
+
 def _ties(statement: Statement) -> Iterator[Tie]:
     """All that the statement declares, concludes or relies on."""
     if isinstance(statement, Variable | Concept):
@@ -56,11 +57,9 @@ def _ties(statement: Statement) -> Iterator[Tie]:
     elif isinstance(statement, Derived):
         yield from _uses(statement.formula, [statement.name])
     elif isinstance(statement, Input):
-        values = [statement.blank, *dict(statement.codes).values()]
         if statement.only_if:
-            values.append(statement.only_if.otherwise)
             yield from _uses(statement.only_if.condition, [statement.name])
-        yield from (tie for value in values for tie in _gives(statement.name, value))
+        yield from (tie for value in statement.stand_ins for tie in _gives(statement.name, value))
     elif isinstance(statement, Rule):
         targets = [conclusion.name for conclusion in statement.conclusions]
         yield from _uses(statement.condition, targets)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import compress
 
 from hes.language.shapes import HEDGES
@@ -137,8 +138,8 @@ def print_label(label: str) -> str:
 
 def print_number(number: float) -> str:
     """The shortest text that reads back as exactly this number."""
-    text = repr(float(number) + 0.0).removesuffix(".0")
+    text = repr(float(number) + 0.0).removesuffix(".0")  # Adding zero turns -0 into 0.
     digits, _, exponent = text.partition("e")
     if exponent and -7 <= int(exponent) < 0:
-        return f"{'-' * (number < 0)}0.{'0' * (-int(exponent) - 1)}{digits.lstrip('-').replace('.', '')}"
+        return f"{Decimal(text):f}"
     return f"{digits}e{int(exponent)}" if exponent else text

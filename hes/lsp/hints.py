@@ -18,6 +18,15 @@ _LOOK_BACK = 200  # Lines. No usual statement is longer.
 _WORDS = ("NAME", "STRING", "UNCLOSED")
 _BEFORE_A_CONDITION = ("IF", "AND", "OR", "NOT", "LPAR", "LSQB", "COMMA")
 _STATEMENTS = sorted(OPENERS)
+# By the keyword that opened this part of a statement.
+_KEYWORDS_IN = {
+    "RULE": ("IF", "PRIORITY"),
+    "THEN": ("IS", "WITH", "BECAUSE"),
+    "DEFAULT": ("IS", "WITH"),
+    "TEST": ("GIVEN",),
+    "EXPECT": ("IS", "CONCLUDED", "UNSETTLED", "UNDECIDED"),
+    "LOGIC": ("additive", "minmax"),
+}
 
 
 class Offer(NamedTuple):
@@ -63,16 +72,9 @@ def _offers(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
         return _keywords(*{"AND": CONJUNCTIONS, "OR": DISJUNCTIONS}.get(last, ("AND", "OR", *_STATEMENTS)))
     if phase == "EXPECT" and types[-2:] in (["EQUAL", "NUMBER"], ["MINUS", "NUMBER"]):
         return _keywords("WITHIN", "CONCLUDED", *_STATEMENTS)
-    following = {"THEN": ("IS", "WITH", "BECAUSE"), "EXPECT": ("IS", "CONCLUDED", "UNSETTLED", "UNDECIDED")}
-    opening = {
-        "RULE": ("IF", "PRIORITY"),
-        "TEST": ("GIVEN",),
-        "LOGIC": ("additive", "minmax"),
-        "DEFAULT": ("IS", "WITH"),
-    }
     if last in ("LOCKED", "DECISIVE"):
         return _keywords("RULE")
-    return _keywords(*following.get(phase, opening.get(phase, ())), *_STATEMENTS)
+    return _keywords(*_KEYWORDS_IN.get(phase, ()), *_STATEMENTS)
 
 
 def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
@@ -82,14 +84,15 @@ def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Offer]:
     if is_estimate and tokens[-1].value.upper() in CHOICES:
         return _keywords(*CHOICES[tokens[-1].value.upper()])
     if types[-1] == "COLON":
-        return _keywords("number", *["yes/no"] * (types[0] == "INPUT"))
+        return _keywords("number", "yes/no") if types[0] == "INPUT" else _keywords("number")
     if types[-1] == "EQUAL" and (types[0] != "DERIVED" or types.count("EQUAL") > 1):
         shapes = [Offer(name, "shape", f"{name}({', '.join(shape.points)})") for name, shape in SHAPES.items()]
         return [*shapes, *_names(base, [*base.inputs, *base.derived] if is_estimate else [])]
     if (is_estimate or types[0] == "DERIVED") and types[-1] not in (*_WORDS, "NUMBER", "RPAR", "RSQB"):
         return _names(base, [*base.inputs, *base.derived])
-    of_numbers = ["USUALLY", "CLAMPED", "HEIGHT"] * is_number + [*CHOICES, "OTHERWISE"] * is_estimate
-    return _keywords("ONLY IF", *CLAUSES, *of_numbers, *_STATEMENTS)
+    of_numbers = ["USUALLY", "CLAMPED", "HEIGHT"] if is_number else []
+    of_estimates = [*CHOICES, "OTHERWISE"] if is_estimate else []
+    return _keywords("ONLY IF", *CLAUSES, *of_numbers, *of_estimates, *_STATEMENTS)
 
 
 def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:

@@ -39,7 +39,7 @@ def command(
     guard_output(output, cases_path, force=force, rules=True)
     draft = draft_base(cases_path, target, sheet=sheet, ignore=ignore, skip_bad=skip_bad)
     remarks = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes]
-    closing = [*remarks, *[""] * bool(remarks), *_example(draft.base)]
+    closing = [*remarks, "", *_example(draft.base)] if remarks else _example(draft.base)
     comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]
     files.write_text(output, "\n".join([*_OPENING, print_rules(draft.base), *comments, ""]))
     remarks.append(f"Wrote {output} with {counted(len(draft.base.inputs), 'input')}. Add your rules at its end.")

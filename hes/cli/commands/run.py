@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -84,7 +85,7 @@ class _Run:
         if self.renamed:
             lines.append(f"The table had answers already. They are kept, as {next(iter(self.renamed.values()))} etc.")
         for name, counts in self.verdicts.items():
-            shares = ", ".join(f"{count:,} {word}" for word, count in sorted(counts.items()))
+            shares = ", ".join(f"{cases:,} {word}" for word, cases in sorted(counts.items()))
             lines.append(f"{name}: {counted(counts.total(), 'case')}{f', {shares}' if shares else ''}.")
         tell("\n".join(lines))
 
@@ -107,9 +108,8 @@ def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:
     renamed = {}
     for heading in headings:
         if loosely(heading) in wanted:
-            name, number = f"{heading}_earlier", 1
-            while loosely(name) in taken:
-                name = f"{heading}_earlier_{(number := number + 1)}"
+            names = chain([f"{heading}_earlier"], (f"{heading}_earlier_{number}" for number in count(2)))
+            name = next(each for each in names if loosely(each) not in taken)
             taken.add(loosely(name))
             renamed[heading] = name
     return renamed
