@@ -9,8 +9,9 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from sklearn.datasets import make_classification
+from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.model_selection import train_test_split
+from sklearn.preprocessing import minmax_scale
 
 from benchmarks.common import SHARED, peer_folds, seconds, show
 from hes.estimators import FuzzyMinMaxClassifier
@@ -48,13 +49,14 @@ def speed() -> None:
     except ImportError:
         print("Install hyperbox-brain to compare speeds.")
         return
-    tables = {name: numbers(name) for name in TABLES}
-    for count, width in (1_000, 30), (5_000, 10):
+    tables = {name: numbers(name) for name in (*TABLES, "pima_diabetes", "glass")}
+    tables |= {"wdbc": load_breast_cancer(return_X_y=True), "digits": load_digits(return_X_y=True)}
+    for count, width in (1_000, 30), (3_000, 100), (5_000, 10):
         tables[f"{count:,} × {width}"] = make_classification(count, width, n_informative=6, n_classes=3, random_state=0)
     rows = []
     for name, (X, y) in tables.items():
         X = np.where(np.isnan(X), np.nanmedian(X, axis=0), X)
-        split = train_test_split((X - X.min(axis=0)) / np.ptp(X, axis=0), y + 1, test_size=0.3, random_state=0)
+        split = train_test_split(minmax_scale(X).clip(0, 1), y + 1, test_size=0.3, random_state=0)
         peers = {"fmmn": _times(FMNNClassifier(theta=0.3), *split), "efmmn": _times(EFMNNClassifier(theta=0.3), *split)}
         peers["urfmn"] = np.minimum(*peers.values())  # The peer has none, so its quicker network stands in.
         for variant, theirs in peers.items():

@@ -80,6 +80,16 @@ def test_boxes_are_those_of_the_slow_definition(variant, seed):
         assert ours == pytest.approx(np.array(theirs))
 
 
+@pytest.mark.parametrize(("width", "copies"), [(1, 1), (5, 1), (12, 1), (32, 1), (70, 1), (3, 80)])
+def test_urfmn_follows_the_definition_at_any_width_and_number_of_rivals(width, copies):
+    X, y = noisy(width, width=min(width, 3))
+    X = np.tile(X, width)[:, :width]
+    X[:, -1] = np.roll(X[:, -1], 1)
+    model = fitted(np.tile(X, (copies, 1)), np.tile(y, copies))
+    for ours, theirs in zip(model.boxes_, zip(*slow_offline(X, y), strict=True), strict=True):
+        assert ours == pytest.approx(np.array(theirs))
+
+
 @pytest.mark.parametrize("membership", ["mean", "worst"])
 @pytest.mark.parametrize("gamma", [0.5, 1, 4])
 def test_memberships_follow_the_formula_near_far_and_with_unknowns(membership, gamma):

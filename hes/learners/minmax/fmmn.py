@@ -3,49 +3,54 @@
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.learners.minmax.store import Boxes, rounded
+from hes.learners.minmax.store import Boxes, rounded, rows_all_true
 from hes.learners.space import TIE
 
 
 def learn_bounded(boxes: Boxes, points: Floats, labels: Ints, theta: float, gamma: float, enhanced: bool) -> None:
-    """One pass over points given as sides. A box's mean width stays within theta; if `enhanced`, each width does."""
-    axes, ones = boxes.axes, np.ones(2 * boxes.axes)
-    limit = (theta if enhanced else axes * theta) + TIE
+    """One pass over points given as sides. A box's mean width stays within theta; if `enhanced`, each width does.
+
+    The time goes by the number of NumPy calls for each point, so the loop makes as few as it can.
+    """
+    ones, most = np.ones(2 * boxes.axes), np.array(boxes.axes * theta + TIE)
+    reaches = boxes.facing(points) + (theta + TIE)  # A side beyond these is too far from the point for EFMMN.
+    starts = boxes.placed(points, labels)
     owned = {label: boxes.of_class(label) for label in set(labels.tolist())}
     every, classes = boxes.sides, boxes.classes.tolist()
-    starts = boxes.placed(points, labels)
-    for point, start, label in zip(points[:, :, None], starts, labels.tolist(), strict=True):
-        if len(own := owned[label]):
-            sides = every.take(own, 1)
-            grown = np.fmax(sides, point)
-            gaps = ones.dot(grown - sides if gamma <= 1 else np.minimum(grown - sides, 1 / gamma))
-            sizes = np.maximum.reduce(grown[:axes] + grown[axes:]) if enhanced else ones.dot(grown)
-            gaps[sizes > limit] = np.inf
+    for row, (point, label) in enumerate(zip(points, labels.tolist(), strict=True)):
+        own = owned[label]
+        if enhanced:
+            own = own[rows_all_true(every.take(own, 0) <= reaches[row])]
+        if len(own):
+            sides = every.take(own, 0)
+            grown = np.maximum(sides, point)
+            gaps = (grown - sides if gamma <= 1 else np.minimum(grown - sides, 1 / gamma)).dot(ones)
+            if not enhanced:
+                gaps[grown.dot(ones) > most] = np.inf
             gap = gaps.item(best := rounded(gaps).argmin())
             if 0 < gap < np.inf:
-                box, column = own.item(best), grown[:, best, None]
-                every[:, box, None] = column
-                crossing = np.logical_and.reduce(every > boxes.facing(column)).nonzero()[0].tolist()
-                _separate(boxes, box, [other for other in crossing if classes[other] != label], point[:, 0], enhanced)
+                every[box := own.item(best)] = widened = grown[best]
+                facing = boxes.facing(widened)
+                for other in rows_all_true(every > facing).tolist():
+                    if classes[other] != label:
+                        _separate(every[box], every[other], facing, point, enhanced)
             if gap < np.inf:
                 continue
-        boxes.add(start, label)
+        boxes.add(starts[row], label)
         classes.append(label)
         every, owned[label] = boxes.sides, boxes.of_class(label)
 
 
-def _separate(boxes: Boxes, grown: int, others: list[int], point: Floats, enhanced: bool) -> None:
-    """Contract the grown box and each of these boxes of other classes, which it overlaps."""
-    for other in others:
-        sides, axes = boxes.sides, boxes.axes
-        mine, theirs = sides[:, grown], sides[:, other]
-        depths = theirs - boxes.facing(mine)
-        overlaps = np.minimum(depths[:axes], depths[axes:])
-        # An earlier contraction may have parted them already, and FMMN overlooks boxes that share an edge.
-        if overlaps.min() > 0 and (enhanced or (mine != theirs).all()):
-            axis = rounded(overlaps).argmin()
-            ends = _contracted(-mine[axis], mine[axis + axes], -theirs[axis], theirs[axis + axes], point[axis + axes])
-            mine[axis], mine[axis + axes], theirs[axis], theirs[axis + axes] = -ends[0], ends[1], -ends[2], ends[3]
+def _separate(mine: Floats, theirs: Floats, facing: Floats, point: Floats, enhanced: bool) -> None:
+    """Contract the grown box, with what faces it, and a box of another class, on the axis where they overlap least."""
+    axes, depths = len(mine) // 2, theirs - facing
+    # An earlier contraction may have parted them already, and FMMN overlooks boxes that share an edge.
+    if depths.item(depths.argmin()) > 0 and (enhanced or not np.count_nonzero(mine == theirs)):
+        low = int(rounded(np.minimum(depths[:axes], depths[axes:])).argmin())
+        high = low + axes
+        ends = _contracted(-mine.item(low), mine.item(high), -theirs.item(low), theirs.item(high), point.item(high))
+        mine[low], mine[high], theirs[low], theirs[high] = -ends[0], ends[1], -ends[2], ends[3]
+        facing[high], facing[low] = ends[0], -ends[1]
 
 
 def _contracted(vj: float, wj: float, vk: float, wk: float, x: float) -> tuple[float, float, float, float]:

@@ -11,8 +11,12 @@ def mean_gap(points: Floats, lows: Floats, highs: Floats, gamma: float) -> Float
     """Points × boxes: what is lost from a membership of 1, which is the sum of min(1, γ × gap) over twice the axes."""
     # Where nothing is unknown and no gap reaches the cap, gap = (|x - v| + |x - w| - (w - v)) / 2, a plain distance.
     plain = (np.maximum(lows.max(axis=0) - points, points - highs.min(axis=0)) <= 1 / gamma).all(axis=1)
-    totals: Floats = cdist(np.concatenate([points, points], axis=1), np.concatenate([lows, highs], axis=1), "cityblock")
-    totals -= (highs - lows).sum(axis=1)
+    widths = (highs - lows).sum(axis=1)
+    totals: Floats = cdist(points, lows, "cityblock")
+    wide = widths.nonzero()[0]  # In a table of many columns, most boxes may be single points.
+    to_highs = totals.copy()
+    to_highs[:, wide] = cdist(points, highs[wide], "cityblock") - widths[wide]
+    totals += to_highs
     if not plain.all():
         totals[~plain] = 2 * _over_axes(np.add, points[~plain], lows, highs, 1 / gamma)
     totals *= gamma / (4 * points.shape[1])

@@ -123,7 +123,7 @@ class MinMaxNetwork:
         return scaled(points, self._origin, self._unit)
 
     def _corners(self) -> tuple[Floats, Floats]:
-        return -self.boxes.sides[: self.boxes.axes].T, self.boxes.sides[self.boxes.axes :].T
+        return -self.boxes.sides[:, : self.boxes.axes], self.boxes.sides[:, self.boxes.axes :]
 
     def _learn_online(self, points: Floats, sides: Floats, labels: Ints) -> None:
         discrete, classes = self._discrete_boxes()

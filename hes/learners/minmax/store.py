@@ -1,8 +1,8 @@
 """The boxes of a network while it learns.
 
-A box with corners v and w is kept as its sides, the column (-v, w), and a point x as (-x, x). A box then holds a point
-where no side is less than the point's, and grows to hold it by taking the larger of each pair. NaN, an unknown value,
-is never beyond a side and never moves one.
+A box with corners v and w is kept as its sides, the row (-v, w), and a point x as (-x, x). A box then holds a point
+where no side is less than the point's, and grows to hold it by taking the larger of each pair. An unknown value is
+minus infinity in both places, so that it is never beyond a side and never moves one.
 """
 
 import numpy as np
@@ -14,7 +14,14 @@ _LARGE: Floats = np.array(2.0**22)
 
 
 def as_sides(points: Floats) -> Floats:
-    return np.concatenate([-points, points], axis=-1)
+    sides: Floats = np.fmax(np.concatenate([-points, points], axis=-1), -np.inf)
+    return sides
+
+
+def rows_all_true(flags: Flags) -> Ints:
+    """Several times quicker than `all`: `argmin` stops at a row's first False, and gives 0 if there is none."""
+    rows: Ints = (flags.argmin(1) < flags[:, 0]).nonzero()[0]
+    return rows
 
 
 def rounded(gaps: Floats) -> Floats:
@@ -23,11 +30,11 @@ def rounded(gaps: Floats) -> Floats:
 
 
 class Boxes:
-    """Boxes in the order made: `sides` has a column for each, and `classes` an entry."""
+    """Boxes in the order made: `sides` has a row for each, and `classes` an entry."""
 
     def __init__(self, axes: int, class_count: int) -> None:
         self.axes = axes
-        self._room, self._class_room = np.empty((2 * axes, 64)), np.empty(64, dtype=np.intp)
+        self._room, self._class_room = np.empty((64, 2 * axes)), np.empty(64, dtype=np.intp)
         self.count = 0
         self._opposite = np.arange(axes, 3 * axes) % (2 * axes)
         self._totals, self._known = np.zeros((2, class_count, 2 * axes))
@@ -36,7 +43,7 @@ class Boxes:
 
     @property
     def sides(self) -> Floats:
-        return self._room[:, : self.count]
+        return self._room[: self.count]
 
     @property
     def classes(self) -> Ints:
@@ -52,7 +59,7 @@ class Boxes:
 
     def note(self, points: Floats, labels: Ints) -> None:
         """Keep each class's mean up to date, from points given as sides."""
-        known, members = ~np.isnan(points), (labels == np.arange(len(self._known))[:, None]).astype(float)
+        known, members = points > -np.inf, (labels == np.arange(len(self._known))[:, None]).astype(float)
         self.cases_seen += members.sum(axis=1)
         self._totals += members @ np.where(known, points, 0)
         self._known += members @ known
@@ -64,34 +71,32 @@ class Boxes:
 
         A box left open on that axis would claim all of it on no evidence.
         """
-        return np.where(np.isnan(points), self._typical[labels], points)
+        return np.where(points == -np.inf, self._typical[labels], points)
 
     def add(self, sides: Floats, label: int) -> None:
         self._make_room(1)
-        self._room[:, self.count], self._class_room[self.count] = sides, label
+        self._room[self.count], self._class_room[self.count] = sides, label
         self.count += 1
 
     def extend(self, sides: Floats, labels: Ints) -> None:
-        """Add several boxes, given as rows."""
         self._make_room(len(labels))
         first, self.count = self.count, self.count + len(labels)
-        self.sides[:, first:], self.classes[first:] = sides.T, labels
+        self.sides[first:], self.classes[first:] = sides, labels
 
     def _make_room(self, more: int) -> None:
         while self.count + more > len(self._class_room):
-            self._room, self._class_room = np.tile(self._room, 2), np.tile(self._class_room, 2)
+            self._room, self._class_room = np.tile(self._room, (2, 1)), np.tile(self._class_room, 2)
 
     def facing(self, sides: Floats) -> Floats:
         """What another box's sides must reach to touch these: (-w, v)."""
-        facing: Floats = -sides.take(self._opposite, 0)
+        facing: Floats = -sides.take(self._opposite, -1)
         return facing
 
-    def holding(self, point: Floats) -> Flags:
-        beyond: Flags = np.logical_or.reduce(self.sides < point[:, None] - TIE)
-        return ~beyond
+    def holding(self, point: Floats) -> Ints:
+        return rows_all_true(self.sides >= point - TIE)
 
     def rescale(self, stretch: Floats, shift: Floats) -> None:
         """Follow a change of scale that takes each coordinate x to stretch × x + shift."""
         stretch, shift = np.tile(stretch, 2), as_sides(shift)
-        self.sides[:] = self.sides * stretch[:, None] + shift[:, None]
+        self.sides[:] = self.sides * stretch + shift
         self._totals = self._totals * stretch + self._known * shift
