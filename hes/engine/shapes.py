@@ -122,7 +122,6 @@ def membership(term: Term, x: Floats) -> Floats:
 def landmarks(term: Term) -> list[float]:
     """Values that include every corner of the term and its peak."""
     peak = SHAPES[term.shape].peak
-    return [
-        *term.points[:: 2 if term.shape == "points" else 1],
-        *([float(peak(*np.array(term.points)))] if peak else []),
-    ]
+    with np.errstate(all="ignore"):
+        peaks = [float(peak(*np.array(term.points)))] if peak else []
+    return [*term.points[:: 2 if term.shape == "points" else 1], *filter(np.isfinite, peaks)]

@@ -37,8 +37,14 @@ def use(base, path):
     assert certain(parse_rules, printed).statements == base.rules.statements
     answer(base, explain=turn == len(FOREIGN))
     if turn < len(FOREIGN):
-        with suppress(hes.HesError):
-            converted(path, path.with_suffix(FOREIGN[turn]))
+        _export(path, path.with_name(f"exported{FOREIGN[turn]}"))
+
+
+def _export(path, target):
+    """An export may be refused, but one that is written can be imported again."""
+    with suppress(hes.HesError):
+        target.write_text(converted(path, target).text, "utf-8")
+        certain(converted, target, "again.rules")
 
 
 def answer(base, explain):
