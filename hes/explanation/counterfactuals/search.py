@@ -4,24 +4,21 @@ A beam search adds one change at a time, so fewer changes are found first. Each 
 to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.values import OTHER, spellings_of
+from hes.cases.values import OTHER
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
+from hes.explanation.counterfactuals.levers import Levers
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.typed import as_typed
 from hes.explanation.wording import plain, value_text
-from hes.explanation.working.dials import Dials
-from hes.explanation.working.situation import Circuit, Machine, Run, Shares, Situation
-from hes.language.conditions import Holds, Junction, Not
-from hes.language.meaning import needed_by
+from hes.explanation.working.situation import Run, Situation
 from hes.language.tree import Value
 
 MOST_CHANGES = 8
@@ -31,46 +28,6 @@ _BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
 _LEAST_MOVES = 48
 
 
-class Levers:
-    """What may be changed to move one output, and which way each test pulls. The same for every case."""
-
-    def __init__(self, machine: Machine, dials: Dials, output: str) -> None:
-        base = machine.base
-        self.machine, self.dials, self.output = machine, dials, output
-        protected = needed_by(base, [name for name, each in base.derived.items() if each.protected])
-        self.free = [name for name, each in base.inputs.items() if not each.protected and name not in protected]
-        used = needed_by(base, [output])
-        self.inputs = [name for name in self.free if name in used]
-        # Each input with an ONLY IF: its row, its condition's row, and its ELSE value.
-        self.conditional = [
-            (row, machine.rules.program.row(only.condition), spellings_of(base)[name].bounds(only.otherwise)[0])
-            for row, (name, each) in enumerate(base.inputs.items())
-            if (only := each.only_if)
-        ]
-        self._pulls: dict[int, tuple[Ints, Floats]] = {}
-
-    def pull(self, target: int) -> tuple[Ints, Floats]:
-        """The tests' rows, and how much each helps a class. This leads across the flat stretches of a long AND."""
-        if target not in self._pulls:
-            circuit = self.machine.rules
-            seeds: dict[int, float] = defaultdict(float)
-            for voter in (*circuit.voters[self.output], *circuit.deciders[self.output]):
-                if voter.node is not None:
-                    size = voter.conclusion.weight * (1.0 if voter.choice == target else -0.2)
-                    seeds[voter.node] += -size if voter.conclusion.against else size
-            amounts = circuit.spread(seeds, lambda node: _signed_shares(circuit, node))
-            tests = [node for node in amounts if not isinstance(circuit.graph.parts[node], Holds | Junction | Not)]
-            self._pulls[target] = circuit.rows[tests], np.array([amounts[node] for node in tests])
-        return self._pulls[target]
-
-
-def _signed_shares(circuit: Circuit, node: int) -> Shares:
-    part = circuit.graph.parts[node]
-    if isinstance(part, Not):
-        return [(circuit.graph.operands[node][0], -1.0)]
-    return circuit.evenly(node) if isinstance(part, Holds | Junction) else []
-
-
 class Found(NamedTuple):
     values: Floats  # The whole case, changed.
     answer: int
@@ -78,10 +35,11 @@ class Found(NamedTuple):
 
 class Search:
     def __init__(self, levers: Levers, situation: Situation, findings: dict[str, Finding]) -> None:
+        situation = situation.on(levers.machine)
         self._levers, self._situation, self._findings = levers, situation, findings
         self._output, self._own = levers.output, situation.case.values
         positions = situation.machine.positions
-        self._dials = {positions[name]: levers.dials.of(name, self._own[positions[name], 0]) for name in levers.free}
+        self._dials = {positions[name]: levers.dials.of(name, self._own[positions[name], 0]) for name in levers.movable}
         self._spans = np.full(self._own.shape, np.nan)
         for row, dial in self._dials.items():
             self._spans[row] = dial.span if dial.step else np.nan
@@ -98,7 +56,7 @@ class Search:
                 break
             values = beam[:, parents]
             values[rows[moves], np.arange(len(moves))] = settings[moves]
-            runs = self._situation.machine.variants(self._situation.case, values)
+            runs = self._situation.variants(values)
             judged = [(self._concluded(run), self._progress(run, targets)) for run in runs]
             answers, progress = (np.concatenate(each) for each in zip(*judged, strict=True))
             hits, costs = np.flatnonzero(np.isin(answers, targets)), self._costs(values)
@@ -191,7 +149,7 @@ class Search:
         return np.where(stands, answers.answer, NO_CLASS)
 
     def _answers(self, values: Floats) -> Ints:
-        return np.concatenate([*map(self._concluded, self._situation.machine.variants(self._situation.case, values))])
+        return np.concatenate([self._concluded(run) for run in self._situation.variants(values)])
 
     def _progress(self, run: Run, targets: Sequence[int]) -> Floats:
         """How near each variant is to concluding one of the classes: 0 is there."""

@@ -6,7 +6,8 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, Verdict
-from hes.explanation.counterfactuals.search import Found, Levers, Search
+from hes.explanation.counterfactuals.levers import Levers
+from hes.explanation.counterfactuals.search import Found, Search
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.wording import estimate_text
 from hes.explanation.working.situation import Run, Situation
@@ -48,6 +49,7 @@ class Shifts(Search):
         return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
 
 
+@np.errstate(all="ignore")  # A move between huge estimates may overflow, and is then simply large.
 def shifts(levers: Levers, situation: Situation, findings: dict[str, Finding]) -> list[Counterfactual]:
     """Those that raise the estimate, and then those that lower it."""
     searches = [Shifts(levers, situation, findings, share) for share in _SHARES]

@@ -9,7 +9,8 @@ from hes.engine.answers import TOLERANCE
 from hes.explanation.outputs.findings import label_of, statement_of
 from hes.explanation.structure import Finding, Node
 from hes.explanation.wording import degree_strength, tidy
-from hes.explanation.working.situation import Circuit, Situation, Voter
+from hes.explanation.working.circuit import Circuit, Voter
+from hes.explanation.working.situation import Situation
 from hes.language.conditions import And, AtLeast, HasTerm, Holds, Junction, Leaf, Not
 from hes.language.tree import Rule
 

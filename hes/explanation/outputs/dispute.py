@@ -9,7 +9,8 @@ from hes.explanation.outputs.scoreboard import Scoreboard
 from hes.explanation.outputs.votes import contributions
 from hes.explanation.structure import Parting
 from hes.explanation.wording import degree_text, fixed, tidy
-from hes.explanation.working.situation import Situation, Working
+from hes.explanation.working.circuit import Working
+from hes.explanation.working.situation import Situation
 from hes.language.conditions import HasTerm, Holds, Leaf, Not
 from hes.language.printer import print_condition
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from hes.counting import listed
 from hes.engine.graph import Reading
-from hes.explanation.counterfactuals.search import Levers
+from hes.explanation.counterfactuals.levers import Levers
 from hes.explanation.outputs import dispute
 from hes.explanation.outputs.chain import Chain, ChainPlan
 from hes.explanation.outputs.findings import gap_sentences
@@ -17,7 +17,6 @@ from hes.explanation.working.doubts import Doubts
 from hes.explanation.working.questions import in_asking_order, ranked
 from hes.explanation.working.situation import Machine, Situation
 from hes.language.conditions import IsUnknown
-from hes.language.meaning import needed_by
 
 _MOST_CLOSEST = 3
 
@@ -28,13 +27,19 @@ class OutputExplainer:
     def __init__(self, machine: Machine, dials: Dials, name: str) -> None:
         self.name, self._machine, self.dials = name, machine, dials
         self.plan = ChainPlan(machine.rules, name)
-        self.needs = set().union(*(needed_by(circuit.base, [name]) for circuit in machine.circuits))
-        parts = (part for circuit in machine.circuits for part in circuit.graph.parts)
-        self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)} & self.needs
+        below = [(circuit, circuit.below([name])) for circuit in machine.circuits]
+        self.needs = set().union(*(circuit.names_of(nodes) for circuit, nodes in below))
+        parts = (circuit.graph.parts[node] for circuit, nodes in below for node in nodes)
+        self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}
+
+    @cached_property
+    def own_machine(self) -> Machine:
+        """For trying variants of a case."""
+        return self._machine.part_for(self.name)
 
     @cached_property
     def _levers(self) -> Levers:
-        return Levers(self._machine, self.dials, self.name)
+        return Levers(self.own_machine, self.dials, self.name, self.needs)
 
     def explain(
         self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
@@ -52,7 +57,7 @@ class Inquiry:
         self.chain, self._doubts = Chain(output.plan, situation, found), Doubts(situation, output.name)
         self.ask_next: tuple[str, ...] = ()
         if self.verdict in ("unsettled", "disputed"):
-            telling = ranked(situation, output.dials, self._doubts.inputs, [output.name])
+            telling = ranked(situation.on(output.own_machine), output.dials, self._doubts.inputs, [output.name])
             self.ask_next = tuple(in_asking_order(situation, telling))
         matter = {*self.ask_next, *self._doubts.at_stake}
         # `IS UNKNOWN` is closed, so it is among no doubts, and yet a value would turn it.

@@ -9,7 +9,8 @@ from hes.engine.decisive import fires
 from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Reason, Ruling, RulingStatus
 from hes.explanation.wording import apportioned, fixed, tidy, vote_strength
-from hes.explanation.working.situation import Situation, Working
+from hes.explanation.working.circuit import Working
+from hes.explanation.working.situation import Situation
 
 
 def contributions(working: Working, output: str) -> list[float]:

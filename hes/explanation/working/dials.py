@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -13,6 +14,7 @@ from hes.engine.graph import formula_sources
 from hes.explanation.working.corners import corners_of
 from hes.explanation.working.situation import Machine
 from hes.language.conditions import Compare, HasTerm, Quantity
+from hes.language.meaning import needed_by
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Input, Term
 
@@ -59,7 +61,7 @@ class Dial:
 
 class Dials:
     def __init__(self, machine: Machine) -> None:
-        self._inputs = machine.base.inputs
+        self._base, self._inputs = machine.base, machine.base.inputs
         self._terms: dict[str, list[Term]] = defaultdict(list)
         self._tests: dict[str, list[Compare]] = defaultdict(list)
         outputs = machine.base.outputs.values()
@@ -74,6 +76,13 @@ class Dials:
                     self._tests[part.name].append(part)
                 elif isinstance(part, Quantity):
                     self._in_formulas.add(part.name)
+
+    @cached_property
+    def free(self) -> list[str]:
+        """The inputs that are not `PROTECTED`, and that no protected number is derived from."""
+        derived = [name for name, each in self._base.derived.items() if each.protected]
+        protected = needed_by(self._base, derived) if derived else set()
+        return [name for name, each in self._inputs.items() if not each.protected and name not in protected]
 
     def of(self, name: str, value: float) -> Dial:
         """The dial of an input that has this value, which may be NaN."""

@@ -10,8 +10,9 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading, formula_sources
+from hes.explanation.working.circuit import Shares, Voter, Working
 from hes.explanation.working.open_rulings import open_rulings
-from hes.explanation.working.situation import Run, Shares, Situation, Voter, Working
+from hes.explanation.working.situation import Run, Situation
 from hes.language.conditions import HasTerm, Holds, Junction
 
 

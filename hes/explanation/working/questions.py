@@ -28,7 +28,7 @@ def ranked(situation: Situation, dials: Dials, shares: Mapping[str, float], outp
     owners = np.repeat(np.arange(len(trials)), counts)
     values = np.repeat(case.values, len(owners), axis=1)
     values[np.array([positions[name] for name in names])[owners], np.arange(len(owners))] = np.concatenate(trials)
-    runs = situation.machine.variants(case, values)
+    runs = situation.variants(values)
     left = np.concatenate([np.sum([doubt(run, output) for output in outputs], axis=0) for run in runs])
     expected = (np.bincount(owners, left) / counts).round(9)
     return [names[at] for at in np.argsort(expected, kind="stable")] + names[len(trials) :]

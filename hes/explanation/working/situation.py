@@ -1,9 +1,8 @@
-"""The engine's working on a case, arranged by the nodes of the AND/OR graph."""
+"""Rules and network side by side: ready for any case, run on a block of cases, and worked through for one."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,76 +12,15 @@ from hes.engine.answers import Answers, score_bounds
 from hes.engine.columns import VERDICTS
 from hes.engine.decisive import fires
 from hes.engine.estimates import Estimates
-from hes.engine.graph import Given, Link, Part, Reading, Tally
-from hes.engine.program import Program
 from hes.engine.step import Sheet
+from hes.explanation.working.circuit import Circuit, Working
+from hes.explanation.working.excerpt import excerpt
 from hes.explanation.working.exclusions import Exclusions
-from hes.language.tree import Conclusion, Rule
 from hes.network.network import Hybrid
 
-Shares = list[tuple[int, float]]  # Some operands of a node, each with its share of what the node passes down.
-
-
-class Voter(NamedTuple):
-    """A rule or default that speaks on a class, or on a term of a numeric output."""
-
-    rule: Rule | None
-    conclusion: Conclusion
-    choice: int  # The position of the class or term.
-    node: int | None  # The rule's condition in the graph.
-
-
-class Circuit:
-    """A program, with what it takes to walk its graph from the outputs down. Rules and network each have one."""
-
-    def __init__(self, program: Program) -> None:
-        self.program, self.graph, self.base = program, program.graph, program.base
-        self.rows = np.array([program.row(part) for part in self.graph.parts], dtype=np.intp)
-        self.downward = [node for layer in reversed(self.graph.layers()) for node in layer]
-        self.voters = {name: self._voters(Tally(name), self.graph.votes[name], 0) for name in self.base.outputs}
-        self.deciders = {name: self._voters(Reading(name), self.graph.decisive[name], 1) for name in self.base.outputs}
-        for default in self.base.defaults:
-            self.voters[default.conclusion.name].append(self._voter(None, default.conclusion, None))
-
-    def spread(self, seeds: Mapping[int, float], shares: Callable[[int], Shares]) -> dict[int, float]:
-        """Pass amounts down the graph, visiting each node once. The result holds every node that is reached."""
-        amounts = dict(seeds)
-        for node in self.downward if seeds else ():
-            if node in amounts:
-                for operand, share in shares(node):
-                    amounts[operand] = amounts.get(operand, 0.0) + amounts[node] * share
-        return amounts
-
-    def evenly(self, node: int) -> Shares:
-        operands = self.graph.operands[node]
-        return [(operand, 1 / len(operands)) for operand in operands]
-
-    def inputs_among(self, amounts: Mapping[int, float]) -> dict[str, float]:
-        parts = self.graph.parts
-        return {part.name: amount for node, amount in amounts.items() if isinstance(part := parts[node], Given)}
-
-    def _voters(self, part: Part, links: list[Link], skipped: int) -> list[Voter]:
-        nodes = self.graph.operands[self.graph.nodes[part]][skipped : skipped + len(links)]
-        return [self._voter(link.rule, link.conclusion, node) for link, node in zip(links, nodes, strict=True)]
-
-    def _voter(self, rule: Rule | None, conclusion: Conclusion, node: int | None) -> Voter:
-        return Voter(rule, conclusion, self.base.outputs[conclusion.name].members.index(conclusion.value), node)
-
-
-class Working:
-    """The bounds of every node of one circuit, in one case."""
-
-    def __init__(self, circuit: Circuit, sheet: Sheet) -> None:
-        self.circuit, self.sheet = circuit, sheet
-        self.low: list[float] = sheet.table[circuit.rows, 0, 0].tolist()
-        self.high: list[float] = sheet.table[circuit.rows, -1, 0].tolist()
-
-    def bounds(self, part: Part) -> tuple[float, float]:
-        node = self.circuit.graph.nodes[part]
-        return self.low[node], self.high[node]
-
-    def degree(self, voter: Voter) -> float:
-        return 1.0 if voter.node is None else self.low[voter.node]
+_SMALL_PART = 1 / 8  # Of a base's nodes. An output that needs no more is worth a program of its own.
+_MANY_OUTPUTS = 10
+_MOST_REMEMBERED = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,7 +60,7 @@ class Machine:
     """A hybrid, ready to be looked into."""
 
     def __init__(self, hybrid: Hybrid) -> None:
-        self.base, self._network = hybrid.rules, hybrid.network
+        self.base, self._hybrid, self._network = hybrid.rules, hybrid, hybrid.network
         self.rules = Circuit(hybrid.program)
         self.network = Circuit(hybrid.network.program) if hybrid.network else None
         self.circuits = [self.rules, self.network] if self.network else [self.rules]
@@ -134,6 +72,17 @@ class Machine:
         assert self.network
         return {name: Exclusions(self.network.program, name) for name, each in self.base.outputs.items() if each.values}
 
+    def part_for(self, output: str) -> "Machine":
+        """A machine that answers this output alike, without working out much else. It has all the inputs."""
+        starts = {output, *(name for name, each in self.base.inputs.items() if each.only_if)}
+        while True:  # Rules and network may test different outputs.
+            nodes = [circuit.below(starts) for circuit in self.circuits]
+            names = set().union(*map(Circuit.names_of, self.circuits, nodes))
+            if not (tested := (names & self.base.outputs.keys()) - starts):
+                break
+            starts |= tested
+        return Machine(excerpt(self._hybrid, names)) if sum(map(len, nodes)) < _SMALL_PART * self.size else self
+
     def run(self, cases: Cases) -> Run:
         sheet = self.rules.program.trace(cases)
         if self._network is None:
@@ -141,13 +90,6 @@ class Machine:
         units = self._network.trace(cases, sheet.answers)
         answers = {name: each.checked_by(units.scores(name)) for name, each in sheet.answers.items()}
         return Run(cases, sheet, units, answers, self._exclusions)
-
-    def variants(self, case: Cases, values: Floats) -> Iterator[Run]:
-        """Run the case with each column of `values` in place of its own."""
-        highs = None if case.highs is None else np.where(values == case.values, case.highs, values)
-        unasked = None if case.unasked is None else case.unasked & np.isnan(values)
-        for _, block in self.rules.program.blocks(Cases(case.inputs, values, highs, unasked=unasked)):
-            yield self.run(block)
 
 
 class Situation:
@@ -157,6 +99,30 @@ class Situation:
         self.machine, self.base, self.case = machine, machine.base, case
         self.run = machine.run(case)
         self.rules = Working(machine.rules, self.run.rules)
+        self._remembered: dict[bytes, list[Run]] = {}
+
+    def on(self, machine: Machine) -> "Situation":
+        return self if machine is self.machine else Situation(machine, self.case)
+
+    def variants(self, values: Floats) -> Iterable[Run]:
+        """Run the case with each column of `values` in place of its own.
+
+        Outputs that rest on each other try the same variants, so the latest are remembered where there are many.
+        """
+        if len(self.base.outputs) < _MANY_OUTPUTS:
+            return self._runs(values)
+        key = values.tobytes()
+        self._remembered[key] = self._remembered.pop(key, []) or list(self._runs(values))
+        if len(self._remembered) > _MOST_REMEMBERED:
+            del self._remembered[next(iter(self._remembered))]
+        return self._remembered[key]
+
+    def _runs(self, values: Floats) -> Iterator[Run]:
+        case = self.case
+        highs = None if case.highs is None else np.where(values == case.values, case.highs, values)
+        unasked = None if case.unasked is None else case.unasked & np.isnan(values)
+        for _, block in self.machine.rules.program.blocks(Cases(case.inputs, values, highs, unasked=unasked)):
+            yield self.machine.run(block)
 
     @cached_property
     def network(self) -> Working | None:
