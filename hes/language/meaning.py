@@ -1,7 +1,9 @@
 """What a rule base means, apart from how it is written, and what rests on what."""
 
 import hashlib
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from hes.language.conditions import (
@@ -158,16 +160,39 @@ def dependencies(base: RuleBase) -> dict[str, list[str]]:
     }
 
 
-def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula]) -> set[str]:
-    """These names, or the names in these conditions, and all that they depend on however indirectly."""
-    needs = dependencies(base)
-    waiting = [name for start in starts for name in ([start] if isinstance(start, str) else names_in(start))]
+def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula], short_of: Container[str] = ()) -> set[str]:
+    """These names, or the names in these conditions, and all that they depend on however indirectly.
+
+    The names in `short_of` are left out, with what only they lead to.
+    """
+    names = (name for start in starts for name in ([start] if isinstance(start, str) else names_in(start)))
+    return _reached(dependencies(base), names, short_of)
+
+
+def resting_on(base: RuleBase, names: Iterable[str]) -> set[str]:
+    """These names, and all that depends on them however indirectly."""
+    users = defaultdict(list)
+    for user, used in dependencies(base).items():
+        for name in used:
+            users[name].append(user)
+    return _reached(users, names)
+
+
+def _reached(links: Mapping[str, list[str]], starts: Iterable[str], short_of: Container[str] = ()) -> set[str]:
+    waiting = list(starts)
     found: set[str] = set()
     while waiting:
-        if (name := waiting.pop()) not in found:
+        if (name := waiting.pop()) not in found and name not in short_of:
             found.add(name)
-            waiting += needs[name]
+            waiting += links[name]
     return found
+
+
+def terms_behind(base: RuleBase, names: Iterable[str], conditions: Iterable[Condition] = ()) -> set[tuple[str, str]]:
+    """The terms, each with its variable, that these conditions test or that these names are directly made from."""
+    made_from = sources(base)
+    parts = (part for source in chain(conditions, *(made_from[name] for name in names)) for part in walk(source))
+    return {(part.name, part.term) for part in parts if isinstance(part, HasTerm)}
 
 
 def used_inputs(base: RuleBase) -> list[str]:
@@ -186,19 +211,12 @@ class LockedParts(NamedTuple):
 
 def locked_parts(base: RuleBase) -> LockedParts:
     """What the LOCKED and DECISIVE rules rest on. A test of an output locks none of that output's rules."""
-    made_from = sources(base)
     locked = [rule for rule in base.rules.values() if rule.standing != "open"]
-    waiting: list[Condition | Formula] = [rule.condition for rule in locked]
-    names: set[str] = set()
+    conditions = [rule.condition for rule in locked]
+    names = needed_by(base, conditions, short_of=base.outputs)
+    terms = terms_behind(base, names, conditions)
     said = (each for rule in locked for each in rule.conclusions if each.value is not None)
-    terms = {(each.name, each.value or "") for each in said if base.outputs[each.name].kind == "number"}
-    while waiting:
-        source = waiting.pop()
-        terms.update((part.name, part.term) for part in walk(source) if isinstance(part, HasTerm))
-        for name in names_in(source):
-            if name not in names and name not in base.outputs:
-                names.add(name)
-                waiting += made_from[name]
+    terms |= {(each.name, each.value or "") for each in said if base.outputs[each.name].kind == "number"}
     for variable in (base.inputs[name] for name in names & base.inputs.keys()):
         terms.update((variable.name, term.name) for term in variable.terms if term.name in variable.stand_ins)
     concepts = names & base.concepts.keys()
