@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hes.analysis.blocs import condensed
 from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
 from hes.cases.cases import Cases
 from hes.language.differences import Difference, applied, dependent_groups, differences, matched, with_part
 from hes.language.source import fold
 from hes.language.tree import Rule, RuleBase, Statement
 
+_FEW_GROUPS = 8
 _REASONED = ("condition changed", "conclusion changed")
 _WITHOUT_EFFECT = ("wording", "test", "title", "rule renamed")  # How such kinds begin.
 
@@ -50,8 +52,7 @@ def changes_between(
     groups = sorted(dependent_groups(old, new, found), key=lambda group: is_new_calibration(group[0]))
     effects: Sequence[Effect | None] = [None] * len(groups)
     if cases is not None and groups:
-        sides = [Side(new, cases), *([] if old_cases is None else [Side(old, old_cases)])]
-        effects = _effects(versions, groups, sides)
+        effects = _effects(versions, groups, Side(new, cases), *([] if old_cases is None else [Side(old, old_cases)]))
     labelled = cases is not None and any(cases.labelled(name).any() for name in new.outputs)
     return [
         Change(
@@ -94,19 +95,22 @@ class _Versions:
         ours, theirs = _spellings(old), _spellings(new)
         self.spelled_alike = all(theirs.get(key, word) == word for key, word in ours.items())
 
-    def undoing(self, group: list[Difference]) -> RuleBase:
-        """The new base without these differences."""
+    def undoing(self, group: list[Difference], base: RuleBase) -> RuleBase:
+        """The new base, or one that stands in for it, without these differences."""
         if not self.spelled_alike:  # Only reading it back gives every name one spelling.
             return applied(self.old, self.new, [each for each in self.found if each not in group])
-        statements = dict(self.after)
+        undone = {key: self.after.get(key) for key in (difference.address.key for difference in group)}
+        gone = set(map(id, undone.values()))
         for address in (difference.address for difference in group):
-            if address.part != "whole":
-                statements[address.key] = with_part(statements[address.key], self.before[address.key], address)
-            elif address.key in self.before:
-                statements[address.key] = self.before[address.key]
-            else:
-                del statements[address.key]
-        return RuleBase(tuple(statements.values()))
+            was = self.before.get(address.key)
+            undone[address.key] = was if address.part == "whole" else with_part(undone[address.key], was, address)
+        kept = (statement for statement in base.statements if id(statement) not in gone)
+        return RuleBase((*kept, *filter(None, undone.values())))
+
+    def touched_by(self, groups: list[list[Difference]]) -> list[RuleBase]:
+        """The old and the new form of the statements that differ in these groups."""
+        keys = {difference.address.key for group in groups for difference in group}
+        return [RuleBase(tuple(side[key] for key in keys if key in side)) for side in (self.before, self.after)]
 
     def doubtful_because(self, difference: Difference) -> str | None:
         if difference.kind not in _REASONED:
@@ -123,15 +127,20 @@ def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
     return words
 
 
-def _effects(versions: _Versions, groups: list[list[Difference]], sides: list[Side]) -> list[Effect]:
-    count = len(sides[0].cases)
-    after = results_of(sides[0].base, sides[0].cases)
-    nothing = effect({}, {}, count)
+def _effects(versions: _Versions, groups: list[list[Difference]], new: Side, *old: Side) -> list[Effect]:
+    """Running the whole base for each group would take rules × groups, so each half of them gets a smaller base."""
+    if versions.spelled_alike:
+        new = condensed(new, versions.touched_by(groups))
+        if len(groups) > _FEW_GROUPS:
+            half = len(groups) // 2
+            return _effects(versions, groups[:half], new, *old) + _effects(versions, groups[half:], new, *old)
+    count = len(new.cases)
+    after = results_of(new.base, new.cases)
 
     def of(group: list[Difference]) -> Effect:
         if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
-            return nothing
-        undone = versions.undoing(group)
-        return effect(results_of(undone, cases_for(undone, *sides)), after, count)
+            return effect({}, {}, count)
+        undone = versions.undoing(group, new.base)
+        return effect(results_of(undone, cases_for(undone, new, *old)), after, count)
 
     return [of(group) for group in groups]

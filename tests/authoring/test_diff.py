@@ -3,13 +3,15 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hes.analysis.changes import changes_between, grouped
+from hes.analysis.effects import effect, results_of
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
 from hes.language.differences import applied
+from hes.language.tree import Input, Output, Rule
 from tests.strategies import given_values, rule_bases
 
 OLD = """
@@ -84,3 +86,31 @@ def test_evidence_is_that_of_undoing_the_group(old, data):
         was_right = Program(undone).run(cases)[output.name].answer == truth
         assert group[0].effect.fixed.tolist() == np.flatnonzero(right & ~was_right).tolist()
         assert group[0].breaks == (was_right & ~right).sum() <= group[0].covers
+
+
+def edited(statement, chance):
+    if isinstance(statement, Rule) and statement.standing != "decisive" and chance.random() < 0.15:
+        if statement.name.startswith("copy") and chance.random() < 0.5:
+            return None
+        return replace(statement, conclusions=tuple(replace(each, weight=0.35) for each in statement.conclusions))
+    if isinstance(statement, Input) and statement.terms and chance.random() < 0.3:
+        first, *others = statement.terms
+        return replace(statement, terms=(replace(first, points=tuple(at + 1 for at in first.points)), *others))
+    return replace(statement, needs=0.6) if isinstance(statement, Output) and chance.random() < 0.2 else statement
+
+
+@settings(max_examples=12)
+@given(rule_bases(), st.data())
+def test_in_a_large_base_the_evidence_is_the_same(small, data):
+    chance = data.draw(st.randoms(use_true_random=True))
+    voting = [each for each in small.rules.values() if each.conclusions[0].value and each.standing != "decisive"]
+    copies = (replace(chance.choice(voting), name=f"copy{number}") for number in range(90))
+    whole = small.with_statements((*small.statements, *copies))
+    old, new = (whole.with_statements(filter(None, (edited(s, chance) for s in whole.statements))) for _ in "12")
+    cases = cases_from_values(whole, [data.draw(given_values(whole)) for _ in range(20)])
+    cases = replace(cases, labels={name: np.arange(20.0) % 2 for name in whole.outputs})
+    changes, after = changes_between(old, new, cases), results_of(new, cases)
+    for group in grouped(changes)[::3]:
+        undone = applied(old, new, [each.difference for each in changes if each not in group])
+        for ours, expected in zip(group[0].effect, effect(results_of(undone, cases), after, 20), strict=True):
+            assert ours.tolist() == expected.tolist()
