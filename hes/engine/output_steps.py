@@ -8,7 +8,8 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import TOLERANCE, decide
 from hes.engine.decisive import DecisiveRules, fires
-from hes.engine.step import Group, Sheet, Slopes, Step
+from hes.engine.factoring import FactoredVotes, Vote
+from hes.engine.step import Fold, Group, Sheet, Slopes, Step
 
 _FEW_CELLS = 4
 
@@ -32,9 +33,10 @@ class Votes(Step):
         self.rule_slots, self.default_slots = np.split(self.slots, [len(self.voters)])
         self.rule_boxes, self.default_boxes = np.split(np.array(boxes, dtype=np.intp), [len(self.voters)])
         self.defaults = list(zip(self.default_boxes.tolist(), self.default_slots.tolist(), strict=True))
+        self._factored: tuple[list[float], FactoredVotes] | None = None  # With the weights that it was made for.
 
     def forward(self, sheet: Sheet) -> None:
-        boxes = self._count_one_by_one(sheet) if sheet.passing else self.count(sheet)
+        boxes = self._count_in_passing(sheet) if sheet.passing else self.count(sheet)
         for box, slot in self.defaults:
             self.pairwise(boxes[box], sheet.parameters[slot], out=boxes[box])
         sheet.votes[self.name] = boxes.reshape(2, self.box_count // 2, *boxes.shape[1:])
@@ -44,14 +46,13 @@ class Votes(Step):
         """The rules' votes, shaped (box, bound, case)."""
         raise NotImplementedError
 
-    def _count_one_by_one(self, sheet: Sheet) -> Floats:
-        boxes, spare = np.zeros((self.box_count, sheet.row_cells)), np.empty(sheet.row_cells)
-        rows, into, weights = sheet.rows, list(boxes), sheet.parameters[self.rule_slots].tolist()
-        for voter, box, weight in zip(self.voters.tolist(), self.rule_boxes.tolist(), weights, strict=True):
-            degree = sheet.passing[voter].into(spare, rows) if voter in sheet.passing else rows[voter]
-            vote = degree if weight == 1 else np.multiply(degree, weight, out=spare)
-            self.pairwise(into[box], vote, out=into[box])
-        return boxes.reshape(self.box_count, *sheet.table.shape[1:])
+    def _count_in_passing(self, sheet: Sheet) -> Floats:
+        weights, factored = sheet.parameters[self.rule_slots].tolist(), self._factored
+        if factored is None or factored[0] != weights:
+            degrees = (sheet.passing.get(row) or Fold(np.multiply, [row]) for row in self.voters.tolist())
+            votes = map(Vote, self.rule_boxes.tolist(), weights, degrees)
+            factored = self._factored = weights, FactoredVotes(votes, self.box_count, self.pairwise)
+        return factored[1].count(sheet.rows).reshape(self.box_count, *sheet.table.shape[1:])
 
     def by_box(self, slopes: Slopes) -> Floats | None:
         """The slopes by each box's lower bound, which is all that a score uses."""

@@ -139,7 +139,7 @@ class Program:
             yield self._filled(sheet).answers
 
     def _blank_sheet(self, cases: Cases, proved: Mapping[str, Floats] | None, room: Floats | None = None) -> Sheet:
-        values = cases.values.take(self._read, axis=0)
+        values = cases.values[self._read]
         has_intervals = self._has_formulas or cases.highs is not None
         shape = len(self._rows), self._bound_count(values, cases), len(cases)
         table: Floats = np.ndarray(shape, buffer=room)

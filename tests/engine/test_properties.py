@@ -104,6 +104,9 @@ def test_many_rules_answer_a_large_table_as_they_answer_its_pieces(logic, unknow
         tests = [f"{name} IS {chance.choice(['low', 'high'])}" for name in chance.permutation(names)[: 2 + number % 4]]
         vote = f"{'NOT ' * (number % 7 == 0)}{'abc'[number % 3]} WITH {chance.choice([1, 0.3, 0.8])}"
         lines.append(f"RULE r{number}: IF {(' AND ' if number % 19 else ' OR ').join(tests)} THEN y IS {vote}")
+    for count in (*range(1, 9), 8):  # Each holds the last, and two are the same.
+        tests = " AND ".join(f"{name} IS high" for name in names[:count])
+        lines.append(f"RULE nested{len(lines)}: IF {tests} THEN y IS b WITH 0.6")
     base, numbers = hes.parse("\n".join(lines)), chance.random((8, 9001))
     numbers[:, unknown_from:][chance.random((8, 9001 - unknown_from)) < 0.1] = np.nan
     whole = base.run(dict(zip(names, numbers, strict=True)))
