@@ -51,7 +51,7 @@ class FactoredVotes:
     def count(self, rows: Sequence[Floats]) -> Floats:
         """A row for each box."""
         boxes, spares = np.zeros((self._box_count, len(rows[0]))), np.empty((_LEVELS + 2, len(rows[0])))
-        tables = {"row": rows, "box": boxes, "spare": spares}
+        tables: dict[str, Sequence[Floats]] = {"row": rows, "box": list(boxes), "spare": list(spares)}
         held = [np.array(at) if kind == "weight" else tables[kind][int(at)] for kind, at in self._places]
         for function, left, right, out in self._calls:
             function(held[left], held[right], out=held[out])
