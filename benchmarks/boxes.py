@@ -82,7 +82,7 @@ def rules() -> None:
     from hes.engine.program import Program
     from hes.language.parser import parse_rules
     from hes.language.printer import print_rules
-    from hes.learners.boxes import learn_boxes
+    from hes.learners.box_rules import learn_boxes
 
     rows = []
     for path in sorted((SHARED / "data").glob("*.csv")):

@@ -1,1 +1,1 @@
-"""Learners beside the main one: nearest neighbours, min-max boxes and image features."""
+"""The learners beside the main one, pruning, and a comparison of them all."""

@@ -11,7 +11,7 @@ from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
-from hes.learners.boxes import learn_boxes
+from hes.learners.box_rules import learn_boxes
 from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings

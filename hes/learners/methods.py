@@ -11,7 +11,7 @@ from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
 from hes.errors import SettingError, did_you_mean
 from hes.language.tree import Input, RuleBase
-from hes.learners.boxes import learn_boxes
+from hes.learners.box_rules import learn_boxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
 from hes.network.training import FITTED, train

@@ -10,7 +10,7 @@ from hes.engine.program import Program
 from hes.language.conditions import names_in
 from hes.language.parser import parse_rules, read_rules
 from hes.language.printer import print_condition, print_rules
-from hes.learners.boxes import learn_boxes
+from hes.learners.box_rules import learn_boxes
 
 
 def drafted(source, target="y"):

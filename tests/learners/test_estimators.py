@@ -146,7 +146,7 @@ def test_partial_fit_refuses_what_it_has_no_place_for():
 def test_only_the_estimators_need_scikit_learn():
     script = (
         "import sys; sys.modules['sklearn'] = None\n"
-        "import hes.learners.boxes, hes.learners.neighbours, hes.learners.minmax.classifier\n"
+        "import hes.learners.box_rules, hes.learners.neighbours, hes.learners.minmax.classifier\n"
         "from hes.estimators import FuzzyKNNClassifier"
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)

@@ -15,10 +15,10 @@ from hes.counting import counted
 from hes.errors import SettingError, check_count
 from hes.language.names import tidy_name
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
+from hes.learners.box_rules.edges import Cut, Degrees, Wording, edge_degrees, possible_cuts, with_terms
+from hes.learners.box_rules.votes import Candidates, Election, Tally
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
-from hes.learners.minmax.edges import Cut, Degrees, Wording, edge_degrees, possible_cuts, with_terms
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
-from hes.learners.minmax.votes import Candidates, Election, Tally
 from hes.learners.space import MOST_VALUES, Space, spread
 
 _MOST_CASES = 20_000  # More would not change a page of rules.

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hes.arrays import Flags, Floats, Ints
-from hes.learners.minmax.edges import MOST_CUTS, Cut, Degrees
+from hes.learners.box_rules.edges import MOST_CUTS, Cut, Degrees
 
 _MOST_EDGES = 4
 _RIDGE = 0.5
