@@ -12,5 +12,7 @@ def tell(message: str) -> None:
     click.echo(printable(message), err=True)
 
 
-def print_json(content: object) -> None:
-    click.echo(json.dumps(content, indent=2, allow_nan=False))
+def print_json(content: object, *, one_line: bool = False) -> None:
+    """JSON has no NaN or Infinity, which Python would write. They become null."""
+    strict = json.loads(json.dumps(content), parse_constant=lambda _: None)
+    click.echo(json.dumps(strict, indent=None if one_line else 2))

@@ -1,12 +1,11 @@
 """`hes check`."""
 
-import json
 from typing import Any
 
 import click
 
 from hes.cli.options import case_options
-from hes.cli.printing import tell
+from hes.cli.printing import print_json, tell
 
 
 @click.command("check")
@@ -28,7 +27,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
         rules = read_rules(base)
     except RulesError as error:
         if as_json:
-            click.echo(json.dumps(Checkup(base, list(map(fault_finding, error.faults))).to_dict(), indent=2))
+            print_json(Checkup(base, list(map(fault_finding, error.faults))).to_dict())
         raise
     checkup = check_rules(rules, base)
     if cases is not None:
@@ -36,7 +35,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
     for fault in checkup.case_faults:
         tell(fault)
     if as_json:
-        click.echo(json.dumps(checkup.to_dict(), indent=2))
+        print_json(checkup.to_dict())
     else:
         if cases is not None:
             from hes.views.columns import show_columns

@@ -1,11 +1,11 @@
 """`hes diff`."""
 
-import json
 from typing import Any
 
 import click
 
 from hes.cli.options import case_options
+from hes.cli.printing import print_json
 from hes.cli.two_bases import open_shared_rows
 
 
@@ -32,7 +32,7 @@ def command(old_path: str, new_path: str, cases: str | None, as_json: bool, **op
         report: dict[str, Any] = {"changes": [change.to_dict() for change in changes]}
         if rows:
             report |= {"cases": count, "outputs": {each.output: each.to_dict() for each in comparisons}}
-        click.echo(json.dumps(report, indent=2))
+        print_json(report)
         return
     screen = console()
     show_changes(screen, changes)
