@@ -1,5 +1,7 @@
 """`hes graph`."""
 
+import os
+import subprocess
 import sys
 from xml.etree import ElementTree
 
@@ -124,3 +126,19 @@ def test_a_picture_too_large_to_read_is_refused(cli, tmp_path):
 )
 def test_faults_are_named(cli, heart_rules, arguments, status, message):
     assert message in cli("graph", heart_rules, *arguments, status=status).stderr
+
+
+def graph_process(*arguments, **environment):
+    command = [sys.executable, "-m", "hes", "graph", *arguments]
+    return subprocess.run(command, capture_output=True, check=True, env=os.environ | environment)
+
+
+def test_printed_dot_is_utf_8_whatever_the_terminal(drawn):
+    printed = graph_process(MACHINE, PYTHONIOENCODING="ascii").stdout.decode()
+    assert printed == drawn(MACHINE, suffix=".dot")
+    assert "−" in printed
+
+
+def test_drawing_prints_only_our_own_message(tmp_path):
+    path = tmp_path / "graph.svg"
+    assert graph_process(MACHINE, "-o", path).stderr.decode().splitlines() == [f"Wrote {path}."]

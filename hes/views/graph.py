@@ -1,9 +1,12 @@
 """A diagram as Graphviz's DOT, as SVG laid out by Graphviz, or as Mermaid."""
 
 import html
+import os
 import re
 import textwrap
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from hes.errors import SettingError
 from hes.extras import needs_extra
@@ -11,6 +14,7 @@ from hes.views.diagram import Arrow, Box, Diagram, Line
 from hes.views.text import printable
 
 MOST_SVG_BOXES = 600  # Past this, layout takes long and nobody can read the result.
+_STANDARD_ERROR = 2
 _WIDTH = 46  # Characters in a line of text.
 _INK, _FAINT, _RULING = "#1d2733", "#6b7683", "#aab3bd"
 _FILLS = {
@@ -48,8 +52,22 @@ def as_svg(diagram: Diagram) -> str:
     with needs_extra("graph"):
         import pygraphviz
 
-    drawn: bytes = pygraphviz.AGraph(string=as_dot(diagram)).draw(format="svg", prog="dot")
+    with _without_font_warnings():
+        drawn: bytes = pygraphviz.AGraph(string=as_dot(diagram)).draw(format="svg", prog="dot")
     return drawn.decode()
+
+
+@contextmanager
+def _without_font_warnings() -> Iterator[None]:
+    """The Fontconfig inside pygraphviz complains of a newer system's settings, straight to the file descriptor."""
+    kept = os.dup(_STANDARD_ERROR)
+    try:
+        with Path(os.devnull).open("wb") as nowhere:
+            os.dup2(nowhere.fileno(), _STANDARD_ERROR)
+        yield
+    finally:
+        os.dup2(kept, _STANDARD_ERROR)
+        os.close(kept)
 
 
 def as_mermaid(diagram: Diagram) -> str:
@@ -88,22 +106,22 @@ def _dot_rows(box: Box, shading: str) -> Iterator[str]:
     title = f"<B>{_dot_text(box.title.text)}</B>  " if box.title.text else ""
     note = f'<FONT COLOR="{_FAINT}">{_dot_text(box.note)}</FONT>' if box.note else ""
     has_degrees = bool(box.title.degree)
-    yield _dot_row(title + note or " ", box.title, shading, has_degrees=has_degrees)
+    yield _dot_row(title + note or " ", box.title, shading=shading, has_degrees=has_degrees)
     for at, line in enumerate(box.lines):
         text = f'<FONT COLOR="{_FAINT if line.state == "fails" else _INK}">{_dot_text(line.text)}</FONT>'
-        yield _dot_row(text, line, f' PORT="p{at}"', has_degrees=has_degrees)
+        yield _dot_row(text, line, port=f' PORT="p{at}"', has_degrees=has_degrees)
 
 
-def _dot_row(text: str, line: Line, extra: str, *, has_degrees: bool) -> str:
+def _dot_row(text: str, line: Line, *, has_degrees: bool, shading: str = "", port: str = "") -> str:
     degree = f"<B>{_dot_text(line.degree)}</B>" if line.state == "holds" else _dot_text(line.degree)
-    shading = extra * ("BGCOLOR" in extra)
     second = f'<TD ALIGN="RIGHT"{shading}>  {degree}</TD>' if has_degrees else ""
-    return f'<TR><TD ALIGN="LEFT" BALIGN="LEFT"{extra}>{text}</TD>{second}</TR>'
+    return f'<TR><TD ALIGN="LEFT" BALIGN="LEFT"{shading}{port}>{text}</TD>{second}</TR>'
 
 
 def _dot_arrow(arrow: Arrow) -> str:
     colour = {"holds": _INK, "fails": "#c9cfd6"}.get(arrow.state, _FAINT)
-    looks = [f'color="{colour}"', f"penwidth={1 + arrow.decisive + 0.6 * (arrow.state == 'holds')}"]
+    width = (2.0 if arrow.decisive else 1.0) + (0.6 if arrow.state == "holds" else 0.0)
+    looks = [f'color="{colour}"', f"penwidth={width}"]
     if arrow.label:
         looks.append(f'label="{arrow.label}"')
     if arrow.against:

@@ -33,7 +33,7 @@ def command(base: str, cases: str | None, output: str | None, conclusion: str | 
     hybrid = open_base(base)
     text = WRITERS[suffix](diagram_of(hybrid, conclusion, chosen_case(hybrid.rules, cases, **choice)))
     if output is None:
-        click.echo(text, nl=False)
+        click.echo(text.encode(), nl=False)  # DOT is UTF-8, whatever the terminal is.
     else:
         files.write_text(output, text)
         tell(f"Wrote {output}.")
