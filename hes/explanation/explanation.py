@@ -11,8 +11,8 @@ from hes.cases.values import cases_from_values, parse_given
 from hes.errors import CaseError
 from hes.explanation.outputs.classes import ClassOutput
 from hes.explanation.outputs.estimates import NumericOutput
+from hes.explanation.outputs.explainer import OutputExplainer
 from hes.explanation.outputs.findings import findings_in
-from hes.explanation.outputs.inquiry import OutputExplainer
 from hes.explanation.outputs.why_not import classes_named
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation

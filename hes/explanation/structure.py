@@ -9,6 +9,7 @@ from hes.language.tree import Term
 
 Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
 Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin", "no rule", "range"]
+NodeKind = Literal["rule", "concept", "all", "any", "at least", "not", "test"]
 RulingStatus = Literal["applies", "overridden", "conflicts", "open"]
 
 _JSON_KEYS = {"class_": "class"}
@@ -41,7 +42,7 @@ class Finding:
 class Node:
     """One link of the chain from findings to votes. Its `parts` are earlier positions in the same chain."""
 
-    kind: Literal["rule", "concept", "all", "any", "at least", "not", "test"]
+    kind: NodeKind
     label: str  # The rule's or concept's name, "at least 3 of", or a test: "age is older".
     low: float  # The degree that counts.
     high: float  # What it could rise to, were the unknowns known.
@@ -50,7 +51,7 @@ class Node:
     name: str = ""  # Of the rule, the concept, or what a test looks at.
     note: str = ""  # A rule's BECAUSE, or a concept's description.
     weight: float = 1.0  # With which a rule concludes the concept or vote above it.
-    statement: str = ""  # What a test found: "age 63 years is largely older (0.90)".
+    statement: str = ""  # What a test found: "age is 63 years (largely older, 0.90)".
     term: Term | None = None  # The curve that a test reads, before its hedges and its NOT.
     hedges: tuple[str, ...] = ()
     negated: bool = False
@@ -71,6 +72,7 @@ class Reason:
     outshone: bool  # Under minmax logic, a stronger vote counts in its place.
     because: str
     grounds: tuple[str, ...]  # The findings that made the rule fire.
+    basis: tuple[str, ...]  # The same as a few phrases, grouped by the concepts that they lead through.
     node: int | None  # The rule in the chain.
 
 
@@ -112,7 +114,11 @@ class Ruling:
     text: str
     because: str
     grounds: tuple[str, ...]
+    basis: tuple[str, ...]
     node: int
+
+    def excludes(self, value: str) -> bool:
+        return (self.class_ == value) == self.against
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
-from hes.explanation.structure import Plain
+from hes.explanation.structure import Node, Plain
 from hes.language.tree import Value, Variable
 from hes.language.words import print_number
 
@@ -13,6 +13,11 @@ from hes.language.words import print_number
 def tidy(number: float) -> float:
     """Rounded as `hes run` rounds scores, so that the order of a sum never shows."""
     return round(number, 12) + 0.0
+
+
+def four_digits(number: float) -> float:
+    """Or whole, if it has more."""
+    return float(f"{number:.4g}") if abs(number) < 1000 else round(number)
 
 
 def plain(variable: Variable, value: Value) -> Plain:
@@ -89,6 +94,10 @@ def degree_text(low: float, high: float) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
+def concept_text(concept: Node) -> str:
+    return f"{concept.name} ({concept.note})" if concept.note else concept.name
+
+
 def vote_strength(size: float) -> str:
     size = round(size, 2)  # As it is shown, so that equal figures get the same word.
     return "strong" if size >= 0.6 else "moderate" if size >= 0.3 else "weak" if size >= 0.1 else "very weak"
@@ -100,8 +109,8 @@ def decimals_for(figures: Sequence[float]) -> int:
     return next(places for places in range(2, 9) if len({round(each, places) for each in distinct}) == len(distinct))
 
 
-def fixed(number: float, places: int = 2, sign: str = "") -> str:
-    return f"{round(number, places) + 0.0:{sign}.{places}f}"
+def fixed(number: float, places: int = 2) -> str:
+    return f"{round(number, places) + 0.0:.{places}f}"
 
 
 def apportioned(shares: Sequence[float], total: float, places: int) -> list[float]:

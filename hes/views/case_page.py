@@ -16,6 +16,7 @@ from hes.explanation.structure import (
     Node,
     OutputExplanation,
     Reason,
+    Ruling,
     descend,
 )
 from hes.explanation.wording import degree_text
@@ -43,6 +44,7 @@ class Origin:
 class Vote(NamedTuple):
     reason: Reason
     size: float  # Its bar, as a share of the longest.
+    is_repeat: bool  # Its rule has voted on a class further up.
 
 
 class MarkedPlot(NamedTuple):
@@ -65,15 +67,16 @@ class Step(NamedTuple):
     @property
     def lead(self) -> str:
         """What stands before the node's label."""
-        kind = f"{self.node.kind} " * (self.node.kind in ("rule", "concept"))
-        return f"[{self.level}] " * (self.level > _DEEPEST_INDENT) + kind
+        kind = f"{self.node.kind} " if self.node.kind in ("rule", "concept") else ""
+        return f"[{self.level}] {kind}" if self.level > _DEEPEST_INDENT else kind
 
     @property
     def outcome(self) -> str:
         node = self.node
-        weight = f", weight {node.weight:g}" * (node.weight != 1)
-        found = f"; {node.statement}" * (node.statement not in ("", node.label))
-        return f"{node.strength} ({degree_text(node.low, node.high)}){weight}{found}{', as above' * self.repeated}"
+        weight = "" if node.weight == 1 else f", weight {node.weight:g}"
+        found = "" if node.statement in ("", node.label) else f"; {node.statement}"
+        again = ", as above" if self.repeated else ""
+        return f"{node.strength} ({degree_text(node.low, node.high)}){weight}{found}{again}"
 
 
 @dataclass(frozen=True)
@@ -105,20 +108,31 @@ class Section:
     def steps(self) -> Iterator[Step]:
         """Each rule that voted or ruled, down to the findings."""
         seen: set[int] = set()
-        starts = [each.node for each in self.why.decisive] + [each.node for each in self.why.reasons]
-        for start in dict.fromkeys(starts):
+        starts: dict[str | None, int | None] = {}
+        said: list[Ruling | Reason] = [*self.why.decisive, *self.why.reasons]
+        for each in said:
+            starts.setdefault(each.rule, each.node)
+        for start in starts.values():
             if start is not None:
                 yield from map(Step._make, descend(self.why.chain, start, seen))
 
 
 class ClassSection(Section):
+    @property
+    def has_probabilities(self) -> bool:
+        """Those of an unsettled case would count every unknown as absent."""
+        return bool(self.why.probabilities) and self.why.verdict != "unsettled"
+
     def votes(self) -> dict[str, list[Vote]]:
         """By class, the best first."""
         longest = max([1.0, *(abs(each.contribution) for each in self.why.reasons)])
         ranked = sorted(self.why.scores, key=lambda name: (name != self.why.rules_answer, -self.why.scores[name]))
         votes: dict[str, list[Vote]] = {name: [] for name in ranked}
-        for reason in self.why.reasons:
-            votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest))
+        told = set()
+        for reason in sorted(self.why.reasons, key=lambda each: ranked.index(each.class_)):
+            is_repeat = reason.rule is not None and reason.rule in told
+            votes[reason.class_].append(Vote(reason, abs(reason.contribution) / longest, is_repeat))
+            told.add(reason.rule)
         return votes
 
 

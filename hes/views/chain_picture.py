@@ -12,7 +12,8 @@ from hes.explanation.structure import EstimateExplanation, Node, OutputExplanati
 from hes.explanation.wording import degree_text
 
 ROW = 46  # Pixels. Across, positions are in percent.
-_GAP = 4
+_GAP = 3
+_FINDINGS, _CONCEPTS, _RULES, _CLASSES = 1.9, 1.0, 1.35, 1.15  # The widths of columns, beside each other.
 _MOST_ROWS, _MOST_BRANCHES, _MOST_CONCEPTS = 20, 6, 2
 
 
@@ -115,7 +116,9 @@ def _sources(output: OutputExplanation, node: int, layers: int, opened: set[int]
     found = sorted(_grounds(output.chain, node), key=lambda at: -output.chain[at].low)
     kept = found if len(found) <= _MOST_BRANCHES else found[: _MOST_BRANCHES - 1]
     branches = [_branch(output, at, layers, opened) for at in kept]
-    return branches + [Branch("more", f"and {len(found) - len(kept)} more")] * (len(kept) < len(found))
+    if len(kept) < len(found):
+        branches.append(Branch("more", f"and {len(found) - len(kept)} more"))
+    return branches
 
 
 def _branch(output: OutputExplanation, at: int, layers: int, opened: set[int]) -> Branch:
@@ -154,7 +157,7 @@ def _grounds(chain: Sequence[Node], start: int) -> list[int]:
 
 
 def _columns(concepts: int) -> list[tuple[float, float]]:
-    shares = [1.9, *[1.0] * concepts, 1.1, 1.0]
+    shares = [_FINDINGS, *[_CONCEPTS] * concepts, _RULES, _CLASSES]
     unit = (100 - _GAP * (len(shares) - 1)) / sum(shares)
     return [(round(unit * sum(shares[:at]) + _GAP * at, 2), round(unit * each, 2)) for at, each in enumerate(shares)]
 

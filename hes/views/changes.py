@@ -1,6 +1,6 @@
 """Changes to a rule base, as a terminal shows them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from rich.console import Console
@@ -18,7 +18,6 @@ from hes.views.terminal import table
 if TYPE_CHECKING:
     from hes.analysis.comparison import Comparison
 
-_SHOWN_IN_FULL = ("condition changed", "conclusion changed", "rule added")
 _MOST_CASES = 30
 
 
@@ -45,33 +44,38 @@ def show_group(console: Console, group: Sequence[Change], label: str) -> None:
     console.print()
 
 
-def _details(change: Change) -> list[Text]:
-    lines = [] if change.kind == "rule added" else [Text(change.summary)]
-    if change.kind in _SHOWN_IN_FULL:
-        for word, text, style in (("was: ", change.before, "red"), ("now: ", change.after, "green")):
-            if text:
-                rule = " ".join(line.strip() for line in text.split("\n"))
-                lines.append(Text(word * bool(change.before) + rule[rule.index(" IF ") + 1 :], style=style))
+def _details(change: Change) -> Iterator[Text]:
+    if change.kind == "rule added":
+        yield Text(_from_if(change.after), "green")
+    else:
+        yield Text(change.summary)
+    if change.kind == "condition changed":
+        # A reason that has stayed the same is quoted once, below.
+        reason = f" BECAUSE {quoted(change.doubtful_because)}" if change.doubtful_because else ""
+        yield Text(f"was: {_from_if(change.before).removesuffix(reason)}", "red")
+        yield Text(f"now: {_from_if(change.after).removesuffix(reason)}", "green")
     if change.doubtful_because:
-        lines.append(
-            Text(f"Check its reason, which may no longer be true: {quoted(change.doubtful_because)}", "yellow")
-        )
-    return lines
+        yield Text(f"Check its reason, which may no longer be true: {quoted(change.doubtful_because)}", "yellow")
+
+
+def _from_if(rule: str | None) -> str:
+    """A printed rule on one line, without its name."""
+    line = " ".join(each.strip() for each in (rule or "").split("\n"))
+    return line[line.index(" IF ") + 1 :]
 
 
 def _evidence(group: Sequence[Change]) -> Text:
-    first, together = group[0], len(group) > 1
-    opening = "These go together. Between them, this" if together else "This"
+    first = group[0]
+    opening = "These go together, as one change. It" if len(group) > 1 else "This"
     if not first.covers:
-        return Text(f"{opening} makes no difference to any of the cases.", "dim")
+        return Text(f"{opening} moves no score, answer or verdict in these cases.", "dim")
     text = Text(f"{opening} covers {counted(first.covers, 'case')}, wholly or in part")
     if first.fixes is None:
         assert first.effect
         return text.append(f", and changes the answer in {len(first.effect.answered_otherwise):,}.")
     fixes = f"fixes {first.fixes:,}", "green" if first.fixes else ""
-    return Text.assemble(
-        text, ": it ", fixes, " and ", (f"breaks {first.breaks:,}", "red" if first.breaks else ""), "."
-    )
+    breaks = f"breaks {first.breaks:,}", "red" if first.breaks else ""
+    return Text.assemble(text, ": it ", fixes, " and ", breaks, ".")
 
 
 def _answer(value: Value, absent: str) -> str:
@@ -82,7 +86,7 @@ def mean_error(errors: Errors | None) -> str:
     """With the number of cases that have no estimate, since a base could lower it by not answering."""
     if errors is None:
         return ""
-    return amount(errors.mae) + f" ({errors.unanswered:,} left out)" * bool(errors.unanswered)
+    return f"{amount(errors.mae)} ({errors.unanswered:,} left out)" if errors.unanswered else amount(errors.mae)
 
 
 def show_comparison(console: Console, comparison: "Comparison", count: int) -> None:

@@ -37,6 +37,6 @@ def show_comparison(comparison: Comparison) -> None:
 def _cells(result: MethodResult) -> list[str]:
     if result.interval is None or result.size is None:
         return ["failed"]
-    sizes = [f"{count:,.0f}" + f" {unit}" * (unit != "conditions") for unit, count in result.size.items()]
+    sizes = [f"{count:,.0f} {unit}".removesuffix(" conditions") for unit, count in result.size.items()]
     times = f"{result.fit_seconds:,.2f}", f"{1000 * (result.predict_seconds or 0):,.1f}"
     return [percent(result.accuracy), "–".join(map(percent, result.interval)), *[*sizes, "", ""][:2], *times]

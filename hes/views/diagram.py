@@ -228,8 +228,7 @@ class _Drawing:
     def _vote(self, rule: Rule | None, conclusion: Conclusion, target: Box) -> None:
         source = self._rule_box(rule) if rule else self._box("default", Line("DEFAULT"))
         against, decisive = conclusion.against, bool(rule and rule.standing == "decisive")
-        label = ("rules out" if against else "decides") if decisive else "−" * against + print_number(conclusion.weight)
-        label = " ".join([*conclusion.hedges, label * (label != "1")]).strip()
+        label = ("rules out" if against else "decides") if decisive else _weight_label(conclusion)
         arrow = Arrow(source.number, target.number, None, label, against, decisive, source.title.state)
         self.diagram.arrows.append(arrow)
 
@@ -268,6 +267,13 @@ class _Drawing:
         for name in names:
             if name not in self.base.inputs:
                 self._arrow(self._target_box((name, None)), box, line)
+
+
+def _weight_label(conclusion: Conclusion) -> str:
+    """A full weight in favour goes without saying."""
+    weight = print_number(conclusion.weight)
+    signed = f"−{weight}" if conclusion.against else "" if conclusion.weight == 1 else weight
+    return " ".join([*conclusion.hedges, signed]).strip()
 
 
 def _unnegated(condition: Condition) -> tuple[int, Condition]:

@@ -36,10 +36,10 @@ def estimate_figure(why: EstimateExplanation, output: Variable) -> Figure | None
     stems: list[Stem] = []
     for high, low, x, term in sorted(zip(outline.high, outline.low, outline.x, outline.stems, strict=False))[::-1]:
         is_clear = all(abs(axes.x(x) - each.x) > 2.4 * len(term + each.label) for each in stems if each.label)
-        stems.append(Stem(axes.x(x), axes.y(low), axes.y(high), term * is_clear))
+        stems.append(Stem(axes.x(x), axes.y(low), axes.y(high), term if is_clear else ""))
     estimate, network = (axes.x(x) if isinstance(x, float) else None for x in (why.rules_answer, why.network_answer))
     interval = None
     if why.interval:
         start, end = (axes.x(outline.across[at] if x is None else x) for at, x in enumerate(why.interval))
         interval = start, end
-    return Figure(plot, known, possible * (possible != known), stems, estimate, network, interval)
+    return Figure(plot, known, "" if possible == known else possible, stems, estimate, network, interval)

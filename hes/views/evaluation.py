@@ -17,8 +17,9 @@ from hes.views.terminal import console, table
 _MOST_COLUMNS = 6  # With more classes, the confusion matrix is written as a list.
 _MOST_RULES = 60
 _BY_SCORE = (
-    "By score: the error among as many cases picked by their scores alone, the clearest for concluded and the "
-    "closest for the others. A verdict flags cases better than the scores do only if its error is the higher.\n"
+    "By score: the error among as many cases picked by the lead of their best score alone, the widest leads for "
+    "concluded and the narrowest for the others. The verdicts tell you more than that lead does where their error is "
+    "lower for concluded, and higher for the others.\n"
 )
 _AGREEMENT = "One was made from the other, so agreement says only how alike they are, and is no second opinion.\n"
 
@@ -157,7 +158,8 @@ def _rules(records: Sequence[RuleRecord], *, name_outputs: bool) -> Iterator[Ren
     worst = sorted(range(len(records)), key=lambda at: (-(records[at].breaks or 0), -(records[at].wrong or 0)))
     has_classes = any(record.right is not None for record in records)
     has_estimates = any(record.right is None and record.fixes is not None for record in records)
-    columns = ["fires", *["right", "wrong"] * (has_classes or not has_estimates), "fixes", "breaks"]
+    judged = ["right", "wrong"] if has_classes or not has_estimates else []
+    columns = ["fires", *judged, "fixes", "breaks"]
     made = table("rule", "concludes", *(f">{column}" for column in columns), title="By rule")
     made.padding = 0  # Leaves the room to the names.
     for record in (records[at] for at in sorted(worst[:_MOST_RULES])):
@@ -177,4 +179,5 @@ def _rules(records: Sequence[RuleRecord], *, name_outputs: bool) -> Iterator[Ren
 def _conclusion(record: RuleRecord, name_output: bool) -> str:
     if record.value is None:
         return record.about
-    return f"{record.about}: " * name_output + "not " * record.against + record.value
+    said = f"not {record.value}" if record.against else record.value
+    return f"{record.about}: {said}" if name_output else said

@@ -29,7 +29,8 @@ def show_findings(checkup: Checkup, base: RuleBase) -> None:
             click.echo(f'And {count - _MOST_OF_A_KIND:,} more of the kind "{kind}". --json lists them all.')
     counts = Counter(finding.severity for finding in findings)
     tally = [counted(counts[severity], severity) for severity in _COLOURS if counts[severity]]
-    tally += ["faults in the cases"] * checkup.faulty_table
+    if checkup.faulty_table:
+        tally.append("faults in the cases")
     found = listed(tally) if tally else "no weak spots found"
     click.secho(printable(f"{checkup.file}: {counted(len(base.rules), 'rule')}, {found}."), bold=True)
 

@@ -31,7 +31,7 @@ _FILTERS: dict[str, Any] = {
     "fixed": wording.fixed,
     "percent": percent,
     "rough_percent": wording.percent,
-    "series": listed,
+    "listed": listed,
 }
 
 

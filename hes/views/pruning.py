@@ -33,10 +33,13 @@ def show_pruning(pruning: Pruning) -> None:
 
 def _steps(start: State, trials: list[Trial]) -> Table:
     with_costs = any(output.costs for output in start.rules.outputs.values())
-    made = table("step", "taken out", ">rules", ">conditions", ">training\naccuracy", *[">cost"] * with_costs)
+    made = table("step", "taken out", ">rules", ">conditions", ">training\naccuracy")
+    if with_costs:
+        made.add_column("cost", justify="right")
     for step, removed, state in [("start", "", start), *((each.step, _removed(each), each.after) for each in trials)]:
         sizes = f"{len(state.rules.rules):,}", f"{state.rules.condition_count:,}"
-        made.add_row(step, removed, *sizes, percent(state.record.accuracy), *[f"{state.record.missed:,g}"] * with_costs)
+        cost = [f"{state.record.missed:,g}"] if with_costs else []
+        made.add_row(step, removed, *sizes, percent(state.record.accuracy), *cost)
     return made
 
 

@@ -76,10 +76,8 @@ class Report:
         for number in numbers:
             origin = self.origin(number)
             if self.table.valid[number - 1]:
-                origin, explanation = (
-                    replace(origin, page=page_name(number, len(self.table), suffix)),
-                    self.explain(number),
-                )
+                origin = replace(origin, page=page_name(number, len(self.table), suffix))
+                explanation = self.explain(number)
                 entries.append(_entry(origin, explanation))
                 yield origin.page, writer.text(explanation, origin)
             else:

@@ -34,7 +34,8 @@ def ask_for_decisions(console: Console, review: Review) -> None:
             if answer == "quit":
                 return
             if answer != "back":
-                asked += [number] * _carry_out(console, review, number, answer)
+                if _carry_out(console, review, number, answer):
+                    asked.append(number)
             elif asked:
                 del review.decisions[asked.pop()]
             console.print()
@@ -59,7 +60,7 @@ def _carry_out(console: Console, review: Review, number: int, answer: str) -> bo
     if answer != "accept" and review.undecided:
         for result in review.results(review.rules()).values():
             if result.labelled:
-                outlook = f"the {_measure(result)} for {result.answers.output.name} is {_figure(result)}"
+                outlook = f"the {_measure(result)} for {result.answers.output.name} is {_figure(result)} on these cases"
                 console.print(f"If you accept the rest, {outlook}.", style="dim")
     return True
 

@@ -101,11 +101,7 @@ def test_why_not_names_the_conditions_that_stopped_each_rule(diabetes):
     said = diabetes.explain(PATIENT | {"weight": 60}, why_not="positive")["diabetes"].why_not
     assert {each.rule: each.stopped_by for each in said.obstacles} == {
         "diagnostic": ("glucose is 170 mg/dl (below 200)",),
-        "likely": (
-            "bmi is 20.76 (not obese)",
-            "gestational is taken as no",
-            "glucose is 170 mg/dl (largely somewhat high, 0.87)",
-        ),
+        "likely": ("bmi is 20.76 (not obese)", "gestational is taken as no"),
     }
     assert said.counterfactual.answer == "positive"
 

@@ -197,3 +197,11 @@ def test_why_not(cli, ward, tmp_path, form):
     assert f"Why not flu? {rival.summary} {rival.obstacles[0].text}" in text_of(tmp_path / "out" / f"case-1.{form}")
     assert "mumps" in cli("report", *ward, "--why-not", "mumps", "-o", tmp_path / "other", status=1).stderr
     assert not (tmp_path / "other").exists()
+
+
+@both_formats
+def test_an_unsettled_case_is_given_no_probability(tmp_path, form):
+    base = hes.parse("INPUT a: yes/no OUTPUT y: p, q CALIBRATION 2 RULE r: IF a THEN y IS p DEFAULT y IS q WITH 0.5")
+    for answer, is_shown in (("yes", True), (None, False)):
+        write_case_report(base, base.explain({"a": answer}), tmp_path / f"case.{form}")
+        assert ("probability" in text_of(tmp_path / f"case.{form}")) == is_shown

@@ -57,7 +57,7 @@ def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Susp
     # Rules that overlap only on their terms' slopes may not both reach a half there, so such a case must be run.
     attempts: list[tuple[Region, Region]] = [
         (regions.full, regions.none),
-        (regions.some, lambda c: regions.some(Not(c))),
+        (regions.some, lambda condition: regions.some(Not(condition))),
     ]
     for holding, failing in attempts:
         exclusions = [quorum(1, (holding(rule.condition) for rule in rules)) for rules in partners]

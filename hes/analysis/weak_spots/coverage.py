@@ -76,9 +76,10 @@ def _at_odds(regions: Regions, condition: Condition) -> tuple[str, str] | None:
         if is_term and isinstance(full := regions.full(part), Within):
             tests.setdefault(full.axis, {})[full.cells] = part
     pairs = (pair for alike in tests.values() for pair in combinations(alike.items(), 2))
-    return next(
-        ((print_condition(a), print_condition(b)) for (ours, a), (theirs, b) in pairs if not ours & theirs), None
-    )
+    for (our_cells, ours), (their_cells, theirs) in pairs:
+        if not our_cells & their_cells:
+            return print_condition(ours), print_condition(theirs)
+    return None
 
 
 def _defaulted(base: RuleBase) -> set[str]:

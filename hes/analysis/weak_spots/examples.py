@@ -57,7 +57,8 @@ def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Finding]:
                 yield replace(finding, message=f"{finding.message} {found[1]}".strip(), example=found[0])
                 break
         else:
-            yield from [finding] * proved
+            if proved:
+                yield finding
 
 
 def _attempts(regions: Regions, boxes: Sequence[Box], needed: set[str], tries: int) -> Iterator[list[Case]]:

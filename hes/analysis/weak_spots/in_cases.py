@@ -43,7 +43,7 @@ def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) 
     labels = cases.labels[output.name][cases.labelled(output.name)]
     usual = float(np.mean((labels == output.values.index(record.value)) != record.against))
     if right / (right + wrong) < _TELLING * usual or rule.standing == "decisive":
-        said = f"{print_name(output.name)} IS {'NOT ' * record.against}{print_label(record.value)}"
+        said = f"{print_name(output.name)} IS {'NOT ' if record.against else ''}{print_label(record.value)}"
         message = (
             f"Rule {print_name(rule.name)} is mostly wrong: {said} is true in only {right:,} of the {right + wrong:,} "
             f"cases where it fires ({right / (right + wrong):.0%}), against {usual:.0%} of all cases."

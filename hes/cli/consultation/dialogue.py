@@ -17,11 +17,11 @@ from hes.explanation.consultation.saved import load_case, save_case
 from hes.explanation.consultation.state import Consultation, Question
 from hes.explanation.explanation import Explainer
 from hes.explanation.layout import screens
-from hes.explanation.layout.screens import Line
+from hes.explanation.layout.lines import Line
 from hes.explanation.typed import input_named, is_declared, parse_settings, parse_typed
 from hes.explanation.wording import value_text
 from hes.language.printer import print_condition
-from hes.language.tree import Value
+from hes.language.tree import Input, Value
 from hes.network.network import Hybrid
 
 _NEXT_SETTING = re.compile(r"(?:[,;]|\band\s)(?=[^=,;]+=)", re.IGNORECASE)
@@ -61,6 +61,11 @@ class Dialogue:
     def is_saved(self) -> bool:
         return self.state.answers == self._kept
 
+    @property
+    def asked(self) -> Input | None:
+        """The input that the open question is about."""
+        return self._base.inputs[self.question.name] if self.question else None
+
     def hear(self, line: str) -> Reply:
         try:
             kind, lines = self._act(trimmed(line))
@@ -69,7 +74,7 @@ class Dialogue:
             return Reply("error", [Line(text, "against") for text in str(error).splitlines()])
 
     def _act(self, text: str) -> tuple[str, Iterable[Line]]:
-        variable = self._base.inputs[self.question.name] if self.question else None
+        variable = self.asked
         if not (variable and is_declared(variable, text)):
             if "=" in text and self._names_input(text.partition("=")[0]):
                 return "note", self._change(text)
@@ -164,10 +169,7 @@ class Dialogue:
         explanation = self._tried(values).explanation(search=False)
         yield Line(f"With {listed(self._told(values))}:", "heading")
         for output in explanation.values():
-            yield from (
-                Line(output.headline, lead="  "),
-                *(Line(each, lead="  ") for each in (*output.summary, *output.gaps)),
-            )
+            yield from (Line(each, lead="  ") for each in (output.headline, *output.summary, *output.gaps))
         yield Line("This was only a trial: your answers are unchanged.", "aside")
 
     def _show_state(self) -> Iterable[Line]:
@@ -199,7 +201,7 @@ class Dialogue:
         if not path.suffix and not os.path.lexists(path):
             path = Path(f"{path}.json")
         answers = load_case(self._base, path)
-        replaced = " They replace the earlier ones; back brings those back." * bool(self.state.answers)
+        replaced = " They replace the earlier ones; back brings those back." if self.state.answers else ""
         self._move(Consultation(self.state.explainer, answers))
         self._kept = answers
         return [Line(f"Loaded the answers in {path}.{replaced}")]

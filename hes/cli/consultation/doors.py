@@ -1,7 +1,6 @@
 """A consultation as plain lines of text, and as lines of JSON."""
 
 import io
-import json
 import shlex
 import sys
 from pathlib import Path
@@ -11,9 +10,11 @@ import click
 
 from hes.cli.consultation.dialogue import Dialogue, Reply
 from hes.cli.consultation.prompts import choices, hint, question_text
+from hes.cli.printing import print_json
 from hes.explanation.consultation.saved import plain_answers
 from hes.explanation.consultation.state import Consultation
-from hes.explanation.layout.screens import Line, explanation_lines
+from hes.explanation.layout.lines import Line
+from hes.explanation.layout.screens import explanation_lines
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.views.explanation import show_lines
@@ -35,9 +36,7 @@ class Door:
         dialogue, interrupted = self.dialogue, False
         try:
             while not dialogue.has_quit and (dialogue.question or self.stays_open):
-                self.tell(
-                    dialogue.hear(self.ask(dialogue.question and dialogue.state.base.inputs[dialogue.question.name]))
-                )
+                self.tell(dialogue.hear(self.ask(dialogue.asked)))
         except EOFError:
             pass
         except KeyboardInterrupt:
@@ -67,16 +66,11 @@ class TextDoor(Door):
     def ask(self, variable: Input | None) -> str:
         if variable:
             number = len(self.dialogue.state.answers) + 1
-            named = f" [{variable.name}]" * (bool(variable.question) or not sys.stdout.isatty())
+            named = f" [{variable.name}]" if variable.question or not sys.stdout.isatty() else ""
             question = Line(question_text(variable) + named, "heading", f"{number}. ")
             show_lines([Line(), question, Line(hint(variable), "aside", " " * len(question.lead))])
         elif self._explain():
-            show_lines(
-                [
-                    Line(),
-                    Line("You may now type how, why not CLASS, what if, back, save, report, help or quit.", "aside"),
-                ]
-            )
+            _remark("You may now type how, why not CLASS, what if, back, save, report, help or quit.")
         return self.read()
 
     def tell(self, reply: Reply) -> None:
@@ -95,9 +89,7 @@ class TextDoor(Door):
                 for name, value in dialogue.state.answers.items()
             ]
             command = " ".join(["hes consult", shlex.quote(str(self.base_path)), *settings])
-            show_lines(
-                [Line(), Line("Your answers are not saved in a file. This command takes them up again:", "aside")]
-            )
+            _remark("Your answers are not saved in a file. This command takes them up again:")
             click.echo(printable(command))  # Never wrapped, so that it can be copied.
 
     def _explain(self) -> bool:
@@ -107,6 +99,10 @@ class TextDoor(Door):
             show_lines([Line(), *explanation_lines(state.explanation())])
             self._explained = state
         return is_new
+
+
+def _remark(text: str) -> None:
+    show_lines([Line(), Line(text, "aside")])
 
 
 class JsonDoor(Door):
@@ -140,5 +136,5 @@ class JsonDoor(Door):
         self._write(result=state.explanation().to_dict(), answers=answers, finished=self.dialogue.question is None)
 
     def _write(self, **message: Any) -> None:
-        click.echo(json.dumps(message | self._replies, allow_nan=False))
+        print_json(message | self._replies, one_line=True)
         self._replies = {}

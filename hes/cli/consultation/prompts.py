@@ -1,11 +1,12 @@
 """The wording of a question, and of the help."""
 
 from hes.counting import listed
-from hes.explanation.layout.screens import Line
+from hes.explanation.layout.lines import Line
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.language.words import print_number
 
+_MOST_HINTED = 12
 COMMANDS = {
     "why": "why this question is being asked",
     "how": "how the votes stand, traced to the findings; or how NAME, for one rule or concept",
@@ -36,12 +37,21 @@ def choices(variable: Input) -> list[str]:
 def hint(variable: Input) -> str:
     *words, unknown = choices(variable)
     if variable.kind == "number":
-        span = " from {} to {}".format(*map(print_number, variable.range)) if variable.range else ""
-        words.insert(0, f"a number{span}{(' ' if span else ' in ') * bool(variable.unit)}{variable.unit}")
-    if len(words) > 12:
-        words[11:] = [f"{len(words) - 11:,} more"]
-    others = ["a degree such as 0.7"] * (variable.kind == "fact") + ["another value"] * variable.allows_others
-    return listed([*words, *others, unknown], "or", most=20)
+        words.insert(0, _any_number(variable))
+    if len(words) > _MOST_HINTED:
+        words[_MOST_HINTED - 1 :] = [f"{len(words) - _MOST_HINTED + 1:,} more"]
+    if variable.kind == "fact":
+        words.append("a degree such as 0.7")
+    if variable.allows_others:
+        words.append("another value")
+    return listed([*words, unknown], "or", most=len(words) + 1)
+
+
+def _any_number(variable: Input) -> str:
+    if variable.range:
+        low, high = map(print_number, variable.range)
+        return f"a number from {low} to {high} {variable.unit}".rstrip()
+    return f"a number in {variable.unit}" if variable.unit else "a number"
 
 
 def help_lines() -> list[Line]:

@@ -8,7 +8,7 @@ from prompt_toolkit.completion import WordCompleter
 from hes.cli.consultation.dialogue import Dialogue
 from hes.cli.consultation.doors import TextDoor
 from hes.cli.consultation.prompts import COMMANDS, choices
-from hes.explanation.layout.screens import Line
+from hes.explanation.layout.lines import Line
 from hes.views.explanation import show_lines
 from hes.views.text import printable
 
@@ -27,8 +27,7 @@ class TerminalDoor(TextDoor):
         show_lines([Line(base.title or base_path.name, "heading"), Line(welcome, "aside")])
 
     def read(self) -> str:
-        question = self.dialogue.question
-        answers = choices(self.dialogue.state.base.inputs[question.name]) if question else []
+        answers = choices(self.dialogue.asked) if self.dialogue.asked else []
 
         def offered() -> list[str]:
             """Commands only once something is typed, so that Tab alone lists the answers."""

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 
 import networkx as nx
 
-from hes.counting import listed
+from hes.counting import counted, listed
 from hes.engine.graph import Given
 from hes.explanation.consultation.state import Consultation, Question
-from hes.explanation.layout.screens import Line
-from hes.explanation.outputs.chain import Chain, ChainPlan
+from hes.explanation.layout.lines import Line
+from hes.explanation.outputs.chain import Chain
+from hes.explanation.outputs.chain_plan import ChainPlan
 from hes.explanation.outputs.findings import findings_in
 from hes.explanation.structure import Node
 from hes.explanation.working.doubts import Doubts
@@ -53,12 +54,13 @@ def _waiting_rules(situation: Situation, plan: ChainPlan, doubts: Doubts, name: 
     for node in (node for rule, node in rules.items() if rule in likeliest):
         yield from _rule_lines(situation.base.rules[node.name], node, chain)
     if len(rules) > _MOST_RULES:
-        yield Line(f"It bears on {len(rules) - _MOST_RULES:,} more.", "aside", "  ")
+        yield Line(f"It bears on {counted(len(rules) - _MOST_RULES, 'more rule')}.", "aside", "  ")
 
 
 def _rule_lines(rule: Rule, node: Node, chain: Chain) -> Iterator[Line]:
     conclusions = ", ".join(map(print_conclusion, rule.conclusions))
-    yield Line(f"Rule {rule.name}: IF {print_condition(rule.condition)} THEN {conclusions}", lead="  - ")
+    noun = "Decisive rule" if rule.standing == "decisive" else "Rule"
+    yield Line(f"{noun} {rule.name}: IF {print_condition(rule.condition)} THEN {conclusions}", lead="  - ")
     if rule.because:
         yield Line(f"“{rule.because}”", "aside", "    ")
     known, pending, waiting = [], [], list(node.parts)

@@ -12,6 +12,8 @@ from hes.explanation.working.dials import Dials
 from hes.explanation.working.situation import Machine
 from hes.language.conditions import Holds, Junction, Not
 
+_RIVAL_SHARE = 0.2  # Silencing the rule of another class helps less than firing one's own.
+
 
 class Levers:
     """The inputs that may be changed to move one output, and which way each test pulls."""
@@ -38,7 +40,7 @@ class Levers:
             seeds: dict[int, float] = defaultdict(float)
             for voter in (*circuit.voters[self.output], *circuit.deciders[self.output]):
                 if voter.node is not None:
-                    size = voter.conclusion.weight * (1.0 if voter.choice == target else -0.2)
+                    size = voter.conclusion.weight * (1.0 if voter.choice == target else -_RIVAL_SHARE)
                     seeds[voter.node] += -size if voter.conclusion.against else size
             amounts = circuit.spread(seeds, lambda node: _signed_shares(circuit, node))
             tests = [node for node in amounts if not isinstance(circuit.graph.parts[node], Holds | Junction | Not)]

@@ -11,21 +11,22 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.values import OTHER
-from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.decisive import fires
+from hes.explanation.counterfactuals.description import described
 from hes.explanation.counterfactuals.levers import Levers
 from hes.explanation.structure import Counterfactual, Finding
-from hes.explanation.typed import as_typed
-from hes.explanation.wording import plain, value_text
 from hes.explanation.working.situation import Run, Situation
 from hes.language.tree import Value
 
-MOST_CHANGES = 8
+_MOST_CHANGES = 8
 _MOST_OFFERED = 3
 _BEAM = 6
 _BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
 _LEAST_MOVES = 48
+_RULING_COST = 2.0  # In score: for a class that may be ruled out, and again for one that surely is.
+_PULL_WORTH = 0.1  # Of a test that leads toward a class before its rule fires.
+ABSURDITY_COST = 0.05
 
 
 class Found(NamedTuple):
@@ -45,7 +46,7 @@ class Search:
             self._spans[row] = dial.span if dial.step else np.nan
         self._excused = self._contradictions(situation.run)
 
-    def toward(self, targets: Sequence[int], most_changes: int = MOST_CHANGES) -> list[Counterfactual]:
+    def toward(self, targets: Sequence[int], most_changes: int = _MOST_CHANGES) -> list[Counterfactual]:
         """A few of the smallest sets of changes after which one of these classes is concluded."""
         rows, settings = self._moves()
         width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._situation.machine.size)))
@@ -160,14 +161,13 @@ class Search:
         for target in targets:
             rivals = possible & (np.arange(len(lowest)) != target)[:, None]
             lead = lowest[target] - np.where(rivals, highest, -np.inf).max(axis=0) - (answers.output.margin or 0.0)
-            progress = (
-                np.minimum(lead, 0) + np.minimum(support[target], 0) - 2.0 * ~safe[target] - 2.0 * ~possible[target]
-            )
+            progress = np.minimum(lead, 0) + np.minimum(support[target], 0)
+            progress -= _RULING_COST * ~safe[target] + _RULING_COST * ~possible[target]
             if (scores := answers.network_scores) is not None:
                 progress += np.minimum(scores[target] - np.where(rivals, scores, -np.inf).max(axis=0), 0)
             rows, pulls = self._levers.pull(target)
-            best = np.maximum(best, progress + 0.1 * pulls @ run.rules.table[rows, 0])
-        best -= 0.05 * self._absurdities(run)
+            best = np.maximum(best, progress + _PULL_WORTH * pulls @ run.rules.table[rows, 0])
+        best -= ABSURDITY_COST * self._absurdities(run)
         return best
 
     def _tightened(self, found: list[Found]) -> list[Found]:
@@ -210,18 +210,14 @@ class Search:
         return [self._described(found[at]) for at in chosen if sizes[at] == sizes.min()]
 
     def _described(self, found: Found) -> Counterfactual:
-        base, changes, clauses = self._situation.base, {}, []
+        values: dict[str, Value] = {}
         for row in np.flatnonzero(self._changed(found.values[:, None])):
-            variable, code = base.inputs[self._situation.case.inputs[row]], float(found.values[row])
-            value: Value = None if np.isnan(code) else (*variable.values, OTHER)[int(code)] if variable.values else code
-            changes[variable.name], now = plain(variable, value), self._findings[variable.name]
-            if value is None and variable.blank is not None:  # Given as a case, null would be an empty cell.
-                changes[variable.name] = as_typed(variable, None)
-            was = "" if now.value is None else f" (not {now.text})"
-            state = "no longer applied" if value is None else f"were {value_text(variable, value)}{was}"
-            clauses.append(f"{variable.name} {state}")
-        answer, outcome = self._outcome(found)
-        return Counterfactual(changes, answer, "concluded", f"If {listed(clauses)}, {outcome}.")
+            variable, code = self._situation.base.inputs[self._situation.case.inputs[row]], float(found.values[row])
+            if np.isnan(code):
+                values[variable.name] = None
+            else:
+                values[variable.name] = (*variable.values, OTHER)[int(code)] if variable.values else code
+        return described(self._situation.base, values, self._findings, *self._outcome(found))
 
     def _outcome(self, found: Found) -> tuple[str | float, str]:
         answer = self._situation.base.outputs[self._output].values[found.answer]

@@ -7,7 +7,7 @@ import numpy as np
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.explanation.counterfactuals.levers import Levers
-from hes.explanation.counterfactuals.search import Found, Search
+from hes.explanation.counterfactuals.search import ABSURDITY_COST, Found, Search
 from hes.explanation.structure import Counterfactual, Finding
 from hes.explanation.wording import estimate_text
 from hes.explanation.working.situation import Run, Situation
@@ -41,7 +41,7 @@ class Shifts(Search):
             pulls = map(self._levers.pull, range(len(self._declared.terms)))
             return np.asarray(np.max([pull @ run.rules.table[rows, 0] for rows, pull in pulls], axis=0))
         move = (run.estimates(self._output).value - self._start) / self._least
-        return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - 0.05 * self._absurdities(run)
+        return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - ABSURDITY_COST * self._absurdities(run)
 
     def _outcome(self, found: Found) -> tuple[str | float, str]:
         value = self._tried[found.values.tobytes()]

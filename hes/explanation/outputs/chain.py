@@ -1,90 +1,39 @@
-"""The chain from findings, through concepts and rules, to an output's votes."""
+"""The chain of one output in one case, and the findings behind each of its links."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
-from typing import NamedTuple
+from enum import IntEnum
 
+from hes.counting import listed
 from hes.engine.answers import TOLERANCE
-from hes.explanation.outputs.findings import label_of, statement_of
+from hes.explanation.outputs.chain_plan import ChainPlan
+from hes.explanation.outputs.statements import Statement, merged, statement_of
 from hes.explanation.structure import Finding, Node
-from hes.explanation.wording import degree_strength, tidy
-from hes.explanation.working.circuit import Circuit, Voter
+from hes.explanation.wording import concept_text, degree_strength, degree_text, tidy
 from hes.explanation.working.situation import Situation
-from hes.language.conditions import And, AtLeast, HasTerm, Holds, Junction, Leaf, Not
-from hes.language.tree import Rule
 
 _MOST_GROUNDS = 6  # For one concept, so that a long chain does not repeat all its findings at every link.
+_MOST_CONCEPTS = 4  # That get a line of their own under one rule.
 
 
-class _Link(NamedTuple):
-    blank: Node
-    source: int  # The graph's node that has its degree.
-    test: tuple[Leaf, int] | None = None  # With its own node, which under a NOT is another.
+class _State(IntEnum):
+    """What can be said of a node, to some degree."""
+
+    HOLDS = 0
+    MAY_FAIL = 1
+    MAY_HOLD = 2
+    FAILS = 3
+
+    def degree(self, node: Node) -> float:
+        return (node.low, 1 - node.low, node.high, 1 - node.high)[self]
+
+    @property
+    def mirrored(self) -> "_State":
+        """What a NOT makes of it."""
+        return _State(_State.FAILS - self)
 
 
-class ChainPlan:
-    """The shape of one output's chain, which is the same for every case."""
-
-    def __init__(self, circuit: Circuit, output: str) -> None:
-        self._graph = circuit.graph
-        self.links: list[_Link] = []
-        self._placed: dict[int, int] = {}
-        self.votes = [self._root(voter) for voter in circuit.voters[output]]
-        self.rulings = [self._root(voter) for voter in circuit.deciders[output]]
-
-    def _root(self, voter: Voter) -> int | None:
-        if voter.rule is None or voter.node is None:
-            return None
-        waiting = [voter.node]
-        while waiting:  # No recursion: a chain of concepts may be longer than Python's stack.
-            node = waiting[-1]
-            if unplaced := [each for each in self._operands(node) if each not in self._placed]:
-                waiting += reversed(unplaced)
-            elif waiting.pop() not in self._placed:
-                self._placed[node] = self._add(self._link(node))
-        return self._rule(voter.rule, voter.conclusion.weight, voter.node)
-
-    def _test(self, node: int) -> tuple[Leaf, int] | None:
-        if isinstance(self._graph.parts[node], Not):
-            node = self._graph.operands[node][0]
-        part = self._graph.parts[node]
-        return (part, node) if isinstance(part, Leaf) and not isinstance(part, Holds) else None
-
-    def _operands(self, node: int) -> list[int]:
-        return [] if self._test(node) else self._graph.operands[node]
-
-    def _add(self, link: _Link) -> int:
-        self.links.append(link)
-        return len(self.links) - 1
-
-    def _rule(self, rule: Rule, weight: float, node: int) -> int:
-        blank = Node("rule", rule.name, 0, 0, "", (self._placed[node],), rule.name, rule.because, weight)
-        return self._add(_Link(blank, node))
-
-    def _link(self, node: int) -> _Link:
-        part, operands, base = self._graph.parts[node], self._operands(node), self._graph.base
-        if tested := self._test(node):
-            test, negated = tested[0], isinstance(part, Not)
-            blank = Node("test", label_of(test, negated=negated), 0, 0, "", name=test.name, negated=negated)
-            if isinstance(test, HasTerm):
-                blank = replace(blank, term=base.variables[test.name].term(test.term), hedges=test.hedges)
-            return _Link(blank, node, tested)
-        if isinstance(part, Holds):
-            links = zip(self._graph.votes[part.name], operands, strict=True)
-            rules = tuple(self._rule(link.rule, link.conclusion.weight, each) for link, each in links if link.rule)
-            return _Link(
-                Node("concept", part.name, 0, 0, "", rules, part.name, base.concepts[part.name].description), node
-            )
-        parts = tuple(self._placed[each] for each in operands)
-        if not isinstance(part, Junction):
-            return _Link(Node("not", "not", 0, 0, "", parts), node)
-        if isinstance(part, AtLeast):
-            return _Link(Node("at least", f"at least {part.count} of", 0, 0, "", parts), node)
-        return _Link(
-            Node("all", "all of", 0, 0, "", parts) if isinstance(part, And) else Node("any", "any of", 0, 0, "", parts),
-            node,
-        )
+_Aspect = tuple[int, _State]  # A position in the chain, and the state that is to be accounted for.
 
 
 class Chain:
@@ -92,44 +41,94 @@ class Chain:
 
     def __init__(self, plan: ChainPlan, situation: Situation, found: Mapping[str, Finding]) -> None:
         self.plan = plan
-        lows, highs, nodes = situation.rules.low, situation.rules.high, []
-        for blank, source, test in plan.links:
-            low, high = tidy(lows[source]), tidy(highs[source])
-            said = statement_of(test[0], lows[test[1]], highs[test[1]], situation, found) if test else ""
-            nodes.append(replace(blank, low=low, high=high, strength=degree_strength(low, high), statement=said))
+        self._behind: dict[_Aspect, tuple[Statement, ...]] = {}
+        self._statements: dict[int, Statement] = {}
+        nodes = []
+        for position, (node, source, test) in enumerate(plan.links):
+            low, high, said = situation.rules.low[source], situation.rules.high[source], ""
+            if test:
+                self._statements[position] = statement_of(test, situation, found, negated=node.negated)
+                said = str(self._statements[position])
+            if high or said:
+                low, high = tidy(low), tidy(high)
+                node = replace(node, low=low, high=high, strength=degree_strength(low, high), statement=said)
+            nodes.append(node)
         self.nodes = tuple(nodes)
 
-    def grounds(self, position: int) -> tuple[str, ...]:
-        """The findings that make a node hold, as far as it does."""
-        return self._findings[position][0]
-
     def obstacles(self, position: int) -> tuple[str, ...]:
-        """The findings, and the gaps in them, that keep a node from holding fully."""
-        return self._findings[position][1]
+        """The findings that keep a node from holding fully. Gaps count too, unless it fails whatever they hide."""
+        state = _State.MAY_FAIL if self.nodes[position].high > TOLERANCE else _State.FAILS
+        return merged(self._findings((position, state)))
 
-    @cached_property
-    def _findings(self) -> list[tuple[tuple[str, ...], ...]]:
-        """For each node, the tests behind four states: it holds, it may fail, it may hold, it fails.
+    def account(self, position: int | None, *, fires: bool = True) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The `grounds` and `basis` of a vote. For a rule that only may fire, they are what it waits for."""
+        if position is None:
+            return (), ()
+        if fires:
+            return merged(self._findings((position, _State.HOLDS))), self._basis(position)
+        obstacles = self.obstacles(position)
+        return obstacles, (listed(obstacles),) if obstacles else ()
 
-        A NOT turns each state into its mirror image in that list.
-        """
-        table: list[tuple[tuple[str, ...], ...]] = []
-        for node in self.nodes:
-            states = (node.low, 1 - node.low, node.high, 1 - node.high)
-            if node.kind == "not":
-                table.append(table[node.parts[0]][::-1])
+    def _basis(self, position: int) -> tuple[str, ...]:
+        """A rule's grounds as phrases: one for each concept in its condition, and one for its own tests."""
+        phrases: list[str] = []
+        own: list[Statement] = []
+        for at, state in self._operands(position):
+            node, findings = self.nodes[at], self._findings((at, state))
+            if node.kind == "concept" and len(phrases) < _MOST_CONCEPTS:
+                phrases.append(f"{concept_text(node)} {_extent(node, state)}{_after_colon(merged(findings))}")
+            else:
+                own += findings
+        return (*phrases, listed(merged(own))) if own else tuple(phrases)
+
+    def _operands(self, position: int) -> Iterator[_Aspect]:
+        """The tests and concepts that a rule holds by, looking through its junctions."""
+        waiting, seen = [(position, _State.HOLDS)], set()
+        while waiting:
+            if (aspect := waiting.pop()) not in seen:
+                seen.add(aspect)
+                if self.nodes[aspect[0]].kind in ("test", "concept"):
+                    yield aspect
+                else:
+                    waiting += reversed(self._parts(aspect))
+
+    def _parts(self, aspect: _Aspect) -> list[_Aspect]:
+        """Those that have a share in it. Of a concept's rules, the strongest come first."""
+        position, state = aspect
+        node = self.nodes[position]
+        parts, state = list(node.parts), state.mirrored if node.kind == "not" else state
+        if node.kind == "concept":
+            parts.sort(key=lambda at: -self.nodes[at].low * self.nodes[at].weight)
+        if state is _State.FAILS and node.high <= TOLERANCE:  # Parts that only weaken it did not stop it.
+            parts = [at for at in parts if self.nodes[at].high <= TOLERANCE] or parts
+        return [(at, state) for at in parts if state.degree(self.nodes[at]) > TOLERANCE]
+
+    def _findings(self, wanted: _Aspect) -> tuple[Statement, ...]:
+        if wanted[1].degree(self.nodes[wanted[0]]) <= TOLERANCE:
+            return ()
+        waiting = [wanted]
+        while waiting:  # No recursion: a chain of concepts may be longer than Python's stack.
+            if (aspect := waiting.pop()) in self._behind:
                 continue
-            parts = node.parts
-            if node.kind == "concept":
-                parts = tuple(sorted(parts, key=lambda at: -self.nodes[at].low * self.nodes[at].weight))
-            most = _MOST_GROUNDS if node.kind == "concept" else None
-            lists = (
-                [said for at in parts for said in table[at][state]] if parts else [node.statement] for state in range(4)
-            )
-            table.append(
-                tuple(
-                    tuple(dict.fromkeys(filter(None, each)))[:most] if state > TOLERANCE else ()
-                    for state, each in zip(states, lists, strict=True)
-                )
-            )
-        return table
+            position, parts = aspect[0], self._parts(aspect)
+            if position in self._statements:
+                self._behind[aspect] = (self._statements[position],)
+            elif missing := [each for each in parts if each not in self._behind]:
+                waiting += [aspect, *missing]
+            else:
+                gathered = tuple(dict.fromkeys(said for each in parts for said in self._behind[each]))
+                self._behind[aspect] = gathered[:_MOST_GROUNDS] if self.nodes[position].kind == "concept" else gathered
+        return self._behind[wanted]
+
+
+def _extent(concept: Node, state: _State) -> str:
+    """A concept serves a rule by holding or, under a NOT, by failing."""
+    if state is _State.HOLDS:
+        return f"{concept.strength} holds"
+    if concept.high <= TOLERANCE:
+        return "does not hold"
+    return f"holds to no more than {degree_text(concept.high, concept.high)}"
+
+
+def _after_colon(findings: tuple[str, ...]) -> str:
+    return f": {listed(findings)}" if findings else ""

@@ -2,7 +2,8 @@
 
 from hes.explanation.counterfactuals.search import Search
 from hes.explanation.outputs import dispute
-from hes.explanation.outputs.inquiry import Inquiry, OutputExplainer
+from hes.explanation.outputs.explainer import OutputExplainer
+from hes.explanation.outputs.inquiry import Inquiry
 from hes.explanation.outputs.scoreboard import Scoreboard
 from hes.explanation.outputs.votes import reasons_for, rulings_on
 from hes.explanation.outputs.why_not import obstacles, why_not
@@ -17,7 +18,7 @@ class ClassOutput(OutputExplainer):
         self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
     ) -> OutputExplanation:
         name, board, inquiry = self.name, Scoreboard(situation, self.name), Inquiry(self, situation, found)
-        verdict, answers, chain = board.verdict, board.answers, inquiry.chain
+        verdict, chain = board.verdict, inquiry.chain
         reasons = reasons_for(situation, name, chain, board.ranking, board.places)
         rulings = rulings_on(situation, name, chain)
         deadlock = board.cause(inquiry.dead_end()) if verdict == "undecided" else None
@@ -36,7 +37,7 @@ class ClassOutput(OutputExplainer):
             conclusion=board.conclusion,
             rules_answer=board.answer,
             network_answer=board.network_answer,
-            headline=board.headline(deadlock.clause if deadlock else ""),
+            headline=board.headline(deadlock.clause if deadlock else "", is_futile=inquiry.is_futile),
             summary=tuple(board.summary(reasons, rulings)),
             advice=dict(board.output.advice).get(board.conclusion) if board.conclusion else None,
             cause=deadlock.cause if deadlock else None,
@@ -44,9 +45,7 @@ class ClassOutput(OutputExplainer):
             shown_scores=board.shown,
             score_bounds=dict(zip(board.classes, zip(board.lowest, board.highest, strict=True), strict=True)),
             probabilities=board.probabilities(),
-            network_scores=None
-            if answers.network_scores is None
-            else board.by_class(answers.network_scores[:, 0].tolist()),
+            network_scores=board.network_scores(),
             ruled_out=board.ruled_out,
             reasons=tuple(reasons),
             decisive=tuple(rulings),

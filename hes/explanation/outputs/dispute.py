@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from hes.engine.graph import Reading
-from hes.explanation.outputs.findings import label_of
 from hes.explanation.outputs.scoreboard import Scoreboard
+from hes.explanation.outputs.statements import label_of
 from hes.explanation.outputs.votes import contributions
 from hes.explanation.structure import Parting
-from hes.explanation.wording import degree_text, fixed, tidy
+from hes.explanation.wording import decimals_for, degree_text, fixed, tidy
 from hes.explanation.working.circuit import Working
 from hes.explanation.working.situation import Situation
 from hes.language.conditions import HasTerm, Holds, Leaf, Not
@@ -19,26 +19,27 @@ _NOTICEABLE = 0.05  # The least difference in degree worth a sentence.
 _DEFAULT = "DEFAULT"  # A keyword, which no rule can be called unless it is put in quotes.
 
 NO_NETWORK = "There is no network to check the rules, so they answer alone."
-NO_SECOND_OPINION = (
-    "It grew from these rules, so that shows the two are consistent, and is not an independent second opinion."
-)
+NO_SECOND_OPINION = "It grew from these rules, so this shows consistency, and is not an independent opinion."
 
 
-def disagreement(answer: str | None) -> str:
-    return f"The network, which was fitted to past cases, answers {answer}. Either it or the rules may be wrong."
+def disagreement(finding: str) -> str:
+    return f"The network, which was fitted to past cases, {finding}. Either it or the rules may be wrong."
 
 
 def agreement(board: Scoreboard) -> str:
     verdict, rules, network = board.verdict, board.answer, board.network_answer
-    if board.answers.network is None:
+    if (scores := board.network_scores()) is None:
         return NO_NETWORK
     if board.ruled_out and len(board.classes) - len(board.ruled_out) < 2:
         return "Decisive rules bind the network too, so it has no say here."
     if verdict == "concluded":
         return f"The network gives the same answer. {NO_SECOND_OPINION}"
-    if verdict == "disputed":
-        return disagreement(network)
-    return f"The network {'also ' * (network == rules)}leans to {network}, which proves nothing."
+    if verdict == "disputed" and rules and network:
+        theirs, ours = (
+            fixed(scores[each], decimals_for([scores[network], scores[rules]])) for each in (network, rules)
+        )
+        return disagreement(f"scores {network} {theirs} against {ours} for {rules}")
+    return f"The network {'also ' if network == rules else ''}leans to {network}, which proves nothing."
 
 
 def partings(situation: Situation, output: str) -> list[Parting]:
@@ -94,7 +95,7 @@ def _votes(situation: Situation, network: Working, output: str) -> list[Parting]
             found.append(Parting("vote", name, by_rules, by_network, text))
         else:
             label = _connection(network, name)
-            text = f'The network counts "{label}" {pull_text(by_network)}, by a connection that the rules lack.'
+            text = f'The network adds {pull_text(by_network)} for "{label}", by a connection of its own.'
             found.append(Parting("connection", label, by_rules, by_network, text))
     found.sort(key=lambda each: each.rules - each.network)
     return found[:1] + [each for each in found[1:] if each.network - each.rules >= 0.01]
@@ -144,6 +145,7 @@ def review_suggestion(found: Sequence[Parting]) -> str | None:
     if first is None:
         return "Review the weight of the default, which the network sets otherwise." if votes else None
     if first.kind == "vote":
-        return f"Review the rule {first.name}: of all the rules, it does most to cause this dispute."
+        return f"Review the rule {first.name}: of all the rules, it differs most from the network here."
     rule = next((each.name for each in votes if each.kind == "vote" and each.name != _DEFAULT), None)
-    return f'Review whether a rule should use "{first.name}"' + (f", and review the rule {rule}." if rule else ".")
+    also = f", and review the rule {rule}" if rule else ""
+    return f'Review whether a rule should use "{first.name}"{also}.'

@@ -1,22 +1,18 @@
-"""The values in a case, and what its tests found."""
+"""The values in a case, and the gaps among them."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 
 from hes.cases.values import given_values
 from hes.counting import listed
-from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
-from hes.explanation.wording import degree_text, degree_word, estimate_text, finite, plain, span_text, value_text
+from hes.explanation.wording import finite, four_digits, plain, span_text, value_text
 from hes.explanation.working.situation import Situation
-from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved, names_in
+from hes.language.conditions import names_in
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
 from hes.language.words import print_number
-
-_RELATIONS = {"<": "below", "<=": "at most", "=": "exactly", ">=": "at least", ">": "above"}
-_OPPOSITES = {"<": "not below", "<=": "above", "=": "not", ">=": "below", ">": "not above"}
 
 
 def findings_in(situation: Situation) -> dict[str, Finding]:
@@ -52,24 +48,17 @@ def _derived(situation: Situation, variable: Derived) -> Finding:
     low, high = situation.rules.bounds(Reading(name))
     note = f"{name} = {formula}"
     if low == high:
-        return Finding(name, "derived", plain(variable, low), unit, value_text(variable, _short(low)), low, low, note)
+        return Finding(
+            name, "derived", plain(variable, low), unit, value_text(variable, four_digits(low)), low, low, note
+        )
     if math.isnan(low) and _rests_on_known_values(situation, variable):
         result = situation.rules.bounds(variable.formula)[0]
         if math.isnan(result) or not variable.range:
             return Finding(name, "undefined", None, unit, "undefined", note=f"{note} is undefined for these values.")
-        note += f" comes to {print_number(_short(result))}, outside its range of {_span(*variable.range, unit)}."
+        note += f" comes to {print_number(four_digits(result))}, outside its range of {_span(*variable.range, unit)}."
         return Finding(name, "undefined", None, unit, "out of range", note=note)
     ends = _finite(low, high)
     return Finding(name, "unknown", None, unit, _span(*ends, unit), *ends, note)
-
-
-def _estimated(situation: Situation, name: str) -> Finding:
-    """A numeric output, as the conditions that test it see it."""
-    answers = situation.run.answers[name]
-    output, value = answers.output, float(answers.scores[0, 0])
-    if not answers.proved[0]:
-        return Finding(name, "unknown", None, output.unit, "not concluded")
-    return Finding(name, "derived", value, output.unit, f"estimated at {estimate_text(output, value)}", value, value)
 
 
 def _rests_on_known_values(situation: Situation, variable: Derived) -> bool:
@@ -78,63 +67,13 @@ def _rests_on_known_values(situation: Situation, variable: Derived) -> bool:
     return all(low == high for low, high in map(working.bounds, numbers))
 
 
-def _short(number: float) -> float:
-    return float(f"{number:.4g}") if abs(number) < 1000 else round(number)
-
-
 def _finite(low: float, high: float) -> tuple[float | None, float | None]:
     return finite(low), finite(high)
 
 
 def _span(low: float | None, high: float | None, unit: str) -> str:
-    first, last = (None if end is None else print_number(_short(end)) for end in (low, high))
+    first, last = (None if end is None else print_number(four_digits(end)) for end in (low, high))
     return span_text(first, last, unit)
-
-
-def label_of(test: Leaf, *, negated: bool = False) -> str:
-    """A test in plain words: "age is not very old"."""
-    if isinstance(test, Fact):
-        return f"{test.name} is {'no' if negated else 'yes'}"
-    if isinstance(test, Compare):
-        return f"{test.name} is {(_OPPOSITES if negated else _RELATIONS)[test.operator]} {print_number(test.threshold)}"
-    return f"{test.name} is {'not ' * negated}{_predicate(test)}"
-
-
-def _predicate(test: Leaf) -> str:
-    if isinstance(test, HasTerm):
-        return " ".join([*test.hedges, test.term])
-    return listed(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
-
-
-def statement_of(test: Leaf, low: float, high: float, situation: Situation, found: Mapping[str, Finding]) -> str:
-    """What is so in this case. It is as true under a NOT as without one."""
-    holds, fails = low >= 1 - TOLERANCE, high <= TOLERANCE
-    if isinstance(test, Proved):
-        answers = situation.run.answers[test.name]
-        proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
-        return f"the rules prove {proved} for {test.name}"
-    if isinstance(test, HasTerm) and test.name in situation.base.outputs:
-        return f"the rules conclude that {label_of(test)} to degree {degree_text(low, high)}"
-    finding = found.get(test.name) or _estimated(situation, test.name)
-    if isinstance(test, IsUnknown):
-        return f"{test.name} " + ("was given" if fails else "was not given" if holds else "has not been asked")
-    opening = f"{test.name} is {'taken as ' * (finding.status == 'assumed')}{finding.text}"
-    if isinstance(test, Fact) or (finding.value is None and finding.low is None and finding.high is None):
-        return opening
-    if isinstance(test, OneOf):
-        return opening if holds else f"{opening} (not {_predicate(test)})"
-    if isinstance(test, Compare):
-        if finding.status == "derived" and finding.low and _short(finding.low) == _short(test.threshold):
-            opening = f"{test.name} is {finding.low:.10g} {finding.unit}".rstrip()  # Rounding would hide the side.
-        relation = (_OPPOSITES if fails else _RELATIONS)[test.operator]
-        return f"{opening} ({'' if holds or fails else 'perhaps '}{relation} {print_number(test.threshold)})"
-    term = _predicate(test)
-    if holds and finding.text == term:
-        return opening
-    if holds or fails:
-        return f"{opening} ({'not ' * fails}{term})"
-    word = degree_word(low) if high - low <= TOLERANCE else "perhaps"
-    return f"{opening} ({word} {term}, {degree_text(low, high)})"
 
 
 def gap_sentences(findings: Collection[Finding], verdict: str, absent: Collection[str]) -> list[str]:
@@ -143,7 +82,7 @@ def gap_sentences(findings: Collection[Finding], verdict: str, absent: Collectio
     for each in findings:
         if each.status == "assumed":
             assumed.setdefault(each.note.removeprefix(f"{each.name} is "), []).append(each.name)
-    sentences = [f"{listed(names)} {'are' if names[1:] else 'is'} {reason}" for reason, names in assumed.items()]
+    sentences = [f"{listed(names)} {'are' if len(names) > 1 else 'is'} {reason}" for reason, names in assumed.items()]
     sentences += [each.note for each in findings if each.status == "undefined"]
     for each in findings:
         if each.status == "in words":

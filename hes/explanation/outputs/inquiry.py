@@ -1,51 +1,21 @@
-"""What the explanations of outputs with classes and of numeric outputs share."""
+"""What is missing from one output's case, and what to do about it."""
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 from hes.counting import listed
 from hes.engine.graph import Reading
-from hes.explanation.counterfactuals.levers import Levers
 from hes.explanation.outputs import dispute
-from hes.explanation.outputs.chain import Chain, ChainPlan
+from hes.explanation.outputs.chain import Chain
+from hes.explanation.outputs.explainer import OutputExplainer
 from hes.explanation.outputs.findings import gap_sentences
 from hes.explanation.outputs.why_not import obstacles
-from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle, OutputExplanation
-from hes.explanation.working.dials import Dials
+from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle
 from hes.explanation.working.doubts import Doubts
 from hes.explanation.working.questions import in_asking_order, ranked
-from hes.explanation.working.situation import Machine, Situation
-from hes.language.conditions import IsUnknown
+from hes.explanation.working.situation import Situation
 
 _MOST_CLOSEST = 3
-
-
-class OutputExplainer:
-    """What explaining an output takes, worked out once for all cases."""
-
-    def __init__(self, machine: Machine, dials: Dials, name: str) -> None:
-        self.name, self._machine, self.dials = name, machine, dials
-        self.plan = ChainPlan(machine.rules, name)
-        below = [(circuit, circuit.below([name])) for circuit in machine.circuits]
-        self.needs = set().union(*(circuit.names_of(nodes) for circuit, nodes in below))
-        parts = (circuit.graph.parts[node] for circuit, nodes in below for node in nodes)
-        self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}
-
-    @cached_property
-    def own_machine(self) -> Machine:
-        """For trying variants of a case."""
-        return self._machine.part_for(self.name)
-
-    @cached_property
-    def _levers(self) -> Levers:
-        return Levers(self.own_machine, self.dials, self.name, self.needs)
-
-    def explain(
-        self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
-    ) -> OutputExplanation:
-        """`rival` is the class or term to ask "why not?" about. Without `search` no changes to the case are tried."""
-        raise NotImplementedError
 
 
 class Inquiry:
@@ -59,9 +29,11 @@ class Inquiry:
         if self.verdict in ("unsettled", "disputed"):
             telling = ranked(situation.on(output.own_machine), output.dials, self._doubts.inputs, [output.name])
             self.ask_next = tuple(in_asking_order(situation, telling))
-        matter = {*self.ask_next, *self._doubts.at_stake}
         # `IS UNKNOWN` is closed, so it is among no doubts, and yet a value would turn it.
-        absent = {name for name in output.tested_for_absence - matter if found[name].status == "unknown"}
+        absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
+        self.is_futile = self._doubts.is_futile and not absent
+        matter = set() if self.is_futile else {*self.ask_next, *self._doubts.at_stake}
+        absent -= matter
         matter |= absent
         self.findings = tuple(
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
@@ -86,13 +58,20 @@ class Inquiry:
         return tuple(obstacles(self._situation, self._name, self.chain)[:_MOST_CLOSEST])
 
     def suggestions(self, nearby: list[Counterfactual], deadlock: Deadlock | None) -> tuple[str, ...]:
-        lacking = (self._found[name] for name in self.ask_next)
-        wanted = [f"the exact {each.name}" if each.status == "in words" else each.name for each in lacking]
-        later = f" first, then if need be {listed(wanted[1:], most=4)}" * (len(wanted) > 1)
-        asking = [f"Find out {first}{later}." for first in wanted[:1]]
-        measuring = [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
+        """What to do about this case, and then about the rules."""
+        steps = [self._asking()] if self.ask_next else []
+        steps += [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
+        if self.verdict == "disputed" and not steps:
+            steps.append("Judge this case yourself.")
         remedies = dispute.review_suggestion(self.partings), deadlock.remedy if deadlock else None
-        return (*asking, *measuring, *filter(None, remedies))
+        return (*steps, *filter(None, remedies))
+
+    def _asking(self) -> str:
+        lacking = (self._found[name] for name in self.ask_next)
+        first, *later = (f"the exact {each.name}" if each.status == "in words" else each.name for each in lacking)
+        if self.is_futile:
+            return f"Judge this case yourself: finding out {listed([first, *later], most=4)} would prove no class."
+        return f"Find out {first} first, then if need be {listed(later, most=4)}." if later else f"Find out {first}."
 
 
 def _disputed_premises(situation: Situation, output: OutputExplainer) -> list[str]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from hes.analysis.firings import formula_numbers
 from hes.arrays import Floats
+from hes.engine.answers import TOLERANCE
 from hes.engine.mamdani import Mamdani
 from hes.engine.shapes import landmarks
 from hes.explanation.outputs.chain import Chain
@@ -43,12 +44,14 @@ class Pulls:
         order = np.lexsort((-self._strengths[:, 1], -self._strengths[:, 0], -shares.round(9))).tolist()
         counted = self._strengths[:, 0 if has_shares else 1]
         links = [link for link in order if counted[link] > 1e-12 * counted.max()]  # A Gaussian never quite reaches 0.
-        percents = apportioned([100 * shares[link] for link in links], 100 * has_shares, 0)
+        percents = apportioned([100 * shares[link] for link in links], 100 if has_shares else 0, 0)
         pulls = []
         for link, percent in zip(links, percents, strict=True):
             voter, node = self._working.circuit.voters[self._output.name][link], chain.plan.votes[link]
             said, (low, high) = voter.conclusion, self._strengths[link].tolist()
             share = float(shares[link]) if has_shares else None
+            grounds, basis = chain.account(node, fires=self._working.degree(voter) > TOLERANCE)
+            concludes = [*(["not"] if said.against else []), *said.hedges, said.value or ""]
             pulls.append(
                 Pull(
                     rule=voter.rule.name if voter.rule else None,
@@ -61,13 +64,14 @@ class Pulls:
                     against=said.against,
                     outshone=share == 0,
                     because=voter.rule.because if voter.rule else "",
-                    grounds=() if node is None else chain.grounds(node) or chain.obstacles(node),
+                    grounds=grounds,
+                    basis=basis,
                     node=node,
                     low=tidy(low),
                     high=tidy(high),
                     share=share,
                     value=finite(values[link]) if share else None,
-                    concludes=" ".join([*["not"] * said.against, *said.hedges, said.value or ""]) + self._worth(link),
+                    concludes=" ".join(concludes) + self._worth(link),
                     text="" if share is None else self._share_text(share, percent),
                 )
             )
@@ -82,7 +86,7 @@ class Pulls:
         if not np.isfinite(value):
             return written
         is_telling = formula is not None and bool(names_in(formula)) and len(written) <= _LONGEST_FORMULA
-        return f"{written * is_telling} = {estimate_text(self._output, value)}"
+        return f"{written if is_telling else ''} = {estimate_text(self._output, value)}"
 
     def _share_text(self, share: float, percent: float) -> str:
         method = self._inference.settings.method

@@ -2,8 +2,9 @@
 
 import math
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from hes.arrays import Floats
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE
 from hes.explanation.structure import Deadlock, Reason, Ruling
@@ -41,12 +42,15 @@ class Scoreboard:
     def figure(self, score: float) -> str:
         return fixed(score, self.places)
 
-    def by_class(self, figures: Sequence[float]) -> dict[str, float]:
-        return {value: tidy(float(figure)) for value, figure in zip(self.classes, figures, strict=True)}
+    def _by_class(self, table: Floats) -> dict[str, float]:
+        return dict(zip(self.classes, map(tidy, table[:, 0].tolist()), strict=True))
+
+    def network_scores(self) -> dict[str, float] | None:
+        return None if self.answers.network_scores is None else self._by_class(self.answers.network_scores)
 
     def probabilities(self) -> dict[str, float] | None:
         shares = self.answers.probabilities()
-        return None if shares is None or self.answer is None else self.by_class(shares[:, 0].tolist())
+        return None if shares is None or self.answer is None else self._by_class(shares)
 
     def cause(self, blocked: Deadlock | None) -> Deadlock:
         """Why nothing is proved, though nothing is left to ask."""
@@ -71,7 +75,7 @@ class Scoreboard:
         support, needed = (fixed(figure, decimals_for(figures)) for figure in figures)
         return f"there is too little support: the votes for {self.answer} come to {support}, and {needed} is needed"
 
-    def headline(self, cause: str) -> str:
+    def headline(self, cause: str, *, is_futile: bool) -> str:
         name = self.output.name
         if self.verdict == "concluded":
             return f"Concluded: {name} is {self.answer}."
@@ -80,19 +84,15 @@ class Scoreboard:
             return f"Disputed: the system cannot conclude on {name}, since {both}."
         if self.verdict == "undecided":
             return f"Undecided: nothing is proved for {name}, because {cause}."
+        if is_futile:
+            return f"Unsettled: nothing is proved for {name}, and what is still unknown cannot prove a class."
         leaning = f"the rules only lean to {self.answer}" if len(self.leaders) == 1 else "no class leads"
         return f"Unsettled: {name} depends on what is not known yet. So far {leaning}."
 
     def summary(self, reasons: Sequence[Reason], rulings: Sequence[Ruling]) -> list[str]:
-        sentences = []
-        is_overruled = self.scores[self.ranking[0]] < max(self.scores)
-        if len(self._standing) < 2 or is_overruled:
-            sentences = [each.text for each in rulings if each.status in ("applies", "conflicts")]
         if len(self._standing) < 2:
-            if self._standing and self.ruled_out and self.answers.proved[0]:
-                sentences.append("No other class is left, so the votes do not count.")
-            return sentences
-        sentences.append(self._lead())
+            return self._without_a_vote(rulings)
+        sentences = [*self._overruled(rulings), self._lead()]
         counted = [each for each in reasons if not each.outshone]
         backing = [each for each in counted if each.class_ == self.answer and not each.against]
         if counted and not any(each.rule for each in reasons):
@@ -106,18 +106,35 @@ class Scoreboard:
             )
         return sentences
 
+    def _without_a_vote(self, rulings: Sequence[Ruling]) -> list[str]:
+        """Where decisive rules leave one class, or none."""
+        acting = [each for each in rulings if each.status in ("applies", "conflicts")]
+        if not acting:
+            return []
+        if not self._standing:
+            return [f"{_decisive(acting, 'rules', 'rule')} out every class."]
+        consequence = ", so the votes do not count" if self.answers.proved[0] else " so far"
+        return [f"{_decisive(acting, 'leaves', 'leave')} no class but {self.answer}{consequence}."]
+
+    def _overruled(self, rulings: Sequence[Ruling]) -> Iterator[str]:
+        """The classes that would lead, were they not ruled out."""
+        for value, score in zip(self.classes, self.scores, strict=True):
+            against = [each for each in rulings if each.status == "applies" and each.excludes(value)]
+            if against and score > self.scores[self.ranking[0]]:
+                yield f"{_decisive(against, 'rules', 'rule')} out {value}, although that scores {self.shown[value]}."
+
     def _lead(self) -> str:
         first, second = self._standing[:2]
         scores = f"{self.classes[first]} scores {self.figure(self.scores[first])}"
         scores += f" against {self.figure(self.scores[second])} for {self.classes[second]}"
         if self.verdict == "unsettled":
-            ends = {at: f"{self.figure(self.lowest[at])} to {self.figure(self.highest[at])}" for at in self._standing}
             reach = [
-                f"{self.classes[at]} could end anywhere from {ends[at]}"
+                f"{self.classes[at]} between {self.figure(self.lowest[at])} and {self.figure(self.highest[at])}"
                 for at in sorted(self._standing, key=lambda at: -self.highest[at])
                 if self.highest[at] - self.lowest[at] > TOLERANCE
             ]
-            return f"On what is known, {scores}" + (f", but {listed(reach[:2])}." if reach else ".")
+            bounds = f" The unknowns leave {', and '.join(reach[:2])}." if reach else ""
+            return f"On what is known, {scores}.{bounds}"
         if self.verdict == "undecided":
             return f"In the rules, {scores}."
         lead, scale = tidy(self.scores[first] - self.scores[second]), self.output.calibration
@@ -125,3 +142,11 @@ class Scoreboard:
             steps = [max(size, share * self.scores[first]) for size, share in zip(_BY_SIZE, _BY_SHARE, strict=True)]
             return f"In the rules, {scores}: a {_LEADS[bisect(steps, lead)]} lead."
         return f"In the rules, {scores}: a {_LEADS[bisect([*map(math.log, _BY_ODDS)], scale * lead)]} lead."
+
+
+def _decisive(rulings: Sequence[Ruling], singular: str, plural: str) -> str:
+    """These rules as the subject of a verb."""
+    names = list(dict.fromkeys(each.rule for each in rulings))
+    return (
+        f"The decisive rules {listed(names)} {plural}" if len(names) > 1 else f"The decisive rule {names[0]} {singular}"
+    )

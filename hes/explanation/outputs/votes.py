@@ -22,7 +22,7 @@ def contributions(working: Working, output: str) -> list[float]:
         for position in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
             strongest.setdefault((voters[position].choice, voters[position].conclusion.against), position)
         counted = set(strongest.values())
-        sizes = [size * (position in counted) for position, size in enumerate(sizes)]
+        sizes = [size if position in counted else 0.0 for position, size in enumerate(sizes)]
     return [-size if voter.conclusion.against else size for voter, size in zip(voters, sizes, strict=True)]
 
 
@@ -39,19 +39,21 @@ def reasons_for(situation: Situation, output: str, chain: Chain, ranking: Sequen
         rounded = apportioned([amounts[at] for at in positions], tidy(float(answers.scores[choice, 0])), places)
         for position, shown in zip(positions, rounded, strict=True):
             voter, node, amount = voters[position], chain.plan.votes[position], amounts[position]
+            grounds, basis = chain.account(node)
             reasons.append(
                 Reason(
                     rule=voter.rule.name if voter.rule else None,
                     class_=answers.output.values[choice],
                     contribution=round(amount, 15) + 0.0,
-                    shown=fixed(shown, places, "+"),
+                    shown=("-" if amount < 0 else "+") + fixed(abs(shown), places),
                     strength=vote_strength(abs(amount)) if amount else "outshone",
                     weight=voter.conclusion.weight,
                     degree=tidy(working.degree(voter)),
                     against=voter.conclusion.against,
                     outshone=not amount,
                     because=voter.rule.because if voter.rule else "",
-                    grounds=() if node is None else chain.grounds(node),
+                    grounds=grounds,
+                    basis=basis,
                     node=node,
                 )
             )
@@ -87,7 +89,9 @@ def rulings_on(situation: Situation, output: str, chain: Chain) -> list[Ruling]:
             status, text = "applies", f"rules {effect}"
         else:
             status, text = "overridden", f"would rule {effect}, but yields to decisive rules of higher priority"
-        grounds = chain.grounds(node) if surely else chain.obstacles(node)
+        grounds, basis = chain.account(node, fires=surely)
         text = f"The decisive rule {rule.name} {text}."
-        rulings.append(Ruling(rule.name, value, against, rule.priority, status, text, rule.because, grounds, node))
+        rulings.append(
+            Ruling(rule.name, value, against, rule.priority, status, text, rule.because, grounds, basis, node)
+        )
     return rulings

@@ -45,11 +45,10 @@ def obstacles(situation: Situation, output: str, chain: Chain, choice: int | Non
         if node.low > TOLERANCE:
             state = f"holds only to {degree_text(node.low, node.low)}"
         else:
-            state = "cannot fire on what is known" if node.high > TOLERANCE else "does not fire"
+            state = "may still fire" if node.high > TOLERANCE else "does not fire"
         subject = node.name if choice is not None else f"{node.name}, for {voter.conclusion.value},"
-        text = f"{subject} {state}" + (
-            f": {listed(stops, most=12)}." if stops else ", as the rules below it are weighted."
-        )
+        cause = f": {listed(stops)}" if stops else ", as the rules below it are weighted"
+        text = f"{subject} {state}{cause}."
         found.append(Obstacle(node.name, node.weight, node.low, stops, text, position))
     return sorted(found, key=lambda each: (-each.degree * each.weight, len(each.stopped_by), -each.weight))
 
@@ -69,7 +68,7 @@ def why_not(
             if each.against and each.class_ == value and not each.outshone:
                 subject = f"The rule {each.rule}" if each.rule else "A default"
                 opposed.append(f"{subject} votes against it ({each.shown}).{grounds}")
-        elif each.status in ("applies", "conflicts") and (each.class_ == value) == each.against:
+        elif each.status in ("applies", "conflicts") and each.excludes(value):
             opposed.append(each.text + grounds)
     has_votes = any(each.class_ == value and not each.against for each in said)
     summary = _summary(board, choice) + ("" if short or has_votes else " No rule votes for it.")

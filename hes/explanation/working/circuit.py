@@ -70,6 +70,7 @@ class Circuit:
         return {part.name: amount for node, amount in amounts.items() if isinstance(part := parts[node], Given)}
 
     def _voters(self, part: Part, links: list[Link], skipped: int) -> list[Voter]:
+        """Their conditions are the part's operands, after so many others."""
         nodes = self.graph.operands[self.graph.nodes[part]][skipped : skipped + len(links)]
         return [self._voter(link.rule, link.conclusion, node) for link, node in zip(links, nodes, strict=True)]
 

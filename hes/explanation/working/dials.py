@@ -89,7 +89,8 @@ class Dials:
         variable, size = self._inputs[name], 0.0
         if name in self._in_formulas and not variable.extent:  # The value is the only hint of its scale.
             size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
-        key = name, not float(value) % 1 > 0, size
+        is_whole = not math.isfinite(value) or value % 1 == 0
+        key = name, bool(is_whole), size
         if key not in self._made:
             self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
         return self._made[key]

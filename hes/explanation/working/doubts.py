@@ -5,66 +5,13 @@ from collections import defaultdict
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
-
-from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Reading, formula_sources
 from hes.explanation.working.circuit import Shares, Voter, Working
+from hes.explanation.working.distance import contenders, may_dispute
 from hes.explanation.working.open_rulings import open_rulings
-from hes.explanation.working.situation import Run, Situation
+from hes.explanation.working.situation import Situation
 from hes.language.conditions import HasTerm, Holds, Junction
-
-
-def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
-    """The classes that may yet win, or keep another from winning."""
-    safe, possible = run.standing(output)
-    if network:
-        return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
-    (lowest, highest), margin = run.reach(output), run.answers[output].output.margin or 0.0
-    in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
-    return possible & in_reach
-
-
-def doubt(run: Run, output: str) -> Floats:
-    """How far each case is from a verdict that no further finding can change. It is 0 once there."""
-    if output in run.rules.firings:
-        return _estimate_doubt(run, output)
-    answers, (safe, possible) = run.answers[output], run.standing(output)
-    lowest, highest = run.reach(output)
-    left = ((highest - lowest) * contenders(run, output) + (possible & ~safe)).sum(axis=0)
-    total: Floats = np.where(answers.proved, 0.0, left)
-    if run.network:
-        lowest, highest = run.reach(output, network=True)
-        rivals = contenders(run, output, network=True)
-        total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
-    return total
-
-
-def _estimate_doubt(run: Run, output: str) -> Floats:
-    """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
-    estimates, total = run.estimates(output), np.zeros(len(run.cases))
-    extent = estimates.output.extent
-    for sheet, is_open in ((run.rules, ~estimates.proved), (run.network, _may_dispute(run, output))):
-        if sheet:
-            low, high = run.estimates(output, network=sheet is run.network).bounds
-            gap, strengths = np.nan_to_num(high - low), sheet.firings[output].strengths
-            share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
-            total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
-    return total
-
-
-def _may_dispute(run: Run, output: str) -> Flags:
-    """Where what is unknown could still decide whether the network disputes the rules."""
-    if run.network is None:
-        return np.zeros(len(run.cases), dtype=bool)
-    if output not in run.rules.firings:
-        return np.asarray(contenders(run, output, network=True).sum(axis=0) > 1)
-    ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
-    differs = (ours.checked_by(low[None]).verdict != ours.verdict) | (
-        ours.checked_by(high[None]).verdict != ours.verdict
-    )
-    return np.asarray((low < high) & (differs | ~ours.proved))
 
 
 class Doubts:
@@ -77,7 +24,7 @@ class Doubts:
         self._situation, self._output = situation, output
         run, verdict = situation.run, situation.verdict(output)
         is_proved = verdict in ("concluded", "disputed")
-        network = situation.network if _may_dispute(run, output)[0] else None
+        network = situation.network if may_dispute(run, output)[0] else None
         self._rulings = open_rulings(situation.rules, output)
         seeds = {} if is_proved else self._open_votes(situation.rules)
         if network or not is_proved:
@@ -85,11 +32,12 @@ class Doubts:
         self.nodes = open_below(situation, situation.rules, seeds)
         self.inputs: dict[str, float] = {}
         self.at_stake: set[str] = set()
+        self.is_futile = False  # No class can win any more, but the verdict stays open until the inputs are known.
         if verdict == "undecided":
             return
         self.inputs = self._findable(situation.rules, self.nodes)
         if not self.inputs and not is_proved:
-            # No class can win any more, but the verdict stays open until these are known.
+            self.is_futile = output not in run.rules.firings
             self.nodes = self._all_open()
             self.inputs = self._findable(situation.rules, self.nodes)
         wanted = {}
@@ -177,14 +125,11 @@ def _open_operands(situation: Situation, working: Working, node: int) -> Shares:
     elif isinstance(part, Junction) and part.importances:
         weights = list(part.importances)
     widths = [weight * width(working, each) for each, weight in zip(operands, weights, strict=True)]
-    if graph.base.logic == "minmax" and (
-        isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
-    ):
-        # An operand that lies wholly above or below the result cannot move it.
+    is_extreme = isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
+    if graph.base.logic == "minmax" and is_extreme:
         for at, (each, weight) in enumerate(zip(operands, weights, strict=True)):
-            widths[at] *= (
-                weight * working.low[each] < working.high[node] and weight * working.high[each] > working.low[node]
-            )
+            if weight * working.low[each] >= working.high[node] or weight * working.high[each] <= working.low[node]:
+                widths[at] = 0.0  # It lies wholly above or below the result, and so cannot move it.
     total = sum(widths)
     return [(each, gap / total) for each, gap in zip(operands, widths, strict=True) if gap > 0]
 

@@ -23,6 +23,7 @@ def open_rulings(working: Working, output: str) -> OpenRulings:
     unsure = list(dict.fromkeys(at for at, is_open in zip(nodes, surely != maybe, strict=True) if is_open))
     if not 0 < len(unsure) <= _MOST_OPEN:
         return OpenRulings(unsure, np.ones(len(declared.values), dtype=bool))
+    # Each way of settling them is a number, with a bit for each condition that fires.
     ways, bits = np.arange(2 ** len(unsure)), {at: 1 << position for position, at in enumerate(unsure)}
     fired = surely[:, None] | (ways & np.array([[bits.get(at, 0)] for at in nodes]) > 0)
     left = ~DecisiveRules(declared, circuit.graph.decisive[output]).standing(fired[:, None].astype(float)).ruled_out

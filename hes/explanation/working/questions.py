@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from hes.explanation.working.dials import Dials
-from hes.explanation.working.doubts import doubt, open_below
+from hes.explanation.working.distance import doubt
+from hes.explanation.working.doubts import open_below
 from hes.explanation.working.situation import Situation
 
 _BUDGET = 1_200_000  # Nodes times trial answers, for one choice. Past it only the likeliest inputs are tried.
