@@ -38,3 +38,18 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def tiny_backbone(tmp_path, request):
+    """A folder with a small untrained model, saved with a classifier's head as on the hub. It needs no download."""
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    torch.manual_seed(0)
+    kind = getattr(request, "param", "ResNet")
+    sizes = {
+        "ResNet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
+        "ViT": {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32},
+    }
+    config = getattr(transformers, f"{kind}Config")(**sizes[kind])
+    getattr(transformers, f"{kind}ForImageClassification")(config).save_pretrained(tmp_path / "tiny")
+    return tmp_path / "tiny"

@@ -20,10 +20,10 @@ import pytest
 
 import hes
 from hes.cli import main
+from tests.pictures import draw
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "knowledge" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-NEED_A_DOWNLOAD = {"images.py"}
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
@@ -36,6 +36,17 @@ def scratch(tmp_path, monkeypatch):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
+@pytest.fixture
+def cells(scratch, tiny_backbone, monkeypatch):
+    """The images that the page on them speaks of, and a backbone in the place of the one to download."""
+    monkeypatch.setattr("hes.learners.images.backbone.DEFAULT_BACKBONE", str(tiny_backbone))
+    for shade, label in enumerate(["normal_columnar", "normal_surface", "dysplastic"]):
+        for number in range(4):
+            draw(Path("cells", label, f"{1492 + number}-{shade}.png"), 60 * shade, number)
+    for name in ("new-cell.png", "more-cells/another.png"):
+        draw(Path(name), 100, 9)
 
 
 def blocks_of(page):
@@ -85,7 +96,9 @@ def anchors_of(page):
 
 
 @every_page
-def test_examples_run(page, scratch, cli):
+def test_examples_run(page, scratch, cli, request):
+    if page.name == "images.md":
+        request.getfixturevalue("cells")
     names = {"__name__": "__main__"}
     for kind, block in blocks_of(page):
         if kind == "rules":
@@ -111,9 +124,10 @@ def test_commands_that_are_not_run_are_used_rightly(scratch):
         commands[" ".join(words[:length])].make_context(words[0], words[length:])
 
 
-@pytest.mark.parametrize("name", sorted({path.name for path in (ROOT / "examples").glob("*.py")} - NEED_A_DOWNLOAD))
-def test_python_examples_run(name, scratch, monkeypatch, capsys):
-    monkeypatch.setattr(sys, "argv", [name])
+@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
+def test_python_examples_run(name, scratch, monkeypatch, capsys, request):
+    arguments = [str(request.getfixturevalue("tiny_backbone"))] if name == "images.py" else []
+    monkeypatch.setattr(sys, "argv", [name, *arguments])
     runpy.run_path(f"examples/{name}", run_name="__main__")
     assert capsys.readouterr().out
 

@@ -17,6 +17,7 @@ from hes.learners.images.features import extract_features, find_images
 from hes.learners.images.pictures import read_picture
 from hes.learners.images.pipeline import ImageClassifier, held_out_answers
 from hes.learners.images.reduction import fit_reduction
+from tests.pictures import draw
 
 COLOURS = {"red": (200, 40, 40), "blue_dark": (20, 20, 130), "blue_pale": (130, 130, 250)}
 
@@ -32,13 +33,6 @@ class Patches:
     def __call__(self, pixels):
         features = pixels.reshape(-1, 4, 4, 4, 4, 3).mean(axis=(2, 4), dtype=np.float32).reshape(len(pixels), -1)
         return features if self.name == "patches" else -features
-
-
-def draw(path, colour, seed):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    pixels = np.random.default_rng(seed).normal(colour, 40, (20 + seed % 7, 24, 3))
-    Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path)
-    return path
 
 
 @pytest.fixture
@@ -165,19 +159,10 @@ def test_without_torch_the_extra_is_named(cli, folder, tmp_path, monkeypatch):
     assert 'pip install ".[images]"' in cli("features", folder, "-o", tmp_path / "x.csv", status=1).stderr
 
 
-@pytest.mark.parametrize("kind", ["ResNet", "ViT"])
-def test_a_real_backbone_in_a_folder(cli, folder, tmp_path, kind):
-    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
-    torch.manual_seed(0)
-    sizes = {
-        "ResNet": {"embedding_size": 8, "hidden_sizes": [8, 16], "depths": [1, 1]},
-        "ViT": {"hidden_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 32},
-    }
-    # Saved with a classifier's head, as on the hub. A ViT then has no weights for its pooler.
-    config = getattr(transformers, f"{kind}Config")(**sizes[kind])
-    getattr(transformers, f"{kind}ForImageClassification")(config).save_pretrained(tmp_path / "tiny")
-    cli("images", "fit", folder, "-o", tmp_path / "cells.json", "--backbone", tmp_path / "tiny")
+@pytest.mark.parametrize("tiny_backbone", ["ResNet", "ViT"], indirect=True)  # That ViT has no weights for its pooler.
+def test_a_real_backbone_in_a_folder(cli, folder, tmp_path, tiny_backbone):
+    cli("images", "fit", folder, "-o", tmp_path / "cells.json", "--backbone", tiny_backbone)
     new = draw(tmp_path / "new.png", COLOURS["red"], 50)
     assert ImageClassifier.load(tmp_path / "cells.json").classify(new).label == "red"
-    (tmp_path / "tiny" / "model.safetensors").rename(tmp_path / "tiny" / "pytorch_model.bin")
+    (tiny_backbone / "model.safetensors").rename(tiny_backbone / "pytorch_model.bin")
     assert "cannot load this backbone" in cli("images", "classify", tmp_path / "cells.json", new, status=1).stderr
