@@ -42,6 +42,12 @@ def test_huge_terms_are_answered_and_explained_without_overflow(output):
 
 
 @pytest.mark.filterwarnings("error")
+def test_a_huge_margin_is_explained():
+    base = hes.parse("INPUT x: number 0 .. 9 OUTPUT y: p, q MARGIN 1e308 RULE r: IF x = 1 THEN y IS p")
+    assert base.explain({"x": 9})["y"].verdict == "undecided"
+
+
+@pytest.mark.filterwarnings("error")
 def test_a_curve_with_huge_points_is_explained():
     base = hes.parse("INPUT x: number low = sigmoid(1e308, -1e308) OUTPUT y: a, b RULE r: IF x IS low THEN y IS b")
     assert [base.explain(case)["y"].verdict for case in ({"x": 3}, {})] == ["concluded", "unsettled"]

@@ -46,6 +46,7 @@ class Search:
             self._spans[row] = dial.span if dial.step else np.nan
         self._excused = self._contradictions(situation.run)
 
+    @np.errstate(all="ignore")  # With huge estimates or margins, progress may overflow. It only ranks the variants.
     def toward(self, targets: Sequence[int], most_changes: int = _MOST_CHANGES) -> list[Counterfactual]:
         """A few of the smallest sets of changes after which one of these classes is concluded."""
         rows, settings = self._moves()

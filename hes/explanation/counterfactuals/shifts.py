@@ -49,7 +49,6 @@ class Shifts(Search):
         return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
 
 
-@np.errstate(all="ignore")  # A move between huge estimates may overflow, and is then simply large.
 def shifts(levers: Levers, situation: Situation, findings: dict[str, Finding]) -> list[Counterfactual]:
     """Those that raise the estimate, and then those that lower it."""
     searches = [Shifts(levers, situation, findings, share) for share in _SHARES]
