@@ -154,3 +154,13 @@ def test_the_demo_does_the_whole_job(cli, tmp_path):
     assert all(part in shown for part in ("rule added", "on unseen cases", "78.2%", "Concluded:"))
     assert shown.count("Case ") >= 2
     assert hes.load(tmp_path / "refined.rules").network
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("method", ["hes", "nefclass", "boxes"])
+def test_huge_numbers_are_learned_from_up_to_the_limit_and_refused_beyond_it(method):
+    sizes = np.linspace(-1, 1, 60)
+    cases = {"x": sizes * 1e100, "y": np.where(sizes > 0, "up", "down")}
+    assert accuracy(learned(cases, method=method).base, cases) > 0.9
+    with pytest.raises(hes.HesError, match=r"x = -1.7e\+308, but learning takes numbers only up to 1e\+100"):
+        learned(cases | {"x": sizes * 1.7e308}, method=method)
