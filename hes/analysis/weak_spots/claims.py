@@ -103,7 +103,9 @@ def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> Sea
             waiting.append((all_of(choices), box))
             continue
         choices.sort(key=lambda choice: len(choice.parts) - choice.needed)
-        (needed, (first, *others), *_), *later = choices[0], *choices[1:]
+        tightest, *later = choices
+        needed, (first, *others) = tightest.needed, tightest.parts
+        # Either its first part is true, which is tried first, or the others make up the quorum.
         waiting.append((all_of([quorum(needed, others), *later]), box))
         waiting.append((all_of([first, quorum(needed - 1, others), *later]), box))
     return Search(None, finished=not waiting)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 MOST_SUSPICIONS = 50  # Of one kind, for one output.
 _MOST_TRIES, _MOST_CELLS = 400, 20_000_000  # Cases for one suspicion, and cases times rules for all together.
+_CELLS_PER_VARIABLE = 100  # An input or output takes about as long as so many rules.
 Case = dict[str, Value]
 
 
@@ -44,30 +46,37 @@ def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Fin
 
 
 def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Finding]:
+    """The plainest cases first, and then others by chance. Each round runs those of all suspicions together."""
     from hes.analysis.weak_spots.trials import Bench
 
     base = regions.base
     bench = Bench(base)
-    tries = min(_MOST_TRIES, _MOST_CELLS // (len(suspicions) * (len(base.rules) + 100 * len(base.inputs))))
+    cells = len(base.rules) + _CELLS_PER_VARIABLE * (len(base.inputs) + len(base.outputs))
+    tries = min(_MOST_TRIES, _MOST_CELLS // (len(suspicions) * cells))
     needs = {name: needed_by(base, [name]) for name in {suspicion.about for suspicion in suspicions}}
-    for finding, boxes, shown_by, about, _, proved in suspicions:
-        for cases in _attempts(regions, boxes, needs[about], tries):
-            shown = ((case, shown_by(trial)) for case, trial in zip(cases, bench.trials(cases), strict=True))
-            if found := next(((case, more) for case, more in shown if more is not None), None):
-                yield replace(finding, message=f"{finding.message} {found[1]}".strip(), example=found[0])
-                break
-        else:
-            if proved:
-                yield finding
+    left = dict(enumerate(suspicions))
+    for attempts in (_plain_cases, partial(_chance_cases, tries=tries)):
+        cases = [(at, case) for at, each in left.items() for case in attempts(regions, each.boxes, needs[each.about])]
+        for (at, case), trial in zip(cases, bench.trials([case for _, case in cases]), strict=True):
+            if at in left and (more := left[at].shown_by(trial)) is not None:
+                finding = left.pop(at).finding
+                yield replace(finding, message=f"{finding.message} {more}".strip(), example=case)
+    yield from (suspicion.finding for suspicion in left.values() if suspicion.proved)
 
 
-def _attempts(regions: Regions, boxes: Sequence[Box], needed: set[str], tries: int) -> Iterator[list[Case]]:
-    """The plainest cases first: only what the boxes name, then every input that counts, then others by chance."""
+def _plain_cases(regions: Regions, boxes: Sequence[Box], needed: set[str]) -> list[Case]:
+    """With only what the boxes name, and then with every input that counts."""
+    return [_case(regions, box) for box in (*boxes, *_whole(regions, boxes, needed))]
+
+
+def _chance_cases(regions: Regions, boxes: Sequence[Box], needed: set[str], tries: int) -> list[Case]:
+    whole, chance = _whole(regions, boxes, needed), Random(0)
+    return [_case(regions, chance.choice(whole), chance) for _ in range(tries)]
+
+
+def _whole(regions: Regions, boxes: Sequence[Box], needed: set[str]) -> list[Box]:
     free = {name: regions.axes[name].known for name in regions.base.inputs if name in needed}
-    whole = [free | dict(box) for box in boxes]
-    yield [_case(regions, box) for box in (*boxes, *whole)]
-    chance = Random(0)
-    yield [_case(regions, chance.choice(whole), chance) for _ in range(tries)]
+    return [free | dict(box) for box in boxes]
 
 
 def _case(regions: Regions, box: Box, chance: Random | None = None) -> Case:

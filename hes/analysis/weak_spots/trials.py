@@ -53,6 +53,8 @@ class Bench:
         self.rows = {name: self.program.row(rule.condition) for name, rule in base.rules.items()}
 
     def trials(self, cases: Sequence[Mapping[str, Value]]) -> Iterator[Trial]:
+        if not cases:
+            return
         for _, block in self.program.blocks(cases_from_values(self.program.base, cases)):
             sheet = self.program.trace(block)
             yield from (Trial(self.program, self.rows, sheet, case) for case in range(len(block)))
