@@ -22,7 +22,7 @@ class ClassOutput(OutputExplainer):
         reasons = reasons_for(situation, name, chain, board.ranking, board.places)
         rulings = rulings_on(situation, name, chain)
         deadlock = board.cause(inquiry.dead_end()) if verdict == "undecided" else None
-        changes = Search(self._levers, situation, found) if search else None
+        changes = Search(self.levers, situation, found) if search else None
         nearby = changes.remeasured() if changes and verdict in ("disputed", "undecided") else []
         others = [at for at in board.ranking if board.classes[at] != board.answer]
         counterfactuals = changes.toward(others[:_MOST_TARGETS]) if changes else []

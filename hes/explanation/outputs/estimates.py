@@ -18,7 +18,7 @@ class NumericOutput(OutputExplainer):
         pulls, gauge = Pulls(situation, self.name), Gauge(situation, self.name)
         verdict, reasons = inquiry.verdict, pulls.reasons(inquiry.chain)
         deadlock = (inquiry.dead_end() or gauge.cause(reasons)) if verdict == "undecided" else None
-        moves = shifts(self._levers, situation, found) if search and verdict != "unsettled" else []
+        moves = shifts(self.levers, situation, found) if search and verdict != "unsettled" else []
         return EstimateExplanation(
             output=self.name,
             verdict=verdict,

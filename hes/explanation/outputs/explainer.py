@@ -27,7 +27,7 @@ class OutputExplainer:
         return self._machine.part_for(self.name)
 
     @cached_property
-    def _levers(self) -> Levers:
+    def levers(self) -> Levers:
         return Levers(self.own_machine, self.dials, self.name, self.needs)
 
     def explain(

@@ -102,6 +102,7 @@ class Situation:
         self._remembered: dict[bytes, list[Run]] = {}
 
     def on(self, machine: Machine) -> "Situation":
+        """The same case, on the machine for a part of the base."""
         return self if machine is self.machine else Situation(machine, self.case)
 
     def variants(self, values: Floats) -> Iterable[Run]:
@@ -111,7 +112,7 @@ class Situation:
         """
         if len(self.base.outputs) < _MANY_OUTPUTS:
             return self._runs(values)
-        key = values.tobytes()
+        key = values.tobytes()  # Taken out and put back, so that the first is the one longest unused.
         self._remembered[key] = self._remembered.pop(key, []) or list(self._runs(values))
         if len(self._remembered) > _MOST_REMEMBERED:
             del self._remembered[next(iter(self._remembered))]
