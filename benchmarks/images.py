@@ -17,25 +17,27 @@ from hes.learners.images.pipeline import ImageClassifier, merged
 
 TWO_CLASSES = {"normal_*": "normal", "*": "abnormal"}
 SEEDS = range(10)
+COPIES = 3
+STEP = COPIES + 1  # Rows for each cell.
 
 
 def herlev(cache: Path | None) -> ImageFeatures:
-    """Each cell, followed by one altered copy of it."""
+    """Each cell, followed by its altered copies."""
     sources = find_images(SHARED / "images" / "herlev")
     if cache and cache.exists():
         values = np.load(cache)
     else:
-        values = extract_features(sources, PretrainedBackbone(), augment=1).values
+        values = extract_features(sources, PretrainedBackbone(), augment=COPIES).values
         if cache:
             np.save(cache, values)
     slides = zip(sources, group_keys(sources, r"^\d+"), strict=True)
-    return ImageFeatures(tuple(Row(source, copy, slide) for source, slide in slides for copy in (0, 1)), values)
+    return ImageFeatures(tuple(Row(source, copy, slide) for source, slide in slides for copy in range(STEP)), values)
 
 
 def main() -> None:
     images = herlev(Path(sys.argv[1]) if sys.argv[1:] else None)
-    truth = np.array([merged(row.source.label, TWO_CLASSES) for row in images.rows[::2]])
-    every, slides = np.arange(len(truth)), [row.group for row in images.rows[::2]]
+    truth = np.array([merged(row.source.label, TWO_CLASSES) for row in images.rows[::STEP]])
+    every, slides = np.arange(len(truth)), [row.group for row in images.rows[::STEP]]
 
     def by_slide(seed: int):
         tenths = list(StratifiedGroupKFold(10, shuffle=True, random_state=seed).split(every, truth, slides))
@@ -47,12 +49,12 @@ def main() -> None:
         "by slide": [by_slide(seed) for seed in SEEDS],
     }
     rows = []
-    for (kind, parts), copies in product(splits.items(), (0, 1)):
+    for (kind, parts), copies in product(splits.items(), (0, COPIES)):
         scores, sizes = [], []
         for seed, (training, test) in enumerate(parts):
-            seen = images.take(np.concatenate([2 * training + copy for copy in range(copies + 1)]))
+            seen = images.take(np.concatenate([STEP * training + copy for copy in range(copies + 1)]))
             fitted = ImageClassifier.fit(seen, backbone=None, merge=TWO_CLASSES, seed=seed)
-            answers = [finding.label for finding in fitted.findings(images.values[2 * test])]
+            answers = [finding.label for finding in fitted.findings(images.values[STEP * test])]
             scores.append(100 * np.mean(answers == truth[test]))
             sizes.append(fitted.network.size)
         rows.append([kind, copies, np.mean(scores[:5]), np.mean(scores), np.std(scores), np.mean(sizes)])

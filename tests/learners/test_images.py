@@ -111,11 +111,13 @@ def test_an_image_reads_the_same_however_it_was_saved(tmp_path):
 
 
 @pytest.mark.parametrize("shape", [(30, 80), (80, 10)])
-def test_the_reduction_is_scikit_learn_s(shape):
+@pytest.mark.parametrize("never_negative", [False, True])
+def test_the_reduction_is_scikit_learn_s(shape, never_negative):
     labels = np.arange(shape[0]) % 4
     features = np.random.default_rng(0).normal(size=shape) + np.eye(shape[1])[labels]
     peer = make_pipeline(StandardScaler(), PCA(), LinearDiscriminantAnalysis(solver="eigen", shrinkage=0.5))
-    expected = peer.fit_transform(features, labels)
+    expected = peer.fit_transform(np.abs(features) if never_negative else features, labels)
+    features = features**2 if never_negative else features
     assert np.abs(fit_reduction(features, labels)(features)) == pytest.approx(np.abs(expected), abs=1e-6)
 
 

@@ -74,11 +74,12 @@ class ImageClassifier:
     def save(self, path: PathLike) -> None:
         """Write all but the backbone, which is named, with its answer to a test pattern to know it by."""
         lows, highs, owners = self.network.corners()
-        arrays = {"pattern": _answer_to_pattern(self.backbone), **asdict(self.reduction)}
+        arrays = {"pattern": _answer_to_pattern(self.backbone), "centre": self.reduction.centre}
+        arrays["directions"] = self.reduction.directions
         arrays |= {"extent": self.network.extent, "lows": lows, "highs": highs, "owners": owners}
         saved: dict[str, object] = {"format": _FORMAT, "backbone": self.backbone.name, "classes": self.classes}
-        saved |= {"settings": asdict(self.network.settings), **{key: each.tolist() for key, each in arrays.items()}}
-        write_text(path, json.dumps(saved))
+        saved |= {"settings": asdict(self.network.settings), "roots": self.reduction.roots}
+        write_text(path, json.dumps(saved | {key: each.tolist() for key, each in arrays.items()}))
 
     @classmethod
     def load(cls, path: PathLike, backbone: Backbone | None = None) -> Self:
@@ -86,7 +87,7 @@ class ImageClassifier:
         content = read_bytes(path, limit_mb=200)
         try:
             saved = json.loads(content)
-            if saved["format"] != _FORMAT:
+            if saved["format"] != _FORMAT or not isinstance(roots := saved.get("roots", False), bool):
                 raise ValueError
             name, classes = str(saved["backbone"]), tuple(map(str, saved["classes"]))
             centre, directions, pattern = (_finite(saved[key]) for key in ("centre", "directions", "pattern"))
@@ -99,7 +100,7 @@ class ImageClassifier:
         answer = _answer_to_pattern(backbone)
         if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > 0.01 * np.linalg.norm(pattern):
             raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
-        return cls(backbone, classes, Reduction(centre, directions), network)
+        return cls(backbone, classes, Reduction(centre, directions, roots), network)
 
 
 def merged(folder: str, merge: Mapping[str, str] | None) -> str:

@@ -16,14 +16,16 @@ _SHRINKAGE = 0.5  # With fewer cases than features, plain covariances part the t
 class Reduction:
     centre: Floats
     directions: Floats  # Features × one fewer than the classes.
+    roots: bool  # Whether it starts from the features' square roots.
 
     def __call__(self, features: Features) -> Floats:
-        return (features - self.centre) @ self.directions
+        return (_prepared(features, self.roots) - self.centre) @ self.directions
 
 
 def fit_reduction(features: Features, labels: Ints) -> Reduction:
     """Standardise, rotate onto all principal components, and take the shrunk linear discriminants."""
-    values = features.astype(float)
+    roots = bool((features >= 0).all())
+    values = _prepared(features, roots)
     centre, deviation = values.mean(axis=0), values.std(axis=0)
     if not deviation.any():
         raise UnfitCasesError("The images all look the same to this backbone, so there is nothing to learn.")
@@ -38,7 +40,13 @@ def fit_reduction(features: Features, labels: Ints) -> Reduction:
     within += 1e-9 * np.diag(total.diagonal())  # One image of each class has no spread at all.
     size = len(total)
     _, vectors = eigh(total - within, within, subset_by_index=(max(0, size - len(classes) + 1), size - 1))
-    return Reduction(centre, basis @ vectors[:, ::-1] / deviation[:, None])
+    return Reduction(centre, basis @ vectors[:, ::-1] / deviation[:, None], roots)
+
+
+def _prepared(features: Features, roots: bool) -> Floats:
+    """Features that are never negative have long tails, which discriminant analysis does not expect."""
+    values = features.astype(float)
+    return np.sqrt(np.maximum(values, 0)) if roots else values
 
 
 def _shrunk_covariance(centred: Floats) -> Floats:
