@@ -22,7 +22,7 @@ def slow_nearest(stored, point, count):
     return sorted(found)[:count]
 
 
-@pytest.mark.parametrize("width", [1, 3, 15])
+@pytest.mark.parametrize("width", [1, 2, 15])
 @pytest.mark.parametrize("unknown", [0, 0.3])
 @pytest.mark.parametrize("count", [1, 4, 70])
 def test_neighbours_are_the_nearest_and_ties_go_to_the_earlier_row(width, unknown, count):
@@ -121,3 +121,11 @@ def test_a_base_s_words_and_protected_inputs_are_respected():
     assert model.predict(read_cases({"x": ["high", "2"], "secret": [0, 99]}, base).cases).tolist() == [1, 0]
     with pytest.raises(hes.HesError, match="only one class of y, a"):
         FuzzyNeighbours(base, seen.take(slice(1)))
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1, 1e25])
+def test_tight_clusters_far_apart_are_told_apart_in_any_unit(unit):
+    random = np.random.default_rng(0)
+    stored, points = np.split(unit * (1e-5 * random.normal(size=(220, 9)) + random.integers(0, 2, (220, 1))), [200])
+    _, rows = FuzzyKNNClassifier(scale=False).fit(stored, np.arange(200) % 2).kneighbors(points)
+    assert rows.tolist() == [np.linalg.norm(stored - point, axis=1).argsort()[:5].tolist() for point in points]

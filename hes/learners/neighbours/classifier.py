@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import softmax
@@ -32,6 +33,15 @@ class NeighbourSettings:
             check_count("soft_labels", self.soft_labels)
 
 
+class _Neighbourhoods(NamedTuple):
+    """Some cases with their neighbours. In what is summed, cases come last, as sums over a short last axis are slow."""
+
+    points: Floats  # Cases × inputs.
+    rows: Ints  # Cases × neighbours.
+    distances: Floats  # Neighbours × cases.
+    labels: Floats  # Classes × neighbours × cases.
+
+
 class FuzzyNeighbours:
     """Keeps the labelled cases of a base with one output, and answers others by the nearest of them."""
 
@@ -43,12 +53,13 @@ class FuzzyNeighbours:
         self.space = Space(base, cases)
         points = self.space.points(cases)
         low, high = np.nan_to_num(extent(points))
-        places = list(self.space.categories)
-        low[places], high[places] = 0, np.minimum(high - low, 1)[places]
+        spans, categories = high - low, list(self.space.categories)
+        low[categories], spans[categories] = 0, np.minimum(spans[categories], 1)  # Their codes stay as they are.
         self._origin = low
-        self._unit = np.where(high > low, high - low, 1) if self.settings.scale else np.ones(len(low))
-        self._least_difference = TIE * (high - low) / self._unit  # 0 marks a constant input.
-        self._search = NeighbourSearch(self._points(cases), self.space.categories, self.settings.n_neighbors)
+        self._unit = np.where(spans > 0, spans, 1) if self.settings.scale else np.ones(len(low))
+        self._least_difference = TIE * spans / self._unit  # 0 marks a constant input.
+        stored = scaled(points, self._origin, self._unit)
+        self._search = NeighbourSearch(stored, self.space.categories, self.settings.n_neighbors)
         self._labels = np.eye(len(output.values))[labels]  # Cases × classes.
         self._shares = self._labels.mean(axis=0)
         if self.settings.soft_labels is not None:
@@ -66,25 +77,22 @@ class FuzzyNeighbours:
     def scores(self, cases: Cases) -> Floats:
         """Cases × classes, each row summing to 1. A case with no neighbour gets the classes' shares in training."""
         scores = np.empty((len(cases), len(self._shares)))
-        for part, points, rows, distances in self._neighbourhoods(cases):
-            scores[part] = keller = self._keller(rows, distances)
-            if self.settings.variant == "per_feature":
-                logs, spoke = self._log_memberships(points, rows, np.isfinite(distances))
-                totals = np.where(spoke[..., None], logs, 0).sum(axis=1)
-                winners = _first_best(np.where(totals >= totals.max(axis=1, keepdims=True) - TIE, keller, -1))
-                shares = np.where(spoke.any(axis=1, keepdims=True), softmax(totals, axis=1), keller)
-                scores[part] = with_winners(shares, winners)
+        for part, around in self._neighbourhoods(cases):
+            keller = self._keller(around)
+            if self.settings.variant == "keller":
+                scores[part] = with_winners(keller.T, _first_best(keller))
             else:
-                with_winners(scores[part], _first_best(keller))
+                scores[part] = self._per_feature(around, keller)
         return scores
 
     def feature_memberships(self, cases: Cases) -> Floats:
         """Cases × inputs × classes: how each input divides its vote. An input that had no say has a row of NaN."""
-        memberships = np.empty((len(cases), len(self._unit), len(self._shares)))
-        for part, points, rows, distances in self._neighbourhoods(cases):
-            logs, spoke = self._log_memberships(points, rows, np.isfinite(distances))
-            memberships[part] = np.where(spoke[..., None], np.exp(logs), np.nan)
-        return memberships
+        memberships = np.empty((len(self._shares), len(self._unit), len(cases)))
+        for part, around in self._neighbourhoods(cases):
+            logs, spoke = self._log_votes(around)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                memberships[..., part] = np.where(spoke, np.exp(logs - _log_sum(logs)), np.nan)
+        return memberships.T
 
     def nearest(self, cases: Cases) -> tuple[Ints, Floats]:
         """Each case's neighbours among the labelled cases, and their distances. -1 and infinity where it has none."""
@@ -97,36 +105,52 @@ class FuzzyNeighbours:
     def _points(self, cases: Cases) -> Floats:
         return scaled(self.space.points(cases), self._origin, self._unit)
 
-    def _neighbourhoods(self, cases: Cases) -> Iterator[tuple[slice, Floats, Ints, Floats]]:
+    def _neighbourhoods(self, cases: Cases) -> Iterator[tuple[slice, _Neighbourhoods]]:
+        """The search is quickest on long stretches of cases, and the scoring on blocks that fit the cache."""
         count = self._search.count
         for stretch in blocks(len(cases), max(count, len(self._unit)), 2**21):
             points = self._points(cases.take(stretch))
             rows, distances = self._search.nearest(points)
-            for part in blocks(len(points), count * max(points.shape[1], len(self._shares))):
+            for part in blocks(len(points), count * max(points.shape[1], len(self._shares)), 2**16):
                 start = stretch.start + part.start
-                yield slice(start, start + len(rows[part])), points[part], rows[part], distances[part]
+                labels = self._labels.take(rows[part].T, axis=0).transpose(2, 0, 1).copy()
+                around = _Neighbourhoods(points[part], rows[part], distances[part].T.copy(), labels)
+                yield slice(start, start + len(around.points)), around
 
-    def _keller(self, rows: Ints, distances: Floats) -> Floats:
-        nearest = distances.min(axis=1, keepdims=True)
+    def _keller(self, around: _Neighbourhoods) -> Floats:
+        """Classes × cases."""
+        nearest: Floats = around.distances.min(axis=0)
         with np.errstate(invalid="ignore"):
-            weights = np.where(distances == nearest, 1, (nearest / distances) ** self._power)
-        scores = np.einsum("pn,pnc->pc", weights, self._labels[rows]) / weights.sum(axis=1, keepdims=True)
-        return np.asarray(np.where(np.isfinite(nearest), scores, self._shares))
+            weights = np.where(around.distances == nearest, 1, (nearest / around.distances) ** self._power)
+        scores: Floats = (weights * around.labels).sum(axis=1) / weights.sum(axis=0)
+        return np.where(np.isfinite(nearest), scores, self._shares[:, None])
 
-    def _log_memberships(self, points: Floats, rows: Ints, found: Flags) -> tuple[Floats, Flags]:
-        """The logarithms of the membership matrices, and which of their rows count."""
-        # Neighbours come first in these arrays, as sums over a short last axis are slow.
-        differences = np.maximum(self._search.differences(points, rows), self._least_difference).swapaxes(0, 1).copy()
-        labels = (self._labels[rows] * found[..., None]).swapaxes(0, 1)
-        present = np.logical_or.reduce(labels > 0)
-        logs = np.full((labels.shape[2], *points.shape), -np.inf)
+    def _per_feature(self, around: _Neighbourhoods, keller: Floats) -> Floats:
+        """Cases × classes. Keller's scores settle a tie, and stand in where no input had a say."""
+        logs, spoke = self._log_votes(around)
+        totals = np.where(spoke, logs, 0).sum(axis=1)
+        winners = _first_best(np.where(totals >= totals.max(axis=0) - TIE, keller, -1))
+        scores = np.where(spoke.any(axis=0), softmax(totals, axis=0), keller)
+        return with_winners(scores.T, winners)
+
+    def _log_votes(self, around: _Neighbourhoods) -> tuple[Floats, Flags]:
+        """Classes × inputs × cases: the logarithm of the weight that each input gives to each class's neighbours.
+
+        And inputs × cases: whether the input has a say.
+        """
+        found = np.isfinite(around.distances)
+        differences = self._search.differences(around.points, around.rows).transpose(1, 2, 0).copy()
+        np.maximum(differences, self._least_difference[:, None], out=differences)
+        labels = around.labels * found
+        present = np.asarray(labels.any(axis=1))
+        logs = np.full((len(labels), *differences.shape[1:]), -np.inf)
         with np.errstate(divide="ignore", invalid="ignore"):
             log_weights = np.where(differences > 0, -self._power * np.log(differences), -np.inf)
-            for label, which in enumerate(present.T):
-                logs[label, which] = _log_sum(log_weights[:, which] + np.log(labels[:, which, label, None]))
-            spoke = (np.isfinite(logs) | ~present.T[..., None]).all(axis=0)
-            logs -= _log_sum(logs)
-        return logs.transpose(1, 2, 0), spoke & (self._least_difference > 0) & found[:, :1]
+            for label, which in enumerate(map(np.flatnonzero, present)):
+                shares = labels[label].take(which, axis=1)[:, None]
+                logs[label][:, which] = _log_sum(log_weights.take(which, axis=2) + np.log(shares))
+        each_class_known = (np.isfinite(logs) | ~present[:, None]).all(axis=0)
+        return logs, each_class_known & (self._least_difference > 0)[:, None] & found[0]
 
     def _softened(self, count: int) -> Floats:
         """0.51 for a case's own class, and 0.49 shared out as the classes of its nearest other cases are."""
@@ -140,12 +164,14 @@ class FuzzyNeighbours:
 
 
 def _first_best(scores: Floats) -> Ints:
-    best: Ints = (scores >= scores.max(axis=1, keepdims=True) * (1 - TIE)).argmax(axis=1)
+    """From classes × cases: each case's first class among those that tie for the highest score."""
+    best: Ints = (scores >= scores.max(axis=0) * (1 - TIE)).argmax(axis=0)
     return best
 
 
 def _log_sum(logs: Floats) -> Floats:
     """Log-sum-exp over the first axis. SciPy's takes several times as long on arrays of this shape."""
-    top = np.maximum(logs.max(axis=0), -1e300)
-    total: Floats = top + np.log(np.exp(logs - top).sum(axis=0))
+    top = logs.max(axis=0)
+    # Terms below the floor add nothing to the largest, and `exp` is slow where it underflows.
+    total: Floats = top + np.log(np.exp(np.fmax(logs - top, -100)).sum(axis=0))
     return total
