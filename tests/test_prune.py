@@ -158,3 +158,24 @@ def test_any_base_comes_out_valid_and_no_worse(base, data):
     assert smaller.condition_count <= base.condition_count
     assert passing(Program(base)) <= passing(Program(smaller))
     assert all(smaller.rules[each] == base.rules[each] for each in locked_parts(base).rules)
+
+
+def test_a_reason_for_a_longer_condition_is_flagged_and_twins_are_joined(cli, tmp_path):
+    (tmp_path / "old.rules").write_text(
+        "INPUT f: yes/no INPUT g: yes/no OUTPUT y: a, b DEFAULT y IS a WITH 0.4 "
+        'RULE both: IF f AND g THEN y IS b WITH 0.3 BECAUSE "They go together." RULE one: IF f THEN y IS b WITH 0.4'
+    )
+    (tmp_path / "cases.csv").write_text("f,g,y\n" + "yes,no,b\nno,no,a\nno,yes,\n" * 5)
+    paths = tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules"
+    result = cli("prune", *paths, "--drop-variable", "g", "--json")
+    report = json.loads(result.stdout)
+    assert (report["cases"], report["doubtful_reasons"], report["steps"][0]["rules_deleted"]) == (10, ["both"], ["one"])
+    assert "Check the BECAUSE of both" in result.stderr
+    assert report["after"]["training_accuracy"] == 1
+
+
+def test_a_lost_concept_takes_a_whole_chain_with_it(pruned):
+    chain = "".join(f"CONCEPT c{at} RULE link_{at}: IF c{at - 1} THEN c{at}\n" for at in range(1, 50))
+    text = f"{BASE}CONCEPT c0 RULE first: IF f THEN c0\n{chain}RULE last: IF c49 AND x IS high THEN y IS a\n"
+    base = pruned("--drop-rule", "first", text=text)[1].rules
+    assert (list(base.rules), list(base.concepts)) == (["small", "large", "oddity", "never", "last"], ["odd"])

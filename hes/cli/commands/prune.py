@@ -8,6 +8,7 @@ from hes.cli.loading import open_base
 from hes.cli.nefclass_options import constraints_option
 from hes.cli.options import case_options, force_option, guard_output, listed_choices, new_rules_option, open_cases
 from hes.cli.printing import print_json, tell
+from hes.counting import listed
 
 _STEPS = ("variable", "term", "set", "rule")
 
@@ -35,6 +36,9 @@ def command(
     cases: str,
     output: str,
     steps: tuple[str, ...] | None,
+    drop_variable: tuple[str, ...],
+    drop_term: tuple[str, ...],
+    drop_rule: tuple[str, ...],
     constraints: tuple[str, ...] | None,
     seed: int,
     as_json: bool,
@@ -53,11 +57,10 @@ def command(
     from hes.views.terminal import progress_bar
 
     guard_output(output, base, cases, force=force, rules=True)
-    drops = [options.pop(f"drop_{kind}") for kind in ("variable", "term", "rule")]
     if steps is None:
-        steps = () if any(drops) else _STEPS
+        steps = () if drop_variable or drop_term or drop_rule else _STEPS
     training = SetTraining(SetTraining.constraints if constraints is None else constraints, seed=seed)
-    settings = PruneSettings(steps, drops[0], drops[1], drops[2], training=training)
+    settings = PruneSettings(steps, drop_variable, drop_term, drop_rule, training=training)
     hybrid = open_base(base)
     table = open_cases(cases, hybrid.rules, labels=True, **options)
     with progress_bar() as report:
@@ -67,4 +70,6 @@ def command(
         print_json(pruning.to_dict())
     else:
         show_pruning(pruning)
+    if names := pruning.doubtful_reasons:
+        tell(f"Check the BECAUSE of {listed(names)}: it was written for a longer condition.")
     tell(f"Wrote {output}.")

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import And, Condition, Fact, HasTerm, IsUnknown, Not, OneOf, Or, at_least, rewritten
-from hes.language.tree import Output, Rule, RuleBase, Variable
+from hes.language.conditions import Condition, at_least
+from hes.language.tree import Output, Rule, RuleBase
+from hes.learners.nefclass.conditions import tests_of
 from hes.learners.nefclass.judging import classes_of, costs_of, targets_of
 
-MOST_CANDIDATES = 500  # Each is tried on every case, so only the commonest of each class are.
+_MOST_CANDIDATES = 500  # Each is tried on every case, so only the commonest of each class are.
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,36 +26,6 @@ class Candidate:
     performance: float
     fires: NDArray[np.uint8]  # A bit for each case.
     prior: Rule | None = None
-
-
-def tests_of(variable: Variable) -> list[Condition]:
-    """The terms among which a rule chooses one."""
-    if variable.kind == "number":
-        return [HasTerm(variable.name, term.name) for term in variable.terms]
-    if variable.kind == "fact":
-        return [Not(Fact(variable.name)), Fact(variable.name)]
-    return [OneOf(variable.name, (value,)) for value in variable.values]
-
-
-def or_unknown(test: Condition, name: str) -> Condition:
-    """In NEFCLASS an unknown value belongs fully to every term. The language needs that spelled out."""
-    return Or((test, IsUnknown(name)))
-
-
-def bare(condition: Condition) -> Condition:
-    """The inverse of `or_unknown`."""
-    match condition:
-        case Or((test, IsUnknown(name))) if getattr(getattr(test, "operand", test), "name", None) == name:
-            return test
-    return condition
-
-
-def plain(condition: Condition) -> Condition:
-    return rewritten(condition, bare)
-
-
-def conjuncts(condition: Condition) -> frozenset[Condition]:
-    return frozenset(condition.operands if isinstance(condition, And) else [condition])
 
 
 def best_terms(base: RuleBase, cases: Cases, names: Sequence[str]) -> dict[str, Ints]:
@@ -74,7 +45,7 @@ def proposed(terms: Mapping[str, Ints], tests: Mapping[str, list[Condition]], cl
     """The different conditions that describe the cases, in the order found."""
     rows = list(zip(*(each.tolist() for each in terms.values()), strict=True))
     by_class = [Counter(rows[at] for at in np.flatnonzero(classes == label)) for label in np.unique(classes)]
-    share = max(MOST_CANDIDATES // len(by_class), 20)
+    share = max(_MOST_CANDIDATES // len(by_class), 20)
     commonest = {row for counts in by_class for row, _ in counts.most_common(share)}
     chosen = (
         tuple(tests[name][term] for name, term in zip(terms, row, strict=True) if term >= 0)
@@ -96,7 +67,8 @@ def rated(base: RuleBase, output: Output, cases: Cases, entries: Sequence[Condit
         sums += degrees @ weights[which]
         fires.append(np.packbits(degrees > 0, axis=1))
     sums = sums.round(12)
-    performances = 2 * sums.max(axis=1) - sums.sum(axis=1)
+    own = sums.max(axis=1)
+    performances = own - (sums.sum(axis=1) - own)
     return [
         Candidate(condition, int(label), float(performance), bits, entry if isinstance(entry, Rule) else None)
         for entry, condition, label, performance, bits in zip(
@@ -141,4 +113,5 @@ def _rankings(candidates: Sequence[Candidate], classes: int) -> list[list[Candid
 
 
 def _in_turn(rankings: Sequence[Sequence[Candidate]]) -> Iterator[Candidate]:
+    """The first of each ranking, then the second of each, and so on."""
     return (each for turn in zip_longest(*rankings) for each in turn if each)

@@ -1,4 +1,4 @@
-"""How well a base does on labelled cases and on its own tests."""
+"""How well a base does on labelled cases."""
 
 from typing import NamedTuple
 
@@ -34,7 +34,7 @@ def judged_outputs(base: RuleBase, cases: Cases) -> list[Output]:
 
 def classes_of(output: Output, cases: Cases) -> Ints:
     """Each case's true class, or -1."""
-    return np.nan_to_num(cases.labels[output.name], nan=-1).astype(np.intp)
+    return np.nan_to_num(cases.outcomes(output.name), nan=-1).astype(np.intp)
 
 
 def costs_of(output: Output, classes: Ints) -> Floats:

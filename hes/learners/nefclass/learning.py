@@ -17,7 +17,8 @@ from hes.language.tree import Conclusion, Rule, RuleBase, Test
 from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import candidates
 from hes.learners.nefclass.candidates import Candidate
-from hes.learners.nefclass.judging import record_of
+from hes.learners.nefclass.conditions import or_unknown, plain, tests_of
+from hes.learners.nefclass.judging import classes_of, record_of
 from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
 from hes.learners.nefclass.settings import NefclassSettings
 from hes.learners.nefclass.shortening import shortened
@@ -39,23 +40,31 @@ def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | No
     check_two_classes(output, classes)
     if settings.only == "sets" and not base.rules:
         raise SettingError("Training only the fuzzy sets needs prior rules, and there are none.")
+    if settings.max_rules and len(base.rules) > settings.max_rules and not settings.relearn:
+        raise SettingError(
+            f"The {len(base.rules)} prior rules are kept, but max_rules is {settings.max_rules}. "
+            "Allow more rules, or let them compete for their places with relearn."
+        )
     start = unweighted(base)
     drafts = [start] if settings.only == "sets" else _RuleLearner(start, cases, settings).drafts()
     learned = (each if settings.only == "rules" else trained_sets(each, cases, settings) for each in drafts)
     if not (found := [each for each in learned if each.rules]):
         raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
-    return min(found, key=lambda each: _merit(each, cases))
+    return min(found, key=lambda each: _demerit(each, cases))
 
 
-def _merit(base: RuleBase, cases: Cases) -> float:
+def _demerit(base: RuleBase, cases: Cases) -> float:
+    """The cost of its misses and of its size."""
     return record_of(Program(base), cases).missed + _CONDITION_PRICE * base.condition_count
 
 
 class _RuleLearner:
+    """Drafts the rules. Prior ones are either `kept` or `competing` with the candidates."""
+
     def __init__(self, base: RuleBase, cases: Cases, settings: NefclassSettings) -> None:
         self.base, self.cases, self.settings = base, cases, settings
         self.output = sole_output(base)
-        self.classes = cases.labels[self.output.name].astype(np.intp)
+        self.classes = classes_of(self.output, cases)
         self.readings = readings_of(base, cases)
         self.competing = [
             rule for rule in base.rules.values() if settings.relearn and rule.standing == "open" and is_plain_vote(rule)
@@ -87,10 +96,10 @@ class _RuleLearner:
         base = with_even_terms(self.base, self.readings, names, self.settings.sets)
         terms = candidates.best_terms(base, self.cases, names)
         tests = {name: self._tests(base, name) for name in names}
-        priors = {canonical(candidates.plain(rule.condition)) for rule in base.rules.values()}
+        priors = {canonical(plain(rule.condition)) for rule in base.rules.values()}
         found = candidates.proposed(terms, tests, self.classes)
         if priors:
-            found = [each for each in found if canonical(candidates.plain(each)) not in priors]
+            found = [each for each in found if canonical(plain(each)) not in priors]
         voting = [rule for rule in self.kept if is_plain_vote(rule)]
         if not found and not self.competing:
             yield base
@@ -115,11 +124,11 @@ class _RuleLearner:
             yield chosen
 
     def _tests(self, base: RuleBase, name: str) -> list[Condition]:
-        tests, choice = candidates.tests_of(base.variables[name]), self.settings.pass_unknown
+        tests, choice = tests_of(base.variables[name]), self.settings.pass_unknown
         if name not in base.inputs or base.inputs[name].only_if:  # `IS UNKNOWN` would not tell of the value tested.
             return tests
         passes = choice == "all" or (choice == "seen" and np.isnan(self.cases.column(name)).any())
-        return [candidates.or_unknown(test, name) for test in tests] if passes else tests
+        return [or_unknown(test, name) for test in tests] if passes else tests
 
     def _label(self, rule: Rule) -> int:
         return self.output.values.index(rule.conclusions[0].value or "")
@@ -140,13 +149,7 @@ class _RuleLearner:
         base = without(base, [rule for rule in self.competing if rule.name not in winners])
         base = base.with_each(Rule, lambda each: winners.get(each.name, each))
         new = list(self._named(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
-        if not (tests := passing(Program(base)) if base.tests else None):
-            return _with_rules(base, new)
-        harmless: list[Rule] = []
-        for rule in new:
-            if tests <= passing(Program(_with_rules(base, [*harmless, rule]))):
-                harmless.append(rule)
-        return _with_rules(base, harmless)
+        return _with_rules(base, _harmless(base, new) if base.tests else new)
 
     def _relearned(self, rule: Rule, label: int) -> Rule:
         if label == self._label(rule):
@@ -163,6 +166,16 @@ class _RuleLearner:
             stem = value if value[:1].isalpha() else f"{self.output.name} {value}"
             taken.append(tidy_name(f"{stem} {counts[each.label]}", taken))
             yield Rule(taken[-1], each.condition, (Conclusion(self.output.name, value),))
+
+
+def _harmless(base: RuleBase, rules: Sequence[Rule]) -> list[Rule]:
+    """Those of the rules that can join the base, one after another, without breaking a test that holds."""
+    tests = passing(Program(base))
+    harmless: list[Rule] = []
+    for rule in rules:
+        if tests <= passing(Program(_with_rules(base, [*harmless, rule]))):
+            harmless.append(rule)
+    return harmless
 
 
 def _with_rules(base: RuleBase, rules: Sequence[Rule]) -> RuleBase:

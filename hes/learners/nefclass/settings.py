@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from numbers import Real
 
-from hes.errors import SettingError, check_count
+from hes.errors import SettingError, check_count, check_flags
 from hes.learners.checks import check_choice, check_number
 
 CONSTRAINTS = ("keep_order", "must_overlap", "symmetric", "sum_to_one")
@@ -35,7 +36,7 @@ class SetTraining:
         check_count("seed", self.seed, least=0)
         if self.batch_size is not None:
             check_count("batch_size", self.batch_size)
-        if self.validation != 0:
+        if not (isinstance(self.validation, Real) and self.validation == 0):
             check_number("validation", self.validation, above=0, at_most=0.5)
 
 
@@ -59,8 +60,7 @@ class NefclassSettings(SetTraining):
             if limit is not None:
                 check_count(name, limit)
         check_choice("selection", self.selection, ("best_per_class", "best"))
-        check_choice("full_rules", self.full_rules, (True, False))
-        check_choice("relearn", self.relearn, (True, False))
+        check_flags(full_rules=self.full_rules, relearn=self.relearn)
         check_choice("pass_unknown", self.pass_unknown, ("seen", "all", "none"))
         if self.only is not None:
             check_choice("only", self.only, ("rules", "sets"))

@@ -1,5 +1,6 @@
 """A rule that tests every input fires on few cases. Leaving conditions out lets a few rules classify most."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,7 +12,8 @@ from hes.engine.answers import TOLERANCE
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition, at_least
 from hes.language.tree import Output, RuleBase
-from hes.learners.nefclass.candidates import Candidate, conjuncts
+from hes.learners.nefclass.candidates import Candidate
+from hes.learners.nefclass.conditions import conjuncts
 from hes.learners.nefclass.judging import classes_of, costs_of, targets_of
 
 _MOST_CASES = 4000  # Evenly spread ones stand for a larger table.
@@ -22,7 +24,7 @@ def shortened(
     base: RuleBase, output: Output, cases: Cases, chosen: Sequence[Candidate], kept: Sequence[Candidate]
 ) -> list[Candidate]:
     """Drop the condition whose loss classifies most further cases, until none does. Prior rules stay whole."""
-    cases = cases.take(slice(None, None, -(-len(cases) // _MOST_CASES)))
+    cases = cases.take(slice(None, None, math.ceil(len(cases) / _MOST_CASES)))
     classes = classes_of(output, cases)
     targets, costs = targets_of(output, classes), costs_of(output, classes)
     rules = [*chosen, *kept]

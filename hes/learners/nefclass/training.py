@@ -1,10 +1,12 @@
 """Training the fuzzy sets of a min-max base, by NEFCLASS's heuristic."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
+from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.graph import Link
@@ -14,6 +16,7 @@ from hes.engine.step import Point, Sheet
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable
+from hes.learners.checks import UnfitCasesError
 from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs, record_of, targets_of
 from hes.learners.nefclass.sets import Partition
 from hes.learners.nefclass.settings import SetTraining
@@ -33,8 +36,9 @@ def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBas
         return base
     program, random = trainer.program, np.random.default_rng(settings.seed)
     teaching, judging = _split(cases, settings)
-    tests, best, best_terms, idle = passing(program), record_of(program, judging), {}, 0
-    size = settings.batch_size or -(-len(teaching) // _BATCHES)
+    tests, best = passing(program), record_of(program, judging)
+    best_terms, idle = {}, 0
+    size = settings.batch_size or math.ceil(len(teaching) / _BATCHES)
     for _ in range(settings.epochs):
         order = random.permutation(len(teaching))
         for start in range(0, len(order), size):
@@ -57,9 +61,9 @@ def _split(cases: Cases, settings: SetTraining) -> tuple[Cases, Cases]:
     """The cases that move the sets, and those that judge them."""
     if not settings.validation:
         return cases, cases
-    from hes.analysis.folds import folds
-
-    teaching, judging = folds(cases, round(1 / settings.validation), settings.seed)[0]
+    if not (splits := folds(cases, round(1 / settings.validation), settings.seed)):
+        raise UnfitCasesError("All the cases are in one group, so none can be held back for validation.")
+    teaching, judging = splits[0]
     return cases.take(teaching), cases.take(judging)
 
 
@@ -88,16 +92,18 @@ class _Trainer:
     def learn_from(self, batch: Cases) -> None:
         self._adopt(partition.points(place) for partition, place in self.sets)
         middles = np.array([partition.sets[place].middle for partition, place in self.sets])
-        totals = np.zeros((3, len(self.sets)))
+        shifts, growths, counts = np.zeros((3, len(self.sets)))
         for _, block in self.program.blocks(batch):
             sheet = self.program.trace(block)
             for which, values, errors in self._blame(sheet, block):
-                pulls = errors * np.sign(values - middles[which]), errors, None
-                totals += [np.bincount(which, each, len(self.sets)) for each in pulls]
-        for (partition, place), (towards, wider, count) in zip(self.sets, totals.T.tolist(), strict=True):
+                shifts += np.bincount(which, errors * np.sign(values - middles[which]), len(self.sets))
+                growths += np.bincount(which, errors, len(self.sets))
+                counts += np.bincount(which, minlength=len(self.sets))
+        pulls = zip(self.sets, shifts.tolist(), growths.tolist(), counts.tolist(), strict=True)
+        for (partition, place), shift, growth, count in pulls:
             if count:
                 unit = self.rate * partition.sets[place].width * min(1, _MOST_PULLS / count)
-                partition.move(place, unit * towards, unit * wider)
+                partition.move(place, unit * shift, unit * growth)
 
     def adopt_round_terms(self) -> dict[tuple[str, str], Term]:
         """Have the program run the terms as they would be saved."""
@@ -156,13 +162,14 @@ def _partitions(base: RuleBase, cases: Cases, settings: SetTraining) -> Iterator
         low, high = extent_of(values)
         if name in tested and low < high:
             variable = base.variables[name]
-            fixed = {term.name for term in variable.terms if (name, term.name) in locked} | _in_words(variable, cases)
+            in_words = _in_words(name, cases)
+            fixed = {term.name for term in variable.terms if in_words or (name, term.name) in locked}
             yield Partition(variable, (low, high), fixed, settings.constraints)
 
 
-def _in_words(variable: Variable, cases: Cases) -> set[str]:
-    """Terms that cases give as values. Moving one would change those cases."""
-    if cases.highs is None or variable.name not in cases.inputs:
-        return set()
-    row = cases.inputs.index(variable.name)
-    return {term.name for term in variable.terms} if (cases.values[row] < cases.highs[row]).any() else set()
+def _in_words(name: str, cases: Cases) -> bool:
+    """Whether some case gives this number as a term. Moving its terms would change that case."""
+    if cases.highs is None or name not in cases.inputs:
+        return False
+    row = cases.inputs.index(name)
+    return bool((cases.values[row] < cases.highs[row]).any())

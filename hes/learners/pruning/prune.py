@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
+
 from hes.cases.cases import Cases
 from hes.errors import CaseError, SettingError
 from hes.language.meaning import needed_by
@@ -38,10 +40,17 @@ class PruneSettings:
 @dataclass(frozen=True)
 class Pruning:
     base: Hybrid
-    cases: int
+    cases: int  # Those with a true class.
     before: State
     after: State
     trials: Sequence[Trial]
+
+    @property
+    def doubtful_reasons(self) -> list[str]:
+        """The rules whose BECAUSE was written for a condition that has since lost a part."""
+        old = self.before.rules.rules
+        rules = self.after.rules.rules.values()
+        return [rule.name for rule in rules if rule.because and rule.condition != old[rule.name].condition]
 
     def to_dict(self) -> dict[str, Any]:
         """What `hes prune --json` prints."""
@@ -50,6 +59,7 @@ class Pruning:
             "before": self.before.to_dict(),
             "after": self.after.to_dict(),
             "steps": [trial.to_dict() for trial in self.trials],
+            "doubtful_reasons": self.doubtful_reasons,
         }
 
 
@@ -73,12 +83,13 @@ def prune(
     trials, after = pruner.trials, pruner.state
     if not any(trial.cuts and not trial.refusal for trial in trials):
         trials, after = [trial for trial in trials if trial.cuts], before
-    rules = after.rules.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
+    rules = _with_standings(after.rules, original)
     pruned = Hybrid(rules, None, hybrid.seen.adding(rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)
-    return Pruning(pruned, len(cases), before, after, trials)
+    judged = np.any([cases.labelled(each.name) for each in judged_outputs(original, cases)], axis=0)
+    return Pruning(pruned, int(judged.sum()), before, after, trials)
 
 
 def _unjudged_rules(base: RuleBase, cases: Cases) -> list[str]:
@@ -90,8 +101,9 @@ def _unjudged_rules(base: RuleBase, cases: Cases) -> list[str]:
     outputs = judged_outputs(base, cases)
     if not outputs:
         raise CaseError("Pruning needs cases with their true outcome, and there are none.")
-    known = {each.name: (classes := classes_of(each, cases))[classes >= 0] for each in outputs}
-    if not (judged := {name for name, classes in known.items() if classes.min() < classes.max()}):
+    known = {each.name: classes_of(each, cases)[cases.labelled(each.name)] for each in outputs}
+    judged = {name for name, classes in known.items() if classes.min() < classes.max()}
+    if not judged:
         check_two_classes(outputs[0], known[outputs[0].name])
     unjudged = needed_by(base, base.outputs.keys() - judged)
     return [name for name, rule in base.rules.items() if any(each.name in unjudged for each in rule.conclusions)]
@@ -106,9 +118,20 @@ def _locking(base: RuleBase, names: Collection[str]) -> RuleBase:
     )
 
 
+def _with_standings(base: RuleBase, original: RuleBase) -> RuleBase:
+    """Undo `_locking`."""
+    return base.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
+
+
 def _retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Callable[[RuleBase], RuleBase]:
     """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
     votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
     if base.logic == "minmax" and all(each.weight == 1 for each in votes):
         return lambda rules: trained_sets(rules, cases, settings)
-    return lambda rules: retrained(rules, cases)
+    return lambda rules: _with_votes_refitted(rules, cases)
+
+
+def _with_votes_refitted(base: RuleBase, cases: Cases) -> RuleBase:
+    """The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move."""
+    of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
+    return _with_standings(retrained(_locking(base, of_concepts), cases), base)

@@ -19,6 +19,7 @@ from hes.learners.nefclass.variables import correlations, extent_of, readings_of
 from hes.learners.pruning.cuts import Cut, junctions
 
 Ranking = Callable[[RuleBase, Cases], list[Cut]]
+_Said = tuple[str, str | None, bool]  # A conclusion without its weight: its name, its class and whether it is against.
 
 
 def _open_rules(base: RuleBase) -> list[Rule]:
@@ -42,6 +43,7 @@ def idle_terms(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of cases in which a condition sets the degree of the AND, OR or AT LEAST that it stands in."""
     program = Program(base)
     found = [(rule, path, each) for rule in _open_rules(base) for path, each in junctions(rule.condition)]
+    # Junctions that need as many of as many operands are counted together, in one array.
     alike: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for index, (_, _, junction) in enumerate(found):
         alike[needed(junction), len(junction.operands)].append(index)  # type: ignore[arg-type]
@@ -50,7 +52,7 @@ def idle_terms(base: RuleBase, cases: Cases) -> list[Cut]:
     for _, block in program.blocks(cases):
         degrees = program.trace(block).table[:, 0]
         for key, each in rows.items():
-            counts[key] += _deciding(degrees[each], key[0])
+            counts[key] += _deciding(degrees[each], count=key[0])
     by_junction = {at: count for key, each in alike.items() for at, count in zip(each, counts[key], strict=True)}
     return _lowest_first(
         {
@@ -82,7 +84,7 @@ def wide_sets(base: RuleBase, cases: Cases) -> list[Cut]:
 def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of rightly answered cases in which a rule is the strongest of those with its conclusion."""
     program, worth = Program(base), dict.fromkeys(base.rules, 0.0)
-    rivals: defaultdict[tuple[str, str | None, bool], list[Link]] = defaultdict(list)
+    rivals: defaultdict[_Said, list[Link]] = defaultdict(list)
     for link in (link for links in program.graph.votes.values() for link in links):
         rivals[link.conclusion.name, link.conclusion.value, link.conclusion.against].append(link)
     rows = {key: [program.row(link.rule.condition) for link in links if link.rule] for key, links in rivals.items()}
@@ -100,9 +102,7 @@ def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
     return _lowest_first({Cut("rule", rule.name): worth[rule.name] for rule in _open_rules(base)})
 
 
-def _gains(
-    base: RuleBase, sheet: Sheet, cases: Cases, conclusions: list[tuple[str, str | None, bool]]
-) -> Iterator[tuple[tuple[str, str | None, bool], Floats]]:
+def _gains(base: RuleBase, sheet: Sheet, cases: Cases, conclusions: list[_Said]) -> Iterator[tuple[_Said, Floats]]:
     """For each conclusion, the COST of each case that it may have helped to answer rightly."""
     classes = {output.name: classes_of(output, cases) for output in judged_outputs(base, cases)}
     saved = {

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 from hes.cases.cases import Cases
 from hes.engine.program import Program
-from hes.language.meaning import used_inputs
+from hes.language.meaning import needed_by, used_inputs
 from hes.language.tree import Expectation, RuleBase
 from hes.learners.nefclass.judging import Record, record_of
-from hes.learners.pruning.cuts import Cut, after_cuts, ruleless_concepts, voted_classes
+from hes.learners.pruning.cuts import Cut, after_cuts
 from hes.learners.pruning.rankings import STEPS
+from hes.learners.pruning.tidying import concluded
 from hes.refinement.refine import Report
 from hes.refinement.retraining import passing
 
@@ -86,20 +87,23 @@ class Pruner:
         """With `insist`, the cuts stay even where accuracy falls."""
         before = self.state
         after = self.judged(after_cuts(before.rules, cuts) if cuts else before.rules)
-        lost = ruleless_concepts(after.rules)
+        lost = _ruleless_concepts(after.rules)
         if not insist:
-            lost |= {value for _, value in voted_classes(before.rules) - voted_classes(after.rules)}
+            lost |= {value for _, value in _voted_classes(before.rules) - _voted_classes(after.rules)}
         if lost:
             refusal = f"it leaves no rule for {min(lost)}"
         else:
-            options = [after, self.judged(self.retrain(after.rules))]
-            after = min(
-                options, key=lambda each: (self._objection(each, insist) != "", each.record[:2], each is options[0])
-            )
+            after = self._retrained_unless_worse(after, insist)
             refusal = self._objection(after, insist)
         self.trials.append(Trial(step, tuple(cuts), before, after, refusal))
         self.state = before if refusal else after
         return self.trials[-1]
+
+    def _retrained_unless_worse(self, state: State, insist: bool) -> State:
+        def faults(option: State) -> tuple[bool, float, float]:
+            return bool(self._objection(option, insist)), option.record.missed, option.record.mistaken
+
+        return min(self.judged(self.retrain(state.rules)), state, key=faults)
 
     def _objection(self, state: State, insist: bool) -> str:
         if broken := self.state.tests - state.tests:
@@ -108,17 +112,28 @@ class Pruner:
 
     def _repeat(self, step: str) -> None:
         """A long list is cut in large pieces, halved after each failure, so the number of trials hardly grows."""
-        failures, size = 0, None
-        while failures < _FAILURES:
-            cuts = [cut for cut in STEPS[step](self.state.rules, self.cases) if cut not in self._failed]
-            if not cuts:
-                return
-            size = min(size or len(cuts), len(cuts) // 4 if len(cuts) > _FEW else 1)
-            while self.attempt(step, cuts[:size]).refusal:
-                if size == 1:
-                    self._failed.add(cuts[0])
-                    failures += 1
-                    break
+        cuts = self._ranked(step)
+        failures, size = 0, len(cuts)
+        while cuts and failures < _FAILURES:
+            size = min(size, len(cuts) // 4 if len(cuts) > _FEW else 1)
+            if not self.attempt(step, cuts[:size]).refusal:
+                cuts, size = self._ranked(step), 2 * size
+            elif size > 1:
                 size //= 2
             else:
-                size *= 2
+                self._failed.add(cuts.pop(0))
+                failures += 1
+
+    def _ranked(self, step: str) -> list[Cut]:
+        return [cut for cut in STEPS[step](self.state.rules, self.cases) if cut not in self._failed]
+
+
+def _voted_classes(base: RuleBase) -> set[tuple[str, str]]:
+    """The classes that some rule votes for."""
+    return {(each.name, each.value) for each in base.conclusions if each.value is not None and not each.against}
+
+
+def _ruleless_concepts(base: RuleBase) -> set[str]:
+    """Those that a formula or an ONLY IF still needs, as cuts leave declarations alone."""
+    ruleless = base.concepts.keys() - concluded(base.rules.values())
+    return ruleless & needed_by(base, base.variables) if ruleless else set()
