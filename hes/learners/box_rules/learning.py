@@ -4,28 +4,27 @@ A network's own boxes are many, and have two exact edges for every input. So the
 chosen, each keeps only the edges that matter, moved to round numbers, and the rules' weights are fitted together.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from hes.arrays import Flags, Floats, Ints
+from hes.arrays import Flags, Ints
 from hes.cases.cases import Cases
 from hes.counting import counted
 from hes.errors import SettingError, check_count
 from hes.language.names import tidy_name
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
-from hes.learners.box_rules.edges import Cut, Degrees, Wording, edge_degrees, possible_cuts, with_terms
-from hes.learners.box_rules.votes import Candidates, Election, Tally
+from hes.learners.box_rules.candidates import candidates_from, network_boxes
+from hes.learners.box_rules.edges import Cut, edge_at, edge_degrees, possible_cuts, with_terms
+from hes.learners.box_rules.votes import Election, Tally
+from hes.learners.box_rules.wording import Wording
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
-from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
+from hes.learners.minmax.network import BoxSettings
 from hes.learners.space import MOST_VALUES, Space, spread
 
 _MOST_CASES = 20_000  # More would not change a page of rules.
 _MOST_CELLS = 8_000_000  # Of cuts × cases.
-_SAMPLES = (30, 60, 120, 240, 480, 960)  # A network learns from each. Few cases give broad boxes, many give exact ones.
-_MOST_BOXES = 90
-_HELD = 0.7  # The share of a box's cases that an edge must hold, as a few strays widen every box.
 
 
 def learn_boxes(
@@ -34,7 +33,9 @@ def learn_boxes(
     """Add terms and rules to declarations with one output. Without `max_rules`, up to 20, or two for each class."""
     output = sole_output(base)
     check_count("seed", seed, least=0)
-    check_count("max_rules", max_rules := max(20, 2 * len(output.values)) if max_rules is None else max_rules)
+    if max_rules is None:
+        max_rules = max(20, 2 * len(output.values))
+    check_count("max_rules", max_rules)
     base = _declarations(base, cases)
     cases, labels = labelled_cases(output, cases)
     check_two_classes(output, labels)
@@ -43,14 +44,14 @@ def learn_boxes(
     cases, labels = cases.take(sample), labels[sample]
 
     space = Space(base, cases)
-    count = int(np.clip(_MOST_CELLS // (len(cases) * len(space.names)), 3, 19))
-    cuts = [cut for name in space.names for cut in possible_cuts(base.inputs[name], cases.column(name), count)]
+    cuts_each = int(np.clip(_MOST_CELLS // (len(cases) * len(space.names)), 3, 19))
+    cuts = [cut for name in space.names for cut in possible_cuts(base.inputs[name], cases.column(name), cuts_each)]
     degrees = edge_degrees(base, cuts, cases)
     truth = np.diag([output.cost(each) for each in output.values])[:, labels]
     election = Election(cuts, degrees, truth * len(cases) / truth.sum())
     points = spread(space.points(cases), space.categories)
-    boxes = list(_boxes(points, labels, settings or BoxSettings(), random))
-    tally = election.hold(_candidates(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
+    boxes = list(network_boxes(points, labels, settings or BoxSettings(), random))
+    tally = election.hold(candidates_from(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
     return _written(base, output, cuts, election, tally, labels)
 
 
@@ -76,34 +77,6 @@ def _sample(base: RuleBase, labels: Ints, random: np.random.Generator) -> Ints:
     return np.union1d(random.permutation(len(labels))[:room], np.concatenate(firsts))
 
 
-def _boxes(points: Floats, labels: Ints, settings: BoxSettings, random: np.random.Generator) -> Iterator[Ints]:
-    """For each box of several networks, the cases of its class that belong to it more than to any other of them."""
-    for size in _SAMPLES:
-        # Each class has an equal say, so that a rare one gets boxes too.
-        chances = 1 / np.bincount(labels)[labels]
-        sample = random.choice(len(labels), min(size, len(labels)), replace=False, p=chances / chances.sum())
-        network = MinMaxNetwork(points.shape[1], labels.max() + 1, settings)
-        network.learn(points[sample], labels[sample])
-        judged = np.union1d(sample, random.permutation(len(labels))[:2000])
-        nearest = network.nearest_boxes(points[judged], labels[judged])
-        yield from (judged[nearest == box] for box in np.unique(nearest[nearest >= 0]))
-
-
-def _candidates(boxes: Sequence[Ints], labels: Ints, degrees: Degrees) -> Candidates:
-    """Each class's fullest boxes, twice: free to begin with any edge, and held to the one that best sets it apart."""
-    classes = np.unique(labels).tolist()
-    fullest = sorted(boxes, key=len, reverse=True)
-    share = max(3, _MOST_BOXES // len(classes))
-    kept = [box for label in classes for box in [each for each in fullest if labels[each[0]] == label][:share]]
-    within = np.array([degrees[:, box].mean(axis=1) for box in kept])
-    known = within + within[:, np.arange(len(degrees)) ^ 1]
-    allowed = within > _HELD * known
-    owners = labels[[box[0] for box in kept]]
-    rivals = {label: degrees[:, labels != label].mean(axis=1) for label in classes}
-    telling = np.where(allowed, within - [rivals[label] for label in owners], -1).argmax(axis=1)
-    return Candidates(np.tile(owners, 2), np.tile(allowed, (2, 1)), np.concatenate([np.full(len(kept), -1), telling]))
-
-
 def _written(
     base: RuleBase, output: Output, cuts: Sequence[Cut], election: Election, tally: Tally, labels: Ints
 ) -> RuleBase:
@@ -112,8 +85,9 @@ def _written(
     defaults = tally.defaults[seen] - tally.defaults[seen].min()
     top = max(tally.weights.max(initial=0), defaults.max()) or 1
     weighted = [(vote, round(float(weight / top), 2)) for vote, weight in zip(tally.votes, tally.weights, strict=True)]
-    weighted = sorted((each for each in weighted if each[1]), key=lambda each: (each[0].label, -each[1]))
-    edges = [[(cuts[edge // 2], edge % 2 == 0) for edge in vote.edges] for vote, _ in weighted]
+    weighted = [(vote, weight) for vote, weight in weighted if weight]
+    weighted.sort(key=lambda each: (each[0].label, -each[1]))
+    edges = [[edge_at(cuts, row) for row in vote.edges] for vote, _ in weighted]
     wording = Wording(base, (edge for each in edges for edge in each))
     rules: list[Rule] = []
     for (vote, weight), own in zip(weighted, edges, strict=True):

@@ -53,6 +53,7 @@ class Election:
         self._is_ramp = np.repeat([bool(cut.ramp) for cut in cuts], 2)
 
     def hold(self, candidates: Candidates, most: int) -> Tally:
+        """At most so many votes from these boxes."""
         tally = self.weigh(())
         for _ in range(2 * most):
             if (vote := self._best_vote(candidates, tally)) is None:
@@ -64,6 +65,7 @@ class Election:
         return tally
 
     def cover(self, vote: Vote) -> Floats:
+        """The degree of its condition in each case."""
         cover: Floats = self.degrees[list(vote.edges)].prod(axis=0, dtype=float)
         return cover
 
@@ -107,35 +109,44 @@ class Election:
         return tally
 
     def _best_vote(self, candidates: Candidates, tally: Tally) -> Vote | None:
-        """Give every box its edges one by one, each time the one of most gain by a Newton step."""
-        errors = (self.truth - tally.chances * self._costs).astype(np.float32)[candidates.labels]
-        spread = (tally.chances * (1 - tally.chances) * self._costs).astype(np.float32)[candidates.labels]
-        totals = spread.sum(axis=1, keepdims=True) + 1e-6
+        """Give every box its edges one by one, each time the one of most gain, and return the best on the way."""
         usable, surcharge = self._vocabulary(tally)
-        allowed, chosen, prices = candidates.allowed & usable, [], np.zeros((len(errors), 1))
+        allowed, prices = candidates.allowed & usable, np.zeros((len(candidates.labels), 1))
+        drafts = candidates.labels[:, None]  # A row for each box: its class, and then its edges so far.
         best, best_gain = None, 0.0
         for depth in range(_MOST_EDGES):
-            pull, mass = errors @ self.degrees.T, spread @ self.degrees.T
-            gains = pull * np.abs(pull) / (2 * (np.maximum(mass - mass**2 / totals, 0) + _RIDGE + 1))
-            gains = np.where(allowed, gains - prices - self._price - surcharge, -np.inf)
+            gains = np.where(allowed, self._gains(drafts, tally) - prices - self._price - surcharge, -np.inf)
             edges = gains.argmax(axis=1)
             if depth == 0:
                 edges = np.where(candidates.first_edges < 0, edges, candidates.first_edges)
-            chosen.append(edges)
+            drafts = np.column_stack([drafts, edges])
             reached = gains[np.arange(len(edges)), edges]
-            if reached[box := reached.argmax()] > best_gain:
-                best = Vote(int(candidates.labels[box]), tuple(int(each[box]) for each in chosen))
-                best_gain = reached[box]
-            errors, spread = errors * self.degrees[edges], spread * self.degrees[edges]
+            if reached.max() > best_gain:
+                label, *chosen = drafts[reached.argmax()].tolist()
+                best, best_gain = Vote(label, tuple(chosen)), reached.max()
             prices += self._price + surcharge[edges, None]
             allowed &= self._compatible(edges) & np.isfinite(reached)[:, None]
         return best
+
+    def _gains(self, drafts: Ints, tally: Tally) -> Floats:
+        """Drafts × edges: the loss that a vote with that further edge would save, by one Newton step."""
+        different, places = np.unique(drafts, axis=0, return_inverse=True)  # Many boxes begin alike.
+        labels, *edges = different.T
+        errors = (self.truth - tally.chances * self._costs).astype(np.float32)[labels]
+        spread = (tally.chances * (1 - tally.chances) * self._costs).astype(np.float32)[labels]
+        totals = spread.sum(axis=1, keepdims=True) + 1e-6
+        for each in edges:
+            errors, spread = errors * self.degrees[each], spread * self.degrees[each]
+        pull, mass = errors @ self.degrees.T, spread @ self.degrees.T
+        gains: Floats = pull * np.abs(pull) / (2 * (np.maximum(mass - mass**2 / totals, 0) + _RIDGE + 1))
+        return gains[places.ravel()]
 
     def _vocabulary(self, tally: Tally) -> tuple[Flags, Floats]:
         """The edges that leave no input with too many cuts, even two at once, and what each costs for adding one."""
         used = {edge // 2 for vote in tally.votes for edge in vote.edges}
         new = self._is_ramp & ~np.isin(np.arange(len(self._inputs)) // 2, list(used))
-        counts = np.bincount(self._inputs[[2 * cut for cut in used]], minlength=self._inputs.max() + 1)[self._inputs]
+        cuts_by_input = np.bincount(self._inputs[[2 * cut for cut in used]], minlength=self._inputs.max() + 1)
+        counts = cuts_by_input[self._inputs]
         return ~new | (counts < MOST_CUTS - 1), new * (counts > 0) * self._price / 2
 
     def _compatible(self, edges: Ints) -> Flags:
