@@ -69,3 +69,8 @@ def test_a_wrong_target_is_named(cli, heart_rules, heart_cases):
         "Did you mean heart_disease?"
         in cli("compare", heart_cases, heart_rules, "--target", "heart_diseas", status=1).output
     )
+
+
+def test_the_target_is_the_last_column_that_is_not_left_out_however_it_is_spelled(compared, tmp_path):
+    (tmp_path / "cases.csv").write_text("x,y,Remark\n" + "".join(f"{at % 7}.5,{'ab'[at % 2]},p\n" for at in range(20)))
+    assert compared(tmp_path / "cases.csv", "--ignore", "remark", "--methods", "majority")["target"] == "y"

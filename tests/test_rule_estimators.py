@@ -90,3 +90,17 @@ def test_columns_without_names_are_the_inputs_in_order():
 def test_faults(kind, settings, labels, message):
     with pytest.raises(hes.HesError, match=message):
         kind(**settings).fit(X, labels * 10)
+
+
+@pytest.mark.parametrize(
+    ("estimator", "message"),
+    [
+        (HESClassifier(n_jobs=0), "n_jobs must be a whole number other than 0"),
+        (HESClassifier(RULES, target=1), "target must be the name of an output"),
+        (NefclassClassifier(validation=np.ones(2)), "validation must be a number"),
+        (NefclassClassifier(RULES, max_rules=2), "The 3 prior rules are kept, but max_rules is 2"),
+    ],
+)
+def test_a_wrong_parameter_is_named(estimator, message):
+    with pytest.raises(hes.HesError, match=message):
+        estimator.fit(X, [7, 3] * 10)

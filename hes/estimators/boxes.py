@@ -2,9 +2,11 @@
 
 from typing import Any, Self
 
+import numpy as np
+
 from hes.arrays import Floats
 from hes.cases.cases import Cases
-from hes.estimators.frames import Labels, MembershipClassifier, read_labels, seed_of
+from hes.estimators.base import Labels, MembershipClassifier, read_labels, seed_of
 from hes.learners.checks import UnfitCasesError, check_choice
 from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.minmax.network import BoxSettings
@@ -56,6 +58,7 @@ class FuzzyMinMaxClassifier(MembershipClassifier):
                     "In the first fit, give that column a categorical type that lists all its values."
                 )
         self.model_.learn(cases)
+        self._blank &= np.isnan(cases.values).all(axis=1)
         return self
 
     def memberships(self, X: Any) -> Floats:

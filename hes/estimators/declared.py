@@ -12,11 +12,11 @@ from hes.cases.reader import read_cases
 from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted
 from hes.counting import listed
 from hes.errors import CaseError
-from hes.estimators.frames import CaseClassifier, Labels, as_case_faults, check_lengths, read_labels
+from hes.estimators.base import CaseClassifier, Labels, as_case_faults, check_lengths, read_labels
+from hes.estimators.columns import check_in_memory
 from hes.language.source import fold
 from hes.language.tree import Output, RuleBase
-from hes.learners.checks import UnfitCasesError
-from hes.learners.targets import chosen_output
+from hes.learners.checks import UnfitCasesError, chosen_output
 
 
 class DeclaredTable:
@@ -48,6 +48,7 @@ class DeclaredTable:
         return self._read(estimator, X, fitted, reset=False)
 
     def _read(self, estimator: CaseClassifier, X: Any, base: RuleBase, *, reset: bool) -> Cases:
+        check_in_memory(X)
         by_name = hasattr(X, "columns") and all(isinstance(each, str) for each in X.columns)
         with as_case_faults():
             if not by_name:

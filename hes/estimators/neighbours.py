@@ -3,7 +3,7 @@
 from typing import Any, Self
 
 from hes.arrays import Floats, Ints
-from hes.estimators.frames import MembershipClassifier
+from hes.estimators.base import MembershipClassifier
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 
 

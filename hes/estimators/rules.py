@@ -4,17 +4,19 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import fields
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
+from joblib import effective_n_jobs
 
 from hes import api
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
-from hes.errors import SettingError
+from hes.errors import SettingError, check_type
+from hes.estimators.base import CaseClassifier, Labels, seed_of
 from hes.estimators.declared import DeclaredTable
-from hes.estimators.frames import CaseClassifier, Labels, seed_of
 from hes.files import PathLike
 from hes.knowledge_base import KnowledgeBase
 from hes.language.tree import RuleBase
@@ -95,6 +97,13 @@ def _opened(rules: object) -> Hybrid:
     raise SettingError(f"rules must be a path, the text of a rules file or a KnowledgeBase, not {rules!r}.")
 
 
+def _processes(n_jobs: object) -> int:
+    """As in scikit-learn, -1 is every core and -2 all but one."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise SettingError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}.")
+    return int(effective_n_jobs(n_jobs))
+
+
 class HESClassifier(_RuleClassifier):
     """Refines rules from cases, or learns them from nothing.
 
@@ -127,9 +136,10 @@ class HESClassifier(_RuleClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        check_type("target", self.target, str | None, "the name of an output")
         settings = Settings(
             seed=seed_of(self.random_state),
-            jobs=1 if self.n_jobs is None else self.n_jobs,
+            jobs=_processes(self.n_jobs),
             max_rules=self.max_rules,
             concepts=self.concepts,
             generations=self.generations,
@@ -149,8 +159,9 @@ class NefclassClassifier(_RuleClassifier):
     rules : prior rules, as a path, the text of a rules file or a KnowledgeBase.
     prune : whether the learned rules are then pruned. Prior rules take part only with `relearn`.
     random_state : the seed.
+    patience : the epochs without a gain after which training ends.
 
-    The others are the flags of `hes learn --method nefclass`, with underscores for hyphens.
+    The others are the flags of `hes learn --method nefclass`, with underscores for hyphens, in values too.
     """
 
     def __init__(

@@ -1,4 +1,4 @@
-"""What a learner needs of its settings and its training cases."""
+"""What a learner needs of its settings, its output and its training cases."""
 
 import math
 from collections.abc import Collection
@@ -8,7 +8,8 @@ import numpy as np
 
 from hes.arrays import Ints
 from hes.cases.cases import Cases
-from hes.errors import CaseError, SettingError
+from hes.errors import CaseError, SettingError, did_you_mean
+from hes.language.source import fold
 from hes.language.tree import Output, RuleBase
 
 
@@ -26,6 +27,20 @@ def check_number(name: str, value: object, above: float, at_most: float = math.i
     if not (math.isfinite(number) and above < number <= at_most):
         limit = f" and at most {at_most:g}" if math.isfinite(at_most) else ""
         raise SettingError(f"{name} must be a number above {above:g}{limit}, not {value!r}.")
+
+
+def chosen_output(base: RuleBase, target: str | None) -> Output:
+    """The output that has this name or heading, or else the only one."""
+    outputs = list(base.outputs.values())
+    if target is not None:
+        outputs = [each for each in outputs if fold(target) in (fold(each.name), fold(each.column or each.name))]
+        if not outputs:
+            raise SettingError(f"The rules have no output {target!r}.{did_you_mean(target, base.outputs)}")
+    if len(outputs) > 1:
+        raise SettingError(f"The rules have several outputs: {', '.join(base.outputs)}. Name one as the target.")
+    if outputs[0].kind != "category":
+        raise SettingError(f"{outputs[0].name} is a number, but this needs an output with classes.")
+    return outputs[0]
 
 
 def sole_output(base: RuleBase) -> Output:

@@ -14,11 +14,10 @@ from hes.analysis.statistics import wilson_interval
 from hes.arrays import Ints
 from hes.cases.cases import Cases
 from hes.errors import CaseError, HesError, SettingError, check_count
-from hes.learners.checks import check_choice, check_two_classes, labelled_cases
-from hes.learners.contenders import METHODS, Model, Question
-from hes.learners.targets import chosen_output
+from hes.learners.checks import check_choice, check_two_classes, chosen_output, labelled_cases
+from hes.learners.contenders import METHODS, Question
 from hes.network.network import Hybrid
-from hes.refinement.refine import Report
+from hes.refinement.refine import Report, unfit_to_test
 from hes.workers import Task, run_all
 
 
@@ -80,13 +79,14 @@ def compare(
         raise CaseError("All the cases are in one group, so none can be held back for testing.")
     names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or question.base.rules]
     if "expert" in (methods or ()) and "expert" not in names:
-        raise SettingError("The method expert needs rules that were not fitted to these cases.")
+        raise SettingError("The method expert needs a BASE with rules that were not fitted to these cases.")
     tasks: list[Task] = [(_run, (name, question, cases, *split)) for name in names for split in splits]
-    runs: list[_Run | str] = []
-    for run in run_all(tasks, jobs, None):
-        report(f"Cross-validating {names[len(runs) // len(splits)]}", len(runs) + 1, len(tasks))
-        runs.append(run)
-    results = {name: _pooled(runs[at * len(splits) :][: len(splits)], len(cases)) for at, name in enumerate(names)}
+    runs: dict[str, list[_Run | str]] = {name: [] for name in names}
+    for done, run in enumerate(run_all(tasks, jobs)):
+        name = names[done // len(splits)]
+        runs[name].append(run)
+        report(f"Cross-validating {name}", done + 1, len(tasks))
+    results = {name: _pooled(each, len(cases)) for name, each in runs.items()}
     return Comparison(output.name, len(cases), len(splits), results, notes)
 
 
@@ -94,14 +94,12 @@ def _made_fair(hybrid: Hybrid, question: Question, cases: Cases) -> tuple[Questi
     """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
     if not hybrid.rules.rules:
         return question, cases, []
-    seen = hybrid.seen.includes(hybrid.rules, cases)
-    if cases.groups is not None:
-        seen = np.isin(cases.groups, cases.groups[seen])
+    seen = unfit_to_test(hybrid, cases)
     fitted = f"The rules were fitted to {seen.sum():,} of the {len(cases):,} cases"
     if 2 * seen.sum() > len(cases):
         note = f"{fitted}, so they cannot be tested here. They were set aside, and hes learned from nothing."
         return replace(question, base=question.declarations), cases, [note]
-    notes = [f"{fitted}, which were left out."] * bool(seen.any())
+    notes = [f"{fitted}, which were left out."] if seen.any() else []
     notes.append("The figures for hes and expert are fair only if the rules were written without these cases.")
     return question, cases.take(~seen), notes
 
@@ -112,7 +110,7 @@ def _run(name: str, question: Question, cases: Cases, training: Ints, test: Ints
     try:
         with threadpool_limits(1):
             start = time.process_time()
-            model: Model = fit(question, cases.take(training))
+            model = fit(question, cases.take(training))
             fitted = time.process_time()
             answers = model.predict(replace(tested, labels={}))
     except HesError as error:

@@ -1,17 +1,23 @@
 """Learning rules from a table alone, by any of the methods that write rules."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
+
+import numpy as np
 
 from hes.cases.cases import Cases
 from hes.cases.drafting import draft_base
 from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
+from hes.counting import listed
+from hes.engine.answers import NO_CLASS
+from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
-from hes.language.tree import Input, RuleBase
+from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
+from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
 from hes.network.training import FITTED, train
@@ -62,12 +68,30 @@ def learn_rules(
         )
     if method != "hes" and settings.concepts and settings.concepts[0]:
         raise SettingError(f"The method {method} makes no concepts.")
+    if method != "hes":
+        output = sole_output(table.start.rules)
+        check_two_classes(output, labelled_cases(output, table.read.cases)[1])
     result = refine(table.start, table.read.cases, settings, report, fitters[method])
     return replace(result, notes=[*table.notes, *result.notes])
 
 
 def _fit_by(learner: Learner, start: Hybrid, cases: Cases, *_: object) -> Fitted:
-    return Fitted(train(Hybrid(learner(start.rules, cases), seen=start.seen), cases, FITTED), [], [])
+    output = sole_output(start.rules)
+    shown = [output.values[label] for label in np.unique(labelled_cases(output, cases)[1])]
+    if len(shown) == 1:  # A fold that lacks the few cases of the other class can only answer with this one.
+        default = Default(Conclusion(output.name, shown[0]))
+        return Fitted(Hybrid(start.rules.with_statements([*start.rules.statements, default])), [], [])
+    rules = learner(start.rules, cases)
+    return Fitted(train(Hybrid(rules, seen=start.seen), cases, FITTED), [], _never_answered(rules, cases, shown))
+
+
+def _never_answered(rules: RuleBase, cases: Cases, shown: Sequence[str]) -> list[str]:
+    """A note on the classes that the method found no way to tell from the others."""
+    (answers,) = Program(rules).run(cases).values()
+    given = {answers.output.values[label] for label in np.unique(answers.answer) if label != NO_CLASS}
+    if missed := [value for value in shown if value not in given]:
+        return [f"The rules answer {listed(missed, 'or')} in none of the cases. Another method may do better."]
+    return []
 
 
 def _open_to_others(variable: Input) -> Input:

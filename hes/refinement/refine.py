@@ -6,7 +6,7 @@ import numpy as np
 
 from hes.analysis.changes import changes_between
 from hes.analysis.folds import folds
-from hes.arrays import Ints
+from hes.arrays import Flags, Ints
 from hes.cases.cases import Cases
 from hes.network.network import Hybrid
 from hes.network.training import labelled
@@ -54,13 +54,17 @@ def refine(
     return Refinement(start.rules, fitted.base, len(taught), changes, fitted.generations, estimate, notes)
 
 
+def unfit_to_test(base: Hybrid, cases: Cases) -> Flags:
+    """The cases that the base was fitted to, and the others of their groups."""
+    seen = base.seen.includes(base.rules, cases)
+    return seen if cases.groups is None else np.isin(cases.groups, cases.groups[seen])
+
+
 def _splits(start: Hybrid, cases: Cases, settings: Settings) -> tuple[list[tuple[Ints, Ints]], str | None]:
     """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
     if len(cases) < _LEAST_CASES:
         return [], f"it needs at least {_LEAST_CASES} cases"
-    seen = start.seen.includes(start.rules, cases)
-    if cases.groups is not None:
-        seen = np.isin(cases.groups, cases.groups[seen])
+    seen = unfit_to_test(start, cases)
     if (~seen).sum() < _LEAST_CASES:
         return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
     splits = [(taught, unseen[~seen[unseen]]) for taught, unseen in folds(cases, 5, settings.seed)]

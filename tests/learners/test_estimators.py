@@ -118,6 +118,9 @@ def test_a_wrong_parameter_is_named(model, message):
         ([[np.nan], [np.nan]], [0, 1], "no known input"),
         (pd.DataFrame({"dose": [1, np.inf]}), [0, 1], 'row 2, column "dose": .* is infinite'),
         (pd.DataFrame({"day": pd.date_range("2020", periods=2)}), [0, 1], '"day" holds dates'),
+        ([[0], [1]], pd.Series([1, "a"]), "mixes text and numbers"),
+        (pl.LazyFrame({"x": [0, 1]}), [0, 1], "in memory, not a LazyFrame"),
+        ({"x": [0, 1]}, [0, 1], "in memory, not a dict"),
         (csr_array(np.eye(2)), [0, 1], "Sparse"),
     ],
 )
@@ -151,3 +154,15 @@ def test_only_the_estimators_need_scikit_learn():
     )
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
     assert 'pip install ".[sklearn]"' in result.stderr
+
+
+@BOTH
+def test_a_column_that_was_empty_in_training_may_hold_text_later(model):
+    fitted = clone(model).fit(pd.DataFrame({"x": [0, 1], "remark": [None, None]}), ["a", "b"])
+    assert fitted.predict(pd.DataFrame({"x": [1, 0], "remark": ["late", None]})).tolist() == ["b", "a"]
+
+
+@BOTH
+def test_classes_cut_from_an_array_of_objects_are_taken_as_numbers(model):
+    table = np.array([["north", 3], ["south", 7]], dtype=object)
+    assert clone(model).fit(table[:, :1], table[:, 1]).predict([["south"]]).tolist() == [7]

@@ -49,14 +49,16 @@ def command(
 
     With BASE, hes refines those rules, and they are also scored as they stand.
     """
-    if jobs == 0 or methods == ():
-        raise click.UsageError("--jobs cannot be 0." if jobs == 0 else "--methods needs at least one method.")
+    if jobs == 0:
+        raise click.UsageError("--jobs cannot be 0.")
+    if methods == ():
+        raise click.UsageError("--methods needs at least one method.")
     if base and ignore:
         raise click.UsageError("--ignore is for a table without BASE. With one, only its inputs are used.")
     from hes.cases.tables import open_table
+    from hes.learners.checks import chosen_output
     from hes.learners.comparison import compare
     from hes.learners.methods import Table
-    from hes.learners.targets import chosen_output
     from hes.views.contenders import show_comparison
     from hes.views.terminal import progress_bar
 
@@ -93,10 +95,16 @@ def command(
 
 
 def _last_column(table: "tables.Table", excluded: list[str | None]) -> str:
+    from hes.cases.headings import find_column
+
     try:
         headings = next(iter(table.batches([]))).headings
+        left_out = {find_column(headings, name, "to leave out") for name in excluded if name}
     except CaseError as error:
         raise table.fault(error) from error
-    heading = next((each for each in reversed(headings) if each and each not in excluded), "")
+    others = [each for position, each in enumerate(headings) if each and position not in left_out]
+    if not others:
+        raise table.fault(CaseError("no column is left to take as the target."))
+    heading = others[-1]
     tell(f"The target is the last column, {heading}. Choose another with --target.")
     return heading

@@ -27,6 +27,8 @@ def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **fla
     """Learn rules from cases, with none to start from."""
     if method != "nefclass" and (given := [name for name in NEFCLASS_FLAGS if flags[name] is not None]):
         raise click.UsageError(f"--{given[0].replace('_', '-')} goes with --method nefclass.")
+    if ignore and flags["prior"]:
+        raise click.UsageError("--ignore cannot go with --prior. The inputs are those that the prior rules declare.")
     job = Job(flags, cases, flags["prior"])
     nefclass = nefclass_settings(**flags) if method == "nefclass" else None
     from hes.cases.reader import read_cases
