@@ -1,8 +1,5 @@
 """How long `hes check` takes as a whole process, and the evidence for a list of changes."""
 
-import resource
-import subprocess
-import sys
 import tempfile
 from dataclasses import replace
 from functools import partial
@@ -12,6 +9,7 @@ from random import Random
 import numpy as np
 
 from benchmarks.common import SHARED, seconds, show
+from benchmarks.processes import run_hes
 from hes.analysis.changes import changes_between
 from hes.cases.reader import read_cases
 from hes.language.parser import read_rules
@@ -45,16 +43,10 @@ def generated(rules: int, *, default: bool = True, standing: str = "") -> str:
     return "\n".join(lines)
 
 
-def _childrens_time() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
-
-
 def _checking(text: str, repeats: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder) / "base.rules").write_text(text)
-        run = partial(subprocess.run, [sys.executable, "-m", "hes", "check", path], capture_output=True, check=True)
-        return seconds(run, repeats, _childrens_time)
+        return run_hes("check", path, repeats=repeats).cpu_seconds
 
 
 def _evidence() -> list[tuple[object, ...]]:

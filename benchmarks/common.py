@@ -11,7 +11,8 @@ import hes
 from hes.arrays import Ints
 from hes.views.terminal import console, table
 
-HEART = Path(__file__).parents[1] / "knowledge" / "heart"
+_HEART = Path(__file__).parents[1] / "knowledge" / "heart"
+HEART_RULES, HEART_CASES = _HEART / "heart.rules", _HEART / "cases.csv"
 SHARED = Path(os.environ.get("HES_SHARED", Path(__file__).parents[2] / "shared"))
 
 
@@ -23,14 +24,19 @@ def peer_folds(labels: Any, seed: int = 0) -> list[tuple[Ints, Ints]]:
     return list(folds.split(labels, labels))
 
 
-def seconds(work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.process_time) -> float:
-    """The best of several runs, in CPU time unless another clock is given."""
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The best of several runs, in CPU time."""
     times = []
     for _ in range(repeats):
-        start = clock()
+        start = time.process_time()
         work()
-        times.append(clock() - start)
+        times.append(time.process_time() - start)
     return min(times)
+
+
+def seconds_each(work: Callable[[Any], object], arguments: Sequence[object]) -> float:
+    """The mean for one call."""
+    return seconds(lambda: [work(argument) for argument in arguments], repeats=7) / len(arguments)
 
 
 def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,8 +3,7 @@
 Set HES_PYFUZZYLITE to the Python of an environment that has pyfuzzylite 8, for the parts that need it.
 """
 
-import os
-import subprocess
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,13 +11,13 @@ import numpy as np
 
 import hes
 from benchmarks.common import SHARED, seconds, show
+from benchmarks.processes import PYFUZZYLITE, run_pyfuzzylite
 from hes.arrays import Floats
 from hes.exchange.formats import converted
 from hes.exchange.terms import span
 from hes.knowledge_base import KnowledgeBase
 
 SAMPLES = SHARED / "interop"
-PEER = os.environ.get("HES_PYFUZZYLITE")
 TOLERANCES = {"mamdani": 0.2, "sugeno": 0.001, "tsukamoto": 0.001}  # In percent of an output's range.
 
 
@@ -53,30 +52,28 @@ def tolerance(base: KnowledgeBase) -> float:
     return max(TOLERANCES[output.settings.style] for output in base.rules.outputs.values())
 
 
-def peer(system: Path, cases: Floats, folder: Path, *batch_sizes: int) -> tuple[Floats, float]:
-    np.save(folder / "cases.npy", cases)
-    script = Path(__file__).parent / "peers" / "pyfuzzylite_batch.py"
-    arguments = [PEER, script, system, folder / "cases.npy", folder / "answers.npy", *batch_sizes]
-    rate = subprocess.run(list(map(str, arguments)), check=True, capture_output=True, text=True).stdout
-    return np.load(folder / "answers.npy"), float(rate)
-
-
 def samples(folder: Path) -> None:
     rows = []
     for path in sorted(SAMPLES.glob("*/*.f[cil][ls]")):
         base = loaded(path)
         cases, expected = table_of(path, base)
         found = [answers(base, cases), answers(loaded(exported(path, folder / f"again{path.suffix}")), cases)]
-        found += [peer(exported(path, folder / "peer.fll"), cases, folder, 200)[0]] if PEER else []
+        found += [run_pyfuzzylite(exported(path, folder / "peer.fll"), cases, folder, 200)[0]] if PYFUZZYLITE else []
         errors = [f"{error(base, each, expected):.5f}" for each in found]
         rows.append([path.relative_to(SAMPLES), str(tolerance(base)), *errors])
-    headings = ["file", ">allowed", ">imported", ">exported and imported", *[">our FLL in pyfuzzylite"] * bool(PEER)]
+    headings = [
+        "file",
+        ">allowed",
+        ">imported",
+        ">exported and imported",
+        *[">our FLL in pyfuzzylite"] * bool(PYFUZZYLITE),
+    ]
     show("Largest error against the stored table, in % of the range", headings, rows)
 
 
 def examples() -> None:
     """The examples that come with pyfuzzylite, less those that only show one shape each."""
-    found = Path(PEER or "").parents[1].glob("lib/*/site-packages/fuzzylite/examples/**/*.fll")
+    found = Path(PYFUZZYLITE or "").parents[1].glob("lib/*/site-packages/fuzzylite/examples/**/*.fll")
     paths, failures = sorted(path for path in found if path.parent.name != "terms"), []
     for path in paths:
         try:
@@ -98,11 +95,11 @@ def speed(folder: Path) -> None:
         lows, highs = np.array([each.extent for each in base.rules.inputs.values()]).T
         cases = rng.uniform(lows, highs, (2**17, len(lows)))
         columns = {name: column.copy() for name, column in zip(base.rules.inputs, cases.T, strict=True)}
-        ours = len(cases) / seconds(lambda: base.run(columns))  # noqa: B023
+        ours = len(cases) / seconds(partial(base.run, columns))
         if style == "mamdani":
-            theirs = peer(path, cases[: 2**13], folder, 128, 256, 512, 1024, 256)[1]
+            theirs = run_pyfuzzylite(path, cases[: 2**13], folder, 128, 256, 512, 1024, 256)[1]
         else:
-            theirs = peer(path, cases, folder, 2**13, 2**14, 2**15, 2**16, 2**14)[1]
+            theirs = run_pyfuzzylite(path, cases, folder, 2**13, 2**14, 2**15, 2**16, 2**14)[1]
         rows.append([path.stem, style, f"{ours:,.0f}", f"{theirs:,.0f}", ours / theirs])
     show("Cases a second in a batch, by base.run", ["system", "kind", ">hes", ">pyfuzzylite", ">ratio"], rows)
 
@@ -110,6 +107,6 @@ def speed(folder: Path) -> None:
 def main() -> None:
     with TemporaryDirectory() as folder:
         samples(Path(folder))
-        if PEER:
+        if PYFUZZYLITE:
             examples()
             speed(Path(folder))

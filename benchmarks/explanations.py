@@ -1,9 +1,6 @@
 """How many questions a consultation needs, how many cases get a counterfactual, and how long it all takes."""
 
 import random
-import resource
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from statistics import mean
@@ -95,14 +92,6 @@ def at_scale(rule_count: int, input_count: int) -> list[object]:
     return [rule_count, input_count, 1000 * mean(waits), 1000 * max(waits), 1000 * seconds(lambda: base.explain(case))]
 
 
-def process_seconds(*arguments: object) -> float:
-    def children() -> float:
-        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-    command = [sys.executable, *map(str, arguments)]
-    return seconds(lambda: subprocess.run(command, check=True, capture_output=True), 7, children)
-
-
 def main() -> None:
     headings = [
         "base",
@@ -116,6 +105,3 @@ def main() -> None:
     show("Consultations and explanations", headings, [measured(*each) for each in bases()])
     headings = [">rules", ">inputs", ">next question, mean ms", ">worst ms", ">explanation ms"]
     show("Large bases", headings, [at_scale(*size) for size in ((1000, 20), (1000, 200), (1000, 1000), (10000, 200))])
-    ours = process_seconds("-m", "hes", "explain", SHARED / "rules" / "heart_cleveland.rules", "--set", "age=63")
-    numpy = process_seconds("-c", "import numpy")
-    show("Whole process", [">hes explain, s", ">import numpy, s", ">ratio"], [[ours, numpy, ours / numpy]])

@@ -1,15 +1,13 @@
 """NEFCLASS and pruning: cross-validated accuracy from saved files, and how their time grows."""
 
 import os
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import hes
-from benchmarks.common import SHARED, peer_folds, seconds, show
+from benchmarks.common import SHARED, peer_folds, reloaded, seconds, show
 from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
@@ -49,9 +47,7 @@ def _fold(training: pl.DataFrame, test: pl.DataFrame) -> list[float]:
 
 
 def _scored(base: "hes.KnowledgeBase", test: pl.DataFrame) -> list[float]:
-    with tempfile.TemporaryDirectory() as folder:
-        base.save(Path(folder) / "learned.rules")
-        saved = hes.load(Path(folder) / "learned.rules")
+    saved = reloaded(base)
     (output,) = saved.rules.outputs
     right = saved.run(test)[f"{output}_rules"] == test[:, -1].to_numpy()
     return [100 * right.mean(), len(saved.rules.rules), saved.rules.condition_count]

@@ -2,6 +2,7 @@
 
 import tracemalloc
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,6 +10,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.common import SHARED, seconds, show
+from hes.arrays import Floats, Ints
 from hes.estimators import FuzzyKNNClassifier
 
 VARIANTS = ("keller", "per_feature")
@@ -34,12 +36,12 @@ def speed() -> None:
     rows = []
     for count, width, unknown in (1_000, 4, 0), (100_000, 4, 0), (20_000, 8, 0), (10_000, 30, 0), (5_000, 8, 0.05):
         random = np.random.default_rng(0)
-        X, new = random.normal(size=(2, count, width))
+        X, new = tables = random.normal(size=(2, count, width))
         y = (X[:, :3] + random.normal(size=(count, 3))).argmax(axis=1)
-        X[random.random(X.shape) < unknown] = new[random.random(X.shape) < unknown] = np.nan
+        tables[random.random(tables.shape) < unknown] = np.nan
         peer = KNeighborsClassifier(weights="distance", metric="nan_euclidean" if unknown else "minkowski")
         models = [*(FuzzyKNNClassifier(variant=variant) for variant in VARIANTS), peer]
-        times = [seconds(partial(_answer, model, X, y, new), 1 if count > 1_000 else 5) * 1000 for model in models]
+        times = [seconds(partial(_answer, model, X, y, new), 2 if count > 1_000 else 9) * 1000 for model in models]
         tracemalloc.start()
         _answer(models[1], X, y, new)
         rows.append([f"{count:,} × {width}", f"{unknown:.0%}", *times, tracemalloc.get_traced_memory()[1] / 2**20])
@@ -48,7 +50,7 @@ def speed() -> None:
     show("Fit, and predict as many again, CPU ms", headings, rows)
 
 
-def _answer(model, X, y, new) -> None:
+def _answer(model: Any, X: Floats, y: Ints, new: Floats) -> None:
     model.fit(X, y).predict(new)
 
 

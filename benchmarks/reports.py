@@ -1,29 +1,24 @@
 """The CPU time of `hes report`, `evaluate` and `graph` as whole processes, at usual sizes and ten times them."""
 
 import random
-import resource
-import subprocess
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.common import HEART, SHARED, seconds, show
+from benchmarks.common import HEART_CASES, HEART_RULES, SHARED, show
+from benchmarks.processes import run_hes
 from hes.cases.reader import read_cases
 from hes.knowledge_base import KnowledgeBase
 from hes.network.training import train
 
 
-def hes(*arguments: object) -> float:
-    def run() -> None:
-        subprocess.run([sys.executable, "-m", "hes", *map(str, arguments)], check=True, capture_output=True)
-
-    return seconds(run, repeats=1, clock=lambda: sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]))
+def cpu_seconds(*arguments: object) -> float:
+    return run_hes(*arguments).cpu_seconds
 
 
 def heart_cases(folder: Path, count: int) -> Path:
     """Each cell is drawn from its column, so that no two cases are alike."""
-    header, *rows = (HEART / "cases.csv").read_text().splitlines()
+    header, *rows = HEART_CASES.read_text().splitlines()
     draw = random.Random(count).choices
     columns = [draw(column, k=count) for column in zip(*(row.split(",") for row in rows), strict=True)]
     path = folder / f"{count}.csv"
@@ -39,23 +34,29 @@ def many_rules(folder: Path, count: int) -> Path:
         for at in range(count)
     ]
     path = folder / f"{count}.rules"
-    path.write_text("\n".join([(HEART / "heart.rules").read_text(), *rules]))
+    path.write_text("\n".join([HEART_RULES.read_text(), *rules]))
     return path
 
 
 def timings(folder: Path) -> Iterator[tuple[str, float]]:
-    base, trained = KnowledgeBase.open(HEART / "heart.rules"), folder / "heart.rules"
-    KnowledgeBase.of(train(base, read_cases(HEART / "cases.csv", base.rules).cases)).save(trained)
+    base, trained = KnowledgeBase.open(HEART_RULES), folder / "heart.rules"
+    KnowledgeBase.of(train(base, read_cases(HEART_CASES, base.rules).cases)).save(trained)
     for count, form in [(1_000, "html"), (1_000, "md"), (10_000, "html")]:
         options = "-o", folder / f"{form}-{count}", "--format", form
-        yield f"report, {count:,} heart cases, {form}", hes("report", trained, heart_cases(folder, count), *options)
+        yield (
+            f"report, {count:,} heart cases, {form}",
+            cpu_seconds("report", trained, heart_cases(folder, count), *options),
+        )
     for count in (303, 100_000, 1_000_000):
-        yield f"evaluate, {count:,} heart cases", hes("evaluate", trained, heart_cases(folder, count))
+        yield f"evaluate, {count:,} heart cases", cpu_seconds("evaluate", trained, heart_cases(folder, count))
     cases = heart_cases(folder, 10_000)
     for count in (500, 5_000):
-        yield f"evaluate, 10,000 cases and {count:,} rules", hes("evaluate", many_rules(folder, count), cases)
-    yield "graph, the splice base, SVG", hes("graph", SHARED / "rules" / "splice.rules", "-o", folder / "splice.svg")
-    yield "graph, 500 rules, SVG", hes("graph", many_rules(folder, 500), "-o", folder / "many.svg")
+        yield f"evaluate, 10,000 cases and {count:,} rules", cpu_seconds("evaluate", many_rules(folder, count), cases)
+    yield (
+        "graph, the splice base, SVG",
+        cpu_seconds("graph", SHARED / "rules" / "splice.rules", "-o", folder / "splice.svg"),
+    )
+    yield "graph, 500 rules, SVG", cpu_seconds("graph", many_rules(folder, 500), "-o", folder / "many.svg")
 
 
 def main() -> None:

@@ -31,6 +31,16 @@ def rules_text(count: int, logic: str = "minmax") -> str:
     return "\n".join(lines) + "\n"
 
 
+def chain_text(count: int) -> str:
+    """Concepts that each rest on the one before, with a vote on the last."""
+    lines = [rules_text(3, "additive"), "CONCEPT c0 RULE link0: IF x4 IS high THEN c0"]
+    for number in range(1, count):
+        condition = f"c{number - 1} {'AND' if number % 2 else 'OR'} x{number % 12} IS high"
+        lines.append(f"CONCEPT c{number} RULE link{number}: IF {condition} THEN c{number}")
+    lines.append(f"RULE last: IF c{count - 1} THEN y IS b")
+    return "\n".join(lines) + "\n"
+
+
 def fll_text(count: int, logic: str = "minmax") -> str:
     """The same rules for fuzzylite. It has no classes, so it averages their positions, weighted by their scores."""
     conjunction, aggregation = ("Minimum", "Maximum") if logic == "minmax" else ("AlgebraicProduct", "UnboundedSum")
