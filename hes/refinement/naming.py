@@ -46,10 +46,18 @@ def _term_words(term: Term, family: list[Term], beside_others: bool) -> str:
     alike = [each for each in family if each.shape == term.shape][:: 1 if rises else -1]
     if not beside_others and len(alike) in _DEGREES:
         return _DEGREES[len(alike)][alike.index(term)] + ("high" if rises else "low")
-    middle = print_number(round_number(sum(term.points) / 2, 8 * (term.points[1] - term.points[0]))).replace(
-        "-", "minus "
-    )
-    return f"{'above' if rises else 'below'} {middle}"
+    middle = _middle(term)
+    if sum(_middle(each) == middle for each in alike) > 1:
+        words = f"{term.shape} {' to '.join(map(print_number, term.points))}"
+    else:
+        words = f"{'above' if rises else 'below'} {print_number(middle)}"
+    return words.replace("-", "minus ")
+
+
+def _middle(ramp: Term) -> float:
+    """A round number at which it is about half true."""
+    start, end = ramp.points
+    return round_number((start + end) / 2, 2 * (end - start))
 
 
 def concept_candidates(
