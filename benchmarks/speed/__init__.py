@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 from benchmarks.common import show
 from benchmarks.speed.commands import cluster, csv, explain, refine
 from benchmarks.speed.engine import batch, one
-from benchmarks.speed.growth import JOBS, growth
 from benchmarks.speed.library import python, reading
+from benchmarks.speed.scaling import JOBS, growth
 
 
 def main() -> None:
