@@ -11,11 +11,13 @@ from hes.cases.terms import round_number
 from hes.engine.program import Program
 from hes.language import conditions as tree
 from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, rewritten, walk
+from hes.language.edits import without
 from hes.language.names import tidy_name
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Concept, Conclusion, Output, Rule, RuleBase, Statement, Term, Variable
 
 _LONGEST_NAME = 40
+_PLAIN_SUPPORT = 0.05  # How much commoner its class must be where a rule holds, for that to speak for itself.
 _COUNTS = {1: "any", 2: "two", 3: "three", 4: "four", 5: "five", 6: "six"}
 _DEGREES = {1: [""], 2: ["", "very_"], 3: ["fairly_", "", "very_"], 4: ["fairly_", "", "very_", "extremely_"]}
 
@@ -106,12 +108,20 @@ def _support(base: RuleBase, rule: Rule, holds: np.typing.NDArray[np.bool_], cas
     conclusion = max(rule.conclusions, key=lambda each: (not each.against, each.weight))
     if conclusion.value is None:
         return f"Learned from cases: it holds in {holds.sum():,} of {len(cases):,}."
-    known = cases.labelled(conclusion.name)
-    is_class = cases.labels[conclusion.name] == base.outputs[conclusion.name].values.index(conclusion.value)
-    return (
-        f"Learned from cases: {(holds & is_class).sum():,} of the {(holds & known).sum():,} where it holds were "
-        f"{conclusion.value}, against {is_class.sum():,} of all {known.sum():,}."
+    known, code = cases.labelled(conclusion.name), base.outputs[conclusion.name].values.index(conclusion.value)
+    is_class, holds = cases.labels[conclusion.name] == code, holds & known
+    met, found = int(holds.sum()), int((holds & is_class).sum())
+    support = (
+        f"Learned from cases: {found:,} of the {met:,} where it holds were {conclusion.value}, "
+        f"against {is_class.sum():,} of all {known.sum():,}."
     )
+    direction = -1 if conclusion.against else 1
+    if not met or direction * (found / met - is_class.sum() / known.sum()) > _PLAIN_SUPPORT:
+        return support
+    # Such a rule looks groundless by itself. It is there because of what the others make of its cases.
+    said = int((Program(without(base, [rule])).run(cases.take(holds))[conclusion.name].answer == code).sum())
+    corrects = f" It corrects the other rules, which alone say {conclusion.value} in {said:,} of the {met:,}."
+    return support + corrects if direction * (found - said) > 0 else support
 
 
 def _rewriting(base: RuleBase, rules: Collection[str], change: Callable[[Condition], Condition]) -> RuleBase:
