@@ -7,12 +7,12 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import hes
+from hes.analysis.expectations import passing
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
 from hes.learners.pruning.prune import prune
 from hes.network.network import Hybrid
-from hes.refinement.retraining import passing
 from tests.strategies import given_values, rule_bases
 from tests.validation import validate
 

@@ -32,6 +32,11 @@ def outcomes(program: Program) -> list[Outcome]:
     ]
 
 
+def passing(program: Program) -> set[tuple[int, Expectation]]:
+    """The expectations that hold, each with the position of its test."""
+    return {(each.position, each.expectation) for each in outcomes(program) if each.holds}
+
+
 def _holds(expectation: Expectation, answers: Answers, case: int) -> bool:
     if expectation.verdict and Verdict(answers.verdict[case]).word != expectation.verdict:
         return False

@@ -17,7 +17,8 @@ from hes.errors import CaseError, HesError, SettingError, check_count
 from hes.learners.checks import check_choice, check_two_classes, chosen_output, labelled_cases
 from hes.learners.contenders import METHODS, Question
 from hes.network.network import Hybrid
-from hes.refinement.refine import Report, unfit_to_test
+from hes.progress import Progress, unreported
+from hes.refinement.refine import unfit_to_test
 from hes.workers import Task, run_all
 
 
@@ -64,7 +65,7 @@ def compare(
     fold_count: int = 5,
     seed: int = 0,
     jobs: int = 1,
-    report: Report = lambda *_: None,
+    report: Progress = unreported,
 ) -> Comparison:
     """`hybrid` holds an expert's rules, or declarations only."""
     check_count("fold_count", fold_count, least=2)

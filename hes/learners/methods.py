@@ -21,8 +21,9 @@ from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
 from hes.network.training import FITTED, train
+from hes.progress import Progress, unreported
 from hes.refinement.fitting import Fitted, Fitter, fit
-from hes.refinement.refine import Report, refine
+from hes.refinement.refine import refine
 from hes.refinement.result import Refinement
 from hes.refinement.settings import Settings
 
@@ -53,7 +54,7 @@ def learn_rules(
     table: Table,
     method: str,
     settings: Settings,
-    report: Report = lambda *_: None,
+    report: Progress = unreported,
     nefclass: NefclassSettings | None = None,
 ) -> Refinement:
     nefclass = nefclass or NefclassSettings(max_rules=settings.max_rules, seed=settings.seed)

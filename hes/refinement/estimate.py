@@ -15,7 +15,7 @@ from hes.network.training import labelled
 from hes.refinement.fitting import Fitter
 from hes.refinement.result import ErrorEstimate, Estimate, Misses, OutputEstimate
 from hes.refinement.settings import Settings
-from hes.refinement.translation import written_votes
+from hes.refinement.translation.translation import written_votes
 
 Rows = NDArray[Any]  # Positions of classes, or numbers.
 

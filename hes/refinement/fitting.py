@@ -14,9 +14,9 @@ from hes.network.training import FITTED, labelled, one_thread, train
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
 from hes.refinement.numeric.output import batches, refined_estimates
 from hes.refinement.one_output import OutputRefinement
-from hes.refinement.prices import Limits
 from hes.refinement.result import Generation
 from hes.refinement.settings import Settings
+from hes.refinement.translation.prices import Limits
 
 
 class Fitted(NamedTuple):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from hes.analysis.expectations import passing
 from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import AtLeast, Condition, Junction
@@ -14,18 +15,17 @@ from hes.network.freedom import Freedom
 from hes.network.targets import Targets
 from hes.network.training import sample
 from hes.network.wiring import without_idle_terms
-from hes.refinement.draft import Draft
-from hes.refinement.evolution import Search
-from hes.refinement.lessons import Lessons, lessons_from
-from hes.refinement.polishing import Polishing
-from hes.refinement.prices import Limits
-from hes.refinement.proof import Rehearsal
+from hes.refinement.polishing.polishing import Polishing
 from hes.refinement.result import Generation
-from hes.refinement.retraining import passing
-from hes.refinement.teacher import Teacher
-from hes.refinement.translation import Translation, written_votes
-from hes.refinement.trimming import trimmed, without_redundant_concepts
-from hes.refinement.writing import with_defaults, written
+from hes.refinement.search.evolution import Search
+from hes.refinement.teaching.lessons import Lessons, lessons_from
+from hes.refinement.teaching.proof import Rehearsal
+from hes.refinement.teaching.teacher import Teacher
+from hes.refinement.translation.draft import Draft
+from hes.refinement.translation.prices import Limits
+from hes.refinement.translation.translation import Translation, written_votes
+from hes.refinement.translation.trimming import trimmed, without_redundant_concepts
+from hes.refinement.translation.writing import with_defaults, written
 
 _MOST_CASES = 6000  # More would hardly change a page of rules.
 _MOST_RULES = 80  # That one run reworks for an output. Weighing an edit costs their number squared.

@@ -1,7 +1,5 @@
 """A refinement from start to end: the fit, the list of changes, and the estimate of accuracy."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from hes.analysis.changes import changes_between
@@ -10,18 +8,18 @@ from hes.arrays import Flags, Ints
 from hes.cases.cases import Cases
 from hes.network.network import Hybrid
 from hes.network.training import labelled
+from hes.progress import Progress, unreported
 from hes.refinement.estimate import estimate_from, fold_answers
 from hes.refinement.fitting import Fitter, check_limits, fit
 from hes.refinement.result import Refinement
 from hes.refinement.settings import Settings
 from hes.workers import Task, run_all
 
-Report = Callable[[str, int, int], None]  # A stage, and how many fits of how many are done.
 _LEAST_CASES = 10  # For an estimate.
 
 
 def refine(
-    start: Hybrid, cases: Cases, settings: Settings, report: Report = lambda *_: None, fit: Fitter = fit
+    start: Hybrid, cases: Cases, settings: Settings, report: Progress = unreported, fit: Fitter = fit
 ) -> Refinement:
     """`fit` is the method. It runs once on all the cases, and once without each fold."""
     outputs, taught = labelled(start.rules, cases)

@@ -1,6 +1,6 @@
 """The Rich consoles, tables and progress bars that every command shares."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.segment import Segment
 from rich.table import Table
 
+from hes import progress
 from hes.views.text import printable
 
 
@@ -34,7 +35,7 @@ def table(*headings: str, title: str | None = None) -> Table:
 
 
 @contextmanager
-def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar() -> Iterator[progress.Progress]:
     """Yield `report(stage, done, total)`, which moves a bar on standard error where that is a terminal."""
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -16,7 +16,7 @@ from hes.errors import HesError
 if TYPE_CHECKING:
     from hes.cases.cases import Cases
     from hes.network.network import Hybrid
-    from hes.refinement.review import Review
+    from hes.refinement.review.review import Review
 
 
 @click.command("review")
@@ -37,8 +37,8 @@ def command(
     guard_output(output, old_path, new_path, cases, decisions, force=force)
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
-    from hes.refinement.decisions import follow_decisions
-    from hes.refinement.review import Review, ReviewError
+    from hes.refinement.review.decisions import follow_decisions
+    from hes.refinement.review.review import Review, ReviewError
     from hes.views.review import ask_for_decisions
     from hes.views.terminal import console
 
@@ -69,7 +69,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
     from hes.analysis.failures import examine
     from hes.language.parser import read_rules
     from hes.network.storage import save_pair
-    from hes.refinement.review import fitted
+    from hes.refinement.review.review import fitted
     from hes.views.failures import show_tests
     from hes.views.review import show_outcome
     from hes.views.terminal import console, progress_bar
@@ -88,7 +88,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
 
 
 def _keep_decisions(review: "Review", output: str) -> None:
-    from hes.refinement.decisions import decisions_text
+    from hes.refinement.review.decisions import decisions_text
 
     names = (Path(output).with_suffix(f".decisions{f'-{n}' if n > 1 else ''}.txt") for n in count(1))
     path, text = next(name for name in names if not name.exists()), decisions_text(review)

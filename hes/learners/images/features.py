@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -16,8 +16,8 @@ from hes.errors import CaseError, FileError, SettingError, check_count
 from hes.files import PathLike
 from hes.learners.images.backbone import Backbone, Features, Pixels
 from hes.learners.images.pictures import altered, read_picture
+from hes.progress import Progress, unreported
 
-Progress = Callable[[str, int, int], None]
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 
 
@@ -81,7 +81,7 @@ def extract_features(
     group_by: str | None = None,
     seed: int = 0,
     batch: int = 8,
-    progress: Progress | None = None,
+    progress: Progress = unreported,
 ) -> ImageFeatures:
     """A row for each readable image, followed by `augment` altered copies of it.
 
@@ -97,8 +97,7 @@ def extract_features(
 
     def pictures() -> Iterator[Pixels]:
         for done, (source, key) in enumerate(zip(sources, keys, strict=True)):
-            if progress:
-                progress(f"Image {done + 1:,} of {len(sources):,}", done, len(sources))
+            progress(f"Image {done + 1:,} of {len(sources):,}", done, len(sources))
             try:
                 picture = read_picture(source.path, backbone.side)
             except FileError as error:

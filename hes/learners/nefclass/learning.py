@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hes.analysis.expectations import passing
 from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
@@ -24,7 +25,6 @@ from hes.learners.nefclass.settings import NefclassSettings
 from hes.learners.nefclass.shortening import shortened
 from hes.learners.nefclass.training import trained_sets
 from hes.learners.nefclass.variables import correlations, extent_of, readings_of
-from hes.refinement.retraining import passing
 
 _INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
 _PER_CLASS = 2  # New rules in a small draft.

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from hes.analysis.expectations import passing
 from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
@@ -21,7 +22,6 @@ from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs, 
 from hes.learners.nefclass.sets import Partition
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.nefclass.variables import extent_of, readings_of
-from hes.refinement.retraining import passing
 
 _BATCHES = 4  # In an epoch, unless their size is given.
 _LEAST_PULL = 0.01  # Lets a wrong rule move even where it fires fully.

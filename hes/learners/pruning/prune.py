@@ -19,8 +19,8 @@ from hes.learners.pruning.requests import requested_cuts
 from hes.learners.pruning.search import Pruner, State, Trial
 from hes.network.network import Hybrid
 from hes.network.training import train
-from hes.refinement.refine import Report
-from hes.refinement.retraining import retrained
+from hes.progress import Progress, unreported
+from hes.refinement.polishing.retraining import retrained
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def prune(
     hybrid: Hybrid,
     cases: Cases,
     settings: PruneSettings | None = None,
-    report: Report = lambda *_: None,
+    report: Progress = unreported,
 ) -> Pruning:
     """Drop what is asked for, and then whatever the steps find to be of no use on these cases."""
     settings, original = settings or PruneSettings(), hybrid.rules

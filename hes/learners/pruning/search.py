@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from hes.analysis.expectations import passing
 from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import needed_by, used_inputs
@@ -12,8 +13,7 @@ from hes.learners.nefclass.judging import Record, record_of
 from hes.learners.pruning.cuts import Cut, after_cuts
 from hes.learners.pruning.rankings import STEPS
 from hes.learners.pruning.tidying import concluded
-from hes.refinement.refine import Report
-from hes.refinement.retraining import passing
+from hes.progress import Progress
 
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
 _ROUNDS = 4
@@ -72,7 +72,7 @@ class Pruner:
         program = Program(base)
         return State(base, record_of(program, self.cases), passing(program))
 
-    def run(self, order: Sequence[str], report: Report) -> None:
+    def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""
         for _ in range(_ROUNDS):
             start = self.state

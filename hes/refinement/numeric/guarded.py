@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hes.analysis.expectations import passing
 from hes.arrays import Floats
 from hes.cases.cases import Cases, joined_inputs
 from hes.engine.program import Program
@@ -17,7 +18,6 @@ from hes.refinement.numeric.leeway import dials_for
 from hes.refinement.numeric.lessons import Lessons
 from hes.refinement.numeric.surface import Problem
 from hes.refinement.numeric.tuning import tuned
-from hes.refinement.retraining import passing
 
 MOST_DIALS = 1500
 _ATTEMPTS = 5

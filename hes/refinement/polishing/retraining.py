@@ -1,14 +1,14 @@
 """Refitting the weights of a base whose structure stays."""
 
-from hes.analysis.expectations import outcomes
+from hes.analysis.expectations import passing
 from hes.cases.cases import Cases
 from hes.engine.program import Program
-from hes.language.tree import Expectation, RuleBase
+from hes.language.tree import RuleBase
 from hes.network.freedom import Freedom
 from hes.network.targets import Targets
 from hes.network.training import labelled, one_thread
-from hes.refinement.calibration import with_calibration
-from hes.refinement.polishing import Polishing
+from hes.refinement.polishing.calibration import with_calibration
+from hes.refinement.polishing.polishing import Polishing
 
 
 def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
@@ -26,8 +26,3 @@ def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
             if passing(program) <= passing(Program(fitted)):
                 rules = fitted
     return rules
-
-
-def passing(program: Program) -> set[tuple[int, Expectation]]:
-    """The expectations that hold, each with the position of its test."""
-    return {(each.position, each.expectation) for each in outcomes(program) if each.holds}

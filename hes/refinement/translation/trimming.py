@@ -8,10 +8,10 @@ import numpy as np
 from hes.engine.answers import best_class
 from hes.language.conditions import leaves
 from hes.network.targets import Targets
-from hes.refinement.draft import Draft
-from hes.refinement.prices import FORBIDDEN
-from hes.refinement.translation import Translation
-from hes.refinement.votes import Fit
+from hes.refinement.translation.draft import Draft
+from hes.refinement.translation.prices import FORBIDDEN
+from hes.refinement.translation.translation import Translation
+from hes.refinement.translation.votes import Fit
 
 WORTH = 0.0006  # The share of the lessons that a new condition must put right,
 LEARNED_WORTH = 0.0001  # or one where there were no rules to keep,

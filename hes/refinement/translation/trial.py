@@ -7,8 +7,8 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.language.conditions import Condition
-from hes.refinement.draft import Degrees, Edit, Vote
-from hes.refinement.votes import Fit
+from hes.refinement.translation.draft import Degrees, Edit, Vote
+from hes.refinement.translation.votes import Fit
 
 _NEW = count()  # Only to tell new rules apart. They get their names once they are settled.
 

@@ -9,11 +9,11 @@ import numpy as np
 from hes.arrays import Floats
 from hes.language.conditions import Condition, Holds, Not, names_in
 from hes.language.tree import RuleBase
-from hes.refinement.draft import Degrees, Draft, Edit
-from hes.refinement.screening import Screen
-from hes.refinement.trial import Trial, new_vote
-from hes.refinement.variations import variations, without_leaf
-from hes.refinement.votes import Fit
+from hes.refinement.translation.draft import Degrees, Draft, Edit
+from hes.refinement.translation.screening import Screen
+from hes.refinement.translation.trial import Trial, new_vote
+from hes.refinement.translation.variations import variations, without_leaf
+from hes.refinement.translation.votes import Fit
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.language.conditions import Condition, at_least, leaves
-from hes.refinement.draft import Degrees, Edit
-from hes.refinement.trial import Trial, new_vote
-from hes.refinement.variations import conjuncts
-from hes.refinement.votes import NEW_PULL, Fit
+from hes.refinement.translation.draft import Degrees, Edit
+from hes.refinement.translation.trial import Trial, new_vote
+from hes.refinement.translation.variations import conjuncts
+from hes.refinement.translation.votes import NEW_PULL, Fit
 
 _LONGEST = 4  # Parts of a new conjunction.
 _SHORTLIST = 40

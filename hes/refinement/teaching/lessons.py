@@ -11,7 +11,7 @@ from hes.engine.answers import Answers
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.targets import Targets
-from hes.refinement.proof import Rehearsal
+from hes.refinement.teaching.proof import Rehearsal
 
 ROWS = 1500  # Blends make the real cases up to so many.
 TRUTH = 0.2  # In a real case's target, the share of its true outcome. The rest is the network's opinion.

@@ -14,7 +14,7 @@ from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, leav
 from hes.language.meaning import dependencies, needed_by
 from hes.language.tree import RuleBase
 from hes.network.freedom import Freedom
-from hes.refinement.lessons import Lessons
+from hes.refinement.teaching.lessons import Lessons
 
 _DEEPEST = 4  # Concepts further than this from the output are taken as they are.
 _MOST_KEPT = 2**24  # Cells of degrees that are remembered.

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from hes.language.edits import without
 from hes.language.tree import Conclusion, Default, Output, Rule, RuleBase, Statement, Test
-from hes.refinement.draft import Draft, Vote
-from hes.refinement.translation import Translation
+from hes.refinement.translation.draft import Draft, Vote
+from hes.refinement.translation.translation import Translation
 
 
 def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:

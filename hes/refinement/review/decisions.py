@@ -8,7 +8,7 @@ from hes.errors import did_you_mean
 from hes.language.faults import split_lines
 from hes.language.parser import read_text
 from hes.language.source import fold
-from hes.refinement.review import Decision, Review, ReviewError
+from hes.refinement.review.review import Decision, Review, ReviewError
 
 _LINE = re.compile(r"(.+?)\s*:\s*(accept|reject|edit)\b\s*(.*)", re.IGNORECASE)
 _REST = "rest"

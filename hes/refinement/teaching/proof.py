@@ -7,7 +7,7 @@ import numpy as np
 from hes.analysis.folds import folds
 from hes.arrays import Floats
 from hes.engine.answers import Answers
-from hes.refinement.teacher import Teacher
+from hes.refinement.teaching.teacher import Teacher
 
 _SCALES = (0.5, 1, 2, 3, 5, 8, 15)
 _MANY = 1500  # Of so many cases, holding out one fold is enough.

@@ -10,7 +10,7 @@ from hes.arrays import Floats, Ints
 from hes.language.conditions import Condition
 from hes.network.targets import Targets
 from hes.network.wiring import USUAL_SCALE
-from hes.refinement.draft import Degrees, Draft, Edit, Vote
+from hes.refinement.translation.draft import Degrees, Draft, Edit, Vote
 
 EXPERT_PULL = 1.0  # On a weight in logits: toward the expert's,
 NEW_PULL = 0.1  # or toward 0 for a new vote.

@@ -119,7 +119,7 @@ def _with_term(variable: Input | Derived | Output, folded: str, text: str, base:
 def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
     """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
     from hes.network.training import train
-    from hes.refinement.calibration import calibrated
+    from hes.refinement.polishing.calibration import calibrated
 
     digests = np.unique(np.frombuffer(b"".join(each.digests for each in seen), "<u8"))
     hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases(digests.tobytes()))

@@ -11,14 +11,14 @@ from hes.language.tree import RuleBase
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
 from hes.network.wiring import USUAL_SCALE
-from hes.refinement import prices
-from hes.refinement.draft import Degrees, Draft, Edit, Vote
-from hes.refinement.edits import Editor
-from hes.refinement.lessons import Lessons
-from hes.refinement.prices import Limits, Prices
-from hes.refinement.screening import Screen
-from hes.refinement.variations import loosenings
-from hes.refinement.votes import Ballot, Fit
+from hes.refinement.teaching.lessons import Lessons
+from hes.refinement.translation import prices
+from hes.refinement.translation.draft import Degrees, Draft, Edit, Vote
+from hes.refinement.translation.edits import Editor
+from hes.refinement.translation.prices import Limits, Prices
+from hes.refinement.translation.screening import Screen
+from hes.refinement.translation.variations import loosenings
+from hes.refinement.translation.votes import Ballot, Fit
 
 MOST_ROUNDS = 40
 WEIGHED = 40  # Edits that stay in the running within a round.

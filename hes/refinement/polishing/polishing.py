@@ -18,7 +18,7 @@ from hes.network.freedom import Freedom
 from hes.network.knots import Knot, knots
 from hes.network.targets import Targets
 from hes.network.tuner import Dial, Tuner
-from hes.refinement.calibration import with_calibration
+from hes.refinement.polishing.calibration import with_calibration
 
 WEIGHT_PRICE = 0.5  # The loss that a change must save: to one of the expert's weights,
 TERM_PRICE = 2.0  # and to the terms of one number.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hes.language.conditions import Condition, HasTerm, Junction, Leaf, leaves, walk
 from hes.language.tree import RuleBase
-from hes.refinement.draft import Degrees, Draft, Vote, concepts_in
+from hes.refinement.translation.draft import Degrees, Draft, Vote, concepts_in
 
 CONDITION = 0.4
 RULE = 0.1

@@ -13,8 +13,8 @@ from hes.engine.program import Program
 from hes.language.conditions import Condition, Holds, Junction, Not, at_least, names_in, needed, negated
 from hes.network.candidates import Candidates
 from hes.network.freedom import Freedom
-from hes.refinement.genes import Chance, Gene, Genome, Landscape
 from hes.refinement.result import Generation
+from hes.refinement.search.genes import Chance, Gene, Genome, Landscape
 
 POPULATION = 48
 CROSSOVER = 0.3

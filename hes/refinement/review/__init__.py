@@ -1,0 +1,1 @@
+"""An expert's review of proposed changes."""
