@@ -41,7 +41,8 @@ def main() -> None:
 
     def by_slide(seed: int):
         tenths = list(StratifiedGroupKFold(10, shuffle=True, random_state=seed).split(every, truth, slides))
-        test = np.concatenate([rows for _, rows in tenths[:3]])
+        # The largest slides always go to the first tenths, so each seed takes three others.
+        test = np.concatenate([tenths[(3 * seed + step) % 10][1] for step in range(3)])
         return np.setdiff1d(every, test), test
 
     splits = {
