@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from hes.language.conditions import Condition, names_in
+from hes.language.conditions import Condition, Holds, names_in
 from hes.language.meaning import locked_parts, needed_by, resting_on, terms_behind
 from hes.language.tree import RuleBase
 
@@ -13,24 +13,33 @@ class Freedom:
     def __init__(self, base: RuleBase, outputs: Collection[str], resting: Collection[str] = ()) -> None:
         """`resting` rules stay as they are this time, with the concepts that they use."""
         self.base, self.outputs = base, tuple(outputs)
-        locked = locked_parts(base)
         self.in_play = needed_by(base, outputs)
-        # No slope passes through a formula, an ONLY IF or an unused concept, so what they rest on is fixed as well.
-        names = (base.variables.keys() - outputs) | (base.concepts.keys() - self.in_play)
-        names = needed_by(base, names, short_of=outputs)
-        terms = terms_behind(base, names) | locked.terms
-        for name, variable in base.inputs.items():
-            terms.update((name, word) for word in variable.stand_ins if isinstance(word, str))
-        self.fixed_terms = frozenset(terms)
-        names |= needed_by(base, [base.rules[name].condition for name in resting]) & base.concepts.keys()
-        self.fixed_concepts = locked.concepts | (names & base.concepts.keys())
-        fixed = names | self.fixed_concepts
-        self.fixed_rules = locked.rules.union(resting) | {
-            name for name, rule in base.rules.items() if any(each.name in fixed for each in rule.conclusions)
-        }
+        locked, out_of_reach = locked_parts(base), self._out_of_reach()
+        self.fixed_terms = frozenset(locked.terms | terms_behind(base, out_of_reach) | _stand_in_terms(base))
+        behind_resting = needed_by(base, [base.rules[name].condition for name in resting])
+        self.fixed_concepts = locked.concepts | ((out_of_reach | behind_resting) & base.concepts.keys())
+        self.fixed_rules = locked.rules.union(resting, _rules_for(base, out_of_reach | self.fixed_concepts))
         self._protected = resting_on(base, [name for name, each in base.inputs.items() if each.protected])
         self._circular = {name: resting_on(base, [name]) for name in outputs}
+
+    def _out_of_reach(self) -> set[str]:
+        """No slope passes through a formula, an `ONLY IF`, an unused concept or another output to what they rest on."""
+        names = (self.base.variables.keys() - self.outputs) | (self.base.concepts.keys() - self.in_play)
+        return needed_by(self.base, names, short_of=self.outputs)
 
     def may_use(self, condition: Condition, output: str) -> bool:
         """Whether the condition may get a new say in this output."""
         return not any(name in self._protected or name in self._circular[output] for name in names_in(condition))
+
+    def usable_fixed_concepts(self, output: str) -> list[Condition]:
+        """Their degrees stay the same, so they can serve like tests of an input."""
+        fixed = (Holds(name) for name in self.base.concepts if name in self.fixed_concepts)
+        return [each for each in fixed if self.may_use(each, output)]
+
+
+def _stand_in_terms(base: RuleBase) -> set[tuple[str, str]]:
+    return {(name, word) for name, each in base.inputs.items() for word in each.stand_ins if isinstance(word, str)}
+
+
+def _rules_for(base: RuleBase, names: Collection[str]) -> set[str]:
+    return {name for name, rule in base.rules.items() if any(each.name in names for each in rule.conclusions)}

@@ -138,7 +138,7 @@ class OutputRefinement:
         own = Targets((np.arange(len(answers.scores))[:, None] == answers.answer) * 1.0, answers.ruled_out)
         lessons = replace(lessons, targets=own)
         translation = Translation(self.found, self.freedom, lessons, [], self.limits)
-        whole = translation.ballot.fit(translation.start(), 10).draft
+        whole = translation.start().draft
         if (draft := without_redundant_concepts(translation, whole)) is whole:
             return None
         program = Program(rules := self._finished(draft, translation, lessons, tune_terms=False))

@@ -1,15 +1,15 @@
 """The single edits that are worth weighing for a draft."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from hes.arrays import Floats
 from hes.language.conditions import Condition, Holds, Not, names_in
 from hes.language.tree import RuleBase
-from hes.refinement.translation.draft import Degrees, Draft, Edit
+from hes.refinement.translation.degrees import Degrees
+from hes.refinement.translation.draft import Draft, Edit
 from hes.refinement.translation.screening import Screen
 from hes.refinement.translation.trial import Trial, new_vote
 from hes.refinement.translation.variations import variations, without_leaf
@@ -24,15 +24,16 @@ class Editor:
     invented: frozenset[Condition]
     closed: Collection[str]  # The rules whose condition and conclusions must stay.
     fixed: Collection[str]  # Those that may not even be removed.
+    _varied: dict[int, tuple[Condition, list[Condition]]] = field(default_factory=dict)  # By identity.
 
     def edits(self, fit: Fit, concepts: Collection[str]) -> list[Edit]:
         """`concepts` are the open ones that may be given a vote."""
         draft = fit.draft
         trial = Trial(self.degrees, fit)
         edits = [*self._reworded(trial), *self._revoted(fit, trial)]
-        edits += (
-            trial.edit(dropped) for name in self.degrees.feeders if len(dropped := self.dropping(name, draft)) > 1
-        )
+        for concept in self.degrees.feeders:
+            if len(dropped := self.dropping(concept, draft)) > 1:  # In a single rule, that is one of its variations.
+                edits.append(trial.edit(dropped))
         holds: list[Condition] = [each for name in concepts for each in (Holds(name), Not(Holds(name)))]
         for condition, degrees in zip(holds, self.degrees.table(draft.conditions, holds), strict=True):
             edits += self._best_votes(fit, None, degrees, condition)
@@ -53,10 +54,6 @@ class Editor:
                     yield trial.edit({name: varied})
                 if (original := self.degrees.conditions.get(name, condition)) is not condition:
                     yield trial.edit({name: original})
-
-    @cached_property
-    def _varied(self) -> dict[int, tuple[Condition, list[Condition]]]:
-        return {}
 
     def _variations(self, condition: Condition) -> list[Condition]:
         if id(condition) not in self._varied:
@@ -81,6 +78,7 @@ class Editor:
     def _best_votes(
         self, fit: Fit, name: str | None, degrees: Floats, condition: Condition | None, taken: Collection[int] = ()
     ) -> list[Edit]:
+        """For the two classes that the degrees say most about. Where there are only two, one says it all."""
         promise = np.abs(fit.residuals @ degrees)
         values = [value for value in np.argsort(-promise, kind="stable").tolist() if value not in taken]
         return [new_vote(fit, name, value, degrees, condition) for value in values[: 2 if len(promise) > 2 else 1]]

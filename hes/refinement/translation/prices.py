@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from hes.language.conditions import Condition, HasTerm, Junction, Leaf, leaves, walk
 from hes.language.tree import RuleBase
-from hes.refinement.translation.draft import Degrees, Draft, Vote, concepts_in
+from hes.refinement.translation.degrees import Degrees, concepts_in
+from hes.refinement.translation.draft import Draft, Vote
 
 CONDITION = 0.4
 RULE = 0.1
@@ -18,7 +19,8 @@ NEGATION = 0.05
 GROWTH = 1.5  # Past this many times the expert's conditions,
 SURCHARGE = 5.0  # each costs this much more.
 CASES_PER_PRICE = 3000.0  # Prices rise with the cases, or a large table would pay for any number of rules.
-FORBIDDEN = 1e6
+FORBIDDEN = 1e6  # For each rule or concept past a limit.
+LAST_RESORT = 1e4  # For removing a rule that no case touches, which only a limit can pay for.
 
 
 class Limits(NamedTuple):
@@ -30,7 +32,14 @@ class Limits(NamedTuple):
         return max(rules + max(self.least_concepts - concepts, 0) - self.rules, 0) + max(concepts - self.concepts, 0)
 
 
+class Live(NamedTuple):
+    rules: set[str]
+    concepts: set[str]
+
+
 class _Bill(NamedTuple):
+    """What one rule adds to a draft's price. New terms and invented concepts are paid once, however many use them."""
+
     condition: Condition  # Held, so that its identity stays its own.
     price: float
     size: int
@@ -59,7 +68,7 @@ class Prices:
         size = sum(len(leaves(condition)) for condition in self.original.values())
         self._allowance = math.floor(size + (GROWTH - 1) * base.condition_count) if size else math.inf
 
-    def live(self, conditions: Mapping[str, Condition], votes: Collection[Vote]) -> tuple[set[str], set[str]] | None:
+    def live(self, conditions: Mapping[str, Condition], votes: Collection[Vote]) -> Live | None:
         """The rules and open concepts that still lead to a vote. None if such a concept has lost its last rule."""
         rules, concepts = {vote.rule for vote in votes if vote.rule}, set()
         waiting = list(rules) if self.feeders else []
@@ -72,11 +81,11 @@ class Prices:
                         return None
                     rules.update(found)
                     waiting += found
-        return rules, concepts
+        return Live(rules, concepts)
 
     def of(self, draft: Draft) -> float:
         live = self.live(draft.conditions, draft.weights)
-        if live is None or not self.fixed <= live[0]:
+        if live is None or not self.fixed <= live.rules:
             return math.inf
         rules, concepts = live
         bills = [self._bill(name, condition) for name, condition in draft.conditions.items() if name in rules]
@@ -86,7 +95,7 @@ class Prices:
             for concept in {id(each): each for bill in bills for each in bill.invented}.values():
                 price += CONDITION * len(leaves(concept))
         for name in self.original.keys() - rules:
-            price += FORBIDDEN / 100 if name in self.kept else REMOVAL
+            price += LAST_RESORT if name in self.kept else REMOVAL
         for vote, weight in draft.weights.items():
             if vote in self.written:
                 price += EDIT * (weight < 0 and vote.rule is not None)

@@ -2,18 +2,22 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from hes.arrays import Floats
 from hes.language.conditions import Condition, at_least, leaves
-from hes.refinement.translation.draft import Degrees, Edit
+from hes.refinement.translation.degrees import Degrees
+from hes.refinement.translation.draft import Edit
 from hes.refinement.translation.trial import Trial, new_vote
 from hes.refinement.translation.variations import conjuncts
 from hes.refinement.translation.votes import NEW_PULL, Fit
 
 _LONGEST = 4  # Parts of a new conjunction.
 _SHORTLIST = 40
+_FOR_A_STEM, _FOR_A_BARE_STEM = 2, 6  # The most tests that one stem puts up for the shortlist.
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +28,24 @@ class _Stem:
     degrees: Floats
     direction: Floats
     rule: str | None = None
-    exchanged: Condition | None = None
+    exchanged: Condition | None = None  # The part of the rule that the test is to replace.
+
+
+class _Sums(NamedTuple):
+    """The loss along a stem's direction: by case, shaped (stem, case), and summed over tests, shaped (stem, test)."""
+
+    slopes: NDArray[np.float32]
+    curvatures: NDArray[np.float32]
+    test_slopes: NDArray[np.float32]
+    test_curvatures: NDArray[np.float32]
+    overlaps: NDArray[np.float32]  # The curvature that a test shares with its stem.
+
+    def promise(self) -> NDArray[np.float32]:
+        """The score test of each test, apart from what its stem does as a whole. Below 0 if it works against it."""
+        mean = self.overlaps / (self.curvatures.sum(axis=1, keepdims=True) + NEW_PULL)
+        apart = self.test_slopes - mean * self.slopes.sum(axis=1, keepdims=True)
+        curvature = np.maximum(self.test_curvatures - mean * self.overlaps, 0) + NEW_PULL
+        return np.asarray(apart * np.abs(apart) / curvature)
 
 
 class Screen:
@@ -41,44 +62,54 @@ class Screen:
         invented: frozenset[Condition],
         closed: Collection[str],
     ) -> None:
-        self._conditions, self._tests = [*tests, *wholes], len(tests)
+        self._conditions, self._test_count = [*tests, *wholes], len(tests)
         self._invented, self._closed, self._written = invented, closed, degrees.conditions
         self._table = degrees.table(degrees.conditions, self._conditions).astype(np.float32)
         self._squares = self._table**2
 
     def edits(self, fit: Fit, trial: Trial) -> list[Edit]:
-        if not self._tests:
+        if not self._test_count:
             return []
         stems = list(self._stems(fit, trial))
-        directions, degrees = np.array([s.direction for s in stems]), np.array([s.degrees for s in stems])
-        slopes = ((directions @ fit.residuals) * degrees).astype(np.float32)
-        curvatures = (fit.spread_along(directions)[1] * degrees**2).astype(np.float32)
-        by_test, shared, own = slopes @ self._table.T, curvatures @ self._table.T, curvatures @ self._squares.T
-        # Each test is judged apart from what its stem does as a whole.
-        mean = shared / (curvatures.sum(axis=1, keepdims=True) + NEW_PULL)
-        apart = by_test - mean * slopes.sum(axis=1, keepdims=True)
-        promise = apart * np.abs(apart) / (np.maximum(own - mean * shared, 0) + NEW_PULL)
-        hopefuls, exchanges = [], []
-        for row, stem in enumerate(stems):
-            is_bare = not (stem.parts or stem.rule)
-            best = np.argsort(-promise[row, : None if is_bare else self._tests], kind="stable")[: 6 if is_bare else 2]
-            hopefuls += [(-promise[row, test], row, test) for test in best.tolist()]
-            if stem.rule and stem.exchanged:
-                # The gain of each test in the place of the missing part, at the rule's present weight.
-                size = np.abs(trial.directions[stem.rule]).max()
-                overlap = self._table @ (curvatures[row] * trial.degrees_of(stem.exchanged)).astype(np.float32)
-                gains = (by_test[row] + size * (overlap - own[row] / 2))[: self._tests]
-                rivals = np.argsort(-gains, kind="stable")[:2].tolist()
-                exchanges += [(row, test) for test in rivals if self._conditions[test] != stem.exchanged][:1]
-        chosen = exchanges + [(row, test) for _, row, test in sorted(hopefuls)[:_SHORTLIST]]
+        sums = self._sums(fit, stems)
+        chosen = [*self._exchanges(trial, stems, sums), *self._shortlist(stems, sums)]
         pairs = ((stems[row], self._conditions[test]) for row, test in chosen)
         return [_grown(fit, trial, stem, added) for stem, added in pairs if added not in stem.parts]
 
+    def _sums(self, fit: Fit, stems: list[_Stem]) -> _Sums:
+        directions, degrees = np.array([stem.direction for stem in stems]), np.array([stem.degrees for stem in stems])
+        slopes = ((directions @ fit.residuals) * degrees).astype(np.float32)
+        curvatures = (fit.spread_along(directions)[1] * degrees**2).astype(np.float32)
+        tests, squares = self._table.T, self._squares.T
+        return _Sums(slopes, curvatures, slopes @ tests, curvatures @ squares, curvatures @ tests)
+
+    def _shortlist(self, stems: list[_Stem], sums: _Sums) -> list[tuple[int, int]]:
+        """The stems and tests that promise most together. Only a bare stem may take a whole condition."""
+        hopefuls = []
+        for row, (stem, promise) in enumerate(zip(stems, sums.promise(), strict=True)):
+            if stem.parts or stem.rule:
+                best = np.argsort(-promise[: self._test_count], kind="stable")[:_FOR_A_STEM]
+            else:
+                best = np.argsort(-promise, kind="stable")[:_FOR_A_BARE_STEM]
+            hopefuls += [(-promise[test], row, test) for test in best.tolist()]
+        return [(row, test) for _, row, test in sorted(hopefuls)[:_SHORTLIST]]
+
+    def _exchanges(self, trial: Trial, stems: list[_Stem], sums: _Sums) -> Iterator[tuple[int, int]]:
+        """For each stem that lacks a part of its rule, the best other test for that place, at the rule's weight."""
+        for row, stem in enumerate(stems):
+            if stem.rule and stem.exchanged:
+                weight = np.abs(trial.directions[stem.rule]).max()
+                overlap = self._table @ (sums.curvatures[row] * trial.degrees_of(stem.exchanged)).astype(np.float32)
+                gains = sums.test_slopes[row] + weight * (overlap - sums.test_curvatures[row] / 2)
+                best_two = np.argsort(-gains[: self._test_count], kind="stable")[:2].tolist()
+                yield from [(row, test) for test in best_two if self._conditions[test] != stem.exchanged][:1]
+
     def _stems(self, fit: Fit, trial: Trial) -> Iterator[_Stem]:
+        """Bare ones for each class, and for each open rule: itself, a new rule like it, and itself less a part."""
         classes, always = np.eye(len(fit.chances)), np.ones(fit.chances.shape[1])
-        yield from (
-            _Stem((), always, direction) for direction in (classes if len(classes) == 2 else [*classes, *-classes])
-        )
+        # With two classes, a vote against one is a vote for the other.
+        for direction in classes if len(classes) == 2 else [*classes, *-classes]:
+            yield _Stem((), always, direction)
         for name, direction in trial.directions.items():
             if name in self._closed or not direction.any():
                 continue

@@ -5,9 +5,10 @@ from itertools import count
 
 import numpy as np
 
-from hes.arrays import Floats
+from hes.arrays import TINY, Floats
 from hes.language.conditions import Condition
-from hes.refinement.translation.draft import Degrees, Edit, Vote
+from hes.refinement.translation.degrees import Degrees
+from hes.refinement.translation.draft import Edit, Vote
 from hes.refinement.translation.votes import Fit
 
 _NEW = count()  # Only to tell new rules apart. They get their names once they are settled.
@@ -39,7 +40,7 @@ class Trial:
 
     def edit(self, reworded: Mapping[str, Condition | None]) -> Edit:
         degrees, conditions, voters = self.degrees, self.conditions, reworded
-        if not self._feeding.isdisjoint(reworded):
+        if not self._feeding.isdisjoint(reworded):  # A concept changes, so any voter may.
             conditions = {key: each for key, each in {**conditions, **reworded}.items() if each}
             voters = {voter: conditions.get(voter) for voter in self.directions}
         changes, moved = [], []
@@ -49,11 +50,13 @@ class Trial:
                 before = degrees.of(self._nodes[voter])
                 moved.append(voter)
                 changes.append((self.directions[voter], -before if node is None else degrees.of(node) - before))
+        return Edit(*self._as_one(changes), reworded, voters=tuple(moved))
+
+    def _as_one(self, changes: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """One direction and shift for several votes that move. The direction is that of the one that moves most."""
         if len(changes) == 1:
-            return Edit(*changes[0], reworded, voters=tuple(moved))
-        # Several votes move. Their effect is taken along the direction of the one that moves most.
-        nothing = self._nothing
-        main = max(changes, key=lambda each: np.abs(each[0]).max() * np.abs(each[1]).sum(), default=nothing)[0]
+            return changes[0]
+        main, _ = max(changes, key=lambda each: np.abs(each[0]).max() * np.abs(each[1]).sum(), default=self._nothing)
         main = main - main.mean()
-        shift = sum((shift * (direction @ main) for direction, shift in changes), nothing[1]) / max(main @ main, 1e-9)
-        return Edit(main, shift, reworded, voters=tuple(moved))
+        total = sum((shift * (direction @ main) for direction, shift in changes), self._nothing[1])
+        return main, total / max(main @ main, TINY)

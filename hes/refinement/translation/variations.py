@@ -15,20 +15,25 @@ def variations(condition: Condition, base: RuleBase, sealed: frozenset[Condition
     if isinstance(condition, Not):
         yield from map(negated, variations(condition.operand, base, sealed))
     elif isinstance(condition, OneOf) and len(values := base.variables[condition.name].values) <= _FEW_VALUES:
-        for toggled in values:
-            chosen = tuple(value for value in values if (value in condition.values) != (value == toggled))
-            if 0 < len(chosen) < len(values) - (len(chosen) > 1):
-                yield replace(condition, values=chosen)
+        yield from _with_a_value_toggled(condition, values)
     elif isinstance(condition, Junction) and len(condition.operands) <= _WIDEST and condition not in sealed:
         operands, count = condition.operands, needed(condition)
-        for other in range(max(count - 2, 1), min(count + 1, len(operands)) + 1):
-            if other != count:
+        for other in (count - 2, count - 1, count + 1):
+            if 0 < other <= len(operands):
                 yield at_least(other, operands)
         for position, operand in enumerate(operands):
             rest = operands[:position] + operands[position + 1 :]
             yield from (at_least(each, rest) for each in (count - 1, count) if 0 < each <= len(rest))
             for varied in variations(operand, base, sealed):
                 yield replace(condition, operands=(*operands[:position], varied, *operands[position + 1 :]))
+
+
+def _with_a_value_toggled(test: OneOf, values: tuple[str, ...]) -> Iterator[Condition]:
+    """Never a list of all values but one, which `IS NOT` says more plainly."""
+    for toggled in values:
+        chosen = tuple(value for value in values if (value in test.values) != (value == toggled))
+        if len(chosen) == 1 < len(values) or 1 < len(chosen) < len(values) - 1:
+            yield replace(test, values=chosen)
 
 
 def loosenings(condition: Condition) -> list[Condition]:

@@ -1,22 +1,27 @@
-"""Refitting the weights of a draft by Newton's method, and forecasting what an edit would gain."""
+"""Refitting the weights of a draft by Newton's method."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import TINY, Floats
 from hes.language.conditions import Condition
 from hes.network.targets import Targets
 from hes.network.wiring import USUAL_SCALE
-from hes.refinement.translation.draft import Degrees, Draft, Edit, Vote
+from hes.refinement.translation.degrees import Degrees
+from hes.refinement.translation.draft import Draft, Vote
 
 EXPERT_PULL = 1.0  # On a weight in logits: toward the expert's,
 NEW_PULL = 0.1  # or toward 0 for a new vote.
 _FIXED_PULL = 1e4
 _SCALE_PULL = 0.05
-_LARGEST_STEP = 4.0
+_LEAST_SCALE = 0.5
+_LONGEST_STEP = 6  # In logits, for any one weight. Newton's method overshoots where the loss is nearly flat.
+_STRIDES = (1.0, 0.4, 0.1)  # Shares of a step, which are tried in turn.
+_LEAST_FALL = 0.02  # In the loss, for a step to be worth taking.
+_HOPE_FACTOR, _HOPE_MARGIN = 2, 0.5  # How far the loss may yet fall beyond what one step promises.
 
 
 @dataclass(frozen=True)
@@ -30,80 +35,89 @@ class Ballot:
 
     def fit(self, draft: Draft, steps: int, hopeless_above: float = np.inf) -> "Fit":
         """The draft with better weights. It gives up once the loss cannot come below `hopeless_above`."""
-        fit = Fit(self, draft)
+        fit = Fit(Design(self, draft), np.array([*draft.weights.values(), draft.scale]))
         for _ in range(steps):
             step, fall = fit.newton_step()
-            if fall < 0.02 or fit.loss - 2 * fall - 0.5 > hopeless_above:
+            if fall < _LEAST_FALL or fit.loss - _HOPE_FACTOR * fall - _HOPE_MARGIN > hopeless_above:
                 break
-            for stride in (1.0, 0.4, 0.1):
-                if (tried := fit.at(fit.position + stride * step)).loss < fit.loss:
-                    fit = tried
-                    break
-            else:
+            if (better := fit.moved(step)) is None:
                 break
+            fit = better
         return fit
 
 
-class Fit:
-    """A draft on the lessons. Its position holds the weight of each vote, and last the scale."""
+class Design:
+    """A draft's votes as arrays: all that stays the same while their weights are fitted."""
 
     def __init__(self, ballot: Ballot, draft: Draft) -> None:
-        self.ballot, self._draft, self.votes = ballot, draft, list(draft.weights)
-        conditions, class_count = draft.conditions, len(ballot.targets.shares)
-        nodes = iter(ballot.degrees.nodes(conditions, [conditions[vote.rule] for vote in self.votes if vote.rule]))
-        always = np.ones(ballot.targets.shares.shape[1])
-        self.degrees = np.array([ballot.degrees.of(next(nodes)) if vote.rule else always for vote in self.votes])
+        self.ballot, self.draft, self.votes = ballot, draft, list(draft.weights)
+        self.degrees = self._degrees()  # Shaped (vote, case).
         self.classes = np.array([vote.value for vote in self.votes])
         self.signs = np.array([-1.0 if vote.against else 1.0 for vote in self.votes])
-        self._spread = (np.arange(class_count)[:, None] == self.classes) * self.signs
+        self.directions = (np.arange(len(ballot.targets.shares))[:, None] == self.classes) * self.signs  # (class, vote)
         written = np.array([ballot.written.get(vote, 0.0) for vote in self.votes])
         pulls = np.where(written > 0, EXPERT_PULL, NEW_PULL)
         pulls[[vote.rule in ballot.fixed for vote in self.votes]] = _FIXED_PULL
-        # The pulls are on each weight's distance from the expert's, at the current scale.
-        distances = np.hstack([np.eye(len(written)), -written[:, None]])
-        self._pulls = distances.T @ (pulls[:, None] * distances)
-        self._pulls[-1, -1] += _SCALE_PULL
-        self._pull_at_zero = 0.5 * np.minimum(pulls, EXPERT_PULL) * (written * draft.scale) ** 2
-        self._rest = np.append(written, 1.0) * USUAL_SCALE
-        self._place(np.array([*draft.weights.values(), draft.scale]))
+        self.pulls = _pull_matrix(pulls, written)
+        self.rest = np.append(written, 1.0) * USUAL_SCALE  # The position at which nothing pulls.
+        self.pull_at_zero = 0.5 * np.minimum(pulls, EXPERT_PULL) * (written * draft.scale) ** 2
 
-    def at(self, position: Floats) -> "Fit":
-        moved = object.__new__(Fit)
-        moved.__dict__ = {name: value for name, value in vars(self).items() if not hasattr(Fit, name)}
-        moved._place(position)
-        return moved
+    def _degrees(self) -> Floats:
+        degrees, conditions = self.ballot.degrees, self.draft.conditions
+        nodes = iter(degrees.nodes(conditions, [conditions[vote.rule] for vote in self.votes if vote.rule]))
+        always = np.ones(self.ballot.targets.shares.shape[1])
+        return np.array([degrees.of(next(nodes)) if vote.rule else always for vote in self.votes])
 
-    def _place(self, position: Floats) -> None:
-        self.position, self.counted = position, self.degrees
-        position[-1] = max(position[-1], 0.5)
-        if self.ballot.degrees.logic == "minmax":
-            np.maximum(position, 0, out=position)
-            self.counted = self.degrees * self._strongest()
-        self.logits = (self._spread * position[:-1]) @ self.counted
-        loss, self.chances = self.ballot.targets.loss(self.logits)
-        away = position - self._rest
-        self.loss = loss + 0.5 * float(away @ self._pulls @ away)
-
-    def _strongest(self) -> Floats:
-        """Under min-max, 1 where a vote is the one that counts for its class."""
-        votes, wins = self.degrees * self.position[:-1, None], np.zeros_like(self.degrees)
+    def strongest(self, weights: Floats) -> Floats:
+        """Under min-max, 1 where a vote is the one that counts for or against its class."""
+        votes, wins = self.degrees * weights[:, None], np.zeros_like(self.degrees)
         boxes = self.classes * 2 + (self.signs < 0)
         for box in np.unique(boxes):
             members = np.flatnonzero(boxes == box)
             wins[members[votes[members].argmax(axis=0)], np.arange(votes.shape[1])] = 1
         return wins
 
+
+def _pull_matrix(pulls: Floats, written: Floats) -> Floats:
+    """The pulls are on each weight's distance from the expert's at the current scale, and lightly on that scale."""
+    distances = np.hstack([np.eye(len(written)), -written[:, None]])
+    matrix: Floats = distances.T @ (pulls[:, None] * distances)
+    matrix[-1, -1] += _SCALE_PULL
+    return matrix
+
+
+class Fit:
+    """A draft on the lessons. Its position holds the weight of each vote, and last the scale."""
+
+    def __init__(self, design: Design, position: Floats) -> None:
+        self.design, self.ballot, self.position = design, design.ballot, position
+        position[-1] = max(position[-1], _LEAST_SCALE)
+        self._counted = design.degrees
+        if self.ballot.degrees.logic == "minmax":
+            np.maximum(position, 0, out=position)
+            self._counted = design.degrees * design.strongest(position[:-1])
+        self.logits = (design.directions * position[:-1]) @ self._counted
+        loss, self.chances = self.ballot.targets.loss(self.logits)
+        away = position - design.rest
+        self.loss = loss + 0.5 * float(away @ design.pulls @ away)
+
+    def moved(self, step: Floats) -> "Fit | None":
+        """By the longest share of the step that lowers the loss, if any does."""
+        for stride in _STRIDES:
+            if (tried := Fit(self.design, self.position + stride * step)).loss < self.loss:
+                return tried
+        return None
+
     @cached_property
     def draft(self) -> Draft:
         *weights, scale = self.position.tolist()
-        return replace(self._draft, weights=dict(zip(self.votes, weights, strict=True)), scale=scale)
+        return Draft(self.design.draft.conditions, dict(zip(self.design.votes, weights, strict=True)), scale)
 
     @cached_property
-    def open_rules(self) -> dict[Condition, str]:
-        """The new rules, by their conditions."""
-        return {
-            each: name for name, each in self._draft.conditions.items() if name not in self.ballot.degrees.conditions
-        }
+    def new_rules(self) -> dict[Condition, str]:
+        """Their names, by their conditions."""
+        written = self.ballot.degrees.conditions
+        return {each: name for name, each in self.design.draft.conditions.items() if name not in written}
 
     @cached_property
     def residuals(self) -> Floats:
@@ -112,71 +126,33 @@ class Fit:
     @cached_property
     def _sway(self) -> Floats:
         """How far each vote's weight moves the mean logit of each case."""
-        sway: Floats = self.counted * self.chances[self.classes] * self.signs[:, None]
+        sway: Floats = self._counted * self.chances[self.design.classes] * self.design.signs[:, None]
         return sway
 
     @cached_property
-    def _weighted_sway(self) -> Floats:
+    def weighted_sway(self) -> Floats:
         return self._sway * self.ballot.targets.weights
 
     @cached_property
-    def _inverse_curvature(self) -> Floats:
-        curvature = self._pulls.copy()
-        curvature[:-1, :-1] -= self._weighted_sway @ self._sway.T
+    def inverse_curvature(self) -> Floats:
+        design = self.design
+        curvature = design.pulls.copy()
+        curvature[:-1, :-1] -= self.weighted_sway @ self._sway.T
         for value in range(len(self.chances)):
-            same = np.flatnonzero(self.classes == value)
-            curvature[same[:, None], same] += self._weighted_sway[same] @ self.counted[same].T * self.signs[same]
+            same = np.flatnonzero(design.classes == value)
+            curvature[same[:, None], same] += self.weighted_sway[same] @ self._counted[same].T * design.signs[same]
         return np.asarray(np.linalg.inv(curvature))
 
     def newton_step(self) -> tuple[Floats, float]:
         """The step to the least loss, and how far the loss should fall."""
-        slope = self._pulls @ (self.position - self._rest)
-        slope[:-1] -= ((self.counted @ self.residuals.T) * self._spread.T).sum(axis=1)
-        step = -self._inverse_curvature @ slope
-        return step * min(1.0, 6 / max(np.abs(step).max(), 1e-9)), -0.5 * float(step @ slope)
+        design = self.design
+        slope = design.pulls @ (self.position - design.rest)
+        slope[:-1] -= ((self._counted @ self.residuals.T) * design.directions.T).sum(axis=1)
+        step = -self.inverse_curvature @ slope
+        shortening = min(1.0, _LONGEST_STEP / max(np.abs(step).max(), TINY))
+        return step * shortening, -0.5 * float(step @ slope)
 
     def spread_along(self, directions: Floats) -> tuple[Floats, Floats]:
         """For directions among the classes: each case's mean along it, and the curvature of its loss."""
         means = directions @ self.chances
         return means, (directions**2 @ self.chances - means**2) * self.ballot.targets.weights
-
-    def forecast(self, edits: Sequence[Edit], shifts: Floats) -> tuple[Floats, Floats]:
-        """A score test: how far each edit should lower the loss once all weights are refitted, and at what size."""
-        directions = np.array([edit.direction for edit in edits])
-        means, curvatures = self.spread_along(directions)
-        slopes = ((shifts @ self.residuals.T) * directions).sum(axis=1)
-        overlaps = (shifts @ self._weighted_sway.T) * directions[:, self.classes]
-        overlaps -= (shifts * means) @ self._weighted_sway.T
-        own = np.einsum("en,en,en->e", shifts, shifts, curvatures)
-        yielding = overlaps @ self._inverse_curvature[:-1, :-1]  # How far each weight gives way to the edit.
-        own = np.maximum(own - (yielding * overlaps).sum(axis=1), 1e-9)
-        costs, sizes = np.zeros(len(edits)), np.ones(len(edits))
-        for index, edit in enumerate(edits):
-            if edit.added:
-                own[index] += NEW_PULL
-                sizes[index] = min(max(slopes[index] / own[index], -_LARGEST_STEP), _LARGEST_STEP)
-            elif tied := self._tied(edit.removed or edit.voters):
-                # These votes cannot give way as they please: they go with the edited rule, times the edit's size.
-                votes, stiffness, weights = tied
-                moved = weights + yielding[index, votes]
-                pushed = moved @ stiffness
-                slopes[index] += pushed @ weights
-                own[index] += pushed @ moved
-                costs[index] = 0.5 * weights @ stiffness @ weights
-                if not edit.removed and all(edit.conditions.values()):
-                    sizes[index] = min(max(slopes[index] / own[index], 0.2), 3.0)
-                elif len(edit.voters) == 1 and edit.conditions.get(edit.voters[0], True) is None:
-                    costs[index] -= self._pull_at_zero[votes].sum()  # A vote that is gone is pulled no more.
-        return sizes * slopes - 0.5 * own * sizes**2 - costs, sizes
-
-    @cached_property
-    def _tied(self) -> Callable[[Vote | tuple[str, ...]], tuple[Ints, Floats, Floats] | None]:
-        @cache
-        def tied(which: Vote | tuple[str, ...]) -> tuple[Ints, Floats, Floats] | None:
-            chosen = [vote == which if isinstance(which, Vote) else vote.rule in which for vote in votes]
-            if not len(found := np.flatnonzero(chosen)):
-                return None
-            return found, np.asarray(np.linalg.inv(inverse[found[:, None], found])), position[found]
-
-        votes, inverse, position = self.votes, self._inverse_curvature, self.position
-        return tied

@@ -14,13 +14,7 @@ from hes.refinement.translation.translation import Translation
 def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:
     """`base` declares the candidate terms. Weights are not yet round, and new rules and terms not yet named."""
     output, original = base.outputs[translation.output], translation.degrees.conditions
-    weights = _with_least_defaults(draft, output) if base.logic == "additive" else dict(draft.weights)
-    scale = draft.scale
-    if not any(vote.rule in translation.fixed for vote in weights):  # A locked vote sets the scale.
-        scale = max(scale, *map(abs, weights.values()))
-    votes: dict[str | None, list[Conclusion]] = defaultdict(list)
-    for vote, weight in weights.items():
-        votes[vote.rule].append(_conclusion(output, vote, weight / scale))
+    votes, scale = _conclusions(draft, translation, output)
 
     def edited(statement: Statement) -> Statement:
         if statement is output:
@@ -43,6 +37,20 @@ def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:
     return _without_idle_concepts(with_defaults(result, output.name, _split(votes[None])), base)
 
 
+def _conclusions(
+    draft: Draft, translation: Translation, output: Output
+) -> tuple[dict[str | None, list[Conclusion]], float]:
+    """Those of each rule, with the defaults under None, and the logits that a weight of 1 then stands for."""
+    weights = _with_least_defaults(draft, output) if translation.base.logic == "additive" else dict(draft.weights)
+    scale = draft.scale
+    if not any(vote.rule in translation.fixed for vote in weights):  # A locked vote sets the scale.
+        scale = max(scale, *map(abs, weights.values()))
+    votes: dict[str | None, list[Conclusion]] = defaultdict(list)
+    for vote, weight in weights.items():
+        votes[vote.rule].append(_conclusion(output, vote, weight / scale))
+    return votes, scale
+
+
 def with_rules(base: RuleBase, output: str, rules: list[Rule]) -> RuleBase:
     """After the last rule for this output, or else before the tests."""
     voters = [at for at, each in enumerate(base.statements) if isinstance(each, Rule) and output in _concluded(each)]
@@ -60,7 +68,9 @@ def with_defaults(base: RuleBase, output: str, conclusions: Iterable[Conclusion]
                 waiting.remove(same)
                 statement = replace(statement, conclusion=same)
             else:
-                gone.append(statement := replace(statement, conclusion=replace(old, weight=math.inf)))
+                # No other default has this weight, so `without` cannot take an equal one that is to stay.
+                statement = replace(statement, conclusion=replace(old, weight=math.inf))
+                gone.append(statement)
         statements.append(statement)
     ends = [at for at, each in enumerate(statements) if isinstance(each, Rule | Default | Output)]
     statements[ends[-1] + 1 : ends[-1] + 1] = map(Default, waiting)
