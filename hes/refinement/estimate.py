@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from hes.analysis.statistics import wilson_interval
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
+from hes.engine.answers import Answers
 from hes.language.tree import Output
 from hes.network.network import Hybrid
 from hes.network.training import labelled
@@ -23,29 +24,35 @@ Rows = NDArray[Any]  # Positions of classes, or numbers.
 def fold_answers(
     fit: Fitter, start: Hybrid, cases: Cases, settings: Settings, taught: Ints, unseen: Ints
 ) -> dict[str, Rows]:
-    """For each output, rows of: the truth, and the answers of the old rules, the new rules and their network.
-
-    For a numeric output the last are a constant guess and each case's group, in the place of the network's.
-    """
+    """For each output, rows with a column for each unseen case that has a true outcome."""
     training, scored = cases.take(taught), cases.take(unseen)
     before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
     found: dict[str, Rows] = {}
     for name in labelled(start.rules, cases)[0]:
+        known = training.outcomes(name)[training.labelled(name)]
         if start.rules.outputs[name].kind == "number":
-            taught_truth = training.labels[name][training.labelled(name)]
-            guess = np.full(len(scored), taught_truth.mean() if len(taught_truth) else 0.0)
             groups = unseen if scored.groups is None else scored.groups
-            estimates = np.array([scored.labels[name], before[name].scores[0], after[name].scores[0], guess, groups])
-            found[name] = estimates[:, scored.labelled(name)]
-            continue
-        old, new = before[name].answer, after[name]
-        if not written_votes(start.rules, name) and training.labelled(name).any():
-            # With no rules, the fair starting point is the commonest class.
-            old = np.full_like(old, np.bincount(training.labels[name][training.labelled(name)].astype(int)).argmax())
-        network = new.answer if new.network is None else new.network  # None if no training case had an outcome.
-        rows = np.array([np.nan_to_num(scored.labels[name]).astype(np.intp), old, new.answer, network])
+            rows = _number_rows(scored.labels[name], before[name], after[name], known, groups)
+        else:
+            old = before[name].answer
+            if not written_votes(start.rules, name) and len(known):
+                # With no rules, the fair starting point is the commonest class.
+                old = np.full_like(old, np.bincount(known.astype(int)).argmax())
+            rows = _class_rows(scored.labels[name], old, after[name])
         found[name] = rows[:, scored.labelled(name)]
     return found
+
+
+def _number_rows(truth: Floats, before: Answers, after: Answers, known: Floats, groups: Ints) -> Rows:
+    """The truth, the old and the new estimate, the mean of the `known` outcomes, and each case's group."""
+    guess = np.full(len(truth), known.mean() if len(known) else 0.0)
+    return np.array([truth, before.scores[0], after.scores[0], guess, groups])
+
+
+def _class_rows(truth: Floats, old: Ints, after: Answers) -> Rows:
+    """The truth, and the answers of the old rules, the new rules and their network."""
+    network = after.answer if after.network is None else after.network  # None if no training case had an outcome.
+    return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network])
 
 
 def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:

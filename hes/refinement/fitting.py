@@ -8,9 +8,10 @@ from hes.cases.cases import Cases
 from hes.errors import SettingError
 from hes.language.conditions import Condition
 from hes.language.meaning import needed_by
-from hes.language.tree import RuleBase
-from hes.network.network import Hybrid
+from hes.language.tree import Rule, RuleBase
+from hes.network.network import Hybrid, Network
 from hes.network.training import FITTED, labelled, one_thread, train
+from hes.progress import unreported
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
 from hes.refinement.numeric.output import batches, refined_estimates
 from hes.refinement.one_output import OutputRefinement
@@ -28,40 +29,57 @@ class Fitted(NamedTuple):
 Fitter = Callable[..., Fitted]  # Called like `fit`.
 
 
-def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str], None] = lambda _: None) -> Fitted:
+def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str], None] = unreported) -> Fitted:
     rules = start.rules
     outputs, cases = labelled(rules, cases)
-    least, most = settings.concepts or (0, math.inf)
-    most_rules = settings.max_rules or math.inf
-    generations, notes = [], []
-    # An output that tests another is refined after it. Numbers go first, as a new rule for a class would hold
-    # the terms that it uses in place.
-    outputs.sort(
-        key=lambda name: (len(needed_by(rules, [name]) & rules.outputs.keys()), rules.outputs[name].kind != "number")
-    )
+    outputs = _in_order(rules, outputs)
     with_classes = [name for name in outputs if rules.outputs[name].values]
+    generations, notes = [], []
     with one_thread():
         for batch in batches(rules, outputs):
-            if (output := batch[0]) not in with_classes:
+            if batch[0] in with_classes:
+                waiting = with_classes[with_classes.index(batch[0]) :]
+                rules, searched, said = _refined_classes(rules, waiting, cases, settings, report)
+                generations += searched
+            else:
                 report("Tuning the numeric outputs")
                 rules, said = refined_estimates(rules, batch, cases, settings.seed)
-                notes += said
-                continue
-            room = most_rules - len(rules.rules)
-            share = room if room == math.inf else math.floor(room / (len(with_classes) - with_classes.index(output)))
-            limits = Limits(len(rules.rules) + share, most, least if output == with_classes[-1] else 0)
-            refinement = OutputRefinement(rules, output, limits, settings.seed, report)
-            refined = with_named_terms(refinement.rules(cases, settings.generations), rules)
-            refined = _with_concepts(refined, rules, refinement.proven, limits._replace(rules=most_rules))
-            rules = with_named_rules(refined, rules, cases)
-            generations += refinement.generations
-            notes += [refinement.note] if refinement.note else []
+            notes += said
         report("Fitting the network to the new rules")
-        network = start.network if not with_classes and rules == start.rules else None
-        has_classes = any(each.values for each in rules.outputs.values())
-        if has_classes and not (with_classes or network) and start.network:
-            notes.append("The old network does not fit the new rules. Run hes train with cases that have true classes.")
-        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, notes)
+        network, said = (None, []) if with_classes else _old_network(start, rules)
+        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, notes + said)
+
+
+def _in_order(rules: RuleBase, outputs: list[str]) -> list[str]:
+    """An output that tests another comes after it. Numbers go first, as a new rule for a class would fix its terms."""
+
+    def rank(name: str) -> tuple[int, bool]:
+        return len(needed_by(rules, [name]) & rules.outputs.keys()), rules.outputs[name].kind != "number"
+
+    return sorted(outputs, key=rank)
+
+
+def _refined_classes(
+    rules: RuleBase, waiting: list[str], cases: Cases, settings: Settings, report: Callable[[str], None]
+) -> tuple[RuleBase, list[Generation], list[str]]:
+    """Refine and name the rules of the first of the outputs that are waiting. They share the room for new rules."""
+    least, most = settings.concepts or (0, math.inf)
+    limits = Limits(settings.max_rules or math.inf, most, least if len(waiting) == 1 else 0)
+    count = len(rules.rules)
+    own_rules = count + (settings.max_rules - count) // len(waiting) if settings.max_rules else math.inf
+    refinement = OutputRefinement(rules, waiting[0], cases, limits._replace(rules=own_rules), settings.seed, report)
+    refined = with_named_terms(refinement.rules(settings.generations), rules)
+    refined = with_named_rules(_with_concepts(refined, rules, refinement.proven, limits), rules, cases)
+    return refined, refinement.generations, [refinement.note] if refinement.note else []
+
+
+def _old_network(start: Hybrid, rules: RuleBase) -> tuple[Network | None, list[str]]:
+    """Where the cases have no classes to train a new one: the old one if it still fits, or else a note of its loss."""
+    if rules == start.rules:
+        return start.network, []
+    if start.network and any(each.values for each in rules.outputs.values()):
+        return None, ["The old network does not fit the new rules. Run hes train with cases that have true classes."]
+    return None, []
 
 
 def check_limits(rules: RuleBase, settings: Settings) -> None:
@@ -88,9 +106,7 @@ def _with_concepts(base: RuleBase, before: RuleBase, proven: list[Condition], li
     least = limits.least_concepts
     while len(base.rules) < limits.rules and len(base.concepts) < limits.concepts:
         voters = [name for name, rule in base.rules.items() if all(each.value for each in rule.conclusions)]
-        rules = [
-            name for name in voters if base.rules[name].condition != getattr(before.rules.get(name), "condition", None)
-        ]
+        rules = [name for name in voters if _is_new_or_reworded(base.rules[name], before)]
         parts, deserving = concept_candidates(base, rules, proven)
         if not parts and len(base.concepts) < least:
             rules = [name for name in voters if base.rules[name].standing == "open"]
@@ -99,3 +115,7 @@ def _with_concepts(base: RuleBase, before: RuleBase, proven: list[Condition], li
             break
         base = with_concept(base, rules, parts[0])
     return base
+
+
+def _is_new_or_reworded(rule: Rule, before: RuleBase) -> bool:
+    return rule.name not in before.rules or rule.condition != before.rules[rule.name].condition

@@ -10,6 +10,8 @@ from hes.engine.program import Program
 from hes.language.tree import Output, RuleBase
 from hes.network.targets import Targets
 
+_LOG_SCALES = (-4, 5)  # A calibration lies between about 0.02 and 150.
+
 
 def calibrated(rules: RuleBase, cases: Cases) -> RuleBase:
     """With each `CALIBRATION` fitted again. An output that has none gets none, since that would change its `NEEDS`."""
@@ -29,10 +31,15 @@ def _best_scale(answers: Answers, cases: Cases) -> float:
     # As if two more cases had each class by chance: no table, however clean, proves certainty.
     doubt = 2 / (targets.weights.sum() + 2)
     left = 1 if answers.ruled_out is None else ~answers.ruled_out
-    targets = replace(
-        targets, shares=(1 - doubt) * targets.shares + doubt * targets.weights * left / len(targets.shares)
-    )
-    best = minimize_scalar(
-        lambda log: targets.loss(math.exp(log) * answers.scores)[0], bounds=(-4, 5), method="bounded"
-    )
-    return float(f"{math.exp(best.x):.2g}")
+    shares = (1 - doubt) * targets.shares + doubt * targets.weights * left / len(targets.shares)
+    doubtful = replace(targets, shares=shares)
+
+    def loss(log_scale: float) -> float:
+        return doubtful.loss(math.exp(log_scale) * answers.scores)[0]
+
+    return rounded_scale(math.exp(minimize_scalar(loss, bounds=_LOG_SCALES, method="bounded").x))
+
+
+def rounded_scale(scale: float) -> float:
+    """A calibration is written with two significant digits."""
+    return float(f"{scale:.2g}")

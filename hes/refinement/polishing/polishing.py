@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,18 +14,24 @@ from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.graph import Link
 from hes.engine.step import Importance
 from hes.language.edits import without
-from hes.language.tree import RuleBase
+from hes.language.tree import Conclusion, Output, RuleBase
 from hes.network.freedom import Freedom
 from hes.network.knots import Knot, knots
 from hes.network.targets import Targets
 from hes.network.tuner import Dial, Tuner
-from hes.refinement.polishing.calibration import with_calibration
+from hes.refinement.polishing.calibration import rounded_scale, with_calibration
 
 WEIGHT_PRICE = 0.5  # The loss that a change must save: to one of the expert's weights,
 TERM_PRICE = 2.0  # and to the terms of one number.
 ROUNDING_PRICE = 0.3
-TERM_PULLS = (10.0, 3.0)  # On the expert's terms, and on new ones.
-_MOST_TRIALS = 25
+_EXPERT_TERM_PULL, _NEW_TERM_PULL = 10.0, 3.0
+_VOTE_PULL = 0.1
+_CONCEPT_DIAL = Dial(pull=3.0, unit=0.3, least=0.05, most=1.0)
+_SCALE_DIAL = Dial(pull=1.0, least=-2.0, most=2.0)
+_COARSE, _FINE = 0.05, 0.01  # The steps to which weights are rounded.
+_KNOT_SPREAD = 3  # A knot is rounded as if its number spread over this many of its gaps.
+_HOPELESS = 12  # No refit makes up for a loss of so many times the price.
+_MOST_REFITS = 25
 _AUDITS = 3
 
 
@@ -43,71 +50,58 @@ class Polishing:
     ) -> None:
         (self.output,) = freedom.outputs
         self.expert, self.targets = freedom.base, {self.output: targets}
-        scale = base.outputs[self.output].calibration or 1.0
-
-        def dial(key: Importance | Link) -> Dial | None:
-            assert isinstance(key, Link)
-            if key.rule and (key.rule.name in freedom.fixed_rules or key.rule.name in kept):
-                return None
-            if key.conclusion.value is None:
-                return Dial(3.0, 0.3, 0.05, 1.0)
-            return Dial(0.1, 1 / scale, 0.0, 1.0) if key.conclusion.name == self.output else None
-
-        moving = _moving(base, freedom, kept) if tune_terms else {}
-        self.tuner = Tuner(base, cases, answers, dial, moving, Dial(1.0, least=-2.0, most=2.0))
+        dial_of = partial(_dial, base.outputs[self.output], freedom.fixed_rules.union(kept))
+        self.tuner = Tuner(base, cases, answers, dial_of, _moving(base, freedom) if tune_terms else {}, _SCALE_DIAL)
         self.held = np.zeros(len(self.tuner.pulls), dtype=bool)
         self.originals, self.groups = self._originals()
 
     def polished(self, price: float = 1.0, truth: Targets | None = None) -> RuleBase:
         """`truth` holds the true outcomes of the first cases, where the targets are something else."""
         tuner = self.tuner
-        setting = self._restored(tuner.fit(self.targets, tuner.start(), 30), price)
-        values = tuner.values(setting)
-        for dial, key in enumerate(tuner.keys):
-            if isinstance(key, Knot) and not self.held[dial]:
-                place = round_number(values[dial], 3 * key.gap)
-                values[dial], self.held[dial] = place if key.least <= place <= key.most else key.value, True
+        setting = self._restored(tuner.fit(self.targets, tuner.start(), steps=30), price)
+        values = self._with_round_knots(tuner.values(setting))
         for _ in range(_AUDITS):
-            setting = tuner.fit(self.targets, self._with(setting, values), 10, self.held)
-            coarse, fine = (self._rounded(setting, values, step) for step in (0.05, 0.01))
-            is_as_good = self._loss(coarse[0]) < self._loss(fine[0]) + ROUNDING_PRICE * price
-            setting, fitted = coarse if is_as_good else fine
+            setting = tuner.fit(self.targets, self._with(setting, values), steps=10, held=self.held)
+            setting, fitted = self._with_round_weights(setting, values, price)
             values = self._audited(setting, fitted, truth) if truth else fitted
             if (values == fitted).all():
                 break
             self.held[:-1] |= values != fitted
-        return self._tidy(tuner.written(values), float(f"{tuner.scale(setting, self.output):.2g}"))
+        return self._tidy(tuner.written(values), rounded_scale(tuner.scale(setting, self.output)))
+
+    def _logits(self, setting: Floats) -> Floats:
+        return self.tuner.logits(setting, [self.output])[self.output]
 
     def _loss(self, setting: Floats) -> float:
-        return self.targets[self.output].loss(self.tuner.logits(setting, [self.output])[self.output])[0]
+        return self.targets[self.output].loss(self._logits(setting))[0]
 
     def _with(self, setting: Floats, values: Floats) -> Floats:
+        """The setting for these values, at the same scale."""
         return np.append(self.tuner.turns(values), setting[-1])
 
     def _restored(self, setting: Floats, price: float) -> Floats:
         """With each of the expert's numbers back where the change does not earn its price."""
         tuner = self.tuner
         turns = np.append(tuner.turns(self.originals), 0.0)
-        loss, trials = self._loss(setting), 0
+        loss, refits = self._loss(setting), 0
         for dials, worth in sorted(self.groups, key=lambda each: np.abs(turns - setting)[each[0]].max()):
             tried, held = setting.copy(), self.held.copy()
             tried[dials], held[dials] = turns[dials], True
             tried_loss = self._loss(tried)
-            if worth * price < tried_loss - loss < 12 * worth * price and (trials := trials + 1) <= _MOST_TRIALS:
-                tried_loss = self._loss(tried := tuner.fit(self.targets, tried, 5, held))
+            if worth * price < tried_loss - loss < _HOPELESS * worth * price and refits < _MOST_REFITS:
+                refits += 1
+                tried = tuner.fit(self.targets, tried, steps=5, held=held)
+                tried_loss = self._loss(tried)
             if tried_loss - loss <= worth * price:
                 setting, self.held, loss = tried, held, tried_loss
         return setting
 
     def _originals(self) -> tuple[Floats, list[tuple[Ints, float]]]:
         """What the expert wrote for each dial, and the groups of dials that are put back together, with prices."""
-        expert, values = self.expert, self.tuner.starts.copy()
-        links = [(name, each) for name, rule in expert.rules.items() for each in rule.conclusions]
-        weights = {(name, replace(each, weight=1.0)): each.weight for name, each in links}
-        weights |= {("", replace(each.conclusion, weight=1.0)): each.conclusion.weight for each in expert.defaults}
+        values, weights = self.tuner.starts.copy(), _written_weights(self.expert)
         groups: dict[tuple[Hashable, float], list[int]] = defaultdict(list)
         for dial, key in enumerate(self.tuner.keys):
-            if isinstance(key, Knot) and any(key.points[0][0] == t.name for t in expert.variables[key.variable].terms):
+            if isinstance(key, Knot) and _is_declared(key, self.expert):
                 groups[key.variable, TERM_PRICE].append(dial)
             elif isinstance(key, Link):
                 vote = key.rule.name if key.rule else "", replace(key.conclusion, weight=1.0)
@@ -115,6 +109,20 @@ class Polishing:
                     values[dial] = weights.get(vote, 0.0)
                     groups[dial, WEIGHT_PRICE if key.conclusion.value else TERM_PRICE].append(dial)
         return values, [(np.array(dials), worth) for (_, worth), dials in groups.items()]
+
+    def _with_round_knots(self, values: Floats) -> Floats:
+        """They are held from then on. One that rounding would take too far goes back to its start."""
+        for dial, key in enumerate(self.tuner.keys):
+            if isinstance(key, Knot) and not self.held[dial]:
+                place = round_number(values[dial], _KNOT_SPREAD * key.gap)
+                values[dial] = place if key.least <= place <= key.most else key.value
+                self.held[dial] = True
+        return values
+
+    def _with_round_weights(self, setting: Floats, values: Floats, price: float) -> tuple[Floats, Floats]:
+        """The setting and values, rounded coarsely unless finely earns its price."""
+        coarse, fine = self._rounded(setting, values, _COARSE), self._rounded(setting, values, _FINE)
+        return coarse if self._loss(coarse[0]) < self._loss(fine[0]) + ROUNDING_PRICE * price else fine
 
     def _rounded(self, setting: Floats, exact: Floats, step: float) -> tuple[Floats, Floats]:
         """The rules' weights are rounded first, so that the defaults can make up for it."""
@@ -124,28 +132,34 @@ class Polishing:
         loose = [(dial, key) for dial, key in enumerate(tuner.keys) if isinstance(key, Link) and not held[dial]]
         for dial, key in loose:
             if key.rule:
-                values[dial], held[dial] = round_number(values[dial], 10 * step) or 0.01, True
-        setting = tuner.fit(self.targets, self._with(setting, values), 5, held)
+                values[dial], held[dial] = round_number(values[dial], 10 * step) or _FINE, True
+        setting = tuner.fit(self.targets, self._with(setting, values), steps=5, held=held)
         defaults = [dial for dial, key in loose if not key.rule]
         values[defaults] = tuner.values(setting)[defaults].round(2)
-        # Round weights make ties, and a tie is no answer.
-        best_two = np.sort(tuner.logits(self._with(setting, values), [self.output])[self.output], axis=0)[-2:]
-        if (best_two[1] - best_two[0] < TOLERANCE).any():
-            for dial in [dial for dial in defaults if values[dial] > 0.01][:1]:
-                values[dial] = round(values[dial] - 0.01, 2)
+        lowerable = [dial for dial in defaults if values[dial] > _FINE]
+        if self._has_ties(self._with(setting, values)) and lowerable:  # Round weights make ties, which are no answer.
+            values[lowerable[0]] = round(values[lowerable[0]] - _FINE, 2)
         return self._with(setting, values), values
 
-    def _audited(self, setting: Floats, values: Floats, truth: Targets) -> Floats:
-        """Without the new rules and new numbers that break more real cases than they fix, the worst first."""
+    def _has_ties(self, setting: Floats) -> bool:
+        second, best = np.sort(self._logits(setting), axis=0)[-2:]
+        return bool((best - second < TOLERANCE).any())
+
+    def _undoings(self) -> list[tuple[Ints, Floats]]:
+        """For each new rule and each group of the expert's numbers: the dials, and the values that take it back."""
         new_rules = defaultdict(list)
         for dial, key in enumerate(self.tuner.keys):
             if isinstance(key, Link) and key.rule and key.rule.name not in self.expert.rules:
                 new_rules[key.rule.name].append(dial)
-        undoings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
-        undoings += [(dials, self.originals[dials]) for dials, _ in self.groups]
+        silencings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
+        return silencings + [(dials, self.originals[dials]) for dials, _ in self.groups]
+
+    def _audited(self, setting: Floats, values: Floats, truth: Targets) -> Floats:
+        """Without the new rules and new numbers that break more real cases than they fix, the worst first."""
+        undoings = self._undoings()
 
         def errors(tried: Floats) -> float:
-            logits = self.tuner.logits(self._with(setting, tried), [self.output])[self.output]
+            logits = self._logits(self._with(setting, tried))
             return float(truth.errors(logits[:, : len(truth.weights)]).sum())
 
         def undone(dials: Ints, olds: Floats) -> Floats:
@@ -166,12 +180,35 @@ class Polishing:
         return with_calibration(base, {self.output: calibration})
 
 
-def _moving(base: RuleBase, freedom: Freedom, kept: Collection[str]) -> dict[Knot, float]:
+def _dial(output: Output, fixed_rules: Collection[str], key: Importance | Link) -> Dial | None:
+    assert isinstance(key, Link)  # Only a network has importances.
+    if key.rule and key.rule.name in fixed_rules:
+        return None
+    if key.conclusion.value is None:
+        return _CONCEPT_DIAL
+    if key.conclusion.name != output.name:
+        return None
+    return Dial(_VOTE_PULL, unit=1 / (output.calibration or 1.0), least=0.0, most=1.0)
+
+
+def _written_weights(base: RuleBase) -> dict[tuple[str, Conclusion], float]:
+    """By the rule's name, which is empty for a default, and the conclusion at weight 1."""
+    links = [(name, each) for name, rule in base.rules.items() for each in rule.conclusions]
+    links += [("", default.conclusion) for default in base.defaults]
+    return {(name, replace(each, weight=1.0)): each.weight for name, each in links}
+
+
+def _is_declared(knot: Knot, base: RuleBase) -> bool:
+    name, _ = knot.points[0]
+    return any(term.name == name for term in base.variables[knot.variable].terms)
+
+
+def _moving(base: RuleBase, freedom: Freedom) -> dict[Knot, float]:
     """The expert's terms of a number move as a family, and each new term on its own."""
     moving: dict[Knot, float] = {}
     for name, variable in {**base.inputs, **base.derived}.items():
         declared = freedom.base.variables[name].terms
-        moving |= dict.fromkeys(knots(variable, declared, freedom.fixed_terms), TERM_PULLS[0])
+        moving |= dict.fromkeys(knots(variable, declared, freedom.fixed_terms), _EXPERT_TERM_PULL)
         for term in variable.terms[len(declared) :]:
-            moving |= dict.fromkeys(knots(variable, [term], ()), TERM_PULLS[1])
+            moving |= dict.fromkeys(knots(variable, [term], ()), _NEW_TERM_PULL)
     return moving

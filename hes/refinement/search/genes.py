@@ -7,16 +7,20 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import gammaln
 
-from hes.arrays import Floats, Ints
+from hes.arrays import TINY, Flags, Floats, Ints
 
 MOST_MEMBERS = 8
 _MOST_CELLS = 128
 _PRIOR = 0.3  # Imagined cases of each class in each cell.
 MEMBER_PRICE = 0.8  # Times the logarithm of the number of tests.
-NOISE = 0.7  # Of a guided choice, in standard errors.
+NOISE = 0.7  # Of a guided choice, in standard errors,
+_NOISE_FACTORS = (0.3, 1.0, 3.0)  # times one of these.
+_MOST_FOUNDING_MEMBERS = 4
+_REMEMBERED = 4096  # Genes.
+# A roll from 0 to 1 picks the first mutation that it is below. Above them all, a member is added.
+_NEW_GENE, _DROP_GENE, _RECOUNT, _DROP_MEMBER, _EXCHANGE_MEMBER = 0.2, 0.25, 0.35, 0.5, 0.7
 
 
 class Chance(random.Random):
@@ -43,16 +47,17 @@ class Landscape:
     So concepts are judged whatever way the rules will combine them. For speed, a test here either holds or does not.
     """
 
-    def __init__(self, holds: NDArray[np.bool_], about: Sequence[int], labels: Ints, most_genes: int) -> None:
+    def __init__(self, holds: Flags, about: Sequence[int], labels: Ints, most_genes: int) -> None:
         self.holds, self.about, self.labels, self.most_genes = holds, np.array(about), labels, most_genes
         self.classes = int(labels.max()) + 1
         self._table = holds.astype(np.float32)
         self._member_price = MEMBER_PRICE * math.log(len(holds) + 1)
+        # The terms of a Dirichlet-multinomial likelihood, for each number of cases.
         counts = np.arange(len(labels) + 1)
         self._by_class = gammaln(counts + _PRIOR) - gammaln(_PRIOR)
         self._by_cell = gammaln(counts + _PRIOR * self.classes) - gammaln(_PRIOR * self.classes)
-        self._held = lru_cache(4096)(self._count_held)
-        self._levels = lru_cache(4096)(self._gene_levels)
+        self._held = lru_cache(_REMEMBERED)(self._count_held)
+        self._levels = lru_cache(_REMEMBERED)(self._gene_levels)
         self.length = cache(self._description_length)
 
     def _count_held(self, members: tuple[int, ...]) -> Ints:
@@ -60,9 +65,11 @@ class Landscape:
         return held
 
     def _gene_levels(self, gene: Gene) -> Ints:
+        """How many of the gene's counts each case reaches."""
         return np.searchsorted(gene.counts, np.arange(len(gene.members) + 1), side="right")[self._held(gene.members)]
 
     def _cells(self, genome: Sequence[Gene]) -> tuple[Ints, int]:
+        """Each case's cell, and the number of cells."""
         cells, size = np.zeros(len(self.labels), dtype=np.intp), 1
         for gene in genome:
             cells, size = cells + size * self._levels(gene), size * (len(gene.counts) + 1)
@@ -85,13 +92,9 @@ class Landscape:
         for gene in genes:
             members = tuple(sorted(set(gene.members)))
             counts = tuple(sorted({min(max(count, 1), len(members)) for count in gene.counts}))[:2]
-            if (
-                members
-                and members not in kept
-                and len(kept) < self.most_genes
-                and size * (len(counts) + 1) <= _MOST_CELLS
-            ):
-                kept[members], size = Gene(members, counts), size * (len(counts) + 1)
+            larger = size * (len(counts) + 1)
+            if members and members not in kept and len(kept) < self.most_genes and larger <= _MOST_CELLS:
+                kept[members], size = Gene(members, counts), larger
         return tuple(sorted(kept.values()))
 
     def crossed(self, first: Genome, second: Genome, chance: Chance) -> Genome:
@@ -105,23 +108,24 @@ class Landscape:
 
     def mutated(self, genome: Genome, chance: Chance) -> Genome:
         genes, roll = list(genome), chance.random()
-        if not genes or roll < 0.2:
+        if not genes or roll < _NEW_GENE:
             return self.tidied([self._new_gene(genes, chance), *genes])
         gene = genes.pop(chance.randrange(len(genes)))
-        members, counts = list(gene.members), gene.counts
-        if roll < 0.25:
+        if roll < _DROP_GENE:
             return self.tidied(genes)
-        if roll < 0.35:
-            other = chance.randrange(1, len(members) + 1)
-            return self.tidied([Gene(gene.members, (other, chance.choice(counts))[: chance.randrange(1, 3)]), *genes])
-        shift = 0
-        if roll < 0.7 or len(members) == MOST_MEMBERS:
+        changed = _recounted(gene, chance) if roll < _RECOUNT else self._with_other_members(gene, genes, roll, chance)
+        return self.tidied([changed, *genes])
+
+    def _with_other_members(self, gene: Gene, others: list[Gene], roll: float, chance: Chance) -> Gene:
+        """With one dropped, exchanged or added. Half the time the counts follow the number of members."""
+        members, shift = list(gene.members), 0
+        if roll < _EXCHANGE_MEMBER or len(members) == MOST_MEMBERS:
             del members[chance.randrange(len(members))]
             shift = -chance.randrange(2)
-        if roll > 0.5:
-            shift = 0 if roll < 0.7 else chance.randrange(2)
-            members.append(self._best_member(genes, gene, tuple(members), shift, chance))
-        return self.tidied([Gene(tuple(members), tuple(count + shift for count in counts)), *genes])
+        if roll > _DROP_MEMBER:
+            shift = 0 if roll < _EXCHANGE_MEMBER else chance.randrange(2)
+            members.append(self._best_member(others, gene, tuple(members), shift, chance))
+        return Gene(tuple(members), tuple(count + shift for count in gene.counts))
 
     def _best_member(self, others: list[Gene], gene: Gene, members: tuple[int, ...], shift: int, chance: Chance) -> int:
         """A test that holds where one more member would lift the case into a cell that fits its outcome better."""
@@ -141,14 +145,15 @@ class Landscape:
         residuals = (self.labels == value) - (tally[:, value] / np.maximum(tally.sum(axis=1), 1))[cells]
         if chance.random() < 0.5:
             residuals = residuals * (cells == cells[case])
-        members = self._drawn(residuals, (), chance.randrange(1, 5), chance)
+        members = self._drawn(residuals, (), chance.randint(1, _MOST_FOUNDING_MEMBERS), chance)
         return Gene(tuple(members), (chance.randrange(1, len(members) + 1),))
 
     def _drawn(self, wanted: Floats, taken: tuple[int, ...], count: int, chance: Chance) -> list[int]:
         """Tests that hold where `wanted` is high, by luck as well as merit, and none about the same input."""
         wanted = wanted.astype(np.float32)
-        merit = (self._table @ wanted) / (0.5 * math.sqrt(wanted @ wanted) + 1e-9)
-        merit = merit + chance.arrays.gumbel(size=len(merit)) * NOISE * chance.choice([0.3, 1.0, 3.0])
+        # In standard errors, which a test that holds in half the cases has largest.
+        merit = (self._table @ wanted) / (0.5 * math.sqrt(wanted @ wanted) + TINY)
+        merit = merit + chance.arrays.gumbel(size=len(merit)) * NOISE * chance.choice(_NOISE_FACTORS)
         drawn: list[int] = []
         for member in taken:
             merit[self.about == self.about[member]] = -np.inf
@@ -156,3 +161,9 @@ class Landscape:
             drawn.append(int(merit.argmax()))
             merit[self.about == self.about[drawn[-1]]] = -np.inf
         return drawn
+
+
+def _recounted(gene: Gene, chance: Chance) -> Gene:
+    """With a new count, alone or beside one of its old ones."""
+    new, old = chance.randint(1, len(gene.members)), chance.choice(gene.counts)
+    return Gene(gene.members, (new, old) if chance.randrange(2) else (new,))

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import TINY, Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import Answers, softmax
 from hes.engine.graph import Link
@@ -28,6 +29,18 @@ SPARE_UNITS = 200
 ROUNDS = (15, 15, 15, 35)  # Steps of the optimiser. Between rounds the pulls are set anew from the evidence.
 CONCEPT_PULL = 0.2
 _REHEARSAL_STEPS = 22
+_SPECTRUM_CASES = 1000
+_UNIT_CASES = 2000  # From which spare units are drawn,
+_UNITS_PER_CASE = 3  # and at most so many for each.
+_LEAST_VARIANCE = 0.05  # Without it, a test that hardly ever holds would seem the most telling.
+
+
+class _Group(NamedTuple):
+    """New connections of one kind, which share a pull."""
+
+    dials: Ints
+    spectrum: Floats
+    first_pull: float
 
 
 class Teacher:
@@ -42,27 +55,19 @@ class Teacher:
     ) -> None:
         (self.output,) = freedom.outputs
         self.cases, self.targets = cases, Targets.of(answers[self.output], cases.labels[self.output])
-        # Votes that add up train far better than ones that compete, so the teacher's logic is always additive.
-        base = found.base.with_statements(each for each in found.base.statements if not isinstance(each, LogicChoice))
-        wiring = Wiring(base, freedom, HAND_SET)
-        joined = (And(parts) for size in (2, 3) for parts in combinations(invented, size))
-        wiring.connect(invented, CONCEPT_PULL)
-        wiring.connect(joined, 2 * CONCEPT_PULL)
+        wiring = _wiring(found, freedom, invented)
         spare = _spare_units(found, freedom.base, cases, self.targets, rng)
-        used = {leaf for rule in wiring.units for leaf in leaves(rule.condition)}
         pulls = [pull * max(FEW_CASES / len(cases), 1) for pull in PULLS]
-        kinds = [[each for each in found.plain if (each in used) == wanted] for wanted in (True, False)]
-        groups = [wiring.connect(tests, pull) for tests, pull in zip([*kinds, found.bends, spare], pulls, strict=True)]
+        kinds = zip([*_used_and_unused(found.plain, wiring), found.bends, spare], pulls, strict=True)
+        connected = [(wiring.connect(tests, pull), pull) for tests, pull in kinds]
         self.tuner = wiring.tuner(cases, answers)
         self.setting = self.tuner.start()
-        spectra = [
-            (self._dials(rules), self._spectrum(rules), pull)
-            for rules, pull in zip(groups, pulls, strict=True)
-            if rules
-        ]
+        self._train([_Group(self._dials(rules), self._spectrum(rules), pull) for rules, pull in connected if rules])
+
+    def _train(self, groups: list[_Group]) -> None:
         for number, steps in enumerate(ROUNDS):
             if number:
-                self._weigh_evidence(spectra)
+                self._weigh_evidence(groups)
             self.setting = self.tuner.fit({self.output: self.targets}, self.setting, steps)
 
     def chances(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
@@ -88,22 +93,37 @@ class Teacher:
 
     def _spectrum(self, rules: list[Rule]) -> Floats:
         """How much the degrees of these connections vary over the cases, along each independent direction."""
-        degrees = self.tuner.sheet.table[[self.tuner.program.row(rule.condition) for rule in rules], 0, :1000]
+        rows = [self.tuner.program.row(rule.condition) for rule in rules]
+        degrees = self.tuner.sheet.table[rows, 0, :_SPECTRUM_CASES]
         degrees -= degrees.mean(axis=1, keepdims=True)
         square = degrees @ degrees.T if len(degrees) < degrees.shape[1] else degrees.T @ degrees
         spectrum: Floats = np.linalg.eigvalsh(square).clip(0) * len(self.cases) / degrees.shape[1]
         return spectrum
 
-    def _weigh_evidence(self, groups: list[tuple[Ints, Floats, float]]) -> None:
+    def _weigh_evidence(self, groups: list[_Group]) -> None:
         """MacKay's rule: a group's pull is the number of weights that the cases determine, over their squared size."""
         chances = self.targets.loss(self.tuner.logits(self.setting, [self.output])[self.output])[1]
         rivals = len(chances) - 1
         curvature = float((chances * (1 - chances) * self.targets.weights).mean(axis=1).sum()) / rivals
         for dials, spectrum, first_pull in groups:
             determined = rivals * (1 - 1 / (1 + spectrum * curvature / self.tuner.pulls[dials[0]])).sum()
-            self.tuner.pulls[dials] = (determined + FIRMNESS) / (
-                (self.setting[dials] ** 2).sum() + FIRMNESS / first_pull
-            )
+            squared_size = (self.setting[dials] ** 2).sum()
+            self.tuner.pulls[dials] = (determined + FIRMNESS) / (squared_size + FIRMNESS / first_pull)
+
+
+def _wiring(found: Candidates, freedom: Freedom, invented: Sequence[Condition]) -> Wiring:
+    """The expert's rules, and the invented concepts: alone, in pairs and in threes."""
+    # Votes that add up train far better than ones that compete, so the teacher's logic is always additive.
+    base = found.base.with_statements(each for each in found.base.statements if not isinstance(each, LogicChoice))
+    wiring = Wiring(base, freedom, HAND_SET)
+    wiring.connect(invented, CONCEPT_PULL)
+    wiring.connect((And(parts) for size in (2, 3) for parts in combinations(invented, size)), 2 * CONCEPT_PULL)
+    return wiring
+
+
+def _used_and_unused(tests: list[Condition], wiring: Wiring) -> tuple[list[Condition], list[Condition]]:
+    used = {leaf for rule in wiring.units for leaf in leaves(rule.condition)}
+    return [test for test in tests if test in used], [test for test in tests if test not in used]
 
 
 def _spare_units(
@@ -115,15 +135,22 @@ def _spare_units(
     tests = [*(each for each in found.plain if each not in moving), *found.bends, *map(negated, found.bends)]
     if not tests:
         return []
-    degrees = Program(found.base, watched=tests).bounds(cases.take(slice(2000)), tests)[:, 0]
-    shares = targets.shares[:, :2000]
-    leaning = shares - shares.sum(axis=0) * shares.sum(axis=1, keepdims=True) / max(shares.sum(), 1e-9)
-    telling = np.sqrt(((degrees @ leaning.T) ** 2).sum(axis=1) / (degrees.var(axis=1) + 0.05)) + 1e-9
+    degrees = Program(found.base, watched=tests).bounds(cases.take(slice(_UNIT_CASES)), tests)[:, 0]
+    telling = _telling(degrees, targets.shares[:, :_UNIT_CASES])
     about = [names_in(test)[0] for test in tests]
     units: dict[Condition, None] = {}
-    for case in rng.integers(degrees.shape[1], size=min(SPARE_UNITS, 3 * len(cases))):
+    for case in rng.integers(degrees.shape[1], size=min(SPARE_UNITS, _UNITS_PER_CASE * len(cases))):
+        # The largest keys are a draw without replacement, weighted by `telling`, from the tests that the case meets.
         keys = (degrees[:, case] > 0.5) * telling / rng.exponential(size=len(tests))
         chosen = {about[test]: test for test in np.argsort(-keys)[: rng.integers(2, 5)] if keys[test] > 0}
         if len(chosen) > 1:
             units[And(tuple(tests[test] for test in sorted(chosen.values())))] = None
     return list(units)
+
+
+def _telling(degrees: Floats, shares: Floats) -> Floats:
+    """How strongly each test goes with some class. Always above 0."""
+    leaning = shares - shares.sum(axis=0) * shares.sum(axis=1, keepdims=True) / max(shares.sum(), TINY)
+    return np.asarray(
+        np.sqrt(((degrees @ leaning.T) ** 2).sum(axis=1) / (degrees.var(axis=1) + _LEAST_VARIANCE)) + TINY
+    )
