@@ -21,6 +21,8 @@ Task = tuple[Callable[..., Any], tuple[Any, ...]]
 _SECONDS_TO_ANSWER = 3
 _SECONDS_FOR_A_WORKER = 10
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As in glibc's malloc.h.
+_KEPT_BYTES, _LARGEST_FROM_HEAP = 2**28, 2**25
+_USUAL_MMAP_THRESHOLD = 2**17
 
 
 def run_all(tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None) -> Iterator[Any]:
@@ -55,13 +57,13 @@ def _keeping_memory(work: Callable[..., Any], *arguments: Any) -> Any:
     if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
         return work(*arguments)
     mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_TRIM_THRESHOLD, 2**28)
-    mallopt(_MMAP_THRESHOLD, 2**25)
+    mallopt(_TRIM_THRESHOLD, _KEPT_BYTES)
+    mallopt(_MMAP_THRESHOLD, _LARGEST_FROM_HEAP)
     try:
         return work(*arguments)
     finally:
         mallopt(_TRIM_THRESHOLD, int(trim))
-        mallopt(_MMAP_THRESHOLD, 2**17)
+        mallopt(_MMAP_THRESHOLD, _USUAL_MMAP_THRESHOLD)
 
 
 @contextmanager

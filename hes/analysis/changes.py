@@ -52,11 +52,17 @@ def changes_between(
     groups = sorted(dependent_groups(old, new, found), key=lambda group: is_new_calibration(group[0]))
     effects: Sequence[Effect | None] = [None] * len(groups)
     if cases is not None and groups:
-        effects = _effects(versions, groups, Side(new, cases), *([] if old_cases is None else [Side(old, old_cases)]))
+        old_sides = [] if old_cases is None else [Side(old, old_cases)]
+        effects = _effects(versions, groups, Side(new, cases), *old_sides)
     labelled = cases is not None and any(cases.labelled(name).any() for name in new.outputs)
     return [
         Change(
-            *(each.kind, each.rule, each.subject, each.before, each.after, each.summary),
+            kind=each.kind,
+            rule=each.rule,
+            subject=each.subject,
+            before=each.before,
+            after=each.after,
+            summary=each.summary,
             group=number,
             doubtful_because=versions.doubtful_because(each),
             covers=len(seen.covered) if seen else None,

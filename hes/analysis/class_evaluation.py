@@ -11,6 +11,7 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, Verdict
 from hes.language.tree import Output
 
+_DECIMALS = 9  # Numbers that agree to so many differ only by the order of a sum.
 _BANDS = 10  # Of probability, in which stated and observed chances are compared.
 _LEAST_PROBABILITY = 1e-15  # A true class that was ruled out would make the log loss infinite.
 
@@ -172,7 +173,7 @@ def _leads(answers: Answers) -> Floats:
     scores = answers.eligible_scores()
     ranked = np.sort(np.vstack([np.full(scores.shape[1], -np.inf), scores]), axis=0)
     with np.errstate(invalid="ignore"):
-        return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], 9))
+        return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], _DECIMALS))
 
 
 def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
@@ -183,7 +184,7 @@ def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
 
 def _calibration(probabilities: Floats, truth: Ints, right: Flags) -> Calibration:
     stated, of_truth = probabilities.max(axis=0), probabilities[truth, np.arange(len(truth))]
-    band_of = np.minimum(np.round(stated * _BANDS, 9).astype(np.intp), _BANDS - 1)
+    band_of = np.minimum(np.round(stated * _BANDS, _DECIMALS).astype(np.intp), _BANDS - 1)
     bands = [
         Band(
             at / _BANDS, (at + 1) / _BANDS, int(inside.sum()), float(stated[inside].mean()), float(right[inside].mean())

@@ -9,7 +9,7 @@ import numpy as np
 from hes.analysis.estimate_errors import Errors, errors_of, gains, noticeable_change
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
-from hes.engine.answers import NO_CLASS, TOLERANCE, Answers
+from hes.engine.answers import FAR_BELOW, NO_CLASS, TOLERANCE, Answers
 from hes.engine.program import Program
 from hes.language.source import fold
 from hes.language.tree import Kind, RuleBase, Value, Variable
@@ -52,9 +52,8 @@ class Result:
 
     def answers_otherwise(self, other: "Result") -> Flags:
         theirs = {fold(value): position for position, value in enumerate(other.answers.output.values)}
-        as_theirs = np.array(
-            [*(theirs.get(fold(value), len(theirs)) for value in self.answers.output.values), NO_CLASS]
-        )
+        positions = [theirs.get(fold(value), len(theirs)) for value in self.answers.output.values]
+        as_theirs = np.array([*positions, NO_CLASS])  # `NO_CLASS` is -1, and so finds itself.
         return np.asarray(as_theirs[self.answers.answer] != other.answers.answer)
 
     def scores_otherwise(self, other: "Result") -> Flags:
@@ -66,7 +65,7 @@ class Result:
 
     def _standings(self) -> dict[str, Floats]:
         answers = self.answers
-        scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, -1e300, answers.scores)
+        scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, FAR_BELOW, answers.scores)
         return dict(zip(map(fold, answers.output.values), scores, strict=True))
 
     def _word(self, code: float) -> Value:
@@ -106,13 +105,11 @@ Results = Mapping[tuple[str, Kind], Result]  # By the output's name, folded, and
 
 
 def results_of(base: RuleBase, cases: Cases) -> Results:
-    answered = Program(base).run(cases)
-    return {
-        (fold(name), each.output.kind): (EstimateResult if each.output.kind == "number" else Result)(
-            each, cases.outcomes(name)
-        )
-        for name, each in answered.items()
-    }
+    results = {}
+    for name, answers in Program(base).run(cases).items():
+        kind = answers.output.kind
+        results[fold(name), kind] = (EstimateResult if kind == "number" else Result)(answers, cases.outcomes(name))
+    return results
 
 
 class Effect(NamedTuple):
@@ -125,15 +122,16 @@ class Effect(NamedTuple):
 
 
 def effect(before: Results, after: Results, count: int) -> Effect:
-    flags = np.zeros((4, count), dtype=bool)
-    flags[0] = before.keys() != after.keys()
+    covered, answered_otherwise, fixed, broken = np.zeros((4, count), dtype=bool)
+    covered |= before.keys() != after.keys()
     for name in before.keys() & after.keys():
         was, now = before[name], after[name]
         otherwise, gain = was.answers_otherwise(now), now.gains_since(was)
-        flags |= np.array(
-            [otherwise | was.scores_otherwise(now), otherwise, otherwise & (gain > 0), otherwise & (gain < 0)]
-        )
-    return Effect(*map(np.flatnonzero, flags))
+        covered |= otherwise | was.scores_otherwise(now)
+        answered_otherwise |= otherwise
+        fixed |= otherwise & (gain > 0)
+        broken |= otherwise & (gain < 0)
+    return Effect(*map(np.flatnonzero, (covered, answered_otherwise, fixed, broken)))
 
 
 class Side:
@@ -178,8 +176,11 @@ def _column(wanted: Variable, sides: tuple[Side, ...]) -> _Column:
         unknown = np.full(len(sides[0].cases), np.nan)
         return _Column(wanted, unknown, unknown)
     found = max(alike, key=lambda each: (_reading(each.variable) == _reading(wanted), each.variable == wanted))
-    if found.variable.values == wanted.values:
-        return found
+    return found if found.variable.values == wanted.values else _recoded(found, wanted)
+
+
+def _recoded(found: _Column, wanted: Variable) -> _Column:
+    """A category's codes as another declaration counts them. The last two are for other values and for unknowns."""
     positions = {fold(value): position for position, value in enumerate(wanted.values)}
     other = len(positions) if getattr(wanted, "allows_others", False) else np.nan
     codes = np.array([*(positions.get(fold(value), other) for value in found.variable.values), other, np.nan])

@@ -10,6 +10,9 @@ from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.language.tree import Expectation, Test
 
+_ROUNDING = 1e-6  # An estimate may miss an expected amount by this share of it,
+_LEAST_SIZE = 1e-3  # or of this, if the amount is smaller.
+
 
 class Outcome(NamedTuple):
     test: Test
@@ -41,7 +44,7 @@ def _holds(expectation: Expectation, answers: Answers, case: int) -> bool:
     if expectation.verdict and Verdict(answers.verdict[case]).word != expectation.verdict:
         return False
     if isinstance(answers, Estimates) and expectation.amount is not None:
-        rounding = 1e-6 * max(abs(expectation.amount), 1e-3)
+        rounding = _ROUNDING * max(abs(expectation.amount), _LEAST_SIZE)
         return bool(abs(answers.value[case] - expectation.amount) <= (expectation.within or 0.0) + rounding)
     return expectation.value is None or clear_answer(answers, case) == expectation.value
 

@@ -106,10 +106,9 @@ class _Inquiry:
             return f"{wanted}, but there is a tie between {listed(leading)}."
         if value and leading != [print_label(value)]:
             ruled_out = self.answers.ruled_out
-            barred = ruled_out is not None and ruled_out[self.answers.output.values.index(value), 0]
-            return (
-                f"{wanted}, but {'a decisive rule rules that out, and ' * bool(barred)}the rules answer {leading[0]}."
-            )
+            if ruled_out is not None and ruled_out[self.answers.output.values.index(value), 0]:
+                return f"{wanted}, but a decisive rule rules that out, and the rules answer {leading[0]}."
+            return f"{wanted}, but the rules answer {leading[0]}."
         return f"{wanted}, but {self._verdict(leading[0])}."
 
     def _reason_for_number(self, estimates: Estimates) -> str:
@@ -131,9 +130,8 @@ class _Inquiry:
             return "the verdict is unsettled, as unknown inputs leave a vote open"
         support = self.sheet.votes[output.name][0, self.answers.answer[0], 0, 0]
         if support < output.support_needed - TOLERANCE:
-            return (
-                f"the verdict is undecided, as no leading class has the {print_number(output.support_needed)} it NEEDS"
-            )
+            needed = print_number(output.support_needed)
+            return f"the verdict is undecided, as no leading class has the {needed} it NEEDS"
         margin = f" by more than the MARGIN of {print_number(output.margin)}" if output.margin else ""
         return f"the verdict is undecided, as no class is sure to lead{margin}"
 

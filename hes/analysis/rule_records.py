@@ -15,7 +15,7 @@ from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Sheet
 
-_COUNTS = 5  # The numbers in a record, in the order of its fields.
+_FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS = _COUNTS = range(5)  # The numbers in a record, in the order of its fields.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class _Panel:
         self.rules = [link.rule for link in links if link.rule]
         self.conclusions = [link.conclusion for link in links]
         self.rows = [program.row(rule.condition) for rule in self.rules]
-        self.counts = np.zeros((_COUNTS, len(links)), dtype=np.intp)
+        self.counts = np.zeros((len(_COUNTS), len(links)), dtype=np.intp)
         self.weights = np.array([each.weight for each in self.conclusions])
         self.against = np.array([each.against for each in self.conclusions])
         values = self.base.outputs[name].values if name in self.base.outputs else ()
@@ -70,25 +70,26 @@ class _Panel:
 
     def count(self, sheet: Sheet, cases: Cases) -> None:
         degrees = sheet.table[self.rows, 0]
-        self.counts[0] += fires(degrees).sum(axis=1)
+        self.counts[_FIRES] += fires(degrees).sum(axis=1)
         if cases.labelled(self.name).any():
             self._judge(sheet, degrees, cases.labels[self.name])
 
     def _judge(self, sheet: Sheet, degrees: Floats, labels: Floats) -> None:
         fired, labelled = fires(degrees), ~np.isnan(labels)
         borne_out = (self.classes[:, None] == labels) != self.against[:, None]
-        self.counts[1] += (fired & labelled & borne_out).sum(axis=1)
-        self.counts[2] += (fired & labelled & ~borne_out).sum(axis=1)
+        self.counts[_RIGHT] += (fired & labelled & borne_out).sum(axis=1)
+        self.counts[_WRONG] += (fired & labelled & ~borne_out).sum(axis=1)
         if self.weighed:
             self._count_decided(sheet, self._needed(degrees * self.weights[:, None]) * labelled, labels)
 
     def records(self, cases: Cases) -> list[RuleRecord]:
-        known = 1 if not cases.labelled(self.name).any() else _COUNTS if self.weighed else 3
+        last = _BREAKS if self.weighed else _WRONG
+        if not cases.labelled(self.name).any():
+            last = _FIRES
+        by_link = self.counts[: last + 1].T.tolist()
         return [
             RuleRecord(rule.name, self.name, conclusion.value, conclusion.against, *counts)
-            for rule, conclusion, counts in zip(
-                self.rules, self.conclusions, self.counts[:known].T.tolist(), strict=True
-            )
+            for rule, conclusion, counts in zip(self.rules, self.conclusions, by_link, strict=True)
         ]
 
     def _needed(self, votes: Floats) -> Floats:
@@ -115,8 +116,8 @@ class _Panel:
         scores[self.classes[link], np.arange(len(case))] -= np.where(self.against[link], -1, 1) * needed[link, case]
         without = best_class(scores, None if answers.ruled_out is None else answers.ruled_out[:, case])
         is_right, would_be_right = answers.answer[case] == labels[case], without == labels[case]
-        self.counts[3] += self._by_link(link, is_right & ~would_be_right)
-        self.counts[4] += self._by_link(link, would_be_right & ~is_right)
+        self.counts[_FIXES] += self._by_link(link, is_right & ~would_be_right)
+        self.counts[_BREAKS] += self._by_link(link, would_be_right & ~is_right)
 
     def _by_link(self, link: Ints, chosen: Flags) -> Ints:
         return np.bincount(link[chosen], minlength=len(self.rows))
@@ -137,7 +138,8 @@ class _EstimatePanel(_Panel):
             if len(which := np.flatnonzero(scored & (firing.strengths[link, 0] > 0))):
                 without = estimates_without(firing, numbers, link, which)
                 gain = gains(without, value[which], labels[which], self.noticeable)
-                self.counts[3:, link] += (gain > 0).sum(), (gain < 0).sum()
+                self.counts[_FIXES, link] += (gain > 0).sum()
+                self.counts[_BREAKS, link] += (gain < 0).sum()
 
     def records(self, cases: Cases) -> list[RuleRecord]:
         return [replace(record, right=None, wrong=None) for record in super().records(cases)]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from hes.language.tree import Output
 
 TOLERANCE = 1e-9  # Values this close are equal, so that the order of the rules never changes an answer.
 NO_CLASS = -1  # The answer where decisive rules conflict.
+FAR_BELOW = -1e300  # The score of a class that is ruled out, where minus infinity would lead to NaN.
 
 
 class Verdict(IntEnum):
@@ -77,7 +78,7 @@ class Standing:
 
 def softmax(logits: Floats, ruled_out: Flags | None = None) -> Floats:
     if ruled_out is not None:
-        logits = np.where(ruled_out, -1e300, logits)
+        logits = np.where(ruled_out, FAR_BELOW, logits)
     shares: Floats = np.exp(logits - logits.max(axis=0))
     shares /= shares.sum(axis=0)
     return shares if ruled_out is None else shares * ~ruled_out
@@ -110,6 +111,7 @@ def decide(output: Output, votes: Floats, standing: Standing | None, left_to_ask
     if standing is not None:
         wins = (wins | no_rival.all(axis=0)) & standing.safe
         left_to_ask = np.logical_and(left_to_ask, standing.possible.any(axis=0))  # Nothing ends a sure conflict.
+    # `UNSETTLED` is one less than `UNDECIDED`, and a subtraction is quicker than a second `where`.
     verdict = np.where(np.logical_or.reduce(wins & is_answer), _CONCLUDED, _UNDECIDED - left_to_ask)
     return Answers(output, scores, answer, verdict, ruled_out)
 
@@ -120,4 +122,5 @@ def joined(blocks: Sequence[Answers]) -> Answers:
     if len(blocks) == 1:
         return first
     tables = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
-    return replace(first, **{name: np.concatenate([vars(each)[name] for each in blocks], axis=-1) for name in tables})  # type: ignore[arg-type]
+    whole: dict[str, Any] = {name: np.concatenate([vars(each)[name] for each in blocks], axis=-1) for name in tables}
+    return replace(first, **whole)

@@ -41,12 +41,14 @@ def compile_graph(graph: AndOrGraph, tuned_terms: Collection[TermName]) -> Compi
 
 
 def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermName]) -> list[tuple[Kind, list[int]]]:
+    """Nodes share a step if they are of one kind and have as many operands. An output has steps of its own."""
     groups: dict[tuple[Kind, int, int | None], list[int]] = defaultdict(list)
     for node in layer:
         part = graph.parts[node]
         if not isinstance(part, Given):
             alone = isinstance(part, Tally | Reading) and part.name in graph.base.outputs
-            groups[_kind(graph, node, part, tuned_terms), len(graph.operands[node]), node if alone else None] += [node]
+            kind = _kind(graph, node, part, tuned_terms)
+            groups[kind, len(graph.operands[node]), node if alone else None].append(node)
     return [(kind, nodes) for (kind, _, _), nodes in groups.items()]
 
 

@@ -1,7 +1,7 @@
 """How terms may move. Points that coincide move as one and never pass a neighbour, so terms keep their order."""
 
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -24,7 +24,8 @@ class Knot(NamedTuple):
 def knots(variable: Variable, terms: Sequence[Term], fixed: Collection[TermName]) -> list[Knot]:
     """Those of one family of terms that may move."""
     places: dict[float, list[tuple[str, int]]] = {}
-    pinned, found = set(), []
+    pinned: set[float] = set()
+    widths = []
     for term in terms:
         movable = term.shape in _POSITIONS and (variable.name, term.name) not in fixed
         for position, value in enumerate(term.points[: _POSITIONS.get(term.shape)]):
@@ -32,16 +33,23 @@ def knots(variable: Variable, terms: Sequence[Term], fixed: Collection[TermName]
             if not movable:
                 pinned.add(value)
         if movable and term.shape == "gaussian":
-            sd = term.points[1]
-            found.append(Knot(variable.name, ((term.name, 1),), sd, sd, sd / 2, sd * 2))
+            widths.append(_width_knot(variable, term))
+    return [*widths, *_place_knots(variable, places, pinned)]
+
+
+def _width_knot(variable: Variable, gaussian: Term) -> Knot:
+    sd = gaussian.points[1]
+    return Knot(variable.name, ((gaussian.name, 1),), value=sd, gap=sd, least=sd / 2, most=sd * 2)
+
+
+def _place_knots(variable: Variable, places: dict[float, list[tuple[str, int]]], pinned: set[float]) -> Iterator[Knot]:
     low, high = variable.range or (-math.inf, math.inf)
     values = sorted(places)
     for index, value in enumerate(values):
         gaps = [abs(other - value) for other in values[max(index - 1, 0) : index + 2] if other != value]
         if gaps and value not in pinned and low < value < high and math.isfinite(sum(gaps)):
             least, most = max(value - _REACH * gaps[0], low), min(value + _REACH * gaps[-1], high)
-            found.append(Knot(variable.name, tuple(places[value]), value, min(gaps), least, most))
-    return found
+            yield Knot(variable.name, tuple(places[value]), value, min(gaps), least, most)
 
 
 def term_names(moving: Iterable[Knot]) -> set[TermName]:
@@ -53,15 +61,12 @@ def moved(base: RuleBase, places: Mapping[Knot, float]) -> RuleBase:
     points = {(knot.variable, *point): value for knot, value in places.items() for point in knot.points}
     names = {knot.variable for knot, value in places.items() if value != knot.value}
 
+    def move_term(variable: str, term: Term) -> Term:
+        return replace(term, points=tuple(points.get((variable, term.name, at), x) for at, x in enumerate(term.points)))
+
     def move(statement: Statement) -> Statement:
         if not isinstance(statement, Variable) or statement.name not in names:
             return statement
-        terms = (
-            replace(
-                term, points=tuple(points.get((statement.name, term.name, at), x) for at, x in enumerate(term.points))
-            )
-            for term in statement.terms
-        )
-        return replace(statement, terms=tuple(terms))
+        return replace(statement, terms=tuple(move_term(statement.name, term) for term in statement.terms))
 
     return base.with_statements(map(move, base.statements))

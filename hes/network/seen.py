@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -33,6 +34,10 @@ class SeenCases:
         digests = np.union1d(np.frombuffer(self.digests, "<u8"), case_digests(base, cases))
         return SeenCases(digests.astype("<u8").tobytes())
 
+    @classmethod
+    def pooled(cls, records: Iterable["SeenCases"]) -> Self:
+        return cls(np.unique(np.frombuffer(b"".join(each.digests for each in records), "<u8")).tobytes())
+
     def to_text(self) -> str:
         return base64.b64encode(self.digests).decode()
 
@@ -50,7 +55,7 @@ def case_digests(base: RuleBase, cases: Cases) -> Digests:
             names = np.array([*map(_digest, variable.values), 0], dtype=np.uint64)
             bits = names[values[known].astype(np.intp)]
         else:
-            bits = (values[known] + 0.0).view(np.uint64)
+            bits = (values[known] + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
         digests[known] += _mixed(bits ^ np.uint64(_digest(variable.name)))
     return digests
 

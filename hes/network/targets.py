@@ -9,6 +9,8 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import Answers, best_class
 
+_NO_CHANCE = -1e4  # As a logit. Minus infinity times a share of 0 would be NaN.
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
@@ -21,9 +23,8 @@ class Targets:
     def of(cls, answers: Answers, labels: Floats) -> Self:
         """True outcomes, weighed by their `COST`. A case whose outcome a decisive rule excludes can teach nothing."""
         output = answers.output
-        shares = (np.arange(len(output.values))[:, None] == labels) * np.array(
-            [[output.cost(v)] for v in output.values]
-        )
+        costs = np.array([[output.cost(value)] for value in output.values])
+        shares = (np.arange(len(output.values))[:, None] == labels) * costs
         if answers.ruled_out is not None:
             shares *= ~answers.ruled_out
         # The costs say how errors compare. They do not make the cases more numerous.
@@ -40,7 +41,7 @@ class Targets:
     def losses(self, logits: Floats) -> tuple[Floats, Floats]:
         """Each case's cross-entropy, and the probabilities."""
         if self.ruled_out is not None:
-            logits = np.where(self.ruled_out, -1e4, logits)
+            logits = np.where(self.ruled_out, _NO_CHANCE, logits)
         shifted = logits - logits.max(axis=0)
         chances = np.exp(shifted)
         totals = chances.sum(axis=0)

@@ -38,14 +38,18 @@ def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
     trust = trust or (FITTED if all(rules.outputs[name].calibration for name in outputs) else HAND_SET)
     cases = sample(cases, _MOST_CASES, np.random.default_rng(0))
     with one_thread():
-        freedom, answers = Freedom(rules, outputs), hybrid.program.run(cases)
-        found = candidates(freedom, cases)
-        wiring = Wiring(found.base, freedom, trust)
-        wiring.connect(found.plain, _DIRECT_PULL[trust])
-        tuner = wiring.tuner(cases, answers)
-        targets = {name: Targets.of(answers[name], cases.labels[name]) for name in outputs}
-        values = tuner.values(tuner.fit(targets, tuner.start(), _STEPS[trust]))
-    return Hybrid(rules, Network(tidied(tuner.written(values), rules)), seen)
+        return Hybrid(rules, _network(hybrid, outputs, cases, trust), seen)
+
+
+def _network(hybrid: Hybrid, outputs: list[str], cases: Cases, trust: Trust) -> Network:
+    freedom, answers = Freedom(hybrid.rules, outputs), hybrid.program.run(cases)
+    found = candidates(freedom, cases)
+    wiring = Wiring(found.base, freedom, trust)
+    wiring.connect(found.plain, _DIRECT_PULL[trust])
+    tuner = wiring.tuner(cases, answers)
+    targets = {name: Targets.of(answers[name], cases.labels[name]) for name in outputs}
+    values = tuner.values(tuner.fit(targets, tuner.start(), _STEPS[trust]))
+    return Network(tidied(tuner.written(values), hybrid.rules))
 
 
 def labelled(rules: RuleBase, cases: Cases, kind: Kind | None = None) -> tuple[list[str], Cases]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Importance, Point
 from hes.language.conditions import Condition, Junction, Not
-from hes.language.tree import Default, Rule, RuleBase, Statement
+from hes.language.tree import Conclusion, Default, Rule, RuleBase
 from hes.network.knots import Knot, moved, term_names
 from hes.network.targets import Targets
 
@@ -30,6 +31,7 @@ class Dial(NamedTuple):
 
 
 _STUCK = Dial(0.0, least=0.0, most=0.0)
+_CASES_PER_CURVATURE = 50  # So many cases curve the loss about as much as a pull of 1.
 DialOf = Callable[[Importance | Link], Dial | None]
 
 
@@ -58,9 +60,7 @@ class Tuner:
         self.pulls, self._units, least, most, squashed = np.array([*dials, scale_dial], dtype=float).T
         self._squashed: Flags = squashed[:-1] > 0
         self.starts = program.parameters[[each[0] for each in slots]]
-        self._origins = np.append(self.starts, 0.0)
-        shares = self.starts[self._squashed]
-        self._origins[:-1][self._squashed] = np.log(shares / (1 - shares))
+        self._origins = np.append(_unsquashed(self.starts, self._squashed), 0.0)
         self.bounds = (np.array([least, most]) - self._origins) / self._units
 
     def start(self) -> Floats:
@@ -69,7 +69,7 @@ class Tuner:
     def values(self, setting: Floats) -> Floats:
         """What each dial's parameter then is."""
         values: Floats = (self._origins + setting * self._units)[:-1]
-        values[self._squashed] = 0.5 + 0.5 * np.tanh(values[self._squashed] / 2)
+        values[self._squashed] = 0.5 + 0.5 * np.tanh(values[self._squashed] / 2)  # A logistic that cannot overflow.
         return values
 
     def turns(self, values: Floats) -> Floats:
@@ -111,7 +111,8 @@ class Tuner:
         free = (self.bounds[0] < self.bounds[1]) & (True if held is None else ~held)
         setting = setting.copy()
         # Stiff dials turn in finer steps, which evens out the curvature that the optimiser meets.
-        stride = 1 / np.sqrt(1 + self.pulls[free] / max(sum(each.weights.sum() for each in targets.values()) / 50, 1))
+        curvature = max(sum(each.weights.sum() for each in targets.values()) / _CASES_PER_CURVATURE, 1)
+        stride = 1 / np.sqrt(1 + self.pulls[free] / curvature)
 
         def objective(turns: Floats) -> tuple[float, Floats]:
             setting[free] = turns * stride
@@ -139,28 +140,39 @@ class Tuner:
                 importances.setdefault(key.junction, list(key.junction.importances))[key.position] = value
             else:
                 places[key] = value
+        return moved(_reweighted(self.wiring, weights, importances), places)
 
-        def weighed(part: Condition) -> Condition:
-            if isinstance(part, Junction):
-                operands = tuple(map(weighed, part.operands))
-                return replace(part, operands=operands, importances=tuple(importances.get(part, part.importances)))
-            return replace(part, operand=weighed(part.operand)) if isinstance(part, Not) else part
 
-        defaults = iter(range(len(self.wiring.defaults)))
+def _unsquashed(values: Floats, squashed: Flags) -> Floats:
+    """With the logit of each that is a share."""
+    values, shares = values.copy(), values[squashed]
+    values[squashed] = np.log(shares / (1 - shares))
+    return values
 
-        def write(statement: Statement) -> Statement:
-            if isinstance(statement, Default):
-                weight = weights.get((None, next(defaults)), statement.conclusion.weight)
-                return replace(statement, conclusion=replace(statement.conclusion, weight=weight))
-            if not isinstance(statement, Rule):
-                return statement
-            conclusions = (
-                replace(each, weight=weights.get((statement.name, position), each.weight))
-                for position, each in enumerate(statement.conclusions)
-            )
-            return replace(statement, condition=weighed(statement.condition), conclusions=tuple(conclusions))
 
-        return moved(self.wiring.with_statements(map(write, self.wiring.statements)), places)
+def _reweighted(
+    wiring: RuleBase, weights: Mapping[tuple[str | None, int], float], importances: Mapping[Junction, list[float]]
+) -> RuleBase:
+    """`weights` go by a rule's name and a conclusion's position, or by None and a default's."""
+
+    def weighed(part: Condition) -> Condition:
+        if isinstance(part, Junction):
+            operands = tuple(map(weighed, part.operands))
+            return replace(part, operands=operands, importances=tuple(importances.get(part, part.importances)))
+        return replace(part, operand=weighed(part.operand)) if isinstance(part, Not) else part
+
+    def with_weight(conclusion: Conclusion, rule: str | None, position: int) -> Conclusion:
+        return replace(conclusion, weight=weights.get((rule, position), conclusion.weight))
+
+    def write_rule(rule: Rule) -> Rule:
+        conclusions = tuple(with_weight(each, rule.name, at) for at, each in enumerate(rule.conclusions))
+        return replace(rule, condition=weighed(rule.condition), conclusions=conclusions)
+
+    def write_default(default: Default) -> Default:
+        return replace(default, conclusion=with_weight(default.conclusion, None, next(positions)))
+
+    positions = count()
+    return wiring.with_each(Rule, write_rule).with_each(Default, write_default)
 
 
 def _dials(

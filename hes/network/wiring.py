@@ -15,6 +15,9 @@ from hes.network.knots import knots
 from hes.network.tuner import Dial, Tuner
 
 USUAL_SCALE = 2.5  # Logits for a score of 1, where the rules have no calibration.
+_LEAST_OR_IMPORTANCE = 0.9  # An OR or AT LEAST passes a slope as it is, so it starts near its rule.
+_HIGHEST_CONCEPT_WEIGHT = 0.98  # A concept's weights are turned through their logits, which 1 does not have.
+_LEAST_CONCEPT_WEIGHT = 1e-6
 _FAINT = 0.02  # In logits. A connection this weak is removed, and under min-max a new one starts here.
 
 
@@ -39,14 +42,19 @@ class Wiring:
         self._taken = {name.casefold() for name in base.rules}
         self._direct: list[Rule] = []
         self.units = [self._unit(rule) for rule in base.rules.values() if rule.standing != "decisive"]
-        inner = [
+        self.connect(self._hidden_units(), trust.unit_pull)
+
+    def _hidden_units(self) -> list[Condition]:
+        """The concepts, and the junctions of the open rules that conclude only concepts."""
+        concepts = dict.fromkeys(each.name for rule in self.units for each in rule.conclusions if each.value is None)
+        junctions = [
             rule.condition
             for rule in self.units
-            if isinstance(rule.condition, Junction) and rule.name not in freedom.fixed_rules
-            if all(each.value is None for each in rule.conclusions)
+            if isinstance(rule.condition, Junction)
+            and rule.name not in self.freedom.fixed_rules
+            and all(each.value is None for each in rule.conclusions)
         ]
-        concepts = dict.fromkeys(each.name for rule in self.units for each in rule.conclusions if each.value is None)
-        self.connect([*map(Holds, concepts), *inner], trust.unit_pull)
+        return [*map(Holds, concepts), *junctions]
 
     def connect(self, conditions: Iterable[Condition], pull: float) -> list[Rule]:
         """Let each condition vote directly for every class, from weight 0."""
@@ -74,12 +82,12 @@ class Wiring:
         def weigh(part: Condition) -> Condition:
             if not isinstance(part, Junction):
                 return part
-            start = self.trust.importance if isinstance(part, And) else max(self.trust.importance, 0.9)
+            start = self.trust.importance if isinstance(part, And) else max(self.trust.importance, _LEAST_OR_IMPORTANCE)
             return replace(part, importances=(start,) * len(part.operands))
 
-        # A concept's weights are turned through their logits, which 1 does not have.
         conclusions = (
-            each if each.value else replace(each, weight=min(each.weight, 0.98)) for each in rule.conclusions
+            each if each.value else replace(each, weight=min(each.weight, _HIGHEST_CONCEPT_WEIGHT))
+            for each in rule.conclusions
         )
         return Rule(rule.name, rewritten(rule.condition, weigh), tuple(conclusions))
 
@@ -115,15 +123,11 @@ class Wiring:
 
 def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
     """A trained wiring as the language can write it: weights from 0 to 1, and no faint connection or idle new term."""
-    conclusions = [*wiring.conclusions, *(default.conclusion for default in wiring.defaults)]
-    largest = dict.fromkeys(wiring.outputs, 1.0)
-    for each in conclusions:
-        if each.value is not None:
-            largest[each.name] = max(largest[each.name], abs(each.weight))
+    largest = _largest_weights(wiring)
 
     def kept(each: Conclusion, is_new: bool) -> Sequence[Conclusion]:
         if each.value is None:
-            return [replace(each, weight=max(each.weight, 1e-6))]
+            return [replace(each, weight=max(each.weight, _LEAST_CONCEPT_WEIGHT))]
         if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (_FAINT if is_new else 0):
             return []
         return [replace(each, weight=abs(each.weight) / largest[each.name], against=each.against != (each.weight < 0))]
@@ -135,12 +139,21 @@ def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
             if left := tuple(vote for each in statement.conclusions for vote in kept(each, is_new)):
                 statements.append(replace(statement, conclusions=left))
         elif isinstance(statement, Default):
-            statements += map(Default, kept(statement.conclusion, False))
+            statements += map(Default, kept(statement.conclusion, is_new=False))
         elif isinstance(statement, Output) and statement.values:
             statements.append(replace(statement, calibration=(statement.calibration or 1) * largest[statement.name]))
         else:
             statements.append(statement)
     return without_idle_terms(wiring.with_statements(statements), declared)
+
+
+def _largest_weights(wiring: RuleBase) -> dict[str, float]:
+    """For each output, what its weights must be divided by to be at most 1."""
+    largest = dict.fromkeys(wiring.outputs, 1.0)
+    for each in (*wiring.conclusions, *(default.conclusion for default in wiring.defaults)):
+        if each.value is not None:
+            largest[each.name] = max(largest[each.name], abs(each.weight))
+    return largest
 
 
 def without_idle_terms(base: RuleBase, declared: RuleBase) -> RuleBase:

@@ -1,6 +1,6 @@
 """A frozen, pretrained network that turns pictures into numbers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Protocol
@@ -29,10 +29,7 @@ class PretrainedBackbone:
     """A vision model from Hugging Face, or from a folder in its format. Only safetensors are read, and no code."""
 
     def __init__(self, name: str = DEFAULT_BACKBONE) -> None:
-        folder = Path(name).expanduser()
-        if not folder.is_dir() and (folder.exists() or folder.is_absolute() or name.startswith(".")):
-            raise SettingError(f"{name}: there is no such folder. A backbone is a folder or a name on Hugging Face.")
-        self.name = str(folder.resolve()) if folder.is_dir() else name
+        self.name = _located(name)
         with needs_extra("images"):
             import torch
             import transformers
@@ -44,11 +41,7 @@ class PretrainedBackbone:
         self._model = getattr(model, "vision_model", model).float().eval().to(memory_format=torch.channels_last)
         if self._model.main_input_name != "pixel_values":
             raise SettingError(f"{name}: this model does not take images.")
-        # Weights that the file lacks are filled at random. That is harmless only in a pooler, which can be left out.
-        missing = [key for key in found["missing_keys"] if not key.endswith("num_batches_tracked")]
-        if lacking := [key for key in missing if "pooler" not in key]:
-            raise SettingError(f"{name}: this model's file lacks some of its weights, such as {min(lacking)}.")
-        self._has_pooler = not missing
+        self._has_pooler = _has_pooler(name, found["missing_keys"])
         preparation = _preparation(transformers, self.name)
         self._mean, self._deviation = (np.float32(255) * np.float32(preparation[key]) for key in _IMAGENET)
         self.side = _side(preparation, self._model.config)
@@ -65,6 +58,24 @@ class PretrainedBackbone:
             pooled = last.mean(dim=1 if last.ndim == 3 else (2, 3))
         features: Features = pooled.flatten(1).numpy()
         return features
+
+
+def _located(name: str) -> str:
+    """A folder's full path, or else the name on Hugging Face."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        return str(folder.resolve())
+    if folder.exists() or folder.is_absolute() or name.startswith("."):
+        raise SettingError(f"{name}: there is no such folder. A backbone is a folder or a name on Hugging Face.")
+    return name
+
+
+def _has_pooler(name: str, missing_keys: Iterable[str]) -> bool:
+    """Weights that the file lacks are filled at random. That is harmless only in a pooler, which can be left out."""
+    missing = [key for key in missing_keys if not key.endswith("num_batches_tracked")]
+    if lacking := [key for key in missing if "pooler" not in key]:
+        raise SettingError(f"{name}: this model's file lacks some of its weights, such as {min(lacking)}.")
+    return not missing
 
 
 @contextmanager

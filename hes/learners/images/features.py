@@ -3,8 +3,9 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -91,31 +92,46 @@ def extract_features(
     check_count("seed", seed, least=0)
     check_count("batch", batch)
     keys = group_keys(sources, group_by)
-    groups = nx.utils.UnionFind()
-    rows: list[Row] = []
-    skipped: list[str] = []
+    reading = _Reading(backbone.side, augment, seed)
 
     def pictures() -> Iterator[Pixels]:
         for done, (source, key) in enumerate(zip(sources, keys, strict=True)):
             progress(f"Image {done + 1:,} of {len(sources):,}", done, len(sources))
-            try:
-                picture = read_picture(source.path, backbone.side)
-            except FileError as error:
-                skipped.append(str(error))
-                continue
-            content = hashlib.sha256(picture.tobytes()).digest()
-            groups.union(key, content)
-            random = np.random.default_rng([seed, *content])  # Copies do not depend on what else the folder holds.
-            for copy in range(augment + 1):
-                rows.append(Row(source, copy, key))
-                yield np.asarray(altered(picture, random) if copy else picture)
+            yield from reading.pictures(source, key)
 
     values = [backbone(np.stack(each)) for each in _batches(pictures(), batch)]
     if not values:
-        raise CaseError("\n".join([*skipped, "There is no readable image."]))
-    names: dict[object, str] = {}
-    grouped = tuple(row._replace(group=names.setdefault(groups[row.group], row.group)) for row in rows)
-    return ImageFeatures(grouped, np.concatenate(values), tuple(skipped))
+        raise CaseError("\n".join([*reading.skipped, "There is no readable image."]))
+    return ImageFeatures(reading.grouped_rows(), np.concatenate(values), tuple(reading.skipped))
+
+
+class _Reading:
+    """Keeps a row for each picture that it hands out, so that the pictures themselves need not be kept."""
+
+    def __init__(self, side: int, augment: int, seed: int) -> None:
+        self._side, self._augment, self._seed = side, augment, seed
+        self._groups = nx.utils.UnionFind()
+        self._rows: list[Row] = []
+        self.skipped: list[str] = []
+
+    def pictures(self, source: Source, key: str) -> Iterator[Pixels]:
+        """An image and its altered copies, or nothing if it cannot be read."""
+        try:
+            picture = read_picture(source.path, self._side)
+        except FileError as error:
+            self.skipped.append(str(error))
+            return
+        content = hashlib.sha256(picture.tobytes()).digest()
+        self._groups.union(key, content)
+        random = np.random.default_rng([self._seed, *content])  # Copies do not depend on what else the folder holds.
+        for copy in range(self._augment + 1):
+            self._rows.append(Row(source, copy, key))
+            yield np.asarray(altered(picture, random) if copy else picture)
+
+    def grouped_rows(self) -> tuple[Row, ...]:
+        """Groups that share an identical image become one, under the first of their names."""
+        names: dict[object, str] = {}
+        return tuple(row._replace(group=names.setdefault(self._groups[row.group], row.group)) for row in self._rows)
 
 
 def group_keys(sources: Sequence[Source], pattern: str | None) -> list[str]:
@@ -133,12 +149,6 @@ def group_keys(sources: Sequence[Source], pattern: str | None) -> list[str]:
     return [key or source.name for key, source in zip(found, sources, strict=True)]
 
 
-def _batches(pictures: Iterable[Pixels], size: int) -> Iterator[list[Pixels]]:
-    batch = []
-    for picture in pictures:
-        batch.append(picture)
-        if len(batch) == size:
-            yield batch
-            batch = []
-    if batch:
+def _batches(pictures: Iterator[Pixels], size: int) -> Iterator[list[Pixels]]:
+    while batch := list(islice(pictures, size)):
         yield batch

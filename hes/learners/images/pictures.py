@@ -13,6 +13,12 @@ with needs_extra("images"):
 
 # Pillow knows more, but hands some of those to other programs.
 FORMATS = ("BMP", "GIF", "JPEG", "JPEG2000", "PNG", "PPM", "TIFF", "WEBP")
+# How far an altered copy may differ from its original.
+_TURN, _SHEAR = 90, 2  # In degrees, either way.
+_ZOOMS = (0.85, 1.15)
+_HUE_SHIFT = 8  # Of 256 levels, either way.
+_SATURATIONS = (0.5, 1.5)
+_BLUR = 1.22  # A standard deviation, in pixels.
 
 
 def read_picture(path: Path, side: int) -> Image.Image:
@@ -42,14 +48,14 @@ def _in_colour(picture: Image.Image) -> Image.Image:
 def altered(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     """A square picture as another day at the microscope might have given it: moved, tinted and perhaps blurred."""
     copy = _tinted(_moved(picture, random), random)
-    return copy.filter(ImageFilter.GaussianBlur(1.22)) if random.random() < 0.5 else copy
+    return copy.filter(ImageFilter.GaussianBlur(_BLUR)) if random.random() < 0.5 else copy
 
 
 def _moved(picture: Image.Image, random: np.random.Generator) -> Image.Image:
-    turn, shear = math.radians(random.uniform(-90, 90)), math.radians(random.uniform(-2, 2))
+    turn, shear = math.radians(random.uniform(-_TURN, _TURN)), math.radians(random.uniform(-_SHEAR, _SHEAR))
     rotation = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
     flips = np.diag(random.choice([-1, 1], 2))
-    source = rotation @ np.array([[1, math.tan(shear)], [0, 1]]) @ flips / random.uniform(0.85, 1.15)
+    source = rotation @ np.array([[1, math.tan(shear)], [0, 1]]) @ flips / random.uniform(*_ZOOMS)
     # Mirrored margins fill the corners, as a blank there would set every copy apart from every original.
     side = picture.width
     padded = Image.fromarray(np.pad(np.asarray(picture), ((side // 2,), (side // 2,), (0,)), mode="reflect"))
@@ -60,7 +66,7 @@ def _moved(picture: Image.Image, random: np.random.Generator) -> Image.Image:
 
 def _tinted(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     hue, saturation, value = picture.convert("HSV").split()
-    shift, strength = int(random.integers(-8, 9)), random.uniform(0.5, 1.5)
+    shift, strength = int(random.integers(-_HUE_SHIFT, _HUE_SHIFT + 1)), random.uniform(*_SATURATIONS)
     hue = hue.point([(level + shift) % 256 for level in range(256)])
     saturation = saturation.point([min(255, round(level * strength)) for level in range(256)])
     return Image.merge("HSV", (hue, saturation, value)).convert("RGB")

@@ -20,6 +20,8 @@ from hes.learners.images.reduction import Reduction, fit_reduction
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
 
 _FORMAT = "hes image classifier 1"
+_MOST_MEGABYTES = 200
+_DRIFT = 0.01  # How far one backbone's answers may differ between machines, as a share of their length.
 
 
 class Finding(NamedTuple):
@@ -74,17 +76,26 @@ class ImageClassifier:
     def save(self, path: PathLike) -> None:
         """Write all but the backbone, which is named, with its answer to a test pattern to know it by."""
         lows, highs, owners = self.network.corners()
-        arrays = {"pattern": _answer_to_pattern(self.backbone), "centre": self.reduction.centre}
-        arrays["directions"] = self.reduction.directions
-        arrays |= {"extent": self.network.extent, "lows": lows, "highs": highs, "owners": owners}
-        saved: dict[str, object] = {"format": _FORMAT, "backbone": self.backbone.name, "classes": self.classes}
-        saved |= {"settings": asdict(self.network.settings), "roots": self.reduction.roots}
-        write_text(path, json.dumps(saved | {key: each.tolist() for key, each in arrays.items()}))
+        saved = {
+            "format": _FORMAT,
+            "backbone": self.backbone.name,
+            "classes": self.classes,
+            "settings": asdict(self.network.settings),
+            "roots": self.reduction.roots,
+            "pattern": _answer_to_pattern(self.backbone),
+            "centre": self.reduction.centre,
+            "directions": self.reduction.directions,
+            "extent": self.network.extent,
+            "lows": lows,
+            "highs": highs,
+            "owners": owners,
+        }
+        write_text(path, json.dumps(saved, default=np.ndarray.tolist))
 
     @classmethod
     def load(cls, path: PathLike, backbone: Backbone | None = None) -> Self:
         """Read a saved classifier. Pass `backbone` if it is no longer where the file says."""
-        content = read_bytes(path, limit_mb=200)
+        content = read_bytes(path, limit_mb=_MOST_MEGABYTES)
         try:
             saved = json.loads(content)
             if saved["format"] != _FORMAT or not isinstance(roots := saved.get("roots", False), bool):
@@ -98,7 +109,7 @@ class ImageClassifier:
             raise NetworkError(f"{path}: this is not a saved image classifier, or it is damaged.") from error
         backbone = backbone or PretrainedBackbone(name)
         answer = _answer_to_pattern(backbone)
-        if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > 0.01 * np.linalg.norm(pattern):
+        if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > _DRIFT * np.linalg.norm(pattern):
             raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
         return cls(backbone, classes, Reduction(centre, directions, roots), network)
 

@@ -11,6 +11,8 @@ from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
 from hes.learners.space import Space, blocks, spread
 
+_BLOCK_CELLS = 2**20
+
 
 class FuzzyBoxes:
     """Covers the classes of a base's one output with boxes.
@@ -61,7 +63,8 @@ class FuzzyBoxes:
         return np.concatenate([self.network.memberships(points)[0] for points in self._blocks(cases)])
 
     def _blocks(self, cases: Cases) -> Iterator[Floats]:
-        return (self._points(cases.take(part)) for part in blocks(len(cases) or 1, self.network.boxes.axes, 2**20))
+        for part in blocks(len(cases) or 1, self.network.boxes.axes, _BLOCK_CELLS):
+            yield self._points(cases.take(part))
 
     def _points(self, cases: Cases) -> Floats:
         return spread(self.space.points(cases), self.space.categories)

@@ -8,37 +8,54 @@ from hes.learners.space import TIE
 
 
 def learn_bounded(boxes: Boxes, points: Floats, labels: Ints, theta: float, gamma: float, enhanced: bool) -> None:
-    """One pass over points given as sides. A box's mean width stays within theta; if `enhanced`, each width does.
-
-    The time goes by the number of NumPy calls for each point, so the loop makes as few as it can.
-    """
-    ones, most = np.ones(2 * boxes.axes), np.array(boxes.axes * theta + TIE)
+    """One pass over points given as sides. A box's mean width stays within theta; if `enhanced`, each width does."""
+    growth = _Growth(boxes, theta, gamma, enhanced)
     reaches = boxes.facing(points) + (theta + TIE)  # A side beyond these is too far from the point for EFMMN.
-    starts = boxes.placed(points, labels)
-    owned = {label: boxes.of_class(label) for label in set(labels.tolist())}
-    every, classes = boxes.sides, boxes.classes.tolist()
-    for row, (point, label) in enumerate(zip(points, labels.tolist(), strict=True)):
-        own = owned[label]
-        if enhanced:
-            own = own[rows_all_true(every.take(own, 0) <= reaches[row])]
-        if len(own):
-            sides = every.take(own, 0)
-            grown = np.maximum(sides, point)
-            gaps = (grown - sides if gamma <= 1 else np.minimum(grown - sides, 1 / gamma)).dot(ones)
-            if not enhanced:
-                gaps[grown.dot(ones) > most] = np.inf
-            gap = gaps.item(best := rounded(gaps).argmin())
-            if 0 < gap < np.inf:
-                every[box := own.item(best)] = widened = grown[best]
-                facing = boxes.facing(widened)
-                for other in rows_all_true(every > facing).tolist():
-                    if classes[other] != label:
-                        _separate(every[box], every[other], facing, point, enhanced)
-            if gap < np.inf:
-                continue
-        boxes.add(starts[row], label)
-        classes.append(label)
-        every, owned[label] = boxes.sides, boxes.of_class(label)
+    for point, label, reach, start in zip(points, labels.tolist(), reaches, boxes.placed(points, labels), strict=True):
+        if not growth.take_in(point, label, reach):
+            growth.open_box(start, label)
+
+
+class _Growth:
+    """The time goes by the number of NumPy calls for each point, so this keeps at hand whatever saves one."""
+
+    def __init__(self, boxes: Boxes, theta: float, gamma: float, enhanced: bool) -> None:
+        self._boxes, self._gamma, self._enhanced = boxes, gamma, enhanced
+        self._ones = np.ones(2 * boxes.axes)  # A product with these is a quicker sum.
+        self._most_width = np.array(boxes.axes * theta + TIE)  # Summed over the axes.
+        self._sides, self._classes = boxes.sides, boxes.classes.tolist()
+        self._by_class = {label: boxes.of_class(label) for label in set(self._classes)}
+
+    def open_box(self, sides: Floats, label: int) -> None:
+        self._boxes.add(sides, label)
+        self._classes.append(label)
+        self._sides, self._by_class[label] = self._boxes.sides, self._boxes.of_class(label)
+
+    def take_in(self, point: Floats, label: int, reach: Floats) -> bool:
+        """Grow the nearest box of the class that may hold the point. False if none may."""
+        own = self._by_class.get(label)
+        if own is not None and self._enhanced:
+            own = own[rows_all_true(self._sides.take(own, 0) <= reach)]
+        if own is None or not len(own):
+            return False
+        sides = self._sides.take(own, 0)
+        grown = np.maximum(sides, point)
+        gaps = (grown - sides if self._gamma <= 1 else np.minimum(grown - sides, 1 / self._gamma)).dot(self._ones)
+        if not self._enhanced:
+            gaps[grown.dot(self._ones) > self._most_width] = np.inf
+        best = rounded(gaps).argmin()
+        gap = gaps.item(best)
+        if 0 < gap < np.inf:
+            self._grow(own.item(best), grown[best], point)
+        return bool(gap < np.inf)
+
+    def _grow(self, box: int, grown: Floats, point: Floats) -> None:
+        """And part it from each box of another class that it then overlaps."""
+        sides, classes, facing = self._sides, self._classes, self._boxes.facing(grown)
+        sides[box], label = grown, classes[box]
+        for other in rows_all_true(sides > facing).tolist():
+            if classes[other] != label:
+                _separate(sides[box], sides[other], facing, point, self._enhanced)
 
 
 def _separate(mine: Floats, theirs: Floats, facing: Floats, point: Floats, enhanced: bool) -> None:
@@ -54,7 +71,10 @@ def _separate(mine: Floats, theirs: Floats, facing: Floats, point: Floats, enhan
 
 
 def _contracted(vj: float, wj: float, vk: float, wk: float, x: float) -> tuple[float, float, float, float]:
-    """The overlapping intervals of the grown box j and another box k, moved as little as parts them."""
+    """The overlapping intervals of the grown box j and another box k, moved as little as parts them.
+
+    As in the papers, v is a box's lower end and w its upper. x is the point that made j grow.
+    """
     same = vj == vk and wj == wk
     if (vj < vk and wj < wk) or (same and x == wj):
         return vj, (wj + vk) / 2, (wj + vk) / 2, wk

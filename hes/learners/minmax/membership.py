@@ -6,6 +6,8 @@ from scipy.spatial.distance import cdist
 from hes.arrays import Floats
 from hes.learners.space import blocks
 
+_CACHED_CELLS = 2**15
+
 
 def mean_gap(points: Floats, lows: Floats, highs: Floats, gamma: float) -> Floats:
     """Points × boxes: what is lost from a membership of 1, which is the sum of min(1, γ × gap) over twice the axes."""
@@ -37,7 +39,7 @@ def from_centres(points: Floats, lows: Floats, highs: Floats) -> Floats:
 def _over_axes(combine: np.ufunc, points: Floats, lows: Floats, highs: Floats, cap: float) -> Floats:
     combined = np.empty((len(points), len(lows)))
     lows, highs = lows.T.copy(), highs.T.copy()
-    for part in blocks(len(points), lows.size, 2**15):
+    for part in blocks(len(points), lows.size, _CACHED_CELLS):
         block = points[part, :, None]
         gaps = np.fmin(np.fmax(block, lows), highs)
         gaps -= block

@@ -12,6 +12,8 @@ from hes.learners.minmax.store import Boxes, as_sides, rounded
 from hes.learners.minmax.urfmn import learn_offline, learn_online
 from hes.learners.space import TIE, blocks, extent, scaled, with_winners
 
+_BLOCK_CELLS = 2**19
+
 
 @dataclass(frozen=True)
 class BoxSettings:
@@ -81,28 +83,31 @@ class MinMaxNetwork:
     def memberships(self, points: Floats) -> tuple[Floats, Ints]:
         """Points × classes: the highest membership among each class's boxes. And the class that wins."""
         order = self.boxes.classes.argsort(kind="stable")
-        classes, (lows, highs) = self.boxes.classes[order], (corner[order] for corner in self._corners())
-        present = np.bincount(classes).nonzero()[0]
-        starts = classes.searchsorted(present)
-        gap = mean_gap if self.settings.membership == "mean" else worst_gap
+        lows, highs = self._corners()
+        by_class = lows[order], highs[order], self.boxes.classes[order]
         memberships, winners = np.zeros((len(points), self.class_count)), np.empty(len(points), dtype=np.intp)
-        for part in blocks(len(points), max(len(order), points.shape[1]), 2**19):
-            block = self._scaled(points[part])
-            losses = gap(block, lows, highs, self.settings.gamma)
-            exact = self._discrete_classes(points[part])
-            for row, label in exact.items():
-                hosts = (losses[row] <= TIE) & (classes != label)
-                losses[row, hosts] = np.minimum(from_centres(block[row], lows[hosts], highs[hosts]), 1)
-            least = np.minimum.reduceat(losses, starts, axis=1)
-            memberships[part, present] = 1 - np.maximum(least, 0)
-            winners[part] = present[least.argmin(axis=1)]
-            bar = least.min(axis=1, keepdims=True) + TIE
-            if len(tied := ((least <= bar).sum(axis=1) > 1).nonzero()[0]):
-                winners[part][tied] = classes[_nearest_centres(block[tied], lows, highs, losses[tied] <= bar[tied])]
-            for row, label in exact.items():
-                memberships[part][row, label], winners[part][row] = 1, label
-        unknown = np.isnan(points).all(axis=1)
-        winners[unknown] = self.boxes.commonest_class
+        for part in blocks(len(points), max(len(order), points.shape[1]), _BLOCK_CELLS):
+            memberships[part], winners[part] = self._block_memberships(points[part], *by_class)
+        winners[np.isnan(points).all(axis=1)] = self.boxes.commonest_class
+        return memberships, winners
+
+    def _block_memberships(self, points: Floats, lows: Floats, highs: Floats, classes: Ints) -> tuple[Floats, Ints]:
+        """The same for a few points, given the boxes sorted by class. A tie goes to the box with the nearest centre."""
+        block, exact = self._scaled(points), self._discrete_classes(points)
+        gap = mean_gap if self.settings.membership == "mean" else worst_gap
+        losses = gap(block, lows, highs, self.settings.gamma)
+        for row, label in exact.items():  # The boxes that a discrete box lies in give way to it.
+            hosts = (losses[row] <= TIE) & (classes != label)
+            losses[row, hosts] = np.minimum(from_centres(block[row], lows[hosts], highs[hosts]), 1)
+        present = np.bincount(classes).nonzero()[0]
+        least = np.minimum.reduceat(losses, classes.searchsorted(present), axis=1)
+        memberships, winners = np.zeros((len(points), self.class_count)), present[least.argmin(axis=1)]
+        memberships[:, present] = 1 - np.maximum(least, 0)
+        bar = least.min(axis=1, keepdims=True) + TIE
+        if len(tied := np.flatnonzero((least <= bar).sum(axis=1) > 1)):
+            winners[tied] = classes[_nearest_centres(block[tied], lows, highs, losses[tied] <= bar[tied])]
+        for row, label in exact.items():
+            memberships[row, label], winners[row] = 1, label
         return memberships, winners
 
     def shares(self, points: Floats) -> Floats:

@@ -3,6 +3,7 @@
 Only the order on each axis decides what a box holds, so sides are ranks here, which take a quarter of the room.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, Protocol
 
@@ -16,6 +17,9 @@ from hes.learners.space import blocks
 WITNESSES = 8
 _FEW = 4096  # `_FewRivals` keeps a word for each box and rival, which would be too much memory beyond this.
 _CELLS = 2**20
+_ABREAST = 8  # So many rivals to a row make NumPy's inner loop long enough.
+_WITNESS_CHOICE = 200  # Of the rivals that stop a box, the one nearest to it among the first so many is remembered.
+_BOXES_AT_ONCE = 32
 
 Ranks = NDArray[np.unsignedinteger[Any]]
 Words = NDArray[np.unsignedinteger[Any]]
@@ -59,23 +63,24 @@ class _FewRivals:
 
     def __init__(self, own: Ranks, starts: Ranks, rivals: Ranks) -> None:
         sides = own.shape[1]
-        self._bits = min(64, max(8, 1 << (sides - 1).bit_length()))
-        self._words = -(-sides // self._bits)
+        self._bits = next((bits for bits in (8, 16, 32) if sides <= bits), 64)
+        self._words = math.ceil(sides / self._bits)
         self._own, self._starts = self._in_words(own), self._in_words(starts)
-        # Eight rivals to a row make NumPy's inner loop long enough.
-        rivals = np.vstack([rivals, np.full((8 - len(rivals) % 8, sides), _out_of_reach(own), dtype=own.dtype)])
-        self._rivals = self._in_words(rivals).swapaxes(0, 1).reshape(self._words, -1, 8 * self._bits)
+        padding = np.full((_ABREAST - len(rivals) % _ABREAST, sides), _out_of_reach(own), dtype=own.dtype)
+        by_word = self._in_words(np.vstack([rivals, padding])).swapaxes(0, 1)
+        self._rivals = by_word.reshape(self._words, -1, _ABREAST * self._bits)
         self._boxes: list[Words] = []
-        self._ready: dict[int, Words] = {}
+        self._ready: dict[int, Words] = {}  # The words of the next few points, which are worked out together.
 
     def grow_first_clear(self, order: Ints, row: int) -> int | None:
         if row not in self._ready:
-            self._ready = dict(enumerate(self._beyond(self._own[row : row + 1 + _CELLS // self._rivals.size]), row))
+            coming = self._own[row : row + 1 + _CELLS // self._rivals.size]
+            self._ready = dict(enumerate(self._beyond(coming), row))
         point = self._ready[row]
         for box in order.tolist():
             grown = self._boxes[box] & point
             beyond = grown if self._words == 1 else np.bitwise_or.reduce(grown)
-            if beyond.item(beyond.argmin()):
+            if beyond.item(beyond.argmin()):  # Quicker than `all`.
                 self._boxes[box] = grown
                 return int(box)
         return None
@@ -91,7 +96,7 @@ class _FewRivals:
 
     def _beyond(self, points: Ranks) -> Words:
         """Points × words × rivals."""
-        flags = self._rivals > np.concatenate([points] * 8, axis=2)[:, :, None]
+        flags = self._rivals > np.concatenate([points] * _ABREAST, axis=2)[:, :, None]
         return np.packbits(flags).view(f"u{self._bits // 8}").reshape(len(points), self._words, -1)
 
 
@@ -113,7 +118,7 @@ class _ManyRivals:
             if not len(held):
                 self._boxes[box] = grown
                 return box
-            found, memory = self._rivals[:, held[:200]], self._witnesses[box]
+            found, memory = self._rivals[:, held[:_WITNESS_CHOICE]], self._witnesses[box]
             memory[:, 1:] = memory[:, :-1]
             memory[:, 0] = found[:, np.maximum(found, self._boxes[box]).sum(axis=0).argmin()]
         return None
@@ -124,7 +129,7 @@ class _ManyRivals:
 
     def _unstopped(self, order: Ints, point: Ranks) -> Iterator[tuple[int, Ranks]]:
         """The boxes that would hold none of their witnesses once grown, and what they would become."""
-        for part in blocks(len(order), 1, 32):
+        for part in blocks(len(order), 1, _BOXES_AT_ONCE):
             some = order[part]
             grown = np.maximum(self._boxes[some], point)
             clear = ~np.logical_and.reduce(self._witnesses[some] <= grown, axis=1).any(axis=1)

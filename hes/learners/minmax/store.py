@@ -10,6 +10,7 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.learners.space import TIE
 
+_FIRST_ROOM = 64  # Boxes. The room doubles as it fills.
 _LARGE: Floats = np.array(2.0**22)
 
 
@@ -34,7 +35,7 @@ class Boxes:
 
     def __init__(self, axes: int, class_count: int) -> None:
         self.axes = axes
-        self._room, self._class_room = np.empty((64, 2 * axes)), np.empty(64, dtype=np.intp)
+        self._room, self._class_room = np.empty((_FIRST_ROOM, 2 * axes)), np.empty(_FIRST_ROOM, dtype=np.intp)
         self.count = 0
         self._opposite = np.arange(axes, 3 * axes) % (2 * axes)
         self._totals, self._known = np.zeros((2, class_count, 2 * axes))

@@ -41,16 +41,23 @@ def learn_online(boxes: Boxes, point: Floats, label: int, discrete: Boxes) -> bo
     sides = boxes.sides[own]
     others = np.vstack([boxes.sides[boxes.classes != label], discrete.sides[discrete.classes != label]])
     grown = np.maximum(sides, point)
+    if (box := _nearest_clear(boxes, sides, grown, others)) is None:
+        boxes.add(boxes.placed(point, label), label)
+    else:
+        boxes.sides[own[box]] = grown[box]
+    return True
+
+
+def _nearest_clear(boxes: Boxes, sides: Floats, grown: Floats, others: Floats) -> int | None:
+    """Of the boxes that touch no more of the `others` once grown, the one that has to grow least."""
     order = rounded((grown - sides).max(axis=1)).argsort(kind="stable")
     while len(order):
         box, order = order[0], order[1:]
         touched = others[rows_all_true(others >= boxes.facing(grown[box]))]
         new = touched[(touched < boxes.facing(sides[box])).any(axis=1)][:WITNESSES, None]
         if not new.size:
-            boxes.sides[own[box]] = grown[box]
-            return True
+            return int(box)
         # What stopped this box stops many of those behind it.
         met, meets = ((new >= boxes.facing(each[order])).all(axis=2) for each in (sides, grown))
         order = order[~(meets & ~met).any(axis=0)]
-    boxes.add(boxes.placed(point, label), label)
-    return True
+    return None

@@ -17,7 +17,9 @@ Address = tuple[int, int]  # A group's number, and a position in it.
 
 def follow_decisions(review: Review, path: files.PathLike) -> None:
     """All of the file's decisions are taken or, if any is faulty, none."""
-    addresses, decisions, rest, faults = _addresses(review), dict[int, Decision](), None, []
+    addresses, faults = _addresses(review), []
+    decisions: dict[int, Decision] = {}
+    rest: Decision | None = None
     for number, line in enumerate(map(str.strip, split_lines(read_text(path))), 1):
         try:
             if line and not line.startswith("#"):

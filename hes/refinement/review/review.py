@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from hes.analysis.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
 from hes.analysis.comparison import SharedRows
 from hes.analysis.effects import Results, Side, cases_for, results_of
@@ -92,9 +90,8 @@ class Review:
             raise ReviewError("An edit needs a whole statement, such as RULE name: IF … THEN ….")
         if current is not None:
             return replaced(base, current, typed)
-        end = max(
-            (at + 1 for at, each in enumerate(base.statements) if isinstance(each, Rule)), default=len(base.statements)
-        )
+        after_rules = [at + 1 for at, each in enumerate(base.statements) if isinstance(each, Rule)]
+        end = max(after_rules, default=len(base.statements))
         return base.with_statements([*base.statements[:end], *typed, *base.statements[end:]])
 
 
@@ -121,8 +118,7 @@ def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrat
     from hes.network.training import train
     from hes.refinement.polishing.calibration import calibrated
 
-    digests = np.unique(np.frombuffer(b"".join(each.digests for each in seen), "<u8"))
-    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases(digests.tobytes()))
+    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.pooled(seen))
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
     return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)
