@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from hes.cases.cases import Cases
+from hes.counting import counted
 from hes.errors import SettingError
 from hes.language.conditions import Condition
 from hes.language.meaning import needed_by
@@ -83,22 +84,17 @@ def _old_network(start: Hybrid, rules: RuleBase) -> tuple[Network | None, list[s
 
 
 def check_limits(rules: RuleBase, settings: Settings) -> None:
-    least, most = settings.concepts or (0, math.inf)
+    least, most = settings.concepts or (0, None)
     cause = "Locked and decisive rules, what they rest on, and what the tests need must stay."
     if any(output.kind == "number" for output in rules.outputs.values()):
         cause = f"The rules of a numeric output are tuned, and none is added or removed. {cause}"
-    if settings.max_rules and len(rules.rules) > settings.max_rules:
-        raise SettingError(
-            f"The base could not be brought down to {settings.max_rules} rules: {len(rules.rules)} are left. {cause}"
-        )
-    if len(rules.concepts) > most:
-        raise SettingError(
-            f"The base could not be brought down to {most} concepts: {len(rules.concepts)} are left. {cause}"
-        )
+    for noun, count, limit in (("rule", len(rules.rules), settings.max_rules), ("concept", len(rules.concepts), most)):
+        if limit is not None and count > limit:
+            left = f"{count:,} {'is' if count == 1 else 'are'} left"
+            raise SettingError(f"The base could not be brought down to {counted(limit, noun)}: {left}. {cause}")
     if len(rules.concepts) < least:
-        raise SettingError(
-            f"At least {least} concepts were asked for, but the cases and limits allow only {len(rules.concepts)}."
-        )
+        wanted = f"{counted(least, 'concept')} {'was' if least == 1 else 'were'}"
+        raise SettingError(f"At least {wanted} asked for, but the cases and limits allow only {len(rules.concepts)}.")
 
 
 def _with_concepts(base: RuleBase, before: RuleBase, proven: list[Condition], limits: Limits) -> RuleBase:

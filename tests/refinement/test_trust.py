@@ -124,7 +124,7 @@ def test_max_rules_holds(loans, most):
 
 
 def test_limits_that_locks_forbid_are_refused(loans):
-    with pytest.raises(hes.HesError, match="down to 1 rule"):
+    with pytest.raises(hes.HesError, match=r"down to 1 rule: \d are left"):
         refined(loans, base_of(standing="LOCKED", more="DECISIVE RULE d: IF fraud THEN risk IS high"), max_rules=1)
 
 
@@ -171,3 +171,11 @@ def test_any_base_keeps_its_locks_and_tests_and_saves_whole(tmp_path_factory, tr
     )
     saved, unsaved = after.run(rows), result.base.run(rows)
     assert all(list(saved[name]) == list(unsaved[name]) for name in saved)
+
+
+def test_a_limit_of_one_is_worded_in_the_singular(loans):
+    locked = base_of(more="CONCEPT odd LOCKED RULE blue: IF form IS blue THEN odd")
+    with pytest.raises(hes.HesError, match="down to 0 concepts: 1 is left"):
+        refined(loans, locked, concepts=0)
+    with pytest.raises(hes.HesError, match="At least 1 concept was asked for"):
+        refined(loans, hes.parse("INPUT fraud: yes/no OUTPUT risk: low, high"), concepts=1)
