@@ -4,7 +4,7 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.engine.graph import Reading
-from hes.engine.inference import Firing
+from hes.engine.inference import Firing, links_by_term
 from hes.engine.norms import folded
 from hes.engine.program import Program
 from hes.engine.step import Sheet
@@ -13,10 +13,7 @@ from hes.engine.step import Sheet
 def term_strengths(firing: Firing) -> dict[str, Floats]:
     """How strongly the rules conclude each term, shaped (bound, case)."""
     inference, strengths, _ = firing
-    members: dict[str, list[int]] = {term.name: [] for term in inference.output.terms}
-    for position, (_, _, said) in enumerate(inference.links):
-        if inference.settings.hedging == "strength" or not said.against:
-            members[said.value or ""].append(position)
+    members = links_by_term(inference.output, inference.links)
     return {
         term: folded(inference.aggregation, strengths[each]) if each else np.zeros(strengths.shape[1:])
         for term, each in members.items()

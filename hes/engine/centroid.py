@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import Floats, Ints, in_pieces
 from hes.engine.norms import ratio
 
 _THIRDS = np.arange(4) / 3
@@ -44,13 +44,12 @@ class CutTables:
 
     def centroid(self, strengths: Floats) -> Floats:
         """`strengths` is shaped (term, case). NaN where there is no area."""
-        size = max(1, _PIECE // len(strengths))
-        pieces = [self._integrals(strengths[:, at : at + size]) for at in range(0, max(strengths.shape[1], 1), size)]
-        area, moment = np.concatenate(pieces, axis=1)
+        area, moment = in_pieces(self._integrals, strengths, _PIECE // len(strengths))
         centroid: Floats = self.origin + ratio(moment, area, np.nan)
         return centroid
 
     def _integrals(self, strengths: Floats) -> Floats:
+        """Area and moment. A term's cubic depends on its band of heights, and on a bit for each stronger overlap."""
         bands = len(self.band_heights)
         band = np.searchsorted(self.levels[1:-1], strengths)
         along = (strengths - self.levels.take(band)) / self.band_heights.take(band)

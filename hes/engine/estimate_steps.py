@@ -6,7 +6,7 @@ from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.estimates import Estimates
 from hes.engine.graph import AndOrGraph
-from hes.engine.inference import Firing, Inference
+from hes.engine.inference import Firing, Inference, links_by_term
 from hes.engine.mamdani import Mamdani
 from hes.engine.norms import folded, folded_slopes
 from hes.engine.operators import HEDGES, hedged
@@ -75,12 +75,9 @@ class Activations(Step):
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        self.tests: list[tuple[str, list[int]]] = []
-        for part in group.parts:
-            said = enumerate(link.conclusion for link in group.graph.links(part.name))
-            of_strength = group.graph.base.outputs[part.name].settings.hedging == "strength"
-            members = [at for at, each in said if each.value == part.term and (of_strength or not each.against)]
-            self.tests.append((part.name, members))
+        graph, names = group.graph, {part.name for part in group.parts}
+        members = {name: links_by_term(graph.base.outputs[name], graph.links(name)) for name in names}
+        self.tests: list[tuple[str, list[int]]] = [(part.name, members[part.name][part.term]) for part in group.parts]
 
     def forward(self, sheet: Sheet) -> None:
         for row, (name, members) in enumerate(self.tests, self.rows.start):

@@ -5,7 +5,7 @@ and maxima, and no other operator comes as a `Fold`.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
@@ -60,9 +60,9 @@ class FactoredVotes:
     def _gathered(self, terms: list[list[Place]], join: np.ufunc, level: int) -> Place:
         """Where the gathered terms will be. Those that begin alike are neighbours."""
         total, own = None, Place("spare", level)
-        for _, group in groupby(terms, key=lambda term: term[0] if len(term) > 1 and level < _LEVELS else object()):
-            (first, *others), *more = alike = list(group)
-            if more:
+        for alike in _beginning_alike(terms) if level < _LEVELS else ([term] for term in terms):
+            first, *others = alike[0]
+            if len(alike) > 1:
                 others = [self._gathered([term[1:] for term in alike], join, level + 1)]
             for factor in others:
                 first = self._call(join, first, factor, Place("spare", level + 1) if total else own)
@@ -74,6 +74,12 @@ class FactoredVotes:
         one, other, result = (self._places.setdefault(place, len(self._places)) for place in (left, right, out))
         self._calls.append((function, one, other, result))
         return out
+
+
+def _beginning_alike(terms: list[list[Place]]) -> Iterator[list[list[Place]]]:
+    """Runs of terms with the same first factor. A term with no other factor stands alone."""
+    for _, run in groupby(terms, key=lambda term: term[0] if len(term) > 1 else object()):
+        yield list(run)
 
 
 def _commonest_first(terms: list[list[Place]]) -> list[list[Place]]:

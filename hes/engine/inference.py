@@ -12,6 +12,8 @@ from hes.language.tree import Output
 if TYPE_CHECKING:
     from hes.engine.graph import Link
 
+_STEP, _LEAST_SIZE = 1e-5, 1e-4  # A difference steps by the first times a strength, or times the second if larger.
+
 
 class Inference:
     """Links with the same key form a pool, whose strengths are aggregated before anything else is done."""
@@ -48,14 +50,25 @@ class Inference:
         """Of the estimate by each pool's strength, as central differences."""
         slopes = np.empty_like(pooled[:, 0])
         for pool, strength in enumerate(pooled):
-            step = 1e-5 * np.maximum(strength, 1e-4)
-            ends, estimates = [np.maximum(strength - step, 0), np.minimum(strength + step, np.maximum(strength, 1))], []
-            for end in ends:
-                moved = pooled.copy()
-                moved[pool] = end
-                estimates.append(self.estimate(moved[:, 0], self.values(moved, numbers)[:, 0]))
-            slopes[pool] = (estimates[1] - estimates[0]) / (ends[1] - ends[0])[0]
+            step = _STEP * np.maximum(strength, _LEAST_SIZE)
+            low, high = np.maximum(strength - step, 0), np.minimum(strength + step, np.maximum(strength, 1))
+            below, above = (self._estimate_with(pooled, pool, end, numbers) for end in (low, high))
+            slopes[pool] = (above - below) / (high - low)[0]
         return slopes
+
+    def _estimate_with(self, pooled: Floats, pool: int, strength: Floats, numbers: Floats) -> Floats:
+        moved = pooled.copy()
+        moved[pool] = strength
+        return self.estimate(moved[:, 0], self.values(moved, numbers)[:, 0])
+
+
+def links_by_term(output: Output, links: Sequence["Link"]) -> dict[str, list[int]]:
+    """The positions of those that conclude each term. Where hedges act on the term, `IS NOT` concludes another."""
+    members: dict[str, list[int]] = {term.name: [] for term in output.terms}
+    for position, (_, _, said) in enumerate(links):
+        if output.settings.hedging == "strength" or not said.against:
+            members[said.value or ""].append(position)
+    return members
 
 
 class Firing(NamedTuple):

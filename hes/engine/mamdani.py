@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Flags, Floats
+from hes.arrays import TINY, Flags, Floats, in_pieces
+from hes.engine.answers import TOLERANCE
 from hes.engine.centroid import CutTables, with_crossings
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
@@ -22,6 +23,13 @@ _PANELS = 256  # Of the range, where a shape is sampled, with two samples in eac
 _SCALING = ("product", "einstein")  # These implications put no corner into a term, so a centroid needs fewer samples,
 _SMOOTH_SUMS = ("probabilistic", "einstein", "sum")  # and fewer still if the aggregation puts in none either.
 _CACHED_CELLS = 16_000
+_FINE_POINTS = 2049  # At which the terms' steepness is measured,
+_NEAR_A_CORNER = 0.6 ** np.arange(12, 36)  # and also at these distances from each corner, as shares of the range.
+_PEAK_POINTS = 20_001  # Among which a curve's peak is looked for.
+_HALVINGS = 26  # Of a gap that holds the border of a maximum,
+_HALVINGS_TO_STRAIGHT = 4  # or only until a curve is as good as straight in it.
+_PEAK_STEPS = 12
+_PEAK_PROBES = np.array([[0.49], [0.51]])  # Either side of the middle, to see which way the shape rises.
 _NEARLY = 1 - 1e-12  # A degree this near the highest is a maximum too.
 _FAINT = 2.0**-30  # The tables for curved terms go down to this strength. Curves bend most near 0 and near 1.
 _CURVED_LEVELS = np.unique([0, *2.0 ** np.arange(-30, -4, 1.5), *np.arange(1, 17) / 16, 1 - 2**-6, 1 - 2**-9])
@@ -97,10 +105,12 @@ class Mamdani(Inference):
 
     def _panels(self, count: int) -> Floats:
         """Edges that include every corner, and lie closer together where a term is steep."""
-        near = self._corners[:, None] + (self.high - self.low) * np.outer([-1, 1], 0.6 ** np.arange(12, 36)).ravel()
-        fine = np.unique(np.clip([*np.linspace(self.low, self.high, 2049), *near.ravel()], self.low, self.high))
+        near = self._corners[:, None] + (self.high - self.low) * np.outer([-1, 1], _NEAR_A_CORNER).ravel()
+        even = np.linspace(self.low, self.high, _FINE_POINTS)
+        fine = np.unique(np.clip([*even, *near.ravel()], self.low, self.high))
         rises = np.abs(np.diff(self.memberships(fine))).max(axis=0).cumsum()
-        progress = (fine - self.low) / (self.high - self.low) + np.append(0, rises) / max(rises[-1], 1e-9) / 2
+        # Two thirds of the panels go by width, and one third by how far the degrees rise and fall.
+        progress = (fine - self.low) / (self.high - self.low) + np.append(0, rises) / max(rises[-1], TINY) / 2
         return np.union1d(np.interp(np.linspace(0, progress[-1], count + 1), progress, fine), self._corners)
 
     @cached_property
@@ -109,15 +119,15 @@ class Mamdani(Inference):
 
     @cached_property
     def _samples(self) -> _Samples:
-        return self._quadrature(self._edges, 2)
+        return self._quadrature(self._edges, order=2)
 
     @cached_property
     def _centroid_samples(self) -> _Samples:
         count = max(len(set(self.terms)), 4)
         if self.settings.implication in _SCALING and self.settings.aggregation in _SMOOTH_SUMS:
-            return self._quadrature(self._panels(2 * count), 4)
+            return self._quadrature(self._panels(2 * count), order=4)
         if self.settings.implication in _SCALING and self.settings.aggregation == "max":
-            return self._quadrature(self._panels(10 * count), 2)
+            return self._quadrature(self._panels(10 * count), order=2)
         return self._samples
 
     def _quadrature(self, edges: Floats, order: int) -> _Samples:
@@ -173,14 +183,15 @@ class Mamdani(Inference):
         for at_top, degree in zip(pooled >= top, degrees, strict=True):
             reach[at_top] = np.maximum(reach[at_top], degree)
         case, *sides = borders(reach, top)
-        (inner, outer), (inside, outside), at_top = x[sides], reach[case, sides], (pooled >= top)[:, case]
-        for _ in range(0 if self._is_straight else 4):  # Halve the gap until a curve is as good as straight in it.
+        inner, outer = x[sides]  # The values on either side of each border,
+        inside, outside = reach[case, sides]  # and the degrees there.
+        at_top = (pooled >= top)[:, case]
+        for _ in range(0 if self._is_straight else _HALVINGS_TO_STRAIGHT):
             middle = (inner + outer) / 2
             degree = (self.memberships(middle) * at_top).max(axis=0)
             holds = degree >= top[case]
-            inner, inside, outer, outside = np.where(
-                holds, [middle, degree, outer, outside], [inner, inside, middle, degree]
-            )
+            inner, inside = np.where(holds, middle, inner), np.where(holds, degree, inside)
+            outer, outside = np.where(holds, outer, middle), np.where(holds, outside, degree)
         ends = inner + (outer - inner) * ratio(inside - top[case], inside - outside)
         return Stretches(case[::2], ends[::2], ends[1::2])
 
@@ -191,20 +202,20 @@ class Mamdani(Inference):
         top = shape.max(axis=1) * _NEARLY
         case, *sides = borders(shape, top)
         (inner, outer), strengths = x[sides], pooled[:, case]
-        for _ in range(26):
+        for _ in range(_HALVINGS):
             middle = (inner + outer) / 2
             holds = self._joined(strengths, self.memberships(middle)) >= top[case]
             inner, outer = np.where(holds, middle, inner), np.where(holds, outer, middle)
         case, starts, ends = case[::2], inner[::2], inner[1::2]
         # A peak that lies between two edges is higher than either, and is a single point.
-        pointed = self._joined(pooled[:, case], self.memberships((starts + ends) / 2)) > top[case] * (1 + 1e-9)
+        pointed = self._joined(pooled[:, case], self.memberships((starts + ends) / 2)) > top[case] * (1 + TOLERANCE)
         if pointed.any():
             starts[pointed] = ends[pointed] = self._peak(pooled[:, case[pointed]], starts[pointed], ends[pointed])
         return Stretches(case, starts, ends)
 
     def _peak(self, strengths: Floats, left: Floats, right: Floats) -> Floats:
-        for _ in range(12):
-            probes = left + (right - left) * np.array([[0.49], [0.51]])
+        for _ in range(_PEAK_STEPS):
+            probes = left + (right - left) * _PEAK_PROBES
             before, after = self._joined(strengths, self.memberships(probes))
             left, right = np.where(before < after, probes[0], left), np.where(before < after, right, probes[1])
         return (left + right) / 2
@@ -214,7 +225,7 @@ class Mamdani(Inference):
         """Values between which the terms are as good as straight, and each pool's degrees there."""
         edges = self._corners if self._is_straight and self._cuts_and_joins else self._edges
         if not self._is_straight:  # Not every shape knows where its peak is.
-            fine = np.linspace(self.low, self.high, 20_001)
+            fine = np.linspace(self.low, self.high, _PEAK_POINTS)
             edges = np.union1d(edges, fine[self.memberships(fine).argmax(axis=1)])
         edges = with_crossings(edges, self._sides(edges))
         x = np.unique(np.clip([*edges, *np.nextafter(self._corners, [[-np.inf], [np.inf]]).flat], self.low, self.high))
@@ -232,11 +243,15 @@ class Mamdani(Inference):
         if self.settings.method == "centroid":
             ends = least_mean(least, most, x[:, None]), -least_mean(least[::-1], most[::-1], -x[::-1, None])
             return np.where(most.any(axis=0), ends, np.nan)
-        # A bisector can lie wherever the most on either side of it can match the least on the other.
-        left_least, left_most = least.cumsum(axis=0), most.cumsum(axis=0)
-        right_least, right_most = least[::-1].cumsum(axis=0)[::-1], most[::-1].cumsum(axis=0)[::-1]
-        fits = (left_most > (right_least - least) * (1 - 1e-9)) & (right_most > (left_least - least) * (1 - 1e-9))
-        return _hull(x, fits, 0.0)
+        return _hull(x, _may_bisect(least, most), 0.0)
+
+
+def _may_bisect(least: Floats, most: Floats) -> Flags:
+    """A bisector can lie wherever the most area on either side of it can match the least on the other."""
+    left_least, left_most = least.cumsum(axis=0), most.cumsum(axis=0)
+    right_least, right_most = least[::-1].cumsum(axis=0)[::-1], most[::-1].cumsum(axis=0)[::-1]
+    nearly = 1 - TOLERANCE
+    return np.asarray((left_most > (right_least - least) * nearly) & (right_most > (left_least - least) * nearly))
 
 
 def _hull(x: Floats, chosen: Flags, margin: float) -> Floats:
@@ -246,5 +261,4 @@ def _hull(x: Floats, chosen: Flags, margin: float) -> Floats:
 
 
 def _in_pieces(work: Callable[[Floats], Floats], table: Floats, cells_a_case: int) -> Floats:
-    size = max(1, _CACHED_CELLS // cells_a_case)
-    return np.concatenate([work(table[..., at : at + size]) for at in range(0, max(table.shape[-1], 1), size)], axis=-1)
+    return in_pieces(work, table, _CACHED_CELLS // cells_a_case)

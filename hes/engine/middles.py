@@ -8,13 +8,16 @@ from hes.arrays import Floats, Ints
 from hes.engine.norms import ratio
 
 _GROUP = 24  # Samples are added up in groups, and only the group that holds the bisector is searched.
+_HALVES = np.array([[0.5 - 1e-10], [0.5 + 1e-10]])  # Of the area. They lie at the two ends of any gap.
+_LEAST_PLATEAU = 1e-5  # As a share of the range. A shorter stretch is a lone peak,
+_PEAK_WEIGHT = 1e-18  # which counts only where there is no plateau.
 
 
 def bisector(start: float, widths: Floats, shapes: Floats) -> Floats:
     """`shapes` is shaped (sample, case). Where a gap in a shape leaves a choice, the middle of the gap."""
     firsts, cases = np.arange(0, len(widths), _GROUP), np.arange(shapes.shape[1])
     groups = np.array([widths[at : at + _GROUP] @ shapes[at : at + _GROUP] for at in firsts])
-    wanted = groups.sum(axis=0) * np.array([[0.5 - 1e-10], [0.5 + 1e-10]])
+    wanted = groups.sum(axis=0) * _HALVES
     ends, padded = [], np.pad(widths, (0, _GROUP))
     for area in wanted:
         group, rest = _reaching(groups, area)
@@ -55,7 +58,7 @@ def among_maxima(method: str, stretches: Stretches, count: int, width: float) ->
     case, start, end = stretches
     if method == "mean_of_maxima":
         lengths = (end - start) / width
-        weights = np.where(lengths > 1e-5, lengths, 1e-18)  # Lone peaks count only where there is no plateau.
+        weights = np.where(lengths > _LEAST_PLATEAU, lengths, _PEAK_WEIGHT)
         total, weight = (np.bincount(case, each, count) for each in (weights * (start + end) / 2, weights))
         return ratio(total.astype(float), weight.astype(float), np.nan)
     extreme = np.full(count, np.nan)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,11 @@ _LONG_BLOCK_CELLS = 2**24  # A block of long rows, most of which are left blank 
 _MANY_RULES = 100  # Fewer fit the cache in rows that are long enough.
 
 
+class _Live(NamedTuple):
+    steps: list[Step]
+    rows: Flags
+
+
 class Program:
     """A rule base, compiled. Running it changes nothing, so threads may share it.
 
@@ -42,6 +48,7 @@ class Program:
         self._read = np.array([positions[name] for name in compiled.inputs], dtype=np.intp)
         self._has_formulas = any(step.needs_bounds for step in self.steps)
         self.tested_outputs = {part.name for part in self.graph.parts if isinstance(part, Proved)}
+        # A formula or an unproved output can be open even where every input is known.
         self._opens_itself = self._has_formulas or bool(self.tested_outputs)
 
     def run(self, cases: Cases) -> dict[str, Answers]:
@@ -93,7 +100,7 @@ class Program:
         """Bring a sheet's degrees and votes up to date with other parameters."""
         sheet.parameters = parameters
         with np.errstate(all="ignore"):
-            for step in self._live[0]:
+            for step in self._live.steps:
                 step.forward(sheet)
 
     def gradient(self, sheet: Sheet, by_scores: Mapping[str, Floats]) -> Floats:
@@ -106,14 +113,14 @@ class Program:
         return slopes.parameters
 
     @cached_property
-    def _live(self) -> tuple[list[Step], Flags]:
+    def _live(self) -> _Live:
         """The steps and rows that depend on a parameter. Formulas, crisp tests and verdicts pass no slope."""
         steps, rows = [], np.zeros(len(self._rows), dtype=bool)
         for step in self.steps:
             if step.passes_slopes and (step.slots is not None or rows[step.operands].any()):
                 steps.append(step)
                 rows[step.rows] = step.slots is not None or rows[step.operands].any(axis=0)
-        return steps, rows
+        return _Live(steps, rows)
 
     @cached_property
     def _passing(self) -> dict[int, Fold]:

@@ -10,6 +10,8 @@ from hes.engine import curves
 from hes.engine.curves import gaussian, ramp
 from hes.language.tree import Term
 
+_STEP, _LEAST_SIZE = 1e-7, 1e-2  # A difference steps by the first times the size of a point, plus the second.
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -80,7 +82,7 @@ def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = N
     def slopes(x: Floats, *points: Floats) -> list[Floats]:
         found = []
         for at, point in enumerate(points):
-            step = 1e-7 * (np.abs(point) + 1e-2)
+            step = _STEP * (np.abs(point) + _LEAST_SIZE)
             below, above = (degree(x, *points[:at], point + move, *points[at + 1 :]) for move in (-step, step))
             found.append((above - below) / (2 * step))
         return found

@@ -105,10 +105,7 @@ def least_mean(least: Floats, most: Floats, values: Floats) -> Floats:
 
     It gives the most weight to the values up to some point, and the least to the rest (Karnik and Mendel).
     """
-    spare = most - least
-    totals = _weighed(least, values).sum(axis=0) + _weighed(spare, values).cumsum(axis=0)
-    means = ratio(totals, least.sum(axis=0) + spare.cumsum(axis=0), np.inf)
-    lowest: Floats = np.minimum(
-        means.min(axis=0), ratio(_weighed(least, values).sum(axis=0), least.sum(axis=0), np.inf)
-    )
+    spare, least_total, least_weight = most - least, _weighed(least, values).sum(axis=0), least.sum(axis=0)
+    means = ratio(least_total + _weighed(spare, values).cumsum(axis=0), least_weight + spare.cumsum(axis=0), np.inf)
+    lowest: Floats = np.minimum(means.min(axis=0), ratio(least_total, least_weight, np.inf))
     return lowest
