@@ -13,6 +13,7 @@ from hes.language.tree import Rule, RuleBase
 from hes.network.network import Hybrid, Network
 from hes.network.training import FITTED, labelled, one_thread, train
 from hes.progress import unreported
+from hes.refinement.harm import harm_downstream
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
 from hes.refinement.numeric.output import batches, refined_estimates
 from hes.refinement.one_output import OutputRefinement
@@ -31,24 +32,36 @@ Fitter = Callable[..., Fitted]  # Called like `fit`.
 
 
 def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str], None] = unreported) -> Fitted:
-    rules = start.rules
-    outputs, cases = labelled(rules, cases)
-    outputs = _in_order(rules, outputs)
+    outputs, cases = labelled(start.rules, cases)
+    outputs, held_back = _in_order(start.rules, outputs), []
+    must_shrink = _limits(settings).excess(len(start.rules.rules), len(start.rules.concepts)) > 0
+    with one_thread():
+        rules, generations, notes = _refined(start.rules, outputs, cases, settings, report)
+        while not must_shrink and (harm := harm_downstream(start.rules, rules, outputs, cases)):
+            outputs.remove(harm.cause)
+            held_back.append(f"The rules for {harm.cause} are kept as they are: changing them made {harm.to} worse.")
+            rules, generations, notes = _refined(start.rules, outputs, cases, settings, report)
+        report("Fitting the network to the new rules")
+        has_classes = any(each.values and cases.labelled(name).any() for name, each in rules.outputs.items())
+        network, said = (None, []) if has_classes else _old_network(start, rules)
+        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, held_back + notes + said)
+
+
+def _refined(
+    rules: RuleBase, outputs: list[str], cases: Cases, settings: Settings, report: Callable[[str], None]
+) -> tuple[RuleBase, list[Generation], list[str]]:
     with_classes = [name for name in outputs if rules.outputs[name].values]
     generations, notes = [], []
-    with one_thread():
-        for batch in batches(rules, outputs):
-            if batch[0] in with_classes:
-                waiting = with_classes[with_classes.index(batch[0]) :]
-                rules, searched, said = _refined_classes(rules, waiting, cases, settings, report)
-                generations += searched
-            else:
-                report("Tuning the numeric outputs")
-                rules, said = refined_estimates(rules, batch, cases, settings.seed)
-            notes += said
-        report("Fitting the network to the new rules")
-        network, said = (None, []) if with_classes else _old_network(start, rules)
-        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, notes + said)
+    for batch in batches(rules, outputs):
+        if batch[0] in with_classes:
+            waiting = with_classes[with_classes.index(batch[0]) :]
+            rules, searched, said = _refined_classes(rules, waiting, cases, settings, report)
+            generations += searched
+        else:
+            report("Tuning the numeric outputs")
+            rules, said = refined_estimates(rules, batch, cases, settings.seed)
+        notes += said
+    return rules, generations, notes
 
 
 def _in_order(rules: RuleBase, outputs: list[str]) -> list[str]:
@@ -64,14 +77,18 @@ def _refined_classes(
     rules: RuleBase, waiting: list[str], cases: Cases, settings: Settings, report: Callable[[str], None]
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     """Refine and name the rules of the first of the outputs that are waiting. They share the room for new rules."""
-    least, most = settings.concepts or (0, math.inf)
-    limits = Limits(settings.max_rules or math.inf, most, least if len(waiting) == 1 else 0)
+    limits = _limits(settings) if len(waiting) == 1 else _limits(settings)._replace(least_concepts=0)
     count = len(rules.rules)
     own_rules = count + (settings.max_rules - count) // len(waiting) if settings.max_rules else math.inf
     refinement = OutputRefinement(rules, waiting[0], cases, limits._replace(rules=own_rules), settings.seed, report)
     refined = with_named_terms(refinement.rules(settings.generations), rules)
     refined = with_named_rules(_with_concepts(refined, rules, refinement.proven, limits), rules, cases)
     return refined, refinement.generations, [refinement.note] if refinement.note else []
+
+
+def _limits(settings: Settings) -> Limits:
+    least, most = settings.concepts or (0, math.inf)
+    return Limits(settings.max_rules or math.inf, most, least)
 
 
 def _old_network(start: Hybrid, rules: RuleBase) -> tuple[Network | None, list[str]]:

@@ -179,3 +179,27 @@ def test_a_limit_of_one_is_worded_in_the_singular(loans):
         refined(loans, locked, concepts=0)
     with pytest.raises(hes.HesError, match="At least 1 concept was asked for"):
         refined(loans, hes.parse("INPUT fraud: yes/no OUTPUT risk: low, high"), concepts=1)
+
+
+WEAR = """
+INPUT load: number 0 .. 100 PROTECTED
+  light = falling(0, 100)
+  heavy = rising(0, 100)
+OUTPUT wear: number 0 .. 50
+  small = triangle(0, 10, 20)
+  big = triangle(30, 40, 50)
+OUTPUT service: no, yes
+RULE a: IF load IS light THEN wear IS small
+RULE b: IF load IS heavy THEN wear IS big
+{standing} RULE worn: IF wear > 25 THEN service IS yes
+DEFAULT service IS no WITH 0.5
+"""
+
+
+@pytest.mark.parametrize(("standing", "outcomes_given"), [("DECISIVE", ["wear"]), ("", ["wear", "service"])])
+def test_an_estimate_stays_if_a_locked_rule_tests_it_or_another_output_would_suffer(standing, outcomes_given):
+    load = np.linspace(1, 99, 120)
+    truth = {"wear": 3 + load / 5, "service": np.where(load > 50, "yes", "no")}
+    base = hes.parse(WEAR.format(standing=standing))
+    assert refined({"load": load} | {name: truth[name] for name in outcomes_given}, base).changes == []
+    assert refined({"load": load, "wear": truth["wear"]}, hes.parse(WEAR.format(standing=""))).changes
