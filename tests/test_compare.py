@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from hes.analysis.statistics import wilson_interval
 from hes.learners.contenders import METHODS
 
 QUICK = ["--methods", "expert,keller,majority"]
@@ -44,6 +45,14 @@ def test_the_experts_rules_score_as_they_stand(cli, compared, heart_rules, heart
 def test_a_group_never_reaches_its_own_test_fold(compared, twins):
     assert compared(twins, "--methods", "keller", "--ignore", "patient")["methods"]["keller"]["accuracy"] > 0.9
     assert compared(twins, "--methods", "keller", "--group", "patient")["methods"]["keller"]["accuracy"] < 0.7
+
+
+def test_copies_of_a_row_do_not_narrow_an_interval(cli, compared, twins):
+    keller = compared(twins, "--methods", "keller", "--group", "patient")["methods"]["keller"]
+    assert keller["interval"] == pytest.approx(wilson_interval(40 * keller["accuracy"], 40))
+    learned = cli("learn", twins, "--target", "y", "--group", "patient", "-o", twins.with_suffix(".rules"), "--json")
+    estimate = json.loads(learned.stdout)["estimate"]
+    assert estimate["after_interval"] == pytest.approx(wilson_interval(40 * estimate["after"], 40))
 
 
 def test_rules_fitted_to_the_table_are_set_aside(cli, compared, tmp_path, heart_rules, heart_cases):

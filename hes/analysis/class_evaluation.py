@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hes.analysis.statistics import share, wilson_interval
+from hes.analysis.statistics import accuracy_interval, share
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, Verdict
 from hes.language.tree import Output
@@ -19,18 +19,16 @@ _LEAST_PROBABILITY = 1e-15  # A true class that was ruled out would make the log
 class Accuracy(NamedTuple):
     right: int
     total: int
+    interval: tuple[float, float] | None
 
     @classmethod
-    def of(cls, is_right: Flags) -> Self:
-        return cls(int(is_right.sum()), len(is_right))
+    def of(cls, is_right: Flags, among: Flags, groups: Ints | None) -> Self:
+        is_right, groups = is_right[among], None if groups is None else groups[among]
+        return cls(int(is_right.sum()), len(is_right), accuracy_interval(is_right, groups) if among.any() else None)
 
     @property
     def share(self) -> float | None:
         return share(self.right, self.total)
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        return wilson_interval(self.right, self.total) if self.total else None
 
 
 @dataclass(frozen=True)
@@ -126,7 +124,7 @@ class ClassEvaluation:
         }
 
 
-def evaluate_classes(answers: Answers, labels: Floats, seen: Flags) -> ClassEvaluation:
+def evaluate_classes(answers: Answers, labels: Floats, seen: Flags, groups: Ints | None) -> ClassEvaluation:
     """The rules' answer is scored whatever the verdict. Where decisive rules conflict it counts as wrong."""
     labelled, right = ~np.isnan(labels), answers.answer == labels
     truth, network = labels[labelled].astype(np.intp), answers.network
@@ -134,10 +132,10 @@ def evaluate_classes(answers: Answers, labels: Floats, seen: Flags) -> ClassEval
     probabilities = answers.probabilities() if len(truth) else None
     return ClassEvaluation(
         output=answers.output,
-        rules=Accuracy.of(right[labelled]),
-        unseen=Accuracy.of(right[labelled & ~seen]),
-        network=None if network is None else Accuracy.of(network[labelled] == truth),
-        agreement=None if network is None else Accuracy.of(network == answers.answer).share,
+        rules=Accuracy.of(right, labelled, groups),
+        unseen=Accuracy.of(right, labelled & ~seen, groups),
+        network=None if network is None else Accuracy.of(network == labels, labelled, groups),
+        agreement=None if network is None else share((network == answers.answer).sum(), len(network)),
         confusion=confusion.tolist(),
         classes={value: _class_record(confusion, at) for at, value in enumerate(answers.output.values)},
         verdicts=_verdict_records(answers, labelled, right),

@@ -7,7 +7,7 @@ from typing import Any
 from hes.analysis.class_evaluation import ClassEvaluation, evaluate_classes
 from hes.analysis.estimate_errors import EstimateEvaluation, evaluate_estimates
 from hes.analysis.rule_records import RuleRecord, rule_records
-from hes.arrays import Flags, Floats
+from hes.arrays import Flags
 from hes.cases.cases import Cases
 from hes.engine.answers import Answers
 from hes.engine.estimates import Estimates
@@ -52,13 +52,12 @@ def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
     if not any(cases.labelled(name).any() for name in outputs):
         raise CaseError(f"No case has a true outcome to compare the answers with. Fill in {' or '.join(outputs)}.")
     seen = hybrid.seen.includes(hybrid.rules, cases)
-    evaluations = {
-        name: _evaluated(answers, cases.outcomes(name), seen) for name, answers in hybrid.answer(cases).items()
-    }
+    evaluations = {name: _evaluated(answers, cases, seen) for name, answers in hybrid.answer(cases).items()}
     return Evaluation(len(cases), int(seen.sum()), evaluations, rule_records(hybrid.program, cases))
 
 
-def _evaluated(answers: Answers, labels: Floats, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
+def _evaluated(answers: Answers, cases: Cases, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
+    labels = cases.outcomes(answers.output.name)
     if isinstance(answers, Estimates):
         return evaluate_estimates(answers, labels, seen)
-    return evaluate_classes(answers, labels, seen)
+    return evaluate_classes(answers, labels, seen, cases.groups)

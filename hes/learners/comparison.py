@@ -10,8 +10,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hes.analysis.folds import folds
-from hes.analysis.statistics import wilson_interval
-from hes.arrays import Ints
+from hes.analysis.statistics import accuracy_interval
+from hes.arrays import Flags, Ints
 from hes.cases.cases import Cases
 from hes.errors import CaseError, HesError, SettingError, check_count
 from hes.learners.checks import check_choice, check_two_classes, chosen_output, labelled_cases
@@ -25,7 +25,7 @@ from hes.workers import Task, run_all
 class _Run(NamedTuple):
     """One method on one fold."""
 
-    right: int
+    is_right: Flags
     size: Mapping[str, int]
     fit_seconds: float
     predict_seconds: float
@@ -87,7 +87,8 @@ def compare(
         name = names[done // len(splits)]
         runs[name].append(run)
         report(f"Cross-validating {name}", done + 1, len(tasks))
-    results = {name: _pooled(each, len(cases)) for name, each in runs.items()}
+    groups = np.concatenate([cases.group_positions()[test] for _, test in splits])
+    results = {name: _pooled(each, groups) for name, each in runs.items()}
     return Comparison(output.name, len(cases), len(splits), results, notes)
 
 
@@ -118,18 +119,18 @@ def _run(name: str, question: Question, cases: Cases, training: Ints, test: Ints
         return str(error)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    right = int(np.count_nonzero(answers == tested.labels[question.target]))
-    return _Run(right, model.size, fitted - start, time.process_time() - fitted)
+    return _Run(answers == tested.labels[question.target], model.size, fitted - start, time.process_time() - fitted)
 
 
-def _pooled(outcomes: Sequence[_Run | str], cases: int) -> MethodResult:
+def _pooled(outcomes: Sequence[_Run | str], groups: Ints) -> MethodResult:
+    """`groups` are those of the tested cases, fold after fold."""
     if failures := [each for each in outcomes if isinstance(each, str)]:
         return MethodResult(error=failures[0])
     runs = [each for each in outcomes if isinstance(each, _Run)]
-    right = sum(run.right for run in runs)
+    is_right = np.concatenate([run.is_right for run in runs])
     return MethodResult(
-        right / cases,
-        wilson_interval(right, cases),
+        float(is_right.mean()),
+        accuracy_interval(is_right, groups),
         {unit: fmean(run.size[unit] for run in runs) for unit in runs[0].size},
         fmean(run.fit_seconds for run in runs),
         fmean(run.predict_seconds for run in runs),

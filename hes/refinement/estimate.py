@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.analysis.statistics import wilson_interval
+from hes.analysis.statistics import accuracy_interval
 from hes.arrays import Floats, Ints
 from hes.cases.cases import Cases
 from hes.engine.answers import Answers
@@ -27,18 +27,18 @@ def fold_answers(
     """For each output, rows with a column for each unseen case that has a true outcome."""
     training, scored = cases.take(taught), cases.take(unseen)
     before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
+    groups = unseen if scored.groups is None else scored.groups
     found: dict[str, Rows] = {}
     for name in labelled(start.rules, cases)[0]:
         known = training.outcomes(name)[training.labelled(name)]
         if start.rules.outputs[name].kind == "number":
-            groups = unseen if scored.groups is None else scored.groups
             rows = _number_rows(scored.labels[name], before[name], after[name], known, groups)
         else:
             old = before[name].answer
             if not written_votes(start.rules, name) and len(known):
                 # With no rules, the fair starting point is the commonest class.
                 old = np.full_like(old, np.bincount(known.astype(int)).argmax())
-            rows = _class_rows(scored.labels[name], old, after[name])
+            rows = _class_rows(scored.labels[name], old, after[name], groups)
         found[name] = rows[:, scored.labelled(name)]
     return found
 
@@ -49,10 +49,10 @@ def _number_rows(truth: Floats, before: Answers, after: Answers, known: Floats, 
     return np.array([truth, before.scores[0], after.scores[0], guess, groups])
 
 
-def _class_rows(truth: Floats, old: Ints, after: Answers) -> Rows:
-    """The truth, and the answers of the old rules, the new rules and their network."""
+def _class_rows(truth: Floats, old: Ints, after: Answers, groups: Ints) -> Rows:
+    """The truth, the answers of the old rules, the new rules and their network, and each case's group."""
     network = after.answer if after.network is None else after.network  # None if no training case had an outcome.
-    return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network])
+    return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network, groups])
 
 
 def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
@@ -101,15 +101,15 @@ def _error_interval(errors: Floats, groups: Floats) -> tuple[float, float]:
     return error / factor, error * factor
 
 
-def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints) -> OutputEstimate:
+def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints) -> OutputEstimate:
     count, was_right, is_right = len(truth), before == truth, after == truth
     members = {value: truth == code for code, value in enumerate(output.values)}
     return OutputEstimate(
         cases=count,
         before=float(was_right.mean()),
         after=float(is_right.mean()),
-        before_interval=wilson_interval(int(was_right.sum()), count),
-        after_interval=wilson_interval(int(is_right.sum()), count),
+        before_interval=accuracy_interval(was_right, groups),
+        after_interval=accuracy_interval(is_right, groups),
         network=float((network == truth).mean()),
         agreement=float((network == after).mean()),
         misses={
