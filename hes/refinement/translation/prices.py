@@ -100,7 +100,7 @@ class Prices:
             if vote in self.written:
                 price += EDIT * (weight < 0 and vote.rule is not None)
             elif vote.rule:
-                price += VOTE
+                price += EDIT if vote.rule in self.original else VOTE
         concept_count = len(concepts) + len(self.base.concepts) - len(self.feeders)
         excess = self.limits.excess(len(rules) + self._other_rules, concept_count)
         return price + SURCHARGE * max(size - self._allowance, 0) + FORBIDDEN * excess
