@@ -43,8 +43,8 @@ class _Samples(NamedTuple):
 
 
 class Mamdani(Inference):
-    def __init__(self, output: Output, links: Sequence[Link]) -> None:
-        settings = output.settings
+    def __init__(self, output: Output, links: Sequence[Link], *, for_one_use: bool = False) -> None:
+        settings, self._for_one_use = output.settings, for_one_use
         self.hedges_terms = settings.hedging == "term"
         # A term's rules may be joined before the term is cut only where that gives the same shape.
         pools = settings.aggregation == "max" or (settings.implication, settings.aggregation) == ("product", "sum")
@@ -143,6 +143,8 @@ class Mamdani(Inference):
     def _tables(self) -> CutTables | None:
         adds_up = self.settings.aggregation == "sum"
         if self.settings.implication != "min" or not (adds_up or self.settings.aggregation == "max"):
+            return None
+        if self._for_one_use and not self._is_straight:  # The tables would take longer to make than they save.
             return None
         edges = self._corners if self._is_straight else self._panels(2 * _PANELS)
         edges = edges if adds_up else with_crossings(edges, self._sides(edges))

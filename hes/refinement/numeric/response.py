@@ -8,7 +8,6 @@ import numpy as np
 
 from hes.analysis.firings import formula_numbers
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.centroid import CutTables
 from hes.engine.estimate_steps import Estimations
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
@@ -28,14 +27,6 @@ def jumps(output: Output) -> bool:
     return output.settings.method.endswith("maxima")
 
 
-class _BriefMamdani(Mamdani):
-    """For one use. The tables of curved terms take longer to make than they would save."""
-
-    @cached_property
-    def _tables(self) -> CutTables | None:
-        return super()._tables if self._is_straight else None
-
-
 class Response:
     def __init__(self, program: Program, lessons: Lessons) -> None:
         self.program, self.lessons = program, lessons
@@ -48,7 +39,9 @@ class Response:
     def inference(self, output: Output, links: Sequence[Link]) -> Inference:
         if output.settings.style == "sugeno":
             return Sugeno(self.program.base, output, links)
-        return _BriefMamdani(output, links) if output.settings.style == "mamdani" else Tsukamoto(output, links)
+        if output.settings.style == "mamdani":
+            return Mamdani(output, links, for_one_use=True)
+        return Tsukamoto(output, links)
 
     def estimates(self, inference: Inference, pooled: Floats, rows: Ints | slice = slice(None)) -> Floats:
         with np.errstate(all="ignore"):
