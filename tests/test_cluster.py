@@ -150,6 +150,11 @@ def test_a_dask_frame_is_scored_lazily_and_bad_cells_name_their_place(heart, fra
         heart.run(parts.drop(columns="age"))
 
 
+def test_the_answers_to_a_dask_frame_can_be_saved(heart, frame, tmp_path):
+    heart.run(dd.from_pandas(frame, npartitions=3)).to_parquet(tmp_path / "answers")
+    assert_same(pd.read_parquet(tmp_path / "answers"), heart.run(frame))
+
+
 def test_skipped_rows_keep_their_place(heart, frame):
     expected = heart.run(frame)
     frame.loc[1, "age"] = 500

@@ -27,5 +27,9 @@ def _answered(run: Run, partition: Any, partition_info: Mapping[str, Any] | None
     table = open_table(partition)
     if partition_info:
         table = replace(table, name=f"cases.partitions[{partition_info['number']}]")
-    columns = {heading: pd.Series(column, dtype=column.dtype) for heading, column in run(table).items()}
+    # Text is declared as such, since Dask takes the types for a saved file from an empty frame.
+    columns = {
+        heading: pd.Series(column, dtype="string[pyarrow]" if column.dtype == object else column.dtype)
+        for heading, column in run(table).items()
+    }
     return pd.DataFrame(columns).set_axis(partition.index)
