@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +33,13 @@ class Coded:
 Column: TypeAlias = "Sequence[object] | NDArray[Any] | pl.Series | Coded"
 
 
+class Part(NamedTuple):
+    """One file of a folder."""
+
+    name: str
+    rows_before: int
+
+
 @dataclass(frozen=True, eq=False)
 class Cells:
     """Some rows of a table, in order."""
@@ -42,10 +49,15 @@ class Cells:
     rows: Ints  # The number of each row, as a spreadsheet or editor shows it.
     broken: Mapping[int, str] = field(default_factory=dict)  # By position: why a row does not fit the headings.
     separator: str = ""  # That of a CSV file.
-    origin: Callable[[int], str] | None = None  # In a folder: from a row's number to its place in its own file.
+    parts: tuple[Part, ...] = ()  # In a folder: the files that these rows come from.
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    def origin(self, row: int) -> str:
+        """In a folder, where a row of the whole table is in its own file."""
+        part = next((part for part in reversed(self.parts) if part.rows_before < row), None)
+        return f"row {row - part.rows_before} of {part.name}" if part else ""
 
     def without(self, positions: Sequence[int] | Ints) -> Cells:
         """The other rows, all of which must be whole."""

@@ -135,6 +135,9 @@ class _Reading:
 
     def read(self, cells: Cells) -> CaseTable:
         plan = self.plan
+        if cells.parts != self.first.parts:  # Each file of a folder shows for itself how it writes numbers.
+            self.first = cells
+            vars(self).pop("marks", None)
         values = plan.common_cells(cells) if len(cells) <= FEW and not cells.broken else None
         highs, valid, faults = None, np.ones(len(cells), dtype=bool), NO_FAULTS
         if values is None:
@@ -194,7 +197,7 @@ class _Reading:
             spellings.value(cell, self.marks.get(position, USUAL_MARKS))
         except MisfitError as misfit:
             heading = " ".join(trimmed(cells.headings[position]).split())
-            return Fault(row, heading, spellings.complaint(cell, misfit), cells.origin(row) if cells.origin else "")
+            return Fault(row, heading, spellings.complaint(cell, misfit), cells.origin(row))
         raise AssertionError("The cell was flagged by the same test.")
 
     def _groups(self, cells: Cells) -> Ints | None:

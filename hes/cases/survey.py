@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 
 import numpy as np
 
@@ -52,7 +53,8 @@ class Survey:
     @cached_property
     def sample(self) -> Counter[str]:
         """The first known cells, which say what kind of column this is without a look at millions."""
-        first = _known(Counter(map(cell_text, as_list(self.parts[0], WITNESSES))))
+        cells = chain.from_iterable(as_list(part, WITNESSES) for part in self.parts)
+        first = _known(Counter(map(cell_text, islice(cells, WITNESSES))))
         return first if len(first) > 1 else self.texts
 
     @cached_property

@@ -15,8 +15,8 @@ from weakref import finalize
 
 from hes.cases.cells import Cells
 from hes.cases.delimited import read_delimited
-from hes.cases.formats import read_json, read_parquet
 from hes.cases.frames import from_columns, from_frame, from_records
+from hes.cases.json_lines import read_json
 from hes.errors import CaseError
 from hes.files import check_path, decoded, file_faults
 
@@ -61,7 +61,9 @@ def _open_path(name: str, sheet: str | None) -> Table:
         if name == "-":
             name, opener = "standard input", _copy_of(sys.stdin.buffer)
         elif path.is_dir():
-            return Table(name, lambda _: read_parquet(path), is_file=True)
+            from hes.cases.parquet import read_folder
+
+            return Table(name, lambda _: read_folder(path), is_file=True)
         elif path.is_file():
             opener = partial(_opened, path)
         else:
@@ -106,6 +108,8 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
         elif sheet is not None:
             raise CaseError("this is not a workbook, so it has no sheets. Leave out --sheet.")
         elif start.startswith(b"PAR1\x15") or suffix == ".parquet":
+            from hes.cases.parquet import read_parquet
+
             yield from read_parquet(file)
         else:
             with _as_text(file) as text:

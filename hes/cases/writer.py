@@ -129,7 +129,9 @@ def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
             plain = (each.cast(pl.String) if each.dtype == pl.Enum else each for each in columns)
             _frame(plain).write_ipc(parts[-1], compression="lz4")
         names = {str(at): heading or f"(column {at + 1})" for at, heading in enumerate(block.headings)}
-        table = pl.scan_ipc(parts, glob=False).cast({str(at): kinds[0] for at, kinds in types.items() if kinds})
+        mixed = _unify(parts)
+        numbers = (pl.nth(at).cast(kinds[0]) for at, kinds in types.items() if kinds and str(at) not in mixed)
+        table = pl.scan_ipc(parts, glob=False).with_columns(numbers)
         try:
             table.rename(names).sink_parquet(file)
         except pl.exceptions.PolarsError as error:
@@ -138,6 +140,38 @@ def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
 
 def _fits(column: pl.Series, kind: type[pl.DataType]) -> bool:
     return column.cast(kind, strict=False).null_count() == column.null_count()
+
+
+def _unify(parts: Sequence[Path]) -> set[str]:
+    """Give one type to each column whose type differs between the scratch files, and name those columns."""
+    schemas = [pl.scan_ipc(part, glob=False).collect_schema() for part in parts]
+    kinds = {name: {schema[name] for schema in schemas} for name in schemas[0]}
+    common = {name: _common_type(parts, name, found) for name, found in kinds.items() if len(found) > 1}
+    for part in parts if common else ():
+        frame = pl.read_ipc(part.read_bytes())
+        frame.with_columns(_recast(frame[name], kind) for name, kind in common.items()).write_ipc(
+            part, compression="lz4"
+        )
+    return set(common)
+
+
+def _common_type(parts: Sequence[Path], name: str, kinds: set[pl.DataType]) -> pl.DataType:
+    """The type that holds all of a column's cells unchanged. Failing any other, that is text."""
+    families = {"number" if kind.is_numeric() else kind.base_type() for kind in kinds if kind != pl.Null}
+    with suppress(pl.exceptions.PolarsError):
+        wide = pl.concat([pl.DataFrame(schema={name: kind}) for kind in kinds], how="vertical_relaxed").dtypes[0]
+        columns = (pl.read_ipc(part, columns=[name]).to_series() for part in parts)
+        if len(families) == 1 and all(_recast(each, wide).cast(each.dtype).equals(each) for each in columns):
+            return wide
+    return pl.String()
+
+
+def _recast(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    if column.dtype == pl.Float32:
+        column = column.cast(pl.String)  # So that 0.1 does not become 0.10000000149.
+    if kind == pl.String and column.dtype != pl.String:
+        return _texts(column.to_list()).alias(column.name)
+    return column.cast(kind)
 
 
 def _write_excel(blocks: Iterable[Block], file: BinaryIO) -> None:
