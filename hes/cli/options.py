@@ -75,10 +75,17 @@ def report_skipped(name: str, faults: "Faults") -> None:
         tell(f"{faults.describe(name)}\nSkipped {counted(faults.rows, 'bad row')}.")
 
 
-def guard_output(path: PathLike, *read: PathLike | None, force: bool = False, rules: bool = False) -> None:
+def guard_output(
+    path: PathLike,
+    *read: PathLike | None,
+    force: bool | None = None,
+    rules: bool = False,
+    what: str = "this command's output",
+) -> None:
     """Refuse, before any work is done, to write over a file in `read`, or over rules without `force`.
 
-    `rules` says that rules will be written, whatever the suffix.
+    `rules` says that rules will be written, whatever the suffix. A command that writes something else gives no
+    `force`, and may say `what` it writes.
     """
     name = os.fspath(path)
     target = Path(os.path.realpath(path))
@@ -92,6 +99,8 @@ def guard_output(path: PathLike, *read: PathLike | None, force: bool = False, ru
         raise FileError(f"{name}: cannot write this file: it is read-only, or its folder is.")
     rules = rules or ".rules" in (target.suffix.lower(), Path(name).suffix.lower())
     if rules and os.path.isfile(target) and not force:  # noqa: PTH113
+        if force is None:
+            raise FileError(f"{name}: {what} cannot replace a .rules file. Choose another name.")
         raise FileError(f"{name}: this file already exists. Choose another name, or replace it with --force.")
 
 
@@ -99,7 +108,7 @@ def _overlaps(target: Path, source: PathLike) -> bool:
     """Whether the target is the source under any name, or would be read as part of a folder of Parquet files."""
     with suppress(OSError, ValueError):
         if Path(source).is_dir():
-            return target.suffix == ".parquet" and target.is_relative_to(os.path.realpath(source))
+            return target.suffix.lower() == ".parquet" and target.is_relative_to(os.path.realpath(source))
         status = os.fstat(0) if source == "-" else Path(source).stat()
         return target.is_file() and os.path.samestat(target.stat(), status)
     return False

@@ -117,6 +117,14 @@ def test_a_declared_value_comes_before_a_command(talk):
     assert messages[-1]["answers"] == {"site": "back"}
 
 
+@pytest.mark.parametrize("line", ["save other.rules", "save other.rules --force", "report other.rules --force"])
+def test_a_case_or_report_never_replaces_rules(talk, diabetes, tmp_path, line):
+    (other := tmp_path / "other.rules").write_text(GATED)
+    error = talk(diabetes, line)[1]["error"]
+    assert error == "other.rules: a case or a report cannot replace a .rules file. Choose another name."
+    assert other.read_text() == GATED
+
+
 def test_a_saved_case_is_taken_up_again_and_never_overwritten_silently(talk, diabetes, tmp_path):
     messages = talk(diabetes, "high", "unknown", "save ann", "back", "save ann", "save base.rules --force")
     assert "already exists" in messages[5]["error"]

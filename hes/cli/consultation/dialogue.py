@@ -213,7 +213,7 @@ class Dialogue:
         path = _path(name) if name else next(each for each in numbered if not os.path.lexists(each))
         path = path if path.suffix else Path(f"{path}{suffix}")
         network = self._base.network_file and self._base_path.parent / self._base.network_file
-        guard_output(path, self._base_path, network or None)
+        guard_output(path, self._base_path, network or None, what="a case or a report")
         exists = os.path.lexists(path)
         if exists and name == text:
             raise FileError(f"{path}: this file already exists. Choose another name, or add --force to replace it.")
