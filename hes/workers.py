@@ -4,11 +4,15 @@ import ctypes
 import logging
 import os
 import platform
+import signal
+import threading
+import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from pkgutil import resolve_name
 from typing import Any
 
@@ -18,6 +22,7 @@ from hes.version import VERSION
 
 Task = tuple[Callable[..., Any], tuple[Any, ...]]
 
+_SECONDS_TO_QUEUE = 0.1  # joblib's own thread ends in a KeyError if it is stopped before it has queued the tasks.
 _SECONDS_TO_ANSWER = 3
 _SECONDS_FOR_A_WORKER = 10
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # As in glibc's malloc.h.
@@ -33,7 +38,44 @@ def run_all(tasks: Sequence[Task], jobs: int = 1, scheduler: str | None = None) 
     from joblib import Parallel, delayed
 
     calls = [delayed(work)(*arguments) for work, arguments in tasks]
-    yield from Parallel(jobs if len(calls) > 1 else 1, return_as="generator")(calls)
+    if jobs == 1 or len(calls) < 2:
+        yield from Parallel(1, return_as="generator")(calls)
+        return
+    with ExitStack() as stack:
+        with _interrupts_held():
+            results = Parallel(jobs, return_as="generator")(calls)
+            stack.callback(_abandon, results)
+            time.sleep(_SECONDS_TO_QUEUE)
+        for result in results:  # noqa: UP028 - `yield from` would close it before `_abandon` can.
+            yield result
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Ctrl-C waits until the end of this block, and never reaches the processes that are started in it.
+
+    A terminal sends it to the workers too, and each would print a traceback. It is for this process to stop them.
+    """
+    if not hasattr(signal, "pthread_sigmask") or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would lift the mask.
+    held: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: held.append(number))  # Other threads have no mask.
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+        if held:
+            signal.raise_signal(signal.SIGINT)
+
+
+def _abandon(results: Generator[Any, None, None]) -> None:
+    """Stop any tasks that are left, without joblib's warning that they were."""
+    with warnings.catch_warnings(action="ignore"):
+        results.close()
 
 
 def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Any]:
