@@ -116,6 +116,8 @@ def _parquet_names(folder: Path) -> Iterator[str]:
     """Relative to the folder. Whatever might hold cases is either named here or refused."""
     for parent, subfolders, files in os.walk(folder, onerror=_refuse_closed):
         subfolders[:] = [name for name in subfolders if not _is_aside(name)]
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in subfolders)):
+            raise CaseError(f"{link.relative_to(folder)} is a link to a folder. Run that on its own, or move it in.")
         for path in (Path(parent, name) for name in files if not _is_aside(name)):
             name = str(path.relative_to(folder))
             if path.suffix.lower() == ".parquet":

@@ -130,3 +130,10 @@ def test_rows_are_placed_among_empty_small_and_large_files(cli, rules, folder, p
         "row 2105 (row 2100 of 3",
         "row 2106 (row 1 of 4",
     ]
+
+
+def test_a_linked_subfolder_is_refused_rather_than_passed_over(part, folder, rules):
+    elsewhere = part("year=2024/0.parquet").parent
+    (folder / "more").symlink_to(elsewhere)
+    with pytest.raises(hes.HesError, match="more is a link to a folder"):
+        hes.load(rules).run(folder)
