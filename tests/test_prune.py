@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import hes
 from hes.analysis.expectations import passing
+from hes.cases.reader import read_cases
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
@@ -85,7 +86,9 @@ def test_what_is_named_goes_whatever_it_costs(pruned, flags, rules, conditions):
 def test_a_lock_covers_what_the_rule_rests_on(pruned):
     text = BASE.replace("RULE never", "LOCKED RULE never")
     assert "RULE oddity: IF twice > 100 AND f THEN odd\nLOCKED RULE never" in str(pruned(text=text)[1])
-    assert "must not change" in pruned("--drop-variable", "f", "--force", text=text, status=1)
+    refused = pruned("--drop-variable", "f", "--force", text=text, status=1)
+    assert "change odd, on which the LOCKED rule never rests" in refused
+    assert "change the LOCKED rule never." in pruned("--drop-rule", "never", "--force", text=text, status=1)
 
 
 def test_a_test_saves_the_rule_that_it_needs(pruned):
@@ -117,6 +120,7 @@ def test_cost_decides_what_is_worse(cli, tmp_path, cost, kept):
     [
         (["--drop-rule", "lareg"], 1, "Did you mean large?"),
         (["--drop-term", "low"], 1, "as in x.low"),
+        (["--drop-term", "y.a"], 1, "it belongs to an output"),
         (["--steps", "rules"], 2, "'rules' is not one of"),
     ],
 )
@@ -135,7 +139,7 @@ def test_a_base_with_a_network_gets_a_fitting_one(cli, tmp_path, heart_rules, he
     cli("train", old, heart_cases)
     report = json.loads(cli("prune", old, heart_cases, "-o", new, "--steps", "rule", "--json").stdout)
     scored = json.loads(cli("evaluate", new, heart_cases, "--json").stdout)["outputs"]["heart_disease"]
-    assert scored["rules_accuracy"] == report["after"]["training_accuracy"] >= report["before"]["training_accuracy"]
+    assert scored["rules_accuracy"] >= report["after"]["training_accuracy"] >= report["before"]["training_accuracy"]
     assert report["after"]["rules"] < report["before"]["rules"]
     assert scored["network_accuracy"] > 0.8
 
@@ -153,7 +157,14 @@ def test_any_base_comes_out_valid_and_no_worse(base, data):
     def cost(rules):
         return np.array([*map(output.cost, output.values)])[truth] @ (Program(rules).run(cases)[name].answer != truth)
 
+    def right_and_wrong(rules):
+        concluded = Program(rules).run(cases)[name].proved_class()
+        return (concluded == truth).sum(), (~np.isnan(concluded) & (concluded != truth)).sum()
+
     validate(smaller)
+    (right, wrong), (were_right, were_wrong) = right_and_wrong(smaller), right_and_wrong(base)
+    assert right >= were_right
+    assert wrong <= were_wrong
     assert cost(smaller) <= cost(base) + 1e-6
     assert smaller.condition_count <= base.condition_count
     assert passing(Program(base)) <= passing(Program(smaller))
@@ -179,3 +190,73 @@ def test_a_lost_concept_takes_a_whole_chain_with_it(pruned):
     text = f"{BASE}CONCEPT c0 RULE first: IF f THEN c0\n{chain}RULE last: IF c49 AND x IS high THEN y IS a\n"
     base = pruned("--drop-rule", "first", text=text)[1].rules
     assert (list(base.rules), list(base.concepts)) == (["small", "large", "oddity", "never", "last"], ["odd"])
+
+
+def test_refitted_weights_still_reach_needs_and_margin():
+    text = """INPUT heat: number hot = rising(75, 95)
+    INPUT shake: number calm = falling(1, 4) rough = triangle(2, 5, 8) wild = rising(6, 10)
+    INPUT oiled: yes/no
+    OUTPUT y: ok, burnt, worn, bent NEEDS 0.4 MARGIN 0.2
+    RULE wear: IF shake IS rough AND NOT oiled AND heat IS NOT hot THEN y IS worn
+    RULE burn: IF heat IS hot THEN y IS burnt
+    LOCKED RULE bend: IF shake IS wild THEN y IS bent
+    RULE still: IF heat IS NOT hot AND shake IS calm THEN y IS ok
+    RULE smooth: IF heat IS NOT hot AND oiled AND shake IS NOT wild THEN y IS ok"""
+    random = np.random.default_rng(0)
+    heat, shake, oiled = random.normal(70, 12, 300), random.gamma(2, 1.5, 300), random.random(300) < 0.5
+    y = np.select([shake > 8, heat > 80, (shake > 4) & ~oiled], ["bent", "burnt", "worn"], "ok")
+    table = {"heat": heat, "shake": shake, "oiled": oiled, "y": y}
+    old = hes.parse(text)
+    pruning = prune(old, read_cases(table, old.rules, labels=True).cases)
+    before, after = (np.array(hes.KnowledgeBase.of(each).run(table)["y_conclusion"]) for each in (old, pruning.base))
+    assert (after == y).sum() >= (before == y).sum()
+    assert (np.isin(after, y) & (after != y)).sum() < (np.isin(before, y) & (before != y)).sum()
+    assert set(y) <= set(after)
+    assert pruning.to_dict()["after"]["training_accuracy"] == np.mean(after == y)
+
+
+def test_a_tie_is_not_counted_as_right(pruned):
+    output = " ".join(pruned("--drop-rule", "small")[0].split())
+    assert "right conclusions fall from 18 to 9" in output
+    assert "can never conclude y IS a" in output
+    assert "100.0% before, 50.0% after" in output
+
+
+PRICED = """INPUT x: number low = falling(0, 10) high = rising(0, 10)
+INPUT noise: number some = falling(20, 30)
+OUTPUT price: number 0 .. 10 cheap = 0 dear = 10
+RULE down: IF x IS low AND noise IS some THEN price IS cheap
+RULE up: IF x IS high THEN price IS dear
+"""
+WITH_CLASSES = f"{PRICED}OUTPUT y: a, b RULE small: IF x IS low THEN y IS a RULE large: IF x IS high THEN y IS b"
+
+
+@pytest.fixture
+def priced(pruned, tmp_path):
+    rows = [f"{x},1,{x},{'ab'[x > 5]}" for x in (2, 4, 6, 8)]
+    (tmp_path / "cases.csv").write_text("\n".join(["x,noise,price,y", *rows]))
+    return pruned
+
+
+@pytest.mark.parametrize("text", [PRICED, WITH_CLASSES])
+@pytest.mark.parametrize("flags", [("--drop-rule", "up"), ("--drop-term", "x.high")])
+def test_a_request_shows_its_effect_on_a_number(priced, text, flags):
+    output, base = priced(*flags, text=text)
+    assert "up" not in base.rules.rules
+    assert "price: the error (RMSE) goes from 0 to 5.48" in " ".join(output.split())  # The root of 30.
+
+
+def test_the_steps_prune_the_rules_of_a_number(priced):
+    report = json.loads(priced("--json", text=PRICED)[0])
+    assert (report["after"]["rules"], report["after"]["conditions"]) == (2, 2)
+    assert report["after"]["outputs"]["price"]["rmse"] == pytest.approx(0)
+
+
+def test_a_request_may_change_an_output_without_true_values(pruned):
+    report = json.loads(pruned("--drop-rule", "up", "--drop-rule", "down", "--json", text=WITH_CLASSES)[0])
+    assert report["unmeasured"] == report["never_concluded"] == ["price"]
+
+
+def test_a_variable_cannot_leave_a_formula(priced):
+    text = PRICED.replace("dear = 10", "dear = 10 * noise")
+    assert "the formula of price.dear needs it" in priced("--drop-variable", "noise", text=text, status=1)

@@ -17,15 +17,6 @@ class Record(NamedTuple):
     missed: float  # The COST of the cases whose class does not win outright: a tie classifies nothing.
     mistaken: float  # The COST of the wrong answers, where a tie goes to the first class.
     squared_error: float
-    right: int
-    answers: int
-
-    @property
-    def accuracy(self) -> float:
-        return self.right / self.answers
-
-    def no_worse_than(self, other: "Record") -> bool:
-        return self.missed <= other.missed and self.mistaken <= other.mistaken
 
 
 def judged_outputs(base: RuleBase, cases: Cases) -> list[Output]:
@@ -49,14 +40,13 @@ def targets_of(output: Output, classes: Ints) -> Flags:
 
 
 def record_of(program: Program, cases: Cases) -> Record:
-    answers, totals = program.run(cases), np.zeros(5)
+    answers, totals = program.run(cases), np.zeros(3)
     for output in judged_outputs(program.base, cases):
         each, classes = answers[output.name], classes_of(output, cases)
         costs, right = costs_of(output, classes), (each.answer == classes) & (classes >= 0)
         squares = ((targets_of(output, classes) - each.scores) ** 2).sum(axis=0)
-        totals += costs @ (~right | _tied(each)), costs @ ~right, costs @ squares, right.sum(), (classes >= 0).sum()
-    missed, mistaken, squared_error, right_count, count = totals.round(6).tolist()
-    return Record(missed, mistaken, squared_error, int(right_count), int(count))
+        totals += costs @ (~right | _tied(each)), costs @ ~right, costs @ squares
+    return Record(*totals.round(6).tolist())
 
 
 def _tied(answers: Answers) -> Flags:

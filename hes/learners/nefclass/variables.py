@@ -33,7 +33,10 @@ def correlations(base: RuleBase, cases: Cases, readings: Readings, names: Iterab
     """How closely each variable goes with the classes of some output, from 0 to 1."""
     outcomes = [classes_of(output, cases) for output in judged_outputs(base, cases)]
     variables: Mapping[str, Input | Derived] = {**base.inputs, **base.derived}
-    return {name: max(_correlation(variables[name], readings[name], each) for each in outcomes) for name in names}
+    return {
+        name: max((_correlation(variables[name], readings[name], each) for each in outcomes), default=0.0)
+        for name in names
+    }
 
 
 def _correlation(variable: Input | Derived, values: Floats, classes: Ints) -> float:

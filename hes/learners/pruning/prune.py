@@ -1,6 +1,6 @@
 """Pruning from start to end."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -8,19 +8,19 @@ import numpy as np
 
 from hes.cases.cases import Cases
 from hes.errors import CaseError, SettingError
-from hes.language.meaning import needed_by
-from hes.language.tree import Rule, RuleBase
+from hes.language.meaning import needed_by, resting_on
+from hes.language.tree import RuleBase
 from hes.learners.checks import check_choice, check_two_classes
-from hes.learners.nefclass.judging import classes_of, judged_outputs
+from hes.learners.nefclass.judging import judged_outputs
 from hes.learners.nefclass.settings import SetTraining
-from hes.learners.nefclass.training import trained_sets
 from hes.learners.pruning.rankings import STEPS
+from hes.learners.pruning.refitting import locking, retraining, with_standings
 from hes.learners.pruning.requests import requested_cuts
 from hes.learners.pruning.search import Pruner, State, Trial
+from hes.learners.pruning.tidying import concluded
 from hes.network.network import Hybrid
 from hes.network.training import train
 from hes.progress import Progress, unreported
-from hes.refinement.polishing.retraining import retrained
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class PruneSettings:
 @dataclass(frozen=True)
 class Pruning:
     base: Hybrid
-    cases: int  # Those with a true class.
+    cases: int  # Those with a true outcome.
     before: State
     after: State
     trials: Sequence[Trial]
@@ -52,6 +52,25 @@ class Pruning:
         rules = self.after.rules.rules.values()
         return [rule.name for rule in rules if rule.because and rule.condition != old[rule.name].condition]
 
+    @property
+    def never_concluded(self) -> list[str]:
+        """The classes and outputs that requests have left without a way to be concluded."""
+        if self.after is self.before:
+            return []
+        ruleless = concluded(self.before.rules.rules.values()) - concluded(self.after.rules.rules.values())
+        outputs = self.after.rules.outputs
+        numbers = {name for name in ruleless & outputs.keys() if outputs[name].kind == "number"}
+        unanswered = {name for name in numbers if outputs[name].otherwise is None}
+        return sorted((self.after.hopeless - self.before.hopeless) | unanswered)
+
+    @property
+    def unmeasured(self) -> list[str]:
+        """The outputs that requests have changed, but for which the cases have no true outcome."""
+        old, new, results = self.before.rules, self.after.rules, self.after.results
+        changed = (rule for name, rule in old.rules.items() if new.rules.get(name) != rule)
+        touched = resting_on(old, concluded(changed)) - {*results.classes, *results.numbers}
+        return [name for name in old.outputs if name in touched]
+
     def to_dict(self) -> dict[str, Any]:
         """What `hes prune --json` prints."""
         return {
@@ -60,6 +79,8 @@ class Pruning:
             "after": self.after.to_dict(),
             "steps": [trial.to_dict() for trial in self.trials],
             "doubtful_reasons": self.doubtful_reasons,
+            "never_concluded": self.never_concluded,
+            "unmeasured": self.unmeasured,
         }
 
 
@@ -71,67 +92,45 @@ def prune(
 ) -> Pruning:
     """Drop what is asked for, and then whatever the steps find to be of no use on these cases."""
     settings, original = settings or PruneSettings(), hybrid.rules
-    base = _locking(original, {*_unjudged_rules(original, cases), *settings.keep_rules})
-    requests = requested_cuts(base, settings.drop_variables, settings.drop_terms, settings.drop_rules)
-    pruner = Pruner(base, cases, _retraining(base, cases, settings.training))
+    if not original.rules:
+        raise SettingError("This base has no rules to prune.")
+    judged = _judged(original, cases)
+    requests = requested_cuts(original, settings.drop_variables, settings.drop_terms, settings.drop_rules)
+    pruner = Pruner(original, cases, retraining(original, cases, settings.training))
     before = pruner.state
-    if requests and (refusal := pruner.attempt("request", requests, insist=True).refusal):
+    if requests and (refusal := pruner.insist(requests).refusal):
         raise SettingError(f"Cannot drop {', '.join(map(str, requests))}: {refusal}.")
-    if settings.steps and not requests:
+    left = pruner.state.rules
+    pruner.state = replace(pruner.state, rules=locking(left, {*_unjudged_rules(left, judged), *settings.keep_rules}))
+    if requests or settings.steps:
         pruner.attempt("retrain", [])  # Or the first cut would get the credit for what retraining gains.
     pruner.run(settings.steps, report)
     trials, after = pruner.trials, pruner.state
     if not any(trial.cuts and not trial.refusal for trial in trials):
         trials, after = [trial for trial in trials if trial.cuts], before
-    rules = _with_standings(after.rules, original)
-    pruned = Hybrid(rules, None, hybrid.seen.adding(rules, cases))
+    else:
+        after = replace(after, rules=with_standings(after.rules, original))
+    pruned = Hybrid(after.rules, None, hybrid.seen.adding(after.rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)
-    judged = np.any([cases.labelled(each.name) for each in judged_outputs(original, cases)], axis=0)
-    return Pruning(pruned, int(judged.sum()), before, after, trials)
+    labelled = np.any([cases.labelled(name) for name in original.outputs], axis=0)
+    return Pruning(pruned, int(labelled.sum()), before, after, trials)
 
 
-def _unjudged_rules(base: RuleBase, cases: Cases) -> list[str]:
-    """The cases cannot speak for an output without true classes, so all that it rests on must stay as it is."""
-    if all(each.kind != "category" for each in base.outputs.values()):
-        raise SettingError("Pruning counts wrong classes, but the outputs of this base are all numbers.")
-    if not base.rules:
-        raise SettingError("This base has no rules to prune.")
-    outputs = judged_outputs(base, cases)
-    if not outputs:
+def _judged(base: RuleBase, cases: Cases) -> set[str]:
+    """The outputs that the cases can speak for, as they show more than one true outcome."""
+    known = {name: cases.outcomes(name)[cases.labelled(name)] for name in base.outputs if cases.labelled(name).any()}
+    if not known:
         raise CaseError("Pruning needs cases with their true outcome, and there are none.")
-    known = {each.name: classes_of(each, cases)[cases.labelled(each.name)] for each in outputs}
-    judged = {name for name, classes in known.items() if classes.min() < classes.max()}
-    if not judged:
-        check_two_classes(outputs[0], known[outputs[0].name])
+    if judged := {name for name, outcomes in known.items() if outcomes.min() < outcomes.max()}:
+        return judged
+    for output in judged_outputs(base, cases):
+        check_two_classes(output, known[output.name].astype(np.intp))
+    raise CaseError(f"Pruning needs cases that differ in their outcome, but all have the same {next(iter(known))}.")
+
+
+def _unjudged_rules(base: RuleBase, judged: Collection[str]) -> list[str]:
+    """All that the other outputs rest on must stay as it is, unless the user asks."""
     unjudged = needed_by(base, base.outputs.keys() - judged)
     return [name for name, rule in base.rules.items() if any(each.name in unjudged for each in rule.conclusions)]
-
-
-def _locking(base: RuleBase, names: Collection[str]) -> RuleBase:
-    return base.with_statements(
-        replace(each, standing="locked")
-        if isinstance(each, Rule) and each.name in names and each.standing == "open"
-        else each
-        for each in base.statements
-    )
-
-
-def _with_standings(base: RuleBase, original: RuleBase) -> RuleBase:
-    """Undo `_locking`."""
-    return base.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
-
-
-def _retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Callable[[RuleBase], RuleBase]:
-    """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
-    votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
-    if base.logic == "minmax" and all(each.weight == 1 for each in votes):
-        return lambda rules: trained_sets(rules, cases, settings)
-    return lambda rules: _with_votes_refitted(rules, cases)
-
-
-def _with_votes_refitted(base: RuleBase, cases: Cases) -> RuleBase:
-    """The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move."""
-    of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
-    return _with_standings(retrained(_locking(base, of_concepts), cases), base)

@@ -115,6 +115,8 @@ def _gains(base: RuleBase, sheet: Sheet, cases: Cases, conclusions: list[_Said])
         elif name in classes:
             helps = (classes[name] == base.outputs[name].values.index(value)) != against
             yield (name, value, against), saved[name] * helps
+        else:  # Every case counts for a number.
+            yield (name, value, against), np.ones(len(cases))
 
 
 STEPS: dict[str, Ranking] = {"variable": weak_variables, "term": idle_terms, "set": wide_sets, "rule": idle_rules}

@@ -1,6 +1,6 @@
 """What the user asks by name to have taken out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from hes.errors import SettingError, did_you_mean
 from hes.language.conditions import HasTerm, OneOf, leaves
@@ -17,15 +17,34 @@ def requested_cuts(base: RuleBase, variables: Iterable[str], terms: Iterable[str
     cuts += [Cut("rule", _declared(name, base.rules, "rule")) for name in rules]
     locked = locked_parts(base).rules
     for cut in cuts:
-        users = [rule.name for rule in base.rules.values() if _touches(base, cut, rule)]
-        if not users:
-            raise SettingError(f"Cannot drop {cut}: no rule uses it.")
-        if barred := [name for name in users if name in locked]:
-            raise SettingError(
-                f"Cannot drop {cut}: the rule {barred[0]} must not change, as it is LOCKED or DECISIVE, a rule that is "
-                "rests on it, or it serves an output that the cases cannot judge."
-            )
+        users = [rule for rule in base.rules.values() if _touches(base, cut, rule)]
+        reasons = [*(_lock_on(base, rule) for rule in users if rule.name in locked), *_formulas_with(base, cut)]
+        if reasons or not users:
+            raise SettingError(f"Cannot drop {cut}: {reasons[0] if reasons else 'no rule uses it'}.")
     return list(dict.fromkeys(cuts))
+
+
+def _lock_on(base: RuleBase, rule: Rule) -> str:
+    """Why a rule among the locked parts must not change."""
+    if rule.standing != "open":
+        return f"that would change the {rule.standing.upper()} rule {rule.name}"
+    holder, concept = next(
+        (holder, each.name)
+        for holder in base.rules.values()
+        if holder.standing != "open"
+        for each in rule.conclusions
+        if each.name in needed_by(base, [holder.condition], short_of=base.outputs)
+    )
+    return f"that would change {concept}, on which the {holder.standing.upper()} rule {holder.name} rests"
+
+
+def _formulas_with(base: RuleBase, cut: Cut) -> Iterator[str]:
+    """A variable can be taken out of a condition, but not out of the formula that a rule concludes."""
+    said = {(each.name, each.value) for each in base.conclusions} if cut.kind == "variable" else set()
+    for name, output in base.outputs.items():
+        for term in output.terms:
+            if term.formula and (name, term.name) in said and cut.name in needed_by(base, [term.formula], base.outputs):
+                yield f"the formula of {name}.{term.name} needs it"
 
 
 def _declared(name: str, known: Iterable[str], noun: str) -> str:
@@ -40,6 +59,8 @@ def _term(base: RuleBase, text: str) -> Cut:
     cuts = {f"{each.name}.{term}": Cut("set", each.name, term) for each in variables for term in each.members}
     if "." not in text:
         raise SettingError(f"Name the term to drop with its input, as in {next(iter(cuts), 'age.old')}, not {text!r}.")
+    if fold(text.partition(".")[0].strip()) in map(fold, base.outputs):
+        raise SettingError(f"Cannot drop {text}: it belongs to an output. Drop the rules that conclude it instead.")
     return cuts[_declared(text, cuts, "term")]
 
 

@@ -1,17 +1,22 @@
 """Trials: take something out, retrain, and keep the result if it is no worse."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 from hes.analysis.expectations import passing
+from hes.analysis.weak_spots.ballot import hopeless_classes
+from hes.analysis.weak_spots.regions import Regions
+from hes.analysis.weak_spots.votes import Votes
 from hes.cases.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import needed_by, used_inputs
 from hes.language.tree import Expectation, RuleBase
-from hes.learners.nefclass.judging import Record, record_of
 from hes.learners.pruning.cuts import Cut, after_cuts
 from hes.learners.pruning.rankings import STEPS
+from hes.learners.pruning.refitting import Retraining
+from hes.learners.pruning.results import Results, results_of
 from hes.learners.pruning.tidying import concluded
 from hes.progress import Progress
 
@@ -20,18 +25,25 @@ _ROUNDS = 4
 _FEW = 16  # Among so few possible cuts, each has a trial of its own.
 
 
-class State(NamedTuple):
+@dataclass(frozen=True)
+class State:
     rules: RuleBase
-    record: Record
+    results: Results
     tests: set[tuple[int, Expectation]]  # Those that hold.
 
-    def to_dict(self) -> dict[str, float]:
+    @cached_property
+    def hopeless(self) -> set[str]:
+        """The classes that `hes check` proves can never be concluded, or their output if that is true of all."""
+        return {finding.subject for finding in hopeless_classes(Votes(Regions(self.rules)))}
+
+    def to_dict(self) -> dict[str, Any]:
         return {
             "rules": len(self.rules.rules),
             "conditions": self.rules.condition_count,
             "inputs": len(used_inputs(self.rules)),
-            "training_accuracy": self.record.accuracy,
-            "training_cost": self.record.missed,
+            "training_accuracy": self.results.accuracy,
+            "training_cost": self.results.cost,
+            "outputs": self.results.to_dict(),
         }
 
 
@@ -62,7 +74,7 @@ class Trial:
 class Pruner:
     """Holds the smallest base so far, and every trial on the way to it."""
 
-    def __init__(self, base: RuleBase, cases: Cases, retrain: Callable[[RuleBase], RuleBase]) -> None:
+    def __init__(self, base: RuleBase, cases: Cases, retrain: Retraining) -> None:
         self.cases, self.retrain = cases, retrain
         self.state = self.judged(base)
         self.trials: list[Trial] = []
@@ -70,7 +82,7 @@ class Pruner:
 
     def judged(self, base: RuleBase) -> State:
         program = Program(base)
-        return State(base, record_of(program, self.cases), passing(program))
+        return State(base, results_of(program, self.cases), passing(program))
 
     def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""
@@ -83,32 +95,39 @@ class Pruner:
                 return
             self._failed.clear()
 
-    def attempt(self, step: str, cuts: Sequence[Cut], *, insist: bool = False) -> Trial:
-        """With `insist`, the cuts stay even where accuracy falls."""
-        before = self.state
-        after = self.judged(after_cuts(before.rules, cuts) if cuts else before.rules)
-        lost = _ruleless_concepts(after.rules)
-        if not insist:
-            lost |= {value for _, value in _voted_classes(before.rules) - _voted_classes(after.rules)}
-        if lost:
-            refusal = f"it leaves no rule for {min(lost)}"
-        else:
-            after = self._retrained_unless_worse(after, insist)
-            refusal = self._objection(after, insist)
-        self.trials.append(Trial(step, tuple(cuts), before, after, refusal))
-        self.state = before if refusal else after
+    def insist(self, cuts: Sequence[Cut]) -> Trial:
+        """The cuts stay even where accuracy falls. Nothing is retrained, so the trial shows their own effect."""
+        after = self.judged(after_cuts(self.state.rules, cuts))
+        lack = _lack_of_rules(_ruleless_concepts(after.rules))
+        refusal = f"{lack}, which a formula or an ONLY IF needs" if lack else self._broken_test(after)
+        return self._recorded("request", cuts, after, refusal)
+
+    def attempt(self, step: str, cuts: Sequence[Cut]) -> Trial:
+        before = self.state.rules
+        after = self.judged(after_cuts(before, cuts) if cuts else before)
+        lost = {value for _, value in _voted_classes(before) - _voted_classes(after.rules)}
+        if refusal := _lack_of_rules(lost | _ruleless_concepts(after.rules)):
+            return self._recorded(step, cuts, after, refusal)
+        options = [*map(self.judged, self.retrain(after.rules)), after]
+        options.sort(key=lambda each: (each.results.cost, each.results.counts[1]))
+        best = next((each for each in options if not self._objection(each)), options[0])
+        return self._recorded(step, cuts, best, self._objection(best))
+
+    def _recorded(self, step: str, cuts: Sequence[Cut], after: State, refusal: str) -> Trial:
+        self.trials.append(Trial(step, tuple(cuts), self.state, after, refusal))
+        if not refusal:
+            self.state = after
         return self.trials[-1]
 
-    def _retrained_unless_worse(self, state: State, insist: bool) -> State:
-        def faults(option: State) -> tuple[bool, float, float]:
-            return bool(self._objection(option, insist)), option.record.missed, option.record.mistaken
+    def _objection(self, state: State) -> str:
+        if objection := self._broken_test(state) or state.results.loss_since(self.state.results):
+            return objection
+        lost = state.hopeless - self.state.hopeless
+        return f"{min(lost)} could never be concluded" if lost else ""
 
-        return min(self.judged(self.retrain(state.rules)), state, key=faults)
-
-    def _objection(self, state: State, insist: bool) -> str:
-        if broken := self.state.tests - state.tests:
-            return f'it breaks the test "{state.rules.tests[min(place for place, _ in broken)].name}"'
-        return "" if insist or state.record.no_worse_than(self.state.record) else "it is worse"
+    def _broken_test(self, state: State) -> str:
+        broken = self.state.tests - state.tests
+        return f'it breaks the test "{state.rules.tests[min(place for place, _ in broken)].name}"' if broken else ""
 
     def _repeat(self, step: str) -> None:
         """A long list is cut in large pieces, halved after each failure, so the number of trials hardly grows."""
@@ -128,9 +147,14 @@ class Pruner:
         return [cut for cut in STEPS[step](self.state.rules, self.cases) if cut not in self._failed]
 
 
+def _lack_of_rules(names: set[str]) -> str:
+    return f"it leaves no rule for {min(names)}" if names else ""
+
+
 def _voted_classes(base: RuleBase) -> set[tuple[str, str]]:
     """The classes that some rule votes for."""
-    return {(each.name, each.value) for each in base.conclusions if each.value is not None and not each.against}
+    votes = (each for each in base.conclusions if not each.against)
+    return {(each.name, each.value) for each in votes if each.value and base.outputs[each.name].kind == "category"}
 
 
 def _ruleless_concepts(base: RuleBase) -> set[str]:

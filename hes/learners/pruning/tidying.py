@@ -51,7 +51,12 @@ def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
     """In min-max logic, a rule never counts beside one that concludes the same from some of its conditions."""
     if base.operators != USUAL_OPERATORS["minmax"]:
         return base
-    terms = {name: conjuncts(rule.condition) for name, rule in base.rules.items() if rule.standing != "decisive"}
+    numbers = {name for name, output in base.outputs.items() if output.kind == "number"}  # Every vote may move these.
+    terms = {
+        name: conjuncts(rule.condition)
+        for name, rule in base.rules.items()
+        if rule.standing != "decisive" and not concluded([rule]) & numbers
+    }
     # Each rule is filed under one of its conditions, so that only likely pairs are compared.
     filed: defaultdict[tuple[tuple[Conclusion, ...], Condition], list[frozenset[Condition]]] = defaultdict(list)
     repeats = []
