@@ -171,7 +171,7 @@ class NefclassClassifier(_RuleClassifier):
         max_rules: int | None = None,
         max_inputs: int | None = None,
         full_rules: bool = False,
-        sets: int = NefclassSettings.sets,
+        sets: int | None = NefclassSettings.sets,
         selection: str = NefclassSettings.selection,
         relearn: bool = False,
         only: str | None = None,

@@ -17,7 +17,7 @@ def test_a_class_of_one_case_counts_as_missed_in_the_estimate(cli, tmp_path, met
 
 @OTHER_METHODS
 def test_classes_that_the_rules_never_answer_are_named(method):
-    table = {"x": np.arange(80) % 8 + 0.5, "y": list("abcdefgh") * 10}
+    table = {"x": np.arange(80) % 4 + 0.5, "y": list("abcdefgh") * 10}  # Each value has two classes.
     result = hes.learn(table, "y", method=method, estimate=False)
     (note,) = result.notes
     named = set(note.replace(",", "").split()) & set("abcdefgh")

@@ -119,6 +119,23 @@ def test_an_input_with_gaps_never_limits_a_rule():
     assert answers(passing, lacking, "y_conclusion") == ["b"]
 
 
+def test_gaps_in_the_common_class_do_not_outvote_the_rare_ones():
+    random = np.random.default_rng(0)
+    heat, shake, noise = random.normal(70, 12, 1400), random.gamma(2, 1.5, 1400), random.normal(size=1400)
+    oiled = random.integers(2, size=1400)
+    y = np.select([shake > 8, heat > 80, (shake > 4) & (oiled == 0)], ["bent", "burnt", "worn"], "ok")
+    inputs = {"heat": heat, "shake": shake, "noise": noise, "oiled": oiled}
+    gappy = {name: np.where(random.random(400) < 0.15, np.nan, each[:400]) for name, each in inputs.items()}
+    assert accuracy(learned(gappy | {"y": y[:400]}), rows(inputs | {"y": y}, slice(400, None))) > 0.82
+
+
+def test_many_classes_along_one_number_get_a_set_each_unless_the_sets_are_given():
+    x = np.random.default_rng(0).uniform(0, 100, 1000)
+    table = {"x": x, "y": np.array([f"c{int(each / 10)}" for each in x])}
+    assert accuracy(learned(rows(table, slice(600))), rows(table, slice(600, None))) > 0.9
+    assert len(learned(table, sets=3).inputs["x"].terms) == 3
+
+
 def test_categories_and_facts_and_nothing_protected():
     table = {"c": ["red", "blue"] * 4, "f": ["yes", "yes", "no", "no"] * 2, "y": list("abba") * 2}
     text = "INPUT c: red, blue INPUT f: yes/no INPUT tell: a, b PROTECTED OUTPUT y: a, b"

@@ -1,6 +1,6 @@
 """The whole method: rule learning, and then the training of the fuzzy sets."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -19,14 +19,16 @@ from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cas
 from hes.learners.nefclass import candidates
 from hes.learners.nefclass.candidates import Candidate
 from hes.learners.nefclass.conditions import or_unknown, plain, tests_of
+from hes.learners.nefclass.gaps import with_gaps_filled
 from hes.learners.nefclass.judging import classes_of, record_of
 from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
-from hes.learners.nefclass.settings import NefclassSettings
+from hes.learners.nefclass.settings import MOST_SETS, USUAL_SETS, NefclassSettings
 from hes.learners.nefclass.shortening import shortened
 from hes.learners.nefclass.training import trained_sets
 from hes.learners.nefclass.variables import correlations, extent_of, readings_of
 
 _INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
+_FINE_INPUTS = 2  # Drafts over so few inputs are also tried with more sets.
 _PER_CLASS = 2  # New rules in a small draft.
 _MOST_CONDITIONS = 150  # A draft that needs more to cover the cases is not worth training.
 _CONDITION_PRICE = 0.1  # In cases: what a condition must gain for a larger base to be preferred.
@@ -46,11 +48,15 @@ def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | No
             "Allow more rules, or let them compete for their places with relearn."
         )
     start = unweighted(base)
-    drafts = [start] if settings.only == "sets" else _RuleLearner(start, cases, settings).drafts()
+    filled = cases if settings.full_rules else with_gaps_filled(cases, classes, settings.seed)
+    tables = [cases] if filled is cases else [cases, filled]
+    gappy = {name for name in cases.inputs if np.isnan(cases.column(name)).any()}
+    learners = (_RuleLearner(start, table, gappy, settings) for table in tables)
+    drafts = [start] if settings.only == "sets" else (draft for each in learners for draft in each.drafts())
     learned = (each if settings.only == "rules" else trained_sets(each, cases, settings) for each in drafts)
     if not (found := [each for each in learned if each.rules]):
         raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
-    return min(found, key=lambda each: _demerit(each, cases))
+    return min(found, key=lambda each: sum(_demerit(each, table) for table in tables))
 
 
 def _demerit(base: RuleBase, cases: Cases) -> float:
@@ -61,8 +67,9 @@ def _demerit(base: RuleBase, cases: Cases) -> float:
 class _RuleLearner:
     """Drafts the rules. Prior ones are either `kept` or `competing` with the candidates."""
 
-    def __init__(self, base: RuleBase, cases: Cases, settings: NefclassSettings) -> None:
-        self.base, self.cases, self.settings = base, cases, settings
+    def __init__(self, base: RuleBase, cases: Cases, gappy: Collection[str], settings: NefclassSettings) -> None:
+        """`gappy` names the inputs that some real case lacks."""
+        self.base, self.cases, self.gappy, self.settings = base, cases, gappy, settings
         self.output = sole_output(base)
         self.classes = classes_of(self.output, cases)
         self.readings = readings_of(base, cases)
@@ -82,7 +89,18 @@ class _RuleLearner:
             return
         fewer = [] if settings.full_rules else [each for each in _INPUT_COUNTS if each < len(ranked)]
         for count in [*fewer, len(ranked)]:
-            yield from self._drafts_over([name for name in self.readings if name in ranked[:count]])
+            names = [name for name in self.readings if name in ranked[:count]]
+            for sets in self._set_counts(names):
+                yield from self._drafts_over(names, sets)
+
+    def _set_counts(self, names: Sequence[str]) -> list[int]:
+        """Many classes may lie along one number, and then need a set each."""
+        settings, classes = self.settings, len(np.unique(self.classes))
+        variables = [self.base.variables[name] for name in names]
+        may_refine = len(names) <= _FINE_INPUTS and any(each.kind == "number" and not each.terms for each in variables)
+        if settings.sets or settings.full_rules or classes <= USUAL_SETS or not may_refine:
+            return [settings.sets or USUAL_SETS]
+        return [USUAL_SETS, min(classes, MOST_SETS)]
 
     def _usable(self) -> Iterator[str]:
         barred = {name for name, each in self.base.variables.items() if each.protected} | {self.output.name}
@@ -92,8 +110,8 @@ class _RuleLearner:
             if low < high and not rests_on & barred:
                 yield name
 
-    def _drafts_over(self, names: Sequence[str]) -> Iterator[RuleBase]:
-        base = with_even_terms(self.base, self.readings, names, self.settings.sets)
+    def _drafts_over(self, names: Sequence[str], sets: int) -> Iterator[RuleBase]:
+        base = with_even_terms(self.base, self.readings, names, sets)
         terms = candidates.best_terms(base, self.cases, names)
         tests = {name: self._tests(base, name) for name in names}
         priors = {canonical(plain(rule.condition)) for rule in base.rules.values()}
@@ -127,7 +145,7 @@ class _RuleLearner:
         tests, choice = tests_of(base.variables[name]), self.settings.pass_unknown
         if name not in base.inputs or base.inputs[name].only_if:  # `IS UNKNOWN` would not tell of the value tested.
             return tests
-        passes = choice == "all" or (choice == "seen" and np.isnan(self.cases.column(name)).any())
+        passes = choice == "all" or (choice == "seen" and name in self.gappy)
         return [or_unknown(test, name) for test in tests] if passes else tests
 
     def _label(self, rule: Rule) -> int:

@@ -8,7 +8,7 @@ from hes.errors import SettingError, check_count, check_flags
 from hes.learners.checks import check_choice, check_number
 
 CONSTRAINTS = ("keep_order", "must_overlap", "symmetric", "sum_to_one")
-MOST_SETS = 25
+USUAL_SETS, MOST_SETS = 3, 25
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class SetTraining:
 
 @dataclass(frozen=True)
 class NefclassSettings(SetTraining):
-    sets: int = 3  # For each number that has no terms yet.
+    sets: int | None = None  # For each number that has no terms yet.
     max_rules: int | None = None
     max_inputs: int | None = None
     full_rules: bool = False  # As published: every rule tests every input.
@@ -53,9 +53,10 @@ class NefclassSettings(SetTraining):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_count("sets", self.sets, least=2)
-        if self.sets > MOST_SETS:
-            raise SettingError(f"sets must be at most {MOST_SETS}, not {self.sets}.")
+        if self.sets is not None:
+            check_count("sets", self.sets, least=2)
+            if self.sets > MOST_SETS:
+                raise SettingError(f"sets must be at most {MOST_SETS}, not {self.sets}.")
         for name, limit in (("max_rules", self.max_rules), ("max_inputs", self.max_inputs)):
             if limit is not None:
                 check_count(name, limit)
