@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hes
+from hes.analysis.weak_spots import weak_spots
 from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
 from hes.engine.program import Program
@@ -84,6 +85,15 @@ def test_any_small_table_gives_rules_that_load(seed):
     table = {"x": np.where(random.random(count) < 0.2, np.nan, x), "c": c, "f": y + random.random(count) > 1.5}
     cases = read_cases(table | {"y": y + 1}, base).cases
     assert saved_accuracy(learn_boxes(base, cases, seed=seed), cases) >= 1 / 3
+
+
+@pytest.mark.parametrize(("classes", "least"), [(2, 0.95), (3, 0.95), (4, 0.95), (10, 0.9)])
+def test_classes_along_one_number_are_parted_by_rules_without_a_weak_spot(classes, least):
+    x = np.random.default_rng(classes).uniform(-50, 50, 1000)
+    base, cases = drafted({"x": x, "y": [f"c{int((each + 50) * classes / 100)}" for each in x]})
+    rules = learn_boxes(base, cases.take(slice(600)))
+    assert saved_accuracy(rules, cases.take(slice(600, None))) > least
+    assert [each.message for each in weak_spots(rules) if each.severity == "warning"] == []
 
 
 def test_faults(heart_rules, heart_cases):

@@ -14,7 +14,7 @@ from hes.language.conditions import Condition, Fact, HasTerm, OneOf
 from hes.language.tree import Input, RuleBase, Term
 from hes.learners.space import MOST_VALUES
 
-MOST_CUTS = 4  # For one input: very low, low, high and very high.
+USUAL_CUTS = 4  # For one input: very low, low, high and very high.
 _SOFTNESS = 0.3  # How far a ramp reaches to each side, in standard deviations.
 
 Degrees = NDArray[np.float32]
@@ -33,7 +33,7 @@ class Cut:
 Edge = tuple[Cut, bool]  # True for the cases above the ramp, with the value or with the fact; False for the others.
 
 
-def possible_cuts(variable: Input, column: Floats, count: int) -> list[Cut]:
+def possible_cuts(variable: Input, column: Floats, count: int, most_used: int) -> list[Cut]:
     """Up to `count` ramps with about as many cases between each two, or the commonest values."""
     known = np.sort(column[np.isfinite(column)])
     if not len(known) or known[0] == known[-1]:
@@ -48,6 +48,7 @@ def possible_cuts(variable: Input, column: Floats, count: int) -> list[Cut]:
     wanted = np.arange(1, count + 1) * len(known) / (count + 1)
     chosen = steps if len(steps) <= count else np.unique(steps[steps.searchsorted(wanted).clip(max=len(steps) - 1)])
     reach = _SOFTNESS * min(known.std(), np.ptp(np.percentile(known, [25, 75])) / 1.35)
+    reach *= min(1, 2 * USUAL_CUTS / most_used)  # Many cuts lie close together, and need steeper ramps.
     ramps = {_ramp(known[at - 1], known[at], reach, known[0], known[-1]): at / len(known) for at in map(int, chosen)}
     return [Cut(variable.name, ramp, share_below=share) for ramp, share in ramps.items() if ramp[0] < ramp[1]]
 

@@ -6,17 +6,21 @@ chosen, each keeps only the edges that matter, moved to round numbers, and the r
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Flags, Ints
+from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases
 from hes.counting import counted
+from hes.engine.program import Program
 from hes.errors import SettingError, check_count
+from hes.language.conditions import Condition
+from hes.language.meaning import canonical
 from hes.language.names import tidy_name
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
 from hes.learners.box_rules.candidates import candidates_from, network_boxes
-from hes.learners.box_rules.edges import Cut, edge_at, edge_degrees, possible_cuts, with_terms
+from hes.learners.box_rules.edges import USUAL_CUTS, Cut, edge_at, edge_degrees, possible_cuts, with_terms
 from hes.learners.box_rules.votes import Election, Tally
 from hes.learners.box_rules.wording import Wording
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
@@ -25,6 +29,7 @@ from hes.learners.space import MOST_VALUES, Space, spread
 
 _MOST_CASES = 20_000  # More would not change a page of rules.
 _MOST_CELLS = 8_000_000  # Of cuts × cases.
+_USUAL_PLACES = 19  # At which a number may be cut.
 
 
 def learn_boxes(
@@ -44,15 +49,32 @@ def learn_boxes(
     cases, labels = cases.take(sample), labels[sample]
 
     space = Space(base, cases)
-    cuts_each = int(np.clip(_MOST_CELLS // (len(cases) * len(space.names)), 3, 19))
-    cuts = [cut for name in space.names for cut in possible_cuts(base.inputs[name], cases.column(name), cuts_each)]
-    degrees = edge_degrees(base, cuts, cases)
-    truth = np.diag([output.cost(each) for each in output.values])[:, labels]
-    election = Election(cuts, degrees, truth * len(cases) / truth.sum())
     points = spread(space.points(cases), space.categories)
     boxes = list(network_boxes(points, labels, settings or BoxSettings(), random))
-    tally = election.hold(candidates_from(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
-    return _written(base, output, cuts, election, tally, labels)
+    truth = np.diag([output.cost(each) for each in output.values])[:, labels]
+
+    def learned(most_cuts: int) -> RuleBase:
+        cuts = _cuts(base, cases, space.names, most_cuts)
+        degrees = edge_degrees(base, cuts, cases)
+        election = Election(cuts, degrees, truth * len(cases) / truth.sum(), most_cuts)
+        tally = (
+            election.hold(candidates_from(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
+        )
+        return _written(base, output, cuts, election, tally, labels)
+
+    def classes_answered(rules: RuleBase) -> int:
+        return len(np.unique(Program(rules).run(cases)[output.name].answer))
+
+    usual, classes = learned(USUAL_CUTS), len(np.unique(labels))
+    if classes <= USUAL_CUTS or classes_answered(usual) == classes:
+        return usual
+    return max(usual, learned(2 * classes), key=classes_answered)  # Many classes may lie along one number.
+
+
+def _cuts(base: RuleBase, cases: Cases, names: Sequence[str], most_used: int) -> list[Cut]:
+    """Those to choose from."""
+    count = int(np.clip(_MOST_CELLS // (len(cases) * len(names)), 3, max(_USUAL_PLACES, 2 * most_used - 1)))
+    return [cut for name in names for cut in possible_cuts(base.inputs[name], cases.column(name), count, most_used)]
 
 
 def _declarations(base: RuleBase, cases: Cases) -> RuleBase:
@@ -77,25 +99,35 @@ def _sample(base: RuleBase, labels: Ints, random: np.random.Generator) -> Ints:
     return np.union1d(random.permutation(len(labels))[:room], np.concatenate(firsts))
 
 
+class _Pool(NamedTuple):
+    condition: Condition
+    fits: Flags  # The cases that meet it.
+    weights: Floats  # One for each class.
+
+
 def _written(
     base: RuleBase, output: Output, cuts: Sequence[Cut], election: Election, tally: Tally, labels: Ints
 ) -> RuleBase:
     """The votes as rules, by class and then by weight, which is scaled to at most 1."""
     seen = np.unique(labels)
     defaults = tally.defaults[seen] - tally.defaults[seen].min()
-    top = max(tally.weights.max(initial=0), defaults.max()) or 1
-    weighted = [(vote, round(float(weight / top), 2)) for vote, weight in zip(tally.votes, tally.weights, strict=True)]
-    weighted = [(vote, weight) for vote, weight in weighted if weight]
-    weighted.sort(key=lambda each: (each[0].label, -each[1]))
-    edges = [[edge_at(cuts, row) for row in vote.edges] for vote, _ in weighted]
-    wording = Wording(base, (edge for each in edges for edge in each))
+    wording = Wording(base, (edge_at(cuts, row) for vote in tally.votes for row in vote.edges))
+    pooled: dict[str, _Pool] = {}  # Votes with one condition make one rule.
+    for vote, weight in zip(tally.votes, tally.weights, strict=True):
+        condition = wording.condition([edge_at(cuts, row) for row in vote.edges])
+        empty = _Pool(condition, election.cover(vote) >= 0.5, np.zeros(len(output.values)))
+        pooled.setdefault(canonical(condition), empty).weights[vote.label] += weight
+    top = max([defaults.max(), *(each.weights.max() for each in pooled.values())]) or 1
     rules: list[Rule] = []
-    for (vote, weight), own in zip(weighted, edges, strict=True):
-        value = output.values[vote.label]
-        number = 1 + sum(rule.conclusions[0].value == value for rule in rules)
-        name = tidy_name(f"{value} {number}", [*base.variables, *(rule.name for rule in rules)])
-        record = _record(election.cover(vote) >= 0.5, labels == vote.label, value)
-        rules.append(Rule(name, wording.condition(own), (Conclusion(output.name, value, weight),), because=record))
+    for condition, fits, weights in sorted(
+        pooled.values(), key=lambda each: (each.weights.argmax(), -each.weights.max())
+    ):
+        shares = [(output.values[at], round(float(weights[at] / top), 2)) for at in np.argsort(-weights, kind="stable")]
+        if votes := tuple(Conclusion(output.name, value, share) for value, share in shares if share):
+            value = shares[0][0]
+            number = 1 + sum(rule.conclusions[0].value == value for rule in rules)
+            name = tidy_name(f"{value} {number}", [*base.variables, *(rule.name for rule in rules)])
+            rules.append(Rule(name, condition, votes, because=_record(fits, labels == weights.argmax(), value)))
     fallbacks = [
         Default(Conclusion(output.name, output.values[label], weight))
         for label, default in zip(seen.tolist(), defaults.tolist(), strict=True)

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hes.arrays import Flags, Floats, Ints
-from hes.learners.box_rules.edges import MOST_CUTS, Cut, Degrees
+from hes.learners.box_rules.edges import Cut, Degrees
 
 _MOST_EDGES = 4
 _RIDGE = 0.5
@@ -45,9 +45,10 @@ class Candidates:
 class Election:
     """Adds the vote that best mends the errors so far, for as long as one is worth its conditions."""
 
-    def __init__(self, cuts: Sequence[Cut], degrees: Degrees, truth: Floats) -> None:
+    def __init__(self, cuts: Sequence[Cut], degrees: Degrees, truth: Floats, most_cuts: int) -> None:
         """`truth` is classes × cases: each case's cost in the row of its class, and 0 in the others."""
         self.degrees, self.truth, self._costs = degrees, truth, truth.sum(axis=0)
+        self._most_cuts = most_cuts
         self._price = _PRICE * math.log(degrees.shape[1])
         self._inputs = np.repeat(np.unique([cut.input for cut in cuts], return_inverse=True)[1], 2)
         self._is_ramp = np.repeat([bool(cut.ramp) for cut in cuts], 2)
@@ -147,7 +148,7 @@ class Election:
         new = self._is_ramp & ~np.isin(np.arange(len(self._inputs)) // 2, list(used))
         cuts_by_input = np.bincount(self._inputs[[2 * cut for cut in used]], minlength=self._inputs.max() + 1)
         counts = cuts_by_input[self._inputs]
-        return ~new | (counts < MOST_CUTS - 1), new * (counts > 0) * self._price / 2
+        return ~new | (counts < self._most_cuts - 1), new * (counts > 0) * self._price / 2
 
     def _compatible(self, edges: Ints) -> Flags:
         """For each of these edges, those that may join it: a number has one edge each way, a category many."""

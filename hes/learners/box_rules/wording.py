@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 
+from hes.cases.terms import round_number
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf, at_least
 from hes.language.names import tidy_name
+from hes.language.printer import print_number
 from hes.language.tree import Input, RuleBase, Term
-from hes.learners.box_rules.edges import Cut, Edge
+from hes.learners.box_rules.edges import USUAL_CUTS, Cut, Edge
 
 
 class Wording:
@@ -36,6 +38,8 @@ class Wording:
 
     def _on_number(self, name: str, edges: Sequence[Edge]) -> list[Condition]:
         cuts = [cut for cut in self._cuts if cut.input == name]
+        if len(cuts) > USUAL_CUTS:  # There are too few words, so each is named by its place.
+            return [self._above(cut) if up else Not(self._above(cut)) for cut, up in edges]
         # A lone cut far from the middle names only its smaller side: "low" for nine cases in ten would mislead.
         if len(cuts) == 1 and 0.3 <= cuts[0].share_below <= 0.7:
             return [self._term(name, "high" if up else "low", "rising" if up else "falling", cut) for cut, up in edges]
@@ -53,10 +57,15 @@ class Wording:
             conditions.append(term if up == rises else Not(term))
         return conditions
 
+    def _above(self, cut: Cut) -> Condition:
+        middle = print_number(round_number(sum(cut.ramp) / 2, 2 * (cut.ramp[1] - cut.ramp[0]))).replace("-", "minus ")
+        return self._term(cut.input, f"above {middle}", "rising", cut)
+
     def _term(self, name: str, word: str, shape: str, *cuts: Cut) -> Condition:
         points = tuple(point for cut in cuts for point in cut.ramp)
-        term = Term(tidy_name(word, [each.name for each in self._base.inputs[name].terms]), shape, points)
-        return HasTerm(name, self._terms.setdefault(name, {}).setdefault((shape, points), term).name)
+        made = self._terms.setdefault(name, {})
+        taken = [each.name for each in (*self._base.inputs[name].terms, *made.values())]
+        return HasTerm(name, made.setdefault((shape, points), Term(tidy_name(word, taken), shape, points)).name)
 
 
 def _among(variable: Input, edges: Sequence[Edge]) -> Condition:
