@@ -103,14 +103,19 @@ class Memberships(LeafStep):
             self.write(sheet, degrees if self.heights is None else degrees * self.heights[nodes], values, nodes)
 
     def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        values, points = self.values(sheet), self._points(sheet)
-        by_degree = slopes.of(self.rows, sheet)
-        if self.heights is not None:
-            by_degree *= self.heights
-        if self._is_unbounded(values):
-            by_degree *= values[:, :1] == values[:, 1:]
-        by_points = np.where(np.isnan(values[:, :1]), 0.0, self.shape.slopes(self._extremes(values, points), *points))
-        slopes.parameters[self.slots] += (by_points * by_degree).sum(axis=(2, 3))
+        assert self.slots is not None
+        every_point = self._points(sheet)
+        for nodes in self.pieces(sheet, len(every_point)):
+            values, points = self.values(sheet, nodes), tuple(each[nodes] for each in every_point)
+            rows = range(self.rows.start, self.rows.stop)[nodes]
+            by_degree = slopes.of(slice(rows.start, rows.stop), sheet)
+            if self.heights is not None:
+                by_degree *= self.heights[nodes]
+            if self._is_unbounded(values):
+                by_degree *= values[:, :1] == values[:, 1:]
+            steepness = self.shape.slopes(self._extremes(values, points), *points)
+            by_points = np.where(np.isnan(values[:, :1]), 0.0, steepness)
+            slopes.parameters[self.slots[:, nodes]] += (by_points * by_degree).sum(axis=(2, 3))
 
     def _is_unbounded(self, values: Floats) -> bool:
         """A shape with several peaks may have any degree over an interval."""

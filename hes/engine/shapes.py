@@ -33,7 +33,8 @@ def _falling(x: Floats, top: Floats, foot: Floats) -> Floats:
 
 def _ramp_slopes(degree: Floats, foot: Floats, top: Floats) -> list[Floats]:
     """By the foot and by the top."""
-    steepness = np.where((degree > 0) & (degree < 1), 1 / (top - foot), 0.0)
+    rate = 1 / (top - foot)
+    steepness = ((degree > 0) & (degree < 1)) * np.where(np.isfinite(rate), rate, 0.0)  # A vertical edge has none.
     return [(degree - 1) * steepness, -degree * steepness]
 
 
