@@ -1,9 +1,11 @@
 """`hes run`, `explain` and `refine` as whole processes, beside their peers."""
 
+import os
 from collections.abc import Iterator
 from functools import partial
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import polars as pl
 
@@ -60,10 +62,12 @@ def cluster(folder: Path) -> Iterator[Row]:
     def wall(*flags: object) -> float:
         return run_hes("refine", *files, "-o", folder / "new.rules", "--force", *flags).wall_seconds
 
-    # Before the cluster starts, since Dask puts settings for its workers into this process's environment.
     alone, walls = wall(), {"--jobs 2": wall("--jobs", 2)}
     scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler) as workers:
+    with (
+        patch.dict(os.environ),  # Dask leaves its workers' settings there, which would slow every later row.
+        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler) as workers,
+    ):
         walls["2 Dask workers"] = wall("--scheduler", workers.scheduler_address)
     for name, together in walls.items():
         work = f"hes refine, 1,000 cases, {name}, wall time"
