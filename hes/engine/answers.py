@@ -60,6 +60,13 @@ class Answers:
             return None
         return softmax(self.output.calibration * self.scores, self.ruled_out)
 
+    def joined(self, later: Sequence[Any]) -> Self:
+        """These answers, followed by those of later blocks of cases."""
+        blocks = [vars(each) for each in (self, *later)]
+        tables = [name for name, value in blocks[0].items() if isinstance(value, np.ndarray)]
+        whole: dict[str, Any] = {name: np.concatenate([each[name] for each in blocks], axis=-1) for name in tables}
+        return replace(self, **whole)
+
     def checked_by(self, network_scores: Floats) -> Self:
         """These answers beside a network's, which disputes a proved class by answering otherwise."""
         network = best_class(network_scores, self.ruled_out)
@@ -114,13 +121,3 @@ def decide(output: Output, votes: Floats, standing: Standing | None, left_to_ask
     # `UNSETTLED` is one less than `UNDECIDED`, and a subtraction is quicker than a second `where`.
     verdict = np.where(np.logical_or.reduce(wins & is_answer), _CONCLUDED, _UNDECIDED - left_to_ask)
     return Answers(output, scores, answer, verdict, ruled_out)
-
-
-def joined(blocks: Sequence[Answers]) -> Answers:
-    """The answers to several blocks of cases, as one."""
-    first = blocks[0]
-    if len(blocks) == 1:
-        return first
-    tables = [name for name, value in vars(first).items() if isinstance(value, np.ndarray)]
-    whole: dict[str, Any] = {name: np.concatenate([vars(each)[name] for each in blocks], axis=-1) for name in tables}
-    return replace(first, **whole)

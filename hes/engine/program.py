@@ -11,9 +11,8 @@ import numpy as np
 
 from hes.arrays import Flags, Floats
 from hes.cases.cases import Cases
-from hes.engine.answers import TOLERANCE, Answers, joined
+from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.compiler import TermName, compile_graph
-from hes.engine.estimates import Estimates
 from hes.engine.graph import AndOrGraph, Part
 from hes.engine.output_steps import Votes
 from hes.engine.step import LONG_ROW, Fold, Sheet, Slopes, Step
@@ -54,10 +53,12 @@ class Program:
     def run(self, cases: Cases) -> dict[str, Answers]:
         """The rules' answers to every case."""
         if len(cases) >= LONG_ROW and self._passing:
-            blocks = list(self._in_long_rows(cases))
+            first, *later = self._in_long_rows(cases)
         else:
-            blocks = [self.trace(block).answers for _, block in self.blocks(cases)]
-        return {name: _joined([block[name] for block in blocks]) for name in self.base.outputs}
+            first, *later = [self.trace(block).answers for _, block in self.blocks(cases)]
+        if not later:
+            return {name: first[name] for name in self.base.outputs}
+        return {name: first[name].joined([block[name] for block in later]) for name in self.base.outputs}
 
     def ends(self, sheet: Sheet, part: Part, case: int = 0) -> tuple[float, float]:
         """The bounds of one part in one case of a trace."""
@@ -163,11 +164,6 @@ class Program:
 
     def _bound_count(self, values: Floats, cases: Cases) -> int:
         return 2 if self._opens_itself or cases.highs is not None or np.isnan(values).any() else 1
-
-
-def _joined(blocks: list[Answers]) -> Answers:
-    first, *later = blocks
-    return first.joined(later) if later and isinstance(first, Estimates) else joined(blocks)
 
 
 def _is_open(rows: Floats) -> Flags:

@@ -70,12 +70,11 @@ class Fold(NamedTuple):
     pairwise: np.ufunc
     operands: list[int]
 
-    def into(self, out: Floats, rows: Sequence[Floats]) -> Floats:
+    def into(self, out: Floats, rows: Sequence[Floats]) -> None:
         pairwise, (first, *others) = self
         so_far = rows[first]
         for other in others:
             so_far = pairwise(so_far, rows[other], out=out)
-        return so_far
 
 
 @dataclass(eq=False)
