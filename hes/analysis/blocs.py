@@ -13,7 +13,7 @@ from hes.language.conditions import Fact, names_in
 from hes.language.meaning import dependencies, needed_by, resting_on
 from hes.language.tree import Concept, Conclusion, Input, LogicChoice, Rule, RuleBase, Statement, Variable
 
-_WORTH_IT = 24  # Fewer rules than this are run sooner than they are condensed.
+WORTH_CONDENSING = 24  # Fewer rules than this are run sooner than they are condensed.
 
 
 def condensed(side: Side, versions: Sequence[RuleBase]) -> Side:
@@ -23,7 +23,7 @@ def condensed(side: Side, versions: Sequence[RuleBase]) -> Side:
     that passes on a made-up input. What nothing needs any more is left out.
     """
     base, steady = side.base, _steady_rules(side.base, versions)
-    if len(steady) < _WORTH_IT:
+    if len(steady) < WORTH_CONDENSING:
         return side
     names = {rule.name for rule in steady}
     rest = base.with_statements(each for each in base.statements if not (isinstance(each, Rule) and each.name in names))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hes.analysis.blocs import condensed
+from hes.analysis.blocs import WORTH_CONDENSING, condensed
 from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
 from hes.cases.cases import Cases
 from hes.language.differences import Difference, applied, dependent_groups, differences, matched, with_part
@@ -135,7 +135,7 @@ def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
 
 def _effects(versions: _Versions, groups: list[list[Difference]], new: Side, *old: Side) -> list[Effect]:
     """Running the whole base for each group would take rules × groups, so each half of them gets a smaller base."""
-    if versions.spelled_alike:
+    if versions.spelled_alike and len(new.base.rules) >= WORTH_CONDENSING:
         new = condensed(new, versions.touched_by(groups))
         if len(groups) > _FEW_GROUPS:
             half = len(groups) // 2
