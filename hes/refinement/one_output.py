@@ -50,6 +50,7 @@ class OutputRefinement:
         self.truth = Targets.of(self.answers[output], self.cases.labels[output])
         self.is_blank = not any(vote.rule for vote in written_votes(base, output))
         self.is_over_limit = limits.excess(len(base.rules), len(base.concepts)) > 0  # Then the rules must change.
+        self._held = passing(self.program)
         self.generations: list[Generation] = []
         self.proven: list[Condition] = []  # Concepts that explain the cases better than the network.
         self.note: str | None = None
@@ -130,8 +131,7 @@ class OutputRefinement:
 
     def _broken_tests(self, rules: RuleBase) -> set[int]:
         """The positions of those with an expectation that held, and does not with these rules."""
-        held = passing(self.program)
-        return {position for position, _ in held - passing(Program(rules))} if held else set()
+        return {position for position, _ in self._held - passing(Program(rules))} if self._held else set()
 
     def _finished(self, draft: Draft, translation: Translation, lessons: Lessons, tune_terms: bool = True) -> RuleBase:
         rough = without_idle_terms(written(draft, translation, self.found.base), self.base)
