@@ -23,7 +23,7 @@ FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=20.0, term_pull
 _DIRECT_PULL = {HAND_SET: 10.0, FITTED: 80.0}
 _STEPS = {HAND_SET: 80, FITTED: 25}
 _MOST_CASES = 20_000
-_LARGEST = 1e100  # Sums of squares must stay finite.
+LARGEST = 1e100  # Sums of squares must stay finite.
 _FITTING = RLock()
 
 
@@ -65,9 +65,9 @@ def labelled(rules: RuleBase, cases: Cases, kind: Kind | None = None) -> tuple[l
 
 def _check_sizes(cases: Cases) -> None:
     for name, values in (*zip(cases.inputs, cases.values, strict=True), *cases.labels.items()):
-        if len(huge := values[np.isfinite(values) & (np.abs(values) > _LARGEST)]):
+        if len(huge := values[np.isfinite(values) & (np.abs(values) > LARGEST)]):
             raise CaseError(
-                f"A case has {name} = {huge[0]:g}, but learning takes numbers only up to {_LARGEST:g} in size. "
+                f"A case has {name} = {huge[0]:g}, but learning takes numbers only up to {LARGEST:g} in size. "
                 "If that stands for an unknown value, leave the cell empty."
             )
 

@@ -18,6 +18,7 @@ from hes.language.linear import linear_form
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, Term, Variable
 from hes.network.freedom import Freedom
+from hes.network.training import LARGEST
 from hes.refinement.numeric.dials import LEAST_GAP, Coefficient, Dial, Dials, Order, Stage, Vote
 
 # Which of a shape's points are places on the scale, unless all are. The others are sizes: widths and steepnesses.
@@ -27,7 +28,6 @@ _PLACES = {
         ("points", "two_gaussians", "sigmoid_product", "sigmoid_difference", "sigmoid_excess"), slice(0, None, 2)
     ),
 }
-LARGEST = 1e100  # The squares of larger numbers cannot be summed.
 _STRETCH = 3  # The most that a size is multiplied or divided by.
 _LEAST_WEIGHT = 0.1
 

@@ -13,9 +13,8 @@ from hes.engine.answers import Answers, Verdict
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
-from hes.network.training import labelled, sample
+from hes.network.training import LARGEST, labelled, sample
 from hes.refinement.numeric.guarded import MOST_DIALS, GuardedFit
-from hes.refinement.numeric.leeway import LARGEST
 
 _LEAST_CASES = 15
 _MOST_CASES = 3000  # More would hardly change a page of numbers.

@@ -11,7 +11,8 @@ from hes.cases.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase
-from hes.refinement.numeric.leeway import LARGEST, places, thresholds
+from hes.network.training import LARGEST
+from hes.refinement.numeric.leeway import places, thresholds
 
 _MOST_PROBES = 3000
 _FEW_INPUTS = 3
