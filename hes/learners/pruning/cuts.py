@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from hes.language.conditions import And, AtLeast, Condition, HasTerm, Junction, Not, OneOf, Or, at_least, leaves, needed
+from hes.language.conditions import (
+    And,
+    AtLeast,
+    Condition,
+    HasTerm,
+    Junction,
+    Not,
+    OneOf,
+    Or,
+    at_least,
+    leaves,
+    needed,
+    negated,
+)
 from hes.language.meaning import locked_parts, resting_on
 from hes.language.printer import print_condition
 from hes.language.tree import RuleBase
@@ -104,9 +117,7 @@ class _Unwanted(NamedTuple):
         operand = self.out_of(negation.operand, path)
         if operand is None:
             return None
-        if operand == negation.operand:
-            return negation
-        return operand.operand if isinstance(operand, Not) else Not(operand)
+        return negation if operand == negation.operand else negated(operand)
 
     def _out_of_junction(self, junction: And | Or | AtLeast, path: Path) -> Condition | None:
         left = [self.out_of(each, (*path, position)) for position, each in enumerate(junction.operands)]
