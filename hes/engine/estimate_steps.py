@@ -1,24 +1,28 @@
 """The steps that estimate a numeric output. Each serves one output."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.estimates import Estimates
-from hes.engine.graph import AndOrGraph
+from hes.engine.graph import Link
 from hes.engine.inference import Firing, Inference, links_by_term
 from hes.engine.mamdani import Mamdani
 from hes.engine.norms import folded, folded_slopes
 from hes.engine.operators import HEDGES, hedged
 from hes.engine.step import Group, Sheet, Slopes, Step
 from hes.engine.sugeno import Sugeno, Tsukamoto
+from hes.language.tree import Output, RuleBase
 
 
-def _inference(graph: AndOrGraph, name: str) -> Inference:
-    output, links = graph.base.outputs[name], graph.links(name)
+def inference_for(base: RuleBase, output: Output, links: Sequence[Link], *, for_one_use: bool = False) -> Inference:
     if output.settings.style == "sugeno" or not links:
-        return Sugeno(graph.base, output, links)
-    return Mamdani(output, links) if output.settings.style == "mamdani" else Tsukamoto(output, links)
+        return Sugeno(base, output, links)
+    if output.settings.style == "mamdani":
+        return Mamdani(output, links, for_one_use=for_one_use)
+    return Tsukamoto(output, links)
 
 
 class Strengths(Step):
@@ -29,7 +33,8 @@ class Strengths(Step):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.name = group.parts[0].name
-        self.inference = _inference(group.graph, self.name)
+        base = group.graph.base
+        self.inference = inference_for(base, base.outputs[self.name], group.graph.links(self.name))
         links, self.voters = self.inference.links, self.operands[:, 0]
         self.slots = group.parameters.add((link, link.conclusion.weight) for link in links)
         said = enumerate(link.conclusion for link in links) if self.inference.settings.hedging == "strength" else ()

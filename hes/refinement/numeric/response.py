@@ -8,13 +8,11 @@ import numpy as np
 
 from hes.analysis.firings import formula_numbers
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.estimate_steps import Estimations
+from hes.engine.estimate_steps import Estimations, inference_for
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
-from hes.engine.mamdani import Mamdani
 from hes.engine.program import Program
 from hes.engine.step import Sheet
-from hes.engine.sugeno import Sugeno, Tsukamoto
 from hes.language.tree import Output
 from hes.refinement.numeric.dials import Coefficient, Dial, Stage, Vote, with_terms
 from hes.refinement.numeric.lessons import Lessons
@@ -37,11 +35,7 @@ class Response:
         self._pooled = self.firing.pooled[:, :1]
 
     def inference(self, output: Output, links: Sequence[Link]) -> Inference:
-        if output.settings.style == "sugeno":
-            return Sugeno(self.program.base, output, links)
-        if output.settings.style == "mamdani":
-            return Mamdani(output, links, for_one_use=True)
-        return Tsukamoto(output, links)
+        return inference_for(self.program.base, output, links, for_one_use=True)
 
     def estimates(self, inference: Inference, pooled: Floats, rows: Ints | slice = slice(None)) -> Floats:
         with np.errstate(all="ignore"):
