@@ -34,7 +34,8 @@ def accuracy() -> None:
 
 def speed() -> None:
     rows = []
-    for count, width, unknown in (1_000, 4, 0), (100_000, 4, 0), (20_000, 8, 0), (10_000, 30, 0), (5_000, 8, 0.05):
+    sizes = (1_000, 4, 0), (100_000, 4, 0), (20_000, 8, 0), (10_000, 30, 0), (100_000, 30, 0), (5_000, 8, 0.05)
+    for count, width, unknown in sizes:
         random = np.random.default_rng(0)
         X, new = tables = random.normal(size=(2, count, width))
         y = (X[:, :3] + random.normal(size=(count, 3))).argmax(axis=1)
