@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from hes.network.network import Hybrid
 from hes.network.storage import paired, save_pair
 
 if TYPE_CHECKING:
-    from hes.explanation.explanation import Explanation
+    from hes.explanation.explanation import Explainer, Explanation
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -76,9 +76,13 @@ class KnowledgeBase(Hybrid):
 
     def explain(self, case: Mapping[str, object], **options: Any) -> "Explanation":
         """Justify the answers to one case, given as input names and values. Inputs left out are unknown."""
-        from hes.explanation.explanation import explain_given
+        return self._explainer.given(case, **options)
 
-        return explain_given(self, case, **options)
+    @cached_property
+    def _explainer(self) -> "Explainer":
+        from hes.explanation.explanation import Explainer
+
+        return Explainer(self)
 
     def save(self, path: PathLike) -> None:
         """Write the rules, and the network beside them. Either both are replaced, or neither."""

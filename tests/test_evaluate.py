@@ -1,5 +1,6 @@
 """`hes evaluate`."""
 
+import csv
 import json
 
 import numpy as np
@@ -128,14 +129,14 @@ def test_the_order_of_cases_and_their_blocks_do_not_count(evaluated, heart_rules
 def test_a_network_is_scored_and_training_cases_are_told_apart(evaluated):
     rules = hes.parse(FEVER).rules
     network = Network(hes.parse(print_rules(rules).replace("IS measles", "IS measles WITH 0.6")).rules)
-    seen = SeenCases().adding(rules, read_cases([{"fever": "yes", "rash": "no"}], rules).cases)
+    seen = SeenCases().adding(rules, read_cases(list(csv.DictReader(CASES.splitlines())), rules).cases.take(slice(5)))
     base = hes.KnowledgeBase(rules, network, seen)
     found = evaluated(base, CASES, "--json")
     illness = found["outputs"]["illness"]
     assert (illness["network_accuracy"], illness["agreement"]) == pytest.approx((3 / 6, 6 / 7))
     assert illness["verdicts"]["disputed"]["cases"] == 1
-    assert (found["in_training"], illness["unseen_cases"], illness["unseen_accuracy"]) == (2, 4, 3 / 4)
-    assert "2 of the 7 cases were used in training" in evaluated(base, CASES).stderr
+    assert (found["in_training"], illness["unseen_cases"], illness["unseen_accuracy"]) == (5, 1, 1)
+    assert "5 of the 7 cases were used in training" in evaluated(base, CASES).stderr
     assert evaluated(FEVER, CASES).stderr == ""
 
 

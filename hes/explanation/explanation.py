@@ -4,9 +4,10 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
-from weakref import WeakKeyDictionary
 
+from hes.arrays import Flags
 from hes.cases.cases import Cases
+from hes.cases.headings import match_headings
 from hes.cases.values import cases_from_values, parse_given
 from hes.errors import CaseError
 from hes.explanation.outputs.classes import ClassOutput
@@ -18,10 +19,11 @@ from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
 from hes.explanation.working.dials import Dials
 from hes.explanation.working.situation import Machine, Situation
+from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 
-__all__ = ["Explainer", "Explanation", "explain_given"]
+__all__ = ["Explainer", "Explanation"]
 
 
 class Explainer:
@@ -31,6 +33,7 @@ class Explainer:
         self.machine = Machine(hybrid)
         self.dials = Dials(self.machine)
         self._seen = hybrid.seen
+        self._last_seen: tuple[Cases, Flags] | None = None  # A report explains each case of one table in turn.
 
     @cached_property
     def outputs(self) -> list[OutputExplainer]:
@@ -62,30 +65,32 @@ class Explainer:
             if similar:
                 explained = replace(explained, similar=similar.nearest(case, output.name, output.needs, skip))
             outputs[output.name] = explained
-        in_training = bool(self._seen.includes(base, case)[0]) if self._seen else None
-        return Explanation(base.title, outputs, tuple(found.values()), in_training)
+        return Explanation(base.title, outputs, tuple(found.values()), self._in_training(cases, index), len(self._seen))
 
-    def each(self, cases: Cases, **options: Any) -> Iterator[Explanation]:
-        """Every case in turn."""
-        return (self.explain(cases, index, **options) for index in range(len(cases)))
+    def _in_training(self, cases: Cases, index: int) -> bool | None:
+        if (last := self._last_seen) is None or last[0] is not cases:
+            last = self._last_seen = cases, self._seen.includes(self.machine.base, cases)
+        return bool(last[1][index]) if last[1].any() else None
 
+    def each(self, cases: Any, *, why_not: object = None, similar: Any = None) -> Iterator[Explanation]:
+        """Every case in turn. `cases` and `similar` are tables in any form that `run` takes."""
+        from hes.cases.reader import read_cases
 
-_explainers: WeakKeyDictionary[Hybrid, Explainer] = WeakKeyDictionary()
+        read = cases if isinstance(cases, Cases) else read_cases(cases, self.machine.base).cases
+        options = self._options(why_not, similar)
+        return (self.explain(read, index, **options) for index in range(len(read)))
 
+    def given(self, case: Mapping[str, object], *, why_not: object = None, similar: Any = None) -> Explanation:
+        """One case, given as names and values."""
+        return self.explain(_one_case(self.machine.base, case), **self._options(why_not, similar))
 
-def explain_given(
-    hybrid: Hybrid, given: Mapping[str, object], *, why_not: object = None, similar: Any = None
-) -> Explanation:
-    """One case, given as names and values. `similar` is a table of past cases, in any form that `run` takes."""
-    base = hybrid.rules
-    case = _one_case(base, given)
-    if similar is not None:
-        from hes.cases.reader import CaseTable, read_cases
+    def _options(self, why_not: object, similar: Any) -> dict[str, Any]:
+        if similar is not None:
+            from hes.cases.reader import CaseTable, read_cases
 
-        similar = PastCases(base, similar if isinstance(similar, CaseTable) else read_cases(similar, base))
-    if hybrid not in _explainers:
-        _explainers[hybrid] = Explainer(hybrid)
-    return _explainers[hybrid].explain(case, why_not=None if why_not is None else str(why_not), similar=similar)
+            base = self.machine.base
+            similar = PastCases(base, similar if isinstance(similar, CaseTable) else read_cases(similar, base))
+        return {"why_not": None if why_not is None else str(why_not), "similar": similar}
 
 
 def _one_case(base: RuleBase, given: Any) -> Cases:
@@ -100,4 +105,10 @@ def _one_case(base: RuleBase, given: Any) -> Cases:
         raise CaseError(
             f'A case is a mapping of inputs to values, such as {{"age": 63}}, not a {type(given).__name__}.'
         )
-    return cases_from_values(base, [parse_given(base, dict(given.items()))])
+    named = {str(name): value for name, value in given.items()}
+    # A table's row has other columns too. But in a case that leaves inputs out, a strange name is likely a slip.
+    positions = match_headings(list(named), base.inputs.values())
+    if 0 < len(positions) < len(named) and (not isinstance(given, Mapping) or positions.keys() >= {*used_inputs(base)}):
+        wanted = set(positions.values())
+        named = {name: value for at, (name, value) in enumerate(named.items()) if at in wanted}
+    return cases_from_values(base, [parse_given(base, named)])

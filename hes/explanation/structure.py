@@ -232,7 +232,8 @@ class Explanation(Mapping[str, OutputExplanation]):
     title: str
     outputs: Mapping[str, OutputExplanation]
     findings: tuple[Finding, ...]  # Every input and derived number.
-    in_training: bool | None  # None where the base has no record of training.
+    in_training: bool | None  # None unless the case comes in a table that the base was fitted to, or one grown from it.
+    training_cases: int = 0  # How many the base was fitted to.
 
     def __getitem__(self, output: str) -> OutputExplanation:
         return self.outputs[output]

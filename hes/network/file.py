@@ -18,14 +18,17 @@ from hes.network.seen import SeenCases
 def network_text(hybrid: Hybrid) -> str:
     content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
     content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
-    content["seen_cases"] = hybrid.seen.to_text()
+    content["seen_tables"] = hybrid.seen.to_json()
     return as_text({**content, "checksum": checksum(content)})
 
 
 def with_network(rules: RuleBase, content: Content, name: str) -> Hybrid:
     """The rules with this file's network, or alone if their meaning has changed since it was trained."""
     with damage_in(name):
-        seen = SeenCases.from_text(content["seen_cases"])
+        if content["version"] == 1:
+            seen = SeenCases.from_version_1(rules, content["seen_cases"])
+        else:
+            seen = SeenCases.from_json(content["seen_tables"])
         if not content["network"]:  # Rules that name a network and have none would pass for stale.
             return Hybrid(with_network_file(rules, None), None, seen)
         return Hybrid(rules, None if is_stale(content, rules) else Network(_decoded(content["network"], rules)), seen)

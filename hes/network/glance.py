@@ -14,7 +14,7 @@ from hes.errors import FileError, HesError, NetworkError
 from hes.language.meaning import fingerprint
 from hes.language.tree import RuleBase
 
-FORMAT, VERSION = "hes network", 1
+FORMAT, VERSION = "hes network", 2
 MAX_MEGABYTES = 200
 ENDING = r"\.[0-9a-f]{8}\.network\.json"  # Of the names that hes gives.
 REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."

@@ -1,10 +1,10 @@
-"""Which cases a base was fitted to, so that they never pass for unseen ones. Only a digest of each is kept."""
+"""Which tables a base was fitted to, so that they do not pass for new cases. Nothing is kept of any single case."""
 
 import base64
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,40 +16,79 @@ from hes.language.tree import RuleBase
 
 Digests = NDArray[np.uint64]
 
+# Trying out tables against a digest must not give the cases away. So it is short, and a tiny table gets none.
+_DIGEST_BYTES = 4
+_LEAST_CASES = 5
+
+
+class SeenTable(NamedTuple):
+    cases: int
+    inputs: tuple[str, ...]  # Those that the digest covers, so that declaring another does not change it.
+    digest: str | None
+
 
 @dataclass(frozen=True)
 class SeenCases:
-    digests: bytes = b""  # Sorted 64-bit numbers, least significant byte first.
+    tables: tuple[SeenTable, ...] = ()
+    # Format version 1 had a 64-bit digest of each case. They serve until the next save, which writes only `tables`.
+    version_1_digests: bytes = b""
 
     def __len__(self) -> int:
-        return len(self.digests) // 8
+        """The cases of the largest table. Tables may overlap, so their sum would say too much."""
+        return max((table.cases for table in self.tables), default=0)
 
     def includes(self, base: RuleBase, cases: Cases) -> Flags:
-        """Which of these cases have the same inputs as one that was seen."""
-        if not self:
-            return np.zeros(len(cases), dtype=bool)
-        return np.isin(case_digests(base, cases), np.frombuffer(self.digests, "<u8"), kind="sort")
+        """The rows that make up a table that was seen. They may be in any order, with new rows below or above them."""
+        found = np.zeros(len(cases), dtype=bool)
+        if self.version_1_digests:
+            return np.isin(_case_digests(base, cases), np.frombuffer(self.version_1_digests, "<u8"), kind="sort")
+        with_outcome = np.logical_or.reduce([found, *map(cases.labelled, cases.labels)])
+        for table in self.tables:
+            if table.digest and table.cases <= len(cases):
+                digests = _case_digests(base, cases, table.inputs)
+                for rows in (np.arange(len(cases)), np.flatnonzero(with_outcome)):
+                    for end in (rows[: table.cases], rows[-table.cases :]):
+                        found[end] |= _table_digest(digests[end]) == table.digest
+        return found
 
     def adding(self, base: RuleBase, cases: Cases) -> "SeenCases":
-        digests = np.union1d(np.frombuffer(self.digests, "<u8"), case_digests(base, cases))
-        return SeenCases(digests.astype("<u8").tobytes())
+        return self.pooled([self, SeenCases((_seen_table(base, _case_digests(base, cases)),))])
 
     @classmethod
     def pooled(cls, records: Iterable["SeenCases"]) -> Self:
-        return cls(np.unique(np.frombuffer(b"".join(each.digests for each in records), "<u8")).tobytes())
+        return cls(tuple(dict.fromkeys(table for each in records for table in each.tables)))
 
-    def to_text(self) -> str:
-        return base64.b64encode(self.digests).decode()
+    def to_json(self) -> list[dict[str, Any]]:
+        return [table._asdict() for table in self.tables]
 
     @classmethod
-    def from_text(cls, text: str) -> Self:
-        return cls(np.frombuffer(base64.b64decode(text, validate=True), "<u8").tobytes())
+    def from_json(cls, tables: Iterable[dict[str, Any]]) -> Self:
+        return cls(
+            tuple(SeenTable(int(each["cases"]), tuple(map(fold, each["inputs"])), each["digest"]) for each in tables)
+        )
+
+    @classmethod
+    def from_version_1(cls, base: RuleBase, text: str) -> Self:
+        digests = np.frombuffer(base64.b64decode(text, validate=True), "<u8")
+        return cls((_seen_table(base, digests),), digests.tobytes()) if len(digests) else cls()
 
 
-def case_digests(base: RuleBase, cases: Cases) -> Digests:
+def _seen_table(base: RuleBase, digests: Digests) -> SeenTable:
+    return SeenTable(len(digests), tuple(sorted(map(fold, base.inputs))), _table_digest(digests))
+
+
+def _table_digest(digests: Digests) -> str | None:
+    if len(digests) < _LEAST_CASES:
+        return None
+    return hashlib.sha256(np.sort(digests).astype("<u8").tobytes()).digest()[:_DIGEST_BYTES].hex()
+
+
+def _case_digests(base: RuleBase, cases: Cases, inputs: Sequence[str] | None = None) -> Digests:
     """The order of inputs and of their values does not count, nor does an input that a case leaves unknown."""
-    digests = np.zeros(len(cases), dtype=np.uint64)
+    digests, wanted = np.zeros(len(cases), dtype=np.uint64), None if inputs is None else set(inputs)
     for variable, values in zip(base.inputs.values(), cases.values, strict=True):
+        if wanted is not None and fold(variable.name) not in wanted:
+            continue
         known = ~np.isnan(values)
         if variable.kind == "category":
             names = np.array([*map(_digest, variable.values), 0], dtype=np.uint64)

@@ -33,6 +33,8 @@ def refine(
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"
     notes = [*_notes_on_outcomes(start, outputs, len(cases) - len(taught)), *fitted.notes]
+    if estimate and start.seen and not unfit_to_test(start, taught).any():
+        notes.append("The given rules were fitted to cases before. If any of those are here, the estimate is too high.")
     if why_not:
         notes.append(f"There is no estimate of accuracy: {why_not}.")
     return Refinement(start.rules, fitted.base, len(taught), changes, fitted.generations, estimate, notes)

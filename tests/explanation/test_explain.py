@@ -1,11 +1,15 @@
 import csv
+import gc
 import json
 import pickle
+import weakref
+from itertools import islice
 
 import pandas as pd
 import pytest
 
 import hes
+from hes.explanation.explanation import Explainer
 from hes.language.printer import print_rules
 from hes.network.network import Network
 
@@ -309,3 +313,28 @@ def test_a_formula_is_blamed_also_where_a_number_is_given_in_words():
     )
     why = base.explain({"x": "low"})["y"]
     assert (why.verdict, why.cause) == ("undecided", "formula")
+
+
+def test_a_row_may_have_other_columns_but_a_slip_is_refused(alarm):
+    frame = pd.DataFrame({"id": ["P-1"], "pressure": [150], "leak": ["no"], "seen on": ["Monday"]})
+    for row in (frame, frame.iloc[0], frame.iloc[0].to_dict(), frame.iloc[0].drop("leak")):
+        assert alarm.explain(row)["state"].conclusion == "faulty"
+    with pytest.raises(hes.HesError, match="Did you mean pressure"):
+        alarm.explain({"presure": 150, "leak": "no"})
+
+
+def test_a_whole_table_is_explained_in_any_form(heart_rules, heart_cases):
+    base = hes.load(heart_rules)
+    expected = list(base.run(heart_cases)["heart_disease_verdict"][:4])
+    for table in (heart_cases, pd.read_csv(heart_cases)):
+        found = islice(Explainer(base).each(table, similar=table), 4)
+        assert [each["heart_disease"].verdict for each in found] == expected
+
+
+def test_an_explained_base_is_freed(heart_rules):
+    base = hes.load(heart_rules)
+    base.explain({"age": 63})
+    kept = [weakref.ref(base), weakref.ref(base.rules)]
+    del base
+    gc.collect()
+    assert [each() for each in kept] == [None, None]

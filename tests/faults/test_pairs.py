@@ -31,7 +31,7 @@ def swap(network):
 
 
 def make_newer(network):
-    network.write_text(json.dumps(json.loads(network.read_text()) | {"version": 2}))
+    network.write_text(json.dumps(json.loads(network.read_text()) | {"version": 99}))
 
 
 HARMS = {

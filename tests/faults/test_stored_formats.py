@@ -47,3 +47,11 @@ def test_the_fuzzer_starts_from_sound_files(tmp_path, target):
     assert sound
     for seed in sound:
         TARGETS[target](seed.encode(), tmp_path)
+
+
+def test_its_digests_of_cases_go_at_the_next_save(cli, tmp_path, heart_cases):
+    hes.load(STORED / "refined.rules").save(tmp_path / "again.rules")
+    (network,) = tmp_path.glob("*.json")
+    (old,) = STORED.glob("*.network.json")
+    assert json.loads(old.read_text())["seen_cases"][:12] not in network.read_text()
+    assert "All 303 cases were used in training" in cli("evaluate", tmp_path / "again.rules", heart_cases).output

@@ -35,11 +35,11 @@ P-1,37.75,no,none
 
 @pytest.fixture
 def ward(tmp_path):
-    """The files of a base whose network weighs a rash less, and which was fitted to the first patient."""
+    """The files of a base whose network weighs a rash less, and which was fitted to these patients."""
     rules, cases = hes.parse(WARD).rules, tmp_path / "patients.csv"
     cases.write_text(PATIENTS, "utf-8")
     network = Network(hes.parse(WARD.replace("IS measles,", "IS measles WITH 0.6,")).rules)
-    seen = SeenCases().adding(rules, read_cases(cases, rules).cases.take(slice(1)))
+    seen = SeenCases().adding(rules, read_cases(cases, rules).cases)
     hes.KnowledgeBase(rules, network, seen).save(tmp_path / "ward.rules")
     return tmp_path / "ward.rules", cases
 

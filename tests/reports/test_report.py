@@ -54,7 +54,7 @@ def test_a_page_says_all_that_its_explanation_does(cli, ward, tmp_path, form):
         assert [each for each in sentences if each not in text] == []
         assert fingerprint(base.rules)[:16] in text
         assert f"hes {hes.__version__}" in text
-        assert ("This case was in training" if number == 1 else "This case was not in training") in text
+        assert "This case was in training" in text
 
 
 @both_formats
