@@ -72,8 +72,33 @@ _OPERATIONS: dict[str, Callable[..., Floats]] = {
 }
 
 
+_EXACT = ("neg", "abs", "min", "max")
+# How near a result must be, as a share of its size, to a decimal of so many digits to be taken for that decimal.
+# The first allows for the rounding of one step. The second allows for several, and few other results come so near.
+_DECIMALS = ((15, 4e-16), (11, 4e-15))
+_DIGITS_BEFORE_POINT = np.ceil(np.arange(-1074, 1025) * np.log10(2))  # At most, for each binary exponent.
+_SCALES = {digits: 10 ** (digits - _DIGITS_BEFORE_POINT).clip(0, 22) for digits, _ in _DECIMALS}  # All are exact.
+
+
+def _as_decimals(result: Floats, size: Floats) -> Floats:
+    """Undo binary rounding, so that 302.17 - 275.63 is the very number that 26.54 is read as."""
+    if (np.rint(result * 2) == result * 2).all():  # As in a point score.
+        return result
+    exponents = np.frexp(size)[1] + 1074
+    for digits, nearness in _DECIMALS:
+        scale = _SCALES[digits].take(exponents)
+        decimal = np.rint(result * scale) / scale
+        result = np.where(np.abs(decimal - result) <= nearness * size, decimal, result)
+    return result
+
+
 def calculate(operator: str, operands: Floats) -> Floats:
     """The interval that holds every result of the operator over its operands' intervals."""
     result = _OPERATIONS[operator](*operands)
+    if operator not in _EXACT:
+        size = np.abs(result)
+        if operator in ("+", "-"):  # A small difference still carries the rounding of its large operands.
+            size = np.maximum(size, np.abs(operands[0]))
+        result = _as_decimals(result, size)
     overflows = (result[0] == np.inf) | (result[1] == -np.inf)
     return np.where(np.isnan(operands).any(axis=(0, 1)) | np.isnan(result).any(axis=0) | overflows, np.nan, result)

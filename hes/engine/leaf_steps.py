@@ -13,6 +13,7 @@ from hes.language.tree import RuleBase
 
 _OPEN = np.array([[0.0], [1.0]])  # The bounds of a test of an unknown value.
 _ALL = slice(None)
+_FORMULA_ROUNDING = 1e-13
 
 
 class LeafStep(Step):
@@ -57,8 +58,9 @@ def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, flo
     if not isinstance(test, Compare):
         code = base.variables[test.name].values.index(test.values[0])
         return code, code
-    # A formula's rounding must not decide a test: 0.1 + 0.2 is 0.3.
-    slack = TOLERANCE * min(abs(test.threshold), 1) if test.name not in base.inputs else 0.0
+    # Formulas keep decimals exact, but an estimate or a term's degree is rounded. That must not decide a test.
+    share = 0.0 if test.name in base.inputs else TOLERANCE if test.name in base.outputs else _FORMULA_ROUNDING
+    slack = min(share * abs(test.threshold), TOLERANCE)
     below, above = test.threshold - slack, test.threshold + slack
     return {
         "<": (-math.inf, math.nextafter(below, -math.inf)),
