@@ -6,6 +6,7 @@ from hes.cases.spelling import loosely, quoted
 from hes.cases.values import parse_given, parse_value
 from hes.errors import CaseError
 from hes.explanation.wording import plain
+from hes.language.meaning import crisp_facts
 from hes.language.tree import Input, RuleBase, Value
 
 # How sure somebody is of a yes/no fact.
@@ -32,12 +33,22 @@ def is_declared(variable: Input, text: str) -> bool:
     return loosely(text) in map(loosely, words)
 
 
-def parse_typed(variable: Input, text: str) -> Value:
-    """Whatever a case file could hold, or an everyday word for a degree or for not knowing."""
+def parse_typed(variable: Input, text: str, *, is_crisp: bool = False) -> Value:
+    """Whatever a case file could hold, or an everyday word for not knowing or, unless `is_crisp`, for a degree."""
     word = loosely(text.replace("’", "'"))
     if word in _EVERYDAY and (variable.kind == "fact" or _EVERYDAY[word] is None) and not is_declared(variable, text):
+        if is_crisp and is_partial(_EVERYDAY[word]):
+            raise CaseError(needs_yes_or_no(variable.name))
         return _EVERYDAY[word]
     return parse_value(variable, text)
+
+
+def is_partial(degree: Value) -> bool:
+    return degree not in (None, 0, 1)
+
+
+def needs_yes_or_no(name: str) -> str:
+    return f"{name} needs yes, no or unknown, because a score counts it or a decisive rule tests it."
 
 
 def as_typed(variable: Input, value: Value) -> str:
@@ -57,12 +68,12 @@ def input_named(base: RuleBase, name: str) -> Input:
 def parse_settings(base: RuleBase, pairs: Iterable[str]) -> dict[str, Value]:
     """Texts of the form `NAME=VALUE`. All their faults are reported together."""
     values: dict[str, Value] = {}
-    faults = []
+    faults, crisp = [], crisp_facts(base)
     for pair in pairs:
         name, _, text = pair.partition("=")
         try:
             variable = input_named(base, name.strip())
-            value = parse_typed(variable, text.strip())
+            value = parse_typed(variable, text.strip(), is_crisp=variable.name in crisp)
             if values.setdefault(variable.name, value) != value:
                 raise CaseError(f"{variable.name} is given twice, with different values.")
         except CaseError as error:

@@ -201,6 +201,14 @@ def used_inputs(base: RuleBase) -> list[str]:
     return [name for name in base.inputs if name in needed]
 
 
+def crisp_facts(base: RuleBase) -> set[str]:
+    """The facts that a formula counts or a decisive rule tests. There "probably" has no honest meaning."""
+    starts: list[Condition | Formula] = [each.formula for each in base.derived.values()]
+    starts += (rule.condition for rule in base.rules.values() if rule.standing == "decisive")
+    names = needed_by(base, starts, short_of=base.outputs) if starts else set()
+    return {name for name in names & base.inputs.keys() if base.inputs[name].kind == "fact"}
+
+
 class LockedParts(NamedTuple):
     """What refinement must leave alone."""
 

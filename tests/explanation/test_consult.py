@@ -200,3 +200,36 @@ def test_votes_are_not_asked_for_where_decisive_rules_must_settle_it(cli, saved)
     assert "Unknown, but cannot change the answer: late and listed." in said["gaps"]
     talk = cli("consult", base, "--set", "bankrupt=yes", "--json", input="unknown\n").stdout.splitlines()
     assert [json.loads(line).get("ask") for line in talk] == ["backed", None]
+
+
+SCORE = """
+INPUT swelling: yes/no ASK FIRST "Swelling?"
+INPUT shock: yes/no ASK FIRST "Shock?"
+INPUT tired: yes/no ASK FIRST "Tired?"
+CONCEPT unstable
+DERIVED score: number = 3 * [swelling]
+OUTPUT plan: home, scan
+RULE low_pressure: IF shock THEN unstable
+DECISIVE RULE urgent: IF unstable THEN plan IS scan
+RULE likely: IF score >= 3 OR tired THEN plan IS scan
+DEFAULT plan IS home WITH 0.5
+"""
+
+
+def test_a_counted_or_decisive_fact_takes_no_degree(cli, saved):
+    typed = "probably\n0.75\nwhat if shock = maybe\ndefinitely\nunlikely\nno\nprobably\n"
+    lines = [json.loads(line) for line in cli("consult", saved(SCORE), "--json", input=typed).stdout.splitlines()]
+    assert ["needs yes, no or unknown" in line.get("error", "") for line in lines] == [0, 1, 1, 1, 0, 1, 0, 0]
+    assert (lines[0]["choices"], "maybe" in lines[-2]["choices"]) == (["yes", "no", "unknown"], True)
+    assert lines[-1]["answers"] == {"swelling": "yes", "shock": "no", "tired": 0.75}
+    for command in ("consult", "explain"):
+        assert "needs yes, no or unknown" in cli(command, saved(SCORE), "--set", "swelling=probably", status=1).output
+
+
+def test_a_saved_degree_for_such_a_fact_is_asked_again(cli, saved, tmp_path):
+    answers = {"swelling": 0.75, "shock": "no", "tired": "no"}
+    (tmp_path / "c.json").write_text(json.dumps({"format": "hes case", "version": 1, "answers": answers}))
+    output = cli("consult", saved(SCORE), "--load", tmp_path / "c.json", "--json", input="yes\n").stdout
+    question, last = map(json.loads, output.splitlines())
+    assert (question["ask"], "0.75" in question["note"]) == ("swelling", True)
+    assert last["result"]["plan"]["conclusion"] == "scan"

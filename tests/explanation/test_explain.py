@@ -130,7 +130,7 @@ def test_counterfactuals_are_the_nearest_round_numbers(diabetes):
         ('number 0 .. 10000000 "EUR"', "x > 2500", 1234.5, 2600),
         ("number 0 .. 10", "x > 2.2 AND x < 2.8", 1, 2.3),
         ("number 0 .. 10", "x > 2.5", 1, 3),
-        ("number DERIVED share: number = x / 52000", "share > 0.4", 0, 30000),
+        ("number DERIVED share: number = x / 52000", "share > 0.4", 0, 21000),
         ("a, b, ...", "x IS NOT ONE OF (a, b)", "a", "(another value)"),
     ],
 )
@@ -338,3 +338,61 @@ def test_an_explained_base_is_freed(heart_rules):
     del base
     gc.collect()
     assert [each() for each in kept] == [None, None]
+
+
+@pytest.mark.parametrize("declared", ["0 .. 1000000", "0 .. 1000000000", ""])
+@pytest.mark.parametrize(("rent", "nearest"), [(810, (1310, 800)), (800.37, (1301, 800)), (5800, (6300, 800))])
+def test_a_change_behind_a_formula_goes_no_further_than_it_must(declared, rent, nearest):
+    base = hes.parse(f"""
+        INPUT income: number {declared} "EUR"
+        INPUT rent: number {declared} "EUR"
+        DERIVED spare: number = income - rent
+        OUTPUT loan: grant, refuse
+        RULE r: IF spare >= 500 THEN loan IS grant
+        DEFAULT loan IS refuse WITH 0.5
+    """)
+    offered = base.explain({"income": 1300, "rent": rent})["loan"].counterfactuals
+    assert {name: value for each in offered for name, value in each.changes.items()} == dict(
+        zip(("income", "rent"), nearest, strict=True)
+    )
+
+
+def test_counts_stay_whole_and_shares_positive():
+    base = hes.parse("""
+        INPUT late: number
+          many = rising(0.3, 1.4)
+        INPUT share: number
+          tiny = falling(-0.08, 0.3)
+        OUTPUT loan: grant, refuse
+        RULE r: IF late IS many THEN loan IS refuse WITH 0.9
+        RULE s: IF share IS tiny THEN loan IS refuse WITH 0.55
+        DEFAULT loan IS grant WITH 0.5
+    """)
+    offered = base.explain({"late": 0, "share": 0.6})["loan"].counterfactuals
+    assert [each.changes for each in offered] == [{"late": 1}]
+
+
+def test_an_assumed_value_that_stays_is_not_called_a_change():
+    base = hes.parse("""
+        INPUT employed: yes/no
+        INPUT absences: number 0 .. 50 ONLY IF employed ELSE 0
+        OUTPUT loan: grant, refuse
+        RULE r: IF employed AND absences < 1 THEN loan IS grant
+        DEFAULT loan IS refuse WITH 0.5
+    """)
+    (offered,) = base.explain({"employed": "no"})["loan"].counterfactuals
+    assert offered.text == "If employed were yes and absences were still 0, the answer would be grant."
+
+
+@pytest.mark.parametrize(("missing", "test"), [("yes/no", "x"), ("a, b, c", "x IS a"), ("number 0 .. 9", "x > 4")])
+@pytest.mark.parametrize(("weight", "advice"), [(0.35, "Judge this case yourself"), (0.9, "Find out x")])
+def test_a_question_is_advised_only_if_an_answer_can_conclude(missing, test, weight, advice):
+    base = hes.parse(f"""
+        INPUT x: {missing}
+        OUTPUT y: well, ill MARGIN 0.3
+        RULE r: IF {test} THEN y IS ill WITH {weight}
+        RULE s: IF NOT {test} THEN y IS well WITH 0.1
+        DEFAULT y IS well WITH 0.4
+        DEFAULT y IS ill WITH 0.3
+    """)
+    assert base.explain({})["y"].suggestions[0].startswith(advice)

@@ -18,8 +18,9 @@ from hes.explanation.consultation.state import Consultation, Question
 from hes.explanation.explanation import Explainer
 from hes.explanation.layout import screens
 from hes.explanation.layout.lines import Line
-from hes.explanation.typed import input_named, is_declared, parse_settings, parse_typed
+from hes.explanation.typed import input_named, is_declared, is_partial, needs_yes_or_no, parse_settings, parse_typed
 from hes.explanation.wording import value_text
+from hes.language.meaning import crisp_facts
 from hes.language.printer import print_condition
 from hes.language.tree import Input, Value
 from hes.network.network import Hybrid
@@ -39,6 +40,7 @@ class Dialogue:
         self._history: list[tuple[Consultation, Question | None]] = []
         self._kept: Mapping[str, Value] = {}  # The answers as a file last held them.
         self.has_quit = False
+        self.crisp = crisp_facts(hybrid.rules)
         self.state = Consultation(Explainer(hybrid))
         self.question = self.state.next_question(quick=self._quick)
         # Each pattern's group, if it has one, is the command's argument.
@@ -115,6 +117,8 @@ class Dialogue:
     def _tried(self, values: Mapping[str, Value]) -> Consultation:
         state = self.state.answered(values)
         for name, value in values.items():
+            if name in self.crisp and is_partial(value):
+                raise CaseError(needs_yes_or_no(name))
             only_if = self._base.inputs[name].only_if
             if only_if and not state.applies(name) and value not in (None, only_if.otherwise):
                 raise CaseError(f"{name} applies only if {print_condition(only_if.condition)}, which is not so here.")
@@ -202,9 +206,14 @@ class Dialogue:
             path = Path(f"{path}.json")
         answers = load_case(self._base, path)
         replaced = " They replace the earlier ones; back brings those back." if self.state.answers else ""
-        self._move(Consultation(self.state.explainer, answers))
-        self._kept = answers
-        return [Line(f"Loaded the answers in {path}.{replaced}")]
+        vague = {name: value for name, value in answers.items() if name in self.crisp and is_partial(value)}
+        self._kept = {name: value for name, value in answers.items() if name not in vague}
+        self._move(Consultation(self.state.explainer, self._kept))
+        notes = [
+            f"The file has {told}, but {needs_yes_or_no(name)} It is asked again if it matters."
+            for name, told in zip(vague, self._told(vague), strict=True)
+        ]
+        return [Line(f"Loaded the answers in {path}.{replaced}"), *(Line(note, "aside") for note in notes)]
 
     def _target(self, text: str, stem: str, suffix: str) -> tuple[Path, str]:
         """The file to write, and the verb for doing so. Without a name, it is the first that is free."""

@@ -68,7 +68,7 @@ class TextDoor(Door):
             number = len(self.dialogue.state.answers) + 1
             named = f" [{variable.name}]" if variable.question or not sys.stdout.isatty() else ""
             question = Line(question_text(variable) + named, "heading", f"{number}. ")
-            show_lines([Line(), question, Line(hint(variable), "aside", " " * len(question.lead))])
+            show_lines([Line(), question, Line(hint(variable, self.dialogue.crisp), "aside", " " * len(question.lead))])
         elif self._explain():
             _remark("You may now type how, why not CLASS, what if, back, save, report, help or quit.")
         return self.read()
@@ -120,7 +120,7 @@ class JsonDoor(Door):
             ask=variable.name,
             question=question_text(variable),
             kind=variable.kind,
-            choices=choices(variable),
+            choices=choices(variable, self.dialogue.crisp),
             range=variable.range,
             unit=variable.unit,
         )

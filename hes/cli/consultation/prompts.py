@@ -1,5 +1,7 @@
 """The wording of a question, and of the help."""
 
+from collections.abc import Container
+
 from hes.counting import listed
 from hes.explanation.layout.lines import Line
 from hes.explanation.typed import as_typed
@@ -28,19 +30,20 @@ def question_text(variable: Input) -> str:
     return variable.question or f"{name[:1].upper()}{name[1:]}?"
 
 
-def choices(variable: Input) -> list[str]:
+def choices(variable: Input, crisp: Container[str]) -> list[str]:
     """The words that answer a question."""
-    words = ["yes", "no", "probably", "maybe", "unlikely"] if variable.kind == "fact" else list(variable.values)
+    degrees = [] if variable.name in crisp else ["probably", "maybe", "unlikely"]
+    words = ["yes", "no", *degrees] if variable.kind == "fact" else list(variable.values)
     return [*words, *(term.name for term in variable.terms), as_typed(variable, None)]
 
 
-def hint(variable: Input) -> str:
-    *words, unknown = choices(variable)
+def hint(variable: Input, crisp: Container[str]) -> str:
+    *words, unknown = choices(variable, crisp)
     if variable.kind == "number":
         words.insert(0, _any_number(variable))
     if len(words) > _MOST_HINTED:
         words[_MOST_HINTED - 1 :] = [f"{len(words) - _MOST_HINTED + 1:,} more"]
-    if variable.kind == "fact":
+    if variable.kind == "fact" and variable.name not in crisp:
         words.append("a degree such as 0.7")
     if variable.allows_others:
         words.append("another value")

@@ -27,7 +27,7 @@ class TerminalDoor(TextDoor):
         show_lines([Line(base.title or base_path.name, "heading"), Line(welcome, "aside")])
 
     def read(self) -> str:
-        answers = choices(self.dialogue.asked) if self.dialogue.asked else []
+        answers = choices(self.dialogue.asked, self.dialogue.crisp) if self.dialogue.asked else []
 
         def offered() -> list[str]:
             """Commands only once something is typed, so that Tab alone lists the answers."""

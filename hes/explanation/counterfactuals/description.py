@@ -27,6 +27,8 @@ def described(
 def _alteration(variable: Input, value: Value, now: Finding) -> str:
     if value is None:
         return f"{variable.name} no longer applied"
+    if plain(variable, value) == now.value:  # It was only assumed, and the other changes make its question apply.
+        return f"{variable.name} were still {now.text}"
     clause = f"{variable.name} were {value_text(variable, value)}"
     if variable.kind == "fact" and now.value in ("yes", "no"):
         return clause

@@ -22,6 +22,7 @@ from hes.language.tree import Value
 _MOST_CHANGES = 8
 _MOST_OFFERED = 3
 _BEAM = 6
+_MOST_APPROACHES = 8  # Each comes at least ten times as near to where a formula turns.
 _BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
 _LEAST_MOVES = 48
 _RULING_COST = 2.0  # In score: for a class that may be ruled out, and again for one that surely is.
@@ -173,7 +174,13 @@ class Search:
 
     def _tightened(self, found: list[Found]) -> list[Found]:
         """Undo each change in turn, wholly or in part, as far as the conclusion stands. Then round it."""
-        return self._adjusted(self._adjusted(found, self._ways_back), self._rounder)
+        for _ in range(_MOST_APPROACHES):
+            before = np.array([each.values for each in found])
+            found = self._adjusted(found, self._ways_back)
+            moved = ~np.isclose(before, [each.values for each in found], rtol=0, atol=0, equal_nan=True).all(axis=0)
+            if not any(self._dials[row].in_formula for row in np.flatnonzero(moved).tolist()):
+                break
+        return self._adjusted(found, self._rounder)
 
     def _adjusted(self, found: list[Found], ways: Callable[[Floats, int], Sequence[float]]) -> list[Found]:
         """Each changed input in turn takes the first of its other values with which the conclusion stands."""
@@ -195,8 +202,8 @@ class Search:
 
     def _ways_back(self, values: Floats, row: int) -> list[float]:
         """An input's own value, and then ever further from it."""
-        dial, own = self._dials[row], self._own[row, 0]
-        return [own, *(dial.stops(own, values[row])[:-1] if dial.step and np.isfinite(own - values[row]) else ())]
+        dial, own, value = self._dials[row], float(self._own[row, 0]), float(values[row])
+        return [own, *(dial.approaches(own, value) if dial.step and np.isfinite(own - value) else ())]
 
     def _rounder(self, values: Floats, row: int) -> list[float]:
         dial, own, value = self._dials[row], float(self._own[row, 0]), float(values[row])

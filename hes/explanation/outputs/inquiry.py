@@ -12,6 +12,7 @@ from hes.explanation.outputs.findings import gap_sentences
 from hes.explanation.outputs.why_not import obstacles
 from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle
 from hes.explanation.working.doubts import Doubts
+from hes.explanation.working.futility import proves_nothing
 from hes.explanation.working.questions import in_asking_order, ranked
 from hes.explanation.working.situation import Situation
 
@@ -31,7 +32,7 @@ class Inquiry:
             self.ask_next = tuple(in_asking_order(situation, telling))
         # `IS UNKNOWN` is closed, so it is among no doubts, and yet a value would turn it.
         absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
-        self.is_futile = self._doubts.is_futile and not absent
+        self.is_futile = not absent and (self._doubts.is_futile or self._proves_nothing(output))
         matter = set() if self.is_futile else {*self.ask_next, *self._doubts.at_stake}
         absent -= matter
         matter |= absent
@@ -40,6 +41,11 @@ class Inquiry:
         )
         self.gaps = (*_disputed_premises(situation, output), *gap_sentences(self.findings, self.verdict, absent))
         self.partings = tuple(dispute.partings(situation, output.name)) if self.verdict == "disputed" else ()
+
+    def _proves_nothing(self, output: OutputExplainer) -> bool:
+        if self.verdict != "unsettled" or not self._situation.base.outputs[self._name].values:
+            return False
+        return proves_nothing(self._situation.on(output.own_machine), output.dials, self._name, self.ask_next)
 
     def dead_end(self) -> Deadlock | None:
         """A formula, or another output, that keeps a rule open although nothing is left to ask."""

@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from decimal import Decimal
 from functools import cached_property
 from itertools import pairwise
 
@@ -33,6 +34,15 @@ class Dial:
     step: float = 0.0  # The distance between round numbers. Only a number has one.
     span: float = 1.0  # What counts as a change from one end to the other.
     limits: tuple[float, float] = (-_HUGE, _HUGE)
+    in_formula: bool = False  # Then `step` is only a guess from the input's range.
+
+    def approaches(self, own: float, value: float) -> Floats:
+        """The round numbers between a case's own value and one that is enough, the nearest first."""
+        step = self.step
+        if self.in_formula:  # A tenth of the change, but no finer than the value itself is written.
+            written = 10.0 ** min(int(Decimal(repr(own)).normalize().as_tuple().exponent), 0)
+            step = min(step, max(written, _power_of_ten(abs(value - own) / 10)))
+        return replace(self, step=step).stops(own, value)[:-1]
 
     def rounder(self, own: float, value: float) -> list[float]:
         """Numbers with fewer digits that lie just beyond `value`, the roundest first. Two digits are round enough."""
@@ -66,7 +76,7 @@ class Dials:
         self._tests: dict[str, list[Compare]] = defaultdict(list)
         outputs = machine.base.outputs.values()
         self._in_formulas = {name for output in outputs for name in formula_sources(machine.base, output)[0]}
-        self._made: dict[tuple[str, bool, float], Dial] = {}
+        self._made: dict[tuple[str, bool, bool, float], Dial] = {}
         for circuit in machine.circuits:  # The network's terms serve only where the rules have none.
             known = {*self._terms, *self._tests}
             for part in circuit.graph.parts:
@@ -90,12 +100,12 @@ class Dials:
         if name in self._in_formulas and not variable.extent:  # The value is the only hint of its scale.
             size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
         is_whole = not math.isfinite(value) or value % 1 == 0
-        key = name, bool(is_whole), size
+        key = name, bool(is_whole), not value < 0, size
         if key not in self._made:
             self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
         return self._made[key]
 
-    def _number(self, variable: Input, is_whole: bool, size: float) -> Dial:
+    def _number(self, variable: Input, is_whole: bool, is_positive: bool, size: float) -> Dial:
         curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]
         tests = self._tests.get(variable.name, [])
         thresholds = sorted({test.threshold for test in tests})
@@ -108,12 +118,20 @@ class Dials:
         spread: list[float] = []  # Where a formula turns is not known, so its inputs are tried all over.
         if variable.name in self._in_formulas:
             spread = np.linspace(*variable.extent, 9).tolist() if variable.extent else [size * each for each in _SCALES]
-        limits = variable.extent or (-_HUGE, _HUGE)
+        limits = variable.extent or (0.0 if is_positive and not _expects_negatives(curves, tests) else -_HUGE, _HUGE)
         exact = [test.threshold for test in tests if test.operator == "="]
         settings = np.array([*_around([*turns, *spread], thresholds, step), *exact]).clip(*limits)
         edges = sorted({*turns, *spread[::2], *(variable.extent or (min(usual) - span / 2, max(usual) + span / 2))})
         samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges).clip(*limits)
-        return Dial(_thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES), step, span, limits)
+        settings, samples = _thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES)
+        return Dial(settings, samples, step, span, limits, variable.name in self._in_formulas)
+
+
+def _expects_negatives(curves: Sequence[Sequence[float]], tests: Sequence[Compare]) -> bool:
+    """Whether the rules look below zero. A tuned term of a share or a count may just dip there."""
+    if any(test.threshold < 0 or (test.threshold == 0 and test.operator in ("<", ">=")) for test in tests):
+        return True
+    return any(-min(curve) > max(curve) / 2 for curve in curves)
 
 
 def _step(curves: Sequence[Sequence[float]], thresholds: Sequence[float], span: float) -> float:
@@ -125,11 +143,12 @@ def _step(curves: Sequence[Sequence[float]], thresholds: Sequence[float], span: 
 
 
 def _is_count(variable: Input, turns: Sequence[float], thresholds: Sequence[float]) -> bool:
-    """Nothing declares a count. A number is taken for one if it has no unit and whole limits."""
-    limits = variable.range or turns
-    if variable.unit or not limits or variable.range == (0, 1):
+    """A number is taken for a count if it has no unit, and nothing shows it to be a share or finely measured."""
+    if variable.unit or variable.range == (0, 1) or any(right - left < 1 for left, right in pairwise(thresholds)):
         return False
-    return all(each % 1 == 0 for each in limits) and all(right - left >= 1 for left, right in pairwise(thresholds))
+    if variable.range:
+        return all(end % 1 == 0 for end in variable.range)
+    return all(each % 1 == 0 for each in turns) or max(map(abs, turns)) > 1
 
 
 def _around(points: Sequence[float], thresholds: Sequence[float], step: float) -> Floats:
