@@ -45,6 +45,7 @@ def refine(
     scheduler: str | None = None,
     group: str | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     skip_bad: bool = False,
     allow_missing: bool = False,
 ) -> "Refinement":
@@ -64,7 +65,14 @@ def refine(
     )
     start = base if isinstance(base, KnowledgeBase) else load(base)
     table = read_cases(
-        cases, start.rules, labels=True, group=group, sheet=sheet, skip_bad=skip_bad, allow_missing=allow_missing
+        cases,
+        start.rules,
+        labels=True,
+        group=group,
+        sheet=sheet,
+        encoding=encoding,
+        skip_bad=skip_bad,
+        allow_missing=allow_missing,
     )
     return _for_python(refinement.refine(start, table.cases, settings), table.faults.rows)
 
@@ -77,6 +85,7 @@ def learn(
     group: str | None = None,
     ignore: Collection[str] = (),
     sheet: str | None = None,
+    encoding: str | None = None,
     skip_bad: bool = False,
     **settings: Any,
 ) -> "Refinement":
@@ -90,7 +99,9 @@ def learn(
     # A frame's headings need not be text, and are compared as text.
     ignored = [ignore] if isinstance(ignore, str) else [str(heading) for heading in ignore]
     group = None if group is None else str(group)
-    table = Table.drafted(cases, str(target), group=group, ignore=ignored, sheet=sheet, skip_bad=skip_bad)
+    table = Table.drafted(
+        cases, str(target), group=group, ignore=ignored, sheet=sheet, encoding=encoding, skip_bad=skip_bad
+    )
     return _for_python(learn_rules(table, str(method), chosen), table.read.faults.rows)
 
 

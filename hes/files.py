@@ -1,18 +1,19 @@
 """Reading and writing users' files. A written file appears whole or not at all."""
 
 import errno
+import io
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import BinaryIO
 
-from hes.errors import FileError, check_type
-
-if TYPE_CHECKING:
-    from bs4.dammit import UnicodeDammit
+from hes.errors import FileError, SettingError, check_type
 
 PathLike = str | os.PathLike[str]
+USUAL_ENCODINGS = "utf-8, cp1252, cp1250, cp850 and mac-roman"
+_SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as a stream.
 
 
 def check_path(path: PathLike) -> None:
@@ -46,11 +47,39 @@ def read_bytes(path: PathLike, limit_mb: int | None = None) -> bytes:
     return content
 
 
-def decoded(content: bytes) -> "UnicodeDammit":
-    """Another program's text, in the encoding that its byte-order mark names, or else UTF-8 or Windows-1252."""
+def check_encoding(encoding: str) -> None:
+    check_type("encoding", encoding, str, "text")
+    try:
+        "a".encode(encoding)
+    except (LookupError, ValueError):
+        raise SettingError(f"There is no encoding {encoding!r}. Usual ones are {USUAL_ENCODINGS}.") from None
+
+
+def as_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
+    """Another program's text, in the encoding of its byte-order mark, else `encoding`, else UTF-8 or Windows-1252.
+
+    Reading raises `UnicodeError` at bytes that do not fit.
+    """
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+    sample = file.read(_SAMPLE) + file.readline() + b"\n"  # Whole lines, and never none, of which bs4 would complain.
+    # Latin-1 fits any bytes, so bs4 never goes on to ask whichever detector happens to be installed.
+    found = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252", "latin-1"])
+    file.seek(len(sample) - len(found.markup))  # Past the mark.
+    return io.TextIOWrapper(file, found.detector.sniffed_encoding or encoding or found.original_encoding)
+
+
+def read_text(path: PathLike, limit_mb: int) -> str:
+    """The whole of a file that `as_text` reads."""
+    try:
+        return as_text(io.BytesIO(read_bytes(path, limit_mb))).read()
+    except UnicodeError:
+        raise FileError(f"{os.fspath(path)}: some of this file's characters are damaged. Save it as UTF-8.") from None
+
+
+def decode_unicode(content: bytes, errors: str = "strict") -> str:
+    """UTF-8 or UTF-16, told apart as for JSON. For text that hes may write back, where a guess would garble it."""
+    return content.decode(json.detect_encoding(content), errors)
 
 
 @contextmanager

@@ -53,7 +53,13 @@ class KnowledgeBase(Hybrid):
         )
 
     def run(
-        self, cases: Any, *, sheet: str | None = None, skip_bad: bool = False, allow_missing: bool = False
+        self,
+        cases: Any,
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        skip_bad: bool = False,
+        allow_missing: bool = False,
     ) -> dict[str, NDArray[Any]]:
         """The columns that `hes run` adds, as arrays. An empty cell is "", or NaN among numbers.
 
@@ -63,7 +69,9 @@ class KnowledgeBase(Hybrid):
         if is_partitioned(cases):
             run = partial(self.run, skip_bad=skip_bad, allow_missing=allow_missing)
             return by_partition(cases, run)  # type: ignore[no-any-return]
-        batches = read_batches(cases, self.rules, sheet=sheet, skip_bad=skip_bad, allow_missing=allow_missing)
+        batches = read_batches(
+            cases, self.rules, sheet=sheet, encoding=encoding, skip_bad=skip_bad, allow_missing=allow_missing
+        )
         parts = [_arrays(self.columns_for(batch)) for batch in batches]
         if len(parts) == 1:
             return parts[0]

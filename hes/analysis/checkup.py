@@ -51,7 +51,14 @@ def check_rules(base: RuleBase, file: str) -> Checkup:
 
 
 def check_cases(
-    checkup: Checkup, base: RuleBase, source: str, *, sheet: str | None, skip_bad: bool, allow_missing: bool
+    checkup: Checkup,
+    base: RuleBase,
+    source: str,
+    *,
+    sheet: str | None,
+    encoding: str | None,
+    skip_bad: bool,
+    allow_missing: bool,
 ) -> None:
     """Add what the table shows. Its faults are listed, and its good rows are looked at all the same."""
     from hes.analysis.columns import describe_columns
@@ -59,7 +66,7 @@ def check_cases(
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
 
-    opened = open_table(source, sheet=sheet)
+    opened = open_table(source, sheet=sheet, encoding=encoding)
     try:
         table = read_cases(opened, base, skip_bad=True, allow_missing=allow_missing)
     except CaseError as error:

@@ -40,6 +40,7 @@ def draft_base(
     target: str,
     *,
     sheet: str | None = None,
+    encoding: str | None = None,
     group: str | None = None,
     ignore: Collection[str] = (),
     terms: bool = True,
@@ -49,7 +50,7 @@ def draft_base(
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
     """
-    table = open_table(source, sheet=sheet)
+    table = open_table(source, sheet=sheet, encoding=encoding)
     try:
         batches = list(table.batches([target, group or "", *ignore]))
         headings = batches[0].headings

@@ -69,6 +69,7 @@ def read_cases(
     base: RuleBase,
     *,
     sheet: str | None = None,
+    encoding: str | None = None,
     skip_bad: bool = False,
     allow_missing: bool = False,
     group: str | None = None,
@@ -80,7 +81,14 @@ def read_cases(
     """
     parts = list(
         read_batches(
-            source, base, sheet=sheet, skip_bad=skip_bad, allow_missing=allow_missing, group=group, labels=labels
+            source,
+            base,
+            sheet=sheet,
+            encoding=encoding,
+            skip_bad=skip_bad,
+            allow_missing=allow_missing,
+            group=group,
+            labels=labels,
         )
     )
     return parts[0] if len(parts) == 1 else _joined(parts)
@@ -91,6 +99,7 @@ def read_batches(
     base: RuleBase,
     *,
     sheet: str | None = None,
+    encoding: str | None = None,
     skip_bad: bool = False,
     allow_missing: bool = False,
     group: str | None = None,
@@ -98,7 +107,7 @@ def read_batches(
 ) -> Iterator[CaseTable]:
     """As `read_cases`, in one or more batches. After a bad cell none follows, only the error that lists them all."""
     check_flags(skip_bad=skip_bad, allow_missing=allow_missing)
-    table, group = open_table(source, sheet=sheet), None if group is None else str(group)
+    table, group = open_table(source, sheet=sheet, encoding=encoding), None if group is None else str(group)
     names = [*names_of([*base.inputs.values(), *base.outputs.values()]), group or ""] if table.is_file else []
     reading, faults = None, NO_FAULTS
     try:

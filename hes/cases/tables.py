@@ -1,6 +1,5 @@
 """Opening a source of cases, whatever its kind."""
 
-import io
 import os
 import re
 import shutil
@@ -17,12 +16,12 @@ from hes.cases.cells import Cells
 from hes.cases.delimited import read_delimited
 from hes.cases.frames import from_columns, from_frame, from_records
 from hes.cases.json_lines import read_json
+from hes.cases.spelling import quoted
 from hes.errors import CaseError
-from hes.files import check_path, decoded, file_faults
+from hes.files import as_text, check_encoding, check_path, file_faults
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON_START = re.compile(r'\s*\[? *\{ *"')
-_SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as a stream.
 _Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
@@ -41,21 +40,23 @@ class Table:
         return CaseError("\n".join(f"{self.name}: {line}" for line in str(error).split("\n")))
 
 
-def open_table(source: Any, *, sheet: str | None = None) -> Table:
+def open_table(source: Any, *, sheet: str | None = None, encoding: str | None = None) -> Table:
     """`source` is a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or a `Table`."""
     if isinstance(source, Table):
         return source
     if isinstance(source, list | tuple):
         return Table("cases", lambda _: [from_records(source)], is_records=True)
     if isinstance(source, str | os.PathLike):
-        return _open_path(os.fspath(source), None if sheet is None else str(sheet))
+        return _open_path(os.fspath(source), None if sheet is None else str(sheet), encoding)
     return Table("cases", lambda _: [from_columns(source) if isinstance(source, Mapping) else from_frame(source)])
 
 
-def _open_path(name: str, sheet: str | None) -> Table:
+def _open_path(name: str, sheet: str | None, encoding: str | None) -> Table:
     if not name:
         raise CaseError("The name of the case file is empty.")
     check_path(name)
+    if encoding is not None:
+        check_encoding(encoding)
     path = Path(name)
     with file_faults("read", name):
         if name == "-":
@@ -69,7 +70,7 @@ def _open_path(name: str, sheet: str | None) -> Table:
         else:
             with path.open("rb") as pipe:
                 opener = _copy_of(pipe)
-    return Table(name, partial(_read_file, name, opener, sheet), is_file=True)
+    return Table(name, partial(_read_file, name, opener, sheet, encoding), is_file=True)
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -91,7 +92,9 @@ def _copy_of(pipe: BinaryIO) -> _Opener:
     return opener
 
 
-def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[str]) -> Iterator[Cells]:
+def _read_file(
+    name: str, opener: _Opener, sheet: str | None, encoding: str | None, names: Collection[str]
+) -> Iterator[Cells]:
     """The first bytes say what a file is, since a pipe has no suffix and a suffix can be wrong."""
     suffix = Path(name).suffix.lower()
     with file_faults("read", name), opener() as file:
@@ -112,7 +115,7 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
 
             yield from read_parquet(file)
         else:
-            with _as_text(file) as text:
+            with _as_text(file, encoding) as text:
                 top = text.tell()
                 is_json = suffix in (".jsonl", ".ndjson", ".json") or _JSON_START.match(text.read(200))
                 text.seek(top)
@@ -120,16 +123,16 @@ def _read_file(name: str, opener: _Opener, sheet: str | None, names: Collection[
 
 
 @contextmanager
-def _as_text(file: BinaryIO) -> Iterator[TextIO]:
-    sample = file.read(_SAMPLE)
-    if len(sample) == _SAMPLE:
-        sample = sample[: max(map(sample.rfind, (b"\n", b"\r")))]  # So as not to end inside a character.
-    found = decoded(sample)
-    file.seek(len(sample) - len(found.markup))  # Past any byte-order mark.
-    text = io.TextIOWrapper(file, encoding=found.original_encoding)
+def _as_text(file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
+    text = as_text(file, encoding)
     try:
         yield text
-    except UnicodeError:
-        raise CaseError("this file's characters cannot be read. Save it as CSV (UTF-8).") from None
+    except UnicodeError as error:
+        before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
+        shown = before.decode(text.encoding, "replace").rpartition("\n")[2][-40:]
+        raise CaseError(
+            f"some of this file's characters cannot be read as {text.encoding}{shown and f', after {quoted(shown)}'}. "
+            "Save it again as CSV (UTF-8) or, if it is all in another encoding, name that with --encoding."
+        ) from None
     finally:
         text.detach()

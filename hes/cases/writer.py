@@ -15,6 +15,7 @@ import polars as pl
 
 from hes.cases.cells import Column, as_list
 from hes.cases.numerals import Marks, UnclearNumberError, read_number
+from hes.cases.own_tables import check_replaceable
 from hes.cases.spelling import ABSENT, cell_text
 from hes.errors import FileError
 from hes.files import PathLike, file_faults, replacing
@@ -34,11 +35,16 @@ class Block(NamedTuple):
     marks: Marks = Marks()
 
 
-def table_writer(path: PathLike) -> Callable[[Iterable[Block]], None]:
-    """What writes blocks to this file, in the format that its suffix names."""
+def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[[Iterable[Block]], None]:
+    """What writes blocks to this file, in the format that its suffix names.
+
+    Without `force` it replaces only an earlier table of the same `kind`, which is one of those in `own_tables`.
+    """
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".txt", "", ".xlsx", ".parquet"):
         raise FileError(f"{path}: a table cannot be written as {suffix}. Use .csv, .tsv, .xlsx or .parquet.")
+    if not force:
+        check_replaceable(path, kind)
 
     def write(blocks: Iterable[Block]) -> None:
         with replacing(path) as scratch, scratch.open("wb") as file:

@@ -21,12 +21,12 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-sheet_option = click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the cases.")
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Go on without the rows that have bad cells.")
 allow_missing_option = click.option(
     "--allow-missing", is_flag=True, help="Treat an input that has no column as unknown throughout."
 )
 force_option = click.option("--force", is_flag=True, help="Replace an existing .rules file.")
+force_table_option = click.option("--force", is_flag=True, help="Replace a file that this command did not write.")
 target_option = click.option(
     "--target", required=True, metavar="COLUMN", help="The column that the rules are to conclude."
 )
@@ -45,7 +45,11 @@ def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
     return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
 
 
-case_options = together(sheet_option, skip_bad_option, allow_missing_option)  # To be passed on to `open_cases`.
+file_options = together(
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the cases."),
+    click.option("--encoding", metavar="NAME", help="That of a text file, if it is not UTF-8 or Windows-1252."),
+)
+case_options = together(file_options, skip_bad_option, allow_missing_option)  # To be passed on to `open_cases`.
 
 
 def listed_choices(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...] | None]:

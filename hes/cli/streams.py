@@ -1,4 +1,4 @@
-"""Standard output that is full or closed, or whose encoding lacks a character."""
+"""The standard streams: pipes are UTF-8, a terminal may lack a character, and output may be full or closed."""
 
 import codecs
 import errno
@@ -30,8 +30,11 @@ def guarded_streams() -> Iterator[None]:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if (stream := getattr(sys, name)) is None:
             setattr(sys, name, open(os.devnull, mode, encoding="utf-8"))  # noqa: PTH123, SIM115
-        elif mode == "w" and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="hes.ascii")
+        elif isinstance(stream, io.TextIOWrapper):
+            # PowerShell may start a pipe with a byte-order mark.
+            piped, errors = ("utf-8", "hes.ascii") if mode == "w" else ("utf-8-sig", "replace")
+            with suppress(io.UnsupportedOperation):  # A program that calls `main` may have begun to read.
+                stream.reconfigure(encoding=None if stream.isatty() else piped, errors=errors)
     try:
         yield
     except OSError as error:

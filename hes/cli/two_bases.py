@@ -10,13 +10,19 @@ if TYPE_CHECKING:
 
 
 def open_shared_rows(
-    source: Any, old: "RuleBase", new: "RuleBase", *, sheet: str | None = None, **options: Any
+    source: Any,
+    old: "RuleBase",
+    new: "RuleBase",
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    **options: Any,
 ) -> "SharedRows":
     from hes.analysis.comparison import shared_rows
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
 
-    table = open_table(source, sheet=sheet)  # Once, as standard input cannot be read twice.
+    table = open_table(source, sheet=sheet, encoding=encoding)  # Once, as standard input cannot be read twice.
     for_old, for_new = (read_cases(table, base, **options) for base in (old, new))
     for faults in dict.fromkeys([for_old.faults, for_new.faults]):
         report_skipped(table.name, faults)

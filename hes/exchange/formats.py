@@ -36,7 +36,7 @@ def converted(source: files.PathLike, target: files.PathLike) -> Conversion:
     notes: list[str] = []
     with _faults_in(source):
         if reader:
-            system = reader(files.decoded(files.read_bytes(source, MAX_MEGABYTES)).unicode_markup or "")
+            system = reader(files.read_text(source, MAX_MEGABYTES))
             base, notes = imported(system, Path(source).name), system.notes
         else:
             base = read_rules(source)

@@ -35,15 +35,15 @@ def read_text(path: files.PathLike) -> str:
     """The text of a `.rules` file, with its own line ends."""
     content = files.read_bytes(path, MAX_MEGABYTES)
     try:
-        return content.decode("utf-8-sig")
+        return files.decode_unicode(content)
     except UnicodeDecodeError as error:
-        before = split_lines(error.object[: error.start].decode())
+        before = split_lines(files.decode_unicode(error.object[: error.start], "replace"))
         line, column = len(before), len(before[-1]) + 1
         message = (
-            "This is not UTF-8 text. It may be UTF-16, Windows-1252 or a word processor's own format. "
+            "This is not UTF-8 text. It may be Windows-1252 or a word processor's own format. "
             "Save it again as plain text, with the encoding UTF-8."
         )
-        shown = error.object.decode(errors="replace") if error.start else ""
+        shown = files.decode_unicode(content, "replace") if error.start else ""
         raise RulesError.of([Fault(Place(line, column, line, column + 1), message)], shown, os.fspath(path)) from None
 
 

@@ -39,10 +39,18 @@ class Table(NamedTuple):
 
     @classmethod
     def drafted(
-        cls, source: Any, target: str, *, group: str | None, ignore: Collection[str], sheet: str | None, skip_bad: bool
+        cls,
+        source: Any,
+        target: str,
+        *,
+        group: str | None,
+        ignore: Collection[str],
+        skip_bad: bool,
+        sheet: str | None = None,
+        encoding: str | None = None,
     ) -> Self:
         """The draft has no terms: each fit draws its own from the rows that it is given."""
-        table = open_table(source, sheet=sheet)
+        table = open_table(source, sheet=sheet, encoding=encoding)
         draft = draft_base(table, target, group=group, ignore=ignore, terms=False, skip_bad=skip_bad)
         base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]

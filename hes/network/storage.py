@@ -71,7 +71,7 @@ def _networks_named_by(rules: Path) -> list[Path]:
     """The networks that an earlier save to this same file wrote."""
     with suppress(OSError):
         if rules.is_file():
-            names = re.findall(re.escape(_stem(rules)) + ENDING, rules.read_text("utf-8", "replace"))
+            names = re.findall(re.escape(_stem(rules)) + ENDING, files.decode_unicode(rules.read_bytes(), "replace"))
             return [rules.with_name(name) for name in names]
     return []
 
@@ -89,4 +89,4 @@ def _texts_near(folder: Path) -> Iterator[bytes]:
     for path in (*folder.iterdir(), *folder.glob("*/*.rules"), *folder.parent.glob("*.rules")):
         if path.is_file():
             with path.open("rb") as file:
-                yield file.read(-1 if ".rules" in path.name.lower() else _HEAD)
+                yield file.read(-1 if ".rules" in path.name.lower() else _HEAD).replace(b"\0", b"")  # Also UTF-16.

@@ -17,7 +17,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hes
-from hes.cases import delimited, tables
+from hes import files
+from hes.cases import delimited
 from hes.cases.reader import read_cases
 
 NAN = np.nan
@@ -96,7 +97,7 @@ def test_a_csv_file_in_any_form(form, rules, clean, saved, any_size):
         (HEADER.replace("region", "regoin"), 'no column "region", which the rules need. Is it "regoin"?'),
         ("50,1,EU,1,no\n", "no row holds the headings"),
         ('"' + HEADER + "50,1,EU,1,no\n", "row 1: a double quote opens"),
-        (HEADER.encode() + b"50,1,Z\x81rich,1,no\n", "characters cannot be read"),
+        (HEADER.encode("utf-8-sig") + b"50,1,Z\xfcrich,1,no\n", "characters cannot be read as utf-8"),
         ("", "this file is empty"),
         ("\n \n", "this file is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "cases.csv: this"),
@@ -139,7 +140,7 @@ def test_cells_come_back_whatever_the_blocks(tmp_path_factory, rows, block):
 def test_a_file_longer_than_the_sample_of_its_encoding(rules, saved, monkeypatch, encoding):
     path = saved((HEADER + "50,1,Zürich,1,no\r\n" * 20).encode(encoding))
     for sample in range(200, 240):
-        monkeypatch.setattr(tables, "_SAMPLE", sample)
+        monkeypatch.setattr(files, "_SAMPLE", sample)
         assert read_cases(path, hes.load(rules).rules).cases.column("region").tolist() == [2] * 20
 
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -81,7 +82,7 @@ def test_a_late_fault_leaves_everything_as_it_was(suffix, cli, rules, clean, sav
     monkeypatch.setattr(delimited, "BLOCK", 100)
     cases = saved(clean + "1,5,5,EU,1,no,low\n" * 300 + "1,bad,5,EU,1,no,low\n")
     old = saved("old", f"answers.{suffix}")
-    cli("run", rules, cases, "-o", old, status=1)
+    assert "bad" in cli("run", rules, cases, "-o", old, "--force", status=1).stderr
     assert old.read_text() == "old"
     assert set(tmp_path.iterdir()) == {rules, cases, old}
     assert not cli("run", rules, cases, status=1).stdout
@@ -96,6 +97,46 @@ def test_no_file_that_is_read_is_written(cli, rules, clean, saved, tmp_path):
     assert "cannot be written as .xls" in cli("run", rules, cases, "-o", tmp_path / "a.xls", status=1).stderr
     assert "folder does not exist" in cli("run", rules, cases, "-o", tmp_path / "no" / "a.csv", status=1).stderr
     assert cases.read_text(encoding="utf-8") == clean
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "xlsx", "parquet"])
+def test_only_earlier_answers_are_replaced_without_force(suffix, run, cli, rules, clean, saved):
+    cases, path = saved(clean), saved("the only copy", f"register.{suffix}")
+    assert "--force" in cli("run", rules, cases, "-o", path, status=1).stderr
+    assert path.read_text() == "the only copy"
+    run(cases, "-o", path, "--force")
+    other = "INPUT age: number OUTPUT z: number 0 .. 9 some = triangle(2, 4, 6) RULE r: IF age > 1 THEN z IS some"
+    cli("run", saved(other, "other.rules"), saved('"a\nb",age\n1,2\n', "other.csv"), "-o", path)
+    run(cases, "-o", path)
+    assert [row["id"] for row in run(path)] == ["007", "008", "009"]
+    run(cases, "-o", saved("", f"empty.{suffix}"))
+
+
+def in_openpyxl(change):
+    def save(path):
+        change(book := openpyxl.load_workbook(path))
+        book.save(path)
+
+    return save
+
+
+@pytest.mark.parametrize(
+    ("suffix", "change"),
+    [
+        ("xlsx", in_openpyxl(lambda book: book.create_sheet("Mine"))),
+        ("xlsx", in_openpyxl(lambda book: book.active.cell(2, 1, "seen by me"))),
+        ("csv", lambda path: path.write_bytes(path.read_bytes().replace(b"\n", b",note\n"))),
+        ("csv", lambda path: path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))),
+        ("parquet", lambda path: pl.read_parquet(path).with_columns(note=1).write_parquet(path)),
+        ("parquet", lambda path: pd.read_parquet(path).assign(id="mine").to_parquet(path)),
+    ],
+)
+def test_answers_that_were_worked_on_are_the_users(suffix, change, run, cli, rules, clean, saved, tmp_path):
+    run(cases := saved(clean), "-o", path := tmp_path / f"answers.{suffix}")
+    change(path)
+    before = path.read_bytes()
+    assert "--force" in cli("run", rules, cases, "-o", path, status=1).stderr
+    assert path.read_bytes() == before
 
 
 def test_a_closed_pipe_is_quiet(rules, clean, saved):

@@ -13,9 +13,9 @@ resource = pytest.importorskip("resource")
 
 QUICKLY = "--no-estimate --generations 0 --force"
 WRITERS = [
-    "run base.rules cases.csv -o old.csv",
-    "run base.rules cases.csv -o old.xlsx",
-    "run base.rules cases.csv -o old.parquet",
+    "run base.rules cases.csv -o old.csv --force",
+    "run base.rules cases.csv -o old.xlsx --force",
+    "run base.rules cases.csv -o old.parquet --force",
     "graph base.rules -o old.dot",
     "convert base.rules old.rules --force",
     "init cases.csv --target y -o old.rules --force",
@@ -72,7 +72,7 @@ def test_what_is_read_only_stays_as_it_is(process, contents, folder, locked):
     before = contents()
     # Root may write anywhere. It loads first what another user might not be able to reach.
     scene = """
-import os
+import encodings.utf_8_sig, os
 from hes.cli import main
 from hes.language.parser import read_rules
 import hes.language.printer
@@ -148,7 +148,7 @@ def test_no_standard_output_at_all(process):
     [("latin-1", "explain base.rules --set a=yes --set x=8"), ("ascii", "evaluate plain.rules cases.csv")],
 )
 def test_a_terminal_that_lacks_characters(process, encoding, command):
-    result = process(command, environment={"PYTHONIOENCODING": encoding})
+    result = process(command, "import sys; sys.stdout.isatty = lambda: True", {"PYTHONIOENCODING": encoding})
     assert (result.returncode, result.stderr) == (0, b"")
     assert b"\\u091c" in result.stdout or "ज".encode() in result.stdout  # Click takes ASCII for a mistake.
     assert b"\\u2" not in result.stdout

@@ -50,9 +50,14 @@ def test_files_as_people_save_them(tmp_path, content):
     assert read_rules(path) == parse_rules(TIDY)
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp1252"])
-def test_other_encodings_are_named(cli, tmp_path, encoding):
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_what_notepad_and_powershell_call_unicode(tmp_path, encoding):
     (path := tmp_path / "a.rules").write_bytes(TIDY.encode(encoding))
+    assert read_rules(path) == parse_rules(TIDY)
+
+
+def test_other_encodings_are_named(cli, tmp_path):
+    (path := tmp_path / "a.rules").write_bytes(TIDY.encode("cp1252"))
     message = cli("fmt", path, status=1).stderr
     assert message.startswith(f"{path}:1:")
     assert "UTF-8" in message

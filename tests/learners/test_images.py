@@ -128,6 +128,11 @@ def test_fit_save_and_classify_new_images(cli, folder, patches, tmp_path):
     new = [draw(tmp_path / f"{label}.jpg", colour, 99) for label, colour in COLOURS.items()]
     assert [row["class"] for row in rows_of(cli("images", "classify", saved, *new).stdout)] == ["red", "blue", "blue"]
     assert "not the backbone" in cli("images", "classify", saved, *new, "--backbone", "other", status=1).stderr
+    for command in (("features", folder, *patches), ("images", "classify", saved, *new)):
+        (table := tmp_path / "mine.csv").write_text("image,class\na.png,red\n")
+        assert "--force" in cli(*command, "-o", table, status=1).stderr
+        cli(*command, "-o", table, "--force")
+        cli(*command, "-o", table)
 
 
 def test_a_loaded_classifier_answers_as_it_did_and_damage_is_noticed(folder, tmp_path):

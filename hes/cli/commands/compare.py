@@ -62,14 +62,14 @@ def command(
     from hes.views.contenders import show_comparison
     from hes.views.terminal import progress_bar
 
-    table = open_table(cases, sheet=reading.pop("sheet"))
+    table = open_table(cases, sheet=reading.pop("sheet"), encoding=reading.pop("encoding"))
     if base:
         hybrid: Hybrid = open_base(base)
         read = open_cases(table, hybrid.rules, labels=True, **reading)
     else:
         target = target or _last_column(table, [reading["group"], *ignore])
         hybrid, read, notes = Table.drafted(
-            table, target, group=reading["group"], ignore=ignore, sheet=None, skip_bad=reading["skip_bad"]
+            table, target, group=reading["group"], ignore=ignore, skip_bad=reading["skip_bad"]
         )
         report_skipped(read.name, read.faults)
         for note in notes:

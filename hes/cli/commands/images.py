@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from hes.cli.image_options import extraction_options, features_of, open_backbone
-from hes.cli.options import guard_output
+from hes.cli.options import force_table_option, guard_output
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.errors import SettingError
@@ -89,17 +89,19 @@ def _show_estimate(answers: "Iterable[tuple[str, str]]") -> None:
 @click.argument("images", nargs=-1, required=True)
 @click.option("-o", "--output", metavar="ANSWERS.csv", help="The table to write.  [default: CSV on standard output]")
 @click.option("--backbone", "--model", metavar="NAME", help="Where the classifier's backbone is now, if it has moved.")
-def classify(classifier: str, images: tuple[str, ...], output: str | None, backbone: str | None) -> None:
+@force_table_option
+def classify(classifier: str, images: tuple[str, ...], output: str | None, backbone: str | None, force: bool) -> None:
     """Classify images, or folders of them."""
     import shutil
 
+    from hes.cases.own_tables import IMAGE_CLASSES
     from hes.cases.writer import Block, spool_csv, table_writer
     from hes.learners.images.features import find_images
     from hes.learners.images.pipeline import ImageClassifier
 
     if output:
         guard_output(output, classifier, *images)
-    write = table_writer(output) if output else None
+    write = table_writer(output, IMAGE_CLASSES, force=force) if output else None
     sources = [source for place in images for source in find_images(place)]
     loaded = ImageClassifier.load(classifier, open_backbone(backbone) if backbone else None)
     found = features_of(sources, loaded.backbone)

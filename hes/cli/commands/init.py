@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hes import files
-from hes.cli.options import force_option, guard_output, ignore_option, new_rules_option, sheet_option, target_option
+from hes.cli.options import file_options, force_option, guard_output, ignore_option, new_rules_option, target_option
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.views.text import printable
@@ -25,11 +25,18 @@ _OPENING = (
 @target_option
 @new_rules_option
 @ignore_option
-@sheet_option
+@file_options
 @click.option("--skip-bad", is_flag=True, help="Go on without rows that are too short or too long.")
 @force_option
 def command(
-    cases_path: str, target: str, output: str, ignore: tuple[str, ...], sheet: str | None, skip_bad: bool, force: bool
+    cases_path: str,
+    target: str,
+    output: str,
+    ignore: tuple[str, ...],
+    sheet: str | None,
+    encoding: str | None,
+    skip_bad: bool,
+    force: bool,
 ) -> None:
     """Draft the declarations of a rule base from a table of cases."""
     from hes.cases.drafting import draft_base
@@ -37,7 +44,7 @@ def command(
     from hes.language.words import quoted
 
     guard_output(output, cases_path, force=force, rules=True)
-    draft = draft_base(cases_path, target, sheet=sheet, ignore=ignore, skip_bad=skip_bad)
+    draft = draft_base(cases_path, target, sheet=sheet, encoding=encoding, ignore=ignore, skip_bad=skip_bad)
     remarks = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes]
     closing = [*remarks, "", *_example(draft.base)] if remarks else _example(draft.base)
     comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]

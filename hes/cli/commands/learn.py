@@ -6,7 +6,7 @@ import click
 
 from hes.cli.loading import open_base
 from hes.cli.nefclass_options import NEFCLASS_FLAGS, nefclass_options, nefclass_settings
-from hes.cli.options import ignore_option, report_skipped, sheet_option, skip_bad_option, target_option
+from hes.cli.options import file_options, ignore_option, report_skipped, skip_bad_option, target_option
 from hes.cli.refining import Job, refinement_options
 from hes.errors import CaseError
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.option("--method", type=click.Choice(["hes", "nefclass", "boxes"], case_sensitive=False), default="hes")
 @ignore_option
 @refinement_options
-@sheet_option
+@file_options
 @skip_bad_option
 @nefclass_options
 def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **flags: Any) -> None:
@@ -35,7 +35,7 @@ def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **fla
     from hes.learners.methods import Table, learn_rules
     from hes.views.terminal import progress_bar
 
-    reading = {name: flags[name] for name in ("group", "sheet", "skip_bad")}
+    reading = {name: flags[name] for name in ("group", "sheet", "encoding", "skip_bad")}
     if flags["prior"]:
         start = open_base(flags["prior"])
         table = Table(start, read_cases(cases, start.rules, labels=True, **reading), [])

@@ -14,7 +14,9 @@ from hes.cli.refining import Job, refinement_options
 @click.argument("cases")
 @refinement_options
 @case_options
-def command(base: str, cases: str, sheet: str | None, skip_bad: bool, allow_missing: bool, **flags: Any) -> None:
+def command(
+    base: str, cases: str, sheet: str | None, encoding: str | None, skip_bad: bool, allow_missing: bool, **flags: Any
+) -> None:
     """Improve the rules from cases whose true outcomes are known.
 
     BASE stays as it is. The new rules are written with their network, and each change is listed with its evidence.
@@ -27,6 +29,7 @@ def command(base: str, cases: str, sheet: str | None, skip_bad: bool, allow_miss
         labels=True,
         group=flags["group"],
         sheet=sheet,
+        encoding=encoding,
         skip_bad=skip_bad,
         allow_missing=allow_missing,
     )

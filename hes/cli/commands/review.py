@@ -43,7 +43,7 @@ def command(
     from hes.views.terminal import console
 
     old, new = open_for_refitting(old_path), open_for_refitting(new_path)
-    table = open_table(cases, sheet=reading.pop("sheet"))
+    table = open_table(cases, sheet=reading.pop("sheet"), encoding=reading.pop("encoding"))
     review = Review(old.rules, new.rules, open_shared_rows(table, old.rules, new.rules, labels=True, **reading))
     if decisions is not None:
         follow_decisions(review, decisions)

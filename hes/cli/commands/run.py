@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 import click
 
 from hes.cli.loading import open_base
-from hes.cli.options import case_options, guard_output, report_skipped
+from hes.cli.options import case_options, force_table_option, guard_output, report_skipped
 from hes.cli.printing import tell
 from hes.counting import counted
 from hes.views.text import printable
@@ -28,9 +28,11 @@ if TYPE_CHECKING:
 @click.argument("base_path", metavar="BASE")
 @click.argument("cases_path", metavar="CASES")
 @click.option("-o", "--output", metavar="ANSWERS", help="A .csv, .tsv, .xlsx or .parquet file. [default: print CSV]")
+@force_table_option
 @case_options
-def command(base_path: str, cases_path: str, output: str | None, **options: Any) -> None:
+def command(base_path: str, cases_path: str, output: str | None, force: bool, **options: Any) -> None:
     """Answer every case in a table. CASES may be - for standard input."""
+    from hes.cases.own_tables import ANSWERS
     from hes.cases.reader import read_batches
     from hes.cases.writer import spool_csv, table_writer
 
@@ -40,10 +42,9 @@ def command(base_path: str, cases_path: str, output: str | None, **options: Any)
     if output in (None, "-"):
         spool_csv(blocks, _print)
     else:
-        write = table_writer(output)
         network = base.rules.network_file and Path(base_path).parent / base.rules.network_file
         guard_output(output, base_path, cases_path, network)
-        write(blocks)
+        table_writer(output, ANSWERS, force=force)(blocks)
     run.report()
 
 

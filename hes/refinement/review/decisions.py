@@ -63,7 +63,7 @@ def _addresses(review: Review) -> dict[str, list[Address]]:
 
 
 def _parts(line: str) -> tuple[str, str, str]:
-    match = _LINE.fullmatch(line)
+    match = _LINE.fullmatch(re.sub(r'^"([^"]*)"$', r"\1", line))  # The `echo` of cmd.exe keeps its quotes.
     verb = match[2].lower() if match else ""
     if not match or (verb == "edit") != bool(match[3].partition("#")[0]):
         raise ReviewError(
