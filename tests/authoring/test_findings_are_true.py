@@ -4,6 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import hes
 from hes.analysis.weak_spots import weak_spots
 from hes.cases.values import cases_from_values
 from hes.engine.answers import NO_CLASS, Verdict
@@ -15,7 +16,7 @@ from tests.strategies import given_values, rule_bases
 
 
 def yes_or_no(base, case):
-    """The checks take a fact as yes or no."""
+    """For a finding that is only claimed of such cases."""
     return {
         name: float(round(value)) if base.inputs[name].kind == "fact" and value else value
         for name, value in case.items()
@@ -29,9 +30,11 @@ def is_defied(conclusion, answers):
 @settings(max_examples=60)
 @given(rule_bases(), st.data())
 def test_findings_are_true(base, data):
-    cases = cases_from_values(base, [yes_or_no(base, data.draw(given_values(base))) for _ in range(25)])
+    drawn = [data.draw(given_values(base)) for _ in range(25)]
+    graded, plain = cases_from_values(base, drawn), cases_from_values(base, [yes_or_no(base, each) for each in drawn])
     program = Program(base)
     for finding in weak_spots(base):
+        cases = plain if "plain yes or no" in finding.message else graded
         rule = base.rules.get(finding.subject)
         example = cases_from_values(base, [finding.example or {}])
         if finding.kind == "never holds" and "can never fire" in finding.message:
@@ -55,3 +58,14 @@ def test_findings_are_true(base, data):
             before, after = program.run(cases), Program(without(base, [rule])).run(cases)
             if not program.tested_outputs:
                 assert all(np.array_equal(before[name].answer, after[name].answer) for name in before)
+
+
+def test_what_a_degree_makes_possible_is_not_called_impossible():
+    base = hes.parse("""INPUT f: yes/no INPUT n: number 0 .. 9 OUTPUT y: a, b, c
+        RULE torn: IF f AND NOT f THEN y IS a RULE beyond: IF f AND n > 9 THEN y IS b""")
+    assert base.explain({"f": 0.5, "n": 1})["y"].conclusion == "a"
+    claims = [each for each in weak_spots(base.rules) if each.kind in ("never holds", "cannot win")]
+    assert {each.subject: "plain yes or no" in each.message for each in claims}.items() >= {
+        ("torn", True),
+        ("beyond", False),
+    }

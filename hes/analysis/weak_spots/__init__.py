@@ -4,6 +4,8 @@ A finding is made only where it is proved, so a search that runs out of time fin
 only for an example that has to be run.
 """
 
+from dataclasses import replace
+
 from hes.analysis.weak_spots import ballot, conflicts, coverage, locks, redundancy, unused
 from hes.analysis.weak_spots.examples import confirmed
 from hes.analysis.weak_spots.finding import Finding, in_order
@@ -24,10 +26,22 @@ def weak_spots(base: RuleBase) -> list[Finding]:
     ]
     return in_order(
         [
-            *coverage.impossible_conditions(regions),
+            *_qualified(base, _impossibilities(votes)),
             *redundancy.needless_votes(votes),
-            *ballot.hopeless_classes(votes),
             *unused.unused_declarations(base),
             *confirmed(regions, suspicions),
         ]
     )
+
+
+def _impossibilities(votes: Votes) -> list[Finding]:
+    return [*coverage.impossible_conditions(votes.regions), *ballot.hopeless_classes(votes)]
+
+
+def _qualified(base: RuleBase, findings: list[Finding]) -> list[Finding]:
+    """`fever AND NOT fever` is surely a slip, but it does hold for "maybe". A finding claims only what is true."""
+    if not findings or not any(each.kind == "fact" for each in base.inputs.values()):
+        return findings
+    always = {each.message for each in _impossibilities(Votes(Regions(base, with_degrees=True)))}
+    proviso = "This takes each fact as a plain yes or no: a degree such as maybe could change it."
+    return [each if each.message in always else replace(each, message=f"{each.message} {proviso}") for each in findings]

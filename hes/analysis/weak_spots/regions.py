@@ -37,11 +37,12 @@ class Regions:
     So what is impossible here is impossible, but a box is sure to hold a real case only if it names inputs alone.
     """
 
-    def __init__(self, base: RuleBase) -> None:
+    def __init__(self, base: RuleBase, *, with_degrees: bool = False) -> None:
+        """Facts are yes or no, unless `with_degrees` lets them hold in part."""
         self.base = base
         self.tests = [leaf for each in sources(base).values() for source in each for leaf in leaves(source)]
         thresholds = _thresholds(self.tests)
-        self.axes = {name: _axis(each, thresholds.get(name, [])) for name, each in base.variables.items()}
+        self.axes = {name: _axis(each, thresholds.get(name, []), with_degrees) for name, each in base.variables.items()}
         self._tested: dict[tuple[Leaf, bool, bool], Claim] = {}
         self._concepts: dict[tuple[str, bool, bool], Claim] = {}
         self._expand_concepts()
@@ -79,7 +80,9 @@ class Regions:
                 return test.name, UNKNOWN, axis.known | UNKNOWN
             return f"{test.name}\nunknown", _FREE.among(["full"]), _FREE.among(["none", "full"])
         if isinstance(axis, Choices):
-            return test.name, axis.among(test.values if isinstance(test, OneOf | Proved) else [1.0]), axis.known
+            if isinstance(test, OneOf | Proved):
+                return test.name, axis.among(test.values), axis.known
+            return test.name, axis.among([1.0]) if full else axis.known & ~axis.among([0.0]), axis.known
         if isinstance(test, Compare):
             return test.name, axis.passing(test.operator, test.threshold, throughout=full), axis.known
         assert isinstance(test, HasTerm)
@@ -123,10 +126,10 @@ def _free_cells(full: bool) -> int:
     return _FREE.among(["full"] if full else ["part", "full"])
 
 
-def _axis(variable: Variable, thresholds: list[float]) -> Axis:
+def _axis(variable: Variable, thresholds: list[float], with_degrees: bool) -> Axis:
     if variable.kind == "number":
         return Line(variable, thresholds)
     if variable.kind == "fact":
-        return Choices([0.0, 1.0])
+        return Choices([0.0, 1.0, 0.5] if with_degrees else [0.0, 1.0])
     others = [tidy_name("other", variable.values)] if getattr(variable, "allows_others", False) else []
     return Choices([*variable.values, *others])
