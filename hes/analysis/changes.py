@@ -13,7 +13,15 @@ from hes.language.tree import Rule, RuleBase, Statement
 
 _FEW_GROUPS = 8
 _REASONED = ("condition changed", "conclusion changed")
-_WITHOUT_EFFECT = ("wording", "test", "title", "rule renamed")  # How such kinds begin.
+_WITHOUT_EFFECT = (
+    "advice",
+    "question",
+    "reason",
+    "description",
+    "test",
+    "title",
+    "rule renamed",
+)  # How such kinds begin.
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 from hes.language.edits import with_comments_above, without
 from hes.language.meaning import logic_meaning, rule_meaning, variable_meaning
 from hes.language.parser import parse_rules
-from hes.language.printer import print_number, print_rules, print_statement, print_term
+from hes.language.printer import print_name, print_number, print_rules, print_statement, print_term
 from hes.language.source import fold
-from hes.language.summaries import Aspect, arrow, declaration_change, rule_aspects, target, weight_change
+from hes.language.summaries import Aspect, arrow, changed_texts, declaration_change, rule_aspects, target, weight_change
 from hes.language.ties import Change, tied_groups
 from hes.language.tree import (
     Concept,
@@ -133,7 +133,7 @@ def _aspects(left: Statement | None, right: Statement | None, old: RuleBase, new
         if left.conclusion.weight != right.conclusion.weight:
             yield "default changed", weight_change(left.conclusion, right.conclusion)
     elif _gist(left) != _gist(right):
-        kinds = {Test: "test changed", Title: "wording changed", Concept: "wording changed"}
+        kinds = {Test: "test changed", Title: "title changed", Concept: "description changed"}
         kind = kinds[type(left)] if type(left) is type(right) and type(left) in kinds else "declaration changed"
         yield kind, arrow(_one_line(left, old), _one_line(right, new))
 
@@ -154,11 +154,6 @@ def _bare(variable: Variable) -> Variable:
     return replace(variable, terms=(), **settings)
 
 
-def _wording(variable: Variable) -> object:
-    advice = {fold(value): text for value, text in getattr(variable, "advice", ())}
-    return variable.unit, variable.question, advice
-
-
 def _terms(variable: Any) -> dict[str, Term]:
     return {fold(term.name): term for term in variable.terms}
 
@@ -167,10 +162,11 @@ def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Di
     left: Any = _bare(old)
     right: Any = _bare(new)
     meanings = [(variable_meaning(side), side.protected, side.ask_first) for side in (left, right)]
-    if meanings[0] != meanings[1] or _wording(old) != _wording(new):
-        kind = "wording changed" if meanings[0] == meanings[1] else "declaration changed"
+    kinds = ["declaration changed"] * (meanings[0] != meanings[1]) + list(changed_texts(old, new))
+    if kinds:
         texts = print_statement(left), print_statement(right)
-        yield Difference(kind, None, new.name, *texts, declaration_change(left, right), Address(key, "declaration"))
+        summary = declaration_change(left, right)
+        yield Difference(kinds[0], None, new.name, *texts, summary, Address(key, "declaration"))
     yield from _term_differences(key, old, new)
     if isinstance(old, Output):
         yield from _setting_differences(key, old, new)
@@ -184,7 +180,10 @@ def _term_differences(key: Key, old: Variable, new: Variable) -> Iterator[Differ
         if was == now:
             continue
         if was and now:
-            kind, summary = "term changed", arrow(was.rpartition(" = ")[2], now.rpartition(" = ")[2])
+            kind, summary = (
+                "term changed",
+                arrow(*(each.removeprefix(f"{print_name(term.name)} = ") for each in (was, now))),
+            )
         else:
             kind, summary = "term added" if now else "term removed", print_term(term)
         yield Difference(kind, None, f"{new.name} IS {term.name}", was, now, summary, Address(key, "term", name))

@@ -39,7 +39,7 @@ def rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
     if old.priority != new.priority:
         yield "standing changed", f"priority {old.priority} → {new.priority}"
     if old.because != new.because:
-        yield "wording changed", f"BECAUSE {arrow(quoted(old.because), quoted(new.because))}"
+        yield "reason changed", f"BECAUSE {arrow(quoted(old.because), quoted(new.because))}"
 
 
 def target(conclusion: Conclusion) -> tuple[str | bool, ...]:
@@ -78,6 +78,17 @@ def _quorum(junction: And | Or | AtLeast) -> str:
 
 def _drops_and_adds(dropped: list[str], added: list[str]) -> list[str]:
     return [f"{verb} {', '.join(items)}" for verb, items in (("drops", dropped), ("adds", added)) if items]
+
+
+def changed_texts(old: Variable, new: Variable) -> Iterator[str]:
+    """The kinds of change that move no score, and yet alter what people enter or do. The weightiest comes first."""
+    if old.unit != new.unit:
+        yield "unit changed"
+    before, after = ({fold(value): text for value, text in getattr(side, "advice", ())} for side in (old, new))
+    if before != after:
+        yield "advice changed"
+    if old.question != new.question:
+        yield "question changed"
 
 
 def declaration_change(old: Variable, new: Variable) -> str:

@@ -19,6 +19,11 @@ if TYPE_CHECKING:
     from hes.analysis.comparison import Comparison
 
 _MOST_CASES = 30
+_BEYOND_SCORES = {  # What a change does that no count of cases shows.
+    "unit changed": "Check that its numbers in terms, rules and case files are in the new unit.",
+    "advice changed": "The same answer now comes with other advice.",
+    "question changed": "Check that the rules still fit the answers that this question will get.",
+}
 
 
 def show_changes(console: Console, changes: Sequence[Change]) -> None:
@@ -54,6 +59,8 @@ def _details(change: Change) -> Iterator[Text]:
         reason = f" BECAUSE {quoted(change.doubtful_because)}" if change.doubtful_because else ""
         yield Text(f"was: {_from_if(change.before).removesuffix(reason)}", "red")
         yield Text(f"now: {_from_if(change.after).removesuffix(reason)}", "green")
+    if change.kind in _BEYOND_SCORES:
+        yield Text(_BEYOND_SCORES[change.kind], "yellow")
     if change.doubtful_because:
         yield Text(f"Check its reason, which may no longer be true: {quoted(change.doubtful_because)}", "yellow")
 

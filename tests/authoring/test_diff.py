@@ -114,3 +114,26 @@ def test_in_a_large_base_the_evidence_is_the_same(small, data):
         undone = applied(old, new, [each.difference for each in changes if each not in group])
         for ours, expected in zip(group[0].effect, effect(results_of(undone, cases), after, 20), strict=True):
             assert ours.tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "kind"),
+    [
+        ("30 mg", "300 mg", "advice changed"),
+        ("mg/dL", "µmol/L", "unit changed"),
+        ("Today", "Last year", "question changed"),
+        ("Renal", "Hepatic", "title changed"),
+        ("mild", "severe", "description changed"),
+        ("Trial", "Hearsay", "reason changed"),
+    ],
+)
+def test_a_change_to_what_people_read_is_named_for_what_it_is(cli, tmp_path, before, after, kind):
+    text = """TITLE "Renal" INPUT level: number "mg/dL" ASK "Today's level?" CONCEPT raised "mild"
+        OUTPUT dose: usual, low ADVICE low "Give 30 mg"
+        RULE a: IF level > 2 THEN raised RULE b: IF raised THEN dose IS low BECAUSE "Trial" """
+    (tmp_path / "old.rules").write_text(text, "utf-8")
+    (tmp_path / "new.rules").write_text(text.replace(before, after), "utf-8")
+    (change,) = json.loads(cli("diff", tmp_path / "old.rules", tmp_path / "new.rules", "--json").stdout)["changes"]
+    assert change["kind"] == kind
+    assert before in change["summary"]
+    assert after in change["summary"]
