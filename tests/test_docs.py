@@ -73,8 +73,8 @@ def run_line(cli, line):
         cli(*arguments)
         return
     assert not re.search(r"\b(pip|pipx|uv|venv|pytest|benchmarks|git)\b|\.ci/", line), f"Mark as no-run: {line}"
-    done = subprocess.run(["bash", "-o", "pipefail", "-c", line], capture_output=True, text=True, input="")
-    assert done.returncode == 0, f"{line}\n{done.stdout}{done.stderr}"
+    done = subprocess.run(line, shell=True, capture_output=True, input=b"")
+    assert done.returncode == 0, f"{line}\n{done.stdout + done.stderr}"
 
 
 def commands_of(group=main, path=()):
@@ -114,10 +114,20 @@ def test_examples_run(page, scratch, cli, request):
             assert kind in ("text", "mermaid") or kind.endswith(" no-run"), f"Is a block of kind {kind!r} to be run?"
 
 
+@every_page
+def test_commands_suit_every_shell(page):
+    """Those that are run, and all calls of hes. Each must mean the same to sh, cmd.exe and PowerShell."""
+    for kind, block in blocks_of(page):
+        for line in lines_of(block.replace("\\\n", "\\ \n")):
+            if kind == "sh" or re.match(r"(\$ )?hes ", line):
+                bare = re.sub(r'"[^"$`%]*"', "", line)
+                assert re.fullmatch(r"(echo \w* \| )?hes [\w ./=,:-]*|echo  > [\w.]+", bare), line
+
+
 def test_commands_that_are_not_run_are_used_rightly(scratch):
     commands = dict(commands_of())
     shown = (block for page in PAGES for kind, block in blocks_of(page) if kind in ("text", "sh no-run"))
-    calls = [words for block in shown for line in lines_of(block) if (words := hes_arguments(line.removeprefix("$ ")))]
+    calls = [words for block in shown for line in lines_of(block) if (words := hes_arguments(line))]
     assert calls
     for words in (each for each in calls if each[0] not in ("--help", "--version")):
         length = 1 if words[0] in commands else 2

@@ -3,6 +3,7 @@ import pytest
 import hes
 from hes.language.differences import differences
 from hes.language.parser import read_rules
+from tests.shells import arguments_of
 
 TEST = 'TEST "pain": GIVEN chest_pain = typical_ang, exercise_angina = yes EXPECT heart_disease IS present\n'
 FRAIL = """CONCEPT frail
@@ -67,12 +68,21 @@ def test_what_an_edit_needs_cannot_be_rejected(review, kept):
 
 
 @pytest.mark.parametrize("ending", ["", "q\n"])
-def test_stopping_keeps_the_decisions(review, kept, tmp_path, ending):
-    stopped = review("e\nmarked = rising(1, 2)\nr\n" + ending, status=1)
+def test_stopping_keeps_the_decisions(cli, review, kept, tmp_path, ending):
+    stopped = review("e\nmarked = rising(1, 2)\nr\n" + ending, "--skip-bad", status=1)
     assert not (tmp_path / "final.rules").exists()
-    assert f"--decisions {tmp_path / 'final.decisions.txt'}" in stopped.stderr
-    review("r\n", "--decisions", tmp_path / "final.decisions.txt")
+    arguments = arguments_of(stopped.stderr.splitlines()[-1])
+    assert arguments[-3:] == ["--skip-bad", "--decisions", str(tmp_path / "final.decisions.txt")]
+    cli(*arguments, input="r\n")
     assert kept() == {"st_depression IS marked": "marked = rising(1, 2)"}
+
+
+def test_the_rest_is_decided_without_a_question(review, kept, tmp_path):
+    (path := tmp_path / "decisions.txt").write_text("slow: reject")
+    review("", "--decisions", path, "--rest", "accept")
+    assert list(kept()) == ["st_depression IS marked", "classic_pain"]
+    review("", "--rest", "reject", "--force")
+    assert kept() == {}
 
 
 def test_decisions_from_a_file(review, kept, tmp_path):

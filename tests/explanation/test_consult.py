@@ -1,11 +1,11 @@
 import csv
 import json
-import shlex
 
 import pytest
 
 import hes
 from hes.cli.consultation.dialogue import Dialogue
+from tests.shells import arguments_of
 
 GATED = """INPUT pregnant: yes/no ONLY IF sex IS female ELSE no INPUT sex: female, male OUTPUT y: p, q
 RULE r: IF pregnant THEN y IS q DEFAULT y IS p WITH 0.5"""
@@ -160,7 +160,7 @@ def test_the_end_of_input_leaves_a_command_that_resumes(cli, saved, diabetes):
     printed = cli("consult", saved(diabetes), input="190\nunknown\n").stdout
     assert "Stopped before the last question" in printed
     assert "\x1b" not in printed
-    resumed = cli(*shlex.split(printed.splitlines()[-1])[1:], "--json", input="").stdout
+    resumed = cli(*arguments_of(printed.splitlines()[-1]), "--json", input="").stdout
     assert json.loads(resumed.splitlines()[-1])["answers"] == {"glucose": 190, "weight": None}
 
 

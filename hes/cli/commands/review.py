@@ -10,6 +10,7 @@ from hes import files
 from hes.cli.loading import open_for_refitting
 from hes.cli.options import case_options, force_option, guard_output
 from hes.cli.printing import tell
+from hes.cli.shell import hes_command
 from hes.cli.two_bases import open_shared_rows
 from hes.errors import HesError
 
@@ -25,10 +26,20 @@ if TYPE_CHECKING:
 @click.argument("cases")
 @click.option("-o", "--output", required=True, metavar="FINAL.rules", help="Where to write the reviewed rules.")
 @click.option("--decisions", metavar="FILE", help='Decisions made already, one a line, such as "some_rule: reject".')
+@click.option(
+    "--rest", type=click.Choice(["accept", "reject"]), help="Decide all that is left in this way, without asking."
+)
 @force_option
 @case_options
 def command(
-    old_path: str, new_path: str, cases: str, output: str, decisions: str | None, force: bool, **reading: Any
+    old_path: str,
+    new_path: str,
+    cases: str,
+    output: str,
+    decisions: str | None,
+    rest: str | None,
+    force: bool,
+    **reading: Any,
 ) -> None:
     """Accept, reject or edit each change from OLD to NEW, with its evidence from CASES.
 
@@ -38,7 +49,7 @@ def command(
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
     from hes.refinement.review.decisions import follow_decisions
-    from hes.refinement.review.review import Review, ReviewError
+    from hes.refinement.review.review import Decision, Review, ReviewError
     from hes.views.review import ask_for_decisions
     from hes.views.terminal import console
 
@@ -47,6 +58,8 @@ def command(
     review = Review(old.rules, new.rules, open_shared_rows(table, old.rules, new.rules, labels=True, **reading))
     if decisions is not None:
         follow_decisions(review, decisions)
+    if rest is not None:
+        review.decide(dict.fromkeys(review.undecided, Decision(rest == "accept")))
     given = dict(review.decisions)
     try:
         ask_for_decisions(console(), review)
@@ -97,4 +110,16 @@ def _keep_decisions(review: "Review", output: str) -> None:
     except HesError as error:
         tell(f"{error}\nPut these decisions in a file, and go on with --decisions:\n{text}")
     else:
-        tell(f"Your decisions so far are kept. To go on, run again with --decisions {path}")
+        command = hes_command([*_given_arguments(), "--decisions", str(path)])
+        tell(f"Your decisions so far are kept. This command goes on from there:\n{command}")
+
+
+def _given_arguments() -> list[str]:
+    """This review's command line, without the decisions."""
+    context, arguments = click.get_current_context(), ["review"]
+    for parameter in context.command.params:
+        value = context.params.get(parameter.name or "")
+        if value and parameter.name not in ("decisions", "rest"):
+            arguments += parameter.opts[:1] if isinstance(parameter, click.Option) else []
+            arguments += [] if value is True else [value]
+    return arguments

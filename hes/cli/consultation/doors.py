@@ -1,7 +1,6 @@
 """A consultation as plain lines of text, and as lines of JSON."""
 
 import io
-import shlex
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ import click
 from hes.cli.consultation.dialogue import Dialogue, Reply
 from hes.cli.consultation.prompts import choices, hint, question_text
 from hes.cli.printing import print_json
+from hes.cli.shell import hes_command
 from hes.explanation.consultation.saved import plain_answers
 from hes.explanation.consultation.state import Consultation
 from hes.explanation.layout.lines import Line
@@ -84,13 +84,11 @@ class TextDoor(Door):
         self._explain()
         if not dialogue.is_saved:
             inputs = dialogue.state.base.inputs
-            settings = [
-                f"--set {shlex.quote(f'{name}={as_typed(inputs[name], value)}')}"
-                for name, value in dialogue.state.answers.items()
-            ]
-            command = " ".join(["hes consult", shlex.quote(str(self.base_path)), *settings])
+            arguments = ["consult", str(self.base_path)]
+            for name, value in dialogue.state.answers.items():
+                arguments += ["--set", f"{name}={as_typed(inputs[name], value)}"]
             _remark("Your answers are not saved in a file. This command takes them up again:")
-            click.echo(printable(command))  # Never wrapped, so that it can be copied.
+            click.echo(printable(hes_command(arguments)))  # Never wrapped, so that it can be copied.
 
     def _explain(self) -> bool:
         """Show the result, unless it has been shown for these answers."""

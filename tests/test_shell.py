@@ -1,0 +1,31 @@
+"""The commands that hes prints work as they stand."""
+
+import pytest
+
+from hes.cli.shell import hes_command
+from tests.shells import arguments_of
+
+ON_WINDOWS = {
+    "age=63": "age=63",
+    "C:\\clinic\\Zürich.rules": "C:\\clinic\\Zürich.rules",
+    "C:\\My rules\\": '"C:\\My rules\\\\"',
+    "pain=don't know": '"pain=don\'t know"',
+    "unit=R&D": '"unit=R&D"',
+    "level=<5,(a|b);^": '"level=<5,(a|b);^"',
+}
+
+
+@pytest.mark.parametrize("argument", [*ON_WINDOWS, 'pipe=2" & up', "income=$50k"])
+def test_this_systems_shell_passes_each_argument_on(argument):
+    assert arguments_of(hes_command(["--set", argument, "last"]).splitlines()[0]) == ["--set", argument, "last"]
+
+
+@pytest.mark.parametrize(("argument", "typed"), ON_WINDOWS.items())
+def test_one_line_serves_cmd_and_powershell(monkeypatch, argument, typed):
+    monkeypatch.setattr("sys.platform", "win32")
+    assert hes_command([argument]) == f"hes {typed}"
+
+
+def test_powershell_gets_its_own_line_where_it_would_expand_a_value(monkeypatch):
+    monkeypatch.setattr("sys.platform", "win32")
+    assert hes_command(["income=$50k"]).splitlines()[::2] == ['hes "income=$50k"', 'hes --% "income=$50k"']
