@@ -44,7 +44,7 @@ def test_arrows_lead_from_conditions_to_conclusions(drawn, tmp_path):
         "RULE one: IF a THEN c RULE two: IF b AND NOT (c OR a) THEN y IS NOT p WITH 0.5"
     )
     lines = [line.strip() for line in drawn(tmp_path / "small.rules", "--for", "p", suffix=".mmd").splitlines()]
-    assert [line.split(":::")[0] for line in lines if not line.startswith("classDef")] == [
+    assert [line.split(":::")[0] for line in lines if line and not line.startswith(("classDef", "%%"))] == [
         "flowchart LR",
         'n0("<b>p</b>")',
         'n1["<b>two</b> AND<br/>b<br/>( … )"]',

@@ -1,6 +1,7 @@
 """The one case that a command is about: `CASES --case N`, or `--set NAME=VALUE`."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,16 +39,41 @@ def chosen_case(
 
 
 def case_from(base: "RuleBase", table: "CaseTable | None", number: int | None, settings: Sequence[str]) -> "Cases":
-    """With both a row and settings, the settings change the row. A table of one case needs no number."""
+    """With both a row and settings, the settings change the row."""
     from hes.cases.values import cases_from_values, given_values
     from hes.explanation.typed import parse_settings
 
-    given = {}
-    if table is not None:
-        if number is None and len(table) > 1:
-            raise click.UsageError(f"Say which of the {len(table):,} cases you mean, with --case N.")
-        given = given_values(base, table.cases, index_of_case(table, 1 if number is None else number))
+    given = {} if table is None else given_values(base, table.cases, chosen_index(table, number))
     return cases_from_values(base, [given | parse_settings(base, settings)])
+
+
+def chosen_index(table: "CaseTable", number: int | None) -> int:
+    """A table of one case needs no number."""
+    if number is None and len(table) > 1:
+        raise click.UsageError(f"Say which of the {len(table):,} cases you mean, with --case N.")
+    return index_of_case(table, 1 if number is None else number)
+
+
+def open_similar(
+    similar: str | None, base: "RuleBase", source: str | None, table: "CaseTable | None", **reading: Any
+) -> "CaseTable | None":
+    """The past cases of `--similar`. They are `table` itself if it came from the same file."""
+    if similar is None:
+        return None
+    if source is not None and Path(similar).resolve() == Path(source).resolve():
+        return table
+    if source is not None and reading["sheet"] is not None and not _has_sheet(similar, reading["sheet"]):
+        reading["sheet"] = None  # It was meant for the other file.
+    return open_cases(similar, base, **reading)
+
+
+def _has_sheet(path: str, sheet: str) -> bool:
+    from hes.cases.tables import open_table
+
+    try:
+        return Path(path).is_file() and any(True for _ in open_table(path, sheet=sheet).batches(()))
+    except CaseError:
+        return False
 
 
 def index_of_case(table: "CaseTable", number: int) -> int:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hes.cli.options import force_option, group_option, guard_output, new_rules_option, together
+from hes.cli.options import group_option, guard_output, new_rules_option, together
 from hes.cli.printing import print_json
 from hes.errors import SettingError
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _SETTINGS = ("seed", "jobs", "max_rules", "concepts", "generations", "estimate", "scheduler")
 refinement_options = together(
     new_rules_option,
-    force_option,
+    click.option("--force", is_flag=True, help="Replace NEW.rules, and a page that is edited or is not from hes."),
     click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="The same seed gives the same files."),
     click.option("--jobs", type=int, default=1, metavar="N", help="How many cores to use; -1 for all."),
     click.option("--max-rules", type=click.IntRange(1), metavar="N", help="The most rules that the result may have."),
@@ -42,24 +42,27 @@ class Job:
         except SettingError as error:
             raise click.UsageError(f"--{error}") from None
         self.output, self.as_json, self.page = flags["output"], flags["as_json"], flags["page"]
-        guard_output(self.output, *read, force=flags["force"], rules=True)
+        self.force = flags["force"]
+        guard_output(self.output, *read, force=self.force, rules=True)
         if self.page is not None:
+            from hes.views.own_files import check_own
             from hes.views.pages import format_of
 
             self.page = self.page or Path(self.output).with_suffix(".html")
             format_of(self.page)
             guard_output(self.page, *read, self.output)
+            check_own(self.page, force=self.force)
 
     def deliver(self, result: "Refinement") -> None:
         from hes.network.storage import save_pair
         from hes.views.refinement import show_refinement
         from hes.views.terminal import console
 
+        save_pair(result.base, self.output)  # First, so that a fault with the page does not lose the fit.
         if self.page:
             from hes.views.refinement_page import write_refinement_page
 
-            write_refinement_page(result, self.page)
-        save_pair(result.base, self.output)
+            write_refinement_page(result, self.page, self.output, force=self.force)
         if self.as_json:
             print_json(result.to_dict())
         else:

@@ -1,11 +1,13 @@
 """One case's page: an explanation, with what its pictures need. Every sentence about the case is the explanation's."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from hes.counting import counted, listed
 from hes.engine.shapes import membership
 from hes.explanation.layout.screens import changes_heading
 from hes.explanation.layout.sketch import legend, sketch
@@ -19,8 +21,10 @@ from hes.explanation.structure import (
     Ruling,
     descend,
 )
-from hes.explanation.wording import degree_text
+from hes.explanation.wording import degree_text, percent
+from hes.files import PathLike
 from hes.language.tree import RuleBase, Variable
+from hes.network.network import Hybrid
 from hes.views.chain_picture import Picture, chain_picture
 from hes.views.estimate_figure import Figure, estimate_figure
 from hes.views.pages import about, render
@@ -90,6 +94,24 @@ class Section:
     def changes_heading(self) -> str:
         return changes_heading(self.why)
 
+    @property
+    def is_proved(self) -> bool:
+        """Otherwise the rules' `answer` is a mere leaning, or the first class of a tie."""
+        return self.why.verdict in ("concluded", "disputed")
+
+    def past_outcomes(self) -> str:
+        """Only counts, and in an order that does not tell which case is nearest: these are other people's cases."""
+        cases = self.why.similar or ()
+        counts = sorted(Counter(each.outcome or "not recorded" for each in cases).items(), key=lambda c: (-c[1], c[0]))
+        outcomes = listed(f"{outcome} in {count}" for outcome, count in counts)
+        return f"Of the {counted(len(cases), 'most similar case')}, {self.why.output} was {outcomes}."
+
+    def past_cases(self) -> Iterator[str]:
+        for each in self.why.similar or ():
+            differences = listed(each.differences, most=6) or "none of the findings compared"
+            outcome = each.outcome or "not recorded"
+            yield f"Case {each.case}, {percent(each.similarity)} alike: {outcome}. It differs in {differences}."
+
     def why_not(self) -> list[str]:
         """The sentences on the class that the user asked about."""
         if (rival := self.why.why_not) is None:
@@ -155,14 +177,16 @@ class EstimateSection(Section):
 class CasePages:
     """Writes the pages of one base."""
 
-    def __init__(self, base: RuleBase, suffix: str) -> None:
-        self.base, self.suffix, self.about = base, suffix, about(base)
+    def __init__(self, hybrid: Hybrid, suffix: str, rules_file: PathLike = "", shows_past_cases: bool = False) -> None:
+        self.base, self.suffix, self.about = hybrid.rules, suffix, about(hybrid, rules_file)
+        self.shows_past_cases = shows_past_cases
 
     def text(self, explanation: Explanation, origin: Origin | None = None) -> str:
         return render(
             f"case{self.suffix}",
             explanation=explanation,
             origin=origin,
+            shows_past_cases=self.shows_past_cases,
             sections=[
                 EstimateSection(each, self.base.outputs[name])
                 if isinstance(each, EstimateExplanation)

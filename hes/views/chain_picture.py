@@ -1,6 +1,7 @@
-"""The chain from findings through concepts and rules to classes, laid out as a tree from left to right.
+"""The chain from findings through concepts and rules to classes, as a tree for each class.
 
 It shows what carried weight in the case. The page lists every step as well, so the picture may leave some out.
+The browser lays it out, as only the browser knows how much room a label takes.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,9 +12,6 @@ from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import EstimateExplanation, Node, OutputExplanation, Pull
 from hes.explanation.wording import degree_text
 
-ROW = 46  # Pixels. Across, positions are in percent.
-_GAP = 3
-_FINDINGS, _CONCEPTS, _RULES, _CLASSES = 1.9, 1.0, 1.35, 1.15  # The widths of columns, beside each other.
 _MOST_ROWS, _MOST_BRANCHES, _MOST_CONCEPTS = 20, 6, 2
 
 
@@ -31,31 +29,18 @@ class Branch:
         return sum(each.rows for each in self.sources) or 1
 
     @property
-    def concepts(self) -> int:
-        """How many columns of concepts it needs."""
-        return (self.kind == "concept") + max((each.concepts for each in self.sources), default=0)
+    def columns(self) -> int:
+        """How many it needs. The first is kept for findings."""
+        return 1 if self.kind in ("finding", "more") else 1 + max((each.columns for each in self.sources), default=1)
 
 
-class Placed(NamedTuple):
-    branch: Branch
-    left: float
-    width: float
-    middle: float
-
-
-class Wire(NamedTuple):
-    path: str
-    width: float
-    against: bool
-
-
-@dataclass
-class Picture:
-    height: int
-    columns: list[tuple[float, float]]  # The left edge and width of each, from the findings to the classes.
+class Picture(NamedTuple):
+    classes: list[Branch]
     left_out: int  # Votes for which there was no room.
-    boxes: list[Placed] = field(default_factory=list)
-    wires: list[Wire] = field(default_factory=list)
+
+    @property
+    def columns(self) -> int:
+        return max(each.columns for each in self.classes)
 
 
 def chain_picture(output: OutputExplanation) -> Picture | None:
@@ -73,13 +58,7 @@ def chain_picture(output: OutputExplanation) -> Picture | None:
             branch.sources = _fitted(output, node, room, opened)
         classes[name].sources.append(branch)
         room, drawn = room - branch.rows, drawn + 1
-    roots = [each for each in classes.values() if each.sources]
-    picture = Picture(ROW * (_MOST_ROWS - room), _columns(max(each.concepts for each in roots)), len(votes) - drawn)
-    row = 0
-    for root in roots:
-        _place(picture, root, len(picture.columns) - 1, row)
-        row += root.rows
-    return picture
+    return Picture([each for each in classes.values() if each.sources], len(votes) - drawn)
 
 
 def _votes(output: OutputExplanation) -> Iterator[tuple[str, Branch, int | None]]:
@@ -154,24 +133,3 @@ def _grounds(chain: Sequence[Node], start: int) -> list[int]:
         elif node.low > TOLERANCE:
             waiting += reversed(node.parts)
     return list(found)
-
-
-def _columns(concepts: int) -> list[tuple[float, float]]:
-    shares = [_FINDINGS, *[_CONCEPTS] * concepts, _RULES, _CLASSES]
-    unit = (100 - _GAP * (len(shares) - 1)) / sum(shares)
-    return [(round(unit * sum(shares[:at]) + _GAP * at, 2), round(unit * each, 2)) for at, each in enumerate(shares)]
-
-
-def _place(picture: Picture, branch: Branch, column: int, row: int) -> Placed:
-    left, width = picture.columns[0 if branch.kind in ("finding", "more") else column]
-    placed = Placed(branch, left, width, ROW * (row + branch.rows / 2))
-    picture.boxes.append(placed)
-    for source in branch.sources:
-        start = _place(picture, source, column - 1, row)
-        # A wire keeps to its own row until the last gap, so it never crosses a box.
-        bend, turn = f"{left - _GAP:g}", f"{left - _GAP / 2:g}"
-        path = f"M{start.left + start.width:g} {start.middle:g}H{bend}"
-        path += f"C{turn} {start.middle:g} {turn} {placed.middle:g} {left:g} {placed.middle:g}"
-        picture.wires.append(Wire(path, round(0.8 + 2.4 * source.strength, 1), source.against))
-        row += source.rows
-    return placed

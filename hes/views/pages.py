@@ -1,19 +1,23 @@
 """Filling in the templates of pages. Every value that enters one is escaped for its format."""
 
+import hashlib
 import re
+from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from hes.counting import counted, listed
 from hes.errors import FileError
 from hes.explanation import wording
 from hes.files import PathLike
-from hes.language.meaning import fingerprint
-from hes.language.tree import RuleBase
+from hes.language.printer import print_statement
+from hes.language.tree import NetworkLink, Test
+from hes.network.file import network_text
+from hes.network.network import Hybrid
 from hes.version import VERSION
 from hes.views.figures import percent
 from hes.views.text import printable
@@ -26,7 +30,9 @@ _MARKDOWN_SYNTAX = re.compile(
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 _FILTERS: dict[str, Any] = {
+    "breakable": lambda text: escape(printable(text)).replace("_", Markup("_<wbr>")),
     "counted": counted,
+    "css_string": lambda text: Markup('"{}"').format(re.sub(r"[^\w :.-]", lambda c: f"\\{ord(c[0]):06x} ", text)),
     "degree": lambda low, high=None: wording.degree_text(low, low if high is None else high),
     "fixed": wording.fixed,
     "percent": percent,
@@ -42,9 +48,25 @@ def format_of(path: PathLike) -> str:
     return FORMATS[suffix]
 
 
-def about(rules: RuleBase) -> dict[str, str]:
-    """What every page says of its base."""
-    return {"title": rules.title or "Report", "fingerprint": fingerprint(rules)[:16]}
+def about(hybrid: Hybrid, rules_file: PathLike = "") -> dict[str, str]:
+    """What every page says of its base, and the day on which it is made."""
+    return {
+        "title": hybrid.rules.title or "Report",
+        "rules_file": Path(rules_file).name,
+        "fingerprint": page_fingerprint(hybrid),
+        "date": date.today().isoformat(),
+    }
+
+
+def page_fingerprint(hybrid: Hybrid) -> str:
+    """Of all in a base that can reach a page or a question. Comments, layout, tests and files' names do not count.
+
+    `hes.language.meaning.fingerprint` leaves out the words, since a network stays fit whatever they are.
+    """
+    parts = [print_statement(each) for each in hybrid.rules.statements if not isinstance(each, NetworkLink | Test)]
+    if hybrid.network or hybrid.seen:
+        parts.append(network_text(hybrid))
+    return hashlib.sha256("\n".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def render(template: str, **values: Any) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hes import files
 from hes.analysis.changes import grouped
+from hes.files import PathLike
 from hes.language.tree import Output, RuleBase, Variable
 from hes.refinement.result import Generation, Refinement
+from hes.views.own_files import write_own
 from hes.views.pages import about, format_of, render
 from hes.views.plots import Plot, series_plot, term_plot, window
 from hes.views.refinement import error_rows
@@ -24,7 +25,9 @@ class Search(NamedTuple):
     plot: Plot
 
 
-def write_refinement_page(refinement: Refinement, path: files.PathLike) -> None:
+def write_refinement_page(
+    refinement: Refinement, path: PathLike, rules_file: PathLike = "", *, force: bool = False
+) -> None:
     """As HTML or Markdown, by the suffix of `path`."""
     after = refinement.base.rules
     text = render(
@@ -35,9 +38,9 @@ def write_refinement_page(refinement: Refinement, path: files.PathLike) -> None:
         groups=grouped(refinement.changes),
         terms=list(_term_changes(refinement.before, after)),
         searches=list(_searches(refinement.generations)),
-        **about(after),
+        **about(refinement.base, rules_file),
     )
-    files.write_text(path, text)
+    write_own(path, text, force=force)
 
 
 def _term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:

@@ -1,67 +1,74 @@
-"""Putting a report's pages in a folder, in place of an earlier report's and beside the user's own files.
+"""Putting a report's pages in a folder, in place of an earlier report's and beside the user's own files."""
 
-Each page ends in a checksum of itself. Only a page that still matches it is ever replaced or removed.
-"""
-
-import hashlib
 import os
 import re
 import shutil
 from collections.abc import Iterable
+from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
+from zipfile import ZipFile
 
 from hes.errors import FileError
 from hes.files import PathLike, file_faults
+from hes.views.own_files import check_own, kind_of, sealed
 
 INDEX = "index"
+_SCRATCH = re.compile(r"\.[0-9a-f]{12}\.part")
 
 
 def page_name(number: int, last: int, suffix: str) -> str:
     return f"case-{number:0{len(str(last))}}{suffix}"
 
 
-def write_folder(path: PathLike, suffix: str, pages: Iterable[tuple[str, str]]) -> int:
-    """Write pages, given as names and texts. Returns how many of an earlier report's went without a successor."""
-    folder = Path(os.path.realpath(path))
-    with file_faults("write", path):
-        is_new = not folder.exists()
-        if not is_new:
-            _earlier_pages(path, suffix)  # Refuses before the work is done.
-        scratch = (folder.parent if is_new else folder) / f".{os.urandom(6).hex()}.part"
-        scratch.mkdir(parents=True)
-        try:
-            for name, text in pages:
-                content = text.encode()
-                (scratch / name).write_bytes(content + _seal(content))
-            if is_new:
-                scratch.rename(folder)
-                return 0
-            # Looked at again, as the user may have saved a page while these were being made.
-            return _swap(scratch, folder, _earlier_pages(path, suffix))
-        finally:
-            shutil.rmtree(scratch, ignore_errors=True)
+def write_folder(
+    path: PathLike, suffix: str, pages: Iterable[tuple[str, str]], only: str | None = None, *, force: bool = False
+) -> int:
+    """Write pages, given as names and texts. Returns how many of an earlier report's went without a successor.
 
-
-def _seal(content: bytes) -> bytes:
-    return f"\n<!-- hes report {hashlib.sha256(content).hexdigest()[:16]} -->\n".encode()
-
-
-def _is_untouched(page: Path) -> bool:
-    content, length = page.read_bytes() if page.is_file() else b"", len(_seal(b""))
-    return content[-length:] == _seal(content[:-length])
-
-
-def _earlier_pages(path: PathLike, suffix: str) -> list[Path]:
+    `only` names the one page that is written with the index. All others then stay.
+    """
     folder = Path(path)
+    with file_faults("write", path), ExitStack() as cleanup:
+        if not folder.exists():
+            folder.resolve().mkdir(parents=True)
+            cleanup.callback(_remove_if_empty, folder)
+        _earlier_pages(folder, suffix, only, force)  # Refuses before the work is done.
+        for left in folder.iterdir():
+            if _SCRATCH.fullmatch(left.name):
+                shutil.rmtree(left, ignore_errors=True)
+        # The system deletes this file however the run ends, so a killed run leaves nobody's findings lying about.
+        with TemporaryFile(dir=folder) as spool, ZipFile(spool, "w") as waiting:
+            for name, text in pages:
+                waiting.writestr(name, sealed(text, suffix, "report").encode(errors="replace"))
+            scratch = folder / f".{os.urandom(6).hex()}.part"
+            cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
+            waiting.extractall(scratch)
+        made = sorted(scratch.iterdir(), key=_is_index)
+        names = {page.name.lower() for page in made}
+        # Looked at again, as the user may have saved a page while these were being made.
+        earlier = _earlier_pages(folder, suffix, only, force)
+        stale = [page for page in earlier if page.name.lower() not in names and kind_of(page) == "report"]
+        _swap(made, [page for page in earlier if page.name.lower() in names] + stale, scratch)
+        return len(stale)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _earlier_pages(folder: Path, suffix: str, only: str | None, force: bool) -> list[Path]:
+    """The files that are in the way of the new pages, or could pass for one of them."""
     if not folder.is_dir():
         raise FileError(f"{folder}: this is a file, and a report needs a folder. Choose another name.")
-    named_alike = re.compile(rf"({INDEX}|case-[0-9]+){re.escape(suffix)}", re.IGNORECASE)
+    cases = re.escape(Path(only).stem) if only else "case-[0-9]+"
+    named_alike = re.compile(rf"({INDEX}|{cases}){re.escape(suffix)}", re.IGNORECASE)
     pages = sorted(each for each in folder.iterdir() if named_alike.fullmatch(each.name))
-    if own := next((each for each in pages if not _is_untouched(each)), None):
-        raise FileError(
-            f"{own}: this file has been edited, or is not from hes report, so nothing was written. "
-            "Move or rename it, or choose another folder."
-        )
+    for page in pages:
+        if page.is_dir() or (page.exists() and not os.access(page, os.W_OK)):
+            raise FileError(f"{page}: this is a folder or is read-only, so nothing was written.")
+        check_own(page, force=force)
     return pages
 
 
@@ -69,11 +76,16 @@ def _is_index(page: Path) -> bool:
     return page.stem.lower() == INDEX
 
 
-def _swap(scratch: Path, folder: Path, earlier: list[Path]) -> int:
-    """The index goes first and comes last, so a folder that has one holds one whole report and nothing older."""
-    made = sorted(scratch.iterdir(), key=_is_index)
-    for page in sorted(earlier, key=_is_index, reverse=True):
-        page.unlink()
-    for page in made:
-        page.replace(folder / page.name)
-    return len({page.name for page in earlier} - {page.name for page in made})
+def _swap(made: list[Path], earlier: list[Path], scratch: Path) -> None:
+    """The index goes first and comes last, so a folder that has one holds the pages that it lists.
+
+    Every move is undone if one fails, as it does on Windows for a page that another program has open.
+    """
+    moves = [(page, scratch / f"old-{page.name}") for page in sorted(earlier, key=_is_index, reverse=True)]
+    moves += [(page, scratch.parent / page.name) for page in made]
+    with ExitStack() as undo:
+        for source, target in moves:
+            with file_faults("replace", source):
+                source.replace(target)
+            undo.callback(target.replace, source)
+        undo.pop_all()

@@ -16,7 +16,7 @@ WRITERS = [
     "run base.rules cases.csv -o old.csv --force",
     "run base.rules cases.csv -o old.xlsx --force",
     "run base.rules cases.csv -o old.parquet --force",
-    "graph base.rules -o old.dot",
+    "graph base.rules -o old.dot --force",
     "convert base.rules old.rules --force",
     "init cases.csv --target y -o old.rules --force",
     f"refine base.rules cases.csv -o old.rules {QUICKLY}",
@@ -25,7 +25,7 @@ WRITERS = [
     "review plain.rules base.rules cases.csv -o old.rules --force",
 ]
 OTHER_WRITERS = [
-    "report base.rules cases.csv --case 1 -o old.html",
+    "report base.rules cases.csv --case 1 -o old.html --force",
     "report base.rules cases.csv --case 1 -o pages",
     "train base.rules fewer.csv",
     "fmt plain.rules",

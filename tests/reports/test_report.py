@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from datetime import date
 
 import pytest
 from bs4 import BeautifulSoup
@@ -14,8 +15,12 @@ from hes.cases.values import cases_from_values
 from hes.explanation.explanation import Explainer
 from hes.language.meaning import fingerprint
 from hes.language.printer import print_rules
+from hes.network.network import Network
+from hes.views.pages import page_fingerprint
 from hes.views.refinement_page import write_refinement_page
 from hes.views.report import write_case_report
+from tests.conftest import KNOWLEDGE
+from tests.reports.conftest import WARD
 from tests.strategies import given_values, rule_bases
 
 both_formats = pytest.mark.parametrize("form", ["html", "md"])
@@ -52,7 +57,7 @@ def test_a_page_says_all_that_its_explanation_does(cli, ward, tmp_path, form):
         sentences += [each.text for each in (*why.counterfactuals, *why.partings)]
         sentences += [part for each in why.reasons for part in (each.shown, each.because, *each.grounds)]
         assert [each for each in sentences if each not in text] == []
-        assert fingerprint(base.rules)[:16] in text
+        assert page_fingerprint(base) in text
         assert f"hes {hes.__version__}" in text
         assert "This case was in training" in text
 
@@ -84,14 +89,6 @@ def test_the_case_is_marked_where_it_lies_on_each_curve(cli, ward, tmp_path):
     assert float(in_words.select_one("rect.case")["x"]) == pytest.approx(1.5 * ticks["38"] - 0.5 * ticks["37"], abs=0.2)
 
 
-def test_the_picture_runs_from_findings_through_concepts_to_classes(cli, ward, tmp_path):
-    cli("report", *ward, "--case", 3, "-o", tmp_path / "page.html")
-    boxes = soup_of(tmp_path / "page.html").select(".chain div")
-    left = {box.b.get_text(): float(re.search(r"left:([\d.]+)", box["style"])[1]) for box in boxes}
-    assert left["temperature is high"] < left["feverish"] < left["hot"] < left["flu"]
-    assert len(soup_of(tmp_path / "page.html").select(".chain path.against")) == 1
-
-
 def test_a_large_base_gets_a_picture_of_its_strongest_votes(tmp_path):
     chain = "".join(f"CONCEPT c{at} RULE d{at}: IF {f'c{at - 1}' if at else 'x > 0'} THEN c{at}\n" for at in range(150))
     votes = "".join(f"RULE r{at}: IF c149 AND x > {at} THEN y IS a WITH {(at + 1) / 100}\n" for at in range(100))
@@ -102,10 +99,110 @@ def test_a_large_base_gets_a_picture_of_its_strongest_votes(tmp_path):
     assert f"leaves out {100 - len(drawn)} weaker votes" in text_of(tmp_path / "page.html")
 
 
+@both_formats
+def test_a_page_tells_only_the_outcomes_of_other_people(cli, ward, tmp_path, form):
+    past, page = tmp_path / "past.csv", tmp_path / f"page.{form}"
+
+    def page_with(rows, *options):
+        past.write_text("name,temperature,rash,illness\n" + "\n".join(rows))
+        cli("report", *ward, "--case", 1, "--similar", past, "-o", page, *options)
+        return page.read_bytes()
+
+    rows = ["Ada,36.6,yes,measles", "Bo,41.27,no,flu", "Cy,38,yes,measles", "Di,35,no,"]
+    others = ["Ed,44,no,measles", "Flo,33,,", "Gus,37,no,measles", "Hal,36.5,yes,flu"]
+    assert page_with(rows) == page_with(others)
+    assert "Of the 4 most similar cases, illness was measles in 2, flu in 1 and not recorded in 1." in text_of(page)
+    page_with(rows, "--similar-details")
+    assert "Case 2, 12% alike: flu. It differs in rash no and temperature 41.27 °C." in text_of(page)
+
+
 def test_similar_cases_leave_out_the_case_itself(cli, ward, tmp_path):
-    cli("report", *ward, "--case", 1, "--similar", ward[1], "-o", tmp_path / "page.md")
-    table = soup_of(tmp_path / "page.md").find("h3", string="Similar past cases").find_next("tbody")
-    assert sorted(row.td.get_text() for row in table("tr")) == ["2", "3", "4", "5"]
+    cli("report", *ward, "--case", 1, "--similar", ward[1], "--similar-details", "-o", tmp_path / "page.md")
+    assert sorted(re.findall(r"Case (\d), \S+ alike", text_of(tmp_path / "page.md"))) == ["2", "3", "4", "5"]
+
+
+@pytest.mark.parametrize("past", ["patients.csv", "one sheet.xlsx", "two sheets.xlsx"])
+def test_the_sheet_of_the_cases_need_not_be_in_the_file_of_similar_ones(cli, ward, tmp_path, past):
+    import xlsxwriter
+
+    for name, sheets in {"new.xlsx": "BA", "one sheet.xlsx": "C", "two sheets.xlsx": "BA"}.items():
+        with xlsxwriter.Workbook(tmp_path / name) as book:
+            for letter in sheets:
+                sheet = book.add_worksheet(letter)
+                sheet.write_row(0, 0, ["temperature", "rash", "illness"])
+                sheet.write_row(1, 0, [39, "no", "none" if letter == "B" else "flu"])
+    arguments = ward[0], tmp_path / "new.xlsx", "--case", 1, "--sheet", "A", "--similar", tmp_path / past
+    assert "alike: illness was flu" in cli("explain", *arguments).stdout
+    cli("report", *arguments, "-o", tmp_path / "page.md")
+    assert "illness was flu in" in text_of(tmp_path / "page.md")
+
+
+def test_explain_knows_a_row_of_the_training_table_as_the_page_does(cli, ward):
+    assert "among those that the base was fitted to" in cli("explain", *ward, "--case", 2).stdout
+
+
+@both_formats
+def test_what_is_open_in_one_output_hides_no_advice_in_the_index(cli, tmp_path, form):
+    headings, first = (KNOWLEDGE / "machine" / "cases.csv").read_text().splitlines()[:2]
+    case = dict(zip(headings.split(","), first.split(","), strict=True)) | {"smoke": "yes", "oil": ""}
+    table = f"{headings}\n{','.join(case.values())}\n"
+    cli("report", KNOWLEDGE / "machine" / "machine.rules", "-", "-o", tmp_path / "out", "--format", form, input=table)
+    (row,) = cells_of(tmp_path / "out" / f"index.{form}")
+    assert row[-1] == "Stop the pump, lock it out, and start the standby pump. Find out oil."
+
+
+def test_only_a_proved_class_is_marked_as_an_answer(cli, ward, tmp_path):
+    cli("report", *ward, "-o", tmp_path / "out")
+
+    def marked(number):
+        page = soup_of(tmp_path / "out" / f"case-{number}.html")
+        in_table = [each.find_parent("tr").td.get_text() for each in page("small", string="answer")]
+        return in_table, [each.get_text() for each in page.select(".chain .answer b")]
+
+    assert marked(1) == (["measles", "measles"], ["measles"])
+    assert marked(3) == (["flu", "measles"], [])  # Disputed.
+    assert marked(2) == marked(5) == ([], [])  # Unsettled, and a tie.
+    assert "also leans" not in text_of(tmp_path / "out" / "case-5.html")
+
+
+@both_formats
+def test_what_is_signed_stands_at_the_signature(cli, ward, tmp_path, form):
+    days = {date.today()}
+    cli("report", *ward, "--case", 1, "-o", tmp_path / f"page.{form}")
+    foot = text_of(tmp_path / f"page.{form}").rpartition("Findings" if form == "html" else "The case")[2]
+    for part in ("007", "Concluded: illness is measles. Isolate the patient.", "Signature", "Rules: ward.rules."):
+        assert part in foot
+    assert any(f"{day}" in foot for day in days | {date.today()})
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("Isolate the patient.", "Discharge the patient."),
+        ("°C", "°F"),
+        ("Flu brings fever.", "Flu brings no fever."),
+        ("Ward round", "Night round"),
+        ("a raised temperature", "a chill"),
+        ("rash: yes/no", 'rash: yes/no ASK "Is the skin clear?"'),
+        ("RULE hot", "RULE burning"),
+        ("rash", "Rash"),
+    ],
+)
+def test_a_pages_fingerprint_changes_with_its_words_while_the_network_stays_current(before, after):
+    old, new = hes.parse(WARD), hes.parse(WARD.replace(before, after))
+    assert page_fingerprint(old) != page_fingerprint(new)
+    assert fingerprint(old.rules) == fingerprint(new.rules)
+
+
+def test_a_pages_fingerprint_changes_with_the_network_but_not_with_layout_or_saving(tmp_path):
+    base = hes.parse(WARD)
+    networks = [None, *(Network(hes.parse(WARD.replace("0.8", weight)).rules) for weight in ("0.7", "0.6"))]
+    bases = [hes.KnowledgeBase(base.rules, network) for network in networks]
+    assert len(set(map(page_fingerprint, bases))) == 3
+    relaid = WARD.replace(" THEN", "  # Checked.\n then").replace("0.8", "0.80") + 'TEST "t": EXPECT illness IS none'
+    assert page_fingerprint(hes.parse(relaid)) == page_fingerprint(base)
+    bases[1].save(tmp_path / "any.rules")
+    assert page_fingerprint(hes.load(tmp_path / "any.rules")) == page_fingerprint(bases[1])
 
 
 def test_skipped_rows_keep_their_numbers_and_head_the_index(cli, ward, tmp_path):

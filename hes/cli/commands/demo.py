@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hes import files
-from hes.cli.options import force_option, guard_output
+from hes.cli.options import guard_output
 
 if TYPE_CHECKING:
     from hes.cases.cases import Cases
@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from hes.network.network import Hybrid
     from hes.refinement.result import Refinement
 
+_PAGES = ("refinement.html", "concluded.html", "not_concluded.html")
+
 
 @click.command("demo")
 @click.option("-o", "--output", "folder", metavar="DIR", type=click.Path(path_type=Path), help="Keep the files here.")
-@force_option
+@click.option("--force", is_flag=True, help="Replace the files of the same names in that folder.")
 def command(folder: Path | None, force: bool) -> None:
     """Refine the bundled heart rules on real cases, and explain two of the cases."""
     from hes.bundled import KNOWLEDGE
@@ -48,7 +50,7 @@ def command(folder: Path | None, force: bool) -> None:
         screen.rule(title)
         show_lines(explanation_lines(explanation, 0))
     if folder:
-        _keep(folder, sources, result, list(explanations.values()))
+        _keep(folder, sources, result, list(explanations.values()), force)
         console(stderr=True).print(f"The rules, the cases and the reports are in {folder}.", soft_wrap=True)
 
 
@@ -73,24 +75,29 @@ def _two_cases(base: "Hybrid", cases: "Cases") -> "dict[str, Explanation]":
 
 def _prepare(folder: Path, sources: list[Path], force: bool) -> None:
     from hes.errors import FileError
+    from hes.views.own_files import check_own
 
     with files.file_faults("write", folder):
         folder.mkdir(parents=True, exist_ok=True)
     guard_output(folder / "refined.rules", force=force)
+    for page in _PAGES:
+        check_own(folder / page, force=force)
     for source in sources:
         copy = folder / source.name
         if not force and copy.exists() and files.read_bytes(copy) != source.read_bytes():
             raise FileError(f"{copy}: this file already exists. Choose another folder, or replace it with --force.")
 
 
-def _keep(folder: Path, sources: list[Path], result: "Refinement", explanations: "list[Explanation]") -> None:
+def _keep(
+    folder: Path, sources: list[Path], result: "Refinement", explanations: "list[Explanation]", force: bool
+) -> None:
     from hes.network.storage import save_pair
     from hes.views.refinement_page import write_refinement_page
     from hes.views.report import write_case_report
 
     for source in sources:
         files.write_text(folder / source.name, source.read_bytes().decode())
-    save_pair(result.base, folder / "refined.rules")
-    write_refinement_page(result, folder / "refinement.html")
-    for name, explanation in zip(("concluded", "not_concluded"), explanations, strict=True):
-        write_case_report(result.base, explanation, folder / f"{name}.html")
+    save_pair(result.base, rules := folder / "refined.rules")
+    write_refinement_page(result, folder / _PAGES[0], rules, force=force)
+    for page, explanation in zip(_PAGES[1:], explanations, strict=True):
+        write_case_report(result.base, explanation, folder / page, rules, force=force)

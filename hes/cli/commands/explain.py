@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hes.cli.chosen_case import case_from, case_number_option, set_option
+from hes.cli.chosen_case import case_from, case_number_option, chosen_index, open_similar, set_option
 from hes.cli.loading import open_base
 from hes.cli.options import case_options, open_cases, similar_option
 from hes.cli.printing import print_json
@@ -47,13 +47,17 @@ def command(
 
     base = open_base(base_path)
     table = None if source is None else open_cases(source, base.rules, **reading)
-    is_own_file = similar is not None and source is not None and Path(similar).resolve() == Path(source).resolve()
-    past = table if is_own_file else None if similar is None else open_cases(similar, base.rules, **reading)
+    past = open_similar(similar, base.rules, source, table, **reading)
+    if table is None or pairs:
+        cases, index = case_from(base.rules, table, number, pairs), 0
+    else:  # Only its whole table tells whether a row was in training.
+        cases, index = table.cases, chosen_index(table, number)
     explanation = Explainer(base).explain(
-        case_from(base.rules, table, number, pairs),
+        cases,
+        index,
         why_not=why_not,
         similar=None if past is None else PastCases(base.rules, past),
-        skip=(number or 1) if is_own_file else None,
+        skip=(number or 1) if past is table else None,
     )
     if as_json:
         print_json(explanation.to_dict())

@@ -195,7 +195,7 @@ class Dialogue:
         from hes.views.report import write_case_report
 
         path, verb = self._target(text, "report", ".html")
-        write_case_report(self._hybrid, self.state.explanation(), path)
+        write_case_report(self._hybrid, self.state.explanation(), path, self._base_path, force=True)
         return [Line(f"{verb} {path}, with the report on this case.")]
 
     def load(self, text: str) -> list[Line]:

@@ -39,7 +39,7 @@ def agreement(board: Scoreboard) -> str:
             fixed(scores[each], decimals_for([scores[network], scores[rules]])) for each in (network, rules)
         )
         return disagreement(f"scores {network} {theirs} against {ours} for {rules}")
-    return f"The network {'also ' if network == rules else ''}leans to {network}, which proves nothing."
+    return f"The network {'also ' if board.leaders == [network] else ''}leans to {network}, which proves nothing."
 
 
 def partings(situation: Situation, output: str) -> list[Parting]:
