@@ -12,7 +12,7 @@ from typing import BinaryIO
 from hes.errors import FileError, SettingError, check_type
 
 PathLike = str | os.PathLike[str]
-USUAL_ENCODINGS = "utf-8, cp1252, cp1250, cp850 and mac-roman"
+USUAL_ENCODINGS = "utf-8, cp1252, cp1250, cp850 or mac-roman"
 _SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as a stream.
 
 
@@ -52,7 +52,7 @@ def check_encoding(encoding: str) -> None:
     try:
         "a".encode(encoding)
     except (LookupError, ValueError):
-        raise SettingError(f"There is no encoding {encoding!r}. Usual ones are {USUAL_ENCODINGS}.") from None
+        raise SettingError(f"There is no encoding {encoding!r}. Give a name such as {USUAL_ENCODINGS}.") from None
 
 
 def as_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:

@@ -14,8 +14,8 @@ class Cases:
     """One row for each input of a rule base, in the order declared, and one column for each case.
 
     A cell holds a number, a fact's degree, or the position of a category among its input's values (one past the last
-    for another value, where others are allowed). NaN is unknown. A number given in words is an interval: `values`
-    holds its lower end and `highs` its upper end, and either may be infinite.
+    for another value, where others are allowed). NaN is unknown. A term, or a limit such as `<5`, is an interval:
+    `values` holds its lower end and `highs` its upper end, and either may be infinite.
     """
 
     inputs: tuple[str, ...]
@@ -63,6 +63,11 @@ class Cases:
         if output not in self.labels:
             return np.zeros(len(self), dtype=bool)
         return ~np.isnan(self.labels[output])
+
+
+def limits_as_numbers(lows: Floats, highs: Floats | None) -> Floats:
+    """A number for each cell, where one must do: an interval's lower end, or its upper one if it has no other."""
+    return lows if highs is None else np.where(np.isinf(lows), highs, lows)
 
 
 def joined_inputs(parts: Sequence[Cases]) -> Cases:

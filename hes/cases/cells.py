@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
@@ -10,12 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.spelling import plain_cell
+from hes.cases.precision import as_decimals
+from hes.cases.spelling import cell_text, plain_cell
 
 if TYPE_CHECKING:
     import polars as pl
 
 FEW = 30  # Up to this many rows are quicker cell by cell than column by column.
+_SAFE_KEYS = {str, int, float, type(None), object}
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,9 @@ class Cells:
     rows: Ints  # The number of each row, as a spreadsheet or editor shows it.
     broken: Mapping[int, str] = field(default_factory=dict)  # By position: why a row does not fit the headings.
     separator: str = ""  # That of a CSV file.
+    sheet: str = ""  # That of a workbook.
+    notes: tuple[str, ...] = ()  # Which rows were passed over as no cases, and why.
+    is_partition: bool = False  # Of a table whose other rows are out of sight.
     parts: tuple[Part, ...] = ()  # In a folder: the files that these rows come from.
 
     def __len__(self) -> int:
@@ -60,9 +66,12 @@ class Cells:
         return f"row {row - part.rows_before} of {part.name}" if part else ""
 
     def without(self, positions: Sequence[int] | Ints) -> Cells:
-        """The other rows, all of which must be whole."""
+        """The other rows."""
         kept = np.delete(np.arange(len(self)), positions)
-        return replace(self, columns=[pick(column, kept) for column in self.columns], rows=self.rows[kept], broken={})
+        gone = set(positions) if self.broken else ()
+        broken = {int(np.searchsorted(kept, at)): why for at, why in self.broken.items() if at not in gone}
+        columns = [pick(column, kept) for column in self.columns]
+        return replace(self, columns=columns, rows=self.rows[kept], broken=broken)
 
 
 def as_list(column: Column, limit: int | None = None) -> list[object]:
@@ -73,6 +82,8 @@ def as_list(column: Column, limit: int | None = None) -> list[object]:
         return list(column[:limit])
     if isinstance(column, np.ndarray):
         return list(column[:limit]) if column.dtype.kind in "fmM" else list(column[:limit].tolist())
+    if str(column.dtype) in ("Float32", "Float16"):  # `to_list` would widen them.
+        return [None if math.isnan(number) else number for number in as_decimals(column[:limit].to_numpy()).tolist()]
     return column[:limit].to_list()
 
 
@@ -87,7 +98,7 @@ def pick(column: Column, positions: Ints) -> Column:
 def is_empty(column: Column) -> Flags:
     """Which cells hold nothing but space."""
     if isinstance(column, Sequence | np.ndarray | Coded):
-        return np.array([plain_cell(cell) == "" for cell in as_list(column)], dtype=bool)
+        return np.array([cell is None or plain_cell(cell) == "" for cell in as_list(column)], dtype=bool)
     empty = column.str.strip_chars() == "" if column.dtype.to_python() is str else column.is_null()
     return empty.fill_null(True).to_numpy()
 
@@ -116,16 +127,16 @@ def as_numbers(column: Column) -> Floats | None:
         if not set(map(type, column)) <= {float, int, np.float64, type(None)}:
             return None
         try:
-            return np.array(column, dtype=np.float64)
+            return as_decimals(np.array(column, dtype=np.float64))
         except OverflowError:
             return None
     if not isinstance(column, np.ndarray):
         if not column.dtype.is_numeric():
             return None
-        column = (column.cast(float) if column.dtype.is_decimal() else column).to_numpy()
-    if column.dtype == np.float32:
-        return _widened(column)
-    return column.astype(np.float64, copy=False) if column.dtype.kind in "fiu" else None
+        if column.dtype.is_decimal():  # By way of text, which rounds but once.
+            column = column.cast(str).cast(float)
+        column = (column.cast(float) if _is_huge(column) else column).to_numpy()
+    return as_decimals(column) if column.dtype.kind in "fiu" else None
 
 
 def as_coded(column: Column) -> Coded:
@@ -141,17 +152,24 @@ def as_coded(column: Column) -> Coded:
 
     if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Boolean):
         return _code_texts(column.cast(pl.String))
-    if column.dtype.is_float() or (column.dtype.is_integer() and not column.has_nulls()):
+    if column.dtype.is_float() or (column.dtype.is_integer() and not column.has_nulls() and not _is_huge(column)):
         return as_coded(column.to_numpy())
     return _code_objects(column.to_list())
 
 
+def _is_huge(column: pl.Series) -> bool:
+    """NumPy has no whole numbers of 128 bits."""
+    return str(column.dtype).endswith("Int128")
+
+
 def _code_objects(cells: list[object]) -> Coded:
-    types = set(map(type, cells))
-    if bool in types or any(kind.__hash__ is None for kind in types):  # As keys, True and 1 are the same.
-        cells = [str(cell) if type(cell) is bool or type(cell).__hash__ is None else cell for cell in cells]
-    positions = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
-    return Coded(np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells)), list(positions))
+    keys: Sequence[object] = cells
+    if not set(map(type, cells)) <= _SAFE_KEYS:  # A list is no key, and as keys True and 1 are the same.
+        keys = [cell if type(cell) in _SAFE_KEYS else (type(cell), cell_text(cell)) for cell in cells]
+    distinct = dict.fromkeys(keys) if keys is cells else dict(zip(keys, cells, strict=True))
+    positions = {key: position for position, key in enumerate(distinct)}
+    codes = np.fromiter(map(positions.__getitem__, keys), np.intp, len(cells))
+    return Coded(codes, list(distinct if keys is cells else distinct.values()))
 
 
 def _code_texts(column: pl.Series) -> Coded:
@@ -166,12 +184,3 @@ def _code_texts(column: pl.Series) -> Coded:
     if codes.has_nulls():
         codes = codes.cast(pl.Int64).fill_null(len(distinct))
     return Coded(codes.to_numpy(), [*distinct, None])
-
-
-def _widened(narrow: NDArray[Any]) -> Floats:
-    """Single-precision numbers as they were written: 2.3, which is not 2.29999995 to a threshold."""
-    wide = narrow.astype(np.float64)
-    with np.errstate(all="ignore"):
-        scale = 10.0 ** np.maximum(6 - np.floor(np.log10(np.abs(wide))), 0)
-        rounded = np.round(wide * scale) / scale
-        return np.where(rounded.astype(np.float32) == narrow, rounded, wide)

@@ -1,13 +1,14 @@
 """A whole column at once. Plain numbers pass straight through; each other distinct cell is interpreted once."""
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Flags, Floats
 from hes.cases.cells import Cells, Coded, Column, as_coded, as_list, as_numbers, pick
-from hes.cases.numerals import USUAL_MARKS, Marks, find_marks
+from hes.cases.numerals import USUAL_MARKS, Marks, find_marks, shows_decimals
 from hes.cases.spelling import MisfitError, Spellings
 
 WITNESSES = 5000  # The rows that show how the table writes its numbers.
@@ -22,9 +23,30 @@ class Converted(NamedTuple):
 
 
 def marks_in(cells: Cells, positions: Sequence[int]) -> dict[int, Marks]:
-    """How each of these columns of numbers uses points and commas."""
+    """How each of these columns of numbers uses points and commas.
+
+    The first rows usually show it. If they do not, a decimal comma further down does, or one in any other column.
+    """
     texts = [_first_texts(cells.columns[position]) for position in positions]
-    return dict(zip(positions, find_marks(texts, semicolons=cells.separator == ";"), strict=True))
+    elsewhere: list[set[str]] = []
+    if not shows_decimals(texts):
+        texts = [first | texts_with(",", cells.columns[at]) for first, at in zip(texts, positions, strict=True)]
+        if cells.separator and any(texts_with(".", cells.columns[at]) for at in positions):
+            elsewhere = [_first_texts(column) for at, column in enumerate(cells.columns) if at not in positions]
+    marks = find_marks([*texts, *elsewhere], doubtful=cells.separator == ";" or cells.is_partition)
+    return dict(zip(positions, marks, strict=False))
+
+
+def texts_with(mark: str, column: Column) -> set[str]:
+    """The first of the column's texts that hold this mark."""
+    if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
+        return set()
+    if isinstance(column, Sequence | np.ndarray | Coded):
+        cells = column.distinct if isinstance(column, Coded) else column
+        return set(islice((cell for cell in cells if isinstance(cell, str) and mark in cell), WITNESSES))
+    if column.dtype.to_python() is not str:
+        return set()
+    return set(column.filter(column.cast(str).str.contains(mark, literal=True)).head(WITNESSES))
 
 
 def convert(column: Column, spellings: Spellings, marks: Marks = USUAL_MARKS) -> Converted:
@@ -66,8 +88,11 @@ def _convert_distinct(column: Coded, spellings: Spellings, marks: Marks) -> Conv
 
 def _plain_numbers(column: Column, marks: Marks) -> Floats | None:
     """The cells that are surely numbers, with NaN for the rest, where that can be found without a loop."""
-    if (numbers := as_numbers(column)) is not None or isinstance(column, Sequence | np.ndarray | Coded):
+    if (numbers := as_numbers(column)) is not None or isinstance(column, np.ndarray | Coded):
         return numbers
+    if isinstance(column, Sequence):  # In a sheet, a few texts may stand among the numbers.
+        numbers = as_numbers([cell if type(cell) in (float, int) else None for cell in column])
+        return None if numbers is None or np.isnan(numbers).all() else numbers
     import polars as pl
 
     if column.dtype != pl.String:

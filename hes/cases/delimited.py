@@ -22,6 +22,7 @@ from hes.errors import CaseError
 
 BLOCK = 2**23  # Characters in a batch.
 WORTH_POLARS = 2**18  # Below this, loading Polars takes longer than it saves.
+csv.field_size_limit(max(csv.field_size_limit(), 2 * BLOCK))  # By default, a long note would stop the reading.
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*\n', re.IGNORECASE)
 
 
@@ -60,8 +61,6 @@ class _Layout(_Dialect):
 def read_delimited(text: TextIO, names: Collection[str]) -> Iterator[Cells]:
     """The rows below the headings, a block at a time. There is always one batch, if only an empty one."""
     head = "".join(islice(text, 2 * HEADER_WITHIN))
-    if "\0" in head:
-        raise CaseError("this is not a table of text. Save it as CSV (UTF-8) or as an Excel workbook.")
     layout, row, block = _find_layout(head, names)
     for number in count():
         block += text.read(BLOCK) + text.readline()
@@ -77,15 +76,20 @@ def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
     """The layout, the number of the row after the headings, and the rest of the text."""
     stated = _SEPARATOR_LINE.match(head)
     trials = []  # The tab comes first, so that in a file of one column a comma separates nothing.
-    for separator in stated[1] if stated else ["\t", *(each for each in ",;|" if each in head)]:
-        dialect = _Dialect(separator, bool(re.search(f'{re.escape(separator)} +"', head)))
+    for separator in stated[1] if stated else ["\t", *(each for each in ",;| " if each in head)]:
+        dialect = _Dialect(separator, bool(re.search(f'{re.escape(separator)} +"' if separator != " " else "  ", head)))
         records: list[list[str]] = []
         with suppress(csv.Error, ValueError):  # A wrong separator, or a fault that reading will meet again.
             records.extend(islice(dialect.records(io.StringIO(head)), HEADER_WITHIN))
         if stated and records:
             records[0] = []
         trials.append((find_header(records, names), dialect, records))
-    (header, _, width), dialect, records = max(trials, key=lambda trial: (trial[0].matches, trial[0].width))
+    # Spaces occur in any text, so they separate cells only where that finds more of the headings.
+    (header, matches, width), dialect, records = max(
+        trials, key=lambda trial: (trial[0].matches, trial[1].separator != " ", trial[0].width)
+    )
+    if "\0" in head and (not matches or "\0" in "".join(records[header])):
+        raise CaseError("this is not a table of text. Save it as CSV (UTF-8) or as an Excel workbook.")
     if not width:
         raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
     rest = io.StringIO(head)
@@ -94,7 +98,22 @@ def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
     for row in range(1, header + 2):
         taken.clear()
         _next_record(above, taken, dialect, row)
-    return _layout(dialect, records[header], records[header + 1 :]), header + 2, rest.read()
+    headings, below, text = records[header], [record for record in records[header + 1 :] if record], rest.read()
+    if matches and below and all(len(record) == len(headings) + 1 and record[-1].strip() for record in below):
+        if _are_row_names(below, "".join(taken), text):
+            headings = ["", *headings]
+        elif len(below) > 1:
+            raise CaseError(
+                "every row has one cell more than there are headings. Add the missing heading, or put double quotes "
+                f"around cells that hold {dialect.separator!r}. In R's write.table, give row.names = FALSE."
+            )
+    return _layout(dialect, headings, below), header + 2, text
+
+
+def _are_row_names(rows: list[list[str]], heading_line: str, text: str) -> bool:
+    """R's `write.table` starts each row with its quoted name, and gives that column no heading."""
+    are_quoted = heading_line.startswith('"') and all(f'\n"{row[0]}"' in "\n" + text for row in rows)
+    return are_quoted and len({row[0] for row in rows}) == len(rows)
 
 
 def _layout(dialect: _Dialect, headings: list[str], below: list[list[str]]) -> _Layout:
@@ -164,7 +183,12 @@ def _whole_rows(block: str, layout: _Layout, row: int) -> tuple[Cells, int] | No
     import polars as pl
 
     separator, width, has_quotes = layout.separator, len(layout.headings), '"' in block
-    if width == 1 or not separator.isascii() or (has_quotes and (layout.spaced or block.count('"') % 2)):
+    if (
+        width == 1
+        or not separator.isascii()
+        or (layout.spaced and separator == " ")
+        or (has_quotes and (layout.spaced or block.count('"') % 2))
+    ):
         return None
     data = (block if block.endswith("\n") else block + "\n").encode()
     schema = {str(position): pl.String for position in range(layout.length)}

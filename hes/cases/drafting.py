@@ -1,16 +1,18 @@
 """Declarations drafted from a table, for an expert or a learner to write rules on."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from hes.cases.cells import Cells
 from hes.cases.convert import marks_in
+from hes.cases.extra_rows import only_cases
 from hes.cases.faults import MOST_LISTED, Fault, Faults
-from hes.cases.headings import copies_column, find_column, refuse_repeats
-from hes.cases.spelling import loosely, natural, quoted, trimmed
+from hes.cases.headings import copies_column, find_column
+from hes.cases.spelling import Spellings, loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
 from hes.cases.tables import Table, open_table
 from hes.cases.terms import draft_terms
@@ -19,8 +21,10 @@ from hes.errors import CaseError
 from hes.language.limits import MAX_INPUTS
 from hes.language.names import tidy_name
 from hes.language.source import fold
-from hes.language.tree import Input, Output, RuleBase, Title, Variable
+from hes.language.tree import Input, Output, RuleBase, Title, Value, Variable
 from hes.language.words import is_plain
+
+Codes = tuple[tuple[str, Value], ...]
 
 _MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
 _MOST_CLASSES = 100
@@ -50,18 +54,18 @@ def draft_base(
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
     """
-    table = open_table(source, sheet=sheet, encoding=encoding)
+    table = only_cases(open_table(source, sheet=sheet, encoding=encoding))
     try:
         batches = list(table.batches([target, group or "", *ignore]))
         headings = batches[0].headings
         outcome = find_column(headings, target, "to take as the target")
-        refuse_repeats(headings)
         excluded = {find_column(headings, name, "to ignore"): "it was to be ignored" for name in ignore}
         if (copies := copies_column(headings)) is not None:
             excluded[copies] = "it says which images belong together, and those stay in one fold"
         if group is not None:
             excluded[find_column(headings, group, "to group by")] = "it holds the groups"
-        return _draft(table, _surveys(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
+        draft = _draft(table, _surveys(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
+        return replace(draft, notes=(*(note for cells in batches for note in cells.notes), *draft.notes))
     except CaseError as error:
         raise table.fault(error) from error
 
@@ -86,14 +90,16 @@ def _surveys(batches: Sequence[Cells]) -> list[Survey]:
 
 
 def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapping[int, str], terms: bool) -> Draft:
-    classes = _classes(surveys[outcome])
+    classes, codes = _classes(surveys[outcome])
     left_out: dict[str, str] = {}
-    kept = [surveys[outcome]]
+    kept, uses = [surveys[outcome]], Counter(survey.heading for survey in surveys)
     for position, survey in enumerate(surveys):
         if position == outcome:
             continue
         if not survey.heading:
             left_out[f"column {position + 1}"] = "it has no heading"
+        elif uses[survey.heading] > 1:
+            left_out[survey.heading] = "several columns have this heading"
         elif why := excluded.get(position) or survey.why_useless():
             left_out[survey.heading] = why
         else:
@@ -104,7 +110,7 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
         reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([survey.heading for survey in kept], [survey.heading for survey in surveys])
-    output = Output(name, values=classes, column=column)
+    output = Output(name, values=classes, column=column, codes=codes)
     inputs = [
         replace(_input(survey, terms), name=own, column=heading)
         for survey, (own, heading) in zip(kept[1:], names, strict=True)
@@ -132,19 +138,46 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
 
 def _input(survey: Survey, terms: bool) -> Input:
     if survey.is_yes_no:
-        return Input("", "fact", blank=0.0 if survey.is_tick_box else None)
+        return Input("", "fact", blank=0.0 if survey.is_tick_box else None, codes=_as_unknown(survey.errors))
     if survey.is_numeric:
         numbers, strays = survey.numbers
-        codes = tuple((text, None) for text in {fold(text): text for text in strays}.values())
-        return Input("", "number", terms=draft_terms(numbers) if terms else (), codes=codes)
+        codes = _as_unknown({fold(text): text for text in strays}.values())
+        return Input("", "number", unit=survey.unit, terms=draft_terms(numbers) if terms else (), codes=codes)
     counts = survey.values
-    values = tuple(sorted((_without_spaces(text) for text, _ in counts.most_common(_MOST_VALUES)), key=natural))
-    return Input("", "category", values, allows_others=len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH)
+    chosen = {text for text, _ in counts.most_common(_MOST_VALUES)} | survey.genotypes
+    while True:
+        values, codes = _name_values(survey, chosen, _without_spaces)
+        is_open = len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH
+        variable = Input("", "category", values, allows_others=is_open, codes=codes)
+        # A rare text that looks like a listed one cannot pass as some other value, so it is listed too.
+        spellings = Spellings(variable)
+        if not (refused := {text for text in counts.keys() - chosen if not spellings.accepts(text)}):
+            return variable
+        chosen |= refused
 
 
-def _classes(survey: Survey) -> tuple[str, ...]:
+def _as_unknown(texts: Iterable[str]) -> Codes:
+    return tuple((text, None) for text in texts)
+
+
+def _name_values(
+    survey: Survey, texts: Collection[str], spell: Callable[[str], str] = str
+) -> tuple[tuple[str, ...], Codes]:
+    """The values and codes for these texts. Capitals do not count in a name, so `Aa` becomes `Aa_mixed`."""
+    names = {text: spell(text) for text in texts if text not in survey.genotypes}
+    for text in sorted(survey.genotypes):
+        stem = f"{text}_{'upper' if text.isupper() else 'lower' if text.islower() else 'mixed'}"
+        taken = set(map(fold, names.values()))
+        names[text] = next(name for name in chain([stem], (f"{stem}_{n}" for n in count(2))) if fold(name) not in taken)
+    codes = tuple((text, names[text]) for text in sorted(survey.genotypes))
+    return tuple(sorted(names.values(), key=lambda name: (natural(name), name))), (*codes, *_as_unknown(survey.errors))
+
+
+def _classes(survey: Survey) -> tuple[tuple[str, ...], Codes]:
     """Spelled as in the table, since the answers will stand beside it."""
     heading, numeric = quoted(survey.heading), survey.is_numeric
+    if why := survey.why_unreadable():
+        raise CaseError(f"the column {heading} cannot be the target: {why}.")
     seen = survey.sample if len(survey.sample) > 10 * _MOST_CLASSES else survey.values
     if not seen:
         raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
@@ -163,7 +196,8 @@ def _classes(survey: Survey) -> tuple[str, ...]:
             f"the column {heading} has {len(seen):,} or more different values in {seen.total():,} cases. "
             f"A target needs classes that recur, and at most {_MOST_CLASSES}."
         )
-    return tuple(sorted(seen, key=natural))
+    survey.check_spellings()
+    return _name_values(survey, seen)
 
 
 def _without_spaces(text: str) -> str:
@@ -176,8 +210,14 @@ def _notes(variable: Variable, survey: Survey) -> Iterator[str]:
     name = variable.name
     if variable.blank is not None:
         yield f"{name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."
-    if variable.codes:
-        yield f"{name} is a number, so {listed((quoted(code) for code, _ in variable.codes), 'or')} is read as unknown."
+    if unknown := listed((quoted(code) for code, value in variable.codes if value is None), "or"):
+        yield (
+            f"{name} is a number, so {unknown} is read as unknown."
+            if variable.kind == "number"
+            else f"In {name}, {unknown} is read as unknown."
+        )
+    if apart := [(code, value) for code, value in variable.codes if isinstance(value, str)]:
+        yield f"In {name}, capitals tell values apart: {listed(f'{quoted(code)} is {value}' for code, value in apart)}."
     if "NA" in variable.values:
         yield f'{name} has "NA" as one of its values. If it means unknown, remove it from the list.'
     elif variable.values and survey.unknown_words:

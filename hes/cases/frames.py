@@ -1,6 +1,6 @@
 """Tables that are already in memory: data frames, columns and records."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
@@ -51,8 +51,8 @@ def from_frame(native: Any) -> Cells:
     """A pandas or Polars frame, or any other that Narwhals knows."""
     if hasattr(native, "iloc") and getattr(native, "ndim", 0) == 2 and not hasattr(native, "compute"):
         # Taken directly, as Narwhals would need pyarrow to hand over its text, and refuses a repeated heading.
-        headings, columns = tuple(map(str, native.columns)), [_from_pandas(column) for _, column in native.items()]
-        return Cells(headings, columns, np.arange(1, len(native) + 1))
+        columns = _OnDemand([column for _, column in native.items()], _from_pandas)
+        return Cells(tuple(map(str, native.columns)), columns, np.arange(1, len(native) + 1))
     import narwhals as nw
 
     frame = nw.from_native(native, pass_through=True)
@@ -63,13 +63,34 @@ def from_frame(native: Any) -> Cells:
             "expected a path, a pandas or Polars frame, a dict of columns or a list of dicts, "
             f"not {type(native).__name__}."
         )
-    table = frame.to_polars()
-    return Cells(tuple(table.columns), table.get_columns(), np.arange(1, table.height + 1))
+    if frame.implementation.is_polars():
+        table = frame.to_polars()
+        return Cells(tuple(table.columns), table.get_columns(), np.arange(1, table.height + 1))
+    columns = _OnDemand(frame.columns, lambda name: frame.get_column(name).to_polars())
+    return Cells(tuple(frame.columns), columns, np.arange(1, len(frame) + 1))
+
+
+class _OnDemand(Sequence[Column]):
+    """Columns that are converted when first wanted, so that the type of one that no rule reads cannot matter."""
+
+    def __init__(self, sources: Sequence[Any], convert: Callable[[Any], Column]) -> None:
+        self._sources, self._convert = sources, convert
+        self._converted: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return len(self._sources)
+
+    def __getitem__(self, position: Any) -> Any:
+        if position not in self._converted:
+            self._converted[position] = self._convert(self._sources[position])
+        return self._converted[position]
 
 
 def _column(name: str, column: Any) -> Column:
     if isinstance(column, np.ma.MaskedArray):
         column = column.tolist()
+    if isinstance(column, np.ndarray) and column.ndim > 1:
+        column = list(column)
     if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return column
     if getattr(column, "ndim", None) != 1 and not _is_polars_series(column):
@@ -87,9 +108,14 @@ def _is_polars_series(column: object) -> bool:
 def _from_pandas(series: Any) -> Column:
     if isinstance(series.dtype, np.dtype) and series.dtype.kind in "fiubO":
         return np.asarray(series)
+    if hasattr(series, "sparse"):
+        return _from_pandas(series.sparse.to_dense())
     if series.dtype.kind == "f":
         return np.asarray(series.to_numpy(dtype=f"f{series.dtype.itemsize}", na_value=np.nan))
     if len(series) <= FEW and series.dtype.kind == "O":
         return np.asarray(series.to_numpy(dtype=object, na_value=None))
-    codes, distinct = series.factorize()
+    try:
+        codes, distinct = series.factorize()
+    except (NotImplementedError, TypeError):  # Arrow's lists and the like.
+        return list(series)
     return Coded(np.where(codes < 0, len(distinct), codes), [*distinct.tolist(), None])

@@ -1,7 +1,6 @@
 """Which row holds the headings, and which heading belongs to which declaration."""
 
 import re
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
@@ -37,13 +36,6 @@ def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> Header
         if matches == len(wanted) and is_wide:
             break
     return best
-
-
-def refuse_repeats(headings: Sequence[str]) -> None:
-    counts = Counter(filter(None, map(trimmed, headings)))
-    for heading, count in counts.items():
-        if count > 1:
-            raise _repeated(headings, [at for at, each in enumerate(headings) if trimmed(each) == heading])
 
 
 def match_headings(headings: Sequence[str], variables: Collection[Variable]) -> dict[str, int]:

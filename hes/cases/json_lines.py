@@ -9,7 +9,6 @@ import numpy as np
 
 from hes.cases.cells import Cells
 from hes.cases.frames import from_records
-from hes.cases.spelling import quoted
 from hes.errors import CaseError
 
 
@@ -18,7 +17,7 @@ def read_json(text: TextIO) -> Iterator[Cells]:
     content = text.read()
     if content.lstrip().startswith("["):
         try:
-            yield from_records(json.loads(content))
+            yield from_records(_JSON.decode(content))
         except (ValueError, RecursionError) as error:
             raise CaseError(f"this is not valid JSON: {error}.") from None
         return
@@ -45,11 +44,14 @@ def _json_record(line: str) -> dict[str, object] | str:
     return record if isinstance(record, dict) else 'this line is not a JSON object, such as {"age": 63}.'
 
 
-def _without_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    if len(record := dict(pairs)) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"the key {quoted(max(keys, key=keys.count))} is repeated")
-    return record
+def _keeping_repeats(pairs: list[tuple[str, object]]) -> dict[str, object]:
+    """A repeated key gets the list of its values, which is a bad cell if a rule reads it."""
+    if len(record := dict(pairs)) == len(pairs):
+        return record
+    given: dict[str, list[object]] = {}
+    for key, value in pairs:
+        given.setdefault(key, []).append(value)
+    return {key: values[0] if len(values) == 1 else values for key, values in given.items()}
 
 
-_JSON = json.JSONDecoder(object_pairs_hook=_without_repeats)
+_JSON = json.JSONDecoder(object_pairs_hook=_keeping_repeats)

@@ -4,6 +4,8 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, NoReturn
 from urllib.parse import unquote
@@ -12,13 +14,18 @@ import numpy as np
 import polars as pl
 
 from hes.cases.cells import Cells, Part
-from hes.cases.spelling import natural, quoted
+from hes.cases.spelling import UNREADABLE, natural, quoted
 from hes.errors import CaseError
 from hes.files import file_faults
 
 BATCH = 2**20  # Cells in a batch.
 _WHOLE_NUMBER = re.compile("0|-?[1-9][0-9]{0,17}")  # Only those that are written back as they came, so not 007.
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+_FIRST_DAY, _LAST_DAY = -719_162, 2_932_897  # Python's years 1 and 10000, counted from 1970.
+_IN_A_DAY = {"day": 1, "ms": 864e5, "us": 864e8, "ns": 864e11}
+
+# Otherwise Polars cannot open a file in which any column has a zone such as +05:30. It has no other switch for that.
+os.environ.setdefault("POLARS_IGNORE_TIMEZONE_PARSE_ERROR", "1")
 
 
 class _Piece(NamedTuple):
@@ -50,10 +57,50 @@ def _cells(frame: pl.DataFrame, rows_before: int, parts: tuple[Part, ...] = ()) 
 
 def _frames(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     """At least one, though it be empty."""
-    frames = iter(scan.collect_batches(chunk_size=max(BATCH // max(len(scan.collect_schema()), 1), 1000)))
+    schema = scan.collect_schema()
+    too_long = [name for name, kind in schema.items() if isinstance(kind, pl.Decimal) and (kind.precision or 0) > 38]
+    scan = scan.with_columns(pl.lit(UNREADABLE).alias(name) for name in too_long)
+    frames = iter(scan.collect_batches(chunk_size=max(BATCH // max(len(schema), 1), 1000)))
     first = next(frames, None)
-    yield scan.clear().collect() if first is None else first
-    yield from frames
+    for frame in chain([scan.clear().collect() if first is None else first], frames):
+        yield pl.DataFrame([_ordinary(column) for column in frame])
+
+
+def _ordinary(column: pl.Series) -> pl.Series:
+    """The column in a type that Python and every kind of table can hold."""
+    kind = column.dtype
+    if isinstance(kind, pl.BaseExtension):
+        stored = _ordinary(column.ext.storage())
+        return _periods(stored, kind.ext_metadata() or "") if kind.ext_name() == "pandas.period" else stored
+    if isinstance(kind, pl.Datetime) and kind.time_zone and not _is_known_zone(kind.time_zone):
+        column = column.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
+    if kind in (pl.Date, pl.Datetime, pl.Duration) and not _fits_python(column):
+        return pl.Series(column.name, column.to_numpy().astype(str)).replace("NaT", None)
+    return column
+
+
+def _periods(counts: pl.Series, metadata: str) -> pl.Series:
+    """pandas counts them from 1970."""
+    unit = re.search(r'"freq": "(Y|Q|M|D|h|min|s)(-DEC)?"', metadata)
+    if unit is None:
+        return counts
+    if unit[1] == "Q":
+        return (counts // 4 + 1970).cast(pl.String) + "Q" + (counts % 4 + 1).cast(pl.String)
+    texts = counts.fill_null(0).to_numpy().astype(f"datetime64[{unit[1][0]}]").astype(str)
+    return pl.Series(counts.name, texts, dtype=pl.String).set(counts.is_null(), None)
+
+
+@cache
+def _is_known_zone(zone: str) -> bool:
+    from zoneinfo import available_timezones
+
+    return zone == "UTC" or zone in available_timezones()
+
+
+def _fits_python(times: pl.Series) -> bool:
+    counts = times.to_physical()
+    ends = np.array([counts.min() or 0, counts.max() or 0]) / _IN_A_DAY[getattr(times.dtype, "time_unit", "day")]
+    return bool(((ends >= _FIRST_DAY) & (ends < _LAST_DAY)).all())
 
 
 def _pieces(folder: Path) -> Iterator[_Piece]:

@@ -5,7 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from hes.cases.tables import Table, open_table
+from hes.cases.frames import from_frame
+from hes.cases.tables import Table
 
 Run = Callable[[Table], Mapping[str, Any]]
 
@@ -24,9 +25,8 @@ def _answered(run: Run, partition: Any, partition_info: Mapping[str, Any] | None
     """Dask fills in `partition_info`. Rows count within the partition, since the lengths of the others are unknown."""
     import pandas as pd
 
-    table = open_table(partition)
-    if partition_info:
-        table = replace(table, name=f"cases.partitions[{partition_info['number']}]")
+    name = f"cases.partitions[{partition_info['number']}]" if partition_info else "cases"
+    table = Table(name, lambda _: [replace(from_frame(partition), is_partition=True)])
     # Text is declared as such, since Dask takes the types for a saved file from an empty frame.
     columns = {
         heading: pd.Series(column, dtype="string[pyarrow]" if column.dtype == object else column.dtype)

@@ -9,7 +9,9 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.cells import Cells, as_list, as_numbers
 from hes.cases.faults import MOST_LISTED
-from hes.cases.headings import copies_column, describe_headings, match_headings, refuse_repeats
+from hes.cases.headings import copies_column, describe_headings, match_headings, names_of
+from hes.cases.lookalikes import ENCODING_ADVICE, garblings
+from hes.cases.precision import may_be_widened
 from hes.cases.spelling import cell_text, loosely, quoted
 from hes.cases.values import spellings_of
 from hes.counting import listed
@@ -28,8 +30,6 @@ class Plan:
         spellings = spellings_of(base)
         self.headings = headings
         self.positions = match_headings(headings, [each.variable for each in spellings.values()])
-        if self.positions:  # Otherwise these are no headings, which is the fault to report.
-            refuse_repeats(headings)
         self.inputs = tuple(base.inputs)
         self.outputs = tuple(name for name in base.outputs if name in self.positions)
         names = self.inputs + self.outputs
@@ -44,6 +44,7 @@ class Plan:
         used = set(used_inputs(base)) if self.absent_rows else set()
         self._missing = [each for name, each in base.inputs.items() if name in used and name not in self.positions]
         self._misspelt = [each for each in self._missing if self._look_alike(each, 0.85)]
+        self._garbled = _garbled_heading(self._spare, self._missing)
         self._declared_outputs = list(base.outputs.values())
         # A number that may be a code takes the long way, so its bounds here let none through.
         self._shortcuts: list[tuple[int, dict[str, float], float, float]] = [
@@ -53,6 +54,8 @@ class Plan:
 
     def check_columns(self, *, allow_missing: bool, records: bool, labels: bool) -> None:
         """Records may leave out any key, unless what they give instead looks like a slip."""
+        if self._garbled:
+            raise CaseError(self._garbled)
         unmatched = self.headings and not self.positions
         missing = self._misspelt if records and not unmatched else self._missing
         if missing and not allow_missing:
@@ -71,6 +74,8 @@ class Plan:
                 column = as_list(column) if (numbers := as_numbers(column)) is None else numbers.tolist()
             for cell in column:
                 if (isinstance(cell, float) or type(cell) is int) and low <= cell <= high:
+                    if type(cell) is not int and may_be_widened(cell):
+                        return None
                     found.append(cell)
                 elif (text := cell if type(cell) is str else cell_text(cell)) in common:
                     found.append(common[text])
@@ -104,6 +109,18 @@ class Plan:
     def _hint(self, variable: Variable) -> str:
         heading = self._look_alike(variable, 0.6)
         return f" Is it {quoted(heading)}?" if heading else ""
+
+
+def _garbled_heading(headings: Sequence[str], missing: Sequence[Variable]) -> str | None:
+    """The complaint, if a column that seems to be missing is there under a garbled heading."""
+    spare = {loosely(heading): heading for heading in headings}
+    for name in names_of(missing):
+        for garbled in () if name.isascii() else (*garblings(name), *garblings(name.replace("_", " "))):
+            if heading := spare.get(loosely(garbled)):
+                return (
+                    f"the heading {quoted(heading)} looks like {quoted(name)} in the wrong encoding. {ENCODING_ADVICE}"
+                )
+    return None
 
 
 def plan_for(base: RuleBase, headings: tuple[str, ...]) -> Plan:

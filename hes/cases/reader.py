@@ -10,12 +10,13 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cases import Cases, joined_inputs
 from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
-from hes.cases.convert import convert, marks_in
+from hes.cases.convert import convert, marks_in, texts_with
+from hes.cases.extra_rows import without_extra_rows
 from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
 from hes.cases.headings import find_column, names_of
-from hes.cases.numerals import USUAL_MARKS, Marks
+from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
 from hes.cases.plan import Plan, plan_for
-from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, trimmed
+from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
 from hes.cases.tables import Table, open_table
 from hes.errors import CaseError, check_flags
 from hes.language.source import fold
@@ -39,6 +40,11 @@ class CaseTable:
     @property
     def headings(self) -> tuple[str, ...]:
         return self.batches[0].headings
+
+    @property
+    def notes(self) -> list[str]:
+        """Which rows were passed over as no cases, such as totals."""
+        return [note for cells in self.batches for note in cells.notes]
 
     @cached_property
     def all_rows(self) -> Ints:
@@ -112,6 +118,8 @@ def read_batches(
     reading, faults = None, NO_FAULTS
     try:
         for cells in table.batches(names):
+            if (cells.separator or cells.sheet) and not table.is_sifted:
+                cells = without_extra_rows(cells, base, is_first=reading is None)
             if reading is None:
                 plan = plan_for(base, cells.headings)
                 plan.check_columns(allow_missing=allow_missing, records=table.is_records, labels=labels)
@@ -137,16 +145,35 @@ class _Reading:
         named = None if group is None else find_column(first.headings, group, "to group by")
         self.group_position = plan.group_position if named is None else named
         self.group_numbers: dict[object, int] = {}
+        self.assumed = ""  # A number such as 1.234, whose point was taken for a decimal one without proof.
 
     @cached_property
     def marks(self) -> Mapping[int, Marks]:
         return marks_in(self.first, [at for at, spellings in self.plan.columns if spellings.takes_numbers])
 
+    def _review_marks(self, cells: Cells) -> None:
+        """Until some cell has shown the decimal mark, each batch may. It must not contradict what has been read."""
+        earlier, first = self.marks, self.first
+        if not any(marks.is_assumed for marks in earlier.values()):
+            return
+        assumed = (texts_with(".", first.columns[at]) for at, marks in earlier.items() if marks.point == "decimal")
+        self.assumed = self.assumed or min(
+            (text for texts in assumed for text in texts if looks_like_number(text)), default=""
+        )
+        self.first, self.marks = cells, marks_in(cells, list(earlier))
+        if self.assumed and any(marks.comma == "decimal" for marks in self.marks.values()):
+            raise CaseError(
+                f"{quoted(self.assumed)} is ambiguous, as decimal commas follow after row {cells.rows[0] - 1}: "
+                "the point could mark thousands or decimals. Write the numbers without thousands marks."
+            )
+
     def read(self, cells: Cells) -> CaseTable:
         plan = self.plan
         if cells.parts != self.first.parts:  # Each file of a folder shows for itself how it writes numbers.
-            self.first = cells
+            self.first, self.assumed = cells, ""
             vars(self).pop("marks", None)
+        elif cells is not self.first:
+            self._review_marks(cells)
         values = plan.common_cells(cells) if len(cells) <= FEW and not cells.broken else None
         highs, valid, faults = None, np.ones(len(cells), dtype=bool), NO_FAULTS
         if values is None:

@@ -6,12 +6,24 @@ import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
+from enum import Enum
+from functools import cached_property
 from numbers import Real
 from typing import TypeVar
 
 import numpy as np
 
-from hes.cases.numerals import USUAL_MARKS, Marks, UnclearNumberError, read_number
+from hes.cases import lookalikes
+from hes.cases.numerals import (
+    USUAL_MARKS,
+    Marks,
+    UnclearNumberError,
+    looks_like_number,
+    read_number,
+    split_limit,
+    split_unit,
+)
+from hes.cases.precision import as_decimals, may_be_widened
 from hes.counting import listed
 from hes.errors import did_you_mean
 from hes.language.source import fold
@@ -22,11 +34,22 @@ YES = frozenset({"yes", "y", "true", "t", "1"})
 NO = frozenset({"no", "n", "false", "f", "0"})
 UNKNOWN = frozenset({"?", "na", "n/a", "nan", "null", "#n/a", "<na>"})
 ABSENT = object()  # The cell of a record that lacks the key: unknown, whatever `BLANK` says.
+# In the place of a cell whose value the file does not give.
+UNCALCULATED, UNREADABLE = "#UNCALCULATED!", "#UNREADABLE!"
+ERROR = re.compile(r"#¡?[^\W\d][\w/]*[!?]|#GETTING_DATA|Err:\d{3}|#{3,}")  # As #DIV/0!, in any language.
 
 Key = TypeVar("Key", str, float)
 _LARGEST = sys.float_info.max
 _GAPS = re.compile(r"[\s_]+")
-_INVISIBLE = "\u200b\u200e\u200f\u2060\ufeff"
+_PERCENT = re.compile(r"%|\b(per ?cent(age)?|pct)\b", re.IGNORECASE)
+_CURRENCY_NAMES = {"$": ("usd", "dollar"), "€": ("eur", "euro"), "£": ("gbp", "pound"), "₹": ("inr", "rupee")}
+_ERRORS = {
+    UNCALCULATED: "stands for a formula whose result was not saved. Recalculate the workbook in Excel, and save it.",
+    UNREADABLE: "stands for a value of a type that cannot be read. Save this column as numbers or text.",
+}
+_FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
+_DECORATION = re.compile(r"</?[a-z]+ ?/?>|&nbsp;|\*\*|\x1b\[[\d;]*m|(?<=\w)\.$")
+_INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
 
 
 class MisfitError(ValueError):
@@ -41,6 +64,11 @@ def trimmed(text: str) -> str:
 def loosely(text: str) -> str:
     """The form in which a space is as good as an underscore."""
     return _GAPS.sub("_", fold(trimmed(text)))
+
+
+def undecorated(text: str) -> str:
+    """The text without a final full stop or leftover markup, and with `ｍａｌｅ` as `male`."""
+    return trimmed(_DECORATION.sub("", text if text.isascii() else text.translate(_FULL_WIDTH)))
 
 
 def natural(text: str) -> list[tuple[int, str]]:
@@ -58,10 +86,21 @@ def plain_cell(raw: object) -> str | float:
         return ""
     if isinstance(raw, Real | Decimal) and not isinstance(raw, np.timedelta64):
         with suppress(OverflowError, ValueError):
-            number = float(str(raw)) if isinstance(raw, np.float32) else float(raw)
+            number = float(raw)
+            if isinstance(raw, np.float16 | np.float32) or (isinstance(raw, float) and may_be_widened(number)):
+                number = float(as_decimals(np.array([raw]))[0])
             return "" if math.isnan(number) else number
         return math.inf
+    if isinstance(raw, Enum):
+        return plain_cell(raw.value if isinstance(raw.value, str) else raw.name)
+    if isinstance(raw, np.ndarray) and not raw.ndim:
+        return "" if raw is np.ma.masked else plain_cell(raw[()])
     return "?" if raw is ABSENT else trimmed(raw.decode(errors="replace") if isinstance(raw, bytes) else str(raw))
+
+
+def is_container(raw: object) -> bool:
+    """Whether it is a list, a dict or the like, where one value belongs."""
+    return isinstance(raw, Iterable) and not isinstance(raw, str | bytes | Enum) and getattr(raw, "ndim", 1) != 0
 
 
 def cell_text(raw: object) -> str:
@@ -87,18 +126,25 @@ class Spellings:
         self.others = isinstance(variable, Input) and variable.allows_others
         self._positions = {value: float(position) for position, value in enumerate(variable.values)}
         self.intervals = self._intervals()
+        self._takes_limits = variable.kind == "number" and not isinstance(variable, Output)
 
         declared = [(word, word) for word in (*variable.values, *self.intervals)]
         spelled: list[tuple[str, Value]] = [*declared, *variable.codes]
         self._exact = {trimmed(text): value for text, value in spelled}
         self._words = {**self._usual_words(), **{fold(text): value for text, value in self._exact.items()}}
-        self._loose = _unique((loosely(text), value) for text, value in spelled)
+        self._cased: dict[str, list[str]] = {}  # The declared spellings of each folded text.
+        for text in self._exact:
+            self._cased.setdefault(fold(text), []).append(text)
+        self._genotypes = lookalikes.possible_genotypes(self._exact)
+        self._loose = _unique((loosely(undecorated(text) or text), value) for text, value in spelled)
+        self._loose |= _unique((loosely(text), value) for text, value in spelled)
         numbers = ((_number_or_none(text), value) for text, value in spelled)
         self.coded_numbers = _unique((number, value) for number, value in numbers if number is not None)
 
         # Shortcuts for the commonest cells: numbers that stand for themselves, and texts with a single code.
         self.takes_numbers = variable.kind != "category"
-        bounds = {text: self.bounds(self.value(text)) for text in ("", *self._words, *self._exact)}
+        texts = ("", *(word for word in self._words if not self._case_matters(word, word)), *self._exact)
+        bounds = {text: self.bounds(self.value(text)) for text in texts}
         self.common = {text: low for text, (low, high) in bounds.items() if not low < high}
 
     def value(self, raw: object, marks: Marks = USUAL_MARKS) -> Value:
@@ -106,19 +152,39 @@ class Spellings:
         cell = plain_cell(raw)
         if not isinstance(cell, str):
             return self._from_number(cell, print_number(cell))
+        if type(raw) is not str and is_container(raw):
+            raise MisfitError("is a list, or several values, where one belongs. Give each a yes/no column of its own.")
         if cell in self._exact:
             return self._exact[cell]
         if not cell:
             return self.variable.blank
         if (folded := fold(cell)) in self._words:
+            if self._case_matters(cell, folded):
+                raise MisfitError(
+                    f"differs from {listed(map(quoted, self._cased[folded]))} only in capitals, which may matter "
+                    f"here. Say what it means, as in CODES {quoted(cell)} = VALUE."
+                )
             return self._words[folded]
-        if (number := self._number_in(cell, marks)) is not None:
+        limit, rest = split_limit(cell) if self._takes_limits else ("", cell)
+        number = self._number_in(rest, marks)
+        if number is not None and not limit:
             return self._from_number(number, cell)
         if (loose := loosely(cell)) in self._loose:
             return self._loose[loose]
+        if number is not None:
+            return self._from_limit(limit, number)
         if cell[:2] in ("'=", "'+", "'-", "'@"):  # As `hes run` guards text against spreadsheets.
             return self.value(cell[1:], marks)
+        if (bare := undecorated(cell)) not in ("", cell) and undecorated(bare) == bare:
+            return self.value(bare, marks)
         return self._undeclared(cell)
+
+    def accepts(self, raw: object) -> bool:
+        try:
+            self.value(raw)
+        except MisfitError:
+            return False
+        return True
 
     def bounds(self, value: Value) -> tuple[float, float]:
         """A value as `Cases` holds it."""
@@ -128,24 +194,76 @@ class Spellings:
             return value, value
         if value in self.intervals:
             return self.intervals[value]
+        if self._takes_limits:
+            limit, number = split_limit(value)
+            return self._beyond(limit, float(number))
         position = self._positions.get(value, float(len(self._positions)))
         return position, position
+
+    def name_interval(self, low: float, high: float) -> str | None:
+        """The term or the limit whose bounds these are."""
+        limits = {
+            "<=": high,
+            "<": math.nextafter(high, math.inf),
+            ">=": low,
+            ">": math.nextafter(low, -math.inf),
+        }
+        fitting = [sign + print_number(at) for sign, at in limits.items() if self._beyond(sign, at) == (low, high)]
+        term = next((term for term, ends in self.intervals.items() if ends == (low, high)), None)
+        return term or min(fitting, key=lambda text: ("inf" in text, len(text)), default=None)
 
     def complaint(self, raw: object, misfit: MisfitError) -> str:
         """What is wrong with the cell, as sentences."""
         text = cell_text(raw)
         words = ("yes", "no") if self.variable.kind == "fact" else (*self.variable.values, *self.intervals)
-        return f"{quoted(text)} {misfit}{did_you_mean(text[:100], words)}"
+        return f"{quoted(text)} {misfit}{did_you_mean(text[:100], words) if 'Expected' in str(misfit) else ''}"
 
     def _number_in(self, text: str, marks: Marks) -> float | None:
-        if not self.takes_numbers:
-            return _number_or_none(text)
-        if unit := self.variable.unit:
-            text = text.removesuffix(unit).removeprefix(unit).strip()
+        own = self.variable.unit
+        bare = text.removesuffix(own).removeprefix(own).strip()
         try:
-            return read_number(text, marks)
+            if (number := read_number(bare, marks if self.takes_numbers else USUAL_MARKS)) is not None:
+                return number
+            digits, unit = split_unit(text)
+            number = read_number(digits, marks) if unit else None
         except UnclearNumberError as error:
-            raise MisfitError(error) from None
+            if self.takes_numbers:
+                raise MisfitError(error) from None
+            return None
+        if number is None or unit == own or fold(own).removesuffix("s") in _CURRENCY_NAMES.get(unit, ()):
+            return number
+        if unit == "%":
+            return self._from_percent(number)
+        if self.variable.kind == "number" and not own:
+            raise MisfitError(f"is not a number. If its unit is meant, declare it: number {quoted(unit)}.")
+        return None
+
+    def _from_percent(self, number: float) -> float | None:
+        """80% is 80 or 0.8, as the declaration shows."""
+        own, share = self.variable.unit, float(Decimal(repr(number)).scaleb(-2))
+        span = self.variable.extent or (self.low, self.high)
+        if not self.takes_numbers:
+            return next((each for each in (share, number) if each in self.coded_numbers), None)
+        if _PERCENT.search(own) or (not own and span[1] == 100):
+            return number
+        if span[0] >= -1 and span[1] == 1:
+            return share
+        raise MisfitError(
+            f'could mean {print_number(number)} or {print_number(share)}. Declare the unit "%" for the one, or the '
+            "range 0 .. 1 for the other. Or give plain numbers, not formatted as percentages."
+        )
+
+    def _from_limit(self, limit: str, number: float) -> Value:
+        low, high = self._beyond(limit, number)
+        if low > high or math.isinf(number):
+            raise MisfitError(f"is out of range. Expected {self._expected()}.")
+        return low if low == high else limit + print_number(number)
+
+    def _beyond(self, limit: str, number: float) -> tuple[float, float]:
+        """The closed interval that `<5` stands for. It ends at the last number before 5."""
+        low, high = self.variable.range or (-math.inf, math.inf)
+        end = number if "=" in limit else math.nextafter(number, -math.inf if "<" in limit else math.inf)
+        return (low, min(end, high)) if "<" in limit else (max(end, low), high)
 
     def _from_number(self, number: float, text: str) -> Value:
         if number in self.coded_numbers:
@@ -160,10 +278,50 @@ class Spellings:
         raise MisfitError(f"is out of range. Expected {self._expected()}.")
 
     def _undeclared(self, text: str) -> Value:
+        if ERROR.fullmatch(text):
+            raise MisfitError(_ERRORS.get(text, "is a spreadsheet's error. Correct the formula that gives it."))
+        if meant := self._garbled_from(text):
+            raise MisfitError(f"looks like {meant} in the wrong encoding. {lookalikes.ENCODING_ADVICE}")
         if self.others:
+            self._check_other(text)
             return text
         fault = {"number": "is not a number", "fact": "is neither yes nor no", "category": "is not a declared value"}
         raise MisfitError(f"{fault[self.variable.kind]}. Expected {self._expected()}.")
+
+    def _check_other(self, text: str) -> None:
+        """As some other value, these would pass by the rules that test a declared one."""
+        remedy = "If it is a value of its own, add it to the declared ones."
+        if meant := self._unaccented.get(loosely(text)):
+            raise MisfitError(f"is {quoted(meant)} without its accents. {remedy} If not, add it to CODES.")
+        parts = [loosely(part.strip("() ")) for part in lookalikes.listed_values(text)]
+        if any(self._loose.get(part) or self._garbled_from(part) for part in parts) and not looks_like_number(text):
+            raise MisfitError(f"lists several values where one belongs. Give each a yes/no column. {remedy}")
+
+    def _garbled_from(self, text: str) -> str | None:
+        """What to call the declared value that the text is, or may be, if it is garbled."""
+        if (text.isascii() and "?" not in text) or not self._garbled:
+            return None
+        meant = self._garbled.get(loosely(text))
+        return quoted(meant) if meant else "text" if lookalikes.is_garbled(text) else None
+
+    @cached_property
+    def _garbled(self) -> dict[str, str]:
+        """The declared spelling that each garbled one comes from."""
+        texts = [text for text in self._exact if not text.isascii()]
+        return {loosely(each): text for text in texts for each in set(lookalikes.garblings(text))}
+
+    @cached_property
+    def _unaccented(self) -> dict[str, str]:
+        return {bare: text for text in self._exact if (bare := loosely(lookalikes.without_accents(text))).isascii()}
+
+    def _case_matters(self, text: str, folded: str) -> bool:
+        """Whether a text that matches a declared one in all but capitals might mean something else."""
+        declared = self._cased.get(folded)
+        return declared is not None and (
+            len({self._exact[each] for each in declared}) > 1
+            or declared[0] in self._genotypes
+            or lookalikes.are_genotypes([text, *declared])
+        )
 
     def _expected(self) -> str:
         variable = self.variable

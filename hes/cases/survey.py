@@ -1,6 +1,7 @@
 """What a column holds, where no declaration says."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,10 +11,33 @@ from itertools import chain, islice
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cells import Column, as_coded, as_list, pick
+from hes.cases.cases import limits_as_numbers
+from hes.cases.cells import Column, as_coded, as_list, as_numbers, pick
 from hes.cases.convert import WITNESSES, convert
-from hes.cases.numerals import Marks, UnclearNumberError, looks_like_number, read_number
-from hes.cases.spelling import NO, UNKNOWN, YES, Spellings, cell_text, loosely, quoted
+from hes.cases.lookalikes import ENCODING_ADVICE, are_genotypes, is_garbled, possible_genotypes
+from hes.cases.numerals import (
+    CURRENCIES,
+    Marks,
+    UnclearNumberError,
+    looks_like_number,
+    read_number,
+    split_limit,
+    split_unit,
+)
+from hes.cases.spelling import (
+    ERROR,
+    NO,
+    UNCALCULATED,
+    UNKNOWN,
+    UNREADABLE,
+    YES,
+    Spellings,
+    cell_text,
+    is_container,
+    loosely,
+    quoted,
+    undecorated,
+)
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.source import fold
@@ -41,7 +65,8 @@ _MEASURE = re.compile(
     "|salary|price|cost|amount|duration|distance|bmi|percent|(year|month|week|day|hour|minute)s|kg|cm|mm|mmhg|mg|bpm"
 )
 _MOST_SCATTERED = 100  # More numbers than this, close together and with no repeat, were handed out.
-_ANY_NUMBER = Spellings(Input("number"))
+# Short codes whose capitals do not matter: sexes, answers and sides.
+_FAMILIAR_CODES = ({"m", "f", "w", "d", "u", "x", "o", "male", "female"}, YES | NO | {"u"}, {"l", "r"})
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +100,11 @@ class Survey:
         words = listed(map(quoted, self.unknown_words), "or")
         return f"only one value, since {words} is read as unknown" if words else "only one value"
 
+    @property
+    def errors(self) -> list[str]:
+        """The cells such as `#DIV/0!`."""
+        return list(filter(ERROR.fullmatch, self._every_cell))
+
     @cached_property
     def values(self) -> Counter[str]:
         """As `texts`, with the spellings of one category counted under the commonest of them."""
@@ -83,9 +113,49 @@ class Survey:
         for text, count in self.texts.most_common():
             if re.fullmatch(r"-?\d{1,15}[.,]0{1,2}", text):
                 text = print_number(read_number(text) or 0)
-            key = str(fold(text) in YES) if self.is_yes_no else loosely(text)
+            key = (
+                str(fold(text) in YES)
+                if self.is_yes_no
+                else text
+                if text in self.genotypes
+                else loosely(undecorated(text) or text)
+            )
             counts[names.setdefault(key, text)] += count
         return counts
+
+    @cached_property
+    def _alike(self) -> list[list[str]]:
+        """The texts that differ only in capitals, commonest first."""
+        groups: dict[str, list[str]] = {}
+        for text, _ in self.texts.most_common():
+            groups.setdefault(fold(text), []).append(text)
+        return [group for group in groups.values() if len({unicodedata.normalize("NFC", each) for each in group}) > 1]
+
+    @cached_property
+    def genotypes(self) -> set[str]:
+        """The texts that must be kept apart though only their capitals differ, like AA, Aa and aa."""
+        if not any(map(are_genotypes, self._alike)):
+            return set()
+        paired = {each for text in self.texts for each in possible_genotypes([text])}
+        return {text for group in self._alike for text in group if text in paired}
+
+    def check_spellings(self) -> None:
+        """Refuse to list values that are garbled, or of which it cannot be told whether they are the same."""
+        if garbled := next(filter(is_garbled, self.texts), None):
+            raise CaseError(
+                f"column {self.heading}: {quoted(garbled)} looks like text in the wrong encoding. {ENCODING_ADVICE}"
+            )
+        words, doubtful = {fold(text) for text in self.texts}, possible_genotypes(self.texts)
+        is_familiar = any(words <= familiar for familiar in _FAMILIAR_CODES) or "iii" in words
+        for usual, *others in self._alike:
+            if usual in self.genotypes or is_familiar or fold(usual) in ("no", "ok"):
+                continue
+            are_slips = sum(self.texts[text] for text in others) <= self.texts[usual] / 10
+            if usual in doubtful or (len(usual) <= 2 and not are_slips):
+                raise CaseError(
+                    f"column {self.heading}: {listed(map(quoted, [usual, *others]))} differ only in capitals, which "
+                    "may or may not matter. Spell them alike if they mean the same, and otherwise with other letters."
+                )
 
     @cached_property
     def is_yes_no(self) -> bool:
@@ -105,40 +175,80 @@ class Survey:
         return bool(self.texts) and {fold(text) for text in self.texts} <= YES and "" in self._every_cell
 
     @cached_property
+    def unit(self) -> str:
+        """The percent or currency sign that its numbers have, or the unit that most of them have."""
+        units: Counter[str] = Counter()
+        for text, count in self.sample.items():
+            digits, unit = split_unit(split_limit(text)[1])
+            units[unit] += count * looks_like_number(digits)
+        unit = max(filter(None, +units), key=units.__getitem__, default="")
+        return unit if _is_sign(unit) or 2 * units[unit] > units.total() else ""
+
+    @cached_property
     def is_numeric(self) -> bool:
         """Numbers, but for a few stray words. Codes such as `007`, and short scales such as 1, 2, 3+, are not."""
         cells = {text: count for text, count in self.sample.items() if fold(text) not in _NO_NUMBER}
-        words = [text for text in cells if not looks_like_number(text)]
-        if not cells or any(map(_PADDED.fullmatch, cells)) or (words and len(cells) - len(words) <= 5):
+        digits = {text: self._digits(text) for text in cells}
+        words = [text for text in cells if not looks_like_number(digits[text])]
+        if all(split_limit(text)[0] for text in cells.keys() - words) or any(map(_PADDED.fullmatch, digits.values())):
+            return False
+        if len(cells) - len(words) <= 5 and (words or (self.unit and not _is_sign(self.unit))):
             return False
         return sum(cells[text] for text in words) <= 0.2 * sum(cells.values())
 
+    def _digits(self, text: str) -> str:
+        digits, unit = split_unit(split_limit(undecorated(text))[1])
+        return digits if unit in ("", self.unit) else text
+
     @cached_property
     def numbers(self) -> tuple[Floats, Counter[str]]:
-        """The known numbers in order, and the cells that are none. An ambiguous number is an error."""
-        converted = [convert(part, _ANY_NUMBER, self.marks) for part in self.parts]
+        """The known numbers in order, with 5 for `<5`, and the cells that are none. An ambiguous number is an error."""
+        spellings = Spellings(Input("number", unit=self.unit))
+        converted = [convert(part, spellings, self.marks) for part in self.parts]
         pairs = zip(self.parts, converted, strict=True)
         strays = _count(pick(part, np.flatnonzero(each.misfits)) for part, each in pairs if each.misfits is not None)
         for text in strays:
             try:
-                read_number(text, self.marks)
+                read_number(self._digits(text), self.marks)
             except UnclearNumberError as error:
                 raise CaseError(f"column {self.heading}: {quoted(text)} {error}") from None
-        numbers = np.concatenate([each.lows for each in converted])
+        numbers = np.concatenate([limits_as_numbers(each.lows, each.highs) for each in converted])
         return numbers[~np.isnan(numbers)], strays
+
+    def why_unreadable(self) -> str | None:
+        """Why its cells give no values, if so."""
+        first = as_list(self.parts[0], WITNESSES)
+        if any(map(is_container, {type(cell): cell for cell in first}.values())):
+            return "it holds lists"
+        has_texts = any(as_numbers(part) is None for part in self.parts)
+        texts = (self.numbers[1] if self.is_numeric else self._every_cell) if has_texts else ()
+        if UNCALCULATED in texts:
+            return "it has formulas whose results were not saved. Recalculate the workbook in Excel, and save it"
+        return "its type cannot be read" if UNREADABLE in texts else None
+
+    def _mixes_shares(self) -> bool:
+        """Whether it has both 45% and 0.45, as when only some cells are formatted."""
+        bare = [self._digits(text) for text in self.sample if "%" not in text]
+        numbers = [number for text in bare if (number := read_number(text, Marks("decimal", "decimal")))]
+        return self.unit == "%" and bool(numbers) and max(map(abs, numbers)) <= 1
 
     def why_useless(self) -> str | None:
         """Why rules should not rest on this column, if they should not."""
+        words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
+        if self.sample and not self.is_yes_no and _named_as_identifier(words):
+            return "its heading marks it as an identifier"
+        if why := self.why_unreadable():
+            return why
         if not self.sample:
             return "it is empty"
-        words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
-        if not self.is_yes_no and _named_as_identifier(words):
-            return "its heading marks it as an identifier"
         if self.is_numeric and not self.is_yes_no:
             numbers, strays = self.numbers
             if len(strays) > _MOST_STRAYS:
                 return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
-            return _why_numbers_are_useless(numbers, words)
+            if self._mixes_shares():
+                return "it mixes percentages with plain numbers up to 1, which could be shares or percentages"
+            is_measured = self.unit and len(np.unique(numbers)) > 1
+            return None if is_measured else _why_numbers_are_useless(numbers, words)
         cells, distinct = self.sample.total(), len(self.sample)
         if sum(count for text, count in self.sample.items() if _DATE.fullmatch(text)) > cells / 2:
             return "it holds dates or times"
@@ -146,7 +256,12 @@ class Survey:
             return "it holds free text"
         if (distinct == cells > 4 or distinct > max(10, cells / 2)) and not self.is_yes_no:
             return "its texts seldom repeat, like identifiers or notes"
+        self.check_spellings()
         return f"it has {self.only_one_value()}" if len(self.values) == 1 and not self.is_tick_box else None
+
+
+def _is_sign(unit: str) -> bool:
+    return unit.endswith(("%", *CURRENCIES))
 
 
 def _named_as_identifier(words: list[str]) -> bool:
@@ -193,7 +308,13 @@ def _count(parts: Iterable[Column]) -> Counter[str]:
 
 def _known(counts: Counter[str]) -> Counter[str]:
     """Without the unknown cells. Among other abbreviations, such as EU and AS, `NA` is one too."""
-    known = Counter({text: count for text, count in counts.items() if text and fold(text) not in UNKNOWN})
+    known = Counter(
+        {
+            text: count
+            for text, count in counts.items()
+            if text and fold(text) not in UNKNOWN and not ERROR.fullmatch(text)
+        }
+    )
     are_codes = all(re.fullmatch("[A-Z]{2,5}", text) and fold(text) not in YES | NO for text in known)
     if "NA" in counts and are_codes and any(len(text) == 2 or text in _WORLD_REGIONS for text in known):
         known["NA"] = counts["NA"]

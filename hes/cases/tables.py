@@ -33,6 +33,7 @@ class Table:
     # Given the headings to look for, the cells in batches: always at least one, and all with the same headings.
     batches: Callable[[Collection[str]], Iterable[Cells]]
     is_file: bool = False
+    is_sifted: bool = False  # Its rows that are no cases, such as totals, have been taken out.
     is_records: bool = False  # A list of dicts, in which a key that is left out is unknown.
 
     def fault(self, error: CaseError) -> CaseError:

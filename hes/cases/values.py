@@ -94,5 +94,5 @@ def _value(spellings: Spellings, low: float, high: float) -> Value:
     if spellings.variable.kind == "category":
         return (*spellings.variable.values, OTHER)[int(low)]
     if low < high:
-        return next((term for term, ends in spellings.intervals.items() if ends == (low, high)), None)
+        return spellings.name_interval(low, high)
     return low

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -24,6 +25,13 @@ from hes.language.words import print_number
 _FORMULA = r"^[\t\r]|^[ \n]*[-+=@]"
 _HARMLESS = r"^ *(?:[-+]+|[-+] ?[0-9.,'’ ]*[0-9](?:[eE][-+]?[0-9]+)?%?) *$"  # Signed numbers, and grades such as ++.
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_DIGITS = 2**20, 2**14, 2**15 - 1, 15
+_LAYOUTS = {
+    datetime.datetime: "yyyy-mm-dd hh:mm:ss",
+    datetime.date: "yyyy-mm-dd",
+    datetime.time: "hh:mm:ss",
+    datetime.timedelta: "[h]:mm:ss",
+}
+_PERCENTAGE = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(\.[0-9]{1,15})?%")
 
 
 class Block(NamedTuple):
@@ -72,9 +80,11 @@ def _series(column: Column) -> pl.Series:
         return column
     cells = [None if cell is ABSENT or cell == "" else cell for cell in as_list(column)]
     kinds = set(map(type, cells)) - {type(None)}
-    if kinds in ({int}, {float}, {bool}):
+    if len(kinds) == 1 and kinds <= {int, float, bool, datetime.date, datetime.datetime}:
         with suppress(OverflowError, TypeError):
             return pl.Series(cells)
+    if kinds == {int, float} and all(abs(cell) < 2**53 for cell in cells if isinstance(cell, int)):
+        return pl.Series(cells, dtype=pl.Float64)
     return _texts(cells)
 
 
@@ -134,7 +144,11 @@ def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
             parts.append(Path(folder, f"{len(parts)}.arrow"))
             plain = (each.cast(pl.String) if each.dtype == pl.Enum else each for each in columns)
             _frame(plain).write_ipc(parts[-1], compression="lz4")
-        names = {str(at): heading or f"(column {at + 1})" for at, heading in enumerate(block.headings)}
+        first = {heading: at for at, heading in reversed(list(enumerate(block.headings))) if heading}
+        names = {  # Parquet allows no empty or repeated name.
+            str(at): heading if first.get(heading) == at else f"{heading} (column {at + 1})".lstrip()
+            for at, heading in enumerate(block.headings)
+        }
         mixed = _unify(parts)
         numbers = (pl.nth(at).cast(kinds[0]) for at, kinds in types.items() if kinds and str(at) not in mixed)
         table = pl.scan_ipc(parts, glob=False).with_columns(numbers)
@@ -206,7 +220,7 @@ def _fill(sheet: "_Sheet", blocks: Iterable[Block]) -> None:
     sheet.add_row(held[0].headings)
     for block in held:
         columns = [
-            [_typed(cell, at in block.numbers, block.marks) for cell in _series(column).to_list()]
+            [_typed(cell, at in block.numbers, block.marks) for cell in as_list(column)]
             for at, column in enumerate(block.columns)
         ]
         for row in zip(*columns, strict=True):
@@ -216,7 +230,7 @@ def _fill(sheet: "_Sheet", blocks: Iterable[Block]) -> None:
 def _typed(cell: object, is_number: bool, marks: Marks) -> object:
     """Text as a number where nothing is lost by it: 7 and -2.5, but neither 007 nor a long identifier."""
     if not isinstance(cell, str) or len(cell) > _EXCEL_DIGITS:
-        return cell
+        return None if cell is ABSENT else cell
     with suppress(UnclearNumberError):
         number = read_number(cell.strip(), marks)
         if number is not None and math.isfinite(number) and (is_number or print_number(number) == cell):
@@ -237,8 +251,7 @@ class _Sheet:
     def __init__(self, book: Any) -> None:
         self.sheet, self.row = book.add_worksheet("Answers"), 0
         self.sheet.freeze_panes(1, 0)
-        layouts = {datetime.datetime: "yyyy-mm-dd hh:mm:ss", datetime.date: "yyyy-mm-dd", datetime.time: "hh:mm:ss"}
-        self.layouts = {kind: book.add_format({"num_format": layout}) for kind, layout in layouts.items()}
+        self.format = cache(lambda layout: book.add_format({"num_format": layout}))
 
     def add_row(self, cells: Iterable[object]) -> None:
         sheet, row = self.sheet, self.row
@@ -247,10 +260,13 @@ class _Sheet:
                 sheet.write_boolean(row, column, cell)
             elif isinstance(cell, float | Decimal | int) and _is_exact(cell):
                 sheet.write_number(row, column, cell)
-            elif type(cell) in self.layouts and _is_local_and_modern(cell):
-                sheet.write_datetime(row, column, cell, self.layouts[type(cell)])
+            elif type(cell) in _LAYOUTS and _is_local_and_modern(cell):
+                sheet.write_datetime(row, column, cell, self.format(_LAYOUTS[type(cell)]))
+            elif isinstance(cell, str) and (percentage := _PERCENTAGE.fullmatch(cell)):
+                layout = "0.00%" if percentage[1] else "0%"
+                sheet.write_number(row, column, float(f"{cell[:-1]}e-2"), self.format(layout))
             elif text := cell if isinstance(cell, str) else cell_text(cell):
-                self._add_text(column, text)
+                self._add_text(column, text if text.isascii() else text.encode(errors="replace").decode())
         self.row += 1
 
     def _add_text(self, column: int, text: str) -> None:

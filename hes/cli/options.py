@@ -1,7 +1,7 @@
 """Options and guards that the commands share."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
 from pathlib import Path
@@ -71,11 +71,13 @@ def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":
     from hes.cases.reader import read_cases
 
     table = read_cases(source, base, **options)
-    report_skipped(table.name, table.faults)
+    report_skipped(table.name, table.faults, table.notes)
     return table
 
 
-def report_skipped(name: str, faults: "Faults") -> None:
+def report_skipped(name: str, faults: "Faults", notes: Sequence[str] = ()) -> None:
+    for note in notes:
+        tell(f"{name}: {note}")
     if faults:
         tell(f"{faults.describe(name)}\nSkipped {counted(faults.rows, 'bad row')}.")
 

@@ -106,6 +106,8 @@ def _one_case(base: RuleBase, given: Any) -> Cases:
             f'A case is a mapping of inputs to values, such as {{"age": 63}}, not a {type(given).__name__}.'
         )
     named = {str(name): value for name, value in given.items()}
+    if str(getattr(given, "dtype", "")) == "float16":  # `items` widens a row's numbers past recognition.
+        named = dict(zip(named, given.to_numpy(), strict=False))
     # A table's row has other columns too. But in a case that leaves inputs out, a strange name is likely a slip.
     positions = match_headings(list(named), base.inputs.values())
     if 0 < len(positions) < len(named) and (not isinstance(given, Mapping) or positions.keys() >= {*used_inputs(base)}):

@@ -1,7 +1,7 @@
 """What a rule base means, apart from how it is written, and what rests on what."""
 
 import hashlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
@@ -90,12 +90,13 @@ def rule_meaning(rule: Rule) -> str:
 def variable_meaning(variable: Variable) -> str:
     """A text that is the same for declarations that give the same answers."""
     values = [fold(value) for value in variable.values]
+    alike = Counter(fold(code) for code, _ in variable.codes)
     parts: list[object] = [
         (type(variable).__name__, fold(variable.name), variable.kind),
         values if isinstance(variable, Output) else sorted(values),  # The first class wins a tie.
         [_plain(end) for end in variable.range or ()],
         sorted(map(_term, variable.terms)),
-        sorted((fold(code), _plain(value)) for code, value in variable.codes),
+        sorted((fold(code) if alike[fold(code)] == 1 else code, _plain(value)) for code, value in variable.codes),
         (_plain(variable.column), _plain(variable.blank)),
     ]
     if variable.usual:

@@ -210,9 +210,9 @@ def _amount(keyword: Token, token: Token) -> float:
 def _codes(
     variable: Variable, tokens: list[Token], earlier: tuple[tuple[str, Value], ...], scope: Scope
 ) -> tuple[tuple[str, Value], ...]:
-    codes = {fold(code): (code, value) for code, value in earlier}
+    codes = dict(earlier)  # They may differ in capitals alone, as AA and Aa do.
     for code, meaning in zip(tokens[::2], tokens[1::2], strict=True):
-        if fold(code.value) in codes:
+        if code.value in codes:
             raise Refusal(code, f"The code {quoted(code.value)} is repeated.")
-        codes[fold(code.value)] = code.value, scope.value(variable, meaning)
-    return tuple(codes.values())
+        codes[code.value] = scope.value(variable, meaning)
+    return tuple(codes.items())

@@ -13,7 +13,7 @@ from hes.language.source import Commented, Node
 
 Logic = Literal["additive", "minmax"]
 Kind = Literal["number", "fact", "category"]
-# One input's value: a number, a fact's degree, a category, the name of a number's term, or None for unknown.
+# One input's value: a number, a fact's degree, a category, a number's term or limit ("<5"), or None for unknown.
 Value = float | str | None
 
 

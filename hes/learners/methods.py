@@ -9,6 +9,7 @@ import numpy as np
 
 from hes.cases.cases import Cases
 from hes.cases.drafting import draft_base
+from hes.cases.extra_rows import only_cases
 from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
 from hes.counting import listed
@@ -50,7 +51,7 @@ class Table(NamedTuple):
         encoding: str | None = None,
     ) -> Self:
         """The draft has no terms: each fit draws its own from the rows that it is given."""
-        table = open_table(source, sheet=sheet, encoding=encoding)
+        table = only_cases(open_table(source, sheet=sheet, encoding=encoding))
         draft = draft_base(table, target, group=group, ignore=ignore, terms=False, skip_bad=skip_bad)
         base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]

@@ -29,6 +29,41 @@ def test_an_encoding_that_is_named(city, encoding, cli, saved, tmp_path):
     assert all(city in base.rules.inputs["city"].values for base in (hes.load(draft), learned))
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        *("Zürich".encode(each) for each in ("mac-roman", "cp850")),
+        "ZÜRICH".encode("cp437"),
+        "Łódź".encode("cp1250"),
+        "Łódź".encode("cp1252", "replace"),
+        "Москва".encode("cp1251"),
+        "Zürich".encode().decode("cp1252").encode(),
+        "Zürich".encode().decode("cp1252").encode().decode("cp1252").encode(),
+        "Zürich".encode() + b"\nPar\xeds",
+        "Z\ufffdrich".encode(),
+        b"Z??rich",
+    ],
+)
+def test_a_garbled_value_is_no_other_value(content, saved):
+    with pytest.raises(hes.HesError, match=r"row 2, column city: .* in the wrong encoding.*--encoding"):
+        BASE.run(saved(b"city\n" + content))
+
+
+def test_other_values_with_accents_are_other_values():
+    others = ["Zärich", "München", "Київ", "北京", "São Paulo", "Who?"]
+    assert set(BASE.run({"city": others})["y_conclusion"]) == {"far"}
+    with pytest.raises(hes.HesError, match='is "Zürich" without its accents'):
+        BASE.run({"city": ["zurich"]})
+
+
+def test_garbled_headings_and_drafts_are_refused(saved):
+    base = hes.parse("INPUT größe: number INPUT x: number OUTPUT y: a, b RULE r: IF größe > 1 THEN y IS a")
+    with pytest.raises(hes.HesError, match='looks like "größe" in the wrong encoding'):
+        base.run(saved("Größe,x\n1,2\n".encode("cp850")), allow_missing=True)
+    with pytest.raises(hes.HesError, match=r"column city: .* in the wrong encoding"):
+        hes.learn({"city": ["ZÃ¼rich", "Bern"] * 9, "y": ["a", "b"] * 9}, "y")
+
+
 def test_a_byte_order_mark_is_never_overruled(saved):
     marked = "city,note\nZürich,ok\n".encode("utf-8-sig")
     assert BASE.run(saved(marked), encoding="cp850")["y_rules"].tolist() == ["near"]

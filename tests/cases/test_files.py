@@ -35,6 +35,12 @@ def below_header(text, change):
     return f"{header}\n{each_line(body, change)}"
 
 
+def as_r_writes(text, separator):
+    header, *rows = [line.split(",") for line in text.splitlines()]
+    rows = [[f'"{name}"', *(f'"{c}"' if c.isalpha() else c or "NA" for c in row)] for name, row in enumerate(rows, 1)]
+    return "".join(separator.join(row) + "\n" for row in [[f'"{each}"' for each in header], *rows])
+
+
 FORMS = {
     "clean": lambda text: text,
     "decimal commas": lambda text: text.replace(",", ";").replace(".", ","),
@@ -64,6 +70,19 @@ FORMS = {
     "trailing in rows": lambda text: below_header(text, lambda line: line + ","),
     "trailing in header": lambda text: text.replace("risk\n", "risk,,\n"),
     "line in a cell": lambda text: text.replace("008", '"0\n0,""8"'),
+    "units below the headings": lambda text: text.replace("risk\n", "risk\n,(years),EUR/month,,,,\n"),
+    "dashes below the headings": lambda text: text.replace("risk\n", "risk\n,-,-,,-,,\n"),
+    "full stops and full width": lambda text: text.replace("Zürich", "Zürich.").replace("41.5", "４１．５"),
+    "headings again": lambda text: text.replace("009", text.partition("\n")[0] + "\n009"),
+    "totals": lambda text: text + "Total,104.5,2784.5,,6,,\nMean,52.3,928.17,,2,,\n",
+    "totals with no label": lambda text: text + ",104.5,2784.5,,6,,\n",
+    "subtotals": lambda text: text.replace("009", "Ward A total,104.5,284.5,,,,\n009") + "Ward B total,,2500,,,,\n",
+    "a repeated heading": lambda text: each_line(text, lambda line: line + ",note,note"),
+    "a long note": lambda text: text.replace("008", "x" * 200_000),
+    "a null in a note": lambda text: text.replace("008", "0\x008"),
+    "write.table": lambda text: as_r_writes(text, " "),
+    "write.table with tabs": lambda text: as_r_writes(text, "\t"),
+    "aligned": lambda text: text.replace(",,", ",NA,").replace(",", "   "),
     "inches": lambda text: text.replace("008", '8" pipe'),
 }
 
@@ -93,11 +112,15 @@ def test_a_csv_file_in_any_form(form, rules, clean, saved, any_size):
         (HEADER + "50,1,Zurich,1,no\n", "Did you mean Zürich?"),
         (HEADER + "50,1,EU,1,2\n", "Expected yes, no or a degree from 0 to 1"),
         ("Age," + HEADER, 'the heading "Age" is repeated, in columns 1 and 2'),
-        ("note,note," + HEADER, 'the heading "note" is repeated'),
         (HEADER.replace("region", "regoin"), 'no column "region", which the rules need. Is it "regoin"?'),
         ("50,1,EU,1,no\n", "no row holds the headings"),
         ('"' + HEADER + "50,1,EU,1,no\n", "row 1: a double quote opens"),
         (HEADER.encode("utf-8-sig") + b"50,1,Z\xfcrich,1,no\n", "characters cannot be read as utf-8"),
+        (HEADER + "1,50,1,EU,1,no\n2,50,1,EU,1,no\n", "every row has one cell more than there are headings"),
+        (HEADER + "months,EUR,,,\n50,1,EU,1,no\n", 'gives age the unit "months", but the rules declare "years"'),
+        (HEADER + "How old?,What pay?,,,\n50,1,EU,1,no\n", "row 2: this looks like a second row of headings"),
+        (HEADER + "50,1,EU,1,no\n" * 3 + "Total,9,,,\n", 'row 5: "Total" looks like a row of totals'),
+        (HEADER.replace("\n", ",kg\n").replace(",", "\t") + "50\t2.500\tEU\t1\tno\t70,5\n", '"2.500" is ambiguous'),
         ("", "this file is empty"),
         ("\n \n", "this file is empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0", "cases.csv: this"),
@@ -142,6 +165,26 @@ def test_a_file_longer_than_the_sample_of_its_encoding(rules, saved, monkeypatch
     for sample in range(200, 240):
         monkeypatch.setattr(files, "_SAMPLE", sample)
         assert read_cases(path, hes.load(rules).rules).cases.column("region").tolist() == [2] * 20
+
+
+@pytest.mark.parametrize("block", [2000, 2**23])
+def test_a_late_decimal_comma_counts(block, saved, monkeypatch, any_size):
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    base, rows = hes.parse("INPUT x: number OUTPUT y: a, b").rules, "a\t7\n" * 6000
+    with pytest.raises(hes.HesError, match=r'"2\.500" is ambiguous'):
+        read_cases(saved(f"id\tx\na\t2.500\n{rows}b\t2,5\n"), base)
+    assert read_cases(saved(f"id\tx\n{rows}b\t2,5\nb\t1,125\n"), base).cases.values[0, -2:].tolist() == [2.5, 1.125]
+
+
+def test_cases_that_only_look_like_totals(saved):
+    rows = "".join(f"{kind},{size}\n" for kind, size in [("Partial", 20), ("Total", 5), ("Partial", 15), ("Total", 40)])
+    for declaration in ("INPUT kind: partial, total", ""):
+        base = hes.parse(f"{declaration} INPUT size: number OUTPUT y: a, b").rules
+        assert read_cases(saved("kind,size\n" + rows), base).cases.column("size").tolist() == [20, 5, 15, 40]
+
+
+def test_a_row_that_is_passed_over_is_named(cli, rules, clean, saved):
+    assert "Row 5 holds totals" in cli("run", rules, saved(FORMS["totals with no label"](clean))).stderr
 
 
 def test_a_file_of_one_column(saved, any_size):

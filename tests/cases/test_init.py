@@ -113,6 +113,96 @@ def test_a_tick_box_is_a_fact_whose_empty_cells_mean_no():
     assert "empty is read as no" in result.notes[0]
 
 
+@pytest.mark.parametrize(
+    ("form", "unit", "last"),
+    [
+        ("{}%", "%", 39),
+        ("{},5 %", "%", 39.5),
+        ("${},200.50", "$", 39_200.5),
+        ("${},200", "$", 39_200),
+        ("-£{}", "£", -39),
+        ("(${}.00)", "$", -39),
+        ("{}.200,50 €", "€", 39_200.5),
+        ("{} kg", "kg", 39),
+    ],
+)
+def test_numbers_with_a_sign_or_unit(form, unit, last):
+    table = {"x": [form.format(max(number, 1)) for number in range(40)], "state": OUTCOMES}
+    base = draft_base(table, "state").base
+    assert (base.inputs["x"].kind, base.inputs["x"].unit, base.inputs["x"].codes) == ("number", unit, ())
+    assert read_cases(table, base).cases.values[0, -1] == last
+
+
+@pytest.mark.parametrize(
+    "bands", [["<=50K", ">50K"], ["<5", ">=5"], ["<20", "20-39", "40-59", ">60"], ["1st", "2nd", "3rd"], ["1A", "2A"]]
+)
+def test_bands_are_categories(bands):
+    assert draft_base({"x": (bands * 20)[:40], "state": OUTCOMES}, "state").base.inputs["x"].kind == "category"
+
+
+@pytest.mark.parametrize("method", ["hes", "nefclass", "boxes"])
+def test_learning_from_results_beyond_a_limit(method):
+    def table(seed):
+        level = np.random.default_rng(seed).lognormal(-4, 2.5, 300).round(3)
+        cells = ["<0.01" if each < 0.01 else ">1" if each > 1 else str(each) for each in level]
+        return {"troponin": cells, "y": np.where(level > 0.1, "ill", "well")}
+
+    base, new = hes.learn(table(0), "y", method=method, estimate=False, generations=0).base, table(1)
+    assert base.rules.inputs["troponin"].kind == "number"
+    assert (base.run(new)["y_conclusion"] == new["y"]).mean() > 0.9
+    assert not re.search(r"inf|\d{9}", str(base))
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["AA", "Aa", "aa"], ("aa_lower", "Aa_mixed", "AA_upper")),
+        (["AaBb", "aabb", "ND"], ("aabb_lower", "AaBb_mixed", "ND")),
+        (["Male", "male", "MALE", "male.", "Female"], ("Female", "Male")),
+        (["M", "m", "F", "f"], ("F", "M")),
+        (["II", "ii", "Ii", "III", "I"], ("I", "II", "III")),
+        (["NY"] * 12 + ["ny", "CA"], ("CA", "NY")),
+    ],
+)
+@pytest.mark.parametrize("target", ["x", "state"])
+def test_capitals_count_only_in_genotypes(cells, values, target):
+    table = {"x": cells * 10, "state": ["ill", "well"] * 5 * len(cells)}
+    base = hes.parse(print_rules(draft_base(table, target).base)).rules
+    cases = read_cases(table, base, labels=True).cases
+    assert base.variables["x"].values == values
+    assert len(set(cases.labels["x"] if target == "x" else cases.column("x"))) == len(values)
+
+
+@pytest.mark.parametrize("cells", [["AA", "aa"], ["A", "a", "B", "b"], ["mM", "mm", "M", "m"]])
+def test_capitals_that_may_or_may_not_count(cells):
+    with pytest.raises(hes.HesError, match="differ only in capitals"):
+        draft_base({"x": (cells * 20)[:40], "state": OUTCOMES}, "state")
+
+
+def test_totals_and_units_are_no_cases(saved):
+    rows = [(f"P{n}", 30 + n % 9, n % 2) for n in range(40)]
+    rows = [("", "years", ""), *rows, ("Total", sum(row[1] for row in rows), 20)]
+    text = "id,age,y\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+    for source in (saved(text), [dict(zip(("id", "age", "y"), row, strict=True)) for row in rows]):
+        result = hes.learn(source, "y", estimate=False, method="boxes")
+        assert (result.base.rules.outputs["y"].values, result.base.rules.inputs["age"].codes) == (("0", "1"), ())
+        assert sum("so it is no case" in note for note in result.notes) == 2
+
+
+def test_odd_columns_do_not_stop_a_draft(saved):
+    table = {"tags": [["a"], ["b"]] * 20, "share": ["45%", "0.5"] * 20, "kind": ["a", "b", "b", "#REF!"] * 10}
+    draft = draft_base(table | {"state": OUTCOMES}, "state")
+    assert list(draft.left_out) == ["tags", "share"]
+    assert (draft.base.inputs["kind"].values, draft.base.inputs["kind"].codes) == (("a", "b"), (("#REF!", None),))
+    assert list(draft_base(saved("n,n,x,y\n" + "1,2,3,a\n2,1,4,b\n" * 5), "y").left_out) == ["n"]
+
+
+def test_a_rare_list_of_common_values_is_a_value():
+    signs = [f"sign{n}" for n in range(55)] * 6 + ["sign1; sign2"] * 2
+    table = {"x": signs, "state": ["ill", "well"] * 166}
+    assert len(read_cases(table, draft_base(table, "state").base).cases) == 332
+
+
 def test_an_opened_table_serves_twice(saved):
     table = open_table(saved("Study\n\nweight;state\n70,5;ill\n1,125;well\n"))
     cases = read_cases(table, draft_base(table, "state").base, labels=True).cases
@@ -157,7 +247,9 @@ awkward = st.sampled_from(
         "",
     ]
 )
-words = awkward | st.text(st.characters(codec="utf-8", exclude_characters="\0\r"), max_size=4)
+words = awkward | st.text(
+    st.characters(codec="utf-8", exclude_characters=["\0", "\r", "\ufffd", *map(chr, range(0x80, 0xA0))]), max_size=4
+)
 
 
 @given(st.lists(words, min_size=1, max_size=4, unique_by=str.strip), st.lists(words, min_size=2, max_size=12))

@@ -4,10 +4,13 @@ import csv
 import datetime
 import subprocess
 import sys
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from hes.cases import delimited
@@ -75,6 +78,37 @@ def test_parquet_keeps_types(run, clean, saved, tmp_path):
     assert run(second)[0]["day"] == "2024-01-02"
     run(second, "-o", tmp_path / "third.xlsx")
     assert run(tmp_path / "third.xlsx")[0]["day"] == "2024-01-02"
+
+
+ODD_TYPES = [
+    (pd.period_range("2024-01", periods=1, freq="M"), "2024-01"),
+    (pd.period_range("2024-04", periods=1, freq="Q"), "2024Q2"),
+    (pd.to_datetime(["2024-01-01T10:00+05:30"]), "04:30"),
+    (pd.interval_range(0, 7, 1), "7"),
+    (pa.array(["{}"], pa.json_()), "{}"),
+    (pa.array([38.1], pa.float32()), "38.1"),
+    (pa.array([-719_528], pa.date32()), "0000-01-01"),
+    (pa.array([2**62], pa.duration("ms")), "4611686018427387904"),
+    (pa.array([Decimal(10**50)], pa.decimal256(60, 2)), "#UNREADABLE!"),
+    (pa.array([[0]], pa.list_(pa.timestamp("s", "+05:30"))), "1970"),
+    (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int8())), "a"),
+    (pa.nulls(1), ""),
+]
+
+
+@pytest.mark.parametrize(("column", "shown"), ODD_TYPES)
+def test_a_column_of_any_type_comes_through(column, shown, run, tmp_path):
+    table = pa.table({"odd": column}) if isinstance(column, pa.Array) else pa.table(pd.DataFrame({"odd": column}))
+    pq.write_table(table.append_column("age", [[63]]), path := tmp_path / "cases.parquet")
+    for suffix in ("csv", "xlsx", "parquet"):
+        run(path, "--allow-missing", "-o", answers := tmp_path / f"answers.{suffix}")
+        assert shown in run(answers, "--allow-missing")[0]["odd"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_repeated_headings_come_through(suffix, cli, rules, run, saved, tmp_path):
+    run(saved("note,age,note\nfirst,63,second\n"), "--allow-missing", "-o", path := tmp_path / f"answers.{suffix}")
+    assert "\nfirst,63,second," in cli("run", rules, path, "--allow-missing").stdout
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])

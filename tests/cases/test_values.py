@@ -1,11 +1,15 @@
 """Values and tables given in Python."""
 
+import enum
 import io
+import json
 import math
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -39,7 +43,7 @@ RULES = BASE.rules
         ("sign", ["Y", "TRUE", 1, True, np.True_, "1.0"], 1.0),
         ("sign", ["", None, "n", False], 0.0),
         ("sign", ["0,7", 0.7], 0.7),
-        ("kind", ["Chest Pain", "cp"], "chest_pain"),
+        ("kind", ["Chest Pain", "cp", "chest pain.", "ＣＰ", "<b>CP</b>", "CP\0"], "chest_pain"),
         ("kind", [3, 3.0, "3.0", np.int8(3)], "3"),
         ("kind", ["NA", "na"], "NA"),
         ("kind", ["'+ve"], "+ve"),
@@ -115,6 +119,133 @@ def test_single_precision_meets_a_threshold_as_written():
     assert BASE.run({"size": np.array([2.3, 2.2], dtype=np.float32)})["y_rules"].tolist() == ["b", "a"]
 
 
+@given(st.integers(-99_999, 99_999), st.integers(1, 4))
+def test_every_form_of_a_narrow_number_is_its_decimal(digits, places):
+    decimal = Decimal(digits).scaleb(-places)
+    base = hes.parse(f"INPUT x: number OUTPUT y: a, b RULE r: IF x = {decimal} THEN y IS b DEFAULT y IS a WITH 0.5")
+    narrow = np.array([decimal] * 40, dtype=np.float32)
+    alone, mixed = pd.DataFrame({"x": narrow}), pd.DataFrame({"x": narrow, "n": 1})
+    frames = [alone, alone[:1], mixed.astype(float), pl.DataFrame({"x": narrow}), pl.DataFrame({"x": [decimal]})]
+    rows = [alone.iloc[0], mixed.iloc[0], frames[3].row(0, named=True), {"x": narrow[0]}, {"x": decimal}]
+    rows.append({"x": np.array(narrow[0])})
+    tables = [*frames, *([dict(row)] for row in rows), alone.to_dict("records")]
+    assert {answer for table in tables for answer in base.run(table)["y_rules"]} == {"b"}
+    assert {base.explain(row)["y"].conclusion for row in rows} == {"b"}
+
+
+def test_half_precision_and_true_doubles():
+    half = pd.DataFrame({"size": [2.31]}, dtype="float16")
+    base = hes.parse("INPUT size: number OUTPUT y: a, b RULE r: IF size = 2.31 THEN y IS b")
+    assert base.run(half)["y_rules"][0] == base.explain(half.iloc[0])["y"].conclusion == "b"
+    doubles = [1000.03125, 0.1 + 0.2, 2.0**40, 2.0**-12, 1 / 3, 999_999.875]
+    assert read_cases({"size": np.array(doubles)}, base.rules).cases.values[0].tolist() == doubles
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [["CP"], [], ("CP", ["x"]), {"CP"}, {"CP": 1}, np.array(["CP"]), "cough; CP", "['CP']", "cough and chest pain"],
+)
+def test_several_values_are_not_some_other_value(cell):
+    for attempt in (lambda: BASE.run([{"kind": cell}] * 40), lambda: BASE.explain({"kind": cell})):
+        with pytest.raises(hes.HesError, match="several values"):
+            attempt()
+
+
+def test_lists_in_frames_and_parquet(tmp_path):
+    (frame := pl.DataFrame({"size": [1], "kind": [["CP"]]})).write_parquet(path := tmp_path / "cases.parquet")
+    arrow = pd.read_parquet(path, dtype_backend="pyarrow")
+    for table in (frame, path, frame.to_pandas(), arrow, frame.with_columns(kind=pl.struct("size"))):
+        with pytest.raises(hes.HesError, match=r"row 1, column kind: .* several values"):
+            BASE.run(table)
+
+
+def test_what_an_open_category_takes():
+    kinds = enum.Enum("kinds", ["chest_pain"])
+    assert parse_value(RULES.inputs["kind"], kinds.chest_pain) == "chest_pain"
+    assert [parse_value(RULES.inputs["kind"], each) for each in ("ear, nose", "3,5")] == ["ear, nose", "3,5"]
+    with pytest.raises(hes.HesError, match="spreadsheet's error"):
+        parse_value(RULES.inputs["kind"], "#REF!")
+
+
+def test_the_type_of_a_column_that_no_rule_reads_is_of_no_account():
+    odd = {
+        "sparse": pd.arrays.SparseArray([1.0]),
+        "lists": pd.array([[1]], dtype=pd.ArrowDtype(pa.list_(pa.int8()))),
+        "month": pd.period_range("2024-01", periods=1, freq="M"),
+    }
+    tables = [
+        pd.DataFrame({"size": pd.arrays.SparseArray([3.0]), **odd}),
+        pd.DataFrame([[3, 1, 2]], columns=["size", "note", "note"]),
+        pl.DataFrame({"size": pl.Series([3], dtype=pl.Int128), "kind": pl.Series([3], dtype=pl.Int128)}),
+        pa.table({"size": [3], "view": pa.array([[1]], pa.list_view(pa.int8()))}),
+        {"size": [3], "picture": np.zeros((1, 2, 2))},
+    ]
+    assert [BASE.run(table)["y_rules"][0] for table in tables] == ["b"] * len(tables)
+
+
+@pytest.mark.parametrize(
+    ("cell", "test", "answer"),
+    [
+        ("<0.01", "x < 0.01", "b"),
+        ("<0.01", "x >= 0.01", "a"),
+        ("<0.01", "x = 0.01", "a"),
+        ("<0.01", "x < 0.005", ""),
+        ("< 0,01 ng/mL", "x >= 0", "b"),
+        ("≤0.01", "x < 0.01", ""),
+        ("<=0.01", "x <= 0.01", "b"),
+        (">5000", "x > 5000", "b"),
+        (">5000", "x <= 5000", "a"),
+        (">=5000", "x > 5000", ""),
+    ],
+)
+def test_a_limit_is_some_value_beyond_it(cell, test, answer, cli, saved):
+    rules = f'INPUT x: number 0 .. 9000 "ng/mL" OUTPUT y: a, b RULE r: IF {test} THEN y IS b DEFAULT y IS a WITH 0.5'
+    base, path = hes.parse(rules), saved(rules, "x.rules")
+    assert base.run({"x": [cell]})["y_conclusion"][0] == (base.explain({"x": cell})["y"].conclusion or "") == answer
+    from_file = cli("explain", path, saved(f'x\n"{cell}"\n'), "--json").stdout
+    assert from_file == cli("explain", path, "--set", f"x={cell}", "--json").stdout
+    assert f'"conclusion": {json.dumps(answer or None)}' in cli("consult", path, "--json", input=cell).stdout
+
+
+@pytest.mark.parametrize("cell", ["<0", ">5000", "<", "<small", "<<1"])
+def test_a_limit_that_nothing_meets(cell):
+    with pytest.raises(hes.HesError, match="size: "):
+        parse_value(RULES.inputs["size"], cell)
+
+
+@pytest.mark.parametrize("cell", ["<0.01", "<=3", ">0", ">=17", "<1e-20"])
+def test_a_limit_comes_back_as_given(cell):
+    assert given_values(RULES, read_cases([{"size": cell}], RULES).cases, 0)["size"] == cell
+
+
+@pytest.mark.parametrize(
+    ("declared", "value"),
+    [('number "%"', 7), ('number "% of normal"', 7), ("number 0 .. 100", 7), ("number 0 .. 1", 0.07), ("yes/no", 0.07)],
+)
+def test_a_percentage_is_read_as_declared(declared, value):
+    assert parse_value(hes.parse(f"INPUT x: {declared} OUTPUT y: a, b").rules.inputs["x"], "7%") == value
+
+
+@pytest.mark.parametrize("declared", ["number", "number 0 .. 15", 'number 0 .. 100 "mg"'])
+def test_a_percentage_that_could_be_either(declared):
+    with pytest.raises(hes.HesError, match=r"could mean 7 or 0\.07"):
+        hes.parse(f"INPUT x: {declared} OUTPUT y: a, b").run([{"x": "7%"}])
+
+
+def test_genotypes_are_told_apart_or_refused():
+    rules = "INPUT g: {} OUTPUT y: a, b RULE r: IF g IS aa THEN y IS b DEFAULT y IS a WITH 0.5"
+    coded = hes.parse(rules.format('aa, other, ... CODES "AA" = other, "Aa" = other'))
+    assert coded.run({"g": ["AA", "Aa", "aa", "OTHER"]})["y_rules"].tolist() == ["a", "a", "b", "a"]
+    for base, cell in (
+        (coded, "aA"),
+        (hes.parse(rules.format("aa, ...")), "AA"),
+        (hes.parse(rules.format("aa, ND")), "Aa"),
+    ):
+        with pytest.raises(hes.HesError, match="only in capitals"):
+            base.run({"g": [cell]})
+    assert hes.parse(rules.format("a, aa, aaa")).run({"g": ["AA"]})["y_rules"].tolist() == ["b"]
+
+
 def test_a_key_left_out_is_unknown_but_none_is_an_empty_cell():
     cases = read_cases([{"size": 1, "sign": None}, {"Size": 2}, {}], RULES).cases
     np.testing.assert_array_equal(cases.values[:2], [[1, 2, np.nan], [0, np.nan, np.nan]])
@@ -165,3 +296,10 @@ def test_a_few_rows_of_a_frame_read_as_they_do_among_many(heart_rules, heart_cas
     frame, rules = frame if kind == "polars" else frame.to_pandas(), hes.load(heart_rules).rules
     pieces = [read_cases(frame[start : start + 20], rules).cases.values for start in range(0, len(frame), 20)]
     np.testing.assert_array_equal(np.hstack(pieces), read_cases(frame, rules).cases.values)
+
+
+def test_a_partition_does_not_guess_what_a_point_means():
+    dask = pytest.importorskip("dask.dataframe")
+    cases = dask.from_pandas(pd.DataFrame({"size": ["2,5", "7", "1.234", "8"]}), npartitions=2)
+    with pytest.raises(hes.HesError, match=r'"1\.234" is ambiguous'):
+        BASE.run(cases).compute()

@@ -26,7 +26,7 @@ _OPENING = (
 @new_rules_option
 @ignore_option
 @file_options
-@click.option("--skip-bad", is_flag=True, help="Go on without rows that are too short or too long.")
+@click.option("--skip-bad", is_flag=True, help="Go on without rows that do not fit the headings.")
 @force_option
 def command(
     cases_path: str,

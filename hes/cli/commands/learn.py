@@ -39,6 +39,7 @@ def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **fla
     if flags["prior"]:
         start = open_base(flags["prior"])
         table = Table(start, read_cases(cases, start.rules, labels=True, **reading), [])
+        table.notes.extend(table.read.notes)
         _check_target(table, target)
     else:
         table = Table.drafted(cases, target, ignore=ignore, **reading)

@@ -57,6 +57,7 @@ class _Run:
         self.base, self.name, self.faults = base, "", NO_FAULTS
         self.verdicts: dict[str, Counter[str]] = {name: Counter() for name in base.rules.outputs}
         self.renamed: dict[str, str] = {}
+        self.notes: list[str] = []
 
     def answer(self, batches: Iterable["CaseTable"]) -> Iterator["Block"]:
         from hes.cases.numerals import USUAL_MARKS, Marks
@@ -65,6 +66,7 @@ class _Run:
         numbers = [name for name, each in self.base.rules.variables.items() if each.kind == "number"]
         for batch in batches:
             self.name, self.faults = batch.name, self.faults + batch.faults
+            self.notes += batch.notes
             (cells,), added = batch.batches, self._columns(batch)
             self.renamed = _make_room(cells.headings, added)
             yield Block(
@@ -81,7 +83,7 @@ class _Run:
         return columns
 
     def report(self) -> None:
-        report_skipped(self.name, self.faults)
+        report_skipped(self.name, self.faults, self.notes)
         lines = []
         if self.renamed:
             lines.append(f"The table had answers already. They are kept, as {next(iter(self.renamed.values()))} etc.")

@@ -83,7 +83,7 @@ class Dialogue:
             for kind, pattern, action in self._commands:
                 if match := re.fullmatch(pattern, text.removeprefix("/"), re.IGNORECASE):
                     return kind, action(*match.groups())
-            if "=" in text and not (variable and variable.allows_others):
+            if "=" in text and text[0] not in "<>" and not (variable and variable.allows_others):
                 return "note", self._change(text)
         if variable is None:
             raise CaseError(f"{quoted(text)} is not a command, and no question is open. Type help, or quit.")

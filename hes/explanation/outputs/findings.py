@@ -40,6 +40,9 @@ def _input(situation: Situation, variable: Input, value: Value) -> Finding:
     case, row = situation.case, situation.machine.positions[name]
     ends = _finite(case.values[row, 0], case.upper_ends[row, 0])
     note = f"{name} was given in words, as {value}, which stands for {_span(*ends, unit)}."
+    if value not in variable.members:
+        text = f"{value} {unit}".rstrip()
+        note = f"{name} is known only to be {text}."
     return Finding(name, "in words", value, unit, text, *ends, note)
 
 

@@ -1,0 +1,163 @@
+"""What a workbook shows and calamine does not tell: percentages, formulas with no result, and merged cells of ODS.
+
+In the zipped formats such a cell is rewritten as text, which leaves the reading itself to calamine.
+"""
+
+import io
+import re
+import zipfile
+from collections.abc import Callable, Iterator, Mapping
+from decimal import Decimal
+from html import unescape
+from typing import Any, NamedTuple
+from xml.etree import ElementTree
+
+from hes.cases.spelling import UNCALCULATED
+from hes.errors import CaseError
+
+Merged = tuple[tuple[int, int], tuple[int, int]]  # The first and the last cell, as rows and columns from 0.
+
+_LITERALS = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # The parts of a number format that do not scale a number.
+_BUILT_IN_PERCENT = {"9", "10"}
+# XlsxWriter, and so pandas and Polars, store 0 for every formula, and ask Excel to work them out on opening.
+_NEVER_CALCULATED = re.compile(rb'calcId="124519"[^<>]*fullCalcOnLoad="1"')
+_FORMULA = rb"<@f\b[^<>]*(?:/>|>[^<]*</@f>)"  # Each @ stands for the sheet's XML prefix, which is usually empty.
+_ODS_CELL = re.compile(rb"<table:(?:covered-)?table-cell\b[^<>]*>")
+
+
+class Prepared(NamedTuple):
+    content: bytes
+    has_merged: bool  # Calamine must look for merged cells, which takes a second pass.
+    merged: Mapping[str, list[Merged]] = {}  # By sheet, where it cannot.
+
+
+def prepare_zipped(content: bytes) -> Prepared:
+    with zipfile.ZipFile(io.BytesIO(content)) as book:
+        names = book.namelist()
+        if "xl/workbook.bin" in names:
+            raise CaseError("the percentages of an .xlsb workbook cannot be told from its numbers. Save it as .xlsx.")
+        if "content.xml" in names:
+            xml = book.read("content.xml")
+            return Prepared(_replace_parts(content, book, {"content.xml": _mark_ods(xml)}), False, _ods_merged(xml))
+        styles = _percent_styles(book.read("xl/styles.xml")) if "xl/styles.xml" in names else []
+        zeros = "xl/workbook.xml" in names and bool(_NEVER_CALCULATED.search(book.read("xl/workbook.xml")))
+        marked, has_merged = {}, False
+        for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml", re.IGNORECASE).fullmatch, names):
+            xml = book.read(name)
+            marked[name] = _mark_xlsx(xml, styles, zeros)
+            has_merged |= b"mergeCell" in xml
+        return Prepared(_replace_parts(content, book, marked), has_merged)
+
+
+def mark_xls(content: bytes, sheet: str, rows: list[list[Any]]) -> None:
+    """Turn the percentages among a sheet's cells into text. Only xlrd shows this format's styles."""
+    import xlrd
+
+    with xlrd.open_workbook(file_contents=content, on_demand=True, formatting_info=True, logfile=io.StringIO()) as book:
+        codes = {key: each.format_str or "" for key, each in book.format_map.items()}
+        styles = {at for at, style in enumerate(book.xf_list) if _is_percent(codes.get(style.format_key, ""))}
+        for row, cells in enumerate(book.sheet_by_name(sheet).get_rows() if styles else ()):
+            for column, cell in enumerate(cells):
+                if cell.ctype == xlrd.XL_CELL_NUMBER and cell.xf_index in styles:
+                    rows[row][column] = _percentage(cell.value)
+
+
+def _is_percent(number_format: str) -> bool:
+    return "%" in _LITERALS.sub("", number_format)
+
+
+def _percentage(share: float | bytes) -> str:
+    """With the 15 digits that a spreadsheet keeps."""
+    return f"{Decimal(f'{float(share):.15g}').scaleb(2):f}%"
+
+
+def _replace_parts(content: bytes, book: zipfile.ZipFile, parts: Mapping[str, bytes | None]) -> bytes:
+    if not any(parts.values()):
+        return content
+    with zipfile.ZipFile(copy := io.BytesIO(), "w") as changed:
+        for name in dict.fromkeys(book.namelist()):
+            changed.writestr(name, parts.get(name) or book.read(name))
+    return copy.getvalue()
+
+
+def _rewrite(xml: bytes, changes: Iterator[tuple[int, int, bytes]]) -> bytes | None:
+    """With each stretch replaced, or None if there is none. Of two that start together, the first counts."""
+    pieces, done = [], 0
+    for start, end, new in sorted(changes, key=lambda change: change[0]):
+        if start >= done:
+            pieces += [xml[done:start], new]
+            done = end
+    return b"".join([*pieces, xml[done:]]) if pieces else None
+
+
+def _percent_styles(styles: bytes) -> list[int]:
+    root = ElementTree.fromstring(styles)
+    codes = {each.get("numFmtId"): each.get("formatCode", "") for each in root.iterfind("{*}numFmts/{*}numFmt")}
+    ids = (style.get("numFmtId") for style in root.iterfind("{*}cellXfs/{*}xf"))
+    return [at for at, key in enumerate(ids) if (_is_percent(codes[key]) if key in codes else key in _BUILT_IN_PERCENT)]
+
+
+def _mark_xlsx(xml: bytes, percent_styles: list[int], zeros: bool) -> bytes | None:
+    root = re.search(rb"<(\w+:|)worksheet\b", xml)
+    prefix = root[1] if root else b""
+
+    def pattern(text: bytes) -> re.Pattern[bytes]:
+        return re.compile(text.replace(b"@", prefix))
+
+    # A cell that is typed as a number, or not at all.
+    cell = pattern(
+        rb'<@c\b(?![^<>]*\st="[^n])([^<>]*)(?<!/)>\s*(?:%s)?\s*(?:<@v>([^<]*)</@v>|<@v ?/>)?\s*</@c>' % _FORMULA
+    )
+    as_text = b'<@c%s t="str"><@v>%s</@v></@c>'.replace(b"@", prefix)
+
+    def cells_at(clue: bytes, text: Callable[[bytes], str]) -> Iterator[tuple[int, int, bytes]]:
+        """Each clue starts with fixed text, which is found many times faster than every cell could be looked at."""
+        for hit in pattern(clue).finditer(xml):
+            found = cell.match(xml, xml.rfind(b"<" + prefix + b"c", 0, hit.start()))
+            if found and found.end() >= hit.end() and (shown := text(found[2])):
+                yield *found.span(), as_text % (found[1].replace(b' t="n"', b""), shown.encode())
+
+    def changes() -> Iterator[tuple[int, int, bytes]]:
+        no_result = rb"\s*(?:<@v ?/>|<@v>%s</@v>)?\s*</@c>" % (b"0?" if zeros else b"")
+        yield from cells_at(_FORMULA + no_result, lambda _: UNCALCULATED)
+        if percent_styles:
+            styles = b"|".join(b"%d" % style for style in percent_styles)
+            yield from cells_at(rb' s="(?:%s)"' % styles, lambda value: _percentage(value) if value else "")
+
+    return _rewrite(xml, changes())
+
+
+def _mark_ods(xml: bytes) -> bytes | None:
+    def changes() -> Iterator[tuple[int, int, bytes]]:
+        for hit in re.finditer(rb'office:value-type="percentage"', xml):
+            tag = _ODS_CELL.match(xml, xml.rfind(b"<", 0, hit.start()))
+            if tag and (value := re.search(rb'office:value="([^"]+)"', tag[0])):
+                text = b'office:string-value="%s"' % _percentage(value[1]).encode()
+                yield *tag.span(), tag[0].replace(value[0], text).replace(hit[0], b'office:value-type="string"')
+        for hit in re.finditer(rb'table:formula="[^"]*"[^<>]*(?:/>|></table:table-cell>)', xml):
+            if b"office:value-type" not in xml[xml.rfind(b"<", 0, hit.start()) : hit.end()]:
+                text = b'office:value-type="string" office:string-value="%s" ' % UNCALCULATED.encode()
+                yield hit.start(), hit.start(), text
+
+    return _rewrite(xml, changes())
+
+
+def _ods_merged(xml: bytes) -> dict[str, list[Merged]]:
+    merged: dict[str, list[Merged]] = {}
+    for table in re.split(rb"<table:table(?=\s)", xml)[1:] if b"-spanned" in xml else ():
+        name = re.search(rb'table:name="([^"]*)"', table)
+        found, row = merged.setdefault(unescape(name[1].decode()) if name else "", []), 0
+        for line in re.split(rb"<table:table-row(?=[\s>/])", table)[1:]:
+            column = 0
+            for tag in _ODS_CELL.findall(line) if b"-spanned" in line else ():
+                height, width = _count(tag, b"rows-spanned"), _count(tag, b"columns-spanned")
+                if height * width > 1:
+                    found.append(((row, column), (row + height - 1, column + width - 1)))
+                column += _count(tag, b"columns-repeated")
+            row += _count(line[: line.index(b">")], b"rows-repeated")
+    return merged
+
+
+def _count(tag: bytes, what: bytes) -> int:
+    found = re.search(rb'table:number-%s="(\d+)"' % what, tag)
+    return int(found[1]) if found else 1
