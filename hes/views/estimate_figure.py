@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from hes.explanation.structure import EstimateExplanation
 from hes.language.tree import Variable
-from hes.views.plots import Axes, Plot, term_plot
+from hes.views.plots import LEFT, Axes, Plot, centred, term_plot
+
+_LETTER = 4.8  # The width of one in a stem's label.
 
 
 class Stem(NamedTuple):
@@ -12,6 +14,7 @@ class Stem(NamedTuple):
     low: float  # Heights in the picture: on what is known, and at most.
     high: float
     label: str  # Empty where it would run into that of a stronger term.
+    label_at: float
 
 
 class Figure(NamedTuple):
@@ -35,8 +38,9 @@ def estimate_figure(why: EstimateExplanation, output: Variable) -> Figure | None
     )
     stems: list[Stem] = []
     for high, low, x, term in sorted(zip(outline.high, outline.low, outline.x, outline.stems, strict=False))[::-1]:
-        is_clear = all(abs(axes.x(x) - each.x) > 2.4 * len(term + each.label) for each in stems if each.label)
-        stems.append(Stem(axes.x(x), axes.y(low), axes.y(high), term if is_clear else ""))
+        at = centred(axes.x(x), _LETTER * len(term), LEFT - 4)
+        is_clear = all(abs(at - each.label_at) > _LETTER * len(term + each.label) / 2 for each in stems if each.label)
+        stems.append(Stem(axes.x(x), axes.y(low), axes.y(high), term if is_clear else "", at))
     estimate, network = (axes.x(x) if isinstance(x, float) else None for x in (why.rules_answer, why.network_answer))
     interval = None
     if why.interval:

@@ -15,6 +15,7 @@ from hes.language.shapes import STRAIGHT
 from hes.language.tree import Term
 
 LEFT, RIGHT, TOP, BOTTOM = 44, 304, 10, 100  # The axes' box, within a picture of 320 by 124.
+LETTER = 7.2  # The width of a digit there, in a wide font.
 _FARTHEST = 1e300  # Keeps the arithmetic finite.
 Span = tuple[float, float]
 
@@ -22,6 +23,10 @@ Span = tuple[float, float]
 class Tick(NamedTuple):
     at: float
     text: str
+
+    @property
+    def text_at(self) -> float:
+        return centred(self.at, LETTER * len(self.text), 0)
 
 
 class Curve(NamedTuple):
@@ -57,8 +62,16 @@ class Plot:
     def of(cls, axes: Axes, curves: Iterable[Curve]) -> "Plot":
         across = (each for each in _round_numbers(axes.across, 5) if each.is_integer() or not axes.whole_numbers)
         x_ticks = tuple(Tick(axes.x(each), _tick_text(each)) for each in across)
+        if len(x_ticks) > 1:  # Long numbers would run into each other, so only some get a tick.
+            needed = LETTER * (1 + max(len(each.text) for each in x_ticks))
+            x_ticks = x_ticks[:: math.ceil(needed / max(x_ticks[1].at - x_ticks[0].at, 1))]
         y_ticks = tuple(Tick(axes.y(each), _tick_text(each)) for each in _round_numbers(axes.up, 3))
         return cls(axes, tuple(curves), x_ticks, y_ticks)
+
+
+def centred(x: float, width: float, left: float) -> float:
+    """The middle of a text that stands as near to `x` as it can, between `left` and the picture's right edge."""
+    return round(min(max(x, left + width / 2), 320 - width / 2), 1)
 
 
 def window(terms: Iterable[Term], limits: Span | None, marked: Iterable[float] = ()) -> Span:

@@ -37,11 +37,13 @@ def write_folder(
         for left in folder.iterdir():
             if _SCRATCH.fullmatch(left.name):
                 shutil.rmtree(left, ignore_errors=True)
+        scratch = folder / f".{os.urandom(6).hex()}.part"
+        scratch.mkdir()  # A trial. On Windows, `TemporaryFile` would try a forbidden folder for hours.
+        scratch.rmdir()
         # The system deletes this file however the run ends, so a killed run leaves nobody's findings lying about.
         with TemporaryFile(dir=folder) as spool, ZipFile(spool, "w") as waiting:
             for name, text in pages:
                 waiting.writestr(name, sealed(text, suffix, "report").encode(errors="replace"))
-            scratch = folder / f".{os.urandom(6).hex()}.part"
             cleanup.callback(shutil.rmtree, scratch, ignore_errors=True)
             waiting.extractall(scratch)
         made = sorted(scratch.iterdir(), key=_is_index)

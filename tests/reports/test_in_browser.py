@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -175,3 +176,16 @@ def test_each_sheet_names_its_case_and_the_last_what_is_signed(cli, tmp_path, vi
     signed = ["Signature", "Concluded: action is stop_now.", "machine.rules"]
     signed += [page.locator(f"footer {part}").inner_text() for part in ("code", "time")]
     assert [each for each in signed if each not in sheets[-1]] == []
+
+
+def test_long_numbers_and_names_in_plots_stay_apart_and_on_the_page(cli, tmp_path, visit):
+    (tmp_path / "firm.rules").write_text("""
+        INPUT turnover: number 0 .. 900000000 small = falling(100000000, 800000000)
+        OUTPUT rate: number 0 .. 20 penalty_rate_for_small_firms = 19.9 + 0 * turnover
+        RULE a: IF turnover IS small THEN rate IS penalty_rate_for_small_firms""")
+    cli("report", tmp_path / "firm.rules", "-", "--case", 1, "-o", tmp_path / "a.html", input="turnover\n350000000\n")
+    page = visit(tmp_path / "a.html")
+    assert cut_texts(page) == []
+    ticks = [each.bounding_box() for each in page.locator('.plots text[y="118"]').all()]
+    assert len(ticks) > 1
+    assert all(one["x"] + one["width"] < other["x"] for one, other in pairwise(ticks))
