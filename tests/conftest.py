@@ -1,3 +1,4 @@
+import sys
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,7 @@ settings.load_profile("seeded")
 providers._get_local_constants = providers.Constants
 
 KNOWLEDGE = Path(__file__).parent.parent / "knowledge"
+needs_links = pytest.mark.skipif(sys.platform == "win32", reason="On Windows, symbolic links need special rights.")
 
 
 @pytest.fixture(scope="session")

@@ -43,7 +43,7 @@ def pruned(cli, tmp_path):
     (tmp_path / "cases.csv").write_text("\n".join(["x,noise,f,y", *rows]))
 
     def run(*flags, text=BASE, status=0):
-        (tmp_path / "old.rules").write_text(text)
+        (tmp_path / "old.rules").write_text(text, newline="\n")
         paths = tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules"
         result = cli("prune", *paths, *flags, status=status)
         return result.stderr if status else (result.stdout, hes.load(tmp_path / "new.rules"))

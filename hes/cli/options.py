@@ -1,6 +1,8 @@
 """Options and guards that the commands share."""
 
 import os
+import re
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import reduce
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from hes.language.tree import RuleBase
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
+_DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9]) *\.", re.IGNORECASE)  # Whatever suffix follows.
 
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Go on without the rows that have bad cells.")
 allow_missing_option = click.option(
@@ -95,6 +98,8 @@ def guard_output(
     `force`, and may say `what` it writes.
     """
     name = os.fspath(path)
+    if sys.platform == "win32" and (device := _DEVICE.match(Path(name).name)):
+        raise FileError(f"{name}: Windows keeps the name {device[1]} for a device. Choose another name.")
     target = Path(os.path.realpath(path))
     if any(source is not None and _overlaps(target, source) for source in read):
         raise FileError(f"{name}: this command reads that file, so it cannot write to it. Choose another name.")

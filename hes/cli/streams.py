@@ -38,6 +38,8 @@ def guarded_streams() -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        if sys.platform == "win32" and error.errno == errno.EINVAL and error.filename is None:
+            sys.exit(1)  # That is how Windows reports a closed pipe, as after `| more`.
         if error.errno not in _NO_ROOM:
             raise
         with suppress(OSError):  # Files are written through `hes.files`, which names them.

@@ -15,7 +15,8 @@ def show_tests(console: Console, examination: Examination, file: str) -> None:
         _show_failure(console, failure, file)
     count, failed = len(examination.tests), len(examination.failed)
     if not count:
-        console.print(f'{file} has no tests. One reads: TEST "name": GIVEN input = value EXPECT output IS class')
+        example = 'TEST "name": GIVEN input = value EXPECT output IS class'
+        console.print(f"{file} has no tests. One reads: {example}", soft_wrap=True)
     elif failed:
         console.print(f"{counted(count, 'test')}: {count - failed:,} passed, {failed:,} failed.", style="bold red")
     else:

@@ -4,6 +4,7 @@ import csv
 import datetime
 import io
 import json
+import os
 import subprocess
 import sys
 import unicodedata
@@ -193,7 +194,7 @@ def test_a_file_of_one_column(saved, any_size):
 
 
 def test_a_name_is_only_a_name(cli, rules, clean, saved, tmp_path):
-    assert_clean(saved(clean, "[a]*.csv"), rules)
+    assert_clean(saved(clean, "[a].csv" if os.name == "nt" else "[a]*.csv"), rules)
     assert "cannot read this file" in cli("run", rules, tmp_path / "*.csv", status=1).stderr
 
 

@@ -11,6 +11,7 @@ import pytest
 import hes
 from hes.cases import parquet
 from hes.cases.reader import read_cases
+from tests.conftest import needs_links
 
 RULES = "INPUT x: number OUTPUT y: p, q RULE r: IF x > 0.1 THEN y IS p DEFAULT y IS q WITH 0.5"
 
@@ -132,6 +133,7 @@ def test_rows_are_placed_among_empty_small_and_large_files(cli, rules, folder, p
     ]
 
 
+@needs_links
 def test_a_linked_subfolder_is_refused_rather_than_passed_over(part, folder, rules):
     elsewhere = part("year=2024/0.parquet").parent
     (folder / "more").symlink_to(elsewhere)

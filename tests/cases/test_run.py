@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from hes.cases import delimited
+from tests.conftest import needs_links
 
 ADDED = ["risk_conclusion", "risk_verdict", "risk_rules", "risk_network", "risk_score_low", "risk_score_high"]
 NOTES = ["=1+1", "@SUM(A1)", "+cmd", "-2+3", "<r><t>x</t></r>", "-1.5", "007", "12345678901234567890", "++"]
@@ -122,6 +123,7 @@ def test_a_late_fault_leaves_everything_as_it_was(suffix, cli, rules, clean, sav
     assert not cli("run", rules, cases, status=1).stdout
 
 
+@needs_links
 def test_no_file_that_is_read_is_written(cli, rules, clean, saved, tmp_path):
     cases = saved(clean)
     (tmp_path / "soft.csv").symlink_to(cases)

@@ -109,7 +109,10 @@ def test_a_network_that_nothing_needs_is_removed(cli, network):
     assert len(list(Path().glob("*.json"))) == 1
 
 
-@pytest.mark.parametrize("name", ['a "b".rules', "a\nb.rules", "a\\b.rules", os.fsdecode(b"caf\xe9.rules"), ".rules"])
+NOT_ON_WINDOWS = ['a "b".rules', "a\nb.rules", "a\\b.rules", "caf\udce9.rules"]  # The last is no valid text.
+
+
+@pytest.mark.parametrize("name", [".rules", "a b's.rules", *([] if os.name == "nt" else NOT_ON_WINDOWS)])
 def test_any_name_can_have_a_network(cli, folder, name):
     shutil.copy("plain.rules", name)
     cli("train", name, "cases.csv")

@@ -92,7 +92,7 @@ def test_graph_draws_terms_and_the_estimate(cli):
 def test_report(cli, tmp_path, form, drawing):
     cases = "temperature,humidity,soil_moisture\n23,50,40\n27,,20\n"
     cli("report", GREENHOUSE, "-", "-o", tmp_path, "--format", form, input=cases)
-    page, index = ((tmp_path / f"{name}.{form}").read_text() for name in ("case-1", "index"))
+    page, index = ((tmp_path / f"{name}.{form}").read_text("utf-8") for name in ("case-1", "index"))
     assert all(each in page for each in (drawing, "vent is 50 %", "100% of the shape", "What would move the estimate"))
     assert all(each in index for each in ("0 l", "(unsettled: 59.", "Find out humidity"))
 
