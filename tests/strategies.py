@@ -4,6 +4,8 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
+from hes.cases.only_if import OnlyIfs
+from hes.cases.values import cases_from_values
 from hes.language.conditions import (
     And,
     AtLeast,
@@ -234,4 +236,12 @@ def given_values(draw, base, *, unknowns=True):
         if variable.kind == "number" and not unknowns:
             choices = [choice for choice in choices if not isinstance(choice, str)]
         given[name] = None if rng.random() < share_unknown else rng.choice(choices)
+    return applicable(base, given)
+
+
+def applicable(base, given):
+    """The case without its answers to questions that do not apply."""
+    only_ifs = OnlyIfs(base)
+    while only_ifs.inputs and (misplaced := only_ifs.apply(cases_from_values(base, [given]))[1]):
+        given = given | dict.fromkeys(misplaced)
     return given

@@ -11,6 +11,7 @@ from hes.cases.cells import Cells, as_list, as_numbers
 from hes.cases.faults import MOST_LISTED
 from hes.cases.headings import copies_column, describe_headings, match_headings, names_of
 from hes.cases.lookalikes import ENCODING_ADVICE, garblings
+from hes.cases.only_if import OnlyIfs
 from hes.cases.precision import may_be_widened
 from hes.cases.spelling import cell_text, loosely, quoted
 from hes.cases.values import spellings_of
@@ -29,6 +30,7 @@ class Plan:
     def __init__(self, base: RuleBase, headings: tuple[str, ...]) -> None:
         spellings = spellings_of(base)
         self.headings = headings
+        self.only_ifs = OnlyIfs(base) if any(each.only_if for each in base.inputs.values()) else None
         self.positions = match_headings(headings, [each.variable for each in spellings.values()])
         self.inputs = tuple(base.inputs)
         self.outputs = tuple(name for name in base.outputs if name in self.positions)

@@ -15,6 +15,7 @@ from hes.cases.extra_rows import without_extra_rows
 from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
+from hes.cases.only_if import does_not_apply
 from hes.cases.plan import Plan, plan_for
 from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
 from hes.cases.tables import Table, open_table
@@ -191,9 +192,26 @@ class _Reading:
             {name: values[row] for row, name in enumerate(plan.outputs, count)},
             self._groups(cells),
         )
+        if plan.only_ifs:
+            cases, contradicted = plan.only_ifs.apply(cases)
+            if misplaced := {name: flags & valid for name, flags in contradicted.items() if (flags & valid).any()}:
+                valid &= ~np.logical_or.reduce(list(misplaced.values()))
+                faults = self._with_misplaced(faults, cells, misplaced, valid)
         return CaseTable(
             self.table.name, cases.take(valid) if faults else cases, valid, (cells,), plan.positions, faults
         )
+
+    def _with_misplaced(self, faults: Faults, cells: Cells, misplaced: Mapping[str, Flags], valid: Flags) -> Faults:
+        assert self.plan.only_ifs
+        listed = list(faults.listed)
+        for name, flags in misplaced.items():
+            heading = " ".join(trimmed(cells.headings[self.plan.positions[name]]).split())
+            message = f"{does_not_apply(self.plan.only_ifs.inputs[name])} Empty this cell, or correct the others."
+            listed += [
+                Fault(row, heading, message, cells.origin(row)) for row in cells.rows[flags][:MOST_LISTED].tolist()
+            ]
+        count = faults.count + sum(int(flags.sum()) for flags in misplaced.values())
+        return Faults(tuple(sorted(listed, key=lambda each: each.row)[:MOST_LISTED]), count, int((~valid).sum()))
 
     def _convert(self, cells: Cells) -> tuple[Floats, Floats | None, list[tuple[int, Spellings, Flags]]]:
         plan = self.plan

@@ -8,6 +8,7 @@ from typing import Any
 from hes.arrays import Flags
 from hes.cases.cases import Cases
 from hes.cases.headings import match_headings
+from hes.cases.only_if import OnlyIfs
 from hes.cases.values import cases_from_values, parse_given
 from hes.errors import CaseError
 from hes.explanation.outputs.classes import ClassOutput
@@ -34,6 +35,10 @@ class Explainer:
         self.dials = Dials(self.machine)
         self._seen = hybrid.seen
         self._last_seen: tuple[Cases, Flags] | None = None  # A report explains each case of one table in turn.
+
+    @cached_property
+    def only_ifs(self) -> OnlyIfs:
+        return OnlyIfs(self.machine.base)
 
     @cached_property
     def outputs(self) -> list[OutputExplainer]:
@@ -82,7 +87,9 @@ class Explainer:
 
     def given(self, case: Mapping[str, object], *, why_not: object = None, similar: Any = None) -> Explanation:
         """One case, given as names and values."""
-        return self.explain(_one_case(self.machine.base, case), **self._options(why_not, similar))
+        return self.explain(
+            self.only_ifs.checked(_one_case(self.machine.base, case)), **self._options(why_not, similar)
+        )
 
     def _options(self, why_not: object, similar: Any) -> dict[str, Any]:
         if similar is not None:

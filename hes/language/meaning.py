@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
 
@@ -24,7 +25,20 @@ from hes.language.conditions import (
 )
 from hes.language.settings import USUAL_OPERATORS
 from hes.language.source import fold
-from hes.language.tree import Conclusion, Derived, Input, Output, Rule, RuleBase, Term, Value, Variable
+from hes.language.tree import (
+    Concept,
+    Conclusion,
+    Default,
+    Derived,
+    Input,
+    Output,
+    Rule,
+    RuleBase,
+    Statement,
+    Term,
+    Value,
+    Variable,
+)
 
 _COMMUTATIVE = ("+", "*", "min", "max")
 
@@ -200,6 +214,21 @@ def used_inputs(base: RuleBase) -> list[str]:
     """The inputs that some output depends on, in the order declared."""
     needed = needed_by(base, base.outputs)
     return [name for name in base.inputs if name in needed]
+
+
+def only_about(base: RuleBase, names: Container[str]) -> RuleBase:
+    """The base with all its inputs, but with no other derived numbers, concepts and outputs than these."""
+    kept: list[Statement] = []
+    for statement in base.statements:
+        if isinstance(statement, Rule):
+            if conclusions := [each for each in statement.conclusions if each.name in names]:
+                kept.append(replace(statement, conclusions=tuple(conclusions)))
+        elif isinstance(statement, Default):
+            if statement.conclusion.name in names:
+                kept.append(statement)
+        elif not isinstance(statement, Derived | Concept | Output) or statement.name in names:
+            kept.append(statement)
+    return base.with_statements(kept)
 
 
 def crisp_facts(base: RuleBase) -> set[str]:

@@ -9,7 +9,7 @@ import hes
 from hes.language.printer import print_rules
 from hes.language.tree import Default, Rule
 from tests.engine.reference import NeedsIntervals, Reference, membership
-from tests.strategies import GRID, given_values, rule_bases
+from tests.strategies import GRID, applicable, given_values, rule_bases
 
 
 def run(tree, rows):
@@ -65,7 +65,7 @@ def test_no_way_of_filling_in_the_unknowns_overturns_a_proved_class(tree, data, 
         if tree.inputs[name].only_if or f"{name} IS UNKNOWN" in text or f"{name} IS NOT UNKNOWN" in text
     }
     rows = [row, *(completions(tree, row, rng) | kept for _ in range(25))]
-    answers = run(tree, [as_typed(each) for each in rows])
+    answers = run(tree, [as_typed(each) for each in rows if each == applicable(tree, each)])
     for name in tree.outputs:
         if conclusion := answers[f"{name}_conclusion"][0]:
             assert set(answers[f"{name}_conclusion"]) == {conclusion}

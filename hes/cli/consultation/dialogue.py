@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from hes.cases.only_if import does_not_apply
 from hes.cases.spelling import quoted, trimmed
 from hes.cli.consultation.prompts import help_lines
 from hes.cli.options import guard_output
@@ -21,7 +22,6 @@ from hes.explanation.layout.lines import Line
 from hes.explanation.typed import input_named, is_declared, is_partial, needs_yes_or_no, parse_settings, parse_typed
 from hes.explanation.wording import value_text
 from hes.language.meaning import crisp_facts
-from hes.language.printer import print_condition
 from hes.language.tree import Input, Value
 from hes.network.network import Hybrid
 
@@ -121,7 +121,7 @@ class Dialogue:
                 raise CaseError(needs_yes_or_no(name))
             only_if = self._base.inputs[name].only_if
             if only_if and not state.applies(name) and value not in (None, only_if.otherwise):
-                raise CaseError(f"{name} applies only if {print_condition(only_if.condition)}, which is not so here.")
+                raise CaseError(does_not_apply(self._base.inputs[name]))
         return state
 
     def _move(self, state: Consultation) -> None:
