@@ -25,9 +25,8 @@ class CutTables:
     def __init__(self, edges: Floats, sides: Floats, levels: Floats, overlaps: list[Ints]) -> None:
         """`sides` is shaped (left/right, term, cell): each term is a straight line between neighbouring edges."""
         self.levels, self.band_heights, self.overlaps = levels, np.diff(levels), overlaps
-        self.origin = (edges[0] + edges[-1]) / 2
         heights = (levels[:-1, None] + self.band_heights[:, None] * _THIRDS).ravel()
-        cuts = [_cut_integrals(edges - self.origin, left, right, heights) for left, right in sides.swapaxes(0, 1)]
+        cuts = [_cut_integrals(edges, left, right, heights) for left, right in sides.swapaxes(0, 1)]
         tables = [_added(term, others, sides.sum(axis=0), cuts) for term, others in enumerate(overlaps)]
         self.starts = np.cumsum([0, *map(len, tables[:-1])])[:, None] * len(self.band_heights)
         cubics = np.concatenate(tables).reshape(-1, 2, len(self.band_heights), 4) @ _FIT.T
@@ -42,14 +41,12 @@ class CutTables:
             return None
         return cls(edges, sides, levels, [np.flatnonzero(row) for row in meets])
 
-    def centroid(self, strengths: Floats) -> Floats:
-        """`strengths` is shaped (term, case). NaN where there is no area."""
-        area, moment = in_pieces(self._integrals, strengths, _PIECE // len(strengths))
-        centroid: Floats = self.origin + ratio(moment, area, np.nan)
-        return centroid
+    def integrals(self, strengths: Floats) -> Floats:
+        """Area and moment, from strengths shaped (term, case)."""
+        return in_pieces(self._integrals, strengths, _PIECE // len(strengths))
 
     def _integrals(self, strengths: Floats) -> Floats:
-        """Area and moment. A term's cubic depends on its band of heights, and on a bit for each stronger overlap."""
+        """A term's cubic depends on its band of heights, and on a bit for each stronger overlap."""
         bands = len(self.band_heights)
         band = np.searchsorted(self.levels[1:-1], strengths)
         along = (strengths - self.levels.take(band)) / self.band_heights.take(band)

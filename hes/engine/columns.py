@@ -58,8 +58,8 @@ def over_all_rows(columns: dict[str, Coded | Floats], valid: Flags) -> dict[str,
 
 def _estimate_columns(name: str, estimates: Estimates) -> dict[str, Coded | Floats]:
     extent, network = estimates.output.extent, estimates.network_value
-    # Eleven digits of the range, so that 20 does not show as 20.00000000000005.
-    digits = min(11 - math.ceil(math.log10(extent[1] - extent[0])), 200) if extent else None
+    # Eleven digits of the range, so that 20 does not show as 20.00000000000005, and four decimals however wide it is.
+    digits = min(max(11 - math.ceil(math.log10(extent[1] - extent[0])), 4), 200) if extent else None
 
     def rounded(values: Floats) -> Floats:
         if digits is None:

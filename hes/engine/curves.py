@@ -66,12 +66,20 @@ def sigmoid_product(x: Floats, *points: Floats) -> Floats:
     return sigmoid(x, *points[:2]) * sigmoid(x, *points[2:])
 
 
+def _sigmoid_gap(x: Floats, first: Floats, first_slope: Floats, second: Floats, second_slope: Floats) -> Floats:
+    """Where both are near 1, subtracting one from the other would leave only rounding."""
+    one, other = first_slope * (x - first), second_slope * (x - second)
+    side = np.where(one + other > 0, -1.0, 1.0)
+    gap: Floats = side * (1 / (1 + np.exp(-side * one)) - 1 / (1 + np.exp(-side * other)))
+    return gap
+
+
 def sigmoid_difference(x: Floats, *points: Floats) -> Floats:
-    return np.abs(sigmoid(x, *points[:2]) - sigmoid(x, *points[2:]))
+    return np.abs(_sigmoid_gap(x, *points))
 
 
 def sigmoid_excess(x: Floats, *points: Floats) -> Floats:
-    return np.maximum(sigmoid(x, *points[:2]) - sigmoid(x, *points[2:]), 0.0)
+    return np.maximum(_sigmoid_gap(x, *points), 0.0)
 
 
 def cosine(x: Floats, centre: Floats, width: Floats) -> Floats:

@@ -6,40 +6,46 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import TINY, Flags, Floats, in_pieces
+from hes.arrays import Flags, Floats, in_pieces
 from hes.engine.answers import TOLERANCE
 from hes.engine.centroid import CutTables, with_crossings
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
-from hes.engine.middles import Stretches, among_maxima, bisector, borders
+from hes.engine.middles import Maxima, Stretches, bisector, borders, extreme_of, may_bisect, mean_of
 from hes.engine.norms import CONJUNCTIONS, ratio
-from hes.engine.operators import hedged
-from hes.engine.shapes import landmarks, membership
+from hes.engine.panels import Curve, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
 from hes.engine.sugeno import least_mean
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output
 
-_PANELS = 256  # Of the range, where a shape is sampled, with two samples in each.
+_DENSITY = 36  # Panels to a term's own length, with two samples in each.
+_JUMPING, _DENSITY_AT_JUMPS = ("drastic", "nilpotent"), 144
+_KEEPING_THE_TOP = ("bounded", "nilpotent")  # Under a weak rule, these implications leave only the tip of a term.
 _SCALING = ("product", "einstein")  # These implications put no corner into a term, so a centroid needs fewer samples,
 _SMOOTH_SUMS = ("probabilistic", "einstein", "sum")  # and fewer still if the aggregation puts in none either.
-_CACHED_CELLS = 16_000
-_FINE_POINTS = 2049  # At which the terms' steepness is measured,
-_NEAR_A_CORNER = 0.6 ** np.arange(12, 36)  # and also at these distances from each corner, as shares of the range.
-_PEAK_POINTS = 20_001  # Among which a curve's peak is looked for.
+_CACHED_CELLS, _FEWEST_CASES = 16_000, 16
 _HALVINGS = 26  # Of a gap that holds the border of a maximum,
 _HALVINGS_TO_STRAIGHT = 4  # or only until a curve is as good as straight in it.
 _PEAK_STEPS = 12
 _PEAK_PROBES = np.array([[0.49], [0.51]])  # Either side of the middle, to see which way the shape rises.
+_ALONG = np.linspace(-0.5, 0.5, 401)[1::2, None]  # Shares of a stretch, from its middle.
 _NEARLY = 1 - 1e-12  # A degree this near the highest is a maximum too.
-_FAINT = 2.0**-30  # The tables for curved terms go down to this strength. Curves bend most near 0 and near 1.
-_CURVED_LEVELS = np.unique([0, *2.0 ** np.arange(-30, -4, 1.5), *np.arange(1, 17) / 16, 1 - 2**-6, 1 - 2**-9])
+_LEAST_PLATEAU = 1e-3  # As a share of its panel. A shorter stretch is a lone peak.
+_FAINT = 2.0**-30  # The tables for curved terms serve down to this strength. Curves bend most near 0 and near 1.
+_CURVED_LEVELS = np.unique([0, *2.0 ** np.arange(-45, -4, 1.5), *np.arange(1, 17) / 16, 1 - 2**-6, 1 - 2**-9])
 
 
-class _Samples(NamedTuple):
+class Samples(NamedTuple):
     x: Floats
     weights: Floats
+    ends: Floats  # Shaped (start/end, sample): the part of the range that each stands for.
     degrees: Floats  # Shaped (pool, sample).
     reaches: list[slice]  # Where each pool's degree is above 0.
+
+    @classmethod
+    def of(cls, x: Floats, weights: Floats, ends: Floats, degrees: Floats) -> "Samples":
+        reaches = [slice(row.argmax(), len(x) - row[::-1].argmax()) for row in degrees > 0]
+        return cls(x, weights, ends, degrees, reaches)
 
 
 class Mamdani(Inference):
@@ -54,16 +60,29 @@ class Mamdani(Inference):
         self.implication = CONJUNCTIONS[settings.implication]
         self._cuts_and_joins = (settings.implication, settings.aggregation) == ("min", "max")
         assert output.extent
-        self.low, self.high = output.extent
+        self.extent = output.extent
+        self._curves = [
+            Curve(term, each.hedges, each.against) if self.hedges_terms else Curve(term)
+            for term, each in zip(self.terms, self.conclusions, strict=True)
+        ]
 
     def memberships(self, x: Floats) -> Floats:
         """The degree of each pool's term at these values, shaped (pool, value)."""
         degrees = np.empty((len(self.terms), *x.shape))
-        for pool, (term, conclusion) in enumerate(zip(self.terms, self.conclusions, strict=True)):
-            degrees[pool] = membership(term, x)
-            if self.hedges_terms:
-                degrees[pool] = hedged(degrees[pool], conclusion.hedges, conclusion.against)
+        for pool, curve in enumerate(self._curves):
+            degrees[pool] = curve.degrees(x)
+        if self.singletons:
+            counts = np.repeat([(x >= self.extent[0]) & (x <= self.extent[1])], len(degrees), axis=0)
+            for pool, value in self.singletons.items():
+                counts[pool] = x == value
+            degrees *= counts
         return degrees
+
+    @cached_property
+    def singletons(self) -> dict[int, float]:
+        """The pools whose terms have no area within the range, and the one value that each stands for."""
+        values = {pool: lone_value(curve, self.extent) for pool, curve in enumerate(self._curves)}
+        return {pool: value for pool, value in values.items() if value is not None}
 
     def shape(self, pooled: Floats, x: Floats) -> Floats:
         """The aggregated shape at these values, from one case's strengths. Both are 1-D."""
@@ -73,18 +92,45 @@ class Mamdani(Inference):
         if self.settings.method == "bisector":
             return _in_pieces(self._bisector, pooled, len(self._samples.x) // 8)
         if self.settings.method != "centroid":
-            return _in_pieces(self._of_maxima, pooled, len(self._outline[0]) // 8 + 1)
+            return _in_pieces(self._of_maxima, pooled, len(self._outline[0]) // 8)
         if self._tables is None:
-            return self._sampled_centroid(pooled)
-        centroid = self._tables.centroid(pooled)
-        if not self._is_straight and (faint := (pooled.max(axis=0) < _FAINT) & pooled.any(axis=0)).any():
-            centroid[faint] = self._sampled_centroid(pooled[:, faint])
+            area, moment = self._integrals(pooled, self._centroid_samples)
+        else:
+            area, moment = integrals = self._tables.integrals(pooled)
+            if self.singletons:
+                integrals += self._integrals(pooled, self._singleton_samples)
+            if not self._is_straight and (faint := (pooled.max(axis=0) < _FAINT) & pooled.any(axis=0)).any():
+                integrals[:, faint] = self._integrals(pooled[:, faint], self._samples)
+        centroid: Floats = self._origin + ratio(moment, area, np.nan)
         return centroid
 
     def bounds(self, pooled: Floats, values: Floats) -> Floats:
-        margin = np.diff(self._edges).max() / 2  # For what the samples may miss.
-        low, high = _in_pieces(self._sampled_bounds, pooled, len(self._samples.x))
-        return np.stack([np.maximum(low - margin, self.low), np.minimum(high + margin, self.high)])
+        return _in_pieces(self._sampled_bounds, pooled, len(self._samples.x))
+
+    def deciding(self, pooled: Floats) -> tuple[Floats, Floats, Floats]:
+        """The values that one case's estimate rests on, what each weighs, and each pool's degree at each."""
+        x, weights, _, degrees, _ = self._samples
+        if not (method := self.settings.method).endswith("maxima"):
+            return x, weights * self._joined(pooled[:, None], degrees), degrees
+        stretches = self._stretches(pooled[:, None])
+        if method == "mean_of_maxima":
+            _, middles, lengths = self._weighed(stretches, pooled[:, None])
+            # Several terms may share a stretch, so its weight is spread along it.
+            reach = np.append(stretches.end - stretches.start, np.zeros(len(middles) - len(stretches.end)))
+            x = (middles + reach * _ALONG).ravel()
+            weights = np.tile(lengths if lengths.any() else np.ones_like(lengths), len(_ALONG))
+        else:
+            x = stretches.start[:1] if method == "smallest_of_maxima" else stretches.end[-1:]
+            weights = np.ones_like(x)
+        return x, weights, self.memberships(x)
+
+    @cached_property
+    def landmarks(self) -> Floats:
+        """Values that show each term in a drawing, however narrow it is."""
+        return np.union1d(self._panels(4), with_neighbours(self._corners).clip(*self.extent))
+
+    def _panels(self, density: float) -> Floats:
+        return panel_edges(self._profiles, density)
 
     def _joined(self, strengths: Floats, degrees: Floats) -> Floats:
         """Both have a row for each pool, and their rows broadcast."""
@@ -95,49 +141,67 @@ class Mamdani(Inference):
 
     @cached_property
     def _is_straight(self) -> bool:
-        hedged_terms = self.hedges_terms and any(each.hedges for each in self.conclusions)
-        return all(term.shape in STRAIGHT for term in self.terms) and not hedged_terms
+        return all(curve.term.shape in STRAIGHT and not curve.hedges for curve in self._curves)
+
+    @cached_property
+    def _profiles(self) -> list[Profile]:
+        to_the_top = self.settings.implication in _KEEPING_THE_TOP
+        return [profile_of(curve, self.extent, to_the_top=to_the_top) for curve in dict.fromkeys(self._curves)]
+
+    @cached_property
+    def _origin(self) -> float:
+        """Moments are taken about the value nearest to 0, so that a small estimate keeps its digits."""
+        return float(np.clip(0, *self.extent))
+
+    @cached_property
+    def _singleton_width(self) -> float:
+        """A singleton weighs as much as the output's other terms do on average."""
+        areas = [area for term in self.output.terms if (area := profile_of(Curve(term), self.extent).area)]
+        return float(np.mean(areas)) if areas else self.extent[1] - self.extent[0]
 
     @cached_property
     def _corners(self) -> Floats:
-        marks = [mark for term in self.terms for mark in landmarks(term)]
-        return np.unique(np.clip([self.low, self.high, *marks], self.low, self.high))
-
-    def _panels(self, count: int) -> Floats:
-        """Edges that include every corner, and lie closer together where a term is steep."""
-        near = self._corners[:, None] + (self.high - self.low) * np.outer([-1, 1], _NEAR_A_CORNER).ravel()
-        even = np.linspace(self.low, self.high, _FINE_POINTS)
-        fine = np.unique(np.clip([*even, *near.ravel()], self.low, self.high))
-        rises = np.abs(np.diff(self.memberships(fine))).max(axis=0).cumsum()
-        # Two thirds of the panels go by width, and one third by how far the degrees rise and fall.
-        progress = (fine - self.low) / (self.high - self.low) + np.append(0, rises) / max(rises[-1], TINY) / 2
-        return np.union1d(np.interp(np.linspace(0, progress[-1], count + 1), progress, fine), self._corners)
+        return np.unique(np.concatenate([each.corners for each in self._profiles]))
 
     @cached_property
     def _edges(self) -> Floats:
-        return self._panels(_PANELS)
+        jumps = self.settings.implication in _JUMPING or self.settings.aggregation in _JUMPING
+        return self._panels(_DENSITY_AT_JUMPS if jumps else _DENSITY)
 
     @cached_property
-    def _samples(self) -> _Samples:
+    def _samples(self) -> Samples:
+        """From which the area of any shape is reckoned."""
         return self._quadrature(self._edges, order=2)
 
     @cached_property
-    def _centroid_samples(self) -> _Samples:
-        count = max(len(set(self.terms)), 4)
+    def _centroid_samples(self) -> Samples:
         if self.settings.implication in _SCALING and self.settings.aggregation in _SMOOTH_SUMS:
-            return self._quadrature(self._panels(2 * count), order=4)
+            return self._quadrature(self._panels(1 if self._is_straight else 2), order=4)
         if self.settings.implication in _SCALING and self.settings.aggregation == "max":
-            return self._quadrature(self._panels(10 * count), order=2)
+            return self._quadrature(self._panels(6 if self._is_straight else 10), order=2)
         return self._samples
 
-    def _quadrature(self, edges: Floats, order: int) -> _Samples:
-        """At Gauss's points in each panel."""
-        nodes, weights = np.polynomial.legendre.leggauss(order)
-        halves = np.diff(edges)[:, None] / 2
-        x = (edges[:-1, None] + halves * (1 + nodes)).ravel()
-        degrees = self.memberships(x)
-        reaches = [slice(row.argmax(), len(x) - row[::-1].argmax()) for row in degrees > 0]
-        return _Samples(x, (halves * weights).ravel(), degrees, reaches)
+    @cached_property
+    def _singleton_samples(self) -> Samples:
+        x = np.unique(list(self.singletons.values()))
+        degrees = self.memberships(x) * self._is_singleton
+        return Samples.of(x, np.full(len(x), self._singleton_width), np.stack([x, x]), degrees)
+
+    @cached_property
+    def _is_singleton(self) -> Flags:
+        return np.array([[pool in self.singletons] for pool in range(len(self.terms))])
+
+    def _quadrature(self, edges: Floats, order: int) -> Samples:
+        """At Gauss's points in each panel, and at the singletons."""
+        x, weights = gauss_points(edges, order)
+        shares = weights.reshape(-1, order).cumsum(axis=1)[:, :-1]
+        cuts = np.append(np.column_stack([edges[:-1], edges[:-1, None] + shares]), edges[-1])
+        parts = [x, weights, np.stack([cuts[:-1], cuts[1:]]), self.memberships(x) * ~self._is_singleton]
+        if self.singletons:
+            lone = self._singleton_samples
+            places, more = np.searchsorted(x, lone.x), (lone.x, lone.weights, lone.ends, lone.degrees)
+            parts = [np.insert(old, places, new, axis=-1) for old, new in zip(parts, more, strict=True)]
+        return Samples.of(*parts)
 
     @cached_property
     def _tables(self) -> CutTables | None:
@@ -146,36 +210,71 @@ class Mamdani(Inference):
             return None
         if self._for_one_use and not self._is_straight:  # The tables would take longer to make than they save.
             return None
-        edges = self._corners if self._is_straight else self._panels(2 * _PANELS)
+        edges = self._corners if self._is_straight else self._edges
         edges = edges if adds_up else with_crossings(edges, self._sides(edges))
         sides = self._sides(edges)
-        levels = np.union1d(sides.round(12), [0.0, 1.0]) if self._is_straight else _CURVED_LEVELS
-        return CutTables.if_affordable(edges, sides, levels, adds_up=adds_up)
+        levels = np.union1d(sides.round(12), [0.0, 1.0])
+        if not self._is_straight:
+            bends = np.concatenate([each.bends for each in self._profiles])
+            levels = np.union1d(_CURVED_LEVELS, [float(f"{each:.6g}") for each in bends[bends > _FAINT]])
+            sides = self._fitted(edges, sides)
+        return CutTables.if_affordable(edges - self._origin, sides, levels, adds_up=adds_up)
+
+    def _fitted(self, edges: Floats, sides: Floats) -> Floats:
+        """Each chord of a curve, raised or lowered to have the curve's area."""
+        inside = self.memberships(gauss_points(edges, 2)[0]) * ~self._is_singleton
+        fitted: Floats = sides * ratio(inside[:, ::2] + inside[:, 1::2], sides.sum(axis=0))
+        return fitted
 
     def _sides(self, edges: Floats) -> Floats:
         """The degrees just inside both ends of each cell, so that a vertical edge belongs to neither."""
         inside = np.stack([np.nextafter(edges[:-1], np.inf), np.nextafter(edges[1:], -np.inf)])
-        return self.memberships(inside).swapaxes(0, 1)
+        sides: Floats = self.memberships(inside).swapaxes(0, 1) * ~self._is_singleton
+        return sides
 
-    def _shapes(self, pooled: Floats, samples: _Samples) -> Floats:
+    def _shapes(self, pooled: Floats, samples: Samples) -> Floats:
         """Shaped (sample, case). Each term is worked out only where it reaches."""
         shapes = np.zeros((len(samples.x), pooled.shape[1]))
         for strength, degree, reach in zip(pooled, samples.degrees[:, :, None], samples.reaches, strict=True):
             shapes[reach] = self.aggregation.degree(shapes[reach], self.implication.degree(strength, degree[reach]))
         return shapes
 
-    def _sampled_centroid(self, pooled: Floats) -> Floats:
-        samples = self._centroid_samples
-        measures = np.stack([samples.weights, samples.weights * samples.x])
-        area, moment = _in_pieces(lambda some: measures @ self._shapes(some, samples), pooled, len(samples.x) // 2)
-        return ratio(moment, area, np.nan)
+    def _integrals(self, pooled: Floats, samples: Samples) -> Floats:
+        """Area and moment."""
+        measures = np.stack([samples.weights, samples.weights * (samples.x - self._origin)])
+        return _in_pieces(lambda some: measures @ self._shapes(some, samples), pooled, len(samples.x) // 2)
 
     def _bisector(self, pooled: Floats) -> Floats:
-        return bisector(self.low, self._samples.weights, self._shapes(pooled, self._samples))
+        return bisector(self._samples.ends, self._samples.weights, self._shapes(pooled, self._samples))
 
     def _of_maxima(self, pooled: Floats) -> Floats:
-        stretches = self._plateaus(pooled) if self._cuts_and_joins else self._summits(pooled)
-        return among_maxima(self.settings.method, stretches, pooled.shape[1], self.high - self.low)
+        stretches = self._stretches(pooled)
+        if self.settings.method == "mean_of_maxima":
+            return mean_of(self._weighed(stretches, pooled), pooled.shape[1])
+        return extreme_of(stretches, pooled.shape[1], smallest=self.settings.method == "smallest_of_maxima")
+
+    def _stretches(self, pooled: Floats) -> Stretches:
+        return self._plateaus(pooled) if self._cuts_and_joins else self._summits(pooled)
+
+    def _weighed(self, stretches: Stretches, pooled: Floats) -> Maxima:
+        """Each stretch weighs its length. A lone peak weighs nothing, but a singleton at the top has its width."""
+        case, start, end = stretches
+        middles = (start + end) / 2
+        panels = self._panel_sizes[np.searchsorted(self._edges[1:-1], middles)]
+        found = [(case, middles, np.where(end - start > _LEAST_PLATEAU * panels, end - start, 0.0))]
+        if self.singletons:
+            samples = self._singleton_samples
+            top = self._joined(pooled[:, :, None], self._outline[1]).max(axis=1)
+            at, case = np.nonzero((self._shapes(pooled, samples) >= top * _NEARLY) & (top > 0))
+            found.append((case, samples.x[at], samples.weights[at]))
+        return Maxima(*map(np.concatenate, zip(*found, strict=True)))
+
+    @cached_property
+    def _panel_sizes(self) -> Floats:
+        """The largest of each panel and its neighbours, since a corner may cut a sliver from one."""
+        sizes = np.pad(np.diff(self._edges), 2)
+        largest: Floats = np.lib.stride_tricks.sliding_window_view(sizes, 5).max(axis=1)
+        return largest
 
     def _plateaus(self, pooled: Floats) -> Stretches:
         """The shape is highest where a term that is cut at the top reaches it."""
@@ -226,41 +325,46 @@ class Mamdani(Inference):
     def _outline(self) -> tuple[Floats, Floats]:
         """Values between which the terms are as good as straight, and each pool's degrees there."""
         edges = self._corners if self._is_straight and self._cuts_and_joins else self._edges
-        if not self._is_straight:  # Not every shape knows where its peak is.
-            fine = np.linspace(self.low, self.high, _PEAK_POINTS)
-            edges = np.union1d(edges, fine[self.memberships(fine).argmax(axis=1)])
         edges = with_crossings(edges, self._sides(edges))
-        x = np.unique(np.clip([*edges, *np.nextafter(self._corners, [[-np.inf], [np.inf]]).flat], self.low, self.high))
+        x = np.union1d(edges, with_neighbours(np.append(self._corners, list(self.singletons.values()))))
+        x = x if self.singletons else x[(x >= self.extent[0]) & (x <= self.extent[1])]
         return x, self.memberships(x)
 
+    @cached_property
+    def _envelopes(self) -> tuple[Samples, Samples]:
+        """The least and the most that each term is in each sample's part of the range."""
+        x, weights, ends, degrees, _ = self._samples
+        at_ends = self.memberships(np.nextafter(ends, ends[::-1])) * ~self._is_singleton[:, None]
+        at_ends[..., ends[0] == ends[1]] = degrees[:, None, ends[0] == ends[1]]
+        return Samples.of(x, weights, ends, at_ends.min(axis=1)), Samples.of(x, weights, ends, at_ends.max(axis=1))
+
     def _sampled_bounds(self, pooled: Floats) -> Floats:
-        x, weights, degrees, _ = self._samples
+        _, weights, ends, *_ = self._samples
+        least, most = (self._shapes(pooled[:, at], each) for at, each in enumerate(self._envelopes))
         if self.settings.method.endswith("maxima"):
-            x = self._edges
-            degrees = self.memberships(x)
-        least, most = self._joined(pooled[:, :, None], degrees[:, :, None])  # Each shaped (value, case).
-        if self.settings.method.endswith("maxima"):
-            return _hull(x, (most > 0) & (most >= least.max(axis=0) * _NEARLY), np.diff(x).max() / 2)
+            x, degrees = self._outline  # Which has the degrees at the corners themselves.
+            lowest, highest = self._joined(pooled[:, :, None], degrees[:, :, None])
+            floor = lowest.max(axis=0) * _NEARLY
+            inside = _hull(ends, (most > 0) & (most >= floor))
+            at_corners = _hull(np.stack([x, x]), (highest > 0) & (highest >= floor))
+            return np.stack([np.fmin(inside[0], at_corners[0]), np.fmax(inside[1], at_corners[1])])
         least, most = least * weights[:, None], most * weights[:, None]
-        if self.settings.method == "centroid":
-            ends = least_mean(least, most, x[:, None]), -least_mean(least[::-1], most[::-1], -x[::-1, None])
-            return np.where(most.any(axis=0), ends, np.nan)
-        return _hull(x, _may_bisect(least, most), 0.0)
+        if self.settings.method == "bisector":
+            return _hull(ends, may_bisect(least, most))
+        middles = ends.mean(axis=0)[:, None]
+        low, high = least_mean(least, most, middles), -least_mean(least[::-1], most[::-1], -middles[::-1])
+        # The true bound lies in the same part of the range as the one that is reckoned from the middles.
+        cuts = np.unique(ends)
+        low = cuts[np.maximum(np.searchsorted(cuts, low, side="right") - 1, 0)]
+        high = cuts[np.minimum(np.searchsorted(cuts, high), len(cuts) - 1)]
+        return np.where(most.any(axis=0), [low, high], np.nan)
 
 
-def _may_bisect(least: Floats, most: Floats) -> Flags:
-    """A bisector can lie wherever the most area on either side of it can match the least on the other."""
-    left_least, left_most = least.cumsum(axis=0), most.cumsum(axis=0)
-    right_least, right_most = least[::-1].cumsum(axis=0)[::-1], most[::-1].cumsum(axis=0)[::-1]
-    nearly = 1 - TOLERANCE
-    return np.asarray((left_most > (right_least - least) * nearly) & (right_most > (left_least - least) * nearly))
-
-
-def _hull(x: Floats, chosen: Flags, margin: float) -> Floats:
-    """The smallest and the largest chosen value of each case."""
-    ends = x[chosen.argmax(axis=0)] - margin, x[::-1][chosen[::-1].argmax(axis=0)] + margin
-    return np.where(chosen.any(axis=0), ends, np.nan)
+def _hull(ends: Floats, chosen: Flags) -> Floats:
+    """The start of the first chosen part of the range and the end of the last, for each case."""
+    found = ends[0, chosen.argmax(axis=0)], ends[1, ::-1][chosen[::-1].argmax(axis=0)]
+    return np.where(chosen.any(axis=0), found, np.nan)
 
 
 def _in_pieces(work: Callable[[Floats], Floats], table: Floats, cells_a_case: int) -> Floats:
-    return in_pieces(work, table, _CACHED_CELLS // cells_a_case)
+    return in_pieces(work, table, max(_CACHED_CELLS // (cells_a_case + 1), _FEWEST_CASES))

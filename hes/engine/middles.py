@@ -4,30 +4,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Floats, Ints
+from hes.arrays import Flags, Floats, Ints
 from hes.engine.norms import ratio
 
 _GROUP = 24  # Samples are added up in groups, and only the group that holds the bisector is searched.
-_HALVES = np.array([[0.5 - 1e-10], [0.5 + 1e-10]])  # Of the area. They lie at the two ends of any gap.
-_LEAST_PLATEAU = 1e-5  # As a share of the range. A shorter stretch is a lone peak,
-_PEAK_WEIGHT = 1e-18  # which counts only where there is no plateau.
+_EVEN = 1e-4  # Two sides whose shares of the area are this near a half are equal, as far as samples can tell.
+_HALVES = np.array([[0.5 - _EVEN], [0.5 + _EVEN]])  # They lie at the two ends of any gap.
 
 
-def bisector(start: float, widths: Floats, shapes: Floats) -> Floats:
+def bisector(ends: Floats, weights: Floats, shapes: Floats) -> Floats:
     """`shapes` is shaped (sample, case). Where a gap in a shape leaves a choice, the middle of the gap."""
-    firsts, cases = np.arange(0, len(widths), _GROUP), np.arange(shapes.shape[1])
-    groups = np.array([widths[at : at + _GROUP] @ shapes[at : at + _GROUP] for at in firsts])
+    firsts, cases = np.arange(0, len(weights), _GROUP), np.arange(shapes.shape[1])
+    groups = np.array([weights[at : at + _GROUP] @ shapes[at : at + _GROUP] for at in firsts])
     wanted = groups.sum(axis=0) * _HALVES
-    ends, padded = [], np.pad(widths, (0, _GROUP))
+    found, padded = [], np.pad(weights, (0, _GROUP))
     for area in wanted:
         group, rest = _reaching(groups, area)
         rows = firsts[group] + np.arange(_GROUP)[:, None]
-        areas = padded[rows] * shapes[np.minimum(rows, len(widths) - 1), cases]
+        areas = padded[rows] * shapes[np.minimum(rows, len(weights) - 1), cases]
         within, rest = _reaching(areas, rest)
-        at = firsts[group] + within
-        ends.append(start + padded.cumsum()[at] - padded[at] * (1 - ratio(rest, areas[within, cases], np.nan)))
-    middle: Floats = (ends[0] + ends[1]) / 2
+        start, end = ends[:, firsts[group] + within]
+        found.append(start + (end - start) * ratio(rest, areas[within, cases], np.nan))
+    middle: Floats = (found[0] + found[1]) / 2
     return middle
+
+
+def may_bisect(least: Floats, most: Floats) -> Flags:
+    """A bisector can lie wherever the most area on either side of it can match the least on the other."""
+    left_least, left_most = least.cumsum(axis=0), most.cumsum(axis=0)
+    right_least, right_most = least[::-1].cumsum(axis=0)[::-1], most[::-1].cumsum(axis=0)[::-1]
+    nearly = 1 - 5 * _EVEN
+    return np.asarray((left_most > (right_least - least) * nearly) & (right_most > (left_least - least) * nearly))
 
 
 def _reaching(areas: Floats, wanted: Floats) -> tuple[Ints, Floats]:
@@ -54,14 +61,22 @@ def borders(shapes: Floats, tops: Floats) -> tuple[Ints, Ints, Ints]:
     return case, np.where(begins, right, left), np.where(begins, left, right)
 
 
-def among_maxima(method: str, stretches: Stretches, count: int, width: float) -> Floats:
-    case, start, end = stretches
-    if method == "mean_of_maxima":
-        lengths = (end - start) / width
-        weights = np.where(lengths > _LEAST_PLATEAU, lengths, _PEAK_WEIGHT)
-        total, weight = (np.bincount(case, each, count) for each in (weights * (start + end) / 2, weights))
-        return ratio(total.astype(float), weight.astype(float), np.nan)
+class Maxima(NamedTuple):
+    case: Ints
+    value: Floats
+    weight: Floats
+
+
+def mean_of(maxima: Maxima, count: int) -> Floats:
+    """Those of no weight count, and equally, only for a case that has no others."""
+    case, value, weight = maxima
+    weight = np.where(np.bincount(case, weight, count)[case] > 0, weight, 1.0)
+    total, whole = (np.bincount(case, each, count).astype(float) for each in (weight * value, weight))
+    return ratio(total, whole, np.nan)
+
+
+def extreme_of(stretches: Stretches, count: int, *, smallest: bool) -> Floats:
     extreme = np.full(count, np.nan)
-    pick, among = (np.fmin, start) if method == "smallest_of_maxima" else (np.fmax, end)
-    pick.at(extreme, case, among)
+    pick, among = (np.fmin, stretches.start) if smallest else (np.fmax, stretches.end)
+    pick.at(extreme, stretches.case, among)
     return extreme

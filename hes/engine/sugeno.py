@@ -15,7 +15,9 @@ from hes.language.tree import Output, RuleBase
 
 class Weighted(Inference):
     def __init__(self, output: Output, links: Sequence[Link]) -> None:
-        super().__init__(output, links, [link.conclusion.value for link in links])
+        # A sum of strengths is no degree, so it cannot be looked up in a shape: each rule has its own value.
+        stay_apart = (output.settings.style, output.settings.aggregation) == ("tsukamoto", "sum")
+        super().__init__(output, links, range(len(links)) if stay_apart else [link.conclusion.value for link in links])
         self.averages = self.settings.method == "weighted_average"
 
     def estimate(self, pooled: Floats, values: Floats) -> Floats:
@@ -73,11 +75,11 @@ class Sugeno(Weighted):
 
 
 class Tsukamoto(Weighted):
-    """A term's value is where its degree equals its strength."""
+    """A term's value is where its degree equals its strength, or is as high as it gets."""
 
     def values(self, pooled: Floats, numbers: Floats) -> Floats:
         values = [
-            INVERSES[term.shape](strength / term.height, *term.points)
+            INVERSES[term.shape](np.minimum(strength / term.height, 1), *term.points)
             for term, strength in zip(self.terms, pooled, strict=True)
         ]
         ends = np.array(values).reshape(pooled.shape)

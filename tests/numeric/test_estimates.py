@@ -78,6 +78,14 @@ def test_chosen_operators(logic, joint, expected):
     assert found["rules"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize(
+    ("more", "expected"), [("", (0.8 * 8 + 0.6 * 6) / 1.4), ("AGGREGATION max", 8), ("HEIGHT 0.5", 10)]
+)
+def test_tsukamotos_value_never_leaves_its_term(more, expected):
+    output = f"number METHOD weighted_average  low = rising(0, 10) {more}"
+    assert answer(output, 0.8, 0.6, RULES.replace("high", "low"))["rules"] == pytest.approx(expected)
+
+
 def test_a_negated_conclusion_is_the_rest_of_the_range():
     output, rule = "number 0 .. 10  low = trapezoid(0, 0, 4, 4)", "RULE p: IF a IS on THEN y IS NOT low"
     assert answer(output, 0.3, 0, rule)["rules"] == pytest.approx(7)

@@ -6,7 +6,6 @@ from hes.analysis.firings import formula_numbers
 from hes.arrays import Floats
 from hes.engine.answers import TOLERANCE
 from hes.engine.mamdani import Mamdani
-from hes.engine.shapes import landmarks
 from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Outline, Pull
 from hes.explanation.wording import (
@@ -22,7 +21,7 @@ from hes.explanation.working.situation import Situation
 from hes.language.conditions import names_in
 from hes.language.printer import print_formula
 
-_DRAWN, _MEASURED = 101, 1001  # Values across the range.
+_DRAWN = 101  # Values across the range.
 _LONGEST_FORMULA = 40  # In characters. For a longer one, its value stands alone.
 
 
@@ -109,14 +108,10 @@ class Pulls:
 
     def _parts_of_shape(self, inference: Mamdani, pools: list[int]) -> Floats:
         """A rule's share is the area that it gives the shape or, where only the highest values count, those."""
-        x = np.union1d(self._across(_MEASURED), [self._estimate])
-        strengths, heights = self._strengths[:, 0], inference.shape(self._pooled[:, 0], x)
-        if (method := inference.settings.method).endswith("maxima"):
-            heights = (heights >= heights.max() * (1 - 1e-6)) * 1.0
-            if method != "mean_of_maxima":
-                heights *= np.arange(len(x)) == np.where(heights, np.abs(x - self._estimate), np.inf).argmin()
-        cuts = inference.implication.degree(strengths[:, None], inference.memberships(x)[pools])
-        areas = self._credit(cuts, strengths) * heights * np.gradient(x)
+        strengths, pooled = self._strengths[:, 0], self._pooled[:, 0]
+        x, weights, degrees = inference.deciding(pooled)
+        cuts = inference.implication.degree(strengths[:, None], degrees[pools])
+        areas = self._credit(cuts, strengths) * weights
         if not areas.any():  # The estimate is the OTHERWISE.
             return np.zeros((3, len(pools)))
         own = areas.sum(axis=1)
@@ -131,18 +126,10 @@ class Pulls:
         totals = cuts.sum(axis=0)
         return np.asarray(cuts / np.where(totals > 0, totals, 1))
 
-    def _across(self, count: int) -> Floats:
-        """Values over the range, with every corner and a step to either side of it."""
-        assert self._output.extent
-        low, high = self._output.extent
-        corners = np.array([mark for term in self._output.terms for mark in landmarks(term)])
-        beside = np.add.outer(corners, np.array([-1e-9, 0, 1e-9]) * (high - low)).ravel()
-        return np.union1d(np.linspace(low, high, count), beside.clip(low, high))
-
     def outline(self) -> Outline | None:
         inference, extent = self._inference, self._output.extent
         if isinstance(inference, Mamdani) and extent:
-            x = self._across(_DRAWN)
+            x = np.union1d(np.linspace(*extent, _DRAWN), inference.landmarks)
             low, high = (tuple(inference.shape(bound, x).tolist()) for bound in self._pooled.T)
             return Outline(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
         if not (shown := (self._pooled[:, 1] > 0) & np.isfinite(self._values)).any():
