@@ -242,6 +242,9 @@ def given_values(draw, base, *, unknowns=True):
 def applicable(base, given):
     """The case without its answers to questions that do not apply."""
     only_ifs = OnlyIfs(base)
-    while only_ifs.inputs and (misplaced := only_ifs.apply(cases_from_values(base, [given]))[1]):
+    while only_ifs.inputs:  # None may be read as unknown or as an empty cell.
+        blanks = {name: base.inputs[name].blank for name, value in given.items() if value is None}
+        if not (misplaced := only_ifs.apply(cases_from_values(base, [given, given | blanks]))[1]):
+            break
         given = given | dict.fromkeys(misplaced)
     return given
