@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from graphlib import TopologicalSorter
 from itertools import groupby
 from typing import Self
@@ -36,14 +37,19 @@ class Plain:
     def name(self) -> str:
         return _identifier(self.base.title or "system")
 
-    def with_identifiers(self) -> Self:
+    def note_unfit(self, tool: str, reason: str) -> None:
+        """`reason` follows "which"."""
+        if (note := f"This file is not for {tool}, which {reason}.") not in self.notes:
+            self.notes.append(note)
+
+    def with_identifiers(self, *, any_script: bool = False) -> Self:
         """With names of letters, digits and underscores only."""
-        variables = self.base.variables
-        names = dict(zip(variables, distinct(map(_identifier, variables), "variable"), strict=True))
+        variables, identifier = self.base.variables, partial(_identifier, any_script=any_script)
+        names = dict(zip(variables, distinct(map(identifier, variables), "variable"), strict=True))
         terms = {
             (name, term.name): new
             for name, each in variables.items()
-            for term, new in zip(each.terms, distinct((_identifier(t.name) for t in each.terms), "term"), strict=True)
+            for term, new in zip(each.terms, distinct((identifier(t.name) for t in each.terms), "term"), strict=True)
         }
         self.notes.extend(f"{shown(old)} is called {new} here." for old, new in names.items() if old != new)
 
@@ -112,8 +118,8 @@ class Plain:
             yield Block("", line_of(rules[0]), *base.operators, implication, aggregation, rules=rules)
 
 
-def _identifier(name: str) -> str:
-    letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
+def _identifier(name: str, *, any_script: bool = False) -> str:
+    letters = name if any_script else unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     word = name if re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII) else re.sub(r"\W+", "_", letters).strip("_")
     word = word if word[:1].isalpha() else f"v{word}"
     if word.lower().startswith("end_"):  # An ending would not tell it from FCL's END_VAR and the like.

@@ -2,17 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import pairwise
 from math import isfinite, isnan
 from typing import TypeVar
 
-from hes.exchange.formulas import FUZZYLITE_FUNCTIONS, JFUZZYLOGIC_FUNCTIONS, function_term
+from hes.exchange.formulas import FUZZYLITE_FUNCTIONS, JFUZZYLOGIC_FUNCTIONS, function_term, join_equal_terms
 from hes.exchange.rule_text import RuleReader
 from hes.exchange.system import Block, Declared, System, Unfit, looked_up, read_range, shown
 from hes.exchange.terms import FUZZYLITE, JFUZZYLOGIC, read_term, span
 from hes.exchange.tokens import WORD, Tokens, Word
-from hes.language.conditions import Constant, leaves
+from hes.exchange.versions import settle_version
+from hes.language.conditions import leaves
 from hes.language.faults import split_lines
 from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS, WEIGHTED_METHODS
 from hes.language.tree import Term
@@ -89,6 +89,8 @@ class _Reader:
         for variable in self.declared.values():
             if variable.is_output:
                 self._finish(variable)
+        if self.is_fuzzylite:
+            settle_version(self.system)
         reading = "from left to right, as in jFuzzyLogic" if self.rules.left_to_right else "with AND first"
         for line in dict.fromkeys(self.rules.ambiguous_lines if not self.is_fuzzylite else ()):
             self.system.notes.append(f"Line {line} mixes OR and AND without brackets. It is read {reading}.")
@@ -244,19 +246,10 @@ class _Reader:
             output.range = min([*ends, *output.listed_values]), max([*ends, *output.listed_values])
         if self.is_fuzzylite:
             return
-        # To the standard, singletons at one place are one singleton, whose rules are accumulated together.
-        places = [(term.formula, term.name) for term in output.terms if isinstance(term.formula, Constant)]
-        firsts = dict(reversed(places))
-        twins = {(output.name, name): firsts[place] for place, name in places}
-        for block in self.system.blocks:
-            for at, rule in enumerate(block.rules):
-                if any(test.name == output.name for test in leaves(rule.condition)):
-                    raise Unfit(
-                        rule, f"A test of the output {shown(output.name)} would see the previous case's answer."
-                    )
-                if (output.aggregation or block.aggregation) != "sum":
-                    said = (replace(c, value=twins.get((c.name, c.value or ""), c.value)) for c in rule.conclusions)
-                    block.rules[at] = replace(rule, conclusions=tuple(said))
+        for rule in (rule for block in self.system.blocks for rule in block.rules):
+            if any(test.name == output.name for test in leaves(rule.condition)):
+                raise Unfit(rule, f"A test of the output {shown(output.name)} would see the previous case's answer.")
+        join_equal_terms(output, self.system.blocks)
 
 
 def _in_any_case(declared: Mapping[str, Declared], name: str) -> Declared | None:

@@ -6,8 +6,10 @@ from hes.exchange.exporting import Plain
 from hes.exchange.fcl_reader import METHODS
 from hes.exchange.fuzzylite import numbers_text, rules_for_fuzzylite, term_text
 from hes.exchange.rule_text import rule_text
+from hes.exchange.sampling import sampling_notes
 from hes.exchange.system import Unfit, shown, spelling_of
 from hes.exchange.terms import JFUZZYLOGIC, as_points, has_vertical_edge, written
+from hes.exchange.versions import heading
 from hes.language.conditions import Constant, HasTerm, leaves
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number
@@ -27,7 +29,11 @@ def write_fcl(plain: Plain) -> str:
     if not (standard := _is_standard(plain.base)):
         plain = rules_for_fuzzylite(plain)
         plain.notes.append("This is fuzzylite's dialect of FCL, since the standard one cannot say all of it.")
-    return "".join(f"{line}\n" for line in (*(f"// {note}" for note in plain.notes), *_lines(plain, standard)))
+    else:
+        plain.note_unfit("fuzzylite", "does not read standard FCL. Give it FLL")
+    plain.notes.extend(sampling_notes(plain.base))
+    comments = plain.notes if standard else heading(plain)
+    return "".join(f"{line}\n" for line in (*(f"// {note}" for note in comments), *_lines(plain, standard)))
 
 
 def _is_standard(base: RuleBase) -> bool:

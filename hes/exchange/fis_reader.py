@@ -3,10 +3,11 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from math import isfinite
-from typing import TypeVar
+from math import inf, isfinite
+from typing import Literal, TypeVar
 
-from hes.exchange.formulas import function_term
+from hes.exchange.fis_terms import FAR, crossed_trapezoid, with_upright_sides
+from hes.exchange.formulas import function_term, join_equal_terms
 from hes.exchange.rule_text import with_carried_hedges
 from hes.exchange.system import (
     ANY,
@@ -47,6 +48,7 @@ _ANY_CODE = 99
 _TERM = re.compile(r"'(.*)'\s*:\s*'([^':]*)'?\s*,\s*\[(.*)\]")
 _RULE = re.compile(r"([^():]*)\(([^()]*)\)\s*:\s*(\S+)")
 _T = TypeVar("_T")
+Tool = Literal["MATLAB", "Octave", "fuzzylite"]
 
 
 @dataclass
@@ -92,20 +94,26 @@ def read_fis(text: str) -> System:
     inputs, outputs = (_numbered(sections, kind) for kind in ("input", "output"))
     for key, count in (("NumInputs", len(inputs)), ("NumOutputs", len(outputs)), ("NumRules", len(rules))):
         head.check_count(key, count)
+    # Octave writes version 1, MATLAB 2 to 4, and fuzzylite its own. MATLAB has no comments that start with #.
+    version = int(found[0]) if (found := re.match(r"\d{1,3}", head.text("Version"))) else 2
+    is_fuzzylite = "fuzzylite" in text[:200].lower() or version >= 5
+    tool: Tool = "fuzzylite" if is_fuzzylite else "Octave" if version == 1 or text.lstrip()[:1] == "#" else "MATLAB"
     names = distinct([each.text("Name") or each.name.lower() for each in (*inputs, *outputs)], "variable")
     for at, (section, name) in enumerate(zip((*inputs, *outputs), names, strict=True)):
-        system.variables.append(_variable(section, name, method, is_output=at >= len(inputs)))
+        system.variables.append(_variable(section, name, method, tool, is_output=at >= len(inputs)))
     block = Block("", head.line)
     for key, operator, known in (("AndMethod", "conjunction", ANDS), ("OrMethod", "disjunction", ORS)):
         setattr(block, operator, head.choice(key, known) if head.text(key) else "")
-    if method not in WEIGHTED_METHODS:  # MATLAB adds up a Sugeno system's rules, whatever the file says.
+    if method not in WEIGHTED_METHODS:
         block.implication, block.aggregation = head.choice("ImpMethod", ANDS), head.choice("AggMethod", AGGREGATIONS)
-    # MATLAB and Octave write versions below 5.
-    is_fuzzylite = "fuzzylite" in text[:200].lower() or bool(re.match("[5-9]", head.text("Version")))
+    elif (tool == "Octave" or version >= 8) and head.text("AggMethod"):  # The others add up Sugeno rules regardless.
+        block.aggregation = head.choice("AggMethod", AGGREGATIONS)
     reader = _RuleReader(system.variables[: len(inputs)], system.variables[len(inputs) :], is_fuzzylite)
     block.rules = [reader.rule(content, line) for content, line in rules]
     reader.settle_hedging(block.rules)
     system.blocks.append(block)
+    for output in reader.outputs if tool == "Octave" else ():
+        join_equal_terms(output, [block])
     return system
 
 
@@ -144,14 +152,15 @@ def _numbers(text: str, line: int) -> list[float]:
     return [read_number(each, line) for each in re.findall(r"[^\s,\[\]]+", text)]
 
 
-def _variable(section: _Section, name: str, method: str, *, is_output: bool) -> Declared:
+def _variable(section: _Section, name: str, method: str, tool: Tool, *, is_output: bool) -> Declared:
     count = sum(key.startswith("mf") for key in section.entries)
     section.check_count("NumMFs", count)
     section.check_keys(r"name|range|nummfs|mf\d+|enabled|default|lockrange|lock(valid|previous)")
-    terms = [_term(*section.entry(f"MF{number}")) for number in range(1, count + 1)]
+    terms = [_term(*section.entry(f"MF{number}"), tool) for number in range(1, count + 1)]
     terms = [replace(term, name=new) for term, new in zip(terms, distinct((t.name for t in terms), "mf"), strict=True)]
     extent, line = section.entry("Range")
-    variable = Declared(name, section.line, is_output, read_range(_numbers(extent, line), line), terms=terms)
+    ends = [end if abs(end) < FAR else end * inf for end in _numbers(extent, line)]
+    variable = Declared(name, section.line, is_output, read_range(ends, line), terms=terms)
     variable.method, variable.hedging = method, "strength" if method in WEIGHTED_METHODS else "term"
     # fuzzylite 4 and 5 wrote the keys that follow.
     flags = {
@@ -165,7 +174,7 @@ def _variable(section: _Section, name: str, method: str, *, is_output: bool) -> 
     return variable
 
 
-def _term(text: str, line: int) -> Term:
+def _term(text: str, line: int, tool: Tool) -> Term:
     if not (match := _TERM.fullmatch(text) if text.count("'") < 50 else None):
         raise Unfit(line, f"Expected a term like 'low':'trimf',[0 5 10], but found {shown(text)}.")
     name, kind, rest = match.groups()
@@ -176,7 +185,11 @@ def _term(text: str, line: int) -> Term:
     numbers, forms = _numbers(rest, line), MATLAB | FUZZYLITE_IN_FIS
     count = looked_up(kind, forms, "a shape", line).size
     # Old versions of MATLAB pad every term's numbers with zeros.
-    return read_term(name, kind, numbers[:count] if count and not any(numbers[count:]) else numbers, forms, line)
+    numbers = with_upright_sides(kind, numbers[:count] if count and not any(numbers[count:]) else numbers)
+    if kind == "trapmf" and tool == "MATLAB" and (crossed := crossed_trapezoid(numbers)):
+        return Term(name, "triangle", *crossed, place=on_line(line))
+    term = read_term(name, kind, numbers, forms, line)
+    return replace(term, shape="sigmoid_excess") if (term.shape, tool) == ("sigmoid_difference", "Octave") else term
 
 
 class _RuleReader:

@@ -1,5 +1,6 @@
-"""Writing FIS: as MATLAB has it where that will do, and otherwise with Octave's or fuzzylite's additions."""
+"""Writing FIS for MATLAB, Octave and fuzzylite alike, or else for as many of them as can run it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -8,22 +9,27 @@ from math import prod
 
 from hes.exchange import fis_reader as fis
 from hes.exchange.exporting import Plain
+from hes.exchange.fis_terms import FAR, is_one_sided, with_slanted_sides
 from hes.exchange.fuzzylite import numbers_text
 from hes.exchange.rule_text import with_carried_hedges
+from hes.exchange.sampling import sampling_notes
 from hes.exchange.system import Unfit, shown, spelling_of
-from hes.exchange.terms import FUZZYLITE_IN_FIS, MATLAB, span, with_endless_shoulder, written
-from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves
+from hes.exchange.terms import ALWAYS, FUZZYLITE_IN_FIS, MATLAB, span, written
+from hes.exchange.versions import faults_of_version_6, with_one_rule_for_each_term
+from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number
 from hes.language.settings import Settings
 from hes.language.tree import Conclusion, Output, Rule, RuleBase, Term, Variable
 
 _MOST_ROWS = 200  # That one rule may be spread over.
+_IN_MATLAB = {"min", "max", "product", "probabilistic", "sum"}
 Row = tuple[list[Condition], int]  # Single tests, and 1 if AND joins them or 2 if OR does.
 
 
 def write_fis(plain: Plain) -> str:
-    plain = plain.with_negated_terms_only()
+    _shared_settings(plain.base)  # Refuses the aggregations that would need an output of their own.
+    plain = with_one_rule_for_each_term(plain.with_identifiers(any_script=True).with_negated_terms_only())
     return "".join(f"{line}\n" for line in _Writer(plain).lines())
 
 
@@ -42,40 +48,93 @@ class _Writer:
         )
         self.hedges = fis.FUZZYLITE_HEDGES if self.is_fuzzylite else fis.OCTAVE_HEDGES
         self.hedged_outputs = {each.name for each in said if each.hedges}
-        operators = {*base.operators, self.settings.implication, self.settings.aggregation}
-        if hedges or self.is_fuzzylite or operators - {"min", "max", "product", "probabilistic", "sum", ""}:
-            plain.notes.append(
-                f"MATLAB lacks some of these operators. {'fuzzylite' if self.is_fuzzylite else 'Octave'} has them."
-            )
+        self.unfit: dict[fis.Tool, dict[str, None]] = {"MATLAB": {}, "Octave": {}, "fuzzylite": {}}
+        if self.is_fuzzylite:
+            self._shut_out("reads hedges or a NOT after THEN in another way", "Octave")
+            self._shut_out("lacks hedges, and a NOT that acts on a rule's strength", "MATLAB")
+        elif hedges:
+            self._shut_out("lacks hedges", "MATLAB")
+        if "highly" in hedges:
+            self._shut_out("lacks HIGHLY", "fuzzylite")
+        if any(each.against or (each.hedges and not self.is_fuzzylite) for each in said):
+            self._shut_out("reads a hedge or NOT after THEN in another way", "fuzzylite")
+        if self.settings.style == "tsukamoto":
+            self._shut_out("lacks Tsukamoto's method", "MATLAB", "Octave")
+        if self.settings.method == "bisector":
+            self._shut_out("gives the number of a sample in place of the bisector", "Octave")
+        for reason in faults_of_version_6(base):
+            self._shut_out(reason, "fuzzylite")
 
-    def lines(self) -> Iterator[str]:
+    def _shut_out(self, reason: str, *tools: fis.Tool) -> None:
+        for tool in tools:
+            self.unfit[tool][reason] = None
+
+    def lines(self) -> list[str]:
+        rules = [line for rule in self.base.rules.values() for line in self._rule_lines(rule)]
+        if len(rules) == 1 and self.settings.style == "mamdani":  # Octave would aggregate a lone rule's samples.
+            rules.append(re.sub(r"\(.*\)", "(0)", rules[0]))
+        variables = list(self._variables_lines())
+        head = list(self._head_lines(rules))
+        names = {"MATLAB": "MATLAB", "Octave": "Octave's toolkit", "fuzzylite": "fuzzylite 6"}
+        reasons = {names[tool]: " and ".join(found) for tool, found in self.unfit.items() if found}
+        if len(reasons) == len(names):
+            causes = "; ".join(f"{tool} {reason}" for tool, reason in reasons.items())
+            raise Unfit(next(iter(self.base.outputs.values())), f"No tool could run this as FIS: {causes}.")
+        for tool, reason in reasons.items():
+            self.plain.note_unfit(tool, reason)
+        self.plain.notes.extend(sampling_notes(self.base))
+        return [*head, *variables, "", "[Rules]", *rules]
+
+    def _head_lines(self, rules: list[str]) -> Iterator[str]:
         base, settings = self.base, self.settings
-        rules = [line for rule in base.rules.values() for line in self._rule_lines(rule)]
-        yield from ("[System]", f"Name={_quoted(base.title or 'system')}", f"Type='{settings.style}'")
+        yield from ("[System]", f"Name='{self.plain.name}'", f"Type='{settings.style}'")
         yield f"Version={'6.0' if self.is_fuzzylite else '2.0'}"
         yield from (f"NumInputs={len(base.inputs)}", f"NumOutputs={len(base.outputs)}", f"NumRules={len(rules)}")
-        yield f"AndMethod='{spelling_of(base.operators[0], fis.ANDS)}'"
-        yield f"OrMethod='{spelling_of(base.operators[1], fis.ORS)}'"
-        yield f"ImpMethod='{spelling_of(settings.implication or 'product', fis.ANDS)}'"
-        yield f"AggMethod='{spelling_of(settings.aggregation, fis.AGGREGATIONS)}'"
+        # An operator that no row uses is written as one that every tool has.
+        joints = {line[-1] for line in rules if sum(code != "0" for code in line.partition(",")[0].split()) > 1}
+        chosen = [
+            ("AndMethod", base.operators[0] if "1" in joints else "min", fis.ANDS),
+            ("OrMethod", base.operators[1] if "2" in joints else "max", fis.ORS),
+            ("ImpMethod", settings.implication or "product", fis.ANDS),
+            ("AggMethod", settings.aggregation, fis.AGGREGATIONS),
+        ]
+        operators = {operator for _, operator, _ in chosen}
+        for operator in sorted(operators - _IN_MATLAB):
+            self._shut_out(f"lacks the {operator} operators", "MATLAB")
+        if "nilpotent" in operators:
+            self._shut_out("lacks the nilpotent operators", "Octave")
+        if "drastic" in operators:
+            self._shut_out("miscalculates the drastic operators", "Octave")
+        words = {key: spelling_of(operator, known) for key, operator, known in chosen}
+        if "probabilistic" in operators and not self.unfit["Octave"]:
+            words = {key: "algebraic_sum" if word == "probor" else word for key, word in words.items()}
+            self._shut_out("needs the word probor in place of algebraic_sum", "MATLAB", "fuzzylite")
+        yield from (f"{key}='{word}'" for key, word in words.items())
         yield f"DefuzzMethod='{spelling_of(settings.method, fis.METHODS)}'"
+
+    def _variables_lines(self) -> Iterator[str]:
+        base = self.base
         for kind, variables in (("Input", base.inputs), ("Output", base.outputs)):
             for number, variable in enumerate(variables.values(), 1):
                 yield from ("", f"[{kind}{number}]", *self._variable_lines(variable))
-        yield from ("", "[Rules]", *rules)
 
     def _variable_lines(self, variable: Variable) -> Iterator[str]:
         if variable.clamped or getattr(variable, "otherwise", None) is not None:
             word = "CLAMPED" if variable.clamped else "OTHERWISE, the default value"
             raise Unfit(variable, f"FIS has no counterpart of {word} of {shown(variable.name)}.")
-        if (name := _quoted(variable.name)) != f"'{variable.name}'":
-            self.plain.notes.append(f"{shown(variable.name)} is called {name} here.")
-        yield f"Name={name}"
-        yield f"Range=[{numbers_text(variable.extent or span(variable.terms) or (0, 1))}]"
-        yield f"NumMFs={len(variable.terms)}"
-        for number, term in enumerate(variable.terms, 1):
+        extent, terms = variable.extent, variable.terms or (Term("any_value", *ALWAYS),)
+        if isinstance(variable, Output):
+            extent = extent or span(terms) or (0, 1)
+        elif not extent:  # Octave refuses a case that is outside it.
+            self.plain.notes.append(f"{shown(variable.name)} has no range, so it gets one that holds any value.")
+        elif not variable.range and (note := "Octave refuses a value outside a USUALLY range.") not in self.plain.notes:
+            self.plain.notes.append(note)
+        yield f"Name='{variable.name}'"
+        yield f"Range=[{numbers_text(extent or (-FAR, FAR))}]"
+        yield f"NumMFs={len(terms)}"
+        for number, term in enumerate(terms, 1):
             kind, points = self._shape(term, variable)
-            yield f"MF{number}={_quoted(term.name)}:'{kind}',[{numbers_text(points).replace('inf', 'Inf')}]"
+            yield f"MF{number}='{term.name}':'{kind}',[{numbers_text(points)}]"
 
     def _shape(self, term: Term, variable: Variable) -> tuple[str, tuple[float, ...]]:
         if term.formula and (form := linear_in_inputs(self.base, term.formula)):
@@ -84,14 +143,31 @@ class _Writer:
             if not any(each and each.factors for each in forms):
                 return "constant", (form.constant,)
             return "linear", (*(form.factors.get(name, 0.0) for name in self.base.inputs), form.constant)
-        stays_monotone = self.settings.style == "tsukamoto" and isinstance(variable, Output)
-        found = written(term if stays_monotone else with_endless_shoulder(term), MATLAB | FUZZYLITE_IN_FIS)
+        if term.shape in ("sigmoid_difference", "sigmoid_excess"):
+            term = self._as_difference(term, variable)
+        if self.settings.style == "tsukamoto" and isinstance(variable, Output) and term.shape in ("rising", "falling"):
+            found: tuple[str, tuple[float, ...]] | None = "rampmf", term.points[:: 1 if term.shape == "rising" else -1]
+        else:
+            found = written(with_slanted_sides(term), MATLAB | FUZZYLITE_IN_FIS)
         if not found or term.height != 1:
             lacking = "a HEIGHT" if found else "a formula that is not linear" if term.formula else term.shape
             raise Unfit(term, f"FIS has no counterpart of {lacking}, which the term {shown(term.name)} has.")
-        if found[0] in FUZZYLITE_IN_FIS and (note := f"Only fuzzylite reads {found[0]}.") not in self.plain.notes:
-            self.plain.notes.append(note)
+        if found[0] in FUZZYLITE_IN_FIS:
+            self._shut_out(f"lacks the shape {found[0]}", "MATLAB", "Octave")
+        if term.shape == "bell" and term.points[2] % 1:
+            self._shut_out("wants a whole number as a bell's steepness", "Octave")
         return found
+
+    def _as_difference(self, term: Term, variable: Variable) -> Term:
+        """Octave's `dsigmf` stops at 0, where the others take the distance."""
+        extent = (variable.extent if isinstance(variable, Output) or variable.range else None) or (-FAR, FAR)
+        if is_one_sided(term, extent):
+            return replace(term, shape="sigmoid_difference")
+        if term.shape == "sigmoid_difference":
+            if is_one_sided(swapped := replace(term, points=(*term.points[2:], *term.points[:2])), extent):
+                return swapped
+            self._shut_out("gives 0 where the second sigmoid of a difference is the higher", "Octave")
+        return term
 
     def _rule_lines(self, rule: Rule) -> Iterator[str]:
         """A row holds one weight, one test of each input, and one conclusion about each output."""
@@ -121,6 +197,8 @@ class _Writer:
         if len(options := _options(rule.condition, rule)) == 1:
             return [(options[0], 1)]
         tests_each_input_once = len({test.name for test in tests}) == len(tests)
+        if tests_each_input_once and self._adds_up(rule):
+            return [(option, 1) for option in _options(_exclusive(rule.condition), rule)]
         if tests_each_input_once and all(len(option) == 1 for option in options):
             return [([option[0] for option in options], 2)]
         if (self.base.operators[1], self.settings.aggregation) != ("max", "max") or self.settings.style != "mamdani":
@@ -130,6 +208,12 @@ class _Writer:
         if any(each.against and self.is_fuzzylite for each in rule.conclusions):
             raise Unfit(rule, f"Rule {shown(rule.name)} cannot be spread over several rows of FIS.")
         return [(option, 1) for option in options]  # The maximum over rules is then the same as OR.
+
+    def _adds_up(self, rule: Rule) -> bool:
+        """Whether rows that exclude each other add up to the rule. They need no `probor`, which Octave lacks."""
+        is_linear = self.settings.style == "sugeno" or self.settings[2:4] == ("product", "sum")
+        is_plain = not any(each.hedges or each.against for each in rule.conclusions)
+        return is_linear and is_plain and self.base.operators == ("product", "probabilistic")
 
     def _test_code(self, test: Condition, rule: Rule) -> tuple[str, str]:
         inner = test.operand if isinstance(test, Not) else test
@@ -180,6 +264,17 @@ def _options(condition: Condition, rule: Rule) -> list[list[Condition]]:
     return [option for part in parts for option in part]
 
 
+def _exclusive(condition: Condition, *, holds: bool = True) -> Condition:
+    """It or its negation, with `a OR b` as `a OR (NOT a AND b)`. Under the product, such alternatives add up."""
+    if not isinstance(condition, Junction):
+        return condition if holds else negated(condition)
+    wanted = [_exclusive(each, holds=holds) for each in condition.operands]
+    if isinstance(condition, And) == holds:
+        return And(tuple(wanted))
+    failed = [_exclusive(each, holds=not holds) for each in condition.operands[:-1]]
+    return Or(tuple(And((*failed[:at], each)) for at, each in enumerate(wanted)))
+
+
 def _shared_settings(base: RuleBase) -> Settings:
     counts = Counter((each.name, each.value) for each in base.conclusions)
     found: list[Settings] = []
@@ -197,8 +292,3 @@ def _shared_settings(base: RuleBase) -> Settings:
                 output, f"FIS has one method and one set of operators, and those of {shown(output.name)} differ."
             )
     return found[0]
-
-
-def _quoted(name: str) -> str:
-    """FIS cannot escape a quote."""
-    return "'" + "".join(each if each.isprintable() and each != "'" else "_" for each in name) + "'"

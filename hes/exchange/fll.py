@@ -7,9 +7,11 @@ from hes.exchange.exporting import Plain
 from hes.exchange.formulas import function_term
 from hes.exchange.fuzzylite import NORMS, SUMS, numbers_text, rules_for_fuzzylite, term_text
 from hes.exchange.rule_text import RuleReader, rule_text
+from hes.exchange.sampling import samples_needed
 from hes.exchange.system import Block, Declared, System, Unfit, looked_up, read_number, read_range, shown, spelling_of
 from hes.exchange.terms import FUZZYLITE, read_term
 from hes.exchange.tokens import Tokens
+from hes.exchange.versions import heading, settle_version
 from hes.language.faults import split_lines
 from hes.language.settings import WEIGHTED_METHODS
 from hes.language.tree import Output, Term
@@ -26,7 +28,7 @@ METHODS = {
 }
 _TRUTHS = {"true": True, "false": False}
 _NONE = {"none": ""}
-_SAMPLES = 2000  # At which fuzzylite is to take a shape, so that it comes close to our exact answers.
+_FEWEST_SAMPLES = 2000  # At which fuzzylite is to take a shape, so that it comes close to our exact answers.
 
 
 def read_fll(text: str) -> System:
@@ -60,6 +62,7 @@ def read_fll(text: str) -> System:
                 _block_key(block, word, value, line)
             case _:
                 raise Unfit(line, f"Expected InputVariable, OutputVariable or RuleBlock, but found {shown(key)}.")
+    settle_version(system)
     return system
 
 
@@ -127,7 +130,7 @@ def _block_key(block: Block, key: str, value: str, line: int) -> None:
 
 def write_fll(plain: Plain) -> str:
     plain = rules_for_fuzzylite(plain.with_identifiers())
-    return "".join(f"{line}\n" for line in (*(f"# {note}" for note in plain.notes), *_lines(plain)))
+    return "".join(f"{line}\n" for line in (*(f"# {note}" for note in heading(plain)), *_lines(plain)))
 
 
 def _lines(plain: Plain) -> Iterator[str]:
@@ -142,7 +145,8 @@ def _lines(plain: Plain) -> Iterator[str]:
             method, aggregation = variable.settings.method, variable.settings.aggregation
             is_weighted = method in WEIGHTED_METHODS
             yield f"  aggregation: {'none' if is_weighted and aggregation == 'sum' else spelling_of(aggregation, SUMS)}"
-            yield f"  defuzzifier: {spelling_of(method, METHODS)} {'Automatic' if is_weighted else _SAMPLES}"
+            samples = max(samples_needed(base, variable), _FEWEST_SAMPLES)
+            yield f"  defuzzifier: {spelling_of(method, METHODS)} {'Automatic' if is_weighted else samples}"
             yield f"  default: {'nan' if variable.otherwise is None else numbers_text([variable.otherwise])}"
             yield "  lock-previous: false"
         yield from (f"  term: {term.name} {term_text(term, base)}" for term in variable.terms)

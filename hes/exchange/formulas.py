@@ -1,11 +1,11 @@
 """The formulas of `Function` terms, to and from the syntax tree."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from decimal import Decimal
 from math import isfinite, log, pi
 
-from hes.exchange.system import Unfit, looked_up, on_line
+from hes.exchange.system import LINEAR, Block, Declared, Unfit, looked_up, on_line
 from hes.exchange.terms import formula_term
 from hes.exchange.tokens import Tokens
 from hes.language.conditions import Constant, DegreeOf, Formula, Operation, Quantity
@@ -105,6 +105,24 @@ class _FormulaReader:
 
 def _negative(formula: Formula) -> Formula:
     return Constant(-formula.value) if isinstance(formula, Constant) else Operation("neg", (formula,))
+
+
+def join_equal_terms(output: Declared, blocks: Iterable[Block]) -> None:
+    """To the standard, jFuzzyLogic and Octave, terms of one value are one term, whose rules are aggregated together."""
+
+    def value(term: Term) -> Hashable:
+        if term.shape == LINEAR:
+            return term.points if any(term.points[:-1]) else ((), term.points[-1])
+        if term.formula and (form := linear_form(term.formula)):
+            return tuple(sorted(pair for pair in form.factors.items() if pair[1])), form.constant
+        return term.formula or term.name
+
+    firsts = {value(term): term.name for term in reversed(output.terms)}
+    twins = {(output.name, term.name): firsts[value(term)] for term in output.terms}
+    for block in blocks:
+        for at, rule in enumerate(block.rules if (output.aggregation or block.aggregation) != "sum" else ()):
+            said = (replace(c, value=twins.get((c.name, c.value or ""), c.value)) for c in rule.conclusions)
+            block.rules[at] = replace(rule, conclusions=tuple(said))
 
 
 def renamed(formula: Formula, new_name: Callable[[str], str]) -> Formula:

@@ -9,6 +9,7 @@ from hes.exchange.formulas import formula_text, notch_text
 from hes.exchange.rule_text import HEDGES
 from hes.exchange.system import Unfit, distinct, shown
 from hes.exchange.terms import FUZZYLITE, complement, has_vertical_edge, written
+from hes.exchange.versions import faults_of_version_6, with_one_rule_for_each_term
 from hes.language.conditions import HasTerm, walk
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_conclusion, print_number
@@ -70,7 +71,10 @@ def rules_for_fuzzylite(plain: Plain) -> Plain:
             raise Unfit(rule, f"fuzzylite has no hedge {hedge.upper()}, which rule {shown(rule.name)} uses.")
         rules.append(replace(rule, conclusions=tuple(_of_strength(each, rule, outputs) for each in rule.conclusions)))
     others = (outputs[each.name] if isinstance(each, Output) else each for each in plain.base.statements)
-    return replace(plain, base=RuleBase((*(each for each in others if not isinstance(each, Rule)), *rules)))
+    base = RuleBase((*(each for each in others if not isinstance(each, Rule)), *rules))
+    for reason in faults_of_version_6(base):
+        plain.note_unfit("fuzzylite 6", reason)
+    return with_one_rule_for_each_term(replace(plain, base=base))
 
 
 def _of_strength(conclusion: Conclusion, rule: Rule, outputs: dict[str, Output]) -> Conclusion:

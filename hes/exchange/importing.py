@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from hes.exchange.formulas import renamed
 from hes.exchange.names import Names, rename_hidden_terms
+from hes.exchange.sampling import refuse_singletons
 from hes.exchange.system import ANY, LINEAR, Block, Declared, System, Unfit, distinct, line_of, on_line, shown
 from hes.exchange.terms import span
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
@@ -39,6 +40,7 @@ def imported(system: System, origin: str) -> RuleBase:
         # Only a statement starts a line with a letter.
         index = sum(line[:1].isalpha() for line in text.split("\n")[: faults[0].place.line]) - 1
         raise Unfit(base.statements[max(index, 0)], faults[0].message)
+    refuse_singletons(base)
     return base
 
 

@@ -8,6 +8,7 @@ from math import comb
 
 from hes.counting import listed
 from hes.exchange.exporting import Plain
+from hes.exchange.sampling import refuse_singletons
 from hes.exchange.system import Unfit, distinct, shown
 from hes.exchange.terms import ALWAYS
 from hes.language import conditions as tree
@@ -43,6 +44,7 @@ _LEFT_OUT = {
 
 
 def lowered(base: RuleBase) -> Plain:
+    refuse_singletons(base)
     return _Lowering(base).plain()
 
 

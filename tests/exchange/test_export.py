@@ -32,7 +32,7 @@ def test_the_heater_survives_every_conversion(convert, power, source, target):
 
 def test_an_export_is_exact_or_refused(tmp_path):
     written, rules = Counter(), tmp_path / "base.rules"
-    for seed in range(40):
+    for seed in range(60):
         shapes = ["triangle", "rising", "gaussian", "bell", "sigmoid", "smooth_falling", "points"]
         rules.write_text(system(seed, shapes=shapes, smooth=False).replace(" HEIGHT 0.8", "", seed % 3 * 9))
         expected = hes.load(rules).run(cases := some_cases(seed))["y_rules"]

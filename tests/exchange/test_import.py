@@ -46,9 +46,15 @@ def test_an_imported_file_is_tidy_and_keeps_comments(cli, convert, tmp_path):
         ("fis", SUGENO_FIS, 15, 0, (0.5 * 2 + 0.25 * 18) / 0.75),
         ("fcl", SUGENO_FCL, 15, 0, (0.5 * 2 + 0.25 * 18) / 0.75),
         ("fis", (*SUGENO_FIS, "wtaver", "wtsum", "'max'", "'probor'"), 15, 0.5, 0.5 * 2 + 0.375 * 19),
-        # MATLAB adds up Sugeno rules whatever AggMethod says. fuzzylite and the standard take the maximum.
+        # MATLAB adds up Sugeno rules whatever AggMethod says. fuzzylite 8 and the standard take the maximum.
         ("fis", (*SUGENO_FIS, "wtaver", "wtsum", "1 1, 2", "1 1, 1"), 15, 0, 0.75 * 2),
-        ("fll", (*SUGENO_FLL, "Average", "Sum", "is high", "is low"), 15, 0, 0.5 * 2),
+        (
+            "fll",
+            (*SUGENO_FLL, "Average", "Sum", "is high", "is low", "Engine", "# fuzzylite 8\nEngine"),
+            15,
+            0,
+            0.5 * 2,
+        ),
         ("fll", (*SUGENO_FLL, "lock-range: false", "lock-range: true"), -5, 0, 3),
         ("fll", (*SUGENO_FLL, "Average", "Sum", "Ramp 10 20", "Ramp 10 20 0.5"), 20, 0, 1),
         ("fll", (*SUGENO_FLL, "Average", "Sum", "is low", "is very low"), 15, 0, 0.25 * 2 + 0.25 * 18),
