@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from sklearn.model_selection import GridSearchCV
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaggingClassifier, StackingClassifier, VotingClassifier
+from sklearn.model_selection import GridSearchCV, cross_val_predict, cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -68,7 +70,9 @@ def test_answers_come_in_the_labels_of_y_even_for_a_class_that_it_lacks(kind, la
     model = kind(hes.parse(RULES), random_state=0).fit(X, np.repeat(labels[:2], 10))
     asked = pl.DataFrame({"x": [0, 10, 0], "alarm": [False, False, True]})
     assert tuple(model.predict(asked)) == labels
-    assert tuple(model.classes_[model.predict_proba(asked).argmax(axis=1)]) == labels
+    assert set(model.classes_) == set(labels[:2])
+    assert tuple(model.classes_[model.predict_proba(asked).argmax(axis=1)][:2]) == labels[:2]
+    assert model.predict_proba(asked)[2] == pytest.approx([0.5, 0.5])
 
 
 def test_columns_without_names_are_the_inputs_in_order():
@@ -104,3 +108,86 @@ def test_faults(kind, settings, labels, message):
 def test_a_wrong_parameter_is_named(estimator, message):
     with pytest.raises(hes.HesError, match=message):
         estimator.fit(X, [7, 3] * 10)
+
+
+GRADES = """INPUT x: number  OUTPUT y: {0}, {1}, {2} {3}
+LOCKED RULE a: IF x < 10 THEN y IS {0}  LOCKED RULE b: IF x >= 10 AND x < 20 THEN y IS {1}
+LOCKED RULE c: IF x >= 20 THEN y IS {2}"""
+STEPS = np.tile(np.arange(30.0), 2)[:, None]
+GRADE = (STEPS[:, 0] // 10).astype(int)
+NAMES = np.array(["well", "ill", "dying"])
+TOOLS = {
+    "voting": lambda model: VotingClassifier([("rules", model)]),
+    "soft voting": lambda model: VotingClassifier([("rules", model)], voting="soft"),
+    "stacking": lambda model: StackingClassifier([("rules", model)], cv=2),
+    "bagging": lambda model: BaggingClassifier(model, 2, random_state=0),
+    "calibration": lambda model: CalibratedClassifierCV(model, cv=2, ensemble=False),
+    "grid": lambda model: GridSearchCV(make_pipeline(model), {}, cv=2, scoring="neg_log_loss", error_score="raise"),
+}
+
+
+def graded(names=NAMES, more="", kind=HESClassifier, **settings):
+    quick = {"generations": 0} if kind is HESClassifier else {"only": "sets"}
+    return kind(GRADES.format(*names, more), random_state=0, **quick, **settings)
+
+
+@BOTH
+@pytest.mark.parametrize("tool", TOOLS)
+@pytest.mark.parametrize("names", [NAMES, np.array([3, 1, 2])], ids=["words", "numbers"])
+def test_tools_that_number_the_labels(kind, tool, names):
+    """The rules are locked, so any mistake about the classes would show."""
+    fitted = TOOLS[tool](graded(names, kind=kind)).fit(STEPS, names[GRADE])
+    assert (fitted.predict(STEPS) == names[GRADE]).all()
+
+
+def test_cross_validation_with_probabilities():
+    shares = cross_val_predict(graded(), STEPS, NAMES[GRADE], cv=2, method="predict_proba")
+    assert (np.sort(NAMES)[shares.argmax(axis=1)] == NAMES[GRADE]).all()
+    two = GRADE < 2
+    scores = cross_val_score(graded(), STEPS[two], NAMES[GRADE[two]], cv=2, scoring="neg_log_loss", error_score="raise")
+    assert scores == pytest.approx(0, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("names", "more", "labels", "message"),
+    [
+        (NAMES, "", NAMES[:2], "0 = dying and 1 = ill, or 0 = dying and 1 = well"),
+        (NAMES, "CODES 0 = well, 1 = ill, 2 = dying", NAMES, "agree far better with 0 = dying"),
+        (NAMES, "CODES 7 = well, 3 = ill, 5 = dying", np.array([7, 3, 5]), "numbers in place of the classes"),
+        ([2, 0, 1], "", np.array([2, 0]), "agree far better with 0 = 0 and 1 = 2"),
+    ],
+)
+def test_numbered_labels_that_are_in_doubt_need_classes(names, more, labels, message):
+    inputs, truth = STEPS[len(labels) > GRADE], labels[GRADE[len(labels) > GRADE]]
+    with pytest.raises(hes.HesError, match=message):
+        TOOLS["voting"](graded(names, more)).fit(inputs, truth)
+    assert (TOOLS["voting"](graded(names, more, classes=labels)).fit(inputs, truth).predict(inputs) == truth).all()
+
+
+def test_the_users_own_numbers_are_not_taken_for_sorted_ones():
+    with pytest.raises(hes.HesError, match="agree far better with 0 = well"):
+        graded().fit(STEPS, GRADE)
+    with pytest.raises(hes.HesError, match="declare y's spellings with CODES"):
+        graded().fit(STEPS, pd.Series(GRADE))
+    assert (graded(more="CODES 0 = well, 1 = ill, 2 = dying").fit(STEPS, GRADE).predict(STEPS) == GRADE).all()
+
+
+def test_an_answer_that_has_no_label_is_not_replaced_by_another():
+    voting = TOOLS["voting"](graded(classes=NAMES[:2])).fit(STEPS[:20], NAMES[GRADE[:20]])
+    with pytest.raises(hes.HesError, match="row 21: the rules answer dying"):
+        voting.predict(STEPS)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [np.asarray, lambda x: pd.DataFrame({"x": x[:, 0]}, index=x[::-1, 0] / 7), lambda x: pl.DataFrame({"x": x[:, 0]})],
+)
+def test_jobs_share_a_long_table(monkeypatch, table):
+    model, long = graded(n_jobs=2).fit(STEPS, NAMES[GRADE]), np.tile(STEPS, (700, 1))
+    sizes, answers = [], model._answers
+    monkeypatch.setattr(model, "_answers", lambda part: sizes.append(len(part)) or answers(part))
+    assert (model.predict(table(long)) == np.tile(NAMES[GRADE], 700)).all()
+    assert sizes == [21_000, 21_000]
+    long[30_000] = np.inf
+    with pytest.raises(hes.HesError, match=r"30,?00[12]"):
+        model.predict_proba(table(long))

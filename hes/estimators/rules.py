@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
-from joblib import effective_n_jobs
+from joblib import Parallel, delayed, effective_n_jobs
+from sklearn.utils import gen_even_slices
 
 from hes import api
 from hes.arrays import Floats, Ints
@@ -20,7 +22,7 @@ from hes.estimators.declared import DeclaredTable
 from hes.files import PathLike
 from hes.knowledge_base import KnowledgeBase
 from hes.language.tree import RuleBase
-from hes.learners.checks import check_choice, check_two_classes, labelled_cases
+from hes.learners.checks import UnfitCasesError, check_choice, check_two_classes, labelled_cases
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.learners.pruning.prune import PruneSettings, prune
 from hes.learners.space import with_winners
@@ -29,12 +31,15 @@ from hes.refinement.refine import refine
 from hes.refinement.settings import Settings
 
 Rules = PathLike | KnowledgeBase | None
+_Rows = TypeVar("_Rows", Floats, Ints)
+_FEWEST_ROWS = 20_000  # That are worth a thread.
 
 
 class _RuleClassifier(CaseClassifier):
     """Without rules, the columns of X declare the inputs. With rules, their declarations read X and y."""
 
     rules: Rules
+    classes: Any
     model_: KnowledgeBase
 
     @property
@@ -45,11 +50,22 @@ class _RuleClassifier(CaseClassifier):
 
     def predict(self, X: Any) -> Labels:
         """The rules' answer, whatever the verdict. Where decisive rules conflict, the class with the highest score."""
-        answers = self._answers(X)
-        return self.classes_[self._winners(answers)]
+        winners = self._by_rows(lambda part: _winners(self._answers(part)), X)
+        for row in np.flatnonzero(~np.isin(winners, list(self._spellings)))[:1].tolist():
+            value = self.declarations_.outputs[self._target].values[winners[row]]
+            raise UnfitCasesError(f"X, row {row + 1}: the rules answer {value}, which has no label in y or in CODES.")
+        spellings = [self._spellings.get(at, self.classes_[0]) for at in range(max(self._spellings) + 1)]
+        labels: Labels = np.array(spellings, dtype=None if self.classes_.dtype.kind == "U" else self.classes_.dtype)
+        return labels[winners]
 
     def predict_proba(self, X: Any) -> Floats:
-        """Probabilities where the rules have a CALIBRATION. Otherwise only the scores, as shares that sum to 1."""
+        """Probabilities where the rules have a CALIBRATION. Otherwise only the scores, as shares that sum to 1.
+
+        They are those of `classes_`, given that the case has one of them.
+        """
+        return self._by_rows(self._shares, X)
+
+    def _shares(self, X: Any) -> Floats:
         answers = self._answers(X)
         ruled_out = None if answers.ruled_out is None else answers.ruled_out & (answers.answer != NO_CLASS)
         if answers.output.calibration is not None:
@@ -57,20 +73,38 @@ class _RuleClassifier(CaseClassifier):
         else:
             lifted = answers.scores - answers.scores.min(axis=0).clip(max=0) + 1e-12
             shares = lifted if ruled_out is None else lifted * ~ruled_out
+        is_in_y = self._places >= 0
         table = np.zeros((shares.shape[1], len(self.classes_)))
-        table[:, self._places] = (shares / shares.sum(axis=0)).T
-        return with_winners(table, self._winners(answers))
+        table[:, self._places[is_in_y]] = shares[is_in_y].T
+        table[np.ix_(~table.any(axis=1), self._places[is_in_y])] = 1
+        table /= table.sum(axis=1, keepdims=True)
+        winners = self._places[_winners(answers)]
+        return with_winners(table, np.where(winners >= 0, winners, table.argmax(axis=1)))
+
+    def _by_rows(self, work: Callable[[Any], _Rows], X: Any) -> _Rows:
+        """A long table is shared among `n_jobs` threads."""
+        self._check_fitted()
+        rows = X.shape[0] if len(getattr(X, "shape", ())) == 2 and not hasattr(X, "compute") else 0
+        if (count := min(_threads(getattr(self, "n_jobs", 1)), rows // _FEWEST_ROWS)) > 1:
+            parts = (delayed(work)(X[part]) for part in gen_even_slices(rows, count))
+            with suppress(UnfitCasesError):  # The whole table is read again, to name the right row.
+                return cast(_Rows, np.concatenate(Parallel(count, require="sharedmem")(parts)))
+        return work(X)
 
     def _start(self, X: Any, y: Any, target: str | None = None) -> tuple[Hybrid, Cases]:
         self.__dict__.pop("model_", None)
         if self.rules is None:
             self._declared, cases = None, self._training_cases(X, y)
             start, self._places = Hybrid(self.declarations_), np.arange(len(self.classes_))
+            self._spellings = dict(enumerate(self.classes_.tolist()))
         else:
             start = _opened(self.rules)
             self._declared = DeclaredTable(start.rules, target)
-            cases, self.classes_, self._places = self._declared.training_cases(self, X, y)
-            self.declarations_ = start.rules
+            cases, labelling = self._declared.training_cases(self, X, y, self.classes)
+            self.classes_, self._spellings, self.declarations_ = labelling.labels, labelling.spellings, start.rules
+            # Where among `classes_` each class of the output is, or -1.
+            meanings, count = labelling.meanings, len(labelling.output.values)
+            self._places = np.array([meanings.index(at) if at in meanings else -1 for at in range(count)])
         (self._target,) = cases.labels
         output = start.rules.outputs[self._target]
         check_two_classes(output, labelled_cases(output, cases)[1])
@@ -81,8 +115,9 @@ class _RuleClassifier(CaseClassifier):
         cases = self._declared.new_cases(self, X, program.base) if self._declared else self._new_cases(X)
         return program.run(cases)[self._target]
 
-    def _winners(self, answers: Answers) -> Ints:
-        return self._places[np.where(answers.answer == NO_CLASS, best_class(answers.scores), answers.answer)]
+
+def _winners(answers: Answers) -> Ints:
+    return np.where(answers.answer == NO_CLASS, best_class(answers.scores), answers.answer)
 
 
 def _opened(rules: object) -> Hybrid:
@@ -97,7 +132,7 @@ def _opened(rules: object) -> Hybrid:
     raise SettingError(f"rules must be a path, the text of a rules file or a KnowledgeBase, not {rules!r}.")
 
 
-def _processes(n_jobs: object) -> int:
+def _threads(n_jobs: object) -> int:
     """As in scikit-learn, -1 is every core and -2 all but one."""
     if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
         raise SettingError(f"n_jobs must be a whole number other than 0, not {n_jobs!r}.")
@@ -111,8 +146,9 @@ class HESClassifier(_RuleClassifier):
     ----------
     rules : a path, the text of a rules file or a KnowledgeBase to start from.
     target : the output that y holds, where the rules have several and y has no name.
+    classes : the labels of the whole y, for the tools that hand over only their positions.
     max_rules, concepts, generations : as for `hes refine`.
-    n_jobs : how many processes search; -1 is every core.
+    n_jobs : how many threads answer a long table; -1 is every core. A fit uses one.
     random_state : the seed.
     """
 
@@ -121,6 +157,7 @@ class HESClassifier(_RuleClassifier):
         rules: Rules = None,
         *,
         target: str | None = None,
+        classes: Any = None,
         max_rules: int | None = None,
         concepts: tuple[int, int] | None = None,
         generations: int | None = Settings.generations,
@@ -129,6 +166,7 @@ class HESClassifier(_RuleClassifier):
     ) -> None:
         self.rules = rules
         self.target = target
+        self.classes = classes
         self.max_rules = max_rules
         self.concepts = concepts
         self.generations = generations
@@ -137,9 +175,9 @@ class HESClassifier(_RuleClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_type("target", self.target, str | None, "the name of an output")
+        _threads(self.n_jobs)
         settings = Settings(
             seed=seed_of(self.random_state),
-            jobs=_processes(self.n_jobs),
             max_rules=self.max_rules,
             concepts=self.concepts,
             generations=self.generations,
@@ -157,6 +195,7 @@ class NefclassClassifier(_RuleClassifier):
     Parameters
     ----------
     rules : prior rules, as a path, the text of a rules file or a KnowledgeBase.
+    classes : the labels of the whole y, for the tools that hand over only their positions.
     prune : whether the learned rules are then pruned. Prior rules take part only with `relearn`.
     random_state : the seed.
     patience : the epochs without a gain after which training ends.
@@ -168,6 +207,7 @@ class NefclassClassifier(_RuleClassifier):
         self,
         rules: Rules = None,
         *,
+        classes: Any = None,
         max_rules: int | None = None,
         max_inputs: int | None = None,
         full_rules: bool = False,
@@ -186,6 +226,7 @@ class NefclassClassifier(_RuleClassifier):
         random_state: Any = None,
     ) -> None:
         self.rules = rules
+        self.classes = classes
         self.max_rules = max_rules
         self.max_inputs = max_inputs
         self.full_rules = full_rules
