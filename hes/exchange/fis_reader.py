@@ -24,6 +24,7 @@ from hes.exchange.system import (
 )
 from hes.exchange.terms import FUZZYLITE_IN_FIS, MATLAB, read_term
 from hes.exchange.tokens import Tokens
+from hes.exchange.versions import SKIPS
 from hes.language.conditions import And, Condition, HasTerm, Not, Or
 from hes.language.faults import split_lines
 from hes.language.settings import WEIGHTED_METHODS
@@ -110,6 +111,11 @@ def read_fis(text: str) -> System:
         block.aggregation = head.choice("AggMethod", AGGREGATIONS)
     reader = _RuleReader(system.variables[: len(inputs)], system.variables[len(inputs) :], is_fuzzylite)
     block.rules = [reader.rule(content, line) for content, line in rules]
+    for rule in block.rules if is_fuzzylite and version < 8 else ():
+        if any(each.against for each in rule.conclusions):
+            raise Unfit(
+                rule, f"fuzzylite 6 {SKIPS}. If MATLAB's NOT is meant, remove fuzzylite's name and set Version=2.0."
+            )
     reader.settle_hedging(block.rules)
     system.blocks.append(block)
     for output in reader.outputs if tool == "Octave" else ():
@@ -216,8 +222,13 @@ class _RuleReader:
         return Rule("", condition, said, place=on_line(line))
 
     def settle_hedging(self, rules: list[Rule]) -> None:
-        """MATLAB's NOT acts on a term's shape, and fuzzylite's hedges on a rule's strength."""
-        hedged = {each.name for rule in rules for each in rule.conclusions if each.hedges and self.is_fuzzylite}
+        """MATLAB's NOT acts on a term's shape, and fuzzylite's NOT and hedges on a rule's strength."""
+        hedged = {
+            each.name
+            for rule in rules
+            for each in rule.conclusions
+            if (each.hedges or each.against) and self.is_fuzzylite
+        }
         for output in self.outputs:
             output.hedging = "strength" if output.name in hedged else output.hedging
         of_strength = {output.name for output in self.outputs if output.hedging == "strength"}

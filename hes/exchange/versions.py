@@ -13,7 +13,7 @@ from hes.language.tree import Conclusion, Output, Rule, RuleBase, Term
 
 _MARK = re.compile(r"(?:code automatically generated with )?\w*fuzzylite (\d{1,3})[.\d]*", re.IGNORECASE)
 _SAY_WHICH = "Say which is meant, in a comment at the top that reads fuzzylite 6 or fuzzylite 8."
-_SKIPS = "skips a rule of strength 0, though NOT after THEN turns that into 1"
+SKIPS = "skips a rule of strength 0, though NOT after THEN turns that into 1"
 
 
 def settle_version(system: System) -> None:
@@ -23,7 +23,7 @@ def settle_version(system: System) -> None:
     for rule in rules:
         if version < 8 and any(each.against for each in rule.conclusions):
             remedy = "That cannot be carried over." if version == 6 else f"fuzzylite 8 does not. {_SAY_WHICH}"
-            raise Unfit(rule, f"fuzzylite 6 {_SKIPS}. {remedy}")
+            raise Unfit(rule, f"fuzzylite 6 {SKIPS}. {remedy}")
     for output in system.variables:
         if output.is_output and output.enabled and output.method in WEIGHTED_METHODS:
             _settle_aggregation(output, rules, version)
@@ -51,7 +51,7 @@ def faults_of_version_6(base: RuleBase) -> Iterator[str]:
     shapes = {term.shape for variable in base.variables.values() for term in variable.terms}
     yield from (f"lacks the shape {shape}" for shape in sorted(shapes & {"arc", "semi_ellipse"}))
     if any(each.against and base.outputs[each.name].settings.hedging == "strength" for each in base.conclusions):
-        yield _SKIPS
+        yield SKIPS
     for output in base.outputs.values():
         if output.settings.method == "mean_of_maxima":
             yield "takes the mean of only the first of several highest stretches"

@@ -198,6 +198,11 @@ def test_matlab_adds_sugeno_rules_and_lets_the_sides_of_a_trapezoid_cross(conver
     assert answers(text, HALVES) == pytest.approx(9 * (0.5 + 0.75) / 1.75)
 
 
+def test_not_after_then_in_fuzzylites_own_fis_is_not_matlabs(convert):
+    text = sugeno_fis("6.0", "'trimf',[0 5 10]").replace("1 0, 1 (1)", "1 0, -1 (1)")
+    assert "skips a rule of strength 0" in convert(text, "fis", status=1)
+
+
 def test_equal_functions_in_standard_fcl_are_one_term(convert):
     text = """FUNCTION_BLOCK f VAR_INPUT a : REAL; b : REAL; END_VAR VAR_OUTPUT y : REAL; END_VAR
     FUZZIFY a TERM on := (0, 0) (1, 1); END_FUZZIFY
