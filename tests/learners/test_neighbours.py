@@ -14,11 +14,11 @@ from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 
 def slow_nearest(stored, point, count):
     """(distance, row) of the nearest, one pair of cases at a time."""
-    found = []
-    for row, other in enumerate(stored):
-        squares = [(a - b) ** 2 for a, b in zip(point, other, strict=True) if not math.isnan(a - b)]
-        if squares:
-            found.append((round(math.sqrt(sum(squares) * len(point) / len(squares)), 10), row))
+    found, known = [], [at for at, x in enumerate(point) if not math.isnan(x)]
+    usual = 2 * np.nanvar(stored, axis=0)
+    for row, other in enumerate(stored if known else ()):
+        squares = [usual[at] if math.isnan(other[at]) else (point[at] - other[at]) ** 2 for at in known]
+        found.append((round(math.sqrt(sum(squares) * len(point) / len(squares)), 10), row))
     return sorted(found)[:count]
 
 
@@ -68,6 +68,13 @@ def test_each_feature_divides_its_own_vote():
     assert matrix[:2] == pytest.approx(np.array([[0.8, 0.2], [0.1, 0.9]]))
     assert np.isnan(matrix[2]).all()  # A constant feature has no say.
     assert model.predict_proba([[0, 0, 5]])[0] == pytest.approx(np.array([0.08, 0.18]) / 0.26)
+
+
+@pytest.mark.parametrize("variant", ["per_feature", "keller"])
+def test_a_case_that_lacks_the_deciding_feature_is_no_exact_match(variant):
+    table = [[1, 0], [1.1, 0], [0.9, 0], [9, 0], [9.1, 1], [8.9, 1], [np.nan, 0]]
+    model = FuzzyKNNClassifier(3, variant=variant).fit(table, list("aaabbbb"))
+    assert model.predict([[1.05, 0]]).tolist() == ["a"]
 
 
 def test_a_feature_that_a_class_lacks_has_no_say():

@@ -21,8 +21,13 @@ def as_axes(points: Floats, categories: Mapping[int, int]) -> Floats:
     return spread(points, categories, _MARK)
 
 
-def scan(stored: Floats, points: Floats, categories: Mapping[int, int], count: int) -> Iterator[tuple[slice, Ints]]:
-    """Blocks of the points, and for each point the stored rows that may be among its nearest, padded with -1."""
+def scan(
+    stored: Floats, points: Floats, categories: Mapping[int, int], count: int, usual: Floats
+) -> Iterator[tuple[slice, Ints]]:
+    """Blocks of the points, and for each point the stored rows that may be among its nearest, padded with -1.
+
+    `usual` is the squared difference that counts for each input where a stored point lacks it.
+    """
     gaps = bool(np.isnan(stored).any() or np.isnan(points).any())
     largest = max(np.nanmax(np.abs(each), initial=0) for each in (stored, points))
     precision = np.finfo(np.float32 if largest < _LARGEST_SINGLE else np.float64)
@@ -30,16 +35,14 @@ def scan(stored: Floats, points: Floats, categories: Mapping[int, int], count: i
     centre = _centre(stored_axes)
     ones, axes, squares = _terms(stored_axes - centre, gaps)
     stored_terms = np.hstack([squares, -2 * axes, ones]).T.astype(precision.dtype, order="C")
-    stored_known = (~np.isnan(stored)).T.astype(np.float32)
+    lacking = (np.isnan(stored) * usual).T.astype(precision.dtype)
     # A squared distance d² is off by at most `error` × (|x|² + |y|²), and |y|² is at most 2|x|² + 2d².
     error = (len(stored_terms) + 4) * float(precision.eps)
     for part in blocks(len(points), max(stored_terms.shape), _BLOCK_CELLS):
         ones, axes, squares = _terms(as_axes(points[part], categories) - centre, gaps)
         rough = np.hstack([ones, axes, squares], dtype=precision.dtype) @ stored_terms
         if gaps:
-            shared = (~np.isnan(points[part])).astype(np.float32) @ stored_known
-            with np.errstate(divide="ignore", invalid="ignore"):
-                rough /= shared  # 0 / 0 where no input is shared.
+            rough += (~np.isnan(points[part])).astype(precision.dtype) @ lacking
         slack = 8 * error * squares.sum(axis=1) + len(stored_terms) * float(precision.tiny)
         yield part, _smallest(rough, count, 1 + 6 * error + 4 * TIE, slack)
 

@@ -14,8 +14,9 @@ Proposals = Iterator[tuple[Ints, Ints]]
 
 
 class NeighbourSearch:
-    """Euclidean distance over the inputs known in both points, times sqrt(all / known).
+    """Euclidean distance over the inputs known in the point asked about, times sqrt(all / known).
 
+    Where a stored point lacks one of them, the two are as far apart there as two stored points usually are.
     A tree or a scan proposes neighbours, and their exact distances decide.
     """
 
@@ -25,6 +26,7 @@ class NeighbourSearch:
         self._rows = _first_copies(self.stored, self.count)
         whole = ~np.isnan(self.stored[self._rows]).any(axis=1)
         self._in_tree, self._beside_tree = self._rows[whole], self._rows[~whole]
+        self._usual = _usual_squares(self.stored, categories)
         self._tree = None
         self._axis_count = as_axes(stored[:1], categories).shape[1]
         if len(self._in_tree) > self.count and _tree_pays(len(self._in_tree), self._axis_count):
@@ -33,7 +35,7 @@ class NeighbourSearch:
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
         """For each point, its neighbours' rows and distances, nearest first.
 
-        Where too few stored points share a known input with a point, the distances left over are infinite.
+        For a point of which nothing is known, the distances are infinite.
         """
         rows = np.full((len(points), self.count), -1)
         distances = np.full(rows.shape, np.inf)
@@ -54,13 +56,16 @@ class NeighbourSearch:
         return differences
 
     def _distances(self, points: Floats, rows: Ints) -> Floats:
-        distances = np.empty(rows.shape)
+        distances, is_known = np.empty(rows.shape), ~np.isnan(points)
+        known = is_known.sum(axis=1, keepdims=True)
         for columns in blocks(rows.shape[1], points.size):
             differences = self.differences(points, rows[:, columns])
             unknown = np.isnan(differences)
             differences[unknown] = 0
-            known = points.shape[1] - np.einsum("pni->pn", unknown, dtype=np.intp)
-            squares = np.einsum("pni,pni->pn", differences, differences) * (points.shape[1] / np.maximum(known, 1))
+            squares = np.einsum("pni,pni->pn", differences, differences)
+            if len(self._beside_tree):
+                squares += np.einsum("pni,pi->pn", unknown, is_known * self._usual)
+            squares *= points.shape[1] / np.maximum(known, 1)
             distances[:, columns] = np.where((known > 0) & (rows[:, columns] >= 0), np.sqrt(squares), np.inf)
         return distances
 
@@ -77,7 +82,7 @@ class NeighbourSearch:
             return
         for stretch in blocks(len(rows), self._axis_count, 2**20):
             some = rows[stretch]
-            for part, found in scan(self.stored[some], points[asked], self.categories, self.count):
+            for part, found in scan(self.stored[some], points[asked], self.categories, self.count, self._usual):
                 yield asked[part], np.where(found < 0, -1, some[found])
 
     def _ask_tree(self, points: Floats, asked: Ints) -> Proposals:
@@ -93,6 +98,17 @@ class NeighbourSearch:
                 unsure.append(asked[part][tied])
                 yield asked[part][~tied], self._in_tree[found[~tied]]
             asked, width = np.concatenate(unsure), min(4 * width, self._tree.n)
+
+
+def _usual_squares(stored: Floats, categories: Mapping[int, int]) -> Floats:
+    """For each input, the mean squared difference between two points that have it."""
+    squares = np.zeros(stored.shape[1])
+    for place in np.flatnonzero(np.isnan(stored).any(axis=0)).tolist():
+        if len(values := stored[~np.isnan(stored[:, place]), place]) and place in categories:
+            squares[place] = 1 - ((np.bincount(values.astype(np.intp)) / len(values)) ** 2).sum()
+        elif len(values):
+            squares[place] = 2 * values.var()
+    return squares
 
 
 def _tree_pays(points: int, axes: int) -> bool:
