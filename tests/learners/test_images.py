@@ -135,6 +135,20 @@ def test_fit_save_and_classify_new_images(cli, folder, patches, tmp_path):
         cli(*command, "-o", table)
 
 
+def test_an_image_of_something_else_gets_no_class(cli, folder, patches, tmp_path):
+    for label, colour in COLOURS.items():
+        for number in range(6, 11):
+            draw(folder / label / f"{number}.png", colour, number)
+    cli("images", "fit", folder, "-o", saved := tmp_path / "cells.json", *patches, "--no-estimate")
+    new = draw(tmp_path / "red.png", COLOURS["red"], 99), draw(tmp_path / "green.png", (0, 220, 0), 99)
+    result = cli("images", "classify", saved, *new)
+    assert [row["class"] for row in rows_of(result.stdout)] == ["red", ""]
+    assert "No class for 1 image" in result.stderr
+    earlier = {key: value for key, value in json.loads(saved.read_text()).items() if key != "reach"}
+    saved.write_text(json.dumps(earlier))
+    assert ImageClassifier.load(saved).classify(new[1]).label
+
+
 def test_a_loaded_classifier_answers_as_it_did_and_damage_is_noticed(folder, tmp_path):
     images, path = extract_features(find_images(folder), Patches()), tmp_path / "cells.json"
     fitted = ImageClassifier.fit(images, Patches())

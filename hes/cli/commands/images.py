@@ -106,6 +106,8 @@ def classify(classifier: str, images: tuple[str, ...], output: str | None, backb
     loaded = ImageClassifier.load(classifier, open_backbone(backbone) if backbone else None)
     found = features_of(sources, loaded.backbone)
     findings = loaded.findings(found.values)
+    if strangers := sum(not finding.label for finding in findings):
+        tell(f"No class for {counted(strangers, 'image')}, unlike all that the classifier was fitted to.")
     block = Block(
         ["image", "class", *(f"membership_{label}" for label in loaded.classes)],
         [

@@ -22,10 +22,13 @@ from hes.learners.minmax.network import BoxSettings, MinMaxNetwork
 _FORMAT = "hes image classifier 1"
 _MOST_MEGABYTES = 200
 _DRIFT = 0.01  # How far one backbone's answers may differ between machines, as a share of their length.
+_ANY_STRANGENESS = 3.0  # Cosine distances end at 2.
+_LEEWAY = 1.25  # Times the strangeness of the strangest training image.
+_FEWEST_TO_JUDGE = 30  # Fewer images do not show how far their kind varies.
 
 
 class Finding(NamedTuple):
-    label: str
+    label: str  # Empty for an image that is unlike all those of the training.
     memberships: dict[str, float]
 
 
@@ -35,6 +38,7 @@ class ImageClassifier:
     classes: tuple[str, ...]
     reduction: Reduction
     network: MinMaxNetwork
+    reach: float = _ANY_STRANGENESS  # An image that is stranger than this gets no class.
 
     @classmethod
     def fit(
@@ -57,7 +61,9 @@ class ImageClassifier:
         points, order = reduction(images.values), np.random.default_rng(seed).permutation(len(labels))
         network = MinMaxNetwork(points.shape[1], len(classes), settings or BoxSettings())
         network.learn(points[order], labels[order])
-        return cls(backbone, tuple(classes.tolist()), reduction, network)
+        can_judge = images.originals.sum() >= _FEWEST_TO_JUDGE
+        reach = _LEEWAY * float(reduction.strangeness(images.values).max()) if can_judge else _ANY_STRANGENESS
+        return cls(backbone, tuple(classes.tolist()), reduction, network, reach)
 
     def classify(self, image: PathLike) -> Finding:
         """The class of one image file."""
@@ -68,9 +74,10 @@ class ImageClassifier:
 
     def findings(self, features: Features) -> list[Finding]:
         memberships, winners = self.network.memberships(self.reduction(features))
+        labels = np.where(self.reduction.strangeness(features) > self.reach, "", np.array(self.classes)[winners])
         return [
-            Finding(self.classes[winner], dict(zip(self.classes, row, strict=True)))
-            for winner, row in zip(winners.tolist(), memberships.tolist(), strict=True)
+            Finding(label, dict(zip(self.classes, row, strict=True)))
+            for label, row in zip(labels.tolist(), memberships.tolist(), strict=True)
         ]
 
     def save(self, path: PathLike) -> None:
@@ -82,6 +89,7 @@ class ImageClassifier:
             "classes": self.classes,
             "settings": asdict(self.network.settings),
             "roots": self.reduction.roots,
+            "reach": self.reach,
             "pattern": _answer_to_pattern(self.backbone),
             "centre": self.reduction.centre,
             "directions": self.reduction.directions,
@@ -102,7 +110,7 @@ class ImageClassifier:
                 raise ValueError
             name, classes = str(saved["backbone"]), tuple(map(str, saved["classes"]))
             centre, directions, pattern = (_finite(saved[key]) for key in ("centre", "directions", "pattern"))
-            network = _restored(saved, len(classes))
+            network, reach = _restored(saved, len(classes)), float(_finite(saved.get("reach", _ANY_STRANGENESS)))
             if pattern.shape != centre.shape or directions.shape != (*centre.shape, network.boxes.axes):
                 raise ValueError
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
@@ -111,7 +119,7 @@ class ImageClassifier:
         answer = _answer_to_pattern(backbone)
         if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > _DRIFT * np.linalg.norm(pattern):
             raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
-        return cls(backbone, classes, Reduction(centre, directions, roots), network)
+        return cls(backbone, classes, Reduction(centre, directions, roots), network, reach)
 
 
 def merged(folder: str, merge: Mapping[str, str] | None) -> str:

@@ -21,6 +21,13 @@ class Reduction:
     def __call__(self, features: Features) -> Floats:
         return (_prepared(features, self.roots) - self.centre) @ self.directions
 
+    def strangeness(self, features: Features) -> Floats:
+        """The cosine distance of each image from the training images' mean. The directions discard most of that."""
+        values = _prepared(features, self.roots)
+        lengths = np.linalg.norm(values, axis=1) * np.linalg.norm(self.centre)
+        distances: Floats = 1 - values @ self.centre / np.maximum(lengths, np.finfo(float).tiny)
+        return distances
+
 
 def fit_reduction(features: Features, labels: Ints) -> Reduction:
     """Standardise, rotate onto all principal components, and take the shrunk linear discriminants."""
