@@ -35,6 +35,7 @@ RULE large: IF x IS high THEN y IS b
 RULE oddity: IF twice > 100 AND f THEN odd
 RULE never: IF odd THEN y IS b
 """
+TRIED = BASE.replace("twice > 100 AND f", "twice > 10 AND x > 9")  # Its odd rules fire, but add nothing.
 
 
 @pytest.fixture
@@ -52,7 +53,7 @@ def pruned(cli, tmp_path):
 
 
 def test_what_is_of_no_use_goes_and_comments_stay(pruned):
-    output, base = pruned()
+    output, base = pruned(text=TRIED)
     assert (list(base.rules.rules), base.rules.condition_count, base.rules.concepts) == (["small", "large"], 2, {})
     assert "# The two that matter.\nRULE small: IF x IS low THEN y IS a  # Beside." in str(base)
     assert "WITH" not in str(base)
@@ -61,8 +62,14 @@ def test_what_is_of_no_use_goes_and_comments_stay(pruned):
     assert len(base.seen) == 18
 
 
+def test_a_rule_that_the_cases_cannot_judge_stays(pruned):
+    output, base = pruned("--json", text=BASE.replace("x IS high THEN", "x IS high AND NOT f THEN"))
+    assert json.loads(output)["untried_rules"] == ["large", "oddity", "never"]
+    assert (list(base.rules.rules), base.rules.condition_count) == (["small", "large", "oddity", "never"], 6)
+
+
 def test_steps_run_in_the_order_chosen(pruned):
-    report = json.loads(pruned("--steps", "rule,term", "--json")[0])
+    report = json.loads(pruned("--steps", "rule,term", "--json", text=TRIED)[0])
     assert list(dict.fromkeys(each["step"] for each in report["steps"])) == ["retrain", "rule", "term"]
     assert (report["before"]["rules"], report["after"]["rules"], report["after"]["training_accuracy"]) == (4, 2, 1)
     assert "it leaves no rule for a" in [each["refusal"] for each in report["steps"]]
@@ -99,7 +106,7 @@ def test_a_test_saves_the_rule_that_it_needs(pruned):
 
 def test_an_output_without_true_classes_keeps_its_rules(pruned):
     rule = "RULE other: IF odd AND f THEN z IS q"
-    base = pruned(text=f"{BASE}OUTPUT z: p, q\n{rule}\n")[1]
+    base = pruned(text=f"{TRIED}OUTPUT z: p, q\n{rule}\n")[1]
     assert f"\n{rule}" in str(base)
     assert list(base.rules.rules) == ["small", "large", "oddity", "other"]
 
@@ -181,6 +188,8 @@ def test_a_reason_for_a_longer_condition_is_flagged_and_twins_are_joined(cli, tm
     result = cli("prune", *paths, "--drop-variable", "g", "--json")
     report = json.loads(result.stdout)
     assert (report["cases"], report["doubtful_reasons"], report["steps"][0]["rules_deleted"]) == (10, ["both"], ["one"])
+    assert not hes.load(tmp_path / "new.rules").rules.rules["both"].because
+    assert "before it lost a condition: They go together." in (tmp_path / "new.rules").read_text()
     assert "Check the BECAUSE of both" in result.stderr
     assert report["after"]["training_accuracy"] == 1
 
@@ -247,7 +256,7 @@ def test_a_request_shows_its_effect_on_a_number(priced, text, flags):
 
 
 def test_the_steps_prune_the_rules_of_a_number(priced):
-    report = json.loads(priced("--json", text=PRICED)[0])
+    report = json.loads(priced("--json", text=PRICED.replace("noise IS some", "x IS NOT high"))[0])
     assert (report["after"]["rules"], report["after"]["conditions"]) == (2, 2)
     assert report["after"]["outputs"]["price"]["rmse"] == pytest.approx(0)
 

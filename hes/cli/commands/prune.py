@@ -71,5 +71,7 @@ def command(
     else:
         show_pruning(pruning)
     if names := pruning.doubtful_reasons:
-        tell(f"Check the BECAUSE of {listed(names)}: it was written for a longer condition.")
+        tell(f"Check the BECAUSE of {listed(names)}: it was written for a longer condition, and is now a comment.")
+    if names := list(pruning.untried):
+        tell(f"Kept {listed(names)}, since the cases do not try every condition there. --drop-rule removes a rule.")
     tell(f"Wrote {output}.")

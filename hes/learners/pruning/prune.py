@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from hes.cases.cases import Cases
+from hes.engine.program import Program
 from hes.errors import CaseError, SettingError
-from hes.language.meaning import needed_by, resting_on
-from hes.language.tree import RuleBase
+from hes.language.conditions import leaves
+from hes.language.edits import with_comments_above
+from hes.language.meaning import locked_parts, needed_by, resting_on
+from hes.language.tree import Rule, RuleBase, Statement
 from hes.learners.checks import check_choice, check_two_classes
 from hes.learners.nefclass.judging import judged_outputs
 from hes.learners.nefclass.settings import SetTraining
@@ -21,6 +24,8 @@ from hes.learners.pruning.tidying import concluded
 from hes.network.network import Hybrid
 from hes.network.training import train
 from hes.progress import Progress, unreported
+
+_HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.
 
 
 @dataclass(frozen=True)
@@ -44,13 +49,14 @@ class Pruning:
     before: State
     after: State
     trials: Sequence[Trial]
+    untried: Sequence[str] = ()  # The rules that were kept because the cases cannot speak for them.
 
     @property
     def doubtful_reasons(self) -> list[str]:
         """The rules whose BECAUSE was written for a condition that has since lost a part."""
         old = self.before.rules.rules
         rules = self.after.rules.rules.values()
-        return [rule.name for rule in rules if rule.because and rule.condition != old[rule.name].condition]
+        return [rule.name for rule in rules if old[rule.name].because and rule.condition != old[rule.name].condition]
 
     @property
     def never_concluded(self) -> list[str]:
@@ -79,6 +85,7 @@ class Pruning:
             "after": self.after.to_dict(),
             "steps": [trial.to_dict() for trial in self.trials],
             "doubtful_reasons": self.doubtful_reasons,
+            "untried_rules": list(self.untried),
             "never_concluded": self.never_concluded,
             "unmeasured": self.unmeasured,
         }
@@ -101,7 +108,9 @@ def prune(
     if requests and (refusal := pruner.insist(requests).refusal):
         raise SettingError(f"Cannot drop {', '.join(map(str, requests))}: {refusal}.")
     left = pruner.state.rules
-    pruner.state = replace(pruner.state, rules=locking(left, {*_unjudged_rules(left, judged), *settings.keep_rules}))
+    untried = _untried_rules(left, cases) if settings.steps else []
+    kept = {*_unjudged_rules(left, judged), *untried, *settings.keep_rules}
+    pruner.state = replace(pruner.state, rules=locking(left, kept))
     if requests or settings.steps:
         pruner.attempt("retrain", [])  # Or the first cut would get the credit for what retraining gains.
     pruner.run(settings.steps, report)
@@ -109,13 +118,13 @@ def prune(
     if not any(trial.cuts and not trial.refusal for trial in trials):
         trials, after = [trial for trial in trials if trial.cuts], before
     else:
-        after = replace(after, rules=with_standings(after.rules, original))
+        after = replace(after, rules=_without_stale_reasons(with_standings(after.rules, original), original))
     pruned = Hybrid(after.rules, None, hybrid.seen.adding(after.rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)
     labelled = np.any([cases.labelled(name) for name in original.outputs], axis=0)
-    return Pruning(pruned, int(labelled.sum()), before, after, trials)
+    return Pruning(pruned, int(labelled.sum()), before, after, trials, untried)
 
 
 def _judged(base: RuleBase, cases: Cases) -> set[str]:
@@ -134,3 +143,30 @@ def _unjudged_rules(base: RuleBase, judged: Collection[str]) -> list[str]:
     """All that the other outputs rest on must stay as it is, unless the user asks."""
     unjudged = needed_by(base, base.outputs.keys() - judged)
     return [name for name, rule in base.rules.items() if any(each.name in unjudged for each in rule.conclusions)]
+
+
+def _untried_rules(base: RuleBase, cases: Cases) -> list[str]:
+    """Those for a situation that the cases lack: the rule never fires, or one of its tests never makes a difference."""
+    program, locked = Program(base), locked_parts(base).rules
+    rules = [rule for rule in base.rules.values() if rule.name not in locked and rule.condition in program.graph.nodes]
+    tests = {rule.name: [each for each in leaves(rule.condition) if each in program.graph.nodes] for rule in rules}
+    parts = list({*(rule.condition for rule in rules), *(each for own in tests.values() for each in own)})
+    holds, fails = np.zeros((2, len(parts)), dtype=bool)
+    for _, block in program.blocks(cases):
+        bounds = program.bounds(block, parts)
+        holds |= (bounds[:, 0] > _HARDLY).any(axis=1)
+        fails |= (bounds[:, 1] < 1 - _HARDLY).any(axis=1)
+    fires, varies = dict(zip(parts, holds, strict=True)), dict(zip(parts, holds & fails, strict=True))
+    return [rule.name for rule in rules if not (fires[rule.condition] and all(map(varies.get, tests[rule.name])))]
+
+
+def _without_stale_reasons(base: RuleBase, original: RuleBase) -> RuleBase:
+    """A reason that was written for a longer condition becomes a comment, so that no report cites it."""
+
+    def checked(rule: Rule) -> Statement:
+        if not rule.because or rule.condition == original.rules[rule.name].condition:
+            return rule
+        remark = f"# Its reason, before it lost a condition: {' '.join(rule.because.split())}"
+        return with_comments_above(replace(rule, because=""), (*rule.comments.above, remark))
+
+    return base.with_each(Rule, checked)
