@@ -59,7 +59,8 @@ def samples(folder: Path) -> None:
         cases, expected = table_of(path, base)
         found = [answers(base, cases), answers(loaded(exported(path, folder / f"again{path.suffix}")), cases)]
         found += [run_pyfuzzylite(exported(path, folder / "peer.fll"), cases, folder, 200)[0]] if PYFUZZYLITE else []
-        errors = [f"{error(base, each, expected):.5f}" for each in found]
+        # An export may have one more output, which only joins rules.
+        errors = [f"{error(base, each[:, : expected.shape[1]], expected):.5f}" for each in found]
         rows.append([path.relative_to(SAMPLES), str(tolerance(base)), *errors])
     headings = [
         "file",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from hes.engine.inference import Inference
 from hes.engine.middles import Maxima, Stretches, bisector, borders, extreme_of, may_bisect, mean_of
 from hes.engine.norms import CONJUNCTIONS, ratio
 from hes.engine.panels import Curve, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
+from hes.engine.shapes import landmarks
 from hes.engine.sugeno import least_mean
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output
@@ -35,7 +37,7 @@ _FAINT = 2.0**-30  # The tables for curved terms serve down to this strength. Cu
 _CURVED_LEVELS = np.unique([0, *2.0 ** np.arange(-45, -4, 1.5), *np.arange(1, 17) / 16, 1 - 2**-6, 1 - 2**-9])
 
 
-class Samples(NamedTuple):
+class _Samples(NamedTuple):
     x: Floats
     weights: Floats
     ends: Floats  # Shaped (start/end, sample): the part of the range that each stands for.
@@ -43,7 +45,7 @@ class Samples(NamedTuple):
     reaches: list[slice]  # Where each pool's degree is above 0.
 
     @classmethod
-    def of(cls, x: Floats, weights: Floats, ends: Floats, degrees: Floats) -> "Samples":
+    def of(cls, x: Floats, weights: Floats, ends: Floats, degrees: Floats) -> "_Samples":
         reaches = [slice(row.argmax(), len(x) - row[::-1].argmax()) for row in degrees > 0]
         return cls(x, weights, ends, degrees, reaches)
 
@@ -71,15 +73,15 @@ class Mamdani(Inference):
         degrees = np.empty((len(self.terms), *x.shape))
         for pool, curve in enumerate(self._curves):
             degrees[pool] = curve.degrees(x)
-        if self.singletons:
+        if self._singletons:
             counts = np.repeat([(x >= self.extent[0]) & (x <= self.extent[1])], len(degrees), axis=0)
-            for pool, value in self.singletons.items():
+            for pool, value in self._singletons.items():
                 counts[pool] = x == value
             degrees *= counts
         return degrees
 
     @cached_property
-    def singletons(self) -> dict[int, float]:
+    def _singletons(self) -> dict[int, float]:
         """The pools whose terms have no area within the range, and the one value that each stands for."""
         values = {pool: lone_value(curve, self.extent) for pool, curve in enumerate(self._curves)}
         return {pool: value for pool, value in values.items() if value is not None}
@@ -97,7 +99,7 @@ class Mamdani(Inference):
             area, moment = self._integrals(pooled, self._centroid_samples)
         else:
             area, moment = integrals = self._tables.integrals(pooled)
-            if self.singletons:
+            if self._singletons:
                 integrals += self._integrals(pooled, self._singleton_samples)
             if not self._is_straight and (faint := (pooled.max(axis=0) < _FAINT) & pooled.any(axis=0)).any():
                 integrals[:, faint] = self._integrals(pooled[:, faint], self._samples)
@@ -125,7 +127,7 @@ class Mamdani(Inference):
         return x, weights, self.memberships(x)
 
     @cached_property
-    def landmarks(self) -> Floats:
+    def drawn_values(self) -> Floats:
         """Values that show each term in a drawing, however narrow it is."""
         return np.union1d(self._panels(4), with_neighbours(self._corners).clip(*self.extent))
 
@@ -161,6 +163,8 @@ class Mamdani(Inference):
 
     @cached_property
     def _corners(self) -> Floats:
+        if self._is_straight:  # These need no profile, which tuning would trace anew for each trial.
+            return np.unique(np.clip([*self.extent, *chain(*map(landmarks, self.terms))], *self.extent))
         return np.unique(np.concatenate([each.corners for each in self._profiles]))
 
     @cached_property
@@ -169,39 +173,39 @@ class Mamdani(Inference):
         return self._panels(_DENSITY_AT_JUMPS if jumps else _DENSITY)
 
     @cached_property
-    def _samples(self) -> Samples:
+    def _samples(self) -> _Samples:
         """From which the area of any shape is reckoned."""
         return self._quadrature(self._edges, order=2)
 
     @cached_property
-    def _centroid_samples(self) -> Samples:
+    def _centroid_samples(self) -> _Samples:
         if self.settings.implication in _SCALING and self.settings.aggregation in _SMOOTH_SUMS:
-            return self._quadrature(self._panels(1 if self._is_straight else 2), order=4)
+            return self._quadrature(self._panels(1 if self._is_straight else 1.5), order=4)
         if self.settings.implication in _SCALING and self.settings.aggregation == "max":
             return self._quadrature(self._panels(6 if self._is_straight else 10), order=2)
         return self._samples
 
     @cached_property
-    def _singleton_samples(self) -> Samples:
-        x = np.unique(list(self.singletons.values()))
+    def _singleton_samples(self) -> _Samples:
+        x = np.unique(list(self._singletons.values()))
         degrees = self.memberships(x) * self._is_singleton
-        return Samples.of(x, np.full(len(x), self._singleton_width), np.stack([x, x]), degrees)
+        return _Samples.of(x, np.full(len(x), self._singleton_width), np.stack([x, x]), degrees)
 
     @cached_property
     def _is_singleton(self) -> Flags:
-        return np.array([[pool in self.singletons] for pool in range(len(self.terms))])
+        return np.array([[pool in self._singletons] for pool in range(len(self.terms))])
 
-    def _quadrature(self, edges: Floats, order: int) -> Samples:
+    def _quadrature(self, edges: Floats, order: int) -> _Samples:
         """At Gauss's points in each panel, and at the singletons."""
         x, weights = gauss_points(edges, order)
         shares = weights.reshape(-1, order).cumsum(axis=1)[:, :-1]
         cuts = np.append(np.column_stack([edges[:-1], edges[:-1, None] + shares]), edges[-1])
         parts = [x, weights, np.stack([cuts[:-1], cuts[1:]]), self.memberships(x) * ~self._is_singleton]
-        if self.singletons:
+        if self._singletons:
             lone = self._singleton_samples
             places, more = np.searchsorted(x, lone.x), (lone.x, lone.weights, lone.ends, lone.degrees)
             parts = [np.insert(old, places, new, axis=-1) for old, new in zip(parts, more, strict=True)]
-        return Samples.of(*parts)
+        return _Samples.of(*parts)
 
     @cached_property
     def _tables(self) -> CutTables | None:
@@ -232,14 +236,14 @@ class Mamdani(Inference):
         sides: Floats = self.memberships(inside).swapaxes(0, 1) * ~self._is_singleton
         return sides
 
-    def _shapes(self, pooled: Floats, samples: Samples) -> Floats:
+    def _shapes(self, pooled: Floats, samples: _Samples) -> Floats:
         """Shaped (sample, case). Each term is worked out only where it reaches."""
         shapes = np.zeros((len(samples.x), pooled.shape[1]))
         for strength, degree, reach in zip(pooled, samples.degrees[:, :, None], samples.reaches, strict=True):
             shapes[reach] = self.aggregation.degree(shapes[reach], self.implication.degree(strength, degree[reach]))
         return shapes
 
-    def _integrals(self, pooled: Floats, samples: Samples) -> Floats:
+    def _integrals(self, pooled: Floats, samples: _Samples) -> Floats:
         """Area and moment."""
         measures = np.stack([samples.weights, samples.weights * (samples.x - self._origin)])
         return _in_pieces(lambda some: measures @ self._shapes(some, samples), pooled, len(samples.x) // 2)
@@ -262,7 +266,7 @@ class Mamdani(Inference):
         middles = (start + end) / 2
         panels = self._panel_sizes[np.searchsorted(self._edges[1:-1], middles)]
         found = [(case, middles, np.where(end - start > _LEAST_PLATEAU * panels, end - start, 0.0))]
-        if self.singletons:
+        if self._singletons:
             samples = self._singleton_samples
             top = self._joined(pooled[:, :, None], self._outline[1]).max(axis=1)
             at, case = np.nonzero((self._shapes(pooled, samples) >= top * _NEARLY) & (top > 0))
@@ -271,10 +275,10 @@ class Mamdani(Inference):
 
     @cached_property
     def _panel_sizes(self) -> Floats:
-        """The largest of each panel and its neighbours, since a corner may cut a sliver from one."""
-        sizes = np.pad(np.diff(self._edges), 2)
-        largest: Floats = np.lib.stride_tricks.sliding_window_view(sizes, 5).max(axis=1)
-        return largest
+        """The median of each panel and its neighbours, since it may be a sliver beside a corner, or a whole gap."""
+        sizes = np.pad(np.diff(self._edges), 2, mode="reflect")
+        medians: Floats = np.median(np.lib.stride_tricks.sliding_window_view(sizes, 5), axis=1)
+        return medians
 
     def _plateaus(self, pooled: Floats) -> Stretches:
         """The shape is highest where a term that is cut at the top reaches it."""
@@ -326,17 +330,17 @@ class Mamdani(Inference):
         """Values between which the terms are as good as straight, and each pool's degrees there."""
         edges = self._corners if self._is_straight and self._cuts_and_joins else self._edges
         edges = with_crossings(edges, self._sides(edges))
-        x = np.union1d(edges, with_neighbours(np.append(self._corners, list(self.singletons.values()))))
-        x = x if self.singletons else x[(x >= self.extent[0]) & (x <= self.extent[1])]
+        x = np.union1d(edges, with_neighbours(np.append(self._corners, list(self._singletons.values()))))
+        x = x if self._singletons else x[(x >= self.extent[0]) & (x <= self.extent[1])]
         return x, self.memberships(x)
 
     @cached_property
-    def _envelopes(self) -> tuple[Samples, Samples]:
+    def _envelopes(self) -> tuple[_Samples, _Samples]:
         """The least and the most that each term is in each sample's part of the range."""
         x, weights, ends, degrees, _ = self._samples
         at_ends = self.memberships(np.nextafter(ends, ends[::-1])) * ~self._is_singleton[:, None]
         at_ends[..., ends[0] == ends[1]] = degrees[:, None, ends[0] == ends[1]]
-        return Samples.of(x, weights, ends, at_ends.min(axis=1)), Samples.of(x, weights, ends, at_ends.max(axis=1))
+        return _Samples.of(x, weights, ends, at_ends.min(axis=1)), _Samples.of(x, weights, ends, at_ends.max(axis=1))
 
     def _sampled_bounds(self, pooled: Floats) -> Floats:
         _, weights, ends, *_ = self._samples

@@ -16,7 +16,7 @@ from hes.language.tree import Term
 # A curve is probed at these shares of the range from each of its points.
 _AROUND = np.outer([-1, 1], 0.7 ** np.arange(100)).ravel()
 _LARGEST_RISE = 1 / 32  # A cell that rises by more of the term's height is split,
-_SPLIT, _MOST_SPLITS = np.arange(1, 8) / 8, 16  # into eighths, so many times at most.
+_SPLIT, _MOST_SPLITS = np.arange(1, 33) / 33, 10  # into so many parts, so many times at most.
 _NEAREST_THE_TOP = 1e-4
 _ROUNDING = 1e-13  # Of a term's height.
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33)[:, None], 8
@@ -64,11 +64,13 @@ def profile_of(curve: Curve, extent: Interval, *, to_the_top: bool = False) -> P
     return Profile(places, bends, area, x, np.append(0, steps.cumsum()))
 
 
+@lru_cache(maxsize=512)
 def lone_value(curve: Curve, extent: Interval) -> float | None:
     """What a curve with no area in the range stands for: where it is highest, and nearest to the range."""
-    if profile_of(curve, extent).area:
-        return None
     marks = np.array([*extent, *landmarks(curve.term)])
+    within = np.unique(marks.clip(*extent))
+    if curve.degrees(within[:-1] + np.diff(within) / 2)[_has_inside(within)].any() or profile_of(curve, extent).area:
+        return None
     degrees = curve.degrees(marks)
     highest = marks[degrees == degrees.max()]
     return float(highest[np.abs(highest - highest.clip(*extent)).argmin()]) if degrees.any() else None

@@ -129,7 +129,7 @@ class Pulls:
     def outline(self) -> Outline | None:
         inference, extent = self._inference, self._output.extent
         if isinstance(inference, Mamdani) and extent:
-            x = np.union1d(np.linspace(*extent, _DRAWN), inference.landmarks)
+            x = np.union1d(np.linspace(*extent, _DRAWN), inference.drawn_values)
             low, high = (tuple(inference.shape(bound, x).tolist()) for bound in self._pooled.T)
             return Outline(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
         if not (shown := (self._pooled[:, 1] > 0) & np.isfinite(self._values)).any():
