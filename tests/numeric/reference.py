@@ -84,7 +84,7 @@ AGGREGATIONS = {
 
 
 class Wide:
-    """Three terms, up to a million times narrower than the range. Each is concluded as strongly as a fact holds."""
+    """Three terms, up to ten million times narrower than the range. Each is concluded as strongly as a fact holds."""
 
     def __init__(self, seed, method, implication="min", aggregation="max"):
         rng = self.rng = random.Random(seed)
