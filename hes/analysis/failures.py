@@ -14,10 +14,10 @@ from hes.engine.decisive import fires
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition
+from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Conclusion, Expectation, Rule, RuleBase, Test
-from hes.language.words import print_label, print_name
 
 
 class Cast(NamedTuple):

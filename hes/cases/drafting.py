@@ -18,11 +18,10 @@ from hes.cases.tables import Table, open_table
 from hes.cases.terms import draft_terms
 from hes.counting import listed
 from hes.errors import CaseError
-from hes.language.limits import MAX_INPUTS
-from hes.language.names import tidy_name
+from hes.language.faults import MAX_INPUTS
+from hes.language.lexer import is_plain, tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase, Title, Value, Variable
-from hes.language.words import is_plain
 
 Codes = tuple[tuple[str, Value], ...]
 

@@ -26,9 +26,9 @@ from hes.cases.numerals import (
 from hes.cases.precision import as_decimals, may_be_widened
 from hes.counting import listed
 from hes.errors import did_you_mean
+from hes.language.lexer import print_number
 from hes.language.source import fold
 from hes.language.tree import Input, Output, Value, Variable
-from hes.language.words import print_number
 
 YES = frozenset({"yes", "y", "true", "t", "1"})
 NO = frozenset({"no", "n", "false", "f", "0"})

@@ -40,9 +40,9 @@ from hes.cases.spelling import (
 )
 from hes.counting import listed
 from hes.errors import CaseError
+from hes.language.lexer import print_number
 from hes.language.source import fold
 from hes.language.tree import Input
-from hes.language.words import print_number
 
 _FEW_ONES = 20
 _MOST_STRAYS = 10  # Distinct words in a column of numbers.

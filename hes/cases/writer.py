@@ -20,7 +20,7 @@ from hes.cases.own_tables import check_replaceable
 from hes.cases.spelling import ABSENT, cell_text
 from hes.errors import FileError
 from hes.files import PathLike, file_faults, replacing
-from hes.language.words import print_number
+from hes.language.lexer import print_number
 
 _FORMULA = r"^[\t\r]|^[ \n]*[-+=@]"
 _HARMLESS = r"^ *(?:[-+]+|[-+] ?[0-9.,'’ ]*[0-9](?:[eE][-+]?[0-9]+)?%?) *$"  # Signed numbers, and grades such as ++.

@@ -10,8 +10,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.curves import eased, uneased
 from hes.engine.norms import CONJUNCTIONS, DISJUNCTIONS, folded, folded_slopes, ratio
-from hes.language.settings import USUAL_OPERATORS
-from hes.language.tree import Logic, RuleBase
+from hes.language.tree import USUAL_OPERATORS, Logic, RuleBase
 
 
 class Hedge(NamedTuple):

@@ -15,10 +15,9 @@ from hes.cases.convert import convert
 from hes.cases.frames import from_frame
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted
-from hes.language.names import tidy_name
+from hes.language.lexer import is_plain, tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output
-from hes.language.words import is_plain
 from hes.learners.checks import UnfitCasesError
 
 _ANY_NUMBER = Spellings(Input("number"))

@@ -13,8 +13,7 @@ from hes.exchange.formulas import renamed
 from hes.exchange.system import Block, Unfit, distinct, line_of, shown
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, names_in, negated, rewritten
 from hes.language.meaning import dependencies
-from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS
-from hes.language.tree import Conclusion, Rule, RuleBase, Statement, Variable
+from hes.language.tree import CONJUNCTIONS, DISJUNCTIONS, Conclusion, Rule, RuleBase, Statement, Variable
 
 # The words that FCL, or fuzzylite's rules and formulas, would not take for a name.
 _RESERVED = re.compile(

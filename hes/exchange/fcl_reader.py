@@ -14,8 +14,7 @@ from hes.exchange.tokens import WORD, Tokens, Word
 from hes.exchange.versions import settle_version
 from hes.language.conditions import leaves
 from hes.language.faults import split_lines
-from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS, WEIGHTED_METHODS
-from hes.language.tree import Term
+from hes.language.tree import CONJUNCTIONS, DISJUNCTIONS, WEIGHTED_METHODS, Term
 
 # The standard's words come first in each, then jFuzzyLogic's, then fuzzylite's.
 ANDS = {"MIN": "min", "PROD": "product", "BDIF": "bounded", "DMIN": "drastic", "NIPMIN": "nilpotent"}

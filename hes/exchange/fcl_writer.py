@@ -13,8 +13,7 @@ from hes.exchange.versions import heading
 from hes.language.conditions import Constant, HasTerm, leaves
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number
-from hes.language.settings import CONJUNCTIONS, DISJUNCTIONS
-from hes.language.tree import Output, RuleBase, Term, Variable
+from hes.language.tree import CONJUNCTIONS, DISJUNCTIONS, Output, RuleBase, Term, Variable
 
 _ANDS = dict(zip(CONJUNCTIONS, ("MIN", "PROD", "EPROD", "BDIF", "HPROD", "DPROD", "NMIN"), strict=True))
 _ORS = dict(zip(DISJUNCTIONS, ("MAX", "ASUM", "ESUM", "BSUM", "HSUM", "DSUM", "NMAX"), strict=True))

@@ -27,8 +27,7 @@ from hes.exchange.tokens import Tokens
 from hes.exchange.versions import SKIPS
 from hes.language.conditions import And, Condition, HasTerm, Not, Or
 from hes.language.faults import split_lines
-from hes.language.settings import WEIGHTED_METHODS
-from hes.language.tree import Conclusion, Rule, Term
+from hes.language.tree import WEIGHTED_METHODS, Conclusion, Rule, Term
 
 ANDS = {"min": "min", "prod": "product", "algebraic_product": "product", "einstein_product": "einstein"}
 ANDS |= {"bounded_difference": "bounded", "hamacher_product": "hamacher", "drastic_product": "drastic"}

@@ -19,8 +19,7 @@ from hes.exchange.versions import faults_of_version_6, with_one_rule_for_each_te
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number
-from hes.language.settings import Settings
-from hes.language.tree import Conclusion, Output, Rule, RuleBase, Term, Variable
+from hes.language.tree import Conclusion, Output, Rule, RuleBase, Settings, Term, Variable
 
 _MOST_ROWS = 200  # That one rule may be spread over.
 _IN_MATLAB = {"min", "max", "product", "probabilistic", "sum"}

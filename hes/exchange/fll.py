@@ -13,8 +13,7 @@ from hes.exchange.terms import FUZZYLITE, read_term
 from hes.exchange.tokens import Tokens
 from hes.exchange.versions import heading, settle_version
 from hes.language.faults import split_lines
-from hes.language.settings import WEIGHTED_METHODS
-from hes.language.tree import Output, Term
+from hes.language.tree import WEIGHTED_METHODS, Output, Term
 
 METHODS = {
     "Centroid": "centroid",

@@ -15,7 +15,7 @@ from hes.exchange.fll import read_fll, write_fll
 from hes.exchange.importing import imported
 from hes.exchange.lowering import lowered
 from hes.exchange.system import ExchangeError, Unfit
-from hes.language.limits import MAX_MEGABYTES
+from hes.language.faults import MAX_MEGABYTES
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase

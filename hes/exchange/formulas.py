@@ -9,7 +9,7 @@ from hes.exchange.system import LINEAR, Block, Declared, Unfit, looked_up, on_li
 from hes.exchange.terms import formula_term
 from hes.exchange.tokens import Tokens
 from hes.language.conditions import Constant, DegreeOf, Formula, Operation, Quantity
-from hes.language.limits import MAX_NESTING, TOO_DEEP
+from hes.language.faults import MAX_NESTING, TOO_DEEP
 from hes.language.linear import linear_form
 from hes.language.tree import Term
 

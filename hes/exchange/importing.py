@@ -11,13 +11,14 @@ from hes.exchange.system import ANY, LINEAR, Block, Declared, System, Unfit, dis
 from hes.exchange.terms import span
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
 from hes.language.edits import with_comments_above
-from hes.language.limits import MAX_INPUTS, MAX_RULES
+from hes.language.faults import MAX_INPUTS, MAX_RULES
 from hes.language.linear import Linear
 from hes.language.parser import survey
 from hes.language.printer import print_number, print_rules, print_statement
-from hes.language.settings import USUAL_OPERATORS, WEIGHTED_METHODS
 from hes.language.source import Comments
 from hes.language.tree import (
+    USUAL_OPERATORS,
+    WEIGHTED_METHODS,
     Conclusion,
     Default,
     Input,

@@ -13,7 +13,7 @@ from hes.exchange.system import Unfit, distinct, shown
 from hes.exchange.terms import ALWAYS
 from hes.language import conditions as tree
 from hes.language.conditions import And, Condition, Constant, HasTerm, Not, Or, at_least, walk
-from hes.language.limits import MAX_NESTING
+from hes.language.faults import MAX_NESTING
 from hes.language.printer import print_condition, print_number
 from hes.language.source import Node
 from hes.language.tree import Conclusion, Input, LogicChoice, Output, Rule, RuleBase, Term, Title

@@ -6,7 +6,7 @@ from dataclasses import replace
 from hes.exchange.system import ANY, Unfit, on_line, shown
 from hes.exchange.tokens import Tokens
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or
-from hes.language.limits import MAX_NESTING, TOO_DEEP
+from hes.language.faults import MAX_NESTING, TOO_DEEP
 from hes.language.printer import print_number
 from hes.language.tree import Conclusion, Rule
 

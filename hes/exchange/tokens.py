@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from hes.exchange.system import Unfit, read_number, shown
-from hes.language.limits import MAX_NESTING, TOO_DEEP
+from hes.language.faults import MAX_NESTING, TOO_DEEP
 
 WORD = r"(?:\d+(?:\.(?!\.)\d*)?|\.\d+)(?:[eE][-+]?\d+)?(?!\w)|[^\s\x00-/:-@\[-^`{-\x7f−]+(?:\.\w+)*|:=|\.\.|\S"
 

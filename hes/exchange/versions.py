@@ -8,8 +8,7 @@ from dataclasses import replace
 from hes.exchange.exporting import Plain
 from hes.exchange.system import LINEAR, Declared, System, Unfit, distinct, shown
 from hes.language.conditions import HasTerm, leaves
-from hes.language.settings import WEIGHTED_METHODS
-from hes.language.tree import Conclusion, Output, Rule, RuleBase, Term
+from hes.language.tree import WEIGHTED_METHODS, Conclusion, Output, Rule, RuleBase, Term
 
 _MARK = re.compile(r"(?:code automatically generated with )?\w*fuzzylite (\d{1,3})[.\d]*", re.IGNORECASE)
 _SAY_WHICH = "Say which is meant, in a comment at the top that reads fuzzylite 6 or fuzzylite 8."

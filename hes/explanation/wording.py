@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import Node, Plain
+from hes.language.lexer import print_number
 from hes.language.tree import Value, Variable
-from hes.language.words import print_number
 
 
 def tidy(number: float) -> float:

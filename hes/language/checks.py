@@ -5,12 +5,11 @@ from graphlib import CycleError, TopologicalSorter
 
 from hes.counting import listed
 from hes.language.conditions import Holds, walk
-from hes.language.faults import FILE_START, Fault
-from hes.language.limits import MAX_CHAIN
+from hes.language.faults import FILE_START, MAX_CHAIN, Fault
+from hes.language.lexer import print_name
 from hes.language.meaning import dependencies, sources
 from hes.language.source import Place
 from hes.language.tree import LogicChoice, NetworkLink, RuleBase, Title
-from hes.language.words import print_name
 
 
 def structural_faults(base: RuleBase) -> Iterator[Fault]:

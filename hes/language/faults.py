@@ -1,12 +1,22 @@
-"""Faults in a `.rules` file, and how they are shown."""
+"""Faults in a `.rules` file, how they are shown, and the limits whose breach is one."""
 
 import unicodedata
 from collections.abc import Iterable
 from typing import NamedTuple, Self
 
 from hes.errors import HesError
-from hes.language.limits import MAX_FAULTS
 from hes.language.source import Place
+
+MAX_MEGABYTES = 20
+MAX_RULES = 50_000
+MAX_INPUTS = 5_000
+MAX_NESTING = 100
+MAX_CHAIN = 200
+MAX_WORDS = 200_000  # In one statement, signs included.
+MAX_FAULTS = 25  # Reading stops here: more would only bury the first.
+
+TOO_DEEP = f"The nesting here is deeper than the limit of {MAX_NESTING}."
+
 
 FILE_START = Place(1, 1, 1, 1)
 _CONTEXT = 70  # Characters shown on each side of a fault in a very long line.

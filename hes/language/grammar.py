@@ -1,16 +1,21 @@
-"""The grammar of one statement, and the cutting of a file into statements."""
+"""The grammar of one statement, Lark's tables for it, and the cutting of a file into statements."""
 
+import json
+import zlib
 from collections.abc import Iterable, Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
+import lark
 from lark import Lark
+from lark.grammar import Rule
+from lark.lexer import TerminalDef
 
-from hes.language.limits import MAX_WORDS
-from hes.language.parse_tables import lalr_parser
-from hes.language.settings import CHOICES
+from hes.language.faults import MAX_WORDS
+from hes.language.lexer import DECLARATIONS, OPENERS, Token
 from hes.language.shapes import RARE_HEDGES
-from hes.language.words import DECLARATIONS, OPENERS, Token
+from hes.language.tree import CHOICES
 
 GRAMMAR = r"""
 start: "TITLE" STRING                                       -> title
@@ -111,6 +116,7 @@ _BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "N
 _AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
 _SIGNS_OF_SUMS = ("EQUAL", "PLUS", "MINUS", "STAR", "SLASH", "CIRCUMFLEX", "COMMA", "LPAR")
 _NUMBER_STARTS = ("NUMBER", "MINUS", "PLUS")
+STORED = Path(__file__).with_suffix(".json")
 
 
 class Syntax:
@@ -227,3 +233,36 @@ def _contextual_type(tokens: list[Token], index: int) -> str:
     if word in ("height", "usually", "clamped", "otherwise") and after in _NUMBER_STARTS:
         return word.upper()
     return "CHOICE" if word.upper() in CHOICES and after == "NAME" and before not in ("BLANK", "ELSE") else "NAME"
+
+
+# Lark's tables for the grammar, stored, since working them out takes longer than most commands.
+# After a change to the grammar or an upgrade of Lark, store them anew with `python -m hes.language.grammar`.
+# Until then they are worked out in each process. Lark's own cache is of no use here, as it loads a pickle.
+
+
+def lalr_parser(grammar: str, **options: Any) -> lark.Lark:
+    """`options` are those that leave the tables as they are."""
+    stored = json.loads(STORED.read_bytes(), object_hook=_with_number_keys)
+    if stored["made_from"] != made_from(grammar):
+        return lark.Lark(grammar, parser="lalr", lexer="basic", **options)
+    stored["data"]["options"] |= options
+    return lark.Lark.load(stored)
+
+
+def made_from(grammar: str) -> dict[str, object]:
+    return {"grammar": zlib.crc32(grammar.encode()), "lark": lark.__version__}
+
+
+def store(grammar: str) -> None:
+    data, memo = lark.Lark(grammar, parser="lalr", lexer="basic").memo_serialize([TerminalDef, Rule])
+    tables = {"made_from": made_from(grammar), "data": data, "memo": memo}
+    STORED.write_text(json.dumps(tables, separators=(",", ":")) + "\n")
+
+
+def _with_number_keys(mapping: dict[str, Any]) -> dict[Any, Any]:
+    """JSON turns the numbers of states, tokens and rules into text."""
+    return {int(key): value for key, value in mapping.items()} if next(iter(mapping), "").isdigit() else mapping
+
+
+if __name__ == "__main__":
+    store(GRAMMAR)

@@ -23,9 +23,9 @@ from hes.language.conditions import (
     names_in,
     walk,
 )
-from hes.language.settings import USUAL_OPERATORS
 from hes.language.source import fold
 from hes.language.tree import (
+    USUAL_OPERATORS,
     Concept,
     Conclusion,
     Default,

@@ -1,8 +1,9 @@
-"""Reading `.rules` text. The outcome is a valid rule base, or a `RulesError` with all that is wrong."""
+"""Reading `.rules` text. The outcome is a valid rule base, or a `RulesError` that lists every fault."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice, pairwise
 from typing import NamedTuple, cast
 
@@ -10,17 +11,66 @@ from lark import UnexpectedToken
 
 from hes import files
 from hes.language import checks, grammar
-from hes.language.faults import FILE_START, Fault, RulesError, split_lines
+from hes.language.build_conditions import Declared, Occurrence, Refusal, Scope, TooManyFaults
+from hes.language.build_statements import READERS, complete, declare
+from hes.language.faults import (
+    FILE_START,
+    MAX_INPUTS,
+    MAX_MEGABYTES,
+    MAX_NESTING,
+    MAX_RULES,
+    MAX_WORDS,
+    TOO_DEEP,
+    Fault,
+    RulesError,
+    split_lines,
+)
 from hes.language.grammar import Syntax
-from hes.language.layout import Layout
-from hes.language.limits import MAX_INPUTS, MAX_MEGABYTES, MAX_NESTING, MAX_RULES, MAX_WORDS, TOO_DEEP
-from hes.language.read_declarations import complete, declare
-from hes.language.read_statements import READERS
-from hes.language.scope import Declared, Occurrence, Refusal, Scope, TooManyFaults
-from hes.language.source import Place, fold
-from hes.language.syntax_faults import syntax_fault
-from hes.language.tree import RuleBase, Statement
-from hes.language.words import DECLARATIONS, Token, keyword_places, scan
+from hes.language.lexer import DECLARATIONS, Token, keyword_places, scan
+from hes.language.source import Comments, Place, Written, fold
+from hes.language.syntax_errors import syntax_fault
+from hes.language.tree import RuleBase, Statement, Term, Variable
+
+
+class Layout:
+    def __init__(self, lines: list[str], comments: dict[int, str]) -> None:
+        self._lines, self._comments = lines, comments
+
+    def between(self, after: int, before: int) -> tuple[str, ...]:
+        """The comments and blank lines between two lines."""
+        return tuple([self._comments.get(line, "") for line in range(after + 1, before)])
+
+    def attach(self, statement: Statement, place: Place, previous_line: int, next_line: int) -> Statement:
+        """The statement with all that ties it to the text. Its neighbours end and start on the given lines."""
+        ends_line = next_line > place.end_line
+        own = range(place.line, place.end_line + ends_line)
+        inner = {line: self._comments[line] for line in own if line in self._comments}
+        usual_line = place.end_line
+        if isinstance(statement, Variable):
+            usual_line = place.line
+            if inner:
+                statement = replace(statement, terms=tuple(self._commented(statement.terms, inner)))
+        comments = Comments(self.between(previous_line, place.line), tuple(inner.values()))
+        statement = replace(statement, place=place, comments=comments)
+        lines = self._lines[place.line - 1 : place.end_line]
+        if not ends_line:
+            lines[-1] = lines[-1][: place.end_column - 1]
+        if previous_line == place.line:
+            lines[0] = lines[0][place.column - 1 :]
+        above = tuple(self._lines[previous_line : place.line - 1])
+        written = Written(statement, above, "\n".join(lines), bool(inner.keys() - {usual_line}))
+        return replace(statement, written=written)
+
+    def _commented(self, terms: Iterable[Term], inner: dict[int, str]) -> Iterable[Term]:
+        """The terms with their comments, which are taken out of `inner`."""
+        for term in terms:
+            assert term.place
+            first = term.place.line
+            while first - 1 in inner and self._lines[first - 2].strip() == inner[first - 1]:
+                first -= 1
+            above = tuple(inner.pop(line) for line in range(first, term.place.line))
+            beside = tuple(inner.pop(line) for line in range(term.place.line, term.place.end_line + 1) if line in inner)
+            yield replace(term, comments=Comments(above, beside))
 
 
 class Reading(NamedTuple):

@@ -4,12 +4,35 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
-from typing import Literal, Self, TypeVar
+from typing import Literal, NamedTuple, Self, TypeVar
 
 from hes.language.conditions import Condition, Formula, leaves
-from hes.language.settings import USUAL_OPERATORS, WEIGHTED_METHODS, Settings
 from hes.language.shapes import SHAPES
 from hes.language.source import Commented, Node
+
+_FAMILIES = ("einstein", "bounded", "hamacher", "drastic", "nilpotent")  # Each has an AND and an OR.
+CONJUNCTIONS = ("min", "product", *_FAMILIES)
+DISJUNCTIONS = ("max", "probabilistic", *_FAMILIES)
+USUAL_OPERATORS = {"additive": ("product", "probabilistic"), "minmax": ("min", "max")}
+WEIGHTED_METHODS = ("weighted_average", "weighted_sum")
+# The clauses of a numeric output that choose among words.
+CHOICES = {
+    "METHOD": ("centroid", "bisector", "mean_of_maxima", "smallest_of_maxima", "largest_of_maxima", *WEIGHTED_METHODS),
+    "IMPLICATION": CONJUNCTIONS,
+    "AGGREGATION": (*DISJUNCTIONS, "sum"),
+    "HEDGING": ("term", "strength"),
+}
+
+
+class Settings(NamedTuple):
+    """How a numeric output is estimated, with the defaults filled in."""
+
+    style: Literal["mamdani", "sugeno", "tsukamoto"]
+    method: str
+    implication: str
+    aggregation: str
+    hedging: str  # What a hedge or NOT in a conclusion acts on.
+
 
 Logic = Literal["additive", "minmax"]
 Kind = Literal["number", "fact", "category"]

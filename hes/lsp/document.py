@@ -9,12 +9,12 @@ from hes.analysis.weak_spots import weak_spots
 from hes.analysis.weak_spots.finding import Finding
 from hes.analysis.weak_spots.network import network_findings
 from hes.errors import HesError
+from hes.language.build_conditions import Occurrence
 from hes.language.faults import split_lines
+from hes.language.lexer import print_label, print_name, quoted, scan
 from hes.language.parser import Reading, survey
 from hes.language.printer import print_rules
-from hes.language.scope import Occurrence
 from hes.language.source import Place, fold
-from hes.language.words import print_label, print_name, quoted, scan
 
 
 class RenameError(HesError):

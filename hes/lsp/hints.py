@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from hes.counting import listed
+from hes.language.build_conditions import Occurrence, what_is
+from hes.language.lexer import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, scan
 from hes.language.printer import print_statement, print_term
-from hes.language.scope import Occurrence, what_is
-from hes.language.settings import CHOICES, CONJUNCTIONS, DISJUNCTIONS
 from hes.language.shapes import HEDGES, RARE_HEDGES, SHAPES
 from hes.language.source import fold
-from hes.language.tree import Concept, Input, Rule, RuleBase, Test, Variable
-from hes.language.words import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, scan
+from hes.language.tree import CHOICES, CONJUNCTIONS, DISJUNCTIONS, Concept, Input, Rule, RuleBase, Test, Variable
 from hes.lsp.document import Document
 
 _MOST_RULES = 8

@@ -9,7 +9,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
 from hes.analysis.weak_spots.finding import Finding
-from hes.language.scope import Occurrence
+from hes.language.build_conditions import Occurrence
 from hes.language.source import Place
 from hes.lsp.document import Document, RenameError
 from hes.lsp.hints import completions, description

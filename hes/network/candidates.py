@@ -12,7 +12,7 @@ from hes.cases.terms import round_number
 from hes.engine.graph import Reading
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
-from hes.language.names import tidy_name
+from hes.language.lexer import tidy_name
 from hes.language.printer import print_number
 from hes.language.tree import RuleBase, Statement, Term, Variable
 from hes.network.freedom import Freedom

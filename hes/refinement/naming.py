@@ -12,7 +12,7 @@ from hes.engine.program import Program
 from hes.language import conditions as tree
 from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, rewritten, walk
 from hes.language.edits import without
-from hes.language.names import tidy_name
+from hes.language.lexer import tidy_name
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Concept, Conclusion, Output, Rule, RuleBase, Statement, Term, Variable
 

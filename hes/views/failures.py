@@ -5,7 +5,7 @@ from rich.text import Text
 
 from hes.analysis.failures import Cast, Examination, Failure
 from hes.counting import counted, listed
-from hes.language.words import print_label, print_name, quoted
+from hes.language.lexer import print_label, print_name, quoted
 
 _MOST_LINES, _MOST_UNCOVERED = 8, 50
 

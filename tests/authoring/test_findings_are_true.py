@@ -10,8 +10,8 @@ from hes.cases.values import cases_from_values
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.program import Program
 from hes.language.edits import without
+from hes.language.lexer import print_label, print_name
 from hes.language.printer import print_condition
-from hes.language.words import print_label, print_name
 from tests.strategies import given_values, rule_bases
 
 

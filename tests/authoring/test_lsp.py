@@ -8,8 +8,8 @@ import pytest_lsp
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 
+from hes.language.lexer import KEYWORDS
 from hes.language.shapes import SHAPES
-from hes.language.words import KEYWORDS
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 

@@ -1,7 +1,7 @@
 import pytest
 
 import hes
-from hes.language.differences import differences
+from hes.language.diff import differences
 from hes.language.parser import read_rules
 from tests.shells import arguments_of
 

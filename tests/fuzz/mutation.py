@@ -6,7 +6,7 @@ import re
 import atheris
 
 from hes.exchange import fcl_reader, fis_reader, fll, formulas, fuzzylite, terms
-from hes.language import grammar, settings, shapes, words
+from hes.language import grammar, lexer, shapes, tree
 
 _WORD = r"[A-Za-z_]\w*|-?(?:\d*\.)?\d+(?:e-?\d+)?|\s+|."
 _CUTS = [re.compile(each, re.DOTALL) for each in (_WORD, _WORD, rf'"[^"]*"|\[[^][]*\]|\([^()]*\)|{_WORD}', r".*?\n|.+")]
@@ -14,7 +14,7 @@ _CUTS = [re.compile(each, re.DOTALL) for each in (_WORD, _WORD, rf'"[^"]*"|\[[^]
 _FAMILIES = [
     list(family)
     for family in (
-        *(words.KEYWORDS, words.SIGNS, grammar.FUNCTIONS, shapes.SHAPES, settings.CHOICES, *settings.CHOICES.values()),
+        *(lexer.KEYWORDS, lexer.SIGNS, grammar.FUNCTIONS, shapes.SHAPES, tree.CHOICES, *tree.CHOICES.values()),
         [*shapes.HEDGES, *shapes.RARE_HEDGES, "not", "any"],
         *(terms.FUZZYLITE, terms.JFUZZYLOGIC, terms.MATLAB | terms.FUZZYLITE_IN_FIS, formulas.JFUZZYLOGIC_FUNCTIONS),
         *(fcl_reader.ANDS, fcl_reader.ORS, fcl_reader.METHODS, fuzzylite.NORMS, fuzzylite.SUMS, fll.METHODS),

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hes.language.differences import applied, dependent_groups, differences
+from hes.language.diff import applied, dependent_groups, differences
 from hes.language.edits import replaced, with_network_file, without
 from hes.language.faults import RulesError
 from hes.language.meaning import fingerprint, locked_parts, used_inputs

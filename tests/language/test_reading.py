@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import hes
-from hes.language import grammar, parse_tables
+from hes.language import grammar
 from hes.language.conditions import Constant, Fact, Not, Operation, Quantity
 from hes.language.parser import parse_rules, read_rules, survey
 
@@ -125,8 +125,8 @@ def test_the_language_loads_no_heavy_library():
 
 
 def test_the_stored_tables_are_those_of_the_grammar(heart_rules, monkeypatch):
-    stored = json.loads(parse_tables.STORED.read_text())["made_from"]["grammar"]
-    assert stored == parse_tables.made_from(grammar.GRAMMAR)["grammar"], "Run python -m hes.language.parse_tables"
+    stored = json.loads(grammar.STORED.read_text())["made_from"]["grammar"]
+    assert stored == grammar.made_from(grammar.GRAMMAR)["grammar"], "Run python -m hes.language.grammar"
     from_stored = hes.load(heart_rules).rules
     monkeypatch.setattr("lark.__version__", "another")
     monkeypatch.setattr(grammar, "_lark", functools.cache(grammar._lark.__wrapped__))

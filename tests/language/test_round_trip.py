@@ -7,7 +7,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hes.language.faults import RulesError
-from hes.language.names import tidy_name
+from hes.language.lexer import tidy_name
 from hes.language.parser import parse_rules, survey
 from hes.language.printer import print_name, print_number, print_rules
 from hes.language.source import Comments, fold

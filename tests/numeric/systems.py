@@ -2,8 +2,8 @@
 
 import random
 
-from hes.language.settings import CHOICES, CONJUNCTIONS, DISJUNCTIONS
 from hes.language.shapes import MONOTONE, SHAPES, STRAIGHT
+from hes.language.tree import CHOICES, CONJUNCTIONS, DISJUNCTIONS
 
 CONTINUOUS = ("min", "product", "einstein", "hamacher", "max", "probabilistic", "sum")
 

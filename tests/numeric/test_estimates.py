@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hes
-from hes.language.differences import applied, dependent_groups, differences
+from hes.language.diff import applied, dependent_groups, differences
 from hes.language.meaning import fingerprint, used_inputs
 from hes.language.parser import parse_rules
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from hes.analysis.weak_spots.claims import Box
 from hes.analysis.weak_spots.finding import Finding, place_of
 from hes.analysis.weak_spots.votes import Vote, Votes
+from hes.language.lexer import print_label, print_name
 from hes.language.printer import print_number
 from hes.language.tree import Output
-from hes.language.words import print_label, print_name
 
 SLACK = 1e-9
 MOST_WEIGHED = 60  # How many of the heaviest votes a search or a bound looks at one by one.

@@ -12,8 +12,8 @@ from hes.analysis.weak_spots.finding import Finding, cited, place_of
 from hes.analysis.weak_spots.votes import Vote, Votes, set_of
 from hes.counting import listed
 from hes.language.conditions import Condition, Not
+from hes.language.lexer import print_name
 from hes.language.tree import Output, Rule
-from hes.language.words import print_name
 
 if TYPE_CHECKING:
     from hes.analysis.weak_spots.trials import Trial

@@ -16,10 +16,10 @@ from hes.analysis.weak_spots.masks import runs
 from hes.analysis.weak_spots.regions import Regions
 from hes.analysis.weak_spots.votes import Votes
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
+from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Rule, RuleBase, Term
-from hes.language.words import print_label, print_name
 
 if TYPE_CHECKING:
     from hes.analysis.weak_spots.trials import Trial

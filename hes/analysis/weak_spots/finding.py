@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from hes.language.faults import FILE_START
+from hes.language.lexer import print_name
 from hes.language.printer import print_value
 from hes.language.source import Node, Place
 from hes.language.tree import Rule, RuleBase, Value
-from hes.language.words import print_name
 
 # An error stops other commands. A warning is probably a slip. A note may well be meant.
 Severity = Literal["error", "warning", "note"]

@@ -11,9 +11,9 @@ from hes.analysis.weak_spots.finding import Finding, Severity, place_of
 from hes.cases.cases import Cases
 from hes.counting import counted, listed
 from hes.engine.program import Program
+from hes.language.lexer import print_label, print_name
 from hes.language.meaning import used_inputs
 from hes.language.tree import Output, Rule, RuleBase, Variable
-from hes.language.words import print_label, print_name
 
 _ENOUGH = 5  # A rule is not judged on fewer cases.
 _TELLING = 1.5  # A rule that makes a rare class this much likelier is useful, even if it is mostly wrong.

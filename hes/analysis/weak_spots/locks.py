@@ -12,7 +12,7 @@ from hes.analysis.weak_spots.examples import MOST_SUSPICIONS, Suspicion
 from hes.analysis.weak_spots.finding import Finding, place_of
 from hes.analysis.weak_spots.votes import Vote, Votes, set_of
 from hes.language.conditions import Condition
-from hes.language.words import print_label, print_name
+from hes.language.lexer import print_label, print_name
 
 if TYPE_CHECKING:
     from hes.analysis.weak_spots.trials import Trial

@@ -7,9 +7,9 @@ from dataclasses import replace
 from hes.analysis.weak_spots.ballot import Ballot
 from hes.analysis.weak_spots.finding import Finding, Severity, cited, place_of
 from hes.analysis.weak_spots.votes import Target, Vote, Votes, set_of
+from hes.language.lexer import print_name
 from hes.language.printer import print_conclusion
 from hes.language.tree import Conclusion, Default, RuleBase
-from hes.language.words import print_name
 
 _DROP = "Remove it, or make the other rule narrower."
 

@@ -22,8 +22,8 @@ from hes.language.conditions import (
     leaves,
     needed,
 )
+from hes.language.lexer import tidy_name
 from hes.language.meaning import sources
-from hes.language.names import tidy_name
 from hes.language.tree import Rule, RuleBase, Variable
 
 _LARGEST_CONCEPT, _DEEPEST_CONCEPT = 300, 40  # Past these, a concept is taken as a free degree.

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from hes.analysis.weak_spots.finding import Finding, Severity, place_of
 from hes.language.conditions import HasTerm, leaves
+from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by, sources
 from hes.language.source import Node
 from hes.language.tree import RuleBase
-from hes.language.words import print_label, print_name
 
 _SPARE = "Keep it if refinement should be free to use it. Otherwise use it in a rule, or remove it."
 

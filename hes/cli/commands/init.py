@@ -40,8 +40,8 @@ def command(
 ) -> None:
     """Draft the declarations of a rule base from a table of cases."""
     from hes.cases.drafting import draft_base
+    from hes.language.lexer import quoted
     from hes.language.printer import print_rules
-    from hes.language.words import quoted
 
     guard_output(output, cases_path, force=force, rules=True)
     draft = draft_base(cases_path, target, sheet=sheet, encoding=encoding, ignore=ignore, skip_bad=skip_bad)
@@ -56,7 +56,7 @@ def command(
 def _example(base: "RuleBase") -> list[str]:
     """A rule and a default that load as soon as their `#` is removed."""
     from hes.language.conditions import And, Compare, Condition, Fact, HasTerm, OneOf
-    from hes.language.names import tidy_name
+    from hes.language.lexer import tidy_name
     from hes.language.printer import print_statement
     from hes.language.tree import Conclusion, Default, Rule
 

@@ -5,8 +5,8 @@ from collections.abc import Container
 from hes.counting import listed
 from hes.explanation.layout.lines import Line
 from hes.explanation.typed import as_typed
+from hes.language.lexer import print_number
 from hes.language.tree import Input
-from hes.language.words import print_number
 
 _MOST_HINTED = 12
 COMMANDS = {

@@ -10,9 +10,9 @@ from hes.explanation.structure import Finding
 from hes.explanation.wording import finite, four_digits, plain, span_text, value_text
 from hes.explanation.working.situation import Situation
 from hes.language.conditions import names_in
+from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
-from hes.language.words import print_number
 
 
 def findings_in(situation: Situation) -> dict[str, Finding]:

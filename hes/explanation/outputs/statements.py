@@ -9,7 +9,7 @@ from hes.explanation.structure import Finding
 from hes.explanation.wording import degree_text, degree_word, estimate_text, four_digits
 from hes.explanation.working.situation import Situation
 from hes.language.conditions import Compare, Fact, HasTerm, IsUnknown, Leaf, OneOf, Proved
-from hes.language.words import print_number
+from hes.language.lexer import print_number
 
 _RELATIONS = {"<": "below", "<=": "at most", "=": "exactly", ">=": "at least", ">": "above"}
 _OPPOSITES = {"<": "not below", "<=": "above", "=": "not", ">=": "below", ">": "not above"}

@@ -16,8 +16,8 @@ from hes.counting import counted
 from hes.engine.program import Program
 from hes.errors import SettingError, check_count
 from hes.language.conditions import Condition
+from hes.language.lexer import tidy_name
 from hes.language.meaning import canonical
-from hes.language.names import tidy_name
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
 from hes.learners.box_rules.candidates import candidates_from, network_boxes
 from hes.learners.box_rules.edges import USUAL_CUTS, Cut, edge_at, edge_degrees, possible_cuts, with_terms

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from hes.cases.terms import round_number
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf, at_least
-from hes.language.names import tidy_name
+from hes.language.lexer import tidy_name
 from hes.language.printer import print_number
 from hes.language.tree import Input, RuleBase, Term
 from hes.learners.box_rules.edges import USUAL_CUTS, Cut, Edge

@@ -11,8 +11,8 @@ from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.language.conditions import Condition
 from hes.language.edits import without
+from hes.language.lexer import tidy_name
 from hes.language.meaning import canonical, needed_by
-from hes.language.names import tidy_name
 from hes.language.source import Comments
 from hes.language.tree import Conclusion, Rule, RuleBase, Test
 from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output

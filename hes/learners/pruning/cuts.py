@@ -19,10 +19,10 @@ from hes.language.conditions import (
     needed,
     negated,
 )
+from hes.language.lexer import print_label, print_name
 from hes.language.meaning import locked_parts, resting_on
 from hes.language.printer import print_condition
 from hes.language.tree import RuleBase
-from hes.language.words import print_label, print_name
 from hes.learners.nefclass.conditions import bare
 from hes.learners.pruning.tidying import concluded, tidied, with_only
 

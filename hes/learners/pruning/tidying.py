@@ -7,8 +7,7 @@ from dataclasses import replace
 from hes.language.conditions import Condition
 from hes.language.edits import without
 from hes.language.meaning import canonical, locked_parts, needed_by
-from hes.language.settings import USUAL_OPERATORS
-from hes.language.tree import Conclusion, Rule, RuleBase
+from hes.language.tree import USUAL_OPERATORS, Conclusion, Rule, RuleBase
 from hes.learners.nefclass.conditions import conjuncts
 
 

@@ -8,7 +8,7 @@ from hes.analysis.comparison import SharedRows
 from hes.analysis.effects import Results, Side, cases_for, results_of
 from hes.cases.cases import Cases
 from hes.errors import HesError
-from hes.language.differences import Difference, applied, differences
+from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced, with_network_file
 from hes.language.parser import parse_rules, parse_statements
 from hes.language.printer import print_rules, print_statement

@@ -1,21 +1,91 @@
-"""From the parser's trees to declarations: first what each declares, then the clauses that refer to others."""
+"""From the parser's trees to declarations, settings, rules, defaults and tests."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from math import isfinite
-from typing import Any
+from typing import Any, cast, get_args
 
 from hes.counting import listed
+from hes.language.build_conditions import (
+    TRUTHS,
+    Declared,
+    Refusal,
+    Scope,
+    number,
+    read_condition,
+    read_formula,
+    read_hedges,
+    suggestion,
+    what_is,
+    whole_number,
+)
 from hes.language.conditions import Constant
 from hes.language.grammar import Syntax
-from hes.language.read_conditions import read_condition, read_formula
-from hes.language.read_estimation import check_estimation, read_choice
-from hes.language.scope import TRUTHS, Declared, Refusal, Scope, number, suggestion, what_is
-from hes.language.settings import CHOICES
-from hes.language.shapes import SHAPES
+from hes.language.lexer import Token, print_label, print_name, quoted
+from hes.language.shapes import MONOTONE, SHAPES
 from hes.language.source import fold
-from hes.language.tree import Concept, Derived, Input, OnlyIf, Output, Term, Value, Variable
-from hes.language.words import Token, print_label, print_name, quoted
+from hes.language.tree import (
+    CHOICES,
+    CONJUNCTIONS,
+    DISJUNCTIONS,
+    Concept,
+    Conclusion,
+    Default,
+    Derived,
+    Expectation,
+    Input,
+    Logic,
+    LogicChoice,
+    NetworkLink,
+    OnlyIf,
+    Output,
+    Rule,
+    Statement,
+    Term,
+    Test,
+    Title,
+    Value,
+    Variable,
+)
+
+# The clauses that suit only one kind of variable, and what to call that kind.
+_KINDS_SUITED = {
+    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "CALIBRATION"), ("category", "an output with classes")),
+    **dict.fromkeys(("CHOICE", "OTHERWISE", "USUALLY", "CLAMPED"), ("number", "a number")),
+}
+_TERMS = ("term", "formula_term")
+_REPEATABLE = ("CODES", "COST", "ADVICE")
+
+
+def read_choice(keyword: str, token: Token, choices: Sequence[str]) -> str:
+    if (word := fold(token.value)) not in choices:
+        raise Refusal(token, f"{keyword} is {listed(choices, 'or')}.{suggestion(word, choices)}")
+    return word
+
+
+def check_estimation(output: Output, heading: Token, clauses: Mapping[str, Token], scope: Scope) -> None:
+    """Refuse terms and clauses that do not go together."""
+    name, settings = print_name(output.name), output.settings
+    if fold(output.name) in scope.unreadable:
+        return
+    if not output.terms:
+        raise Refusal(
+            heading, f"{name} needs terms for rules to conclude, such as low = triangle(0, 5, 10) or low = 5."
+        )
+    for term in output.terms:
+        if bool(term.formula) != bool(output.terms[0].formula):
+            raise Refusal(term.place, f"The terms of {name} must be all shapes, or all numbers and formulas.")
+        if settings.style == "tsukamoto" and term.shape not in MONOTONE:
+            needs = f"METHOD {settings.method} needs terms that are numbers, formulas or shapes that only rise or fall"
+            raise Refusal(term.place, f"{needs}, and {print_name(term.name)} is a {term.shape}.")
+    if settings.style != "mamdani":
+        for word in clauses.keys() & {"IMPLICATION", "HEDGING"}:
+            raise Refusal(clauses[word], f"{word} has no effect under METHOD {settings.method}. Leave it out.")
+    elif output.terms[0].formula:
+        raise Refusal(clauses["METHOD"], f"METHOD {settings.method} needs terms that are shapes.")
+    elif not output.extent:
+        raise Refusal(heading, f"{name} needs a range to estimate within, as in OUTPUT {name}: number 0 .. 100.")
+
 
 Fields = dict[str, Any]
 # Where each clause may stand.
@@ -25,13 +95,6 @@ _PLACES: dict[str, tuple[type[Variable], ...]] = {
     **dict.fromkeys(("COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION", "CHOICE", "OTHERWISE"), (Output,)),
     **dict.fromkeys(("USUALLY", "CLAMPED"), (Input, Output)),
 }
-# The clauses that suit only one kind of variable, and what to call that kind.
-_KINDS_SUITED = {
-    **dict.fromkeys(("COST", "ADVICE", "NEEDS", "CALIBRATION"), ("category", "an output with classes")),
-    **dict.fromkeys(("CHOICE", "OTHERWISE", "USUALLY", "CLAMPED"), ("number", "a number")),
-}
-_TERMS = ("term", "formula_term")
-_REPEATABLE = ("CODES", "COST", "ADVICE")
 
 
 def declare(syntax: Syntax, scope: Scope) -> Declared:
@@ -216,3 +279,128 @@ def _codes(
             raise Refusal(code, f"The code {quoted(code.value)} is repeated.")
         codes[code.value] = scope.value(variable, meaning)
     return tuple(codes.items())
+
+
+def _title(children: list[Any], scope: Scope) -> Title:
+    return Title(children[0].value)
+
+
+def _logic(children: list[Any], scope: Scope) -> LogicChoice:
+    logic, conjunction, disjunction = children
+    return LogicChoice(
+        cast(Logic, read_choice("LOGIC", logic, get_args(Logic))),
+        read_choice("AND", conjunction, CONJUNCTIONS) if conjunction else "",
+        read_choice("OR", disjunction, DISJUNCTIONS) if disjunction else "",
+    )
+
+
+def _network(children: list[Any], scope: Scope) -> NetworkLink:
+    if not (file := children[0].value).strip() or not file.isprintable():
+        raise Refusal(children[0], "NETWORK needs the name of a file.")
+    return NetworkLink(file)
+
+
+def _rule(children: list[Any], scope: Scope) -> Rule:
+    heading, test, results, because = children
+    mark, name, level = heading.children
+    standing: Any = mark.type.lower() if mark else "open"
+    with scope.part():
+        scope.declare(name, "rule")
+        if level and standing != "decisive":
+            raise Refusal(level, "Only a DECISIVE rule has a PRIORITY. Other rules count by their weights.")
+    condition = read_condition(test, scope)
+    conclusions: dict[tuple[str, str | None], Conclusion] = {}
+    for syntax in results.children:
+        conclusion = _conclusion(syntax, scope, decisive=standing == "decisive")
+        if conclusions.setdefault((conclusion.name, conclusion.value), conclusion) is not conclusion:
+            raise Refusal(conclusion.place, "This rule already has a conclusion about that.")
+    priority = whole_number(level, "PRIORITY") if level else 0
+    return Rule(
+        name.value, condition, tuple(conclusions.values()), because.value if because else "", standing, priority
+    )
+
+
+def _conclusion(syntax: Syntax, scope: Scope, *, decisive: bool = False) -> Conclusion:
+    name, *vote, weight = syntax.children
+    target = scope.find(name)
+    if not isinstance(target, Concept | Output):
+        raise Refusal(name, f"{what_is(target)}. A conclusion is about a CONCEPT or an OUTPUT.")
+    if weight and decisive:
+        raise Refusal(weight, "A DECISIVE rule has no weight, because it is never outvoted. Leave out WITH.")
+    place = name.through(weight or (vote[-1] if vote else name))
+    if isinstance(target, Output):
+        if not vote:
+            noun, example = "classes" if target.values else "terms", target.members[-1] if target.members else "low"
+            remedy = f"name one of its {noun}, as in {print_name(target.name)} IS {print_label(example)}"
+            raise Refusal(name, f"{what_is(target)}: {remedy}.")
+        negation, *hedges, label = vote
+        words = read_hedges(hedges, of_term=target.kind == "number")
+        if decisive and target.kind == "number":
+            raise Refusal(name, f"{print_name(target.name)} is a number, and a DECISIVE rule decides among classes.")
+        return Conclusion(target.name, scope.member(target, label), _weight(weight), bool(negation), words, place=place)
+    if vote:
+        raise Refusal(place, f"{what_is(target)}, which has no classes. Write its name alone, without IS.")
+    if decisive:
+        raise Refusal(name, f"{what_is(target)}, and a DECISIVE rule must decide an output. Make the rule LOCKED.")
+    return Conclusion(target.name, None, _weight(weight), place=place)
+
+
+def _weight(token: Token | None) -> float:
+    if token is None:
+        return 1.0
+    if not 0 < (weight := number(token)) <= 1:
+        hint = " To vote against a class, write IS NOT." if weight < 0 else ""
+        raise Refusal(token, f"The weight {token.value} is out of range: it must be above 0 and at most 1.{hint}")
+    return weight
+
+
+def _default(children: list[Any], scope: Scope) -> Default:
+    _output(children[0].children[0], "DEFAULT", scope)
+    return Default(_conclusion(children[0], scope))
+
+
+def _output(token: Token, keyword: str, scope: Scope) -> Output:
+    if not isinstance(output := scope.find(token), Output):
+        raise Refusal(token, f"{what_is(output)}, and {keyword} is for outputs.")
+    return output
+
+
+def _test(children: list[Any], scope: Scope) -> Test:
+    name, pairs, expected = children
+    with scope.part():
+        scope.declare(name, "test")
+    tokens = pairs.children if pairs else []
+    given: dict[str, Value] = {}
+    for token, value in zip(tokens[::2], tokens[1::2], strict=True):
+        with scope.part():
+            if not isinstance(variable := scope.find(token), Input):
+                raise Refusal(token, f"{what_is(variable)}, and GIVEN is for inputs.")
+            if variable.name in given:
+                raise Refusal(token, f"{print_name(variable.name)} is given twice in this test.")
+            given[variable.name] = scope.value(variable, value, others=variable.allows_others)
+    return Test(name.value, tuple(given.items()), tuple(_expectation(each, scope) for each in expected.children))
+
+
+def _expectation(syntax: Syntax, scope: Scope) -> Expectation:
+    name, *label, verdict = syntax.children
+    output = _output(name, "EXPECT", scope)
+    word, place = verdict and verdict.type.lower(), name.through(verdict or label[-1] or label[0])
+    if label and (syntax.data == "amount") != (output.kind == "number"):
+        example = f"IS {print_label(output.values[0])}" if output.values else "= 12 WITHIN 0.5"
+        raise Refusal(place, f"{what_is(output)} of another kind. Write it like {print_name(output.name)} {example}.")
+    if syntax.data != "amount":
+        return Expectation(output.name, scope.member(output, label[0]) if label else None, word, place=place)
+    amount, _, within = label
+    if within and number(within) < 0:
+        raise Refusal(within, "WITHIN must be 0 or more.")
+    return Expectation(output.name, None, word, number(amount), within and number(within), place=place)
+
+
+READERS: dict[str, Callable[[list[Any], Scope], Statement]] = {
+    "title": _title,
+    "logic": _logic,
+    "network": _network,
+    "rule": _rule,
+    "default": _default,
+    "test": _test,
+}

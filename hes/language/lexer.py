@@ -1,13 +1,14 @@
 """The words of the language: text into tokens, and names and text back into words."""
 
 import re
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import compress
+from itertools import compress, count
 
 from hes.language.shapes import HEDGES
-from hes.language.source import Place
+from hes.language.source import Place, fold
 
 DECLARATIONS = ("INPUT", "DERIVED", "CONCEPT", "OUTPUT")
 OPENERS = frozenset(("TITLE", "LOGIC", "NETWORK", *DECLARATIONS, "LOCKED", "DECISIVE", "RULE", "DEFAULT", "TEST"))
@@ -57,6 +58,7 @@ _ESCAPE = re.compile(r'\\(?:(["\\])|u\{((?:10|[0-9a-fA-F])?[0-9a-fA-F]{1,4})\})'
 _NEEDS_ESCAPE = re.compile(r'"|\\(?=["\\]|u\{|$|[^ -~])|[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]')
 _WORD = re.compile(f"{_LETTER}+")
 WHOLE_NUMBER = re.compile("-?[0-9]+")
+_SPOKEN = str.maketrans({"%": " percent ", "<": " under ", ">": " over ", "+": " plus ", "'": "", "’": ""})
 
 
 @dataclass(slots=True)
@@ -143,3 +145,15 @@ def print_number(number: float) -> str:
     if exponent and -7 <= int(exponent) < 0:
         return f"{Decimal(text):f}"
     return f"{digits}e{int(exponent)}" if exponent else text
+
+
+def tidy_name(text: str, taken: Iterable[str] = ()) -> str:
+    """A name in lower case that needs no quotes and is none of those taken: `Max. rate (%)` is `max_rate_percent`."""
+    letters = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).translate(_SPOKEN).lower())
+    name = "_".join("".join(each if each != "_" and is_plain(f"x{each}") else " " for each in letters).split()) or "x"
+    if not is_plain(name):
+        name = f"{name}_" if name.isidentifier() else f"x_{name}"
+    used = {fold(each) for each in taken}
+    if fold(name) not in used:
+        return name
+    return next(numbered for n in count(2) if fold(numbered := f"{name.rstrip('_')}_{n}") not in used)
