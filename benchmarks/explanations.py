@@ -9,9 +9,9 @@ import numpy as np
 
 import hes
 from benchmarks.common import SHARED, seconds, show
-from hes.cases.cases import Cases
 from hes.cases.reader import read_cases
 from hes.cases.values import given_values
+from hes.engine.cases import Cases
 from hes.explanation.consultation.state import Consultation
 from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs

@@ -7,7 +7,7 @@ import numpy as np
 
 from hes.analysis.effects import Side, cases_for
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import Fact, names_in
 from hes.language.meaning import dependencies, needed_by, resting_on

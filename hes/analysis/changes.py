@@ -6,7 +6,7 @@ from typing import Any
 
 from hes.analysis.blocs import WORTH_CONDENSING, condensed
 from hes.analysis.effects import Effect, Side, cases_for, effect, results_of
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
 from hes.language.source import fold
 from hes.language.tree import Rule, RuleBase, Statement

@@ -8,8 +8,8 @@ import numpy as np
 from hes.analysis.effects import Result, results_of
 from hes.analysis.estimate_errors import Errors
 from hes.arrays import Ints
-from hes.cases.cases import Cases
 from hes.cases.reader import CaseTable
+from hes.engine.cases import Cases
 from hes.language.tree import RuleBase, Value
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from hes.analysis.estimate_errors import Errors, errors_of, gains, noticeable_change
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
 from hes.engine.answers import FAR_BELOW, NO_CLASS, TOLERANCE, Answers
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.source import fold
 from hes.language.tree import Kind, RuleBase, Value, Variable

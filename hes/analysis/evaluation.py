@@ -8,8 +8,8 @@ from hes.analysis.class_evaluation import ClassEvaluation, evaluate_classes
 from hes.analysis.estimate_errors import EstimateEvaluation, evaluate_estimates
 from hes.analysis.rule_records import RuleRecord, rule_records
 from hes.arrays import Flags
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.errors import CaseError
 from hes.network.network import Hybrid

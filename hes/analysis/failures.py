@@ -9,8 +9,7 @@ import numpy as np
 from hes.analysis.expectations import Outcome, leaders, outcomes
 from hes.cases.values import cases_of_tests
 from hes.counting import listed
-from hes.engine.answers import TOLERANCE, Verdict
-from hes.engine.decisive import fires
+from hes.engine.answers import TOLERANCE, Verdict, fires
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition

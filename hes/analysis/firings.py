@@ -5,7 +5,7 @@ import numpy as np
 from hes.arrays import Floats, Ints
 from hes.engine.graph import Reading
 from hes.engine.inference import Firing, links_by_term
-from hes.engine.norms import folded
+from hes.engine.operators import folded
 from hes.engine.program import Program
 from hes.engine.step import Sheet
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 
 _MOST_STRATA = 50  # Outcomes more varied than this are numbers, and are not balanced.
 

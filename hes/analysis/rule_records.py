@@ -8,9 +8,8 @@ import numpy as np
 from hes.analysis.estimate_errors import gains, noticeable_change
 from hes.analysis.firings import estimates_without, formula_numbers
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
-from hes.engine.answers import best_class
-from hes.engine.decisive import fires
+from hes.engine.answers import best_class, fires
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Sheet

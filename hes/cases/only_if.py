@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Flags
-from hes.cases.cases import Cases
 from hes.cases.values import spellings_of
-from hes.engine.decisive import fires
+from hes.engine.answers import fires
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError
 from hes.language.meaning import needed_by, only_about

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases, joined_inputs
 from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
 from hes.cases.convert import convert, marks_in, texts_with
 from hes.cases.extra_rows import without_extra_rows
@@ -19,6 +18,7 @@ from hes.cases.only_if import does_not_apply
 from hes.cases.plan import Plan, plan_for
 from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
 from hes.cases.tables import Table, open_table
+from hes.engine.cases import Cases, joined_inputs
 from hes.errors import CaseError, check_flags
 from hes.language.source import fold
 from hes.language.tree import RuleBase

@@ -11,7 +11,6 @@ from itertools import chain, islice
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import limits_as_numbers
 from hes.cases.cells import Column, as_coded, as_list, as_numbers, pick
 from hes.cases.convert import WITNESSES, convert
 from hes.cases.lookalikes import ENCODING_ADVICE, are_genotypes, is_garbled, possible_genotypes
@@ -39,6 +38,7 @@ from hes.cases.spelling import (
     undecorated,
 )
 from hes.counting import listed
+from hes.engine.cases import limits_as_numbers
 from hes.errors import CaseError
 from hes.language.lexer import print_number
 from hes.language.source import fold

@@ -6,10 +6,10 @@ from weakref import finalize
 
 import numpy as np
 
-from hes.cases.cases import Cases
 from hes.cases.headings import match_headings
 from hes.cases.spelling import MisfitError, Spellings, quoted
 from hes.counting import listed
+from hes.engine.cases import Cases
 from hes.errors import CaseError, did_you_mean
 from hes.language.tree import RuleBase, Test, Value, Variable
 

@@ -11,8 +11,8 @@ from hes.counting import counted
 from hes.errors import CaseError
 
 if TYPE_CHECKING:
-    from hes.cases.cases import Cases
     from hes.cases.reader import CaseTable
+    from hes.engine.cases import Cases
     from hes.language.tree import RuleBase
 
 

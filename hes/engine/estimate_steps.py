@@ -8,12 +8,10 @@ from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.estimates import Estimates
 from hes.engine.graph import Link
-from hes.engine.inference import Firing, Inference, links_by_term
+from hes.engine.inference import Firing, Inference, Sugeno, Tsukamoto, links_by_term
 from hes.engine.mamdani import Mamdani
-from hes.engine.norms import folded, folded_slopes
-from hes.engine.operators import HEDGES, hedged
+from hes.engine.operators import HEDGES, folded, folded_slopes, hedged
 from hes.engine.step import Group, Sheet, Slopes, Step
-from hes.engine.sugeno import Sugeno, Tsukamoto
 from hes.language.tree import Output, RuleBase
 
 

@@ -1,4 +1,4 @@
-"""What the ways of estimating a number share: from each rule's strength to the strength of each thing concluded."""
+"""From the strengths of a numeric output's rules to its estimate, and the weighted methods of Sugeno and Tsukamoto."""
 
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -6,11 +6,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.norms import AGGREGATIONS, folded
-from hes.language.tree import Output
+from hes.engine.graph import Link, formula_sources
+from hes.engine.operators import AGGREGATIONS, folded, ratio
+from hes.engine.shapes import INVERSES
+from hes.language.linear import linear_in_inputs
+from hes.language.tree import Output, RuleBase
 
 if TYPE_CHECKING:
     from hes.engine.graph import Link
+
 
 _STEP, _LEAST_SIZE = 1e-5, 1e-4  # A difference steps by the first times a strength, or times the second if larger.
 
@@ -77,3 +81,103 @@ class Firing(NamedTuple):
     inference: Inference
     strengths: Floats  # Shaped (link, bound, case), in the order of `inference.links`: weight × degree.
     pooled: Floats  # Shaped (pool, bound, case), in the order of `inference.terms`.
+
+
+class Weighted(Inference):
+    def __init__(self, output: Output, links: Sequence[Link]) -> None:
+        # A sum of strengths is no degree, so it cannot be looked up in a shape: each rule has its own value.
+        stay_apart = (output.settings.style, output.settings.aggregation) == ("tsukamoto", "sum")
+        super().__init__(output, links, range(len(links)) if stay_apart else [link.conclusion.value for link in links])
+        self.averages = self.settings.method == "weighted_average"
+
+    def estimate(self, pooled: Floats, values: Floats) -> Floats:
+        total, weight = np.einsum("pc,pc->c", pooled, np.broadcast_to(values, pooled.shape)), pooled.sum(axis=0)
+        if not np.isfinite(total).all():
+            total = _weighed(pooled, values).sum(axis=0)
+        return ratio(total, weight, np.nan) if self.averages else np.where(weight > 0, total, np.nan)
+
+    def bounds(self, pooled: Floats, values: Floats) -> Floats:
+        values = np.broadcast_to(values, pooled.shape)
+        least = _least_average if self.averages else _least_sum
+        lows, highs = np.where(np.isnan(values), [[-np.inf], [np.inf]], values).swapaxes(0, 1)
+        return np.where(pooled[:, 1].any(axis=0), [least(pooled, lows), -least(pooled, -highs)], np.nan)
+
+
+class Sugeno(Weighted):
+    """Linear formulas are one matrix product. Any other is a node of the graph, and is only copied here."""
+
+    def __init__(self, base: RuleBase, output: Output, links: Sequence[Link]) -> None:
+        super().__init__(output, links)
+        inputs, others = formula_sources(base, output)
+        forms = [linear_in_inputs(base, term.formula) if term.formula else None for term in self.terms]
+        factors = [[form.factors.get(name, 0.0) if form else 0.0 for name in inputs] for form in forms]
+        self.factors = np.array(factors).reshape(len(forms), len(inputs))
+        self.constants = np.array([form.constant if form else 0.0 for form in forms])[:, None, None]
+        self.copies = {
+            pool: len(inputs) + others.index(term.formula)
+            for pool, term in enumerate(self.terms)
+            if term.formula and not forms[pool]
+        }
+        ranges = [base.inputs[name].possible for name in inputs]
+        self.ranges = np.array(ranges).reshape(len(inputs), 2, 1)
+
+    def values(self, pooled: Floats, numbers: Floats) -> Floats:
+        if not len(numbers):
+            return self.constants
+        inputs = numbers[: len(self.ranges)]
+        if inputs.shape[1] == 1:
+            values: Floats = (self.factors @ inputs[:, 0])[:, None]
+        else:
+            values = np.zeros(pooled.shape)
+            for factors, ends in zip(self.factors.T, np.where(np.isnan(inputs), self.ranges, inputs), strict=True):
+                values[factors > 0] += factors[factors > 0, None, None] * ends
+                values[factors < 0] += factors[factors < 0, None, None] * ends[::-1]
+        values += self.constants
+        values[list(self.copies)] = numbers[list(self.copies.values())]
+        return values
+
+    def slopes(self, pooled: Floats, numbers: Floats) -> Floats:
+        weights, values = pooled[:, 0], self.values(pooled, numbers)[:, 0]
+        if not self.averages:
+            return np.broadcast_to(values, weights.shape)
+        slopes: Floats = (values - self.estimate(weights, values)) / weights.sum(axis=0)
+        return slopes
+
+
+class Tsukamoto(Weighted):
+    """A term's value is where its degree equals its strength, or is as high as it gets."""
+
+    def values(self, pooled: Floats, numbers: Floats) -> Floats:
+        values = [
+            INVERSES[term.shape](np.minimum(strength / term.height, 1), *term.points)
+            for term, strength in zip(self.terms, pooled, strict=True)
+        ]
+        ends = np.array(values).reshape(pooled.shape)
+        return np.where(np.isnan(ends).any(axis=1, keepdims=True), np.nan, np.sort(ends, axis=1))
+
+
+def _weighed(weights: Floats, values: Floats) -> Floats:
+    """The value of a term that does not fire may be infinite or undefined."""
+    return np.where(weights > 0, weights * values, 0.0)
+
+
+def _least_sum(pooled: Floats, values: Floats) -> Floats:
+    least: Floats = np.minimum(_weighed(pooled[:, 0], values), _weighed(pooled[:, 1], values)).sum(axis=0)
+    return least
+
+
+def _least_average(pooled: Floats, values: Floats) -> Floats:
+    order = np.argsort(values, axis=0)
+    least, most = np.take_along_axis(pooled, order[:, None], axis=0).swapaxes(0, 1)
+    return least_mean(least, most, np.take_along_axis(values, order, axis=0))
+
+
+def least_mean(least: Floats, most: Floats, values: Floats) -> Floats:
+    """The lowest weighted mean of rising values, when each weight lies between two bounds.
+
+    It gives the most weight to the values up to some point, and the least to the rest (Karnik and Mendel).
+    """
+    spare, least_total, least_weight = most - least, _weighed(least, values).sum(axis=0), least.sum(axis=0)
+    means = ratio(least_total + _weighed(spare, values).cumsum(axis=0), least_weight + spare.cumsum(axis=0), np.inf)
+    lowest: Floats = np.minimum(means.min(axis=0), ratio(least_total, least_weight, np.inf))
+    return lowest

@@ -9,14 +9,22 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, in_pieces
 from hes.engine.answers import TOLERANCE
-from hes.engine.centroid import CutTables, with_crossings
+from hes.engine.defuzzifiers import (
+    CutTables,
+    Maxima,
+    Stretches,
+    bisector,
+    borders,
+    extreme_of,
+    may_bisect,
+    mean_of,
+    with_crossings,
+)
 from hes.engine.graph import Link
-from hes.engine.inference import Inference
-from hes.engine.middles import Maxima, Stretches, bisector, borders, extreme_of, may_bisect, mean_of
-from hes.engine.norms import CONJUNCTIONS, ratio
+from hes.engine.inference import Inference, least_mean
+from hes.engine.operators import CONJUNCTIONS, ratio
 from hes.engine.panels import Curve, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
 from hes.engine.shapes import landmarks
-from hes.engine.sugeno import least_mean
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output
 

@@ -7,8 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.engine.norms import ratio
-from hes.engine.operators import hedged
+from hes.engine.operators import hedged, ratio
 from hes.engine.shapes import SHAPES, landmarks, membership
 from hes.language.shapes import STRAIGHT, Interval
 from hes.language.tree import Term

@@ -13,9 +13,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d, validate_data
 
 from hes.arrays import Flags, Floats
-from hes.cases.cases import Cases
 from hes.cases.cells import Column
 from hes.cases.spelling import cell_text, quoted
+from hes.engine.cases import Cases
 from hes.errors import HesError, check_count
 from hes.estimators.columns import columns_of, converted, inputs_for, output_for
 from hes.language.tree import RuleBase

@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.estimators.base import Labels, MembershipClassifier, read_labels, seed_of
 from hes.learners.checks import UnfitCasesError, check_choice
 from hes.learners.minmax.classifier import FuzzyBoxes

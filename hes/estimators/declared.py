@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from hes.cases.cases import Cases
 from hes.cases.reader import read_cases
 from hes.counting import listed
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError
 from hes.estimators.base import CaseClassifier, as_case_faults, check_lengths, read_labels

@@ -14,8 +14,8 @@ from sklearn.utils import gen_even_slices
 
 from hes import api
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
 from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
+from hes.engine.cases import Cases
 from hes.errors import SettingError, check_type
 from hes.estimators.base import CaseClassifier, Labels, seed_of
 from hes.estimators.declared import DeclaredTable

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from hes.arrays import Flags
-from hes.cases.cases import Cases
 from hes.cases.headings import match_headings
 from hes.cases.only_if import OnlyIfs
 from hes.cases.values import cases_from_values, parse_given
+from hes.engine.cases import Cases
 from hes.errors import CaseError
 from hes.explanation.outputs.classes import ClassOutput
 from hes.explanation.outputs.estimates import NumericOutput

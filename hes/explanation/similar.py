@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.cases.values import given_values
+from hes.engine.cases import Cases
 from hes.explanation.structure import SimilarCase
 from hes.explanation.wording import value_text
 from hes.language.tree import RuleBase

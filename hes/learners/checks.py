@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.errors import CaseError, SettingError, did_you_mean
 from hes.language.source import fold
 from hes.language.tree import Output, RuleBase

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.learners.box_rules import learn_boxes

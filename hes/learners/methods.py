@@ -7,13 +7,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hes.cases.cases import Cases
 from hes.cases.drafting import draft_base
 from hes.cases.extra_rows import only_cases
 from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
 from hes.language.tree import Conclusion, Default, Input, RuleBase

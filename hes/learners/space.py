@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.language.tree import RuleBase
 from hes.learners.checks import UnfitCasesError
 

@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.cases.terms import round_number
+from hes.engine.cases import Cases
 from hes.engine.graph import Reading
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf

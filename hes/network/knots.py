@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from hes.engine.compiler import TermName
+from hes.engine.program import TermName
 from hes.language.tree import RuleBase, Statement, Term, Variable
 
 _POSITIONS = {"rising": 2, "falling": 2, "triangle": 3, "trapezoid": 4, "gaussian": 1}  # Points that are places.

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.engine.step import Sheet
 from hes.language.tree import RuleBase

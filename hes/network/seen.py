@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Flags
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.language.source import fold
 from hes.language.tree import RuleBase
 

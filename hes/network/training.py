@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.errors import CaseError
 from hes.language.tree import Kind, RuleBase
 from hes.network.candidates import candidates

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Importance, Point

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.step import Importance
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewritten

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from hes.analysis.statistics import accuracy_interval
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.language.tree import Output
 from hes.network.network import Hybrid
 from hes.network.training import labelled

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from hes.cases.cases import Cases
 from hes.counting import counted
+from hes.engine.cases import Cases
 from hes.errors import SettingError
 from hes.language.conditions import Condition
 from hes.language.meaning import needed_by

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.analysis.effects import Result, results_of
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.language.meaning import resting_on
 from hes.language.tree import RuleBase
 

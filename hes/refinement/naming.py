@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.cases.cases import Cases
 from hes.cases.terms import round_number
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language import conditions as tree
 from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, rewritten, walk

@@ -7,7 +7,7 @@ import numpy as np
 from hes.analysis.changes import changes_between
 from hes.analysis.folds import folds
 from hes.arrays import Flags, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.network.network import Hybrid
 from hes.network.training import labelled
 from hes.progress import Progress, unreported

@@ -8,9 +8,9 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hes.analysis.firings import term_strengths
-from hes.cases.cases import Cases
 from hes.cases.values import given_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
+from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.engine.graph import Link, Part, Reading
 from hes.errors import SettingError, did_you_mean

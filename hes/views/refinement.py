@@ -3,8 +3,8 @@
 from rich.console import Console
 from rich.text import Text
 
-from hes.cases.cases import Cases
 from hes.counting import counted
+from hes.engine.cases import Cases
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 from hes.refinement.result import ErrorEstimate, Estimate, Generation, Refinement

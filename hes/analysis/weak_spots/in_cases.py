@@ -8,8 +8,8 @@ import numpy as np
 from hes.analysis.columns import Column
 from hes.analysis.rule_records import RuleRecord, rule_records
 from hes.analysis.weak_spots.finding import Finding, Severity, place_of
-from hes.cases.cases import Cases
 from hes.counting import counted, listed
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import used_inputs

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from hes.analysis.expectations import clear_answer
 from hes.cases.values import cases_from_values
-from hes.engine.answers import NO_CLASS
-from hes.engine.decisive import fires
+from hes.engine.answers import NO_CLASS, fires
 from hes.engine.program import Program
 from hes.engine.step import Sheet
 from hes.language.tree import Rule, RuleBase, Value

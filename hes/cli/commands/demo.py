@@ -9,7 +9,7 @@ from hes import files
 from hes.cli.options import guard_output
 
 if TYPE_CHECKING:
-    from hes.cases.cases import Cases
+    from hes.engine.cases import Cases
     from hes.explanation.explanation import Explanation
     from hes.network.network import Hybrid
     from hes.refinement.result import Refinement

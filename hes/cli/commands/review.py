@@ -15,7 +15,7 @@ from hes.cli.two_bases import open_shared_rows
 from hes.errors import HesError
 
 if TYPE_CHECKING:
-    from hes.cases.cases import Cases
+    from hes.engine.cases import Cases
     from hes.network.network import Hybrid
     from hes.refinement.review.review import Review
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.values import OTHER
-from hes.engine.answers import NO_CLASS, Verdict
-from hes.engine.decisive import fires
+from hes.engine.answers import NO_CLASS, Verdict, fires
 from hes.explanation.counterfactuals.description import described
 from hes.explanation.counterfactuals.levers import Levers
 from hes.explanation.structure import Counterfactual, Finding

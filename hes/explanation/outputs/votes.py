@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hes.engine.answers import NO_CLASS
-from hes.engine.decisive import fires
+from hes.engine.answers import NO_CLASS, fires
 from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Reason, Ruling, RulingStatus
 from hes.explanation.wording import apportioned, fixed, tidy, vote_strength

@@ -8,7 +8,7 @@ from collections.abc import Container, Sequence
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, Not, OneOf
 from hes.language.tree import Conclusion, Input

@@ -6,8 +6,8 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from hes.cases.cases import Cases
 from hes.engine.answers import Verdict
+from hes.engine.cases import Cases
 from hes.explanation.working.dials import Dials
 from hes.explanation.working.situation import Situation
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags
-from hes.engine.decisive import DecisiveRules, fires
+from hes.engine.answers import DecisiveRules, fires
 from hes.explanation.working.circuit import Working
 
 _MOST_OPEN = 10  # Every way of settling so many conditions is tried. Of more, all are taken to matter.

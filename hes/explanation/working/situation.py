@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.cases.cases import Cases
-from hes.engine.answers import Answers, score_bounds
+from hes.engine.answers import Answers, fires, score_bounds
+from hes.engine.cases import Cases
 from hes.engine.columns import VERDICTS
-from hes.engine.decisive import fires
 from hes.engine.estimates import Estimates
 from hes.engine.step import Sheet
 from hes.explanation.working.circuit import Circuit, Working

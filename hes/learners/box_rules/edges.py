@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.cases.terms import round_number
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, HasTerm, OneOf
 from hes.language.tree import Input, RuleBase, Term

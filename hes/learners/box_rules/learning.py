@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
 from hes.counting import counted
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, check_count
 from hes.language.conditions import Condition

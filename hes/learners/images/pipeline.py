@@ -10,7 +10,7 @@ import numpy as np
 
 from hes.analysis.folds import folds
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.errors import NetworkError, SettingError, check_count
 from hes.files import PathLike, read_bytes, write_text
 from hes.learners.checks import UnfitCasesError

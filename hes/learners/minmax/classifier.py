@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.language.tree import RuleBase
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.minmax.network import BoxSettings, MinMaxNetwork

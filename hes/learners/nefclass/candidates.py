@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import Condition, at_least
 from hes.language.tree import Output, Rule, RuleBase

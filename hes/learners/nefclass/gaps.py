@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from hes.arrays import Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 
 
 def with_gaps_filled(cases: Cases, classes: Ints, seed: int) -> Cases:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
 from hes.engine.answers import TOLERANCE, Answers
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import Output, RuleBase
 

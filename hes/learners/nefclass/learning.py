@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hes.analysis.expectations import passing
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.language.conditions import Condition

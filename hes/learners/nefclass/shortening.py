@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.engine.answers import TOLERANCE
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition, at_least
 from hes.language.tree import Output, RuleBase

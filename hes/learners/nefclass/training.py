@@ -9,9 +9,9 @@ import numpy as np
 from hes.analysis.expectations import passing
 from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
+from hes.engine.condition_steps import Hedges, Junctions, Negations
 from hes.engine.graph import Link
-from hes.engine.logic_steps import Hedges, Junctions, Negations
 from hes.engine.program import Program
 from hes.engine.step import Point, Sheet
 from hes.language.conditions import HasTerm, walk

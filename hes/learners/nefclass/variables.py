@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.graph import Reading
 from hes.engine.program import Program
 from hes.language.tree import Derived, Input, RuleBase

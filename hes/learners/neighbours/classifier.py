@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import softmax
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.errors import check_count
 from hes.language.tree import RuleBase
 from hes.learners.checks import check_choice, check_number, check_two_classes, labelled_cases, sole_output

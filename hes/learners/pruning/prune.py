@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, SettingError
 from hes.language.conditions import leaves

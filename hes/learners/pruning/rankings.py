@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Sheet

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
 from hes.language.tree import Conclusion, Default, Rule, RuleBase

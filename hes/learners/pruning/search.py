@@ -9,7 +9,7 @@ from hes.analysis.expectations import passing
 from hes.analysis.weak_spots.ballot import hopeless_classes
 from hes.analysis.weak_spots.regions import Regions
 from hes.analysis.weak_spots.votes import Votes
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import needed_by, used_inputs
 from hes.language.tree import Expectation, RuleBase

@@ -8,7 +8,7 @@ import numpy as np
 
 from hes.analysis.expectations import passing
 from hes.arrays import Floats
-from hes.cases.cases import Cases, joined_inputs
+from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.training import sample

@@ -7,9 +7,9 @@ import numpy as np
 
 from hes.analysis.expectations import outcomes
 from hes.arrays import Flags, Floats
-from hes.cases.cases import Cases
 from hes.cases.values import cases_of_tests
 from hes.engine.answers import Verdict
+from hes.engine.cases import Cases
 from hes.engine.graph import Tally
 from hes.engine.program import Program
 from hes.engine.step import Point

@@ -7,11 +7,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from hes.cases.cases import Cases
 from hes.cases.terms import round_number
-from hes.engine.compiler import TermName
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
-from hes.engine.program import Program
+from hes.engine.program import Program, TermName
 from hes.engine.step import Point
 from hes.language.conditions import Compare, HasTerm
 from hes.language.linear import linear_form

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 
 _MOST_EVIDENCE = 400  # More cases count as this many, so that a change has to matter, and not only be measurable.
 _CLOSE_ENOUGH = 0.01  # An error of this share of the outcomes' spread is as good as none.

@@ -8,8 +8,8 @@ import numpy as np
 
 from hes.analysis.folds import folds
 from hes.arrays import Floats
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers, Verdict
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase

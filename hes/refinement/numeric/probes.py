@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.cases import Cases, joined_inputs
+from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase

@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping
 from dataclasses import replace
 
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import Output, RuleBase
 from hes.network.targets import Targets

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases
 from hes.cases.terms import round_number
 from hes.engine.answers import TOLERANCE, Answers
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.step import Importance
 from hes.language.edits import without

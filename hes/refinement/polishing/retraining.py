@@ -1,7 +1,7 @@
 """Refitting the weights of a base whose structure stays."""
 
 from hes.analysis.expectations import passing
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.freedom import Freedom

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from hes.analysis.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
 from hes.analysis.comparison import SharedRows
 from hes.analysis.effects import Results, Side, cases_for, results_of
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.errors import HesError
 from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced, with_network_file

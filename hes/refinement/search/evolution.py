@@ -9,7 +9,7 @@ from deap import base as deap_base
 from deap import tools
 
 from hes.arrays import Flags
-from hes.cases.cases import Cases
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import And, AtLeast, Condition, Not, Or, at_least, names_in, needed, negated
 from hes.network.candidates import Candidates

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.cases.cases import Cases, joined_inputs
 from hes.cases.values import cases_of_tests
 from hes.engine.answers import Answers
+from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
 from hes.network.targets import Targets

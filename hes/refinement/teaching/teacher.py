@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import TINY, Floats, Ints
-from hes.cases.cases import Cases
 from hes.engine.answers import Answers, softmax
+from hes.engine.cases import Cases
 from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negated
