@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Floats
-from hes.cases.partitions import by_partition, is_partitioned
 from hes.cases.reader import CaseTable, read_batches
+from hes.cases.tables import by_partition, is_partitioned
 from hes.engine.columns import Coded, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules

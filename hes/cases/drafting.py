@@ -1,4 +1,4 @@
-"""Declarations drafted from a table, for an expert or a learner to write rules on."""
+"""Declarations drafted from a table, for an expert or a learner to write rules over."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hes.cases.cells import Cells
-from hes.cases.convert import marks_in
+from hes.cases.columns import marks_in
 from hes.cases.extra_rows import only_cases
 from hes.cases.faults import MOST_LISTED, Fault, Faults
 from hes.cases.headings import copies_column, find_column

@@ -12,7 +12,7 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cells import Cells, Coded, Column, as_list, pick
-from hes.cases.convert import convert, marks_in
+from hes.cases.columns import convert, marks_in
 from hes.cases.headings import match_headings
 from hes.cases.numerals import looks_like_number, split_limit, split_unit
 from hes.cases.spelling import ERROR, UNKNOWN, Spellings, cell_text, loosely, quoted

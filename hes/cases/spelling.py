@@ -1,4 +1,4 @@
-"""What one cell means, by its column's declaration. Typed answers and whole tables all come through here."""
+"""What one cell means, by its column's declaration. Typed answers and whole tables are read by the same code."""
 
 import math
 import re

@@ -12,7 +12,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, as_numbers, pick
-from hes.cases.convert import WITNESSES, convert
+from hes.cases.columns import WITNESSES, convert
 from hes.cases.lookalikes import ENCODING_ADVICE, are_genotypes, is_garbled, possible_genotypes
 from hes.cases.numerals import (
     CURRENCIES,

@@ -1,4 +1,4 @@
-"""Opening a source of cases, whatever its kind."""
+"""Opening a source of cases, whatever its kind. A Dask data frame is taken a partition at a time."""
 
 import os
 import re
@@ -6,16 +6,15 @@ import shutil
 import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 from weakref import finalize
 
 from hes.cases.cells import Cells
-from hes.cases.delimited import read_delimited
-from hes.cases.frames import from_columns, from_frame, from_records
-from hes.cases.json_lines import read_json
+from hes.cases.csv import read_delimited
+from hes.cases.frames import from_columns, from_frame, from_records, read_json
 from hes.cases.spelling import quoted
 from hes.errors import CaseError
 from hes.files import as_text, check_encoding, check_path, file_faults
@@ -104,7 +103,7 @@ def _read_file(
         if not start:
             raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            from hes.cases.workbooks import read_workbook
+            from hes.cases.excel import read_workbook
 
             yield read_workbook(file.read(), names, sheet)
         elif suffix in _WORKBOOKS:
@@ -137,3 +136,30 @@ def _as_text(file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
         ) from None
     finally:
         text.detach()
+
+
+Run = Callable[[Table], Mapping[str, Any]]
+
+
+def is_partitioned(source: object) -> bool:
+    return hasattr(type(source), "map_partitions") and hasattr(source, "columns")
+
+
+def by_partition(frame: Any, run: Run) -> Any:
+    """A lazy frame of the columns that `run` gives, with the same index. The headings are checked at once."""
+    empty = _answered(run, frame._meta)
+    return frame.map_partitions(partial(_answered, run), meta=empty)
+
+
+def _answered(run: Run, partition: Any, partition_info: Mapping[str, Any] | None = None) -> Any:
+    """Dask fills in `partition_info`. Rows count within the partition, since the lengths of the others are unknown."""
+    import pandas as pd
+
+    name = f"cases.partitions[{partition_info['number']}]" if partition_info else "cases"
+    table = Table(name, lambda _: [replace(from_frame(partition), is_partition=True)])
+    # Text is declared as such, since Dask takes the types for a saved file from an empty frame.
+    columns = {
+        heading: pd.Series(column, dtype="string[pyarrow]" if column.dtype == object else column.dtype)
+        for heading, column in run(table).items()
+    }
+    return pd.DataFrame(columns).set_axis(partition.index)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_array
 
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, as_numbers
-from hes.cases.convert import convert
+from hes.cases.columns import convert
 from hes.cases.frames import from_frame
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted

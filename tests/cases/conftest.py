@@ -3,7 +3,7 @@ import io
 
 import pytest
 
-from hes.cases import delimited
+from hes.cases import csv as delimited
 
 RULES = """
 INPUT age: number 0 .. 120 "years"

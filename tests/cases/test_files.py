@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 
 import hes
 from hes import files
-from hes.cases import delimited
+from hes.cases import csv as delimited
 from hes.cases.reader import read_cases
 
 NAN = np.nan

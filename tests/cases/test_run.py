@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from hes.cases import delimited
+from hes.cases import csv as delimited
 from tests.conftest import needs_links
 
 ADDED = ["risk_conclusion", "risk_verdict", "risk_rules", "risk_network", "risk_score_low", "risk_score_high"]
