@@ -10,8 +10,8 @@ import numpy as np
 
 from benchmarks.common import SHARED, seconds, show
 from benchmarks.processes import run_hes
-from hes.analysis.changes import changes_between
 from hes.cases.reader import read_cases
+from hes.evaluation.changes import changes_between
 from hes.language.parser import read_rules
 from hes.language.tree import Rule
 

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from hes.analysis.statistics import wilson_interval
+from hes.evaluation.scoring import wilson_interval
 from hes.learners.contenders import METHODS
 
 QUICK = ["--methods", "expert,keller,majority"]

@@ -11,9 +11,9 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 import hes
-from hes.analysis.evaluation import evaluate
-from hes.analysis.statistics import wilson_interval
 from hes.cases.reader import read_cases
+from hes.evaluation.evaluate import evaluate
+from hes.evaluation.scoring import wilson_interval
 from hes.language.printer import print_rules
 from hes.network.network import Network
 from hes.network.seen import SeenCases

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import hes
-from hes.analysis.expectations import outcomes
+from hes.checks.tests import outcomes
 from hes.language.meaning import used_inputs
 from tests.conftest import KNOWLEDGE
 

@@ -7,9 +7,9 @@ from hypothesis import Phase, assume, given, settings
 from hypothesis import strategies as st
 
 import hes
-from hes.analysis.expectations import passing
 from hes.cases.reader import read_cases
 from hes.cases.values import cases_from_values
+from hes.checks.tests import passing
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
 from hes.learners.pruning.prune import prune

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from hes.cli.options import report_skipped
 
 if TYPE_CHECKING:
-    from hes.analysis.comparison import SharedRows
+    from hes.evaluation.effects import SharedRows
     from hes.language.tree import RuleBase
 
 
@@ -18,9 +18,9 @@ def open_shared_rows(
     encoding: str | None = None,
     **options: Any,
 ) -> "SharedRows":
-    from hes.analysis.comparison import shared_rows
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
+    from hes.evaluation.effects import shared_rows
 
     table = open_table(source, sheet=sheet, encoding=encoding)  # Once, as standard input cannot be read twice.
     for_old, for_new = (read_cases(table, base, **options) for base in (old, new))

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hes.analysis.folds import folds
-from hes.analysis.statistics import accuracy_interval
 from hes.arrays import Flags, Ints
 from hes.engine.cases import Cases
 from hes.errors import CaseError, HesError, SettingError, check_count
+from hes.evaluation.folds import folds
+from hes.evaluation.scoring import accuracy_interval
 from hes.learners.checks import check_choice, check_two_classes, chosen_output, labelled_cases
 from hes.learners.contenders import METHODS, Question
 from hes.network.network import Hybrid

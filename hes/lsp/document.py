@@ -4,10 +4,8 @@ from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 
-from hes.analysis.checkup import fault_finding
-from hes.analysis.weak_spots import weak_spots
-from hes.analysis.weak_spots.finding import Finding
-from hes.analysis.weak_spots.network import network_findings
+from hes.checks.check import fault_finding, weak_spots
+from hes.checks.findings import Finding, network_findings
 from hes.errors import HesError
 from hes.language.build_conditions import Occurrence
 from hes.language.faults import split_lines

@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from hes.analysis.weak_spots.finding import Finding
+from hes.checks.findings import Finding
 from hes.language.build_conditions import Occurrence
 from hes.language.source import Place
 from hes.lsp.document import Document, RenameError

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.analysis.statistics import accuracy_interval
 from hes.arrays import Floats, Ints
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
+from hes.evaluation.scoring import accuracy_interval
 from hes.language.tree import Output
 from hes.network.network import Hybrid
 from hes.network.training import labelled

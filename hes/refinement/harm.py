@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.analysis.effects import Result, results_of
 from hes.engine.cases import Cases
+from hes.evaluation.effects import Result, results_of
 from hes.language.meaning import resting_on
 from hes.language.tree import RuleBase
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from hes.analysis.expectations import passing
+from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import AtLeast, Condition, Junction

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from hes.analysis.changes import changes_between
-from hes.analysis.folds import folds
 from hes.arrays import Flags, Ints
 from hes.engine.cases import Cases
+from hes.evaluation.changes import changes_between
+from hes.evaluation.folds import folds
 from hes.network.network import Hybrid
 from hes.network.training import labelled
 from hes.progress import Progress, unreported

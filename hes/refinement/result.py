@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from hes.analysis.changes import Change
+from hes.evaluation.changes import Change
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 

@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from hes.analysis.changes import Change, grouped
-from hes.analysis.estimate_errors import Errors
 from hes.counting import counted
+from hes.evaluation.changes import Change, grouped
+from hes.evaluation.scoring import Errors
 from hes.language.printer import quoted
 from hes.language.tree import Value
 from hes.views.figures import amount, percent
 from hes.views.terminal import table
 
 if TYPE_CHECKING:
-    from hes.analysis.comparison import Comparison
+    from hes.evaluation.effects import Comparison
 
 _MOST_CASES = 30
 _BEYOND_SCORES = {  # What a change does that no count of cases shows.

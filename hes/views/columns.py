@@ -2,8 +2,8 @@
 
 from rich.console import Console
 
-from hes.analysis.checkup import Checkup
-from hes.analysis.columns import Column
+from hes.checks.check import Checkup
+from hes.checks.in_cases import Column
 from hes.counting import counted, listed
 from hes.views.terminal import table
 

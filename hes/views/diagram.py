@@ -7,13 +7,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from hes.analysis.firings import term_strengths
 from hes.cases.values import given_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
 from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.engine.graph import Link, Part, Reading
 from hes.errors import SettingError, did_you_mean
+from hes.evaluation.rule_records import term_strengths
 from hes.explanation.wording import degree_text, estimate_text, fixed, interval_text, value_text
 from hes.language.conditions import And, AtLeast, Condition, HasTerm, Holds, Junction, Leaf, Not, names_in
 from hes.language.printer import print_condition, print_formula, print_number, print_term

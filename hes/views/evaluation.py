@@ -6,11 +6,10 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from hes.analysis.class_evaluation import Accuracy, Calibration, ClassEvaluation
-from hes.analysis.estimate_errors import Errors, EstimateEvaluation
-from hes.analysis.evaluation import Evaluation
-from hes.analysis.rule_records import RuleRecord
 from hes.counting import counted
+from hes.evaluation.evaluate import Accuracy, Calibration, ClassEvaluation, Evaluation
+from hes.evaluation.rule_records import RuleRecord
+from hes.evaluation.scoring import Errors, EstimateEvaluation
 from hes.views.figures import amount, percent
 from hes.views.terminal import console, table
 

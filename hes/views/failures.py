@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from hes.analysis.failures import Cast, Examination, Failure
+from hes.checks.tests import Cast, Examination, Failure
 from hes.counting import counted, listed
 from hes.language.lexer import print_label, print_name, quoted
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import click
 
-from hes.analysis.checkup import Checkup
-from hes.analysis.weak_spots.finding import Finding, Severity, in_order
+from hes.checks.check import Checkup
+from hes.checks.findings import Finding, Severity, in_order
 from hes.counting import counted, listed
 from hes.language.tree import RuleBase
 from hes.views.text import printable

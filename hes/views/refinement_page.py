@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hes.analysis.changes import grouped
+from hes.evaluation.changes import grouped
 from hes.files import PathLike
 from hes.language.tree import Output, RuleBase, Variable
 from hes.refinement.result import Generation, Refinement

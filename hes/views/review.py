@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from rich.console import Console
 
-from hes.analysis.changes import Change
-from hes.analysis.effects import Result, Results
 from hes.errors import HesError
-from hes.refinement.review.review import Decision, Review, offered_text
+from hes.evaluation.changes import Change
+from hes.evaluation.effects import Result, Results
+from hes.evaluation.review import Decision, Review, offered_text
 from hes.views.changes import mean_error, show_group
 from hes.views.figures import percent
 from hes.views.terminal import table

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hes.analysis.changes import changes_between, grouped
-from hes.analysis.effects import effect, results_of
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
+from hes.evaluation.changes import changes_between, grouped
+from hes.evaluation.effects import effect, results_of
 from hes.language.diff import applied
 from hes.language.tree import Input, Output, Rule
 from tests.strategies import given_values, rule_bases

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hes
-from hes.analysis.weak_spots import weak_spots
 from hes.cases.values import cases_from_values
+from hes.checks.check import weak_spots
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.program import Program
 from hes.language.edits import without

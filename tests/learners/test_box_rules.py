@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import hes
-from hes.analysis.weak_spots import weak_spots
 from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
+from hes.checks.check import weak_spots
 from hes.engine.program import Program
 from hes.language.conditions import names_in
 from hes.language.parser import parse_rules, read_rules

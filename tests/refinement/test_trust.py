@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hes
-from hes.analysis.expectations import outcomes
+from hes.checks.tests import outcomes
 from hes.language.conditions import names_in
 from hes.language.meaning import locked_parts
 from hes.language.printer import print_rules

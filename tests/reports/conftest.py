@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 import hes
-from hes.analysis.changes import changes_between
 from hes.cases.reader import read_cases
+from hes.evaluation.changes import changes_between
 from hes.network.network import Network
 from hes.network.seen import SeenCases
 from hes.refinement.result import Estimate, Generation, Misses, OutputEstimate, Refinement

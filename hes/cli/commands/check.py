@@ -18,7 +18,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
 
     The exit status is 1 only for errors.
     """
-    from hes.analysis.checkup import Checkup, check_cases, check_rules, fault_finding
+    from hes.checks.check import Checkup, check_cases, check_rules, fault_finding
     from hes.language.faults import RulesError
     from hes.language.parser import read_rules
     from hes.views.findings import show_findings

@@ -17,8 +17,8 @@ from hes.cli.two_bases import open_shared_rows
 @case_options
 def command(old_path: str, new_path: str, cases: str | None, as_json: bool, **options: Any) -> None:
     """Show how two rule bases differ in meaning, and which cases change their answer."""
-    from hes.analysis.changes import changes_between
-    from hes.analysis.comparison import compare
+    from hes.evaluation.changes import changes_between
+    from hes.evaluation.effects import compare
     from hes.language.parser import read_rules
     from hes.views.changes import show_changes, show_comparison
     from hes.views.terminal import console

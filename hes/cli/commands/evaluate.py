@@ -16,7 +16,7 @@ from hes.cli.printing import print_json
 @case_options
 def command(base: str, cases: str, as_json: bool, **reading: Any) -> None:
     """Compare the answers with the true outcomes of some cases."""
-    from hes.analysis.evaluation import evaluate
+    from hes.evaluation.evaluate import evaluate
 
     hybrid = open_base(base)
     evaluation = evaluate(hybrid, open_cases(cases, hybrid.rules, labels=True, **reading).cases)

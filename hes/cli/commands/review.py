@@ -16,8 +16,8 @@ from hes.errors import HesError
 
 if TYPE_CHECKING:
     from hes.engine.cases import Cases
+    from hes.evaluation.review import Review
     from hes.network.network import Hybrid
-    from hes.refinement.review.review import Review
 
 
 @click.command("review")
@@ -48,8 +48,7 @@ def command(
     guard_output(output, old_path, new_path, cases, decisions, force=force)
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
-    from hes.refinement.review.decisions import follow_decisions
-    from hes.refinement.review.review import Decision, Review, ReviewError
+    from hes.evaluation.review import Decision, Review, ReviewError, follow_decisions
     from hes.views.review import ask_for_decisions
     from hes.views.terminal import console
 
@@ -78,11 +77,11 @@ def command(
 
 def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: str) -> bool:
     """Fit, save and report. Whether a test fails that did not fail in the old rules."""
-    from hes.analysis.effects import results_of
-    from hes.analysis.failures import examine
+    from hes.checks.tests import examine
+    from hes.evaluation.effects import results_of
+    from hes.evaluation.review import fitted
     from hes.language.parser import read_rules
     from hes.network.storage import save_pair
-    from hes.refinement.review.review import fitted
     from hes.views.failures import show_tests
     from hes.views.review import show_outcome
     from hes.views.terminal import console, progress_bar
@@ -101,7 +100,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
 
 
 def _keep_decisions(review: "Review", output: str) -> None:
-    from hes.refinement.review.decisions import decisions_text
+    from hes.evaluation.review import decisions_text
 
     names = (Path(output).with_suffix(f".decisions{f'-{n}' if n > 1 else ''}.txt") for n in count(1))
     path, text = next(name for name in names if not name.exists()), decisions_text(review)

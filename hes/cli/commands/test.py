@@ -7,7 +7,7 @@ import click
 @click.argument("base")
 def command(base: str) -> None:
     """Run the TESTs in a rules file, say why any fails, and list the rules that none covers."""
-    from hes.analysis.failures import examine
+    from hes.checks.tests import examine
     from hes.language.parser import read_rules
     from hes.views.failures import show_coverage, show_tests
     from hes.views.terminal import console

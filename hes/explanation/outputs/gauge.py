@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from hes.analysis.firings import term_strengths
 from hes.counting import listed
+from hes.evaluation.rule_records import term_strengths
 from hes.explanation.outputs import dispute
 from hes.explanation.outputs.chain import Chain
 from hes.explanation.outputs.why_not import obstacles

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from hes.analysis.firings import formula_numbers
 from hes.arrays import Floats
 from hes.engine.answers import TOLERANCE
 from hes.engine.mamdani import Mamdani
+from hes.evaluation.rule_records import formula_numbers
 from hes.explanation.outputs.chain import Chain
 from hes.explanation.structure import Outline, Pull
 from hes.explanation.wording import (

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hes.analysis.folds import folds
 from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.errors import NetworkError, SettingError, check_count
+from hes.evaluation.folds import folds
 from hes.files import PathLike, read_bytes, write_text
 from hes.learners.checks import UnfitCasesError
 from hes.learners.images.backbone import Backbone, Features, PretrainedBackbone

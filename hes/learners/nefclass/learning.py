@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.analysis.expectations import passing
+from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError

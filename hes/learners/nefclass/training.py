@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.analysis.expectations import passing
-from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
+from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.condition_steps import Hedges, Junctions, Negations
 from hes.engine.graph import Link
 from hes.engine.program import Program
 from hes.engine.step import Point, Sheet
+from hes.evaluation.folds import folds
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable

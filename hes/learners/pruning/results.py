@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hes.analysis.estimate_errors import Errors, errors_of
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
+from hes.evaluation.scoring import Errors, errors_of
 from hes.learners.nefclass.judging import classes_of, costs_of
 
 

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from hes.analysis.expectations import passing
-from hes.analysis.weak_spots.ballot import hopeless_classes
-from hes.analysis.weak_spots.regions import Regions
-from hes.analysis.weak_spots.votes import Votes
+from hes.checks.regions import Regions
+from hes.checks.tests import passing
+from hes.checks.votes import Votes, hopeless_classes
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.meaning import needed_by, used_inputs

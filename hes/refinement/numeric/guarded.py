@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.analysis.expectations import passing
 from hes.arrays import Floats
+from hes.checks.tests import passing
 from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.tree import RuleBase

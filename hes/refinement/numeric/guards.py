@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.analysis.expectations import outcomes
 from hes.arrays import Flags, Floats
 from hes.cases.values import cases_of_tests
+from hes.checks.tests import outcomes
 from hes.engine.answers import Verdict
 from hes.engine.cases import Cases
 from hes.engine.graph import Tally

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.analysis.folds import folds
 from hes.arrays import Floats
 from hes.engine.answers import Answers, Verdict
 from hes.engine.cases import Cases
 from hes.engine.program import Program
+from hes.evaluation.folds import folds
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
 from hes.network.training import LARGEST, labelled, sample

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from hes.analysis.firings import formula_numbers
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.estimate_steps import Estimations, inference_for
 from hes.engine.graph import Link
 from hes.engine.inference import Inference
 from hes.engine.program import Program
 from hes.engine.step import Sheet
+from hes.evaluation.rule_records import formula_numbers
 from hes.language.tree import Output
 from hes.refinement.numeric.dials import Coefficient, Dial, Stage, Vote, with_terms
 from hes.refinement.numeric.lessons import Lessons

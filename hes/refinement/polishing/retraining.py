@@ -1,6 +1,6 @@
 """Refitting the weights of a base whose structure stays."""
 
-from hes.analysis.expectations import passing
+from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.tree import RuleBase

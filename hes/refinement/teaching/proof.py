@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from hes.analysis.folds import folds
 from hes.arrays import Floats, Ints
 from hes.engine.answers import Answers
+from hes.evaluation.folds import folds
 from hes.refinement.teaching.teacher import Teacher
 
 _SCALES = (0.5, 1, 2, 3, 5, 8, 15)  # The calibrations that are tried for the rules.

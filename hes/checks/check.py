@@ -1,17 +1,59 @@
 """All that `hes check` has to say about a rules file, and about a table of cases for it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from hes.analysis.weak_spots import weak_spots
-from hes.analysis.weak_spots.finding import Finding, in_order
-from hes.analysis.weak_spots.network import network_findings
+from hes.checks.conflicts import decisive_conflicts, outvoted_locks
+from hes.checks.coverage import gaps, impossible_conditions, silences
+from hes.checks.examples import confirmed
+from hes.checks.findings import Finding, in_order, network_findings, unused_declarations
+from hes.checks.redundancy import needless_votes
+from hes.checks.regions import Regions
+from hes.checks.votes import Votes, hopeless_classes
 from hes.errors import CaseError
 from hes.language.faults import Fault
 from hes.language.tree import RuleBase
 
 if TYPE_CHECKING:
-    from hes.analysis.columns import Column
+    from hes.checks.in_cases import Column
+
+
+# What is valid in a rule base, but probably not what its author meant.
+# A finding is made only where it is proved, so a search that runs out of time finds nothing. NumPy and the engine load
+# only for an example that has to be run.
+
+
+def weak_spots(base: RuleBase) -> list[Finding]:
+    """Those that show without cases, in the order of the file."""
+    regions = Regions(base)
+    votes = Votes(regions)
+    suspicions = [
+        *gaps(regions),
+        *silences(votes),
+        *decisive_conflicts(votes),
+        *outvoted_locks(votes),
+    ]
+    return in_order(
+        [
+            *_qualified(base, _impossibilities(votes)),
+            *needless_votes(votes),
+            *unused_declarations(base),
+            *confirmed(regions, suspicions),
+        ]
+    )
+
+
+def _impossibilities(votes: Votes) -> list[Finding]:
+    return [*impossible_conditions(votes.regions), *hopeless_classes(votes)]
+
+
+def _qualified(base: RuleBase, findings: list[Finding]) -> list[Finding]:
+    """`fever AND NOT fever` is surely a slip, but it does hold for "maybe". A finding claims only what is true."""
+    if not findings or not any(each.kind == "fact" for each in base.inputs.values()):
+        return findings
+    always = {each.message for each in _impossibilities(Votes(Regions(base, with_degrees=True)))}
+    proviso = "This takes each fact as a plain yes or no: a degree such as maybe could change it."
+    return [each if each.message in always else replace(each, message=f"{each.message} {proviso}") for each in findings]
 
 
 @dataclass
@@ -61,10 +103,9 @@ def check_cases(
     allow_missing: bool,
 ) -> None:
     """Add what the table shows. Its faults are listed, and its good rows are looked at all the same."""
-    from hes.analysis.columns import describe_columns
-    from hes.analysis.weak_spots.in_cases import column_findings, rule_findings
     from hes.cases.reader import read_cases
     from hes.cases.tables import open_table
+    from hes.checks.in_cases import column_findings, describe_columns, rule_findings
 
     opened = open_table(source, sheet=sheet, encoding=encoding)
     try:

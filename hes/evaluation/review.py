@@ -1,16 +1,19 @@
-"""An expert's decisions on proposed changes, and the rule base that they add up to."""
+"""An expert's decisions on proposed changes, the file that holds them, and the rule base that they add up to."""
 
+import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from hes.analysis.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
-from hes.analysis.comparison import SharedRows
-from hes.analysis.effects import Results, Side, cases_for, results_of
+from hes import files
 from hes.engine.cases import Cases
-from hes.errors import HesError
+from hes.errors import HesError, did_you_mean
+from hes.evaluation.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
+from hes.evaluation.effects import Results, SharedRows, Side, cases_for, results_of
 from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced, with_network_file
-from hes.language.parser import parse_rules, parse_statements
+from hes.language.faults import split_lines
+from hes.language.parser import parse_rules, parse_statements, read_text
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
 from hes.language.tree import Derived, Input, Output, Rule, RuleBase, Statement, Variable
@@ -18,6 +21,8 @@ from hes.network.network import Hybrid
 from hes.network.seen import SeenCases
 
 _TYPED = "your edit"
+_LINE = re.compile(r"(.+?)\s*:\s*(accept|reject|edit)\b\s*(.*)", re.IGNORECASE)
+_REST = "rest"
 
 
 class ReviewError(HesError):
@@ -122,3 +127,82 @@ def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrat
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
     return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)
+
+
+Address = tuple[int, int]  # A group's number, and a position in it.
+
+
+def follow_decisions(review: Review, path: files.PathLike) -> None:
+    """All of the file's decisions are taken or, if any is faulty, none."""
+    addresses, faults = _addresses(review), []
+    decisions: dict[int, Decision] = {}
+    rest: Decision | None = None
+    for number, line in enumerate(map(str.strip, split_lines(read_text(path))), 1):
+        try:
+            if line and not line.startswith("#"):
+                which, verb, text = _parts(line)
+                if fold(which) == _REST and verb != "edit":
+                    rest = Decision(verb == "accept")
+                else:
+                    _note(decisions, _find(addresses, which), verb, text)
+        except ReviewError as error:
+            faults.append(f"{path}:{number}: {error}")
+    if faults:
+        raise ReviewError("\n".join(faults))
+    review.decide((dict.fromkeys(review.groups, rest) if rest else {}) | decisions)
+
+
+def decisions_text(review: Review) -> str:
+    """The decisions so far, in a form that `follow_decisions` takes back."""
+    addresses = _addresses(review)
+
+    def name(number: int, position: int) -> str:
+        subject = review.groups[number][position].subject
+        is_plain = re.fullmatch(r"\w[\w ]*(?<! )", subject) and fold(subject) != _REST
+        return subject if is_plain and addresses[fold(subject)] == [(number, position)] else f"{number}.{position + 1}"
+
+    lines = []
+    for number, decision in sorted(review.decisions.items()):
+        edits = [f"{name(number, position)}: edit {text}" for position, text in decision.edits.items()]
+        lines += edits or [f"{name(number, 0)}: {'accept' if decision.accepted else 'reject'}"]
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _addresses(review: Review) -> dict[str, list[Address]]:
+    found: dict[str, list[Address]] = defaultdict(list)
+    for number, group in review.groups.items():
+        for position, change in enumerate(group):
+            found[fold(change.subject)].append((number, position))
+    for number, group in review.groups.items():
+        found[str(number)] = [(number, 0)]
+        found.update({f"{number}.{position + 1}": [(number, position)] for position in range(len(group))})
+    return dict(found)
+
+
+def _parts(line: str) -> tuple[str, str, str]:
+    match = _LINE.fullmatch(re.sub(r'^"([^"]*)"$', r"\1", line))  # The `echo` of cmd.exe keeps its quotes.
+    verb = match[2].lower() if match else ""
+    if not match or (verb == "edit") != bool(match[3].partition("#")[0]):
+        raise ReviewError(
+            'A line reads "NAME: accept", "NAME: reject" or "NAME: edit" with the new statement after it.'
+        )
+    return match[1], verb, match[3]
+
+
+def _find(addresses: dict[str, list[Address]], which: str) -> Address:
+    found = addresses.get(fold(which))
+    if not found:
+        raise ReviewError(f"There is no change {which}.{did_you_mean(which[:100], addresses)}")
+    if len(found) > 1:
+        numbers = " or ".join(f"{number}.{position + 1}" for number, position in found)
+        raise ReviewError(f"Several changes concern {which}. Give the number of the one that you mean: {numbers}.")
+    return found[0]
+
+
+def _note(decisions: dict[int, Decision], address: Address, verb: str, text: str) -> None:
+    number, position = address
+    earlier = decisions.setdefault(number, Decision(verb != "reject"))
+    if earlier.accepted == (verb == "reject"):
+        raise ReviewError(f"Change {number} is both accepted and rejected. Changes that go together need one decision.")
+    if verb == "edit":
+        decisions[number] = Decision(True, {**earlier.edits, position: text})

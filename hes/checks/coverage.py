@@ -8,13 +8,11 @@ from itertools import combinations, pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
-from hes.analysis.weak_spots.axes import Line, outline
-from hes.analysis.weak_spots.claims import FALSE, Claim, Within, all_of, search, within
-from hes.analysis.weak_spots.examples import Suspicion
-from hes.analysis.weak_spots.finding import Finding, Severity, place_of
-from hes.analysis.weak_spots.masks import runs
-from hes.analysis.weak_spots.regions import Regions
-from hes.analysis.weak_spots.votes import Votes
+from hes.checks.claims import FALSE, Claim, Within, all_of, search, within
+from hes.checks.examples import Suspicion
+from hes.checks.findings import Finding, Severity, place_of
+from hes.checks.regions import Line, Regions, outline, runs
+from hes.checks.votes import Votes
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
@@ -22,7 +20,8 @@ from hes.language.printer import print_condition, print_number
 from hes.language.tree import Rule, RuleBase, Term
 
 if TYPE_CHECKING:
-    from hes.analysis.weak_spots.trials import Trial
+    from hes.checks.examples import Trial
+
 
 _EFFORT = 2_000  # For each rule.
 _LONGEST_SHOWN = 120

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from hes.analysis.weak_spots.ballot import Ballot
-from hes.analysis.weak_spots.finding import Finding, Severity, cited, place_of
-from hes.analysis.weak_spots.votes import Target, Vote, Votes, set_of
+from hes.checks.findings import Finding, Severity, cited, place_of
+from hes.checks.votes import Ballot, Target, Vote, Votes, set_of
 from hes.language.lexer import print_name
 from hes.language.printer import print_conclusion
 from hes.language.tree import Conclusion, Default, RuleBase

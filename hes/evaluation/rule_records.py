@@ -1,20 +1,51 @@
-"""Each rule's record on a table of cases: how often it fires, is right, and decides the answer."""
+"""Each rule's record on a table of cases: how often it fires, is right, and decides."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hes.analysis.estimate_errors import gains, noticeable_change
-from hes.analysis.firings import estimates_without, formula_numbers
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import best_class, fires
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import Link, Reading
+from hes.engine.inference import Firing, links_by_term
+from hes.engine.operators import folded
 from hes.engine.program import Program
 from hes.engine.step import Sheet
+from hes.evaluation.scoring import gains, noticeable_change
 
 _FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS = _COUNTS = range(5)  # The numbers in a record, in the order of its fields.
+
+
+def term_strengths(firing: Firing) -> dict[str, Floats]:
+    """How strongly the rules conclude each term, shaped (bound, case)."""
+    inference, strengths, _ = firing
+    members = links_by_term(inference.output, inference.links)
+    return {
+        term: folded(inference.aggregation, strengths[each]) if each else np.zeros(strengths.shape[1:])
+        for term, each in members.items()
+    }
+
+
+def formula_numbers(program: Program, sheet: Sheet, output: str) -> Floats:
+    """The rows that the formulas of an output's terms read."""
+    graph = program.graph
+    _, *sources = graph.operands[graph.nodes[Reading(output)]]
+    return sheet.table[[program.row(graph.parts[node]) for node in sources]]
+
+
+def estimates_without(firing: Firing, numbers: Floats, link: int, cases: Ints) -> Floats:
+    """What some cases would be estimated at if one rule did not fire."""
+    inference, output = firing.inference, firing.inference.output
+    pool, members = next((at, each) for at, each in enumerate(inference.members) if link in each)
+    others, pooled = [each for each in members if each != link], firing.pooled[..., cases]
+    with np.errstate(all="ignore"):
+        pooled[pool] = folded(inference.aggregation, firing.strengths[others][..., cases]) if others else 0.0
+        value = inference.estimate(pooled[:, 0], inference.values(pooled, numbers[..., cases])[:, 0])
+    if output.otherwise is not None:
+        value[~pooled[:, 0].any(axis=0)] = output.otherwise
+    return value.clip(*output.possible) if output.clamped else value
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,92 @@
-"""Locked rules that can lose the vote."""
+"""Decisive rules that can leave no class, and locked rules that can lose the vote."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from hes.analysis.weak_spots.ballot import MOST_WEIGHED, SLACK, Ballot, Side
-from hes.analysis.weak_spots.claims import TRUE, Box, given, narrow, search
-from hes.analysis.weak_spots.examples import MOST_SUSPICIONS, Suspicion
-from hes.analysis.weak_spots.finding import Finding, place_of
-from hes.analysis.weak_spots.votes import Vote, Votes, set_of
-from hes.language.conditions import Condition
+from hes.checks.claims import TRUE, Box, Claim, all_of, given, narrow, quorum, search
+from hes.checks.examples import MOST_SUSPICIONS, Suspicion
+from hes.checks.findings import Finding, cited, place_of
+from hes.checks.votes import MOST_WEIGHED, SLACK, Ballot, Side, Vote, Votes, set_of
+from hes.counting import listed
+from hes.language.conditions import Condition, Not
 from hes.language.lexer import print_label, print_name
+from hes.language.tree import Output, Rule
 
 if TYPE_CHECKING:
-    from hes.analysis.weak_spots.trials import Trial
+    from hes.checks.examples import Trial
 
+
+_MOST_PARTNERS = 30
+_MOST_ABOVE = 100  # No case is looked for that has to slip past more rules of a higher priority.
+_EFFORT = 3_000
+Region = Callable[[Condition], Claim]
 _MOST_RIVALS = 3
 _MOST_PROVED = 1_000  # With more votes than these, running the examples is quicker than proving them.
-_EFFORT = 500
+_LOCK_EFFORT = 500
+
+
+def decisive_conflicts(votes: Votes) -> Iterator[Suspicion]:
+    for output in votes.class_outputs():
+        yield from islice(_conflicts(votes, output), MOST_SUSPICIONS)
+
+
+def _conflicts(votes: Votes, output: Output) -> Iterator[Suspicion]:
+    """Each rule is held against the earlier ones of its priority. Between priorities there is no conflict."""
+    levels: dict[int, list[Vote]] = defaultdict(list)
+    for vote in votes.about[output.name]:
+        if vote.decisive:
+            levels[vote.rule.priority].append(vote)
+    higher = 0
+    for priority in sorted(levels, reverse=True):
+        excluding = dict.fromkeys(output.values, 0)
+        for vote in levels[priority]:
+            wanted = [votes.meeting(vote.box, excluding[value]) for value in output.values if not vote.excludes(value)]
+            if all(wanted) and (suspicion := _suspicion(votes, vote, wanted, votes.meeting(vote.box, higher))):
+                yield suspicion
+            for value in filter(vote.excludes, output.values):
+                excluding[value] |= 1 << vote.number
+        higher |= set_of(levels[priority])
+
+
+def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Suspicion | None:
+    """`wanted` holds, for each class that the vote leaves, the votes that could rule it out."""
+    if higher.bit_count() > _MOST_ABOVE:
+        return None
+    regions = votes.regions
+    partners = [[each.rule for each in islice(votes.among(mask), _MOST_PARTNERS)] for mask in wanted]
+    above = [each.rule.condition for each in votes.among(higher)]
+    # Rules that overlap only on their terms' slopes may not both reach a half there, so such a case must be run.
+    attempts: list[tuple[Region, Region]] = [
+        (regions.full, regions.none),
+        (regions.some, lambda condition: regions.some(Not(condition))),
+    ]
+    for holding, failing in attempts:
+        exclusions = [quorum(1, (holding(rule.condition) for rule in rules)) for rules in partners]
+        box = search(all_of([holding(vote.rule.condition), *exclusions, *map(failing, above)]), effort=_EFFORT).box
+        if box is not None:
+            found = [next(rule for rule in rules if given(holding(rule.condition), box) is TRUE) for rules in partners]
+            rules = list({rule.name: rule for rule in (vote.rule, *found)}.values())
+            check = partial(_is_conflict, vote.conclusion.name, rules)
+            return Suspicion(_finding(vote, rules[1:]), [box], check, vote.conclusion.name, holding == regions.full)
+    return None
+
+
+def _finding(vote: Vote, others: list[Rule]) -> Finding:
+    whom = listed(map(cited, others)) if others else "itself"
+    message = (
+        f"The decisive rule {print_name(vote.rule.name)} can conflict with {whom}: "
+        f"where they fire together, no class of {print_name(vote.conclusion.name)} is left."
+    )
+    remedy = "Give one of them a higher PRIORITY, or make their conditions exclude each other."
+    return Finding("conflict", "warning", vote.rule.name, place_of(vote.rule), message, remedy)
+
+
+def _is_conflict(output: str, rules: list[Rule], trial: "Trial") -> str | None:
+    return "" if trial.is_conflict(output) and all(trial.fires(rule) for rule in rules) else None
 
 
 def outvoted_locks(votes: Votes) -> Iterator[Suspicion]:
@@ -54,7 +121,7 @@ class _Contest:
             start, degree = search(self.regions.some(condition)).box, 0.5
         if start is None:
             return None
-        finding, boxes, check = _finding(vote), [], partial(_is_outvoted, vote, degree)
+        finding, boxes, check = _lock_finding(vote), [], partial(_is_outvoted, vote, degree)
         for rival in [each for each in self.strongest if each != value][:_MOST_RIVALS]:
             upset = _Upset(value, rival) if against else _Upset(rival, value)
             for silence_first in (True, False) if self._could_happen(upset, vote, degree) else ():
@@ -100,11 +167,11 @@ class _Contest:
         stages = [(self.regions.full, gains), (self.regions.none, losses)]
         for wish, chosen in [(self.regions.none, self.decisive), *(stages[::-1] if silence_first else stages)]:
             for vote in self._live(chosen, box)[:MOST_WEIGHED]:
-                box = search(wish(vote.rule.condition), box, _EFFORT).box or box
+                box = search(wish(vote.rule.condition), box, _LOCK_EFFORT).box or box
         return box
 
 
-def _finding(vote: Vote) -> Finding:
+def _lock_finding(vote: Vote) -> Finding:
     name = print_name(vote.rule.name)
     message = f"The LOCKED rule {name} can be outvoted: LOCKED only keeps refinement from changing it."
     remedy = "If it must always win, make it DECISIVE."

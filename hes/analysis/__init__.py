@@ -1,1 +1,0 @@
-"""Judging a rule base: its own tests, its record on cases, and its weak spots."""

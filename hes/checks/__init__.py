@@ -1,0 +1,1 @@
+"""Weak spots in a rule base, and its own tests."""

@@ -1,0 +1,1 @@
+"""How rules fare on cases, and what each change to them does."""

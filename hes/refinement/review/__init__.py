@@ -1,1 +1,0 @@
-"""An expert's review of proposed changes."""
