@@ -11,8 +11,8 @@ import hes
 from benchmarks.common import SHARED, seconds, show
 from hes.cases.reader import read_cases
 from hes.cases.values import given_values
+from hes.consultation.session import Consultation
 from hes.engine.cases import Cases
-from hes.explanation.consultation.state import Consultation
 from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs
 from hes.language.tree import Value

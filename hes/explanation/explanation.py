@@ -11,15 +11,15 @@ from hes.cases.only_if import OnlyIfs
 from hes.cases.values import cases_from_values, parse_given
 from hes.engine.cases import Cases
 from hes.errors import CaseError
-from hes.explanation.outputs.classes import ClassOutput
-from hes.explanation.outputs.estimates import NumericOutput
-from hes.explanation.outputs.explainer import OutputExplainer
-from hes.explanation.outputs.findings import findings_in
-from hes.explanation.outputs.why_not import classes_named
+from hes.explanation.classes import ClassOutput
+from hes.explanation.estimates import NumericOutput
+from hes.explanation.findings import findings_in
+from hes.explanation.output import OutputExplainer
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
-from hes.explanation.working.dials import Dials
-from hes.explanation.working.situation import Machine, Situation
+from hes.explanation.trace import Machine, Situation
+from hes.explanation.trial_values import Dials
+from hes.explanation.why_not import classes_named
 from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid

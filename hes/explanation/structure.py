@@ -248,7 +248,7 @@ class Explanation(Mapping[str, OutputExplanation]):
         return f"<Explanation: {' '.join(each.headline for each in self.values())}>"
 
     def __str__(self) -> str:
-        from hes.explanation.layout.screens import explanation_lines
+        from hes.explanation.text import explanation_lines
 
         return "\n".join(map(str, explanation_lines(self)))
 

@@ -9,8 +9,6 @@ import numpy as np
 
 from hes.counting import counted, listed
 from hes.engine.shapes import membership
-from hes.explanation.layout.screens import changes_heading
-from hes.explanation.layout.sketch import legend, sketch
 from hes.explanation.structure import (
     EstimateExplanation,
     Explanation,
@@ -21,6 +19,7 @@ from hes.explanation.structure import (
     Ruling,
     descend,
 )
+from hes.explanation.text import changes_heading, legend, sketch
 from hes.explanation.wording import degree_text, percent
 from hes.files import PathLike
 from hes.language.tree import RuleBase, Variable

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import click
 
-from hes.explanation.layout.lines import Line
+from hes.explanation.text import Line
 from hes.views.text import printable
 
 _WIDEST = 110  # Longer lines are hard to read, however wide the window.

@@ -10,7 +10,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.shapes import landmarks, membership
-from hes.explanation.working.corners import corners_of
+from hes.explanation.trial_values import corners_of
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Term
 

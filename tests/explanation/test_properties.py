@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hes import KnowledgeBase, parse
-from hes.explanation.consultation.purpose import purpose_lines
-from hes.explanation.consultation.state import Consultation
+from hes.consultation.question import purpose_lines
+from hes.consultation.session import Consultation
 from hes.explanation.explanation import Explainer
-from hes.explanation.layout.screens import WHOLE, explanation_lines
+from hes.explanation.text import WHOLE, explanation_lines
 from hes.language.tree import Rule
 from hes.network.network import Network
 from tests.strategies import given_values, rule_bases

@@ -11,8 +11,8 @@ from functools import cache, partial
 from zlib import crc32
 
 import hes
+from hes.consultation.file import load_case, save_case
 from hes.exchange.formats import converted
-from hes.explanation.consultation.saved import load_case, save_case
 from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
 from hes.network.file import network_text, with_network

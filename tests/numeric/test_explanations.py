@@ -3,7 +3,7 @@ import json
 import pytest
 
 import hes
-from hes.explanation.consultation.state import Consultation
+from hes.consultation.session import Consultation
 from hes.explanation.explanation import Explainer
 from hes.network.network import Network
 from tests.numeric.systems import some_cases, system

@@ -24,7 +24,7 @@ def command(folder: Path | None, force: bool) -> None:
     """Refine the bundled heart rules on real cases, and explain two of the cases."""
     from hes.bundled import KNOWLEDGE
     from hes.cases.reader import read_cases
-    from hes.explanation.layout.screens import explanation_lines
+    from hes.explanation.text import explanation_lines
     from hes.knowledge_base import KnowledgeBase
     from hes.refinement.refine import refine
     from hes.refinement.settings import Settings

@@ -42,8 +42,8 @@ def command(
     """
     source, pairs = _case_arguments(rest, settings, number)
     from hes.explanation.explanation import Explainer
-    from hes.explanation.layout.screens import WHOLE, explanation_lines
     from hes.explanation.similar import PastCases
+    from hes.explanation.text import WHOLE, explanation_lines
 
     base = open_base(base_path)
     table = None if source is None else open_cases(source, base.rules, **reading)

@@ -11,14 +11,13 @@ from hes.cases.only_if import does_not_apply
 from hes.cases.spelling import quoted, trimmed
 from hes.cli.consultation.prompts import help_lines
 from hes.cli.options import guard_output
+from hes.consultation.file import load_case, save_case
+from hes.consultation.question import purpose_lines
+from hes.consultation.session import Consultation, Question
 from hes.counting import listed
 from hes.errors import CaseError, FileError, HesError
-from hes.explanation.consultation.purpose import purpose_lines
-from hes.explanation.consultation.saved import load_case, save_case
-from hes.explanation.consultation.state import Consultation, Question
 from hes.explanation.explanation import Explainer
-from hes.explanation.layout import screens
-from hes.explanation.layout.lines import Line
+from hes.explanation.text import Line, how_lines, part_lines, standing_lines, why_not_lines
 from hes.explanation.typed import input_named, is_declared, is_partial, needs_yes_or_no, parse_settings, parse_typed
 from hes.explanation.wording import value_text
 from hes.language.meaning import crisp_facts
@@ -160,13 +159,13 @@ class Dialogue:
 
     def _how(self, name: str) -> Iterable[Line]:
         explanation = self.state.explanation(search=False)
-        return screens.part_lines(explanation, name) if name else screens.how_lines(explanation)
+        return part_lines(explanation, name) if name else how_lines(explanation)
 
     def _why_not(self, value: str) -> list[Line]:
         if not value:
             raise CaseError("Name the class, as: why not CLASS.")
         outputs = self.state.explanation(why_not=value).values()
-        return [line for each in outputs if each.why_not for line in screens.why_not_lines(each.why_not)][1:]
+        return [line for each in outputs if each.why_not for line in why_not_lines(each.why_not)][1:]
 
     def _what_if(self, text: str) -> Iterable[Line]:
         values = self._settings(text)
@@ -179,7 +178,7 @@ class Dialogue:
     def _show_state(self) -> Iterable[Line]:
         yield Line("Your answers" if self.state.answers else "No answers yet.", "heading")
         yield from (Line(text, lead="  ") for text in self._told(self.state.answers))
-        yield from screens.standing_lines(self.state.explanation(search=False))
+        yield from standing_lines(self.state.explanation(search=False))
 
     def _quit(self) -> list[Line]:
         self.has_quit = True

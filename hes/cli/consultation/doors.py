@@ -11,10 +11,9 @@ from hes.cli.consultation.dialogue import Dialogue, Reply
 from hes.cli.consultation.prompts import choices, hint, question_text
 from hes.cli.printing import print_json
 from hes.cli.shell import hes_command
-from hes.explanation.consultation.saved import plain_answers
-from hes.explanation.consultation.state import Consultation
-from hes.explanation.layout.lines import Line
-from hes.explanation.layout.screens import explanation_lines
+from hes.consultation.file import plain_answers
+from hes.consultation.session import Consultation
+from hes.explanation.text import Line, explanation_lines
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.views.explanation import show_lines

@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from hes.counting import listed
-from hes.explanation.layout.lines import Line
+from hes.explanation.text import Line
 from hes.explanation.typed import as_typed
 from hes.language.lexer import print_number
 from hes.language.tree import Input

@@ -8,7 +8,7 @@ from prompt_toolkit.completion import WordCompleter
 from hes.cli.consultation.dialogue import Dialogue
 from hes.cli.consultation.doors import TextDoor
 from hes.cli.consultation.prompts import COMMANDS, choices
-from hes.explanation.layout.lines import Line
+from hes.explanation.text import Line
 from hes.views.explanation import show_lines
 from hes.views.text import printable
 

@@ -1,22 +1,51 @@
-"""What is missing from one output's case, and what to do about it."""
+"""What explaining an output takes, whether it has classes or is a number: what is missing, and what to do about it."""
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 from hes.counting import listed
 from hes.engine.graph import Reading
-from hes.explanation.outputs import dispute
-from hes.explanation.outputs.chain import Chain
-from hes.explanation.outputs.explainer import OutputExplainer
-from hes.explanation.outputs.findings import gap_sentences
-from hes.explanation.outputs.why_not import obstacles
-from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle
-from hes.explanation.working.doubts import Doubts
-from hes.explanation.working.futility import proves_nothing
-from hes.explanation.working.questions import in_asking_order, ranked
-from hes.explanation.working.situation import Situation
+from hes.explanation.chain import Chain, ChainPlan
+from hes.explanation.compare import partings, review_suggestion
+from hes.explanation.counterfactuals import Levers
+from hes.explanation.doubts import Doubts
+from hes.explanation.findings import gap_sentences
+from hes.explanation.next_question import in_asking_order, proves_nothing, ranked
+from hes.explanation.structure import Counterfactual, Deadlock, Finding, Obstacle, OutputExplanation
+from hes.explanation.trace import Machine, Situation
+from hes.explanation.trial_values import Dials
+from hes.explanation.why_not import obstacles
+from hes.language.conditions import IsUnknown
 
 _MOST_CLOSEST = 3
+
+
+class OutputExplainer:
+    """It is worked out once for all cases."""
+
+    def __init__(self, machine: Machine, dials: Dials, name: str) -> None:
+        self.name, self._machine, self.dials = name, machine, dials
+        self.plan = ChainPlan(machine.rules, name)
+        below = [(circuit, circuit.below([name])) for circuit in machine.circuits]
+        self.needs = set().union(*(circuit.names_of(nodes) for circuit, nodes in below))
+        parts = (circuit.graph.parts[node] for circuit, nodes in below for node in nodes)
+        self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}
+
+    @cached_property
+    def own_machine(self) -> Machine:
+        """For trying variants of a case."""
+        return self._machine.part_for(self.name)
+
+    @cached_property
+    def levers(self) -> Levers:
+        return Levers(self.own_machine, self.dials, self.name, self.needs)
+
+    def explain(
+        self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
+    ) -> OutputExplanation:
+        """`rival` is the class or term to ask "why not?" about. Without `search` no changes to the case are tried."""
+        raise NotImplementedError
 
 
 class Inquiry:
@@ -40,7 +69,7 @@ class Inquiry:
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
         self.gaps = (*_disputed_premises(situation, output), *gap_sentences(self.findings, self.verdict, absent))
-        self.partings = tuple(dispute.partings(situation, output.name)) if self.verdict == "disputed" else ()
+        self.partings = tuple(partings(situation, output.name)) if self.verdict == "disputed" else ()
 
     def _proves_nothing(self, output: OutputExplainer) -> bool:
         if self.verdict != "unsettled" or not self._situation.base.outputs[self._name].values:
@@ -69,7 +98,7 @@ class Inquiry:
         steps += [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
         if self.verdict == "disputed" and not steps:
             steps.append("Judge this case yourself.")
-        remedies = dispute.review_suggestion(self.partings), deadlock.remedy if deadlock else None
+        remedies = review_suggestion(self.partings), deadlock.remedy if deadlock else None
         return (*steps, *filter(None, remedies))
 
     def _asking(self) -> str:

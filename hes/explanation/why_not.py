@@ -6,11 +6,11 @@ from hes.cases.spelling import loosely, quoted
 from hes.counting import listed
 from hes.engine.answers import TOLERANCE
 from hes.errors import SettingError, did_you_mean
-from hes.explanation.outputs.chain import Chain
-from hes.explanation.outputs.scoreboard import Scoreboard
+from hes.explanation.chain import Chain
 from hes.explanation.structure import Counterfactual, Obstacle, Reason, Ruling, WhyNot
+from hes.explanation.trace import Situation
+from hes.explanation.votes import Scoreboard
 from hes.explanation.wording import degree_text
-from hes.explanation.working.situation import Situation
 from hes.language.tree import RuleBase
 
 

@@ -7,8 +7,8 @@ from hes.cases.values import given_values
 from hes.counting import listed
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
+from hes.explanation.trace import Situation
 from hes.explanation.wording import finite, four_digits, plain, span_text, value_text
-from hes.explanation.working.situation import Situation
 from hes.language.conditions import names_in
 from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula

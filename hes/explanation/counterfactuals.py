@@ -1,23 +1,28 @@
-"""The smallest changes to a case that lead to another conclusion.
+"""The smallest changes to a case that lead to another conclusion, or that move its estimate.
 
 A beam search adds one change at a time, so fewer changes are found first. Each number is then brought back as near
 to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
 """
 
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.values import OTHER
+from hes.cases.values import OTHER, spellings_of
+from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict, fires
-from hes.explanation.counterfactuals.description import described
-from hes.explanation.counterfactuals.levers import Levers
-from hes.explanation.structure import Counterfactual, Finding
-from hes.explanation.working.situation import Run, Situation
-from hes.language.tree import Value
+from hes.explanation.structure import Counterfactual, Finding, Plain
+from hes.explanation.trace import Circuit, Machine, Run, Shares, Situation
+from hes.explanation.trial_values import Dials
+from hes.explanation.typed import as_typed
+from hes.explanation.wording import estimate_text, plain, value_text
+from hes.language.conditions import Holds, Junction, Not
+from hes.language.tree import Input, RuleBase, Value
 
+_RIVAL_SHARE = 0.2  # Silencing the rule of another class helps less than firing one's own.
 _MOST_CHANGES = 8
 _MOST_OFFERED = 3
 _BEAM = 6
@@ -27,6 +32,85 @@ _LEAST_MOVES = 48
 _RULING_COST = 2.0  # In score: for a class that may be ruled out, and again for one that surely is.
 _PULL_WORTH = 0.1  # Of a test that leads toward a class before its rule fires.
 ABSURDITY_COST = 0.05
+_RISES, _FALLS = 0, 1
+_SHARES = (0.1, 0.01)  # Of the output's range: the move to look for, and the one to settle for.
+_MOST_SHIFT_CHANGES, _MOST_EACH_WAY = 3, 2
+
+
+def described(
+    base: RuleBase, values: Mapping[str, Value], findings: Mapping[str, Finding], answer: str | float, outcome: str
+) -> Counterfactual:
+    """Changing what is known is told apart from finding out what is not."""
+    altered, learnt = [], []
+    for name, value in values.items():
+        if value is not None and findings[name].value is None:
+            learnt.append(f"{name} is {value_text(base.inputs[name], value)}")
+        else:
+            altered.append(_alteration(base.inputs[name], value, findings[name]))
+    clauses = [listed(altered), f"it turned out that {listed(learnt)}" if learnt else ""]
+    changes = {name: _as_given(base.inputs[name], value) for name, value in values.items()}
+    return Counterfactual(changes, answer, "concluded", f"If {', and '.join(filter(None, clauses))}, {outcome}.")
+
+
+def _alteration(variable: Input, value: Value, now: Finding) -> str:
+    if value is None:
+        return f"{variable.name} no longer applied"
+    if plain(variable, value) == now.value:  # It was only assumed, and the other changes make its question apply.
+        return f"{variable.name} were still {now.text}"
+    clause = f"{variable.name} were {value_text(variable, value)}"
+    if variable.kind == "fact" and now.value in ("yes", "no"):
+        return clause
+    return f"{clause} (not {now.text.removesuffix(f' {variable.unit}')})"
+
+
+def _as_given(variable: Input, value: Value) -> Plain:
+    """Null would be an empty cell, to which a `BLANK` gives another meaning."""
+    return as_typed(variable, None) if value is None and variable.blank is not None else plain(variable, value)
+
+
+class Levers:
+    """The inputs that may be changed to move one output, and which way each test pulls."""
+
+    def __init__(self, machine: Machine, dials: Dials, output: str, needs: Container[str]) -> None:
+        """`needs` are the names that the output rests on, in the rules or in the network."""
+        self.machine, self.dials, self.output = machine, dials, output
+        base, used = machine.base, machine.rules.names_of(machine.rules.below([output]))
+        self.inputs = [name for name in dials.free if name in used]
+        # An input with an ONLY IF may have to be struck out, whatever the output.
+        self.movable = [name for name in dials.free if name in needs or base.inputs[name].only_if]
+        # Each input with an ONLY IF: its row, its condition's row, and its ELSE value.
+        self.conditional = [
+            (row, machine.rules.program.row(only.condition), spellings_of(base)[name].bounds(only.otherwise)[0])
+            for row, (name, each) in enumerate(base.inputs.items())
+            if (only := each.only_if)
+        ]
+        self._pulls: dict[int, tuple[Ints, Floats]] = {}
+
+    def pull(self, target: int) -> tuple[Ints, Floats]:
+        """The tests' rows, and how much each helps a class. This leads across the flat stretches of a long AND."""
+        if target not in self._pulls:
+            circuit = self.machine.rules
+            seeds: dict[int, float] = defaultdict(float)
+            for voter in (*circuit.voters[self.output], *circuit.deciders[self.output]):
+                if voter.node is not None:
+                    size = voter.conclusion.weight * (1.0 if voter.choice == target else -_RIVAL_SHARE)
+                    seeds[voter.node] += -size if voter.conclusion.against else size
+            amounts = circuit.spread(seeds, lambda node: _signed_shares(circuit, node))
+            tests = [node for node in amounts if not isinstance(circuit.graph.parts[node], Holds | Junction | Not)]
+            self._pulls[target] = circuit.rows[tests], np.array([amounts[node] for node in tests])
+        return self._pulls[target]
+
+
+def _signed_shares(circuit: Circuit, node: int) -> Shares:
+    part = circuit.graph.parts[node]
+    if isinstance(part, Not):
+        return [(circuit.graph.operands[node][0], -1.0)]
+    return circuit.evenly(node) if isinstance(part, Holds | Junction) else []
+
+
+# The smallest changes to a case that lead to another conclusion.
+# A beam search adds one change at a time, so fewer changes are found first. Each number is then brought back as near
+# to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
 
 
 class Found(NamedTuple):
@@ -229,3 +313,48 @@ class Search:
     def _outcome(self, found: Found) -> tuple[str | float, str]:
         answer = self._situation.base.outputs[self._output].values[found.answer]
         return answer, f"the answer would be {answer}"
+
+
+class Shifts(Search):
+    """The search for another class, where the classes are a higher and a lower estimate."""
+
+    def __init__(self, levers: Levers, situation: Situation, findings: dict[str, Finding], share: float) -> None:
+        super().__init__(levers, situation, findings)
+        estimates = situation.run.estimates(levers.output)
+        self._declared, self._start = estimates.output, float(estimates.value[0] if estimates.proved[0] else np.nan)
+        extent = self._declared.extent
+        self._least = share * (extent[1] - extent[0] if extent else abs(self._start) or 1.0)
+        self._tried: dict[bytes, float] = {}  # The estimate of each variant that has been run.
+
+    def _concluded(self, run: Run) -> Ints:
+        """Without an estimate to start from, any counts as a rise."""
+        estimates = run.estimates(self._output)
+        self._tried.update(zip((each.tobytes() for each in run.cases.values.T), estimates.value.tolist(), strict=True))
+        move = estimates.value - self._start
+        stands = (estimates.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
+        return np.where(stands & ~(np.abs(move) < self._least), np.where(move < 0, _FALLS, _RISES), NO_CLASS)
+
+    def _progress(self, run: Run, targets: Sequence[int]) -> Floats:
+        if np.isnan(self._start):
+            pulls = map(self._levers.pull, range(len(self._declared.terms)))
+            return np.asarray(np.max([pull @ run.rules.table[rows, 0] for rows, pull in pulls], axis=0))
+        move = (run.estimates(self._output).value - self._start) / self._least
+        return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - ABSURDITY_COST * self._absurdities(run)
+
+    def _outcome(self, found: Found) -> tuple[str | float, str]:
+        value = self._tried[found.values.tobytes()]
+        verb = "be" if np.isnan(self._start) else "rise to" if found.answer == _RISES else "fall to"
+        return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
+
+
+def shifts(levers: Levers, situation: Situation, findings: dict[str, Finding]) -> list[Counterfactual]:
+    """Those that raise the estimate, and then those that lower it."""
+    searches = [Shifts(levers, situation, findings, share) for share in _SHARES]
+    if not situation.run.answers[levers.output].proved[0]:
+        return searches[0].toward([_RISES])
+    found = []
+    for way in (_RISES, _FALLS):
+        found += next((ways for each in searches if (ways := each.toward([way], _MOST_SHIFT_CHANGES))), [])[
+            :_MOST_EACH_WAY
+        ]
+    return found

@@ -4,14 +4,86 @@ import math
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
-from hes.engine.answers import TOLERANCE
+import numpy as np
+
+from hes.arrays import Flags, Floats
+from hes.engine.answers import TOLERANCE, DecisiveRules, fires
 from hes.engine.graph import Reading, formula_sources
-from hes.explanation.working.circuit import Shares, Voter, Working
-from hes.explanation.working.distance import contenders, may_dispute
-from hes.explanation.working.open_rulings import open_rulings
-from hes.explanation.working.situation import Situation
+from hes.explanation.trace import Run, Shares, Situation, Voter, Working
 from hes.language.conditions import HasTerm, Holds, Junction
+
+_MOST_OPEN = 10  # Every way of settling so many conditions is tried. Of more, all are taken to matter.
+
+
+def contenders(run: Run, output: str, *, network: bool = False) -> Flags:
+    """The classes that may yet win, or keep another from winning."""
+    safe, possible = run.standing(output)
+    if network:
+        return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
+    (lowest, highest), margin = run.reach(output), run.answers[output].output.margin or 0.0
+    in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
+    return possible & in_reach
+
+
+def doubt(run: Run, output: str) -> Floats:
+    """It is 0 for a case that is there."""
+    if output in run.rules.firings:
+        return _estimate_doubt(run, output)
+    answers, (safe, possible) = run.answers[output], run.standing(output)
+    lowest, highest = run.reach(output)
+    left = ((highest - lowest) * contenders(run, output) + (possible & ~safe)).sum(axis=0)
+    total: Floats = np.where(answers.proved, 0.0, left)
+    if run.network:
+        lowest, highest = run.reach(output, network=True)
+        rivals = contenders(run, output, network=True)
+        total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
+    return total
+
+
+def _estimate_doubt(run: Run, output: str) -> Floats:
+    """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
+    estimates, total = run.estimates(output), np.zeros(len(run.cases))
+    extent = estimates.output.extent
+    for sheet, is_open in ((run.rules, ~estimates.proved), (run.network, may_dispute(run, output))):
+        if sheet:
+            low, high = run.estimates(output, network=sheet is run.network).bounds
+            gap, strengths = np.nan_to_num(high - low), sheet.firings[output].strengths
+            share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
+            total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
+    return total
+
+
+def may_dispute(run: Run, output: str) -> Flags:
+    """Where what is unknown could still decide whether the network disputes the rules."""
+    if run.network is None:
+        return np.zeros(len(run.cases), dtype=bool)
+    if output not in run.rules.firings:
+        return np.asarray(contenders(run, output, network=True).sum(axis=0) > 1)
+    ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
+    at_low, at_high = (ours.checked_by(end[None]).verdict != ours.verdict for end in (low, high))
+    return np.asarray((low < high) & (at_low | at_high | ~ours.proved))
+
+
+class OpenRulings(NamedTuple):
+    nodes: list[int]  # The open conditions that can change which classes are left.
+    contested: Flags  # The classes that may be left together with another, so that their votes count.
+
+
+def open_rulings(working: Working, output: str) -> OpenRulings:
+    circuit, declared = working.circuit, working.circuit.base.outputs[output]
+    nodes = [voter.node for voter in circuit.deciders[output] if voter.node is not None]
+    surely, maybe = (fires(np.array([bound[at] for at in nodes])) for bound in (working.low, working.high))
+    unsure = list(dict.fromkeys(at for at, is_open in zip(nodes, surely != maybe, strict=True) if is_open))
+    if not 0 < len(unsure) <= _MOST_OPEN:
+        return OpenRulings(unsure, np.ones(len(declared.values), dtype=bool))
+    # Each way of settling them is a number, with a bit for each condition that fires.
+    ways, bits = np.arange(2 ** len(unsure)), {at: 1 << position for position, at in enumerate(unsure)}
+    fired = surely[:, None] | (ways & np.array([[bits.get(at, 0)] for at in nodes]) > 0)
+    left = ~DecisiveRules(declared, circuit.graph.decisive[output]).standing(fired[:, None].astype(float)).ruled_out
+    telling = [at for at in unsure if (left != left[:, ways ^ bits[at]]).any()]
+    return OpenRulings(telling, (left & (left.sum(axis=0) > 1)).any(axis=1))
 
 
 class Doubts:

@@ -1,16 +1,14 @@
-"""Where rules and network part, and what their agreement is worth."""
+"""The comparison of the rules' answer with the network's: where they part, and what their agreement is worth."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 
 from hes.engine.graph import Reading
-from hes.explanation.outputs.scoreboard import Scoreboard
-from hes.explanation.outputs.statements import label_of
-from hes.explanation.outputs.votes import contributions
+from hes.explanation.chain import label_of
 from hes.explanation.structure import Parting
+from hes.explanation.trace import Situation, Working
+from hes.explanation.votes import Scoreboard, contributions
 from hes.explanation.wording import decimals_for, degree_text, fixed, tidy
-from hes.explanation.working.circuit import Working
-from hes.explanation.working.situation import Situation
 from hes.language.conditions import HasTerm, Holds, Leaf, Not
 from hes.language.printer import print_condition
 

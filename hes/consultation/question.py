@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 import networkx as nx
 
+from hes.consultation.session import Consultation, Question
 from hes.counting import counted, listed
 from hes.engine.graph import Given
-from hes.explanation.consultation.state import Consultation, Question
-from hes.explanation.layout.lines import Line
-from hes.explanation.outputs.chain import Chain
-from hes.explanation.outputs.chain_plan import ChainPlan
-from hes.explanation.outputs.findings import findings_in
+from hes.explanation.chain import Chain, ChainPlan
+from hes.explanation.doubts import Doubts
+from hes.explanation.findings import findings_in
 from hes.explanation.structure import Node
-from hes.explanation.working.doubts import Doubts
-from hes.explanation.working.situation import Situation
+from hes.explanation.text import Line
+from hes.explanation.trace import Situation
 from hes.language.printer import print_conclusion, print_condition
 from hes.language.tree import Rule
 

@@ -5,15 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.graph import formula_sources
-from hes.explanation.working.corners import corners_of
-from hes.explanation.working.situation import Machine
+from hes.engine.shapes import landmarks, membership
+from hes.explanation.trace import Machine
 from hes.language.conditions import Compare, HasTerm, Quantity
 from hes.language.meaning import needed_by
 from hes.language.shapes import STRAIGHT
@@ -25,6 +25,20 @@ _MOST_STOPS = 150
 _HUGE = 1e300
 _NEAR = 0.05  # The share of its span by which a number might differ if it were measured again.
 _SCALES = (0, 0.5, 1, 2, 5, 10, 20, 100, 1e4, 1e6)  # Times the size of a number that has no range.
+
+
+@lru_cache(maxsize=1024)
+def corners_of(term: Term) -> Floats:
+    """Values that span the stretch where a term changes. A curve has no corners, so it is probed ever further out."""
+    marks = np.array(landmarks(term))
+    if term.shape in STRAIGHT:
+        return marks
+    steps = np.geomspace(1e-12, 1e12, 600)
+    probes = np.sort(np.add.outer(marks, np.concatenate([-steps, [0], steps])), axis=None)
+    degrees = membership(term, probes)
+    left, right = (probes[np.abs(degrees - far) > 0.03] for far in degrees[[0, -1]])
+    # Halved, as the distance between two huge numbers may overflow.
+    return 2 * np.linspace(left[0] / 2, right[-1] / 2, 61) if len(left) and len(right) else marks
 
 
 @dataclass(frozen=True, eq=False)

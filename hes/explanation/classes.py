@@ -1,14 +1,12 @@
 """The explanation of an output that has classes."""
 
-from hes.explanation.counterfactuals.search import Search
-from hes.explanation.outputs import dispute
-from hes.explanation.outputs.explainer import OutputExplainer
-from hes.explanation.outputs.inquiry import Inquiry
-from hes.explanation.outputs.scoreboard import Scoreboard
-from hes.explanation.outputs.votes import reasons_for, rulings_on
-from hes.explanation.outputs.why_not import obstacles, why_not
+from hes.explanation.compare import agreement
+from hes.explanation.counterfactuals import Search
+from hes.explanation.output import Inquiry, OutputExplainer
 from hes.explanation.structure import Finding, OutputExplanation
-from hes.explanation.working.situation import Situation
+from hes.explanation.trace import Situation
+from hes.explanation.votes import Scoreboard, reasons_for, rulings_on
+from hes.explanation.why_not import obstacles, why_not
 
 _MOST_TARGETS = 4
 
@@ -49,7 +47,7 @@ class ClassOutput(OutputExplainer):
             ruled_out=board.ruled_out,
             reasons=tuple(reasons),
             decisive=tuple(rulings),
-            agreement=dispute.agreement(board),
+            agreement=agreement(board),
             partings=inquiry.partings,
             findings=inquiry.findings,
             gaps=inquiry.gaps,

@@ -1,1 +1,0 @@
-"""The smallest changes to a case that give another answer."""

@@ -1,0 +1,285 @@
+"""The explanation of a numeric output: each rule's part in the estimate, and how the estimate stands."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.counting import listed
+from hes.engine.answers import TOLERANCE
+from hes.engine.mamdani import Mamdani
+from hes.evaluation.rule_records import formula_numbers, term_strengths
+from hes.explanation.chain import Chain
+from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION, disagreement
+from hes.explanation.counterfactuals import shifts
+from hes.explanation.output import Inquiry, OutputExplainer
+from hes.explanation.structure import Deadlock, EstimateExplanation, Finding, Outline, Pull, WhyNot
+from hes.explanation.trace import Situation
+from hes.explanation.why_not import obstacles
+from hes.explanation.wording import (
+    apportioned,
+    degree_text,
+    estimate_text,
+    finite,
+    fixed,
+    interval_text,
+    tidy,
+    vote_strength,
+)
+from hes.language.conditions import names_in
+from hes.language.printer import print_formula
+
+_METHODS = {
+    "centroid": "the centre of gravity of the shape that the rules give",
+    "bisector": "the value that halves the area of the shape that the rules give",
+    "mean_of_maxima": "the mean of the values where the shape that the rules give is highest",
+    "smallest_of_maxima": "the smallest value where the shape that the rules give is highest",
+    "largest_of_maxima": "the largest value where the shape that the rules give is highest",
+    "weighted_average": "the average of the rules' values, weighted by their strengths",
+    "weighted_sum": "the sum of the rules' values, each times its strength",
+}
+_DRAWN = 101  # Values across the range.
+_LONGEST_FORMULA = 40  # In characters. For a longer one, its value stands alone.
+
+
+class Gauge:
+    def __init__(self, situation: Situation, name: str) -> None:
+        self._situation, estimates = situation, situation.run.estimates(name)
+        self.output, self.verdict = estimates.output, situation.verdict(name)
+        self.value = self._tidied(estimates.value[0])
+        self.network = None if estimates.network_value is None else self._tidied(estimates.network_value[0])
+        self.low, self.high = estimates.bounds[:, 0].tolist()
+        is_open = self.verdict == "unsettled"
+        self.shown = interval_text(self.output, self.low, self.high) if is_open else self.text(self.value)
+        strengths = term_strengths(situation.run.rules.firings[name]).items()
+        self.strengths = {term: (tidy(float(each[0, 0])), tidy(float(each[-1, 0]))) for term, each in strengths}
+
+    def _tidied(self, number: float) -> float | None:
+        return finite(float(f"{number:.12g}"))
+
+    def text(self, number: float | None) -> str:
+        return "" if number is None else estimate_text(self.output, number)
+
+    def cause(self, reasons: Sequence[Pull]) -> Deadlock:
+        if self.value is not None:
+            limits = interval_text(self.output, *self.output.possible)
+            clause = f"the rules come to {self.shown}, outside its range of {limits}"
+            return Deadlock("range", clause, "Check the findings. If they are right, review the formulas or the range.")
+        if not reasons:
+            return Deadlock("no rule", "no rule fires", "Judge this case yourself, and consider a rule to cover it.")
+        terms = listed(dict.fromkeys(each.class_ for each in reasons), "or")
+        if self.output.settings.style == "mamdani":
+            clause = f"the rules that fire give {terms} no area within its range"
+            return Deadlock("range", clause, "Review those terms, and the output's range.")
+        return Deadlock("formula", f"the value of {terms} is undefined", "Check the values that go into its formula.")
+
+    def headline(self, deadlock: Deadlock | None) -> str:
+        name = self.output.name
+        if deadlock:
+            return f"Undecided: there is no estimate of {name}, because {deadlock.clause}."
+        if self.verdict == "concluded":
+            return f"Concluded: {name} is {self.shown}."
+        if self.verdict == "disputed":
+            both = f"the rules give {self.shown}, but the network gives {self.text(self.network)}"
+            return f"Disputed: the system cannot conclude on {name}, since {both}."
+        is_bounded = math.isfinite(self.low) or math.isfinite(self.high)
+        reach = f"So far it could be {self.shown}." if is_bounded else "So far it has no bounds."
+        return f"Unsettled: {name} depends on what is not known yet. {reach}"
+
+    def summary(self, reasons: Sequence[Pull]) -> list[str]:
+        if self.verdict == "unsettled":
+            caution = "Any estimate will lie within those bounds, which may be wider than necessary."
+            return [] if self.shown == "unknown" else [caution]
+        if self.verdict == "undecided":
+            return []
+        if not any(each.share for each in reasons):
+            return ["No rule gives an estimate, so this is the output's OTHERWISE."]
+        sentences = [f"This is {_METHODS[self.output.settings.method]}."]
+        if self.output.clamped and self.value in self.output.possible:
+            sentences.append("It is held at the end of its CLAMPED range.")
+        if not any(each.rule for each in reasons):
+            sentences.append("Only a default counts: no rule fires.")
+        return sentences
+
+    def agreement(self) -> str:
+        if self._situation.network is None:
+            return NO_NETWORK
+        if self.network is None:
+            return "The network gives no estimate on what is known, so it cannot check the rules."
+        if self.verdict == "disputed":
+            return disagreement(f"gives {self.text(self.network)}")
+        if self.verdict == "concluded":
+            return f"The network gives {self.text(self.network)}, within the margin. {NO_SECOND_OPINION}"
+        return f"The network gives {self.text(self.network)}, which proves nothing."
+
+    def why_not(self, choice: int, chain: Chain) -> WhyNot:
+        term = self.output.terms[choice].name
+        short, (low, high) = obstacles(self._situation, self.output.name, chain, choice), self.strengths[term]
+        summary = f"The rules conclude {term} with strength {degree_text(low, high)}."
+        if not high:
+            summary = f"No rule for {term} fires." if short else f"No rule concludes {term}."
+        return WhyNot(term, summary, tuple(short), (), None)
+
+
+class Pulls:
+    def __init__(self, situation: Situation, output: str) -> None:
+        self._working, sheet = situation.rules, situation.run.rules
+        self._inference, strengths, pooled = sheet.firings[output]
+        self._output, self._estimate = self._inference.output, float(situation.run.estimates(output).value[0])
+        self._strengths, self._pooled = strengths[:, [0, -1], 0], pooled[:, [0, -1], 0]  # Each row is two bounds.
+        self._pools = {link: pool for pool, members in enumerate(self._inference.members) for link in members}
+        with np.errstate(all="ignore"):
+            values = self._inference.values(pooled, formula_numbers(situation.machine.rules.program, sheet, output))
+        self._values = np.where(values[:, 0, 0] == values[:, -1, 0], values[:, 0, 0], np.nan)
+
+    def reasons(self, chain: Chain) -> list[Pull]:
+        """The rules that fire, and while there is no estimate those that still may."""
+        has_shares = not np.isnan(self._estimate) and bool(self._strengths[:, 0].any())
+        shares, values, contributions = self._parts() if has_shares else np.zeros((3, len(self._strengths)))
+        order = np.lexsort((-self._strengths[:, 1], -self._strengths[:, 0], -shares.round(9))).tolist()
+        counted = self._strengths[:, 0 if has_shares else 1]
+        links = [link for link in order if counted[link] > 1e-12 * counted.max()]  # A Gaussian never quite reaches 0.
+        percents = apportioned([100 * shares[link] for link in links], 100 if has_shares else 0, 0)
+        pulls = []
+        for link, percent in zip(links, percents, strict=True):
+            voter, node = self._working.circuit.voters[self._output.name][link], chain.plan.votes[link]
+            said, (low, high) = voter.conclusion, self._strengths[link].tolist()
+            share = float(shares[link]) if has_shares else None
+            grounds, basis = chain.account(node, fires=self._working.degree(voter) > TOLERANCE)
+            concludes = [*(["not"] if said.against else []), *said.hedges, said.value or ""]
+            pulls.append(
+                Pull(
+                    rule=voter.rule.name if voter.rule else None,
+                    class_=said.value or "",
+                    contribution=float(contributions[link]),
+                    shown=degree_text(low, high) if high <= 1 else fixed(low),
+                    strength=vote_strength(low) if low else "open",
+                    weight=said.weight,
+                    degree=tidy(self._working.degree(voter)),
+                    against=said.against,
+                    outshone=share == 0,
+                    because=voter.rule.because if voter.rule else "",
+                    grounds=grounds,
+                    basis=basis,
+                    node=node,
+                    low=tidy(low),
+                    high=tidy(high),
+                    share=share,
+                    value=finite(values[link]) if share else None,
+                    concludes=" ".join(concludes) + self._worth(link),
+                    text="" if share is None else self._share_text(share, percent),
+                )
+            )
+        return pulls
+
+    def _worth(self, link: int) -> str:
+        """What a term with a value comes to in this case."""
+        if isinstance(self._inference, Mamdani):
+            return ""
+        formula, value = self._inference.terms[self._pools[link]].formula, self._values[self._pools[link]]
+        written = f" = {print_formula(formula)}" if formula else ""
+        if not np.isfinite(value):
+            return written
+        is_telling = formula is not None and bool(names_in(formula)) and len(written) <= _LONGEST_FORMULA
+        return f"{written if is_telling else ''} = {estimate_text(self._output, value)}"
+
+    def _share_text(self, share: float, percent: float) -> str:
+        method = self._inference.settings.method
+        if not share:
+            return "not at the chosen peak" if method.endswith("maxima") else "outshone by a stronger rule"
+        whole = "peak" if method.endswith("maxima") else "shape" if isinstance(self._inference, Mamdani) else "weight"
+        return f"{f'{percent:.0f}%' if percent else 'under 1%'} of the {whole}"
+
+    def _parts(self) -> Floats:
+        """Each link's share, the number that it pulls toward, and what it adds to the estimate."""
+        strengths, inference = self._strengths[:, 0], self._inference
+        pools = [self._pools[link] for link in range(len(strengths))]
+        if isinstance(inference, Mamdani):
+            return self._parts_of_shape(inference, pools)
+        weights = np.zeros_like(strengths)
+        for members, pooled in zip(inference.members, self._pooled[:, 0], strict=True):
+            weights[members] = pooled * self._credit(strengths[members, None], strengths[members])[:, 0]
+        shares, values = weights / weights.sum(), np.nan_to_num(self._values[pools], posinf=0, neginf=0)
+        return np.stack([shares, values, values * (weights if inference.settings.method == "weighted_sum" else shares)])
+
+    def _parts_of_shape(self, inference: Mamdani, pools: list[int]) -> Floats:
+        """A rule's share is the area that it gives the shape or, where only the highest values count, those."""
+        strengths, pooled = self._strengths[:, 0], self._pooled[:, 0]
+        x, weights, degrees = inference.deciding(pooled)
+        cuts = inference.implication.degree(strengths[:, None], degrees[pools])
+        areas = self._credit(cuts, strengths) * weights
+        if not areas.any():  # The estimate is the OTHERWISE.
+            return np.zeros((3, len(pools)))
+        own = areas.sum(axis=1)
+        shares, centres = own / own.sum(), areas @ x / np.where(own > 0, own, 1)
+        return np.stack([shares, centres, shares * (centres + self._estimate - shares @ centres)])
+
+    def _credit(self, cuts: Floats, strengths: Floats) -> Floats:
+        """How each column is shared among its rows. Under `max` the highest takes all, and of equals the strongest."""
+        if self._inference.settings.aggregation == "max":
+            winners = np.where(cuts >= cuts.max(axis=0), strengths[:, None], -1).argmax(axis=0)
+            return np.asarray((np.arange(len(cuts))[:, None] == winners) * 1.0)
+        totals = cuts.sum(axis=0)
+        return np.asarray(cuts / np.where(totals > 0, totals, 1))
+
+    def outline(self) -> Outline | None:
+        inference, extent = self._inference, self._output.extent
+        if isinstance(inference, Mamdani) and extent:
+            x = np.union1d(np.linspace(*extent, _DRAWN), inference.drawn_values)
+            low, high = (tuple(inference.shape(bound, x).tolist()) for bound in self._pooled.T)
+            return Outline(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
+        if not (shown := (self._pooled[:, 1] > 0) & np.isfinite(self._values)).any():
+            return None
+        x, (low, high) = self._values[shown], map(tuple, self._pooled[shown].T.tolist())
+        ends = [*x.tolist(), *(extent or ()), *([] if np.isnan(self._estimate) else [self._estimate])]
+        margin = 0.0 if extent else (max(ends) - min(ends) or abs(ends[0]) or 1.0) / 10
+        terms = tuple(term.name for term, is_shown in zip(inference.terms, shown, strict=True) if is_shown)
+        return Outline((min(ends) - margin, max(ends) + margin), tuple(x.tolist()), low, high, terms)
+
+
+class NumericOutput(OutputExplainer):
+    def explain(
+        self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
+    ) -> EstimateExplanation:
+        inquiry = Inquiry(self, situation, found)
+        pulls, gauge = Pulls(situation, self.name), Gauge(situation, self.name)
+        verdict, reasons = inquiry.verdict, pulls.reasons(inquiry.chain)
+        deadlock = (inquiry.dead_end() or gauge.cause(reasons)) if verdict == "undecided" else None
+        moves = shifts(self.levers, situation, found) if search and verdict != "unsettled" else []
+        return EstimateExplanation(
+            output=self.name,
+            verdict=verdict,
+            conclusion=gauge.value if verdict == "concluded" else None,
+            rules_answer=gauge.value,
+            network_answer=gauge.network,
+            headline=gauge.headline(deadlock),
+            summary=tuple(gauge.summary(reasons)),
+            advice=None,
+            cause=deadlock.cause if deadlock else None,
+            scores={term: low for term, (low, _) in gauge.strengths.items()},
+            shown_scores={term: degree_text(*bounds) for term, bounds in gauge.strengths.items()},
+            score_bounds=gauge.strengths,
+            probabilities=None,
+            network_scores=None,
+            ruled_out=(),
+            reasons=tuple(reasons),
+            decisive=(),
+            agreement=gauge.agreement(),
+            partings=inquiry.partings,
+            findings=inquiry.findings,
+            gaps=inquiry.gaps,
+            ask_next=inquiry.ask_next,
+            suggestions=inquiry.suggestions([], deadlock),
+            closest=() if reasons else inquiry.closest(),
+            counterfactuals=tuple(moves),
+            why_not=None if rival is None else gauge.why_not(rival, inquiry.chain),
+            similar=None,
+            chain=inquiry.chain.nodes,
+            unit=gauge.output.unit,
+            method=gauge.output.settings.method,
+            interval=(finite(gauge.low), finite(gauge.high)) if verdict == "unsettled" else None,
+            shown=gauge.shown,
+            shown_network=gauge.text(gauge.network),
+            outline=pulls.outline(),
+        )

@@ -1,0 +1,333 @@
+"""An explanation as lines of text, which `str()` joins and the terminal colours."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple, TypeVar, cast
+
+import numpy as np
+
+from hes.arrays import Floats
+from hes.cases.spelling import loosely, quoted
+from hes.counting import listed
+from hes.errors import SettingError, did_you_mean
+from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION
+from hes.explanation.structure import (
+    EstimateExplanation,
+    Explanation,
+    Node,
+    Outline,
+    OutputExplanation,
+    Reason,
+    Ruling,
+    WhyNot,
+    descend,
+)
+from hes.explanation.wording import concept_text, degree_text, percent
+
+Role = Literal["concluded", "disputed", "unsettled", "undecided", "heading", "text", "aside", "for", "against"]
+_COLUMNS, _ROWS = 61, 5
+_BLOCKS = " ▁▂▃▄▅▆▇█"
+_MARGIN = 6  # For the heights.
+_MOST_VOTES = 5  # For each class, on the first screen.
+_MOST_CLASSES = 4
+_DEEPEST_INDENT = 16  # Levels below this are numbered instead, so that a long chain stays on the screen.
+WHOLE = 10**6  # A depth that no chain reaches.
+_MOST_OBSTACLES = 10
+
+
+class Line(NamedTuple):
+    text: str = ""
+    role: Role = "text"
+    lead: str = ""  # What stands to the left. Wrapped text stays clear of it.
+
+    def __str__(self) -> str:
+        return self.lead + self.text
+
+
+def section(heading: str, lines: Iterable[Line]) -> list[Line]:
+    """Nothing, if there are no lines."""
+    lines = list(lines)
+    return [Line(), Line(heading, "heading"), *lines] if lines else []
+
+
+def bullets(texts: Iterable[str]) -> Iterator[Line]:
+    return (Line(text, lead="  - ") for text in texts)
+
+
+def sketch(why: EstimateExplanation) -> list[str]:
+    """Nothing but figures and blocks, so it needs no escaping. `░` is what unknown inputs could add."""
+    if (outline := why.outline) is None:
+        return []
+    top = max(outline.high)
+    low, high = (_heights(outline, each) / top * _ROWS for each in (outline.low, outline.high))
+    rows = []
+    for row in reversed(range(_ROWS)):
+        eighths = np.ceil((low - row).clip(0, 1) * 8 - 0.3).astype(int).tolist()
+        cells = (_BLOCKS[each] if each or most - row < 0.3 else "░" for each, most in zip(eighths, high, strict=True))
+        label = f"{f'{top:.2g}':>{_MARGIN - 1}} ┤" if row == _ROWS - 1 else f"{'':{_MARGIN}}│"
+        rows.append((label + "".join(cells)).rstrip())
+    axis = ["─"] * _COLUMNS
+    if why.interval:
+        start, end = (_column(outline, outline.across[at] if x is None else x) for at, x in enumerate(why.interval))
+        axis[start : end + 1] = "═" * (end + 1 - start)
+    elif isinstance(why.rules_answer, float):
+        axis[_column(outline, why.rules_answer)] = "▲"
+    first, last = (f"{end:.6g}" for end in outline.across)
+    return [*rows, f"{0:{_MARGIN - 1}} └{''.join(axis)}", f"{'':{_MARGIN}} {first}{last:>{_COLUMNS - len(first)}}"]
+
+
+def legend(why: EstimateExplanation) -> str:
+    if why.interval:
+        return f"═ marks the interval, {why.shown}. ░ is what unknown inputs could add."
+    return f"▲ marks the estimate, {why.shown}." if why.shown else ""
+
+
+def _column(outline: Outline, x: float) -> int:
+    return round(float(np.interp(x, outline.across, (0, _COLUMNS - 1))))
+
+
+def _heights(outline: Outline, heights: tuple[float, ...]) -> Floats:
+    """Each column takes the highest point in it, so that no narrow peak is lost."""
+    columns = np.zeros(_COLUMNS)
+    np.maximum.at(columns, [_column(outline, x) for x in outline.x], heights)
+    return columns
+
+
+_Vote = TypeVar("_Vote", bound=Reason)
+
+
+class Evidence:
+    """At depth 0 the largest votes with their grounds, and otherwise all, traced through so many levels.
+
+    A rule that votes on several classes, and a concept that several rules use, are opened once.
+    """
+
+    def __init__(self, output: OutputExplanation, depth: int) -> None:
+        self._output, self._depth = output, depth
+        self._opened: set[int] = set()
+        self._told: set[str | None] = set()
+
+    def lines(self) -> Iterator[Line]:
+        if isinstance(self._output, EstimateExplanation):
+            yield from _drawing(self._output)
+            still = " or still may" if self._output.verdict == "unsettled" else ""
+            yield from section(f"Rules that fire{still}, with their strengths", self._pulls(self._output))
+        else:
+            yield from section("Decisive rules", self._rulings())
+            yield from self._classes()
+
+    def tree(self, start: int, margin: str) -> Iterator[Line]:
+        """The degrees in a column, and beside them the tree."""
+        rows = list(descend(self._output.chain, start, self._opened, self._depth - 1))
+        degrees = [degree_text(node.low, node.high) for _, node, _ in rows]
+        width = max(map(len, degrees))
+        for (level, node, repeated), degree in zip(rows, degrees, strict=True):
+            indent = "  " * level if level <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{level}] "
+            text = _node_text(self._output, node) + (" (as above)" if repeated else "")
+            yield Line(text, "text" if node.high else "aside", f"{margin}{degree:{width}}  {indent}")
+
+    def _rulings(self) -> Iterator[Line]:
+        for ruling in self._output.decisive:
+            if self._depth or ruling.status != "open" or self._output.verdict == "unsettled":
+                yield from bullets([ruling.text])
+                yield from self._basis(ruling, 4)
+
+    def _classes(self) -> Iterator[Line]:
+        output = self._output
+        voted: dict[str, list[Reason]] = {}
+        for reason in output.reasons:
+            voted.setdefault(reason.class_, []).append(reason)
+        is_overruled = output.verdict == "concluded" and len(output.ruled_out) == len(output.scores) - 1 > 0
+        most = len(voted) if self._depth else 0 if is_overruled else _MOST_CLASSES
+        for value in list(voted)[:most]:
+            ruled_out = ", but ruled out" if value in output.ruled_out else ""
+            heading = f"Votes on {value}: score {output.shown_scores[value]}{ruled_out}"
+            yield from section(heading, self._votes(voted[value]))
+        if others := [f"{value} {output.shown_scores[value]}" for value in voted][most:]:
+            opening = "Other scores" if most else "The scores, which do not count"
+            yield from (Line(), Line(f"{opening}: {listed(others)}.", "aside"))
+
+    def _largest(self, votes: Sequence[_Vote]) -> Sequence[_Vote]:
+        return votes if self._depth or len(votes) <= _MOST_VOTES + 1 else votes[:_MOST_VOTES]
+
+    def _votes(self, reasons: list[Reason]) -> Iterator[Line]:
+        shown = self._largest(reasons)
+        for reason in shown:
+            strength = f"{reason.strength}, against" if reason.against else reason.strength
+            if reason.outshone:
+                strength = f"outshone: only the strongest vote {'against' if reason.against else 'for'} a class counts"
+            elif self._depth and reason.rule:
+                strength += f": {_product(reason)}"
+            role: Role = "aside" if reason.outshone else "against" if reason.against else "for"
+            again = ", as above" if reason.rule in self._told else ""
+            yield Line(f"{reason.rule or 'the default'} ({strength}){again}", role, f"  {reason.shown}  ")
+            yield from self._basis(reason, len(reason.shown) + 4)
+        if rest := reasons[len(shown) :]:
+            total, places = sum(float(each.shown) for each in rest), len(rest[0].shown.partition(".")[2])
+            yield Line(f"{len(rest):,} smaller votes together", "aside", f"  {total:+z.{places}f}  ")
+
+    def _pulls(self, output: EstimateExplanation) -> Iterator[Line]:
+        shown = self._largest(output.reasons)
+        width = max((len(each.shown) for each in shown), default=0)
+        for pull in shown:
+            notes = "; ".join(filter(None, [pull.text, _product(pull) if self._depth and pull.rule else ""]))
+            text = f"{pull.rule or 'the default'}: {pull.concludes}" + (f" ({notes})" if notes else "")
+            yield Line(text, "aside" if pull.outshone else "for", f"  {pull.shown:{width}}  ")
+            yield from self._basis(pull, width + 4)
+        if rest := output.reasons[len(shown) :]:
+            share = percent(sum(each.share or 0 for each in rest))
+            together = "" if rest[0].share is None else f", with {share} between them"
+            yield Line(f"{len(rest):,} more rules{together}.", "aside", "  ")
+
+    def _basis(self, said: Reason | Ruling, indent: int) -> Iterator[Line]:
+        """What a rule rests on, and its author's reason."""
+        if said.node is None or said.rule in self._told:
+            return
+        self._told.add(said.rule)
+        margin = " " * indent
+        if self._depth:
+            yield from self.tree(self._output.chain[said.node].parts[0], margin)
+        else:
+            yield from (Line(phrase, lead=margin) for phrase in said.basis)
+        if said.because:
+            yield Line(f"“{said.because}”", "aside", margin)
+
+
+def _drawing(output: EstimateExplanation) -> list[Line]:
+    if output.outline is None:
+        return []
+    lines = [Line("", "for", row) for row in sketch(output)]
+    if key := legend(output):
+        lines.append(Line(key, "aside", "  "))
+    return section("The terms' values and strengths" if output.outline.stems else "The rules' shape", lines)
+
+
+def _product(reason: Reason) -> str:
+    return f"weight {reason.weight:g} × degree {degree_text(reason.degree, reason.degree)}"
+
+
+def _node_text(output: OutputExplanation, node: Node) -> str:
+    if node.kind == "test":
+        return _test_text(output, node)
+    if node.kind == "rule":
+        weight = "" if node.weight == 1 else f", weight {node.weight:g}"
+        return f"rule {node.name}{weight} “{node.note}”" if node.note else f"rule {node.name}{weight}"
+    if node.kind == "concept":
+        return f"{concept_text(node)}: {node.strength}"
+    return f"{node.label}:"
+
+
+def _test_text(output: OutputExplanation, test: Node) -> str:
+    """As a question with its reply, unless it only says what the case says."""
+    if test.statement == test.label:
+        return test.label
+    question = f"{test.label}? " + {"fully": "yes", "not at all": "no"}.get(test.strength, test.strength)
+    finding = output.finding(test.name)
+    if finding is None:
+        return f"{question} ({test.statement})"
+    if finding.text == "unknown":
+        return question
+    return f"{question} (it is {finding.text})" if isinstance(finding.value, str) else f"{question} ({finding.text})"
+
+
+def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Line]:
+    """At depth 0, the first screen. Otherwise every vote, traced through so many levels of its chain."""
+    outputs = list(explanation.values())
+    if len(outputs) > 1:
+        yield from map(headline, outputs)
+    said: list[str] = []  # What is true of the whole base needs saying only once.
+    for output in outputs:
+        if len(outputs) > 1:
+            yield from (Line(), Line(f"--- {output.output} ---", "heading"))
+        agreement = output.agreement
+        for sentence in said:
+            agreement = agreement.removesuffix(sentence).strip()
+        said += [each for each in (NO_NETWORK, NO_SECOND_OPINION) if each in agreement]
+        yield from _output_lines(replace(output, agreement=agreement), depth)
+    if explanation.in_training:
+        yield from (Line(), Line("This case was among those that the base was fitted to.", "aside"))
+
+
+def headline(output: OutputExplanation) -> Line:
+    return Line(output.headline, cast(Role, output.verdict))
+
+
+def _output_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
+    yield headline(output)
+    if output.advice:
+        yield Line(output.advice, "heading", "Advice: ")
+    yield from map(Line, output.summary)
+    if output.agreement:
+        yield Line(output.agreement, "aside")
+    yield from section("Where rules and network part", bullets(each.text for each in output.partings))
+    yield from section("What would help", bullets(output.suggestions))
+    if output.why_not:
+        yield from why_not_lines(output.why_not, depth)
+    yield from Evidence(output, depth).lines()
+    yield from section("Rules that came closest", bullets(each.text for each in output.closest))
+    yield from section("Unknown or assumed", bullets(output.gaps))
+    told = output.why_not.counterfactual if output.why_not else None
+    yield from section(changes_heading(output), bullets(each.text for each in output.counterfactuals if each != told))
+    if output.similar is not None:
+        yield from section("Most similar past cases", _similar_lines(output))
+    if depth >= WHOLE:
+        yield from section("Findings", _finding_lines(output))
+
+
+def changes_heading(output: OutputExplanation) -> str:
+    if isinstance(output, EstimateExplanation):
+        return "What would give an estimate" if output.verdict == "undecided" else "What would move the estimate"
+    return "What would change the answer"
+
+
+def standing_lines(explanation: Explanation) -> Iterator[Line]:
+    """The verdicts as they stand, without the votes."""
+    for output in explanation.values():
+        yield from (Line(), headline(output), *map(Line, (*output.summary, *output.gaps)))
+
+
+def how_lines(explanation: Explanation) -> Iterator[Line]:
+    """The verdicts, with every vote traced to its findings."""
+    for position, output in enumerate(explanation.values()):
+        if position:
+            yield Line()
+        yield from (headline(output), *map(Line, output.summary), *Evidence(output, WHOLE).lines())
+
+
+def part_lines(explanation: Explanation, name: str) -> Iterator[Line]:
+    """How one rule, concept or output comes by its degree or its verdict."""
+    known = []
+    for output in explanation.values():
+        if loosely(name) == loosely(output.output):
+            return how_lines(replace(explanation, outputs={output.output: output}))
+        for position, node in enumerate(output.chain):
+            if node.kind in ("rule", "concept"):
+                if loosely(node.name) == loosely(name):
+                    return Evidence(output, WHOLE).tree(position, "  ")
+                known.append(node.name)
+    raise SettingError(f"No output rests on a rule or concept called {quoted(name)}.{did_you_mean(name, known)}")
+
+
+def why_not_lines(why_not: WhyNot, depth: int = 0) -> list[Line]:
+    texts = [each.text for each in why_not.obstacles]
+    if not depth and len(texts) > _MOST_OBSTACLES + 1:
+        texts[_MOST_OBSTACLES:] = [f"{len(texts) - _MOST_OBSTACLES:,} more rules fall short."]
+    lines = [Line(why_not.summary, lead="  "), *bullets([*why_not.opposed_by, *texts])]
+    if why_not.counterfactual:
+        lines.append(Line(why_not.counterfactual.text, lead="  "))
+    return section(f"Why not {why_not.class_}?", lines)
+
+
+def _similar_lines(output: OutputExplanation) -> Iterator[Line]:
+    if not output.similar:
+        yield Line("There is none to compare with.", "aside", "  ")
+    for each in output.similar or ():
+        outcome = f"{output.output} was {each.outcome}" if each.outcome else "no outcome is recorded"
+        differences = f"It differs in {listed(each.differences, most=4) or 'none of the findings compared'}."
+        yield Line(f"Case {each.case}, {percent(each.similarity)} alike: {outcome}. {differences}", lead="  - ")
+
+
+def _finding_lines(output: OutputExplanation) -> Iterator[Line]:
+    for each in output.findings:
+        source = "assumed" if each.status == "assumed" else each.note if each.status in ("derived", "unknown") else ""
+        yield Line(f"{each.name}: {each.text} ({source})" if source else f"{each.name}: {each.text}", lead="  ")

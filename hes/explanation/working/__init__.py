@@ -1,1 +1,0 @@
-"""The engine's working on a case: what it settles, what it leaves open, and which values are worth trying."""
