@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hes.evaluation.scoring import wilson_interval
-from hes.learners.contenders import METHODS
+from hes.learners.compare import METHODS
 
 QUICK = ["--methods", "expert,keller,majority"]
 

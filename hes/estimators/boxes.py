@@ -8,8 +8,7 @@ from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.estimators.base import Labels, MembershipClassifier, read_labels, seed_of
 from hes.learners.checks import UnfitCasesError, check_choice
-from hes.learners.minmax.classifier import FuzzyBoxes
-from hes.learners.minmax.network import BoxSettings
+from hes.learners.minmax.classifier import BoxSettings, FuzzyBoxes
 
 
 class FuzzyMinMaxClassifier(MembershipClassifier):

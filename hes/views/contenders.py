@@ -1,7 +1,7 @@
 """What `hes compare` shows."""
 
 from hes.counting import counted
-from hes.learners.comparison import Comparison, MethodResult
+from hes.learners.compare import Comparison, MethodResult
 from hes.views.figures import percent
 from hes.views.terminal import console, table
 

@@ -13,10 +13,9 @@ from sklearn.preprocessing import StandardScaler
 
 import hes
 from hes.learners.images import backbone, pipeline
+from hes.learners.images.backbone import read_picture
 from hes.learners.images.features import extract_features, find_images
-from hes.learners.images.pictures import read_picture
-from hes.learners.images.pipeline import ImageClassifier, held_out_answers
-from hes.learners.images.reduction import fit_reduction
+from hes.learners.images.pipeline import ImageClassifier, fit_reduction, held_out_answers
 from tests.pictures import draw
 
 COLOURS = {"red": (200, 40, 40), "blue_dark": (20, 20, 130), "blue_pale": (130, 130, 250)}

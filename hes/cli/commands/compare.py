@@ -57,7 +57,7 @@ def command(
         raise click.UsageError("--ignore is for a table without BASE. With one, only its inputs are used.")
     from hes.cases.tables import open_table
     from hes.learners.checks import chosen_output
-    from hes.learners.comparison import compare
+    from hes.learners.compare import compare
     from hes.learners.methods import Table
     from hes.views.contenders import show_comparison
     from hes.views.terminal import progress_bar

@@ -15,8 +15,7 @@ import numpy as np
 from hes.arrays import Flags, Ints
 from hes.errors import CaseError, FileError, SettingError, check_count
 from hes.files import PathLike
-from hes.learners.images.backbone import Backbone, Features, Pixels
-from hes.learners.images.pictures import altered, read_picture
+from hes.learners.images.backbone import Backbone, Features, Pixels, altered, read_picture
 from hes.progress import Progress, unreported
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")

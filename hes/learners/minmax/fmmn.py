@@ -3,7 +3,7 @@
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.learners.minmax.store import Boxes, rounded, rows_all_true
+from hes.learners.minmax.boxes import Boxes, rounded, rows_all_true
 from hes.learners.space import TIE
 
 

@@ -1,22 +1,137 @@
-"""Rule learning: the cases propose conditions, and the best of them become rules."""
+"""Rule learning: the cases propose conditions, and the best of them are shortened and become rules."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.arrays import Ints
+from hes.arrays import Flags, Floats, Ints
+from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import Condition, at_least
-from hes.language.tree import Output, Rule, RuleBase
-from hes.learners.nefclass.conditions import tests_of
-from hes.learners.nefclass.judging import classes_of, costs_of, targets_of
+from hes.language.conditions import (
+    And,
+    Condition,
+    Fact,
+    HasTerm,
+    IsUnknown,
+    Junction,
+    Not,
+    OneOf,
+    Or,
+    at_least,
+    rewritten,
+)
+from hes.language.tree import Output, Rule, RuleBase, Variable
 
 _MOST_CANDIDATES = 500  # Each is tried on every case, so only the commonest of each class are.
+_MOST_CASES = 4000  # Evenly spread ones stand for a larger table.
+_MOST_DROPS = 100  # Each looks at every rule. Pruning does the rest.
+
+
+class Record(NamedTuple):
+    """Totals over the outputs that have classes. As tuples, the lower record is the better."""
+
+    missed: float  # The COST of the cases whose class does not win outright: a tie classifies nothing.
+    mistaken: float  # The COST of the wrong answers, where a tie goes to the first class.
+    squared_error: float
+
+
+def judged_outputs(base: RuleBase, cases: Cases) -> list[Output]:
+    return [each for each in base.outputs.values() if each.kind == "category" and cases.labelled(each.name).any()]
+
+
+def classes_of(output: Output, cases: Cases) -> Ints:
+    """Each case's true class, or -1."""
+    return np.nan_to_num(cases.outcomes(output.name), nan=-1).astype(np.intp)
+
+
+def costs_of(output: Output, classes: Ints) -> Floats:
+    """What missing each case costs, which is nothing where its class is not known."""
+    return np.array([*map(output.cost, output.values), 0.0])[classes]
+
+
+def targets_of(output: Output, classes: Ints) -> Flags:
+    """Shaped (class, case)."""
+    targets: Flags = np.arange(len(output.values))[:, None] == classes
+    return targets
+
+
+def record_of(program: Program, cases: Cases) -> Record:
+    answers, totals = program.run(cases), np.zeros(3)
+    for output in judged_outputs(program.base, cases):
+        each, classes = answers[output.name], classes_of(output, cases)
+        costs, right = costs_of(output, classes), (each.answer == classes) & (classes >= 0)
+        squares = ((targets_of(output, classes) - each.scores) ** 2).sum(axis=0)
+        totals += costs @ (~right | _tied(each)), costs @ ~right, costs @ squares
+    return Record(*totals.round(6).tolist())
+
+
+def _tied(answers: Answers) -> Flags:
+    scores = answers.eligible_scores()
+    tied: Flags = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
+    return tied
+
+
+def tests_of(variable: Variable) -> list[Condition]:
+    """The terms among which a rule chooses one."""
+    if variable.kind == "number":
+        return [HasTerm(variable.name, term.name) for term in variable.terms]
+    if variable.kind == "fact":
+        return [Not(Fact(variable.name)), Fact(variable.name)]
+    return [OneOf(variable.name, (value,)) for value in variable.values]
+
+
+def or_unknown(test: Condition, name: str) -> Condition:
+    """In NEFCLASS an unknown value belongs fully to every term. The language needs that spelled out."""
+    return Or((test, IsUnknown(name)))
+
+
+def bare(condition: Condition) -> Condition:
+    """The inverse of `or_unknown`."""
+    match condition:
+        case Or((test, IsUnknown(name))) if _tested_name(test) == name:
+            return test
+    return condition
+
+
+def _tested_name(test: Condition) -> str | None:
+    leaf = test.operand if isinstance(test, Not) else test
+    return None if isinstance(leaf, Junction | Not) else leaf.name
+
+
+def plain(condition: Condition) -> Condition:
+    """With every part of it made `bare`."""
+    return rewritten(condition, bare)
+
+
+def conjuncts(condition: Condition) -> frozenset[Condition]:
+    return frozenset(condition.operands if isinstance(condition, And) else [condition])
+
+
+# Stand-ins for unknown values, while rules are chosen.
+# An unknown value meets every term. So a rule for a rare class fires in full on the common classes' cases that lack its
+# inputs, and those outvote it. The cases with their gaps filled show what the rule is worth where its inputs are known.
+
+
+def with_gaps_filled(cases: Cases, classes: Ints, seed: int) -> Cases:
+    """Each gap takes the value of a random case of the same class, if one has it. Without any, the same object."""
+    random, gaps = np.random.default_rng(seed), np.isnan(cases.values)
+    if not gaps.any():
+        return cases
+    donors = np.tile(np.arange(len(cases)), (len(gaps), 1))
+    for label in np.unique(classes):
+        for row in np.flatnonzero(gaps.any(axis=1)):
+            lacking, having = (np.flatnonzero((classes == label) & each) for each in (gaps[row], ~gaps[row]))
+            if len(having):
+                donors[row, lacking] = random.choice(having, len(lacking))
+    highs = None if cases.highs is None else np.take_along_axis(cases.highs, donors, axis=1)
+    return replace(cases, values=np.take_along_axis(cases.values, donors, axis=1), highs=highs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,3 +230,55 @@ def _rankings(candidates: Sequence[Candidate], classes: int) -> list[list[Candid
 def _in_turn(rankings: Sequence[Sequence[Candidate]]) -> Iterator[Candidate]:
     """The first of each ranking, then the second of each, and so on."""
     return (each for turn in zip_longest(*rankings) for each in turn if each)
+
+
+def shortened(
+    base: RuleBase, output: Output, cases: Cases, chosen: Sequence[Candidate], kept: Sequence[Candidate]
+) -> list[Candidate]:
+    """Drop the condition whose loss classifies most further cases, until none does. Prior rules stay whole."""
+    cases = cases.take(slice(None, None, math.ceil(len(cases) / _MOST_CASES)))
+    classes = classes_of(output, cases)
+    targets, costs = targets_of(output, classes), costs_of(output, classes)
+    rules = [*chosen, *kept]
+    forms = [_forms(each) for each in rules]
+    degrees = _degrees(base, cases, forms)
+    for _ in range(_MOST_DROPS):
+        scores = np.zeros(targets.shape)
+        for rule, each in zip(rules, degrees, strict=True):
+            np.maximum(scores[rule.label], each[0], out=scores[rule.label])
+        own, rival = (np.where(which, scores, 0).max(axis=0) for which in (targets, ~targets))
+        gains = []
+        for rule, each in zip(rules, degrees, strict=True):  # A shorter rule only ever fires more strongly.
+            wins = np.where(targets[rule.label], np.maximum(each, own) - rival, own - np.maximum(each, rival))
+            classified = (wins > TOLERANCE) @ costs
+            gains.append(classified - classified[0])
+        at = max(range(len(rules)), key=lambda at: gains[at].max())
+        if gains[at].max() <= TOLERANCE:
+            break
+        rules[at] = replace(rules[at], condition=forms[at][gains[at].argmax()])
+        forms[at] = _forms(rules[at])
+        (degrees[at],) = _degrees(base, cases, [forms[at]])
+    return _without_redundant(rules[: len(chosen)], kept)
+
+
+def _forms(rule: Candidate) -> list[Condition]:
+    """The rule's condition, and then that with each of its parts left out."""
+    if rule.prior or not isinstance(rule.condition, And):
+        return [rule.condition]
+    parts = rule.condition.operands
+    return [rule.condition, *(at_least(len(parts) - 1, parts[:at] + parts[at + 1 :]) for at in range(len(parts)))]
+
+
+def _degrees(base: RuleBase, cases: Cases, forms: Sequence[Sequence[Condition]]) -> list[Floats]:
+    every = [condition for each in forms for condition in each]
+    lower_bounds = Program(base, watched=every).bounds(cases, every)[:, 0]
+    return np.split(lower_bounds, np.cumsum([len(each) for each in forms[:-1]], dtype=np.intp))
+
+
+def _without_redundant(rules: Sequence[Candidate], kept: Sequence[Candidate]) -> list[Candidate]:
+    """Less the new rules that have all the conditions of another rule for their class."""
+
+    def covers(other: Candidate, rule: Candidate) -> bool:
+        return other.label == rule.label and conjuncts(other.condition) < conjuncts(rule.condition)
+
+    return [rule for rule in rules if rule.prior or not any(covers(other, rule) for other in (*rules, *kept))]

@@ -1,4 +1,4 @@
-"""The whole method: rule learning, and then the training of the fuzzy sets."""
+"""NEFCLASS, after Nauck and Kruse: a few unweighted rules are learned, and then their shared fuzzy sets."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,28 +10,72 @@ from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.language.conditions import Condition
-from hes.language.edits import without
+from hes.language.edits import replaced, with_network_file, without
 from hes.language.lexer import tidy_name
-from hes.language.meaning import canonical, needed_by
+from hes.language.meaning import canonical, locked_parts, needed_by
 from hes.language.source import Comments
-from hes.language.tree import Conclusion, Rule, RuleBase, Test
+from hes.language.tree import Conclusion, Derived, Input, LogicChoice, Output, Rule, RuleBase, Statement, Test, Title
 from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import candidates
-from hes.learners.nefclass.candidates import Candidate
-from hes.learners.nefclass.conditions import or_unknown, plain, tests_of
-from hes.learners.nefclass.gaps import with_gaps_filled
-from hes.learners.nefclass.judging import classes_of, record_of
-from hes.learners.nefclass.priors import is_plain_vote, unweighted, with_even_terms
+from hes.learners.nefclass.candidates import (
+    Candidate,
+    classes_of,
+    or_unknown,
+    plain,
+    record_of,
+    shortened,
+    tests_of,
+    with_gaps_filled,
+)
+from hes.learners.nefclass.sets import Readings, correlations, even_terms, extent_of, readings_of
 from hes.learners.nefclass.settings import MOST_SETS, USUAL_SETS, NefclassSettings
-from hes.learners.nefclass.shortening import shortened
 from hes.learners.nefclass.training import trained_sets
-from hes.learners.nefclass.variables import correlations, extent_of, readings_of
 
 _INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
 _FINE_INPUTS = 2  # Drafts over so few inputs are also tried with more sets.
 _PER_CLASS = 2  # New rules in a small draft.
 _MOST_CONDITIONS = 150  # A draft that needs more to cover the cases is not worth training.
 _CONDITION_PRICE = 0.1  # In cases: what a condition must gain for a larger base to be preferred.
+
+
+def unweighted(base: RuleBase) -> RuleBase:
+    """In min-max logic and without weights, but for locked ones. A default is nothing but a weight, so it goes."""
+    locked = locked_parts(base).rules
+
+    def stripped(each: Statement) -> Statement:
+        if isinstance(each, Rule) and each.name not in locked:
+            return replace(each, conclusions=tuple(replace(vote, weight=1.0) for vote in each.conclusions))
+        if isinstance(each, Output):  # Any degree above the other classes' is enough for NEFCLASS.
+            return replace(each, calibration=None, needs=each.needs or 0.0)
+        return each
+
+    base = without(with_network_file(base, None), base.defaults)
+    base = base.with_statements(map(stripped, base.statements))
+    if choices := base.every(LogicChoice):
+        return replaced(base, choices[0], [LogicChoice("minmax")])
+    first, *others = base.statements
+    if isinstance(first, Title):
+        return base.with_statements([first, LogicChoice("minmax"), *others])
+    return replaced(base, first, [LogicChoice("minmax"), replace(first, comments=first.comments._replace(above=("",)))])
+
+
+def with_even_terms(base: RuleBase, readings: Readings, names: Collection[str], count: int) -> RuleBase:
+    """Give terms to those of these numbers that have none, but no more than they have values."""
+
+    def filled(each: Statement) -> Statement:
+        if not isinstance(each, Input | Derived) or each.name not in names or each.kind != "number" or each.terms:
+            return each
+        values = readings[each.name]
+        different = len(np.unique(values[~np.isnan(values)]))
+        return replace(each, terms=even_terms(*extent_of(values), min(count, different)))
+
+    return base.with_statements(map(filled, base.statements))
+
+
+def is_plain_vote(rule: Rule) -> bool:
+    """Whether the rule is of NEFCLASS's kind: one vote, for a class."""
+    vote, *others = rule.conclusions
+    return not others and vote.value is not None and not vote.against
 
 
 def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | None = None) -> RuleBase:

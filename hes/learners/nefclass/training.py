@@ -18,10 +18,9 @@ from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable
 from hes.learners.checks import UnfitCasesError
-from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs, record_of, targets_of
-from hes.learners.nefclass.sets import Partition
+from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs, record_of, targets_of
+from hes.learners.nefclass.sets import Partition, extent_of, readings_of
 from hes.learners.nefclass.settings import SetTraining
-from hes.learners.nefclass.variables import extent_of, readings_of
 
 _BATCHES = 4  # In an epoch, unless their size is given.
 _LEAST_PULL = 0.01  # Lets a wrong rule move even where it fires fully.

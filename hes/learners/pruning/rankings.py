@@ -13,9 +13,8 @@ from hes.engine.step import Sheet
 from hes.language.conditions import HasTerm, leaves, needed
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
-from hes.learners.nefclass.judging import classes_of, costs_of, judged_outputs
-from hes.learners.nefclass.sets import corners_of
-from hes.learners.nefclass.variables import correlations, extent_of, readings_of
+from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs
+from hes.learners.nefclass.sets import corners_of, correlations, extent_of, readings_of
 from hes.learners.pruning.cuts import Cut, junctions
 
 Ranking = Callable[[RuleBase, Cases], list[Cut]]

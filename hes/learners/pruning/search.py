@@ -1,27 +1,175 @@
-"""Trials: take something out, retrain, and keep the result if it is no worse."""
+"""Trials: take something out, retrain, and keep the result if it is no worse on the cases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from hes.checks.regions import Regions
 from hes.checks.tests import passing
 from hes.checks.votes import Votes, hopeless_classes
+from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
+from hes.engine.estimates import Estimates
 from hes.engine.program import Program
-from hes.language.meaning import needed_by, used_inputs
-from hes.language.tree import Expectation, RuleBase
-from hes.learners.pruning.cuts import Cut, after_cuts
+from hes.evaluation.scoring import Errors, errors_of
+from hes.language.meaning import locked_parts, needed_by, used_inputs
+from hes.language.tree import Conclusion, Default, Expectation, Rule, RuleBase
+from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs
+from hes.learners.nefclass.settings import SetTraining
+from hes.learners.nefclass.training import trained_sets
+from hes.learners.pruning.cuts import Cut, after_cuts, concluded
 from hes.learners.pruning.rankings import STEPS
-from hes.learners.pruning.refitting import Retraining
-from hes.learners.pruning.results import Results, results_of
-from hes.learners.pruning.tidying import concluded
 from hes.progress import Progress
+from hes.refinement.polishing.calibration import calibrated
+from hes.refinement.polishing.retraining import retrained
 
+_LIFTS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
 _ROUNDS = 4
 _FEW = 16  # Among so few possible cuts, each has a trial of its own.
+
+
+class Conclusions(NamedTuple):
+    """Of the cases with a true class. A conclusion has met NEEDS and MARGIN, so a tie is never one."""
+
+    right: int
+    wrong: int
+    unconcluded: int
+    cost_of_wrong: float  # Each case counts by the COST of its true class.
+    cost_of_misses: float  # The wrong and the unconcluded.
+    cost_by_score: float  # Of the cases whose class is not first by score, whatever the verdict.
+    found: tuple[str, ...]  # The classes that are rightly concluded in some case.
+
+
+class Results(NamedTuple):
+    """For each output that has true outcomes."""
+
+    classes: Mapping[str, Conclusions]
+    numbers: Mapping[str, Errors]
+
+    @property
+    def counts(self) -> tuple[int, int, int]:
+        """The right, the wrong and the unconcluded, over all outputs with classes."""
+        every = self.classes.values()
+        return (
+            sum(each.right for each in every),
+            sum(each.wrong for each in every),
+            sum(each.unconcluded for each in every),
+        )
+
+    @property
+    def accuracy(self) -> float | None:
+        return self.counts[0] / sum(self.counts) if self.classes else None
+
+    @property
+    def cost(self) -> float:
+        return sum(each.cost_of_misses for each in self.classes.values())
+
+    def to_dict(self) -> dict[str, dict[str, Any]]:
+        classes = {name: each._asdict() for name, each in self.classes.items()}
+        return classes | {name: each._asdict() for name, each in self.numbers.items()}
+
+    def loss_since(self, before: "Results") -> str:
+        """The first way in which these are worse, if any. One output's gain does not make up for another's loss."""
+        for name, now in self.classes.items():
+            was = before.classes[name]
+            if now.right < was.right or now.cost_of_misses > was.cost_of_misses:
+                return f"it loses right conclusions on {name}"
+            if now.wrong > was.wrong or now.cost_of_wrong > was.cost_of_wrong:
+                return f"it adds wrong conclusions on {name}"
+            if lost := [value for value in was.found if value not in now.found]:
+                return f"it loses the last right conclusion of {lost[0]}"
+            if now.cost_by_score > was.cost_by_score:
+                return f"it puts a wrong class of {name} first more often"
+        for name, errors in self.numbers.items():
+            if errors.unanswered > before.numbers[name].unanswered:
+                return f"it leaves more cases without an estimate of {name}"
+            if (errors.rmse or 0) > (before.numbers[name].rmse or 0) + TOLERANCE:
+                return f"it raises the error of {name}"
+        return ""
+
+
+def results_of(program: Program, cases: Cases) -> Results:
+    classes, numbers = {}, {}
+    for name, answers in program.run(cases).items():
+        if not cases.labelled(name).any():
+            continue
+        if isinstance(answers, Estimates):
+            numbers[name] = errors_of(answers.value, cases.outcomes(name))
+        else:
+            classes[name] = _conclusions(answers, cases)
+    return Results(classes, numbers)
+
+
+def _conclusions(answers: Answers, cases: Cases) -> Conclusions:
+    truth = classes_of(answers.output, cases)
+    known, first = truth >= 0, answers.answer == truth
+    right, wrong = answers.proved & known & first, answers.proved & known & ~first
+    costs = costs_of(answers.output, truth)
+    return Conclusions(
+        right=int(right.sum()),
+        wrong=int(wrong.sum()),
+        unconcluded=int((known & ~answers.proved).sum()),
+        cost_of_wrong=round(float(costs @ wrong), 6),
+        cost_of_misses=round(float(costs @ ~right), 6),
+        cost_by_score=round(float(costs @ ~first), 6),
+        found=tuple(answers.output.values[label] for label in np.unique(truth[right])),
+    )
+
+
+Retraining = Callable[[RuleBase], list[RuleBase]]
+
+
+def retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Retraining:
+    """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
+    if not judged_outputs(base, cases):
+        return lambda _: []
+    votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
+    if base.logic == "minmax" and all(each.weight == 1 for each in votes):
+        return lambda rules: [trained_sets(rules, cases, settings)]
+    return lambda rules: list(_with_votes_refitted(rules, cases))
+
+
+def locking(base: RuleBase, names: Collection[str]) -> RuleBase:
+    return base.with_each(
+        Rule, lambda each: replace(each, standing="locked") if each.name in names and each.standing == "open" else each
+    )
+
+
+def with_standings(base: RuleBase, original: RuleBase) -> RuleBase:
+    """Undo `locking`."""
+    return base.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
+
+
+def _with_votes_refitted(base: RuleBase, cases: Cases) -> Iterator[RuleBase]:
+    """The fit only ranks the classes, so its weights may fall short of NEEDS and MARGIN. They are then lifted."""
+    # The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move.
+    of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
+    fitted = with_standings(retrained(locking(base, of_concepts), cases), base)
+    yield fitted
+    before, after = (results_of(Program(each), cases).classes for each in (base, fitted))
+    short = {
+        name for name, was in before.items() if after[name].right < was.right or set(was.found) - set(after[name].found)
+    }
+    if short:
+        yield from (calibrated(_lifted(fitted, short, factor), cases) for factor in _LIFTS)
+
+
+def _lifted(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase:
+    """With the unlocked votes on these outputs multiplied, up to a weight of 1."""
+    locked = locked_parts(base).rules
+
+    def lift(vote: Conclusion) -> Conclusion:
+        return replace(vote, weight=min(round(factor * vote.weight, 2), 1.0)) if vote.name in outputs else vote
+
+    base = base.with_each(Default, lambda each: replace(each, conclusion=lift(each.conclusion)))
+    return base.with_each(
+        Rule,
+        lambda each: each if each.name in locked else replace(each, conclusions=tuple(map(lift, each.conclusions))),
+    )
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from hes.engine.cases import Cases
 from hes.errors import check_count
 from hes.language.tree import RuleBase
 from hes.learners.checks import check_choice, check_number, check_two_classes, labelled_cases, sole_output
-from hes.learners.neighbours.search import NeighbourSearch
+from hes.learners.nearest import NeighbourSearch
 from hes.learners.space import TIE, Space, blocks, extent, scaled, with_winners
 
 
