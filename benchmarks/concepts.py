@@ -8,8 +8,8 @@ from unittest import mock
 
 import hes
 from benchmarks.common import reloaded, show
-from hes.refinement.search import evolution
-from hes.refinement.search.genes import Chance
+from hes.refinement import genetic as evolution
+from hes.refinement.genetic import Chance
 from tests import tasks
 
 

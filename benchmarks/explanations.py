@@ -17,7 +17,7 @@ from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs
 from hes.language.tree import Value
 from hes.network.network import Hybrid
-from hes.network.training import train
+from hes.network.train import train
 
 MOST_CASES = 303
 

@@ -9,7 +9,7 @@ from benchmarks.common import HEART_CASES, HEART_RULES, SHARED, show
 from benchmarks.processes import run_hes
 from hes.cases.reader import read_cases
 from hes.knowledge_base import KnowledgeBase
-from hes.network.training import train
+from hes.network.train import train
 
 
 def cpu_seconds(*arguments: object) -> float:

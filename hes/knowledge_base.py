@@ -16,9 +16,9 @@ from hes.engine.columns import Coded, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
-from hes.network.glance import has_current_network
+from hes.network.file import paired, save_pair
+from hes.network.header import has_current_network
 from hes.network.network import Hybrid
-from hes.network.storage import paired, save_pair
 
 if TYPE_CHECKING:
     from hes.explanation.explanation import Explainer, Explanation

@@ -25,8 +25,8 @@ def open_base(path: PathLike) -> "KnowledgeBase":
 def open_for_refitting(path: str) -> "Hybrid":
     """A new network will be fitted, so a missing or damaged one does no harm."""
     from hes.language.parser import read_rules
+    from hes.network.file import paired
     from hes.network.network import Hybrid
-    from hes.network.storage import paired
 
     rules = read_rules(path)
     with suppress(NetworkError):

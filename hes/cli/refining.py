@@ -54,7 +54,7 @@ class Job:
             check_own(self.page, force=self.force)
 
     def deliver(self, result: "Refinement") -> None:
-        from hes.network.storage import save_pair
+        from hes.network.file import save_pair
         from hes.views.refinement import show_refinement
         from hes.views.terminal import console
 

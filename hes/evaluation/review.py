@@ -120,8 +120,8 @@ def _with_term(variable: Input | Derived | Output, folded: str, text: str, base:
 
 def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
     """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
-    from hes.network.training import train
-    from hes.refinement.polishing.calibration import calibrated
+    from hes.network.train import train
+    from hes.refinement.polishing import calibrated
 
     hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.pooled(seen))
     if not any(cases.labelled(name).any() for name in rules.outputs):

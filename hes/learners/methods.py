@@ -21,9 +21,9 @@ from hes.learners.box_rules import learn_boxes
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
-from hes.network.training import FITTED, train
+from hes.network.train import FITTED, train
 from hes.progress import Progress, unreported
-from hes.refinement.fitting import Fitted, Fitter, fit
+from hes.refinement.pipeline import Fitted, Fitter, fit
 from hes.refinement.refine import refine
 from hes.refinement.result import Refinement
 from hes.refinement.settings import Settings

@@ -15,7 +15,7 @@ from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
 from hes.language.lexer import tidy_name
 from hes.language.printer import print_number
 from hes.language.tree import RuleBase, Statement, Term, Variable
-from hes.network.freedom import Freedom
+from hes.network.editable import Freedom
 
 _OUTLIERS = 0.02  # The share of the cases at each end that the terms need not reach.
 _LONG_RAMP = 3  # Parts.

@@ -12,8 +12,8 @@ from hes.engine.cases import Cases
 from hes.evaluation.scoring import accuracy_interval
 from hes.language.tree import Output
 from hes.network.network import Hybrid
-from hes.network.training import labelled
-from hes.refinement.fitting import Fitter
+from hes.network.train import labelled
+from hes.refinement.pipeline import Fitter
 from hes.refinement.result import ErrorEstimate, Estimate, Misses, OutputEstimate
 from hes.refinement.settings import Settings
 from hes.refinement.translation.translation import written_votes

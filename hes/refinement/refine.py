@@ -9,10 +9,10 @@ from hes.engine.cases import Cases
 from hes.evaluation.changes import changes_between
 from hes.evaluation.folds import folds
 from hes.network.network import Hybrid
-from hes.network.training import labelled
+from hes.network.train import labelled
 from hes.progress import Progress, unreported
 from hes.refinement.estimate import Rows, estimate_from, fold_answers
-from hes.refinement.fitting import Fitted, Fitter, check_limits, fit
+from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
 from hes.refinement.result import Refinement
 from hes.refinement.settings import Settings
 from hes.workers import Task, run_all

@@ -14,7 +14,7 @@ import atheris
 # its modules are named, so the order of these imports is what leaves the engine out.
 with atheris.instrument_imports(include=["hes"]):
     import hes.exchange.formats
-    import hes.network.glance
+    import hes.network.header
 import hes.network.network
 
 with atheris.instrument_imports(include=["hes"]):

@@ -8,7 +8,7 @@ import hes
 from hes.cases.reader import read_cases
 from hes.exchange.formats import converted
 from hes.network.file import network_text
-from hes.network.training import train
+from hes.network.train import train
 from tests.exchange.texts import TEXTS
 
 STORED = Path(__file__).parents[1] / "fixtures" / "version_1"

@@ -16,7 +16,7 @@ from hes.exchange.formats import converted
 from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
 from hes.network.file import network_text, with_network
-from hes.network.glance import checksum, verified
+from hes.network.header import checksum, verified
 from tests.fuzz.seeds import STORED, trained_base
 
 FOREIGN = (".fcl", ".fll", ".fis")

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 import hes
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
+from hes.network.build import Wiring
 from hes.network.candidates import candidates
-from hes.network.freedom import Freedom
+from hes.network.editable import Freedom
+from hes.network.loss import Targets
 from hes.network.network import Network
-from hes.network.targets import Targets
-from hes.network.training import HAND_SET
-from hes.network.wiring import Wiring
+from hes.network.train import HAND_SET
 from tests.strategies import given_values, rule_bases
 
 

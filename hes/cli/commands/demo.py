@@ -91,7 +91,7 @@ def _prepare(folder: Path, sources: list[Path], force: bool) -> None:
 def _keep(
     folder: Path, sources: list[Path], result: "Refinement", explanations: "list[Explanation]", force: bool
 ) -> None:
-    from hes.network.storage import save_pair
+    from hes.network.file import save_pair
     from hes.views.refinement_page import write_refinement_page
     from hes.views.report import write_case_report
 

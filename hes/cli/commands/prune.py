@@ -52,7 +52,7 @@ def command(
     """
     from hes.learners.nefclass.settings import SetTraining
     from hes.learners.pruning.prune import PruneSettings, prune
-    from hes.network.storage import save_pair
+    from hes.network.file import save_pair
     from hes.views.pruning import show_pruning
     from hes.views.terminal import progress_bar
 

@@ -81,7 +81,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
     from hes.evaluation.effects import results_of
     from hes.evaluation.review import fitted
     from hes.language.parser import read_rules
-    from hes.network.storage import save_pair
+    from hes.network.file import save_pair
     from hes.views.failures import show_tests
     from hes.views.review import show_outcome
     from hes.views.terminal import console, progress_bar

@@ -17,8 +17,8 @@ def command(base: str, cases: str, **reading: Any) -> None:
 
     Only the NETWORK line of BASE changes. A numeric output needs no second network: hes refine tunes its rules.
     """
-    from hes.network.storage import save_pair
-    from hes.network.training import train
+    from hes.network.file import save_pair
+    from hes.network.train import train
     from hes.views.refinement import show_training
     from hes.views.terminal import console, progress_bar
 

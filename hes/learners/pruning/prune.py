@@ -21,7 +21,7 @@ from hes.learners.pruning.cuts import Cut, concluded
 from hes.learners.pruning.rankings import STEPS
 from hes.learners.pruning.search import Pruner, State, Trial, locking, retraining, with_standings
 from hes.network.network import Hybrid
-from hes.network.training import train
+from hes.network.train import train
 from hes.progress import Progress, unreported
 
 _HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.

@@ -23,8 +23,7 @@ from hes.learners.nefclass.training import trained_sets
 from hes.learners.pruning.cuts import Cut, after_cuts, concluded
 from hes.learners.pruning.rankings import STEPS
 from hes.progress import Progress
-from hes.refinement.polishing.calibration import calibrated
-from hes.refinement.polishing.retraining import retrained
+from hes.refinement.polishing import calibrated, retrained
 
 _LIFTS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.

@@ -11,7 +11,7 @@ from hes.checks.tests import passing
 from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.tree import RuleBase
-from hes.network.training import sample
+from hes.network.train import sample
 from hes.refinement.numeric import guards, probes
 from hes.refinement.numeric.dials import Dials, Stage
 from hes.refinement.numeric.leeway import dials_for

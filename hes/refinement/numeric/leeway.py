@@ -16,8 +16,8 @@ from hes.language.conditions import Compare, HasTerm
 from hes.language.linear import linear_form
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, Term, Variable
-from hes.network.freedom import Freedom
-from hes.network.training import LARGEST
+from hes.network.editable import Freedom
+from hes.network.train import LARGEST
 from hes.refinement.numeric.dials import LEAST_GAP, Coefficient, Dial, Dials, Order, Stage, Vote
 
 # Which of a shape's points are places on the scale, unless all are. The others are sizes: widths and steepnesses.

@@ -13,7 +13,7 @@ from hes.engine.program import Program
 from hes.evaluation.folds import folds
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
-from hes.network.training import LARGEST, labelled, sample
+from hes.network.train import LARGEST, labelled, sample
 from hes.refinement.numeric.guarded import MOST_DIALS, GuardedFit
 
 _LEAST_CASES = 15

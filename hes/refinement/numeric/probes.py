@@ -11,7 +11,7 @@ from hes.engine.cases import Cases, joined_inputs
 from hes.engine.program import Program
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase
-from hes.network.training import LARGEST
+from hes.network.train import LARGEST
 from hes.refinement.numeric.leeway import places, thresholds
 
 _MOST_PROBES = 3000

@@ -1,19 +1,244 @@
 """The single edits that are worth weighing for a draft."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hes.arrays import Floats
-from hes.language.conditions import Condition, Holds, Not, names_in
+from hes.arrays import TINY, Floats
+from hes.language.conditions import (
+    And,
+    Condition,
+    Holds,
+    Junction,
+    Not,
+    OneOf,
+    at_least,
+    leaves,
+    names_in,
+    needed,
+    negated,
+)
 from hes.language.tree import RuleBase
-from hes.refinement.translation.degrees import Degrees
-from hes.refinement.translation.draft import Draft, Edit
-from hes.refinement.translation.screening import Screen
-from hes.refinement.translation.trial import Trial, new_vote
-from hes.refinement.translation.variations import variations, without_leaf
-from hes.refinement.translation.votes import Fit
+from hes.refinement.translation.draft import Degrees, Draft, Edit, Vote
+from hes.refinement.translation.weights import NEW_PULL, Fit
+
+_FEW_VALUES = 6
+_WIDEST = 24  # A longer list is left as it is.
+_NEW = count()  # Only to tell new rules apart. They get their names once they are settled.
+_LONGEST = 4  # Parts of a new conjunction.
+_SHORTLIST = 40
+_FOR_A_STEM, _FOR_A_BARE_STEM = 2, 6  # The most tests that one stem puts up for the shortlist.
+
+
+def variations(condition: Condition, base: RuleBase, sealed: frozenset[Condition]) -> Iterator[Condition]:
+    """With one part dropped, one count raised or lowered, or one value added to or taken from a category's."""
+    if isinstance(condition, Not):
+        yield from map(negated, variations(condition.operand, base, sealed))
+    elif isinstance(condition, OneOf) and len(values := base.variables[condition.name].values) <= _FEW_VALUES:
+        yield from _with_a_value_toggled(condition, values)
+    elif isinstance(condition, Junction) and len(condition.operands) <= _WIDEST and condition not in sealed:
+        operands, count = condition.operands, needed(condition)
+        for other in (count - 2, count - 1, count + 1):
+            if 0 < other <= len(operands):
+                yield at_least(other, operands)
+        for position, operand in enumerate(operands):
+            rest = operands[:position] + operands[position + 1 :]
+            yield from (at_least(each, rest) for each in (count - 1, count) if 0 < each <= len(rest))
+            for varied in variations(operand, base, sealed):
+                yield replace(condition, operands=(*operands[:position], varied, *operands[position + 1 :]))
+
+
+def _with_a_value_toggled(test: OneOf, values: tuple[str, ...]) -> Iterator[Condition]:
+    """Never a list of all values but one, which `IS NOT` says more plainly."""
+    for toggled in values:
+        chosen = tuple(value for value in values if (value in test.values) != (value == toggled))
+        if len(chosen) == 1 < len(values) or 1 < len(chosen) < len(values) - 1:
+            yield replace(test, values=chosen)
+
+
+def loosenings(condition: Condition) -> list[Condition]:
+    """Itself, and with ever fewer of its parts needed."""
+    if not isinstance(condition, Junction) or len(condition.operands) > _WIDEST:
+        return []
+    return [at_least(count, condition.operands) for count in range(1, len(condition.operands) + 1)]
+
+
+def conjuncts(condition: Condition, sealed: frozenset[Condition]) -> tuple[Condition, ...]:
+    return condition.operands if isinstance(condition, And) and condition not in sealed else (condition,)
+
+
+def without_leaf(condition: Condition, leaf: Condition) -> Condition | None:
+    """What is left, if anything."""
+    if isinstance(condition, Not):
+        return (left := without_leaf(condition.operand, leaf)) and negated(left)
+    if not isinstance(condition, Junction):
+        return None if condition == leaf else condition
+    rest = tuple(filter(None, (without_leaf(operand, leaf) for operand in condition.operands)))
+    return at_least(min(needed(condition), len(rest)), rest) if rest else None
+
+
+def new_vote(fit: Fit, rule: str | None, value: int, degrees: Floats, condition: Condition | None) -> Edit:
+    """A vote for a rule that is there, or with no `rule` for a new one with this condition."""
+    name = rule or f" {next(_NEW)}"
+    return Edit(np.eye(len(fit.chances))[value], degrees, {name: condition} if condition else {}, Vote(name, value))
+
+
+class Trial:
+    """Works out what rewording or removing one rule would do to the logits, at the present weights."""
+
+    def __init__(self, degrees: Degrees, fit: Fit) -> None:
+        conditions = fit.draft.conditions
+        directions: dict[str, Floats] = {}  # What each voting rule adds to the logits where it holds.
+        for vote, weight in fit.draft.weights.items():
+            if vote.rule:
+                direction = directions.setdefault(vote.rule, np.zeros(len(fit.chances)))
+                direction[vote.value] += -weight if vote.against else weight
+        self.degrees, self.conditions, self.directions = degrees, conditions, directions
+        self._nothing = np.zeros(len(fit.chances)), np.zeros(fit.chances.shape[1])
+        self._feeding = {rule for links in degrees.feeders.values() for rule, _ in links}
+        self._nodes = dict(zip(directions, degrees.nodes(conditions, [conditions[n] for n in directions]), strict=True))
+
+    def degrees_of(self, condition: Condition) -> Floats:
+        return self.degrees.of(self.degrees.nodes(self.conditions, [condition])[0])
+
+    def edit(self, reworded: Mapping[str, Condition | None]) -> Edit:
+        degrees, conditions, voters = self.degrees, self.conditions, reworded
+        if not self._feeding.isdisjoint(reworded):  # A concept changes, so any voter may.
+            conditions = {key: each for key, each in {**conditions, **reworded}.items() if each}
+            voters = {voter: conditions.get(voter) for voter in self.directions}
+        changes, moved = [], []
+        for voter, now in voters.items():
+            node = degrees.nodes(conditions, [now])[0] if now else None
+            if node != self._nodes[voter]:
+                before = degrees.of(self._nodes[voter])
+                moved.append(voter)
+                changes.append((self.directions[voter], -before if node is None else degrees.of(node) - before))
+        return Edit(*self._as_one(changes), reworded, voters=tuple(moved))
+
+    def _as_one(self, changes: list[tuple[Floats, Floats]]) -> tuple[Floats, Floats]:
+        """One direction and shift for several votes that move. The direction is that of the one that moves most."""
+        if len(changes) == 1:
+            return changes[0]
+        main, _ = max(changes, key=lambda each: np.abs(each[0]).max() * np.abs(each[1]).sum(), default=self._nothing)
+        main = main - main.mean()
+        total = sum((shift * (direction @ main) for direction, shift in changes), self._nothing[1])
+        return main, total / max(main @ main, TINY)
+
+
+@dataclass(frozen=True, eq=False)
+class _Stem:
+    """A conjunction that one more test could complete: as a new rule, or in the place of `rule`."""
+
+    parts: tuple[Condition, ...]
+    degrees: Floats
+    direction: Floats
+    rule: str | None = None
+    exchanged: Condition | None = None  # The part of the rule that the test is to replace.
+
+
+class _Sums(NamedTuple):
+    """The loss along a stem's direction: by case, shaped (stem, case), and summed over tests, shaped (stem, test)."""
+
+    slopes: NDArray[np.float32]
+    curvatures: NDArray[np.float32]
+    test_slopes: NDArray[np.float32]
+    test_curvatures: NDArray[np.float32]
+    overlaps: NDArray[np.float32]  # The curvature that a test shares with its stem.
+
+    def promise(self) -> NDArray[np.float32]:
+        """The score test of each test, apart from what its stem does as a whole. Below 0 if it works against it."""
+        mean = self.overlaps / (self.curvatures.sum(axis=1, keepdims=True) + NEW_PULL)
+        apart = self.test_slopes - mean * self.slopes.sum(axis=1, keepdims=True)
+        curvature = np.maximum(self.test_curvatures - mean * self.overlaps, 0) + NEW_PULL
+        return np.asarray(apart * np.abs(apart) / curvature)
+
+
+class Screen:
+    """Tries every test on every stem at once, by matrix products in single precision.
+
+    `tests` may be parts of a rule, and `wholes` only a whole one. `closed` rules must stay as they are.
+    """
+
+    def __init__(
+        self,
+        degrees: Degrees,
+        tests: list[Condition],
+        wholes: list[Condition],
+        invented: frozenset[Condition],
+        closed: Collection[str],
+    ) -> None:
+        self._conditions, self._test_count = [*tests, *wholes], len(tests)
+        self._invented, self._closed, self._written = invented, closed, degrees.conditions
+        self._table = degrees.table(degrees.conditions, self._conditions).astype(np.float32)
+        self._squares = self._table**2
+
+    def edits(self, fit: Fit, trial: Trial) -> list[Edit]:
+        if not self._test_count:
+            return []
+        stems = list(self._stems(fit, trial))
+        sums = self._sums(fit, stems)
+        chosen = [*self._exchanges(trial, stems, sums), *self._shortlist(stems, sums)]
+        pairs = ((stems[row], self._conditions[test]) for row, test in chosen)
+        return [_grown(fit, trial, stem, added) for stem, added in pairs if added not in stem.parts]
+
+    def _sums(self, fit: Fit, stems: list[_Stem]) -> _Sums:
+        directions, degrees = np.array([stem.direction for stem in stems]), np.array([stem.degrees for stem in stems])
+        slopes = ((directions @ fit.residuals) * degrees).astype(np.float32)
+        curvatures = (fit.spread_along(directions)[1] * degrees**2).astype(np.float32)
+        tests, squares = self._table.T, self._squares.T
+        return _Sums(slopes, curvatures, slopes @ tests, curvatures @ squares, curvatures @ tests)
+
+    def _shortlist(self, stems: list[_Stem], sums: _Sums) -> list[tuple[int, int]]:
+        """The stems and tests that promise most together. Only a bare stem may take a whole condition."""
+        hopefuls = []
+        for row, (stem, promise) in enumerate(zip(stems, sums.promise(), strict=True)):
+            if stem.parts or stem.rule:
+                best = np.argsort(-promise[: self._test_count], kind="stable")[:_FOR_A_STEM]
+            else:
+                best = np.argsort(-promise, kind="stable")[:_FOR_A_BARE_STEM]
+            hopefuls += [(-promise[test], row, test) for test in best.tolist()]
+        return [(row, test) for _, row, test in sorted(hopefuls)[:_SHORTLIST]]
+
+    def _exchanges(self, trial: Trial, stems: list[_Stem], sums: _Sums) -> Iterator[tuple[int, int]]:
+        """For each stem that lacks a part of its rule, the best other test for that place, at the rule's weight."""
+        for row, stem in enumerate(stems):
+            if stem.rule and stem.exchanged:
+                weight = np.abs(trial.directions[stem.rule]).max()
+                overlap = self._table @ (sums.curvatures[row] * trial.degrees_of(stem.exchanged)).astype(np.float32)
+                gains = sums.test_slopes[row] + weight * (overlap - sums.test_curvatures[row] / 2)
+                best_two = np.argsort(-gains[: self._test_count], kind="stable")[:2].tolist()
+                yield from [(row, test) for test in best_two if self._conditions[test] != stem.exchanged][:1]
+
+    def _stems(self, fit: Fit, trial: Trial) -> Iterator[_Stem]:
+        """Bare ones for each class, and for each open rule: itself, a new rule like it, and itself less a part."""
+        classes, always = np.eye(len(fit.chances)), np.ones(fit.chances.shape[1])
+        # With two classes, a vote against one is a vote for the other.
+        for direction in classes if len(classes) == 2 else [*classes, *-classes]:
+            yield _Stem((), always, direction)
+        for name, direction in trial.directions.items():
+            if name in self._closed or not direction.any():
+                continue
+            parts, degrees = conjuncts(trial.conditions[name], self._invented), trial.degrees_of(trial.conditions[name])
+            unit, is_new = direction / np.abs(direction).max(), name not in self._written
+            if len(parts) < _LONGEST or not is_new:
+                yield _Stem(parts, degrees, unit, name)
+            if len(parts) < _LONGEST:
+                yield from (_Stem(parts, degrees, unit), _Stem(parts, degrees, -unit))
+            for position, part in enumerate(parts):
+                if is_new and len(leaves(part)) == 1:
+                    rest = parts[:position] + parts[position + 1 :]
+                    yield _Stem(rest, trial.degrees_of(at_least(len(rest), rest)) if rest else always, unit, name, part)
+
+
+def _grown(fit: Fit, trial: Trial, stem: _Stem, added: Condition) -> Edit:
+    condition = at_least(len(stem.parts) + 1, (*stem.parts, added))
+    if stem.rule:
+        return trial.edit({stem.rule: condition})
+    return new_vote(fit, None, int(np.abs(stem.direction).argmax()), trial.degrees_of(condition), condition)
 
 
 @dataclass(frozen=True)

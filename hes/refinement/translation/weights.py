@@ -1,17 +1,17 @@
-"""Refitting the weights of a draft by Newton's method."""
+"""Refitting the weights of a draft by Newton's method, and forecasting an edit's gain by a score test."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import TINY, Floats
-from hes.language.conditions import Condition
-from hes.network.targets import Targets
-from hes.network.wiring import USUAL_SCALE
-from hes.refinement.translation.degrees import Degrees
-from hes.refinement.translation.draft import Draft, Vote
+from hes.arrays import TINY, Floats, Ints
+from hes.language.conditions import Condition, negated
+from hes.network.build import USUAL_SCALE
+from hes.network.loss import Targets
+from hes.refinement.translation.draft import Degrees, Draft, Edit, Vote
 
 EXPERT_PULL = 1.0  # On a weight in logits: toward the expert's,
 NEW_PULL = 0.1  # or toward 0 for a new vote.
@@ -22,6 +22,8 @@ _LONGEST_STEP = 6  # In logits, for any one weight. Newton's method overshoots w
 _STRIDES = (1.0, 0.4, 0.1)  # Shares of a step, which are tried in turn.
 _LEAST_FALL = 0.02  # In the loss, for a step to be worth taking.
 _HOPE_FACTOR, _HOPE_MARGIN = 2, 0.5  # How far the loss may yet fall beyond what one step promises.
+_LARGEST_NEW_WEIGHT = 4.0  # In logits. Further out, the parabola is no guide.
+_LEAST_FACTOR, _LARGEST_FACTOR = 0.2, 3.0  # On the weights of a rule that is reworded.
 
 
 @dataclass(frozen=True)
@@ -156,3 +158,89 @@ class Fit:
         """For directions among the classes: each case's mean along it, and the curvature of its loss."""
         means = directions @ self.chances
         return means, (directions**2 @ self.chances - means**2) * self.ballot.targets.weights
+
+
+class _Tied(NamedTuple):
+    """The votes of an edited rule. They cannot give way as they please: they go with it, times the edit's size."""
+
+    votes: Ints
+    weights: Floats
+    stiffness: Floats  # The curvature of the loss in these weights, when the others are refitted.
+
+
+def forecast(fit: Fit, edits: Sequence[Edit], shifts: Floats) -> tuple[Floats, Floats]:
+    """How far each edit should lower the loss once all weights are refitted, and at what size.
+
+    `shifts` are those of the edits, stacked. A size is a new vote's weight, or else a factor on the edited rule's.
+    """
+    slopes, curvatures, yielding = _parabolas(fit, np.array([edit.direction for edit in edits]), shifts)
+    costs, sizes = np.zeros(len(edits)), np.ones(len(edits))
+    tied_to = cache(partial(_tied, fit))
+    for at, edit in enumerate(edits):
+        if edit.added:
+            curvatures[at] += NEW_PULL
+            sizes[at] = min(max(slopes[at] / curvatures[at], -_LARGEST_NEW_WEIGHT), _LARGEST_NEW_WEIGHT)
+        elif tied := tied_to(edit.removed or edit.voters):
+            votes, weights, stiffness = tied
+            moved = weights + yielding[at, votes]
+            pushed = moved @ stiffness
+            slopes[at] += pushed @ weights
+            curvatures[at] += pushed @ moved
+            costs[at] = 0.5 * weights @ stiffness @ weights
+            if edit.only_rewords:
+                sizes[at] = min(max(slopes[at] / curvatures[at], _LEAST_FACTOR), _LARGEST_FACTOR)
+            elif edit.removes_its_voter:
+                costs[at] -= fit.design.pull_at_zero[votes].sum()  # A vote that is gone is pulled no more.
+    return sizes * slopes - 0.5 * curvatures * sizes**2 - costs, sizes
+
+
+def _parabolas(fit: Fit, directions: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each edit: how fast the loss falls along it, how it curves, and how far each weight gives way to it."""
+    means, by_case = fit.spread_along(directions)
+    slopes = ((shifts @ fit.residuals.T) * directions).sum(axis=1)
+    overlaps = (shifts @ fit.weighted_sway.T) * directions[:, fit.design.classes]
+    overlaps -= (shifts * means) @ fit.weighted_sway.T
+    yielding = overlaps @ fit.inverse_curvature[:-1, :-1]
+    alone = np.einsum("en,en,en->e", shifts, shifts, by_case)
+    return slopes, np.maximum(alone - (yielding * overlaps).sum(axis=1), TINY), yielding
+
+
+def _tied(fit: Fit, which: Vote | tuple[str, ...]) -> _Tied | None:
+    """One vote, or all those of some rules."""
+    chosen = [vote == which if isinstance(which, Vote) else vote.rule in which for vote in fit.design.votes]
+    if not len(votes := np.flatnonzero(chosen)):
+        return None
+    return _Tied(votes, fit.position[votes], np.asarray(np.linalg.inv(fit.inverse_curvature[votes[:, None], votes])))
+
+
+def edited(fit: Fit, edit: Edit, size: float) -> Draft:
+    """The fit's draft after the edit. `size` is the one that was forecast."""
+    draft = fit.draft.reworded(edit.conditions)
+    conditions = draft.conditions
+    weights = {vote: weight for vote, weight in draft.weights.items() if vote != edit.removed}
+    if edit.voters:
+        weights.update({vote: weight * size for vote, weight in weights.items() if vote.rule in edit.voters})
+    elif edit.added:
+        cast = _additive_vote if fit.ballot.degrees.logic == "additive" else _competing_vote
+        vote, weight = cast(fit, edit, edit.added, size)
+        weights[vote] = weights.get(vote, 0.0) + weight
+        if vote.rule != edit.added.rule:  # Another rule carries the vote, so the new one is not needed.
+            conditions = fit.draft.conditions
+    return Draft(conditions, weights, draft.scale)
+
+
+def _additive_vote(fit: Fit, edit: Edit, vote: Vote, size: float) -> tuple[Vote, float]:
+    """A new rule that is there already, or its opposite, can carry the vote."""
+    for condition in filter(None, edit.conditions.values()):
+        for twin, sign in ((condition, 1), (negated(condition), -1)):
+            if twin in fit.new_rules:
+                return vote._replace(rule=fit.new_rules[twin]), sign * size
+    return vote, size
+
+
+def _competing_vote(fit: Fit, edit: Edit, vote: Vote, size: float) -> tuple[Vote, float]:
+    """Under min-max no weight is negative, and only the strongest counts, so a new one must start above its rivals."""
+    if size < 0:
+        vote = Vote(vote.rule, 1 - vote.value) if len(fit.logits) == 2 else vote._replace(against=True)
+    rivals = 0.0 if vote.against else float(fit.logits[vote.value] @ edit.shift / (edit.shift.sum() + TINY))
+    return vote, abs(size) + max(rivals, 0.0)

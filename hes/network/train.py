@@ -11,11 +11,11 @@ import numpy as np
 from hes.engine.cases import Cases
 from hes.errors import CaseError
 from hes.language.tree import Kind, RuleBase
+from hes.network.build import Trust, Wiring, tidied
 from hes.network.candidates import candidates
-from hes.network.freedom import Freedom
+from hes.network.editable import Freedom
+from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
-from hes.network.targets import Targets
-from hes.network.wiring import Trust, Wiring, tidied
 
 # Hand-set weights are a first guess. Calibrated ones were fitted to cases, so the network stays nearer to them.
 HAND_SET = Trust(importance=0.4, importance_pull=0.2, weight_pull=0.4, term_pull=10.0, unit_pull=2.0)

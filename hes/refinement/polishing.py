@@ -1,5 +1,6 @@
 """The last fit of a base's numbers. The expert's own are put back where they do as well, and the rest are rounded."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
@@ -9,18 +10,20 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.cases.terms import round_number
+from hes.checks.tests import passing
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import Link
+from hes.engine.program import Program
 from hes.engine.step import Importance
 from hes.language.edits import without
 from hes.language.tree import Conclusion, Output, RuleBase
-from hes.network.freedom import Freedom
-from hes.network.knots import Knot, knots
-from hes.network.targets import Targets
-from hes.network.tuner import Dial, Tuner
-from hes.refinement.polishing.calibration import rounded_scale, with_calibration
+from hes.network.editable import Freedom
+from hes.network.loss import Targets
+from hes.network.parameters import Dial, Knot, Tuner, knots
+from hes.network.train import labelled, one_thread
 
+_LOG_SCALES = (-4, 5)  # A calibration lies between about 0.02 and 150.
 WEIGHT_PRICE = 0.5  # The loss that a change must save: to one of the expert's weights,
 TERM_PRICE = 2.0  # and to the terms of one number.
 ROUNDING_PRICE = 0.3
@@ -33,6 +36,39 @@ _KNOT_SPREAD = 3  # A knot is rounded as if its number spread over this many of 
 _HOPELESS = 12  # No refit makes up for a loss of so many times the price.
 _MOST_REFITS = 25
 _AUDITS = 3
+_FIRST_SCALE = 4.0  # Where the fit starts for an output with no calibration.
+
+
+def calibrated(rules: RuleBase, cases: Cases) -> RuleBase:
+    """With each `CALIBRATION` fitted again. An output that has none gets none, since that would change its `NEEDS`."""
+    answers = Program(rules).run(cases)
+    names = [name for name, output in rules.outputs.items() if output.calibration and cases.labelled(name).any()]
+    return with_calibration(rules, {name: _best_scale(answers[name], cases) for name in names})
+
+
+def with_calibration(rules: RuleBase, scales: Mapping[str, float | None]) -> RuleBase:
+    return rules.with_each(Output, lambda each: replace(each, calibration=scales.get(each.name, each.calibration)))
+
+
+def _best_scale(answers: Answers, cases: Cases) -> float:
+    from scipy.optimize import minimize_scalar
+
+    targets = Targets.of(answers, cases.labels[answers.output.name])
+    # As if two more cases had each class by chance: no table, however clean, proves certainty.
+    doubt = 2 / (targets.weights.sum() + 2)
+    left = 1 if answers.ruled_out is None else ~answers.ruled_out
+    shares = (1 - doubt) * targets.shares + doubt * targets.weights * left / len(targets.shares)
+    doubtful = replace(targets, shares=shares)
+
+    def loss(log_scale: float) -> float:
+        return doubtful.loss(math.exp(log_scale) * answers.scores)[0]
+
+    return rounded_scale(math.exp(minimize_scalar(loss, bounds=_LOG_SCALES, method="bounded").x))
+
+
+def rounded_scale(scale: float) -> float:
+    """A calibration is written with two significant digits."""
+    return float(f"{scale:.2g}")
 
 
 class Polishing:
@@ -212,3 +248,20 @@ def _moving(base: RuleBase, freedom: Freedom) -> dict[Knot, float]:
         for term in variable.terms[len(declared) :]:
             moving |= dict.fromkeys(knots(variable, [term], ()), _NEW_TERM_PULL)
     return moving
+
+
+def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
+    """With round weights that fit the classes better. Locks and tests hold, and no calibration is added or lost."""
+    outputs, cases = labelled(rules, cases, "category")
+    with one_thread():
+        for name in outputs:
+            program = Program(rules)
+            answers = program.run(cases)
+            targets = Targets.of(answers[name], cases.labels[name])
+            start = with_calibration(rules, {name: rules.outputs[name].calibration or _FIRST_SCALE})
+            fitted = Polishing(start, Freedom(rules, [name]), cases, answers, targets, (), tune_terms=False).polished()
+            if rules.outputs[name].calibration is None:
+                fitted = with_calibration(fitted, {name: None})
+            if passing(program) <= passing(Program(fitted)):
+                rules = fitted
+    return rules

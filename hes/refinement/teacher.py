@@ -1,25 +1,29 @@
-"""The network that the rules are translated from. It starts from the expert's rules, with room to depart from them."""
+"""The network that the rules are translated from, its cross-validation, and the cases that it labels for them."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
+from dataclasses import dataclass, replace
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import TINY, Floats, Ints
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import Answers, softmax
-from hes.engine.cases import Cases
+from hes.engine.cases import Cases, joined_inputs
 from hes.engine.graph import Link
 from hes.engine.program import Program
+from hes.evaluation.folds import folds
 from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negated
 from hes.language.tree import LogicChoice, Rule, RuleBase
+from hes.network.build import Wiring
 from hes.network.candidates import Candidates
-from hes.network.freedom import Freedom
+from hes.network.editable import Freedom
+from hes.network.loss import Targets
 from hes.network.network import scores_of
-from hes.network.targets import Targets
-from hes.network.training import HAND_SET
-from hes.network.wiring import Wiring
+from hes.network.train import HAND_SET
 
 # At first, on new connections: from the tests that the rules use, other plain tests, bends, and spare units.
 PULLS = (2.0, 3.0, 12.0, 12.0)
@@ -33,6 +37,19 @@ _SPECTRUM_CASES = 1000
 _UNIT_CASES = 2000  # From which spare units are drawn,
 _UNITS_PER_CASE = 3  # and at most so many for each.
 _LEAST_VARIANCE = 0.05  # Without it, a test that hardly ever holds would seem the most telling.
+_SCALES = (0.5, 1, 2, 3, 5, 8, 15)  # The calibrations that are tried for the rules.
+_SHARPNESSES = (1.1, 1.25, 1.5, 2.0, 2.5)
+_FEW = 400  # Up to so many cases there are five folds, and then three.
+_MANY = 1500  # Of more cases than this, holding out one fold is enough.
+_LEAST_BURDEN, _MOST_BURDEN = 0.4, 1.4  # In standard errors.
+_UNIT_BURDEN_CASES = 160  # So many cases bear a burden of 1.
+ROWS = 1500  # Blends make the real cases up to so many.
+TRUTH = 0.2  # In a real case's target, the share of its true outcome. The rest is the network's opinion.
+MIXTURE = 0.3  # The share of its inputs that a blend takes from a second case,
+STRAY = 0.2  # and from any case at all.
+BLEND_WEIGHT = 0.7
+TEST_WEIGHT = 5.0
+_STRESS = 8  # The factor on that, each time that the new rules break the test.
 
 
 class _Group(NamedTuple):
@@ -154,3 +171,118 @@ def _telling(degrees: Floats, shares: Floats) -> Floats:
     return np.asarray(
         np.sqrt(((degrees @ leaning.T) ** 2).sum(axis=1) / (degrees.var(axis=1) + _LEAST_VARIANCE)) + TINY
     )
+
+
+class Rehearsal:
+    """A cross-validation of the network. `logits` holds those of each case in `rows`, from a fit without it."""
+
+    def __init__(self, teacher: Teacher, expert: Answers, seed: int) -> None:
+        self.teacher, self.targets, self.expert, self.seed = teacher, teacher.targets, expert, seed
+        size = len(teacher.cases)
+        held_out = self._folds(5 if size <= _FEW else 3, seed)
+        if size > _MANY:
+            held_out = held_out[:1]
+        self.rows = np.sort(np.concatenate([np.arange(0), *held_out]))
+        self.logits = teacher.unseen_logits(held_out)
+        self.loss = float(self._losses(self.logits).mean()) if len(self.rows) else math.inf
+        # It is heavier with few cases, where a change made in error does more harm.
+        self.burden = min(max((_UNIT_BURDEN_CASES / size) ** 2, _LEAST_BURDEN), _MOST_BURDEN)
+
+    def beats_the_rules(self) -> bool:
+        """In errors, and on average in errors and loss."""
+        gains = self._gains(self.logits)
+        if abs(_strength(gains).mean() - self.burden) < 1 and len(self.teacher.cases) <= _MANY:
+            # A close call must not hang on one way of dealing the folds. Twice the folds count twice.
+            again = self.teacher.unseen_logits(self._folds(10, self.seed + 1))
+            gains = (gains + 2 * self._gains(again)) / 3
+        in_errors, in_loss = _strength(gains)
+        return bool(in_errors > 0 and (in_errors + in_loss) / 2 > self.burden)
+
+    def beats_guessing(self) -> bool:
+        """In loss, against giving each class its share of the cases, and by at least one standard error."""
+        shares = np.log(self.targets.shares.sum(axis=1, keepdims=True) + 1) + np.zeros_like(self.logits)
+        return bool(_strength(self._losses(shares) - self._losses(self.logits)) > max(self.burden, 1))
+
+    def sharpness(self) -> float:
+        """The factor on the network's logits that suits unseen cases best. Its pulls tend to make it too modest."""
+        return min(_SHARPNESSES, key=lambda factor: self._losses(factor * self.logits).sum())
+
+    def _folds(self, count: int, seed: int) -> list[Ints]:
+        return [rows for _, rows in folds(self.teacher.cases, count, seed)]
+
+    def _gains(self, logits: Floats) -> Floats:
+        """Over the rules, for each case: in errors, and in loss. The rules get the calibration that suits them best."""
+        errors = (self.targets.errors(self.expert.scores) - self.targets.errors(logits))[self.rows]
+        losses = min((self._losses(scale * self.expert.scores) for scale in _SCALES), key=np.sum)
+        return np.array([errors, losses - self._losses(logits)])
+
+    def _losses(self, logits: Floats) -> Floats:
+        return self.targets.losses(logits)[0][self.rows]
+
+
+def _strength(gains: Floats) -> Floats:
+    """Their sum, in standard errors. One imagined case of doubt keeps a single lucky case from counting as proof."""
+    return np.asarray(gains.sum(axis=-1) / np.sqrt((gains**2).sum(axis=-1) + 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Lessons:
+    output: str
+    cases: Cases  # The real ones come first, and those of the tests last.
+    real: int
+    answers: dict[str, Answers]  # The expert's.
+    targets: Targets
+    tests: Ints  # For each of the last cases, the position of its test among the base's.
+
+    def stressing(self, tests: Collection[int]) -> "Lessons":
+        """With more weight on the cases of these tests."""
+        factors = np.ones(len(self.cases))
+        factors[len(factors) - len(self.tests) :][np.isin(self.tests, list(tests))] = _STRESS
+        return replace(self, targets=self.targets.scaled(factors))
+
+
+def lessons_from(program: Program, rehearsal: Rehearsal, rng: np.random.Generator) -> Lessons:
+    teacher = rehearsal.teacher
+    base, output, real = program.base, teacher.output, teacher.cases
+    positions, expected = _expected_classes(base, output)
+    tests = cases_of_tests(base, [base.tests[position] for position in positions])
+    cases = joined_inputs([real, blends(base, real, max(ROWS - len(real), 0), rng), tests])
+    answers = program.run(cases)
+    shares = _opinions(rehearsal, cases, answers)
+    truth = teacher.targets
+    shares[:, : len(real)] = TRUTH * truth.shares + (1 - TRUTH) * shares[:, : len(real)] * truth.weights
+    shares[:, len(real) :] *= BLEND_WEIGHT
+    shares[:, len(cases) - len(tests) :] = TEST_WEIGHT * (np.arange(len(shares))[:, None] == expected)
+    ruled_out = answers[output].ruled_out
+    targets = Targets(shares if ruled_out is None else shares * ~ruled_out, ruled_out)
+    return Lessons(output, cases, len(real), answers, targets, np.array(positions, dtype=np.intp))
+
+
+def _expected_classes(base: RuleBase, output: str) -> tuple[list[int], list[int]]:
+    """The positions of the tests that expect a class of this output, and those classes."""
+    found = [
+        (position, base.outputs[output].values.index(each.value))
+        for position, test in enumerate(base.tests)
+        for each in test.expectations
+        if each.name == output and each.value is not None
+    ]
+    return [position for position, _ in found], [value for _, value in found]
+
+
+def _opinions(rehearsal: Rehearsal, cases: Cases, answers: dict[str, Answers]) -> Floats:
+    """The network's probabilities, sharpened. All are 0 where decisive rules conflict."""
+    shares: Floats = rehearsal.teacher.chances(cases, answers) ** rehearsal.sharpness()
+    shares /= np.maximum(shares.sum(axis=0), np.finfo(float).tiny)
+    return shares
+
+
+def blends(base: RuleBase, cases: Cases, count: int, rng: np.random.Generator) -> Cases:
+    """Made-up cases near real ones. They show the rules how the network answers where no case happens to lie."""
+    is_number = np.array([each.kind == "number" for each in base.inputs.values()], dtype=bool)[:, None]
+    values = cases.values if cases.highs is None else np.where(cases.values == cases.highs, cases.values, np.nan)
+    first, second = values[:, np.arange(count) % len(cases)], values[:, rng.integers(len(cases), size=count)]
+    between = first + (second - first) * rng.random(first.shape) * 2 * MIXTURE
+    swapped = np.where(rng.random(first.shape) < MIXTURE, second, first)
+    mixed = np.where(is_number & ~np.isnan(between), between, swapped)
+    strays = np.take_along_axis(values, rng.integers(len(cases), size=first.shape), axis=1)
+    return Cases(cases.inputs, np.where(rng.random(first.shape) < STRAY, strays, mixed))

@@ -10,9 +10,8 @@ from hes.engine.graph import Link
 from hes.engine.step import Importance
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewritten
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
-from hes.network.freedom import Freedom
-from hes.network.knots import knots
-from hes.network.tuner import Dial, Tuner
+from hes.network.editable import Freedom
+from hes.network.parameters import Dial, Tuner, knots
 
 USUAL_SCALE = 2.5  # Logits for a score of 1, where the rules have no calibration.
 _LEAST_OR_IMPORTANCE = 0.9  # An OR or AT LEAST passes a slope as it is, so it starts near its rule.

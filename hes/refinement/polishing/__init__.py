@@ -1,1 +1,0 @@
-"""Fitting the numbers of rules whose structure is settled."""

@@ -1,1 +1,0 @@
-"""The teaching network, the proof that it beats the rules, and the lessons that it sets for new ones."""
