@@ -1,7 +1,8 @@
-"""Faults in what the user gave. Each message names the place and the cause."""
+"""Faults in what the user gave, and missing extras. Each message names the place and the cause."""
 
 import reprlib
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from numbers import Integral
 from types import UnionType
@@ -53,3 +54,15 @@ def check_flags(**flags: object) -> None:
     for name, value in flags.items():
         if not isinstance(value, Hashable) or value not in {True, False, None}:
             raise SettingError(f"{name} must be True or False, not {reprlib.repr(value)}.")
+
+
+@contextmanager
+def needs_extra(extra: str) -> Iterator[None]:
+    """Wrap the import of an optional package, so that its absence says how to install it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"This needs the '{extra}' extra ({error.name} is not installed). "
+            f'In the folder that you installed hes from, run: pip install ".[{extra}]"'
+        ) from error

@@ -16,8 +16,7 @@ from multiprocessing import resource_tracker
 from pkgutil import resolve_name
 from typing import Any
 
-from hes.errors import SettingError
-from hes.extras import needs_extra
+from hes.errors import SettingError, needs_extra
 from hes.version import VERSION
 
 Task = tuple[Callable[..., Any], tuple[Any, ...]]

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from hes.extras import needs_extra
+from hes.errors import needs_extra
 
 if TYPE_CHECKING:
     from hes.estimators.boxes import FuzzyMinMaxClassifier

@@ -8,8 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from hes.errors import SettingError
-from hes.extras import needs_extra
+from hes.errors import SettingError, needs_extra
 from hes.views.diagram import Arrow, Box, Diagram, Line
 from hes.views.text import printable
 

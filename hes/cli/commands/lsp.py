@@ -2,7 +2,7 @@
 
 import click
 
-from hes.extras import needs_extra
+from hes.errors import needs_extra
 
 
 @click.command("lsp")

@@ -9,8 +9,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.errors import FileError, SettingError
-from hes.extras import needs_extra
+from hes.errors import FileError, SettingError, needs_extra
 
 with needs_extra("images"):
     from PIL import Image, ImageFilter, ImageOps, UnidentifiedImageError
