@@ -2,23 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from hes import files
-from hes.engine.cases import Cases
 from hes.errors import HesError, did_you_mean
 from hes.evaluation.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
 from hes.evaluation.effects import Results, SharedRows, Side, cases_for, results_of
 from hes.language.diff import Difference, applied, differences
-from hes.language.edits import replaced, with_network_file
+from hes.language.edits import replaced
 from hes.language.faults import split_lines
 from hes.language.parser import parse_rules, parse_statements, read_text
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
 from hes.language.tree import Derived, Input, Output, Rule, RuleBase, Statement, Variable
-from hes.network.network import Hybrid
-from hes.network.seen import SeenCases
 
 _TYPED = "your edit"
 _LINE = re.compile(r"(.+?)\s*:\s*(accept|reject|edit)\b\s*(.*)", re.IGNORECASE)
@@ -116,17 +113,6 @@ def _with_term(variable: Input | Derived | Output, folded: str, text: str, base:
         raise ReviewError("An edit of a term reads like this: high = rising(140, 180)")
     at = next((at for at, term in enumerate(variable.terms) if fold(term.name) == folded), len(others))
     return replace(variable, terms=(*others[:at], *typed, *others[at:]))
-
-
-def fitted(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
-    """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
-    from hes.network.train import train
-    from hes.refinement.polishing import calibrated
-
-    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.pooled(seen))
-    if not any(cases.labelled(name).any() for name in rules.outputs):
-        return hybrid
-    return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)
 
 
 Address = tuple[int, int]  # A group's number, and a position in it.

@@ -116,7 +116,7 @@ _BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "N
 _AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
 _SIGNS_OF_SUMS = ("EQUAL", "PLUS", "MINUS", "STAR", "SLASH", "CIRCUMFLEX", "COMMA", "LPAR")
 _NUMBER_STARTS = ("NUMBER", "MINUS", "PLUS")
-STORED = Path(__file__).with_suffix(".json")
+STORED = Path(__file__).with_name("parse_tables.json")
 
 
 class Syntax:

@@ -1,5 +1,7 @@
 """A refinement from start to end: the fit, the list of changes, and the estimate of accuracy."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +10,15 @@ from hes.arrays import Flags, Ints
 from hes.engine.cases import Cases
 from hes.evaluation.changes import changes_between
 from hes.evaluation.folds import folds
+from hes.language.edits import with_network_file
+from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
-from hes.network.train import labelled
+from hes.network.seen import SeenCases
+from hes.network.train import labelled, train
 from hes.progress import Progress, unreported
 from hes.refinement.estimate import Rows, estimate_from, fold_answers
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
+from hes.refinement.polishing import calibrated
 from hes.refinement.result import Refinement
 from hes.refinement.settings import Settings
 from hes.workers import Task, run_all
@@ -83,3 +89,12 @@ def _splits(start: Hybrid, cases: Cases, settings: Settings) -> tuple[list[tuple
         return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
     splits = [(taught, unseen[~seen[unseen]]) for taught, unseen in folds(cases, _FOLDS, settings.seed)]
     return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"
+
+
+def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
+    """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
+
+    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.pooled(seen))
+    if not any(cases.labelled(name).any() for name in rules.outputs):
+        return hybrid
+    return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)

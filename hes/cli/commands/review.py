@@ -79,16 +79,18 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
     """Fit, save and report. Whether a test fails that did not fail in the old rules."""
     from hes.checks.tests import examine
     from hes.evaluation.effects import results_of
-    from hes.evaluation.review import fitted
     from hes.language.parser import read_rules
     from hes.network.file import save_pair
+    from hes.refinement.refine import fit_reviewed
     from hes.views.failures import show_tests
     from hes.views.review import show_outcome
     from hes.views.terminal import console, progress_bar
 
     with progress_bar() as report:
         report("Fitting the network", 0, 1)
-        final = fitted(review.rules(), cases, [each.seen for each in sources], calibrate=not review.keeps_old_rules)
+        final = fit_reviewed(
+            review.rules(), cases, [each.seen for each in sources], calibrate=not review.keeps_old_rules
+        )
     save_pair(final, output)
     screen = console()
     show_outcome(screen, review, results_of(final.rules, cases))
