@@ -11,7 +11,7 @@ from benchmarks.common import SHARED, peer_folds, reloaded, seconds, show
 from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
-from hes.learners.pruning.prune import prune
+from hes.learners.pruning import prune
 from hes.network.network import Hybrid
 
 TABLES = os.environ.get("HES_TABLES", "iris,breast_wisconsin,wine,heart_cleveland,pima_diabetes,promoters").split(",")

@@ -90,7 +90,7 @@ def learn(
     **settings: Any,
 ) -> "Refinement":
     """Learn rules with none to start from, as `hes learn` does. The other keywords are those of `refine`."""
-    from hes.learners.methods import Table, learn_rules
+    from hes.learners.methods import DraftedTable, learn_rules
     from hes.refinement.settings import Settings
 
     chosen = Settings.of(**settings)
@@ -99,7 +99,7 @@ def learn(
     # A frame's headings need not be text, and are compared as text.
     ignored = [ignore] if isinstance(ignore, str) else [str(heading) for heading in ignore]
     group = None if group is None else str(group)
-    table = Table.drafted(
+    table = DraftedTable.drafted(
         cases, str(target), group=group, ignore=ignored, sheet=sheet, encoding=encoding, skip_bad=skip_bad
     )
     return _for_python(learn_rules(table, str(method), chosen), table.read.faults.rows)

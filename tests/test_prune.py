@@ -12,7 +12,7 @@ from hes.cases.values import cases_from_values
 from hes.checks.tests import passing
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
-from hes.learners.pruning.prune import prune
+from hes.learners.pruning import prune
 from hes.network.network import Hybrid
 from tests.strategies import given_values, rule_bases
 from tests.validation import validate

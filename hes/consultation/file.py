@@ -8,7 +8,7 @@ from hes import files
 from hes.cases.values import parse_given
 from hes.errors import CaseError
 from hes.explanation.structure import Plain
-from hes.explanation.wording import plain
+from hes.explanation.wording import to_plain
 from hes.language.tree import RuleBase, Value
 
 FORMAT, VERSION = "hes case", 1
@@ -16,7 +16,7 @@ MAX_MEGABYTES = 20
 
 
 def plain_answers(base: RuleBase, answers: Mapping[str, Value]) -> dict[str, Plain]:
-    return {name: plain(base.inputs[name], value) for name, value in answers.items()}
+    return {name: to_plain(base.inputs[name], value) for name, value in answers.items()}
 
 
 def save_case(base: RuleBase, answers: Mapping[str, Value], path: files.PathLike) -> None:

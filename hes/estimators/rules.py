@@ -24,7 +24,7 @@ from hes.knowledge_base import KnowledgeBase
 from hes.language.tree import RuleBase
 from hes.learners.checks import UnfitCasesError, check_choice, check_two_classes, labelled_cases
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
-from hes.learners.pruning.prune import PruneSettings, prune
+from hes.learners.pruning import PruneSettings, prune
 from hes.learners.space import with_winners
 from hes.network.network import Hybrid
 from hes.refinement.refine import refine

@@ -9,7 +9,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.effects import Effect, Side, cases_for, effect, results_of
+from hes.evaluation.effects import BaseCases, Effect, cases_for, effect, score_outputs
 from hes.language.conditions import Fact, names_in
 from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
 from hes.language.meaning import dependencies, needed_by, resting_on
@@ -30,7 +30,7 @@ _WITHOUT_EFFECT = (
 )  # How such kinds begin.
 
 
-def condensed(side: Side, versions: Sequence[RuleBase]) -> Side:
+def condense(side: BaseCases, versions: Sequence[RuleBase]) -> BaseCases:
     """It answers as `side` does, also with any version of these statements. Each of `versions` lists some of them.
 
     The rules that those cannot affect are run once, and their votes become a bloc for or against each class: one rule
@@ -47,7 +47,7 @@ def condensed(side: Side, versions: Sequence[RuleBase]) -> Side:
     inputs = [Input(f"\n{vote}", kind="fact") for vote in blocs]  # No name in a file has a line break.
     rules = [Rule(each.name, Fact(each.name), (vote,)) for each, vote in zip(inputs, blocs, strict=True)]
     smaller = rest.with_statements((*rest.statements, *inputs, *rules))
-    return Side(smaller, _with_inputs(cases_for(rest, side), tuple(smaller.inputs), list(blocs.values())))
+    return BaseCases(smaller, _with_inputs(cases_for(rest, side), tuple(smaller.inputs), list(blocs.values())))
 
 
 def _steady_rules(base: RuleBase, versions: Sequence[RuleBase]) -> list[Rule]:
@@ -82,7 +82,7 @@ def _only_for(base: RuleBase, names: set[str]) -> RuleBase:
     return base.with_statements(filter(is_needed, base.statements))
 
 
-def _blocs(side: Side, steady: list[Rule]) -> Iterator[tuple[Conclusion, Floats]]:
+def _blocs(side: BaseCases, steady: list[Rule]) -> Iterator[tuple[Conclusion, Floats]]:
     """Each vote that these rules cast, and its strength from them all, shaped (bound, case)."""
     base = side.base
     declarations = [each for each in base.statements if isinstance(each, Variable | Concept | LogicChoice)]
@@ -145,8 +145,8 @@ def changes_between(
     groups = sorted(dependent_groups(old, new, found), key=lambda group: is_new_calibration(group[0]))
     effects: Sequence[Effect | None] = [None] * len(groups)
     if cases is not None and groups:
-        old_sides = [] if old_cases is None else [Side(old, old_cases)]
-        effects = _effects(versions, groups, Side(new, cases), *old_sides)
+        old_sides = [] if old_cases is None else [BaseCases(old, old_cases)]
+        effects = _effects(versions, groups, BaseCases(new, cases), *old_sides)
     labelled = cases is not None and any(cases.labelled(name).any() for name in new.outputs)
     return [
         Change(
@@ -173,7 +173,7 @@ def is_new_calibration(change: Change | Difference) -> bool:
     return change.kind == "calibration changed" and bool(change.after)
 
 
-def grouped(changes: Sequence[Change]) -> list[list[Change]]:
+def group_changes(changes: Sequence[Change]) -> list[list[Change]]:
     groups: dict[int, list[Change]] = {}
     for change in changes:
         groups.setdefault(change.group, []).append(change)
@@ -226,20 +226,20 @@ def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
     return words
 
 
-def _effects(versions: _Versions, groups: list[list[Difference]], new: Side, *old: Side) -> list[Effect]:
+def _effects(versions: _Versions, groups: list[list[Difference]], new: BaseCases, *old: BaseCases) -> list[Effect]:
     """Running the whole base for each group would take rules × groups, so each half of them gets a smaller base."""
     if versions.spelled_alike and len(new.base.rules) >= WORTH_CONDENSING:
-        new = condensed(new, versions.touched_by(groups))
+        new = condense(new, versions.touched_by(groups))
         if len(groups) > _FEW_GROUPS:
             half = len(groups) // 2
             return _effects(versions, groups[:half], new, *old) + _effects(versions, groups[half:], new, *old)
     count = len(new.cases)
-    after = results_of(new.base, new.cases)
+    after = score_outputs(new.base, new.cases)
 
     def of(group: list[Difference]) -> Effect:
         if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
             return effect({}, {}, count)
         undone = versions.undoing(group, new.base)
-        return effect(results_of(undone, cases_for(undone, new, *old)), after, count)
+        return effect(score_outputs(undone, cases_for(undone, new, *old)), after, count)
 
     return [of(group) for group in groups]

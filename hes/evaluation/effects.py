@@ -17,7 +17,7 @@ from hes.language.tree import Kind, RuleBase, Value, Variable
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class ScoredAnswers:
     """One output's answers beside the true outcomes."""
 
     answers: Answers
@@ -41,7 +41,7 @@ class Result:
         """Only for a numeric output with true outcomes."""
         return None
 
-    def gains_since(self, earlier: "Result") -> Floats:
+    def gains_since(self, earlier: "ScoredAnswers") -> Floats:
         """Above 0 for each case that is fixed, and below 0 for each that is broken."""
         return earlier.errors - self.errors
 
@@ -51,13 +51,13 @@ class Result:
     def truth_in(self, case: int) -> Value:
         return None if np.isnan(self.truth[case]) else self._word(self.truth[case])
 
-    def answers_otherwise(self, other: "Result") -> Flags:
+    def answers_otherwise(self, other: "ScoredAnswers") -> Flags:
         theirs = {fold(value): position for position, value in enumerate(other.answers.output.values)}
         positions = [theirs.get(fold(value), len(theirs)) for value in self.answers.output.values]
         as_theirs = np.array([*positions, NO_CLASS])  # `NO_CLASS` is -1, and so finds itself.
         return np.asarray(as_theirs[self.answers.answer] != other.answers.answer)
 
-    def scores_otherwise(self, other: "Result") -> Flags:
+    def scores_otherwise(self, other: "ScoredAnswers") -> Flags:
         ours, theirs = self._standings(), other._standings()
         moved = self.answers.verdict != other.answers.verdict
         for value in ours.keys() | theirs.keys():
@@ -73,14 +73,14 @@ class Result:
         return None if code == NO_CLASS else self.answers.output.values[int(code)]
 
 
-class EstimateResult(Result):
+class ScoredEstimates(ScoredAnswers):
     """For a numeric output, a case is fixed where its error falls noticeably, and broken where it rises."""
 
     @property
     def estimate_errors(self) -> Errors | None:
         return errors_of(self.answers.scores[0], self.truth) if self.labelled else None
 
-    def gains_since(self, earlier: Result) -> Floats:
+    def gains_since(self, earlier: ScoredAnswers) -> Floats:
         noticeable = noticeable_change(self.answers.output, self.truth)
         return gains(earlier.answers.scores[0], self.answers.scores[0], self.truth, noticeable)
 
@@ -91,7 +91,7 @@ class EstimateResult(Result):
     def answer_in(self, case: int) -> Value:
         return self._word(self.answers.scores[0, case])
 
-    def answers_otherwise(self, other: Result) -> Flags:
+    def answers_otherwise(self, other: ScoredAnswers) -> Flags:
         ours, theirs = self.answers.scores[0], other.answers.scores[0]
         return np.asarray(~np.isclose(ours, theirs, TOLERANCE, TOLERANCE, equal_nan=True))
 
@@ -102,14 +102,16 @@ class EstimateResult(Result):
         return None if np.isnan(code) else float(code)
 
 
-Results = Mapping[tuple[str, Kind], Result]  # By the output's name, folded, and its kind.
+ScoredOutputs = Mapping[tuple[str, Kind], ScoredAnswers]  # By the output's name, folded, and its kind.
 
 
-def results_of(base: RuleBase, cases: Cases) -> Results:
+def score_outputs(base: RuleBase, cases: Cases) -> ScoredOutputs:
     results = {}
     for name, answers in Program(base).run(cases).items():
         kind = answers.output.kind
-        results[fold(name), kind] = (EstimateResult if kind == "number" else Result)(answers, cases.outcomes(name))
+        results[fold(name), kind] = (ScoredEstimates if kind == "number" else ScoredAnswers)(
+            answers, cases.outcomes(name)
+        )
     return results
 
 
@@ -122,7 +124,7 @@ class Effect(NamedTuple):
     broken: Ints
 
 
-def effect(before: Results, after: Results, count: int) -> Effect:
+def effect(before: ScoredOutputs, after: ScoredOutputs, count: int) -> Effect:
     covered, answered_otherwise, fixed, broken = np.zeros((4, count), dtype=bool)
     covered |= before.keys() != after.keys()
     for name in before.keys() & after.keys():
@@ -135,7 +137,7 @@ def effect(before: Results, after: Results, count: int) -> Effect:
     return Effect(*map(np.flatnonzero, (covered, answered_otherwise, fixed, broken)))
 
 
-class Side:
+class BaseCases:
     """A base, and the cases as its declarations read them."""
 
     def __init__(self, base: RuleBase, cases: Cases) -> None:
@@ -151,7 +153,7 @@ class _Column(NamedTuple):
     high: Floats
 
 
-def cases_for(base: RuleBase, *sides: Side) -> Cases:
+def cases_for(base: RuleBase, *sides: BaseCases) -> Cases:
     """The cases for a base that takes each declaration from one of the sides. What none can give is unknown."""
     first = sides[0]
     cases, count = first.cases, len(first.cases)
@@ -165,7 +167,7 @@ def cases_for(base: RuleBase, *sides: Side) -> Cases:
     return Cases(tuple(base.inputs), values, highs, labels, cases.groups)
 
 
-def _column(wanted: Variable, sides: tuple[Side, ...]) -> _Column:
+def _column(wanted: Variable, sides: tuple[BaseCases, ...]) -> _Column:
     """An input or true outcome, from the side whose declaration is most like it."""
     alike = [
         column
@@ -215,7 +217,7 @@ class ChangedCase(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Comparison:
+class OutputComparison:
     """One output under both bases."""
 
     output: str
@@ -232,13 +234,13 @@ class Comparison:
         return {**vars(self), **errors, "changed": [case._asdict() for case in self.changed]}
 
 
-def compare(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[Comparison]:
+def compare_versions(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[OutputComparison]:
     """For each output that both declare, by the rules alone."""
-    before, after = results_of(old, rows.old), results_of(new, rows.new)
+    before, after = score_outputs(old, rows.old), score_outputs(new, rows.new)
     return [_compared(before[name], result, rows.numbers) for name, result in after.items() if name in before]
 
 
-def _compared(was: Result, now: Result, numbers: Ints) -> Comparison:
+def _compared(was: ScoredAnswers, now: ScoredAnswers, numbers: Ints) -> OutputComparison:
     otherwise, gains = was.answers_otherwise(now), now.gains_since(was)
     changed = [
         ChangedCase(int(numbers[at]), was.answer_in(at), now.answer_in(at), now.truth_in(at), _effect(gains[at]))
@@ -246,7 +248,7 @@ def _compared(was: Result, now: Result, numbers: Ints) -> Comparison:
     ]
     other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
     name, errors = now.answers.output.name, (was.estimate_errors, now.estimate_errors)
-    return Comparison(name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed, *errors)
+    return OutputComparison(name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed, *errors)
 
 
 def _effect(gain: float) -> str | None:

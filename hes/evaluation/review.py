@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 
 from hes import files
 from hes.errors import HesError, did_you_mean
-from hes.evaluation.changes import Change, changed_statement, changes_between, grouped, is_new_calibration
-from hes.evaluation.effects import Results, SharedRows, Side, cases_for, results_of
+from hes.evaluation.changes import Change, changed_statement, changes_between, group_changes, is_new_calibration
+from hes.evaluation.effects import BaseCases, ScoredOutputs, SharedRows, cases_for, score_outputs
 from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced
 from hes.language.faults import split_lines
@@ -41,8 +41,8 @@ class Review:
 
     def __init__(self, old: RuleBase, new: RuleBase, rows: SharedRows) -> None:
         self.old, self.new = old, new
-        self._sides = Side(new, rows.new), Side(old, rows.old)
-        proposed = grouped(changes_between(old, new, rows.new, rows.old))
+        self._sides = BaseCases(new, rows.new), BaseCases(old, rows.old)
+        proposed = group_changes(changes_between(old, new, rows.new, rows.old))
         # A proposed calibration is no question for the expert: it is fitted afresh to what is accepted.
         asked = [group for group in proposed if not is_new_calibration(group[0])]
         self.groups = dict(enumerate(asked, 1))
@@ -65,8 +65,8 @@ class Review:
     def rules(self) -> RuleBase:
         return self.old if self.keeps_old_rules else self._rules(self.decisions)
 
-    def results(self, rules: RuleBase) -> Results:
-        return results_of(rules, cases_for(rules, *self._sides))
+    def results(self, rules: RuleBase) -> ScoredOutputs:
+        return score_outputs(rules, cases_for(rules, *self._sides))
 
     def _rules(self, decisions: Mapping[int, Decision]) -> RuleBase:
         revised, rejected = self.new, set[Difference]()

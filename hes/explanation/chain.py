@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from hes.counting import listed
 from hes.engine.answers import TOLERANCE
-from hes.explanation.structure import Finding, Node, NodeKind
-from hes.explanation.trace import Circuit, Situation, Voter
+from hes.explanation.structure import ChainNode, Finding, NodeKind
+from hes.explanation.trace import CaseTrace, GraphIndex, Voter
 from hes.explanation.wording import (
     concept_text,
     degree_strength,
@@ -41,7 +41,7 @@ _MOST_GROUNDS = 6  # For one concept, so that a long chain does not repeat all i
 _MOST_CONCEPTS = 4  # That get a line of their own under one rule.
 
 
-class Statement(NamedTuple):
+class Observation(NamedTuple):
     fact: str  # "age is 63 years".
     remark: str = ""  # What the test makes of it: "largely older, 0.90".
 
@@ -49,12 +49,12 @@ class Statement(NamedTuple):
         return f"{self.fact} ({self.remark})" if self.remark else self.fact
 
 
-def merged(statements: Iterable[Statement]) -> tuple[str, ...]:
+def merged(statements: Iterable[Observation]) -> tuple[str, ...]:
     """Each fact once, with all the remarks on it."""
     remarks: dict[str, dict[str, None]] = {}
     for fact, remark in statements:
         remarks.setdefault(fact, {})[remark] = None
-    return tuple(str(Statement(fact, "; ".join(filter(None, each)))) for fact, each in remarks.items())
+    return tuple(str(Observation(fact, "; ".join(filter(None, each)))) for fact, each in remarks.items())
 
 
 def label_of(test: Leaf, *, negated: bool = False) -> str:
@@ -72,30 +72,32 @@ def _predicate(test: Leaf) -> str:
     return listed(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
 
 
-def statement_of(test: Leaf, situation: Situation, found: Mapping[str, Finding], *, negated: bool) -> Statement:
+def statement_of(test: Leaf, trace: CaseTrace, found: Mapping[str, Finding], *, negated: bool) -> Observation:
     """What is so in this case. `negated` says that a NOT stands before the test."""
-    low, high = situation.rules.bounds(test)
+    low, high = trace.rules.bounds(test)
     holds, fails = low >= 1 - TOLERANCE, high <= TOLERANCE
     if isinstance(test, Proved):
-        answers = situation.run.answers[test.name]
+        answers = trace.run.answers[test.name]
         proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
-        return Statement(f"the rules prove {proved} for {test.name}")
-    if isinstance(test, HasTerm) and test.name in situation.base.outputs:
-        return Statement(f"the rules conclude that {label_of(test)} to degree {degree_text(low, high)}")
+        return Observation(f"the rules prove {proved} for {test.name}")
+    if isinstance(test, HasTerm) and test.name in trace.base.outputs:
+        return Observation(f"the rules conclude that {label_of(test)} to degree {degree_text(low, high)}")
     if isinstance(test, IsUnknown):
-        return Statement(f"{test.name} {'was given' if fails else 'was not given' if holds else 'has not been asked'}")
-    finding = found.get(test.name) or _estimated(situation, test.name)
+        return Observation(
+            f"{test.name} {'was given' if fails else 'was not given' if holds else 'has not been asked'}"
+        )
+    finding = found.get(test.name) or _estimated(trace, test.name)
     fact = f"{test.name} is {'taken as ' if finding.status == 'assumed' else ''}{finding.text}"
     if isinstance(test, Fact) or (finding.value is None and finding.low is None and finding.high is None):
-        return Statement(fact)
+        return Observation(fact)
     if isinstance(test, Compare):
         if finding.status == "derived" and finding.low and four_digits(finding.low) == four_digits(test.threshold):
             fact = f"{test.name} is {finding.low:.10g} {finding.unit}".rstrip()  # Rounding would hide the side.
         relation = f"{(_OPPOSITES if fails else _RELATIONS)[test.operator]} {print_number(test.threshold)}"
-        return Statement(fact, relation if holds or fails else f"perhaps {relation}")
+        return Observation(fact, relation if holds or fails else f"perhaps {relation}")
     if holds and (isinstance(test, OneOf) or finding.text == _predicate(test)):
-        return Statement(fact)
-    return Statement(fact, _membership(_predicate(test), low, high, negated=negated))
+        return Observation(fact)
+    return Observation(fact, _membership(_predicate(test), low, high, negated=negated))
 
 
 def _membership(term: str, low: float, high: float, *, negated: bool) -> str:
@@ -110,17 +112,17 @@ def _membership(term: str, low: float, high: float, *, negated: bool) -> str:
     return f"{word} {term}, {degree_text(low, high)}"
 
 
-def _estimated(situation: Situation, name: str) -> Finding:
+def _estimated(trace: CaseTrace, name: str) -> Finding:
     """A numeric output, as the conditions that test it see it."""
-    answers = situation.run.answers[name]
+    answers = trace.run.answers[name]
     output, value = answers.output, float(answers.scores[0, 0])
     if not answers.proved[0]:
         return Finding(name, "unknown", None, output.unit, "not concluded")
     return Finding(name, "derived", value, output.unit, f"estimated at {estimate_text(output, value)}", value, value)
 
 
-class Link(NamedTuple):
-    blank: Node  # As it stands where it does not hold at all.
+class ChainLink(NamedTuple):
+    blank: ChainNode  # As it stands where it does not hold at all.
     source: int  # The graph's node that has its degree.
     test: Leaf | None = None
 
@@ -128,12 +130,12 @@ class Link(NamedTuple):
 class ChainPlan:
     """It is the same for every case. `votes` and `rulings` give each voter's position among the links."""
 
-    def __init__(self, circuit: Circuit, output: str) -> None:
-        self._graph = circuit.graph
-        self.links: list[Link] = []
+    def __init__(self, index: GraphIndex, output: str) -> None:
+        self._graph = index.graph
+        self.links: list[ChainLink] = []
         self._placed: dict[int, int] = {}
-        self.votes = [self._root(voter) for voter in circuit.voters[output]]
-        self.rulings = [self._root(voter) for voter in circuit.deciders[output]]
+        self.votes = [self._root(voter) for voter in index.voters[output]]
+        self.rulings = [self._root(voter) for voter in index.deciders[output]]
 
     def _root(self, voter: Voter) -> int | None:
         if voter.rule is None or voter.node is None:
@@ -156,37 +158,41 @@ class ChainPlan:
     def _operands(self, node: int) -> list[int]:
         return [] if self._test(node) else self._graph.operands[node]
 
-    def _add(self, link: Link) -> int:
+    def _add(self, link: ChainLink) -> int:
         self.links.append(link)
         return len(self.links) - 1
 
     def _rule(self, rule: Rule, weight: float, node: int) -> int:
         parts = (self._placed[node],)
-        return self._add(Link(_blank("rule", rule.name, parts, name=rule.name, note=rule.because, weight=weight), node))
+        return self._add(
+            ChainLink(_blank("rule", rule.name, parts, name=rule.name, note=rule.because, weight=weight), node)
+        )
 
-    def _link(self, node: int) -> Link:
+    def _link(self, node: int) -> ChainLink:
         part, operands, base = self._graph.parts[node], self._operands(node), self._graph.base
         if test := self._test(node):
             negated = isinstance(part, Not)
             blank = _blank("test", label_of(test, negated=negated), name=test.name, negated=negated)
             if isinstance(test, HasTerm):
                 blank = replace(blank, term=base.variables[test.name].term(test.term), hedges=test.hedges)
-            return Link(blank, node, test)
+            return ChainLink(blank, node, test)
         if isinstance(part, Holds):
             links = zip(self._graph.votes[part.name], operands, strict=True)
             rules = tuple(self._rule(link.rule, link.conclusion.weight, each) for link, each in links if link.rule)
             description = base.concepts[part.name].description
-            return Link(_blank("concept", part.name, rules, name=part.name, note=description), node)
+            return ChainLink(_blank("concept", part.name, rules, name=part.name, note=description), node)
         parts = tuple(self._placed[each] for each in operands)
         if isinstance(part, AtLeast):
-            return Link(_blank("at least", f"at least {part.count} of", parts), node)
+            return ChainLink(_blank("at least", f"at least {part.count} of", parts), node)
         if isinstance(part, And):
-            return Link(_blank("all", "all of", parts), node)
-        return Link(_blank("any", "any of", parts) if isinstance(part, Junction) else _blank("not", "not", parts), node)
+            return ChainLink(_blank("all", "all of", parts), node)
+        return ChainLink(
+            _blank("any", "any of", parts) if isinstance(part, Junction) else _blank("not", "not", parts), node
+        )
 
 
-def _blank(kind: NodeKind, label: str, parts: tuple[int, ...] = (), **details: Any) -> Node:
-    return Node(kind, label, 0.0, 0.0, degree_strength(0.0, 0.0), parts, **details)
+def _blank(kind: NodeKind, label: str, parts: tuple[int, ...] = (), **details: Any) -> ChainNode:
+    return ChainNode(kind, label, 0.0, 0.0, degree_strength(0.0, 0.0), parts, **details)
 
 
 class _State(IntEnum):
@@ -197,7 +203,7 @@ class _State(IntEnum):
     MAY_HOLD = 2
     FAILS = 3
 
-    def degree(self, node: Node) -> float:
+    def degree(self, node: ChainNode) -> float:
         return (node.low, 1 - node.low, node.high, 1 - node.high)[self]
 
     @property
@@ -212,15 +218,15 @@ _Aspect = tuple[int, _State]  # A position in the chain, and the state that is t
 class Chain:
     """A plan, filled in for one case."""
 
-    def __init__(self, plan: ChainPlan, situation: Situation, found: Mapping[str, Finding]) -> None:
+    def __init__(self, plan: ChainPlan, trace: CaseTrace, found: Mapping[str, Finding]) -> None:
         self.plan = plan
-        self._behind: dict[_Aspect, tuple[Statement, ...]] = {}
-        self._statements: dict[int, Statement] = {}
+        self._behind: dict[_Aspect, tuple[Observation, ...]] = {}
+        self._statements: dict[int, Observation] = {}
         nodes = []
         for position, (node, source, test) in enumerate(plan.links):
-            low, high, said = situation.rules.low[source], situation.rules.high[source], ""
+            low, high, said = trace.rules.low[source], trace.rules.high[source], ""
             if test:
-                self._statements[position] = statement_of(test, situation, found, negated=node.negated)
+                self._statements[position] = statement_of(test, trace, found, negated=node.negated)
                 said = str(self._statements[position])
             if high or said:
                 low, high = tidy(low), tidy(high)
@@ -245,7 +251,7 @@ class Chain:
     def _basis(self, position: int) -> tuple[str, ...]:
         """A rule's grounds as phrases: one for each concept in its condition, and one for its own tests."""
         phrases: list[str] = []
-        own: list[Statement] = []
+        own: list[Observation] = []
         for at, state in self._operands(position):
             node, findings = self.nodes[at], self._findings((at, state))
             if node.kind == "concept" and len(phrases) < _MOST_CONCEPTS:
@@ -276,7 +282,7 @@ class Chain:
             parts = [at for at in parts if self.nodes[at].high <= TOLERANCE] or parts
         return [(at, state) for at in parts if state.degree(self.nodes[at]) > TOLERANCE]
 
-    def _findings(self, wanted: _Aspect) -> tuple[Statement, ...]:
+    def _findings(self, wanted: _Aspect) -> tuple[Observation, ...]:
         if wanted[1].degree(self.nodes[wanted[0]]) <= TOLERANCE:
             return ()
         waiting = [wanted]
@@ -294,7 +300,7 @@ class Chain:
         return self._behind[wanted]
 
 
-def _extent(concept: Node, state: _State) -> str:
+def _extent(concept: ChainNode, state: _State) -> str:
     """A concept serves a rule by holding or, under a NOT, by failing."""
     if state is _State.HOLDS:
         return f"{concept.strength} holds"

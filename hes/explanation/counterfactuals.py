@@ -15,10 +15,10 @@ from hes.cases.values import OTHER, spellings_of
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, Verdict, fires
 from hes.explanation.structure import Counterfactual, Finding, Plain
-from hes.explanation.trace import Circuit, Machine, Run, Shares, Situation
-from hes.explanation.trial_values import Dials
+from hes.explanation.trace import BatchTrace, CaseTrace, GraphIndex, ModelPair, Shares
+from hes.explanation.trial_values import ValueGrids
 from hes.explanation.typed import as_typed
-from hes.explanation.wording import estimate_text, plain, value_text
+from hes.explanation.wording import estimate_text, to_plain, value_text
 from hes.language.conditions import Holds, Junction, Not
 from hes.language.tree import Input, RuleBase, Value
 
@@ -55,7 +55,7 @@ def described(
 def _alteration(variable: Input, value: Value, now: Finding) -> str:
     if value is None:
         return f"{variable.name} no longer applied"
-    if plain(variable, value) == now.value:  # It was only assumed, and the other changes make its question apply.
+    if to_plain(variable, value) == now.value:  # It was only assumed, and the other changes make its question apply.
         return f"{variable.name} were still {now.text}"
     clause = f"{variable.name} were {value_text(variable, value)}"
     if variable.kind == "fact" and now.value in ("yes", "no"):
@@ -65,22 +65,22 @@ def _alteration(variable: Input, value: Value, now: Finding) -> str:
 
 def _as_given(variable: Input, value: Value) -> Plain:
     """Null would be an empty cell, to which a `BLANK` gives another meaning."""
-    return as_typed(variable, None) if value is None and variable.blank is not None else plain(variable, value)
+    return as_typed(variable, None) if value is None and variable.blank is not None else to_plain(variable, value)
 
 
-class Levers:
+class SearchSpace:
     """The inputs that may be changed to move one output, and which way each test pulls."""
 
-    def __init__(self, machine: Machine, dials: Dials, output: str, needs: Container[str]) -> None:
+    def __init__(self, models: ModelPair, grids: ValueGrids, output: str, needs: Container[str]) -> None:
         """`needs` are the names that the output rests on, in the rules or in the network."""
-        self.machine, self.dials, self.output = machine, dials, output
-        base, used = machine.base, machine.rules.names_of(machine.rules.below([output]))
-        self.inputs = [name for name in dials.free if name in used]
+        self.models, self.grids, self.output = models, grids, output
+        base, used = models.base, models.rules.names_of(models.rules.below([output]))
+        self.inputs = [name for name in grids.free if name in used]
         # An input with an ONLY IF may have to be struck out, whatever the output.
-        self.movable = [name for name in dials.free if name in needs or base.inputs[name].only_if]
+        self.movable = [name for name in grids.free if name in needs or base.inputs[name].only_if]
         # Each input with an ONLY IF: its row, its condition's row, and its ELSE value.
         self.conditional = [
-            (row, machine.rules.program.row(only.condition), spellings_of(base)[name].bounds(only.otherwise)[0])
+            (row, models.rules.program.row(only.condition), spellings_of(base)[name].bounds(only.otherwise)[0])
             for row, (name, each) in enumerate(base.inputs.items())
             if (only := each.only_if)
         ]
@@ -89,23 +89,23 @@ class Levers:
     def pull(self, target: int) -> tuple[Ints, Floats]:
         """The tests' rows, and how much each helps a class. This leads across the flat stretches of a long AND."""
         if target not in self._pulls:
-            circuit = self.machine.rules
+            index = self.models.rules
             seeds: dict[int, float] = defaultdict(float)
-            for voter in (*circuit.voters[self.output], *circuit.deciders[self.output]):
+            for voter in (*index.voters[self.output], *index.deciders[self.output]):
                 if voter.node is not None:
                     size = voter.conclusion.weight * (1.0 if voter.choice == target else -_RIVAL_SHARE)
                     seeds[voter.node] += -size if voter.conclusion.against else size
-            amounts = circuit.spread(seeds, lambda node: _signed_shares(circuit, node))
-            tests = [node for node in amounts if not isinstance(circuit.graph.parts[node], Holds | Junction | Not)]
-            self._pulls[target] = circuit.rows[tests], np.array([amounts[node] for node in tests])
+            amounts = index.spread(seeds, lambda node: _signed_shares(index, node))
+            tests = [node for node in amounts if not isinstance(index.graph.parts[node], Holds | Junction | Not)]
+            self._pulls[target] = index.rows[tests], np.array([amounts[node] for node in tests])
         return self._pulls[target]
 
 
-def _signed_shares(circuit: Circuit, node: int) -> Shares:
-    part = circuit.graph.parts[node]
+def _signed_shares(index: GraphIndex, node: int) -> Shares:
+    part = index.graph.parts[node]
     if isinstance(part, Not):
-        return [(circuit.graph.operands[node][0], -1.0)]
-    return circuit.evenly(node) if isinstance(part, Holds | Junction) else []
+        return [(index.graph.operands[node][0], -1.0)]
+    return index.evenly(node) if isinstance(part, Holds | Junction) else []
 
 
 # The smallest changes to a case that lead to another conclusion.
@@ -113,28 +113,28 @@ def _signed_shares(circuit: Circuit, node: int) -> Shares:
 # to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
 
 
-class Found(NamedTuple):
+class Variant(NamedTuple):
     values: Floats  # The whole case, changed.
     answer: int
 
 
-class Search:
-    def __init__(self, levers: Levers, situation: Situation, findings: dict[str, Finding]) -> None:
-        situation = situation.on(levers.machine)
-        self._levers, self._situation, self._findings = levers, situation, findings
-        self._output, self._own = levers.output, situation.case.values
-        positions = situation.machine.positions
-        self._dials = {positions[name]: levers.dials.of(name, self._own[positions[name], 0]) for name in levers.movable}
+class CounterfactualSearch:
+    def __init__(self, space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> None:
+        trace = trace.on(space.models)
+        self._space, self._trace, self._findings = space, trace, findings
+        self._output, self._own = space.output, trace.case.values
+        positions = trace.models.positions
+        self._grids = {positions[name]: space.grids.of(name, self._own[positions[name], 0]) for name in space.movable}
         self._spans = np.full(self._own.shape, np.nan)
-        for row, dial in self._dials.items():
-            self._spans[row] = dial.span if dial.step else np.nan
-        self._excused = self._contradictions(situation.run)
+        for row, grid in self._grids.items():
+            self._spans[row] = grid.span if grid.step else np.nan
+        self._excused = self._contradictions(trace.run)
 
     @np.errstate(all="ignore")  # With huge estimates or margins, progress may overflow. It only ranks the variants.
     def toward(self, targets: Sequence[int], most_changes: int = _MOST_CHANGES) -> list[Counterfactual]:
         """A few of the smallest sets of changes after which one of these classes is concluded."""
         rows, settings = self._moves()
-        width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._situation.machine.size)))
+        width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._trace.models.size)))
         beam = self._own
         for _ in range(most_changes if targets else 0):
             parents, moves = np.nonzero(~self._changed(beam)[rows].T)
@@ -142,53 +142,53 @@ class Search:
                 break
             values = beam[:, parents]
             values[rows[moves], np.arange(len(moves))] = settings[moves]
-            runs = self._situation.variants(values)
+            runs = self._trace.variants(values)
             judged = [(self._concluded(run), self._progress(run, targets)) for run in runs]
             answers, progress = (np.concatenate(each) for each in zip(*judged, strict=True))
             hits, costs = np.flatnonzero(np.isin(answers, targets)), self._costs(values)
             if len(hits):
                 best = self._distinct(values, hits[np.argsort(costs[hits], kind="stable")], 2 * _MOST_OFFERED)
-                return self._offered(self._tightened([Found(values[:, at], answers[at]) for at in best]))
+                return self._offered(self._tightened([Variant(values[:, at], answers[at]) for at in best]))
             beam = values[:, self._distinct(values, np.lexsort((costs, -progress.round(9))), width)]
         return []
 
     def remeasured(self) -> list[Counterfactual]:
         """The numbers for which a slightly different reading would give a conclusion."""
         trials: list[tuple[int, float]] = []
-        for row, dial in self._dials.items():
-            variable = self._situation.base.inputs[self._situation.case.inputs[row]]
-            if dial.step and self._findings[variable.name].status == "given":
-                trials += [(row, stop) for stop in dial.remeasurements(float(self._own[row, 0]))]
-        trials = trials[: max(_LEAST_MOVES, _BUDGET // self._situation.machine.size)]
+        for row, grid in self._grids.items():
+            variable = self._trace.base.inputs[self._trace.case.inputs[row]]
+            if grid.step and self._findings[variable.name].status == "given":
+                trials += [(row, stop) for stop in grid.remeasurements(float(self._own[row, 0]))]
+        trials = trials[: max(_LEAST_MOVES, _BUDGET // self._trace.models.size)]
         values = np.repeat(self._own, len(trials), axis=1)
         for column, (row, stop) in enumerate(trials):
             values[row, column] = stop
         answers = self._answers(values)
-        return self._offered([Found(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
+        return self._offered([Variant(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
 
     def _moves(self) -> tuple[Ints, Floats]:
         """Every single change: its input's row, and the new value."""
-        machine, names = self._situation.machine, self._levers.inputs
-        most = max(_LEAST_MOVES, _BUDGET // machine.size)
-        if sum(len(self._dials[machine.positions[name]].settings) for name in names) > most:
+        models, names = self._trace.models, self._space.inputs
+        most = max(_LEAST_MOVES, _BUDGET // models.size)
+        if sum(len(self._grids[models.positions[name]].settings) for name in names) > most:
             names = self._by_influence(names)
         moves = [
             (row, setting)
-            for row in map(machine.positions.__getitem__, names)
-            for setting in self._dials[row].settings.tolist()
+            for row in map(models.positions.__getitem__, names)
+            for setting in self._grids[row].settings.tolist()
             if setting != self._own[row, 0]
         ][:most]
-        moves += [(row, np.nan) for row, _, _ in self._levers.conditional if row in self._dials]
+        moves += [(row, np.nan) for row, _, _ in self._space.conditional if row in self._grids]
         return np.array([row for row, _ in moves], dtype=np.intp), np.array([setting for _, setting in moves])
 
     def _by_influence(self, names: list[str]) -> list[str]:
-        working, circuit = self._situation.rules, self._situation.machine.rules
+        model, index = self._trace.rules, self._trace.models.rules
         seeds = {
-            voter.node: voter.conclusion.weight * (working.degree(voter) + 0.01)
-            for voter in (*circuit.voters[self._output], *circuit.deciders[self._output])
+            voter.node: voter.conclusion.weight * (model.degree(voter) + 0.01)
+            for voter in (*index.voters[self._output], *index.deciders[self._output])
             if voter.node is not None
         }
-        shares = circuit.inputs_among(circuit.spread(seeds, circuit.evenly))
+        shares = index.inputs_among(index.spread(seeds, index.evenly))
         return sorted(names, key=lambda name: -shares.get(name, 0.0))
 
     def _changed(self, values: Floats) -> Flags:
@@ -211,33 +211,33 @@ class Search:
                 break
         return list(chosen.values())
 
-    def _contradictions(self, run: Run) -> Flags:
+    def _contradictions(self, run: BatchTrace) -> Flags:
         """Where an input has a value of its own although its `ONLY IF` fails, shaped (conditional input, case)."""
-        values, found = run.cases.values, np.zeros((len(self._levers.conditional), len(run.cases)), dtype=bool)
-        for at, (row, condition, otherwise) in enumerate(self._levers.conditional):
+        values, found = run.cases.values, np.zeros((len(self._space.conditional), len(run.cases)), dtype=bool)
+        for at, (row, condition, otherwise) in enumerate(self._space.conditional):
             found[at] = ~fires(run.rules.table[condition, -1]) & ~np.isnan(values[row]) & (values[row] != otherwise)
         return found
 
-    def _absurdities(self, run: Run) -> Ints:
+    def _absurdities(self, run: BatchTrace) -> Ints:
         """How many contradictions the changes bring in."""
-        if not self._levers.conditional:
+        if not self._space.conditional:
             return np.zeros(len(run.cases), dtype=np.intp)
-        rows, conditions, _ = map(list, zip(*self._levers.conditional, strict=True))
+        rows, conditions, _ = map(list, zip(*self._space.conditional, strict=True))
         # An input may be given a value only where it can apply, and be struck out only where it cannot.
         misplaced = np.isnan(run.cases.values[rows]) == fires(run.rules.table[conditions, -1])
         changed = self._changed(run.cases.values)[rows]
         count: Ints = np.where(changed, misplaced, self._contradictions(run) & ~self._excused).sum(axis=0)
         return count
 
-    def _concluded(self, run: Run) -> Ints:
+    def _concluded(self, run: BatchTrace) -> Ints:
         answers = run.answers[self._output]
         stands = (answers.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
         return np.where(stands, answers.answer, NO_CLASS)
 
     def _answers(self, values: Floats) -> Ints:
-        return np.concatenate([self._concluded(run) for run in self._situation.variants(values)])
+        return np.concatenate([self._concluded(run) for run in self._trace.variants(values)])
 
-    def _progress(self, run: Run, targets: Sequence[int]) -> Floats:
+    def _progress(self, run: BatchTrace, targets: Sequence[int]) -> Floats:
         """How near each variant is to concluding one of the classes: 0 is there."""
         answers, (lowest, highest) = run.answers[self._output], run.reach(self._output)
         safe, possible = run.standing(self._output)
@@ -250,22 +250,22 @@ class Search:
             progress -= _RULING_COST * ~safe[target] + _RULING_COST * ~possible[target]
             if (scores := answers.network_scores) is not None:
                 progress += np.minimum(scores[target] - np.where(rivals, scores, -np.inf).max(axis=0), 0)
-            rows, pulls = self._levers.pull(target)
+            rows, pulls = self._space.pull(target)
             best = np.maximum(best, progress + _PULL_WORTH * pulls @ run.rules.table[rows, 0])
         best -= ABSURDITY_COST * self._absurdities(run)
         return best
 
-    def _tightened(self, found: list[Found]) -> list[Found]:
+    def _tightened(self, found: list[Variant]) -> list[Variant]:
         """Undo each change in turn, wholly or in part, as far as the conclusion stands. Then round it."""
         for _ in range(_MOST_APPROACHES):
             before = np.array([each.values for each in found])
             found = self._adjusted(found, self._ways_back)
             moved = ~np.isclose(before, [each.values for each in found], rtol=0, atol=0, equal_nan=True).all(axis=0)
-            if not any(self._dials[row].in_formula for row in np.flatnonzero(moved).tolist()):
+            if not any(self._grids[row].in_formula for row in np.flatnonzero(moved).tolist()):
                 break
         return self._adjusted(found, self._rounder)
 
-    def _adjusted(self, found: list[Found], ways: Callable[[Floats, int], Sequence[float]]) -> list[Found]:
+    def _adjusted(self, found: list[Variant], ways: Callable[[Floats, int], Sequence[float]]) -> list[Variant]:
         """Each changed input in turn takes the first of its other values with which the conclusion stands."""
         changes = [np.flatnonzero(self._changed(each.values[:, None])) for each in found]
         for turn in range(max(map(len, changes))):
@@ -280,19 +280,19 @@ class Search:
             answers = np.split(self._answers(np.hstack(trials)), np.cumsum([each.shape[1] for each in trials]))
             for at, trial in enumerate(trials):
                 if (stands := answers[at] == found[at].answer).any():
-                    found[at] = Found(trial[:, stands.argmax()], found[at].answer)
+                    found[at] = Variant(trial[:, stands.argmax()], found[at].answer)
         return found
 
     def _ways_back(self, values: Floats, row: int) -> list[float]:
         """An input's own value, and then ever further from it."""
-        dial, own, value = self._dials[row], float(self._own[row, 0]), float(values[row])
-        return [own, *(dial.approaches(own, value) if dial.step and np.isfinite(own - value) else ())]
+        grid, own, value = self._grids[row], float(self._own[row, 0]), float(values[row])
+        return [own, *(grid.approaches(own, value) if grid.step and np.isfinite(own - value) else ())]
 
     def _rounder(self, values: Floats, row: int) -> list[float]:
-        dial, own, value = self._dials[row], float(self._own[row, 0]), float(values[row])
-        return dial.rounder(own, value) if dial.step and 0 < abs(own - value) < np.inf else []
+        grid, own, value = self._grids[row], float(self._own[row, 0]), float(values[row])
+        return grid.rounder(own, value) if grid.step and 0 < abs(own - value) < np.inf else []
 
-    def _offered(self, found: list[Found]) -> list[Counterfactual]:
+    def _offered(self, found: list[Variant]) -> list[Counterfactual]:
         if not found:
             return []
         values = np.stack([each.values for each in found], axis=1)
@@ -300,33 +300,33 @@ class Search:
         chosen = self._distinct(values, np.lexsort((self._costs(values), sizes)), _MOST_OFFERED)
         return [self._described(found[at]) for at in chosen if sizes[at] == sizes.min()]
 
-    def _described(self, found: Found) -> Counterfactual:
+    def _described(self, found: Variant) -> Counterfactual:
         values: dict[str, Value] = {}
         for row in np.flatnonzero(self._changed(found.values[:, None])):
-            variable, code = self._situation.base.inputs[self._situation.case.inputs[row]], float(found.values[row])
+            variable, code = self._trace.base.inputs[self._trace.case.inputs[row]], float(found.values[row])
             if np.isnan(code):
                 values[variable.name] = None
             else:
                 values[variable.name] = (*variable.values, OTHER)[int(code)] if variable.values else code
-        return described(self._situation.base, values, self._findings, *self._outcome(found))
+        return described(self._trace.base, values, self._findings, *self._outcome(found))
 
-    def _outcome(self, found: Found) -> tuple[str | float, str]:
-        answer = self._situation.base.outputs[self._output].values[found.answer]
+    def _outcome(self, found: Variant) -> tuple[str | float, str]:
+        answer = self._trace.base.outputs[self._output].values[found.answer]
         return answer, f"the answer would be {answer}"
 
 
-class Shifts(Search):
+class EstimateSearch(CounterfactualSearch):
     """The search for another class, where the classes are a higher and a lower estimate."""
 
-    def __init__(self, levers: Levers, situation: Situation, findings: dict[str, Finding], share: float) -> None:
-        super().__init__(levers, situation, findings)
-        estimates = situation.run.estimates(levers.output)
+    def __init__(self, space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding], share: float) -> None:
+        super().__init__(space, trace, findings)
+        estimates = trace.run.estimates(space.output)
         self._declared, self._start = estimates.output, float(estimates.value[0] if estimates.proved[0] else np.nan)
         extent = self._declared.extent
         self._least = share * (extent[1] - extent[0] if extent else abs(self._start) or 1.0)
         self._tried: dict[bytes, float] = {}  # The estimate of each variant that has been run.
 
-    def _concluded(self, run: Run) -> Ints:
+    def _concluded(self, run: BatchTrace) -> Ints:
         """Without an estimate to start from, any counts as a rise."""
         estimates = run.estimates(self._output)
         self._tried.update(zip((each.tobytes() for each in run.cases.values.T), estimates.value.tolist(), strict=True))
@@ -334,23 +334,23 @@ class Shifts(Search):
         stands = (estimates.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
         return np.where(stands & ~(np.abs(move) < self._least), np.where(move < 0, _FALLS, _RISES), NO_CLASS)
 
-    def _progress(self, run: Run, targets: Sequence[int]) -> Floats:
+    def _progress(self, run: BatchTrace, targets: Sequence[int]) -> Floats:
         if np.isnan(self._start):
-            pulls = map(self._levers.pull, range(len(self._declared.terms)))
+            pulls = map(self._space.pull, range(len(self._declared.terms)))
             return np.asarray(np.max([pull @ run.rules.table[rows, 0] for rows, pull in pulls], axis=0))
         move = (run.estimates(self._output).value - self._start) / self._least
         return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - ABSURDITY_COST * self._absurdities(run)
 
-    def _outcome(self, found: Found) -> tuple[str | float, str]:
+    def _outcome(self, found: Variant) -> tuple[str | float, str]:
         value = self._tried[found.values.tobytes()]
         verb = "be" if np.isnan(self._start) else "rise to" if found.answer == _RISES else "fall to"
         return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
 
 
-def shifts(levers: Levers, situation: Situation, findings: dict[str, Finding]) -> list[Counterfactual]:
+def shifts(space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> list[Counterfactual]:
     """Those that raise the estimate, and then those that lower it."""
-    searches = [Shifts(levers, situation, findings, share) for share in _SHARES]
-    if not situation.run.answers[levers.output].proved[0]:
+    searches = [EstimateSearch(space, trace, findings, share) for share in _SHARES]
+    if not trace.run.answers[space.output].proved[0]:
         return searches[0].toward([_RISES])
     found = []
     for way in (_RISES, _FALLS):

@@ -13,12 +13,12 @@ from hes.evaluation.rule_records import formula_numbers, term_strengths
 from hes.explanation.chain import Chain
 from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION, disagreement
 from hes.explanation.counterfactuals import shifts
-from hes.explanation.output import Inquiry, OutputExplainer
-from hes.explanation.structure import Deadlock, EstimateExplanation, Finding, Outline, Pull, WhyNot
-from hes.explanation.trace import Situation
+from hes.explanation.output import OutputAnalysis, OutputExplainer
+from hes.explanation.structure import EstimateExplanation, EstimateReason, EstimateShape, Finding, Undecided, WhyNot
+from hes.explanation.trace import CaseTrace
 from hes.explanation.why_not import obstacles
 from hes.explanation.wording import (
-    apportioned,
+    apportion,
     degree_text,
     estimate_text,
     finite,
@@ -43,16 +43,16 @@ _DRAWN = 101  # Values across the range.
 _LONGEST_FORMULA = 40  # In characters. For a longer one, its value stands alone.
 
 
-class Gauge:
-    def __init__(self, situation: Situation, name: str) -> None:
-        self._situation, estimates = situation, situation.run.estimates(name)
-        self.output, self.verdict = estimates.output, situation.verdict(name)
+class EstimateSummary:
+    def __init__(self, trace: CaseTrace, name: str) -> None:
+        self._trace, estimates = trace, trace.run.estimates(name)
+        self.output, self.verdict = estimates.output, trace.verdict(name)
         self.value = self._tidied(estimates.value[0])
         self.network = None if estimates.network_value is None else self._tidied(estimates.network_value[0])
         self.low, self.high = estimates.bounds[:, 0].tolist()
         is_open = self.verdict == "unsettled"
         self.shown = interval_text(self.output, self.low, self.high) if is_open else self.text(self.value)
-        strengths = term_strengths(situation.run.rules.firings[name]).items()
+        strengths = term_strengths(trace.run.rules.firings[name]).items()
         self.strengths = {term: (tidy(float(each[0, 0])), tidy(float(each[-1, 0]))) for term, each in strengths}
 
     def _tidied(self, number: float) -> float | None:
@@ -61,23 +61,25 @@ class Gauge:
     def text(self, number: float | None) -> str:
         return "" if number is None else estimate_text(self.output, number)
 
-    def cause(self, reasons: Sequence[Pull]) -> Deadlock:
+    def cause(self, reasons: Sequence[EstimateReason]) -> Undecided:
         if self.value is not None:
             limits = interval_text(self.output, *self.output.possible)
             clause = f"the rules come to {self.shown}, outside its range of {limits}"
-            return Deadlock("range", clause, "Check the findings. If they are right, review the formulas or the range.")
+            return Undecided(
+                "range", clause, "Check the findings. If they are right, review the formulas or the range."
+            )
         if not reasons:
-            return Deadlock("no rule", "no rule fires", "Judge this case yourself, and consider a rule to cover it.")
+            return Undecided("no rule", "no rule fires", "Judge this case yourself, and consider a rule to cover it.")
         terms = listed(dict.fromkeys(each.class_ for each in reasons), "or")
         if self.output.settings.style == "mamdani":
             clause = f"the rules that fire give {terms} no area within its range"
-            return Deadlock("range", clause, "Review those terms, and the output's range.")
-        return Deadlock("formula", f"the value of {terms} is undefined", "Check the values that go into its formula.")
+            return Undecided("range", clause, "Review those terms, and the output's range.")
+        return Undecided("formula", f"the value of {terms} is undefined", "Check the values that go into its formula.")
 
-    def headline(self, deadlock: Deadlock | None) -> str:
+    def headline(self, undecided: Undecided | None) -> str:
         name = self.output.name
-        if deadlock:
-            return f"Undecided: there is no estimate of {name}, because {deadlock.clause}."
+        if undecided:
+            return f"Undecided: there is no estimate of {name}, because {undecided.clause}."
         if self.verdict == "concluded":
             return f"Concluded: {name} is {self.shown}."
         if self.verdict == "disputed":
@@ -87,7 +89,7 @@ class Gauge:
         reach = f"So far it could be {self.shown}." if is_bounded else "So far it has no bounds."
         return f"Unsettled: {name} depends on what is not known yet. {reach}"
 
-    def summary(self, reasons: Sequence[Pull]) -> list[str]:
+    def summary(self, reasons: Sequence[EstimateReason]) -> list[str]:
         if self.verdict == "unsettled":
             caution = "Any estimate will lie within those bounds, which may be wider than necessary."
             return [] if self.shown == "unknown" else [caution]
@@ -103,7 +105,7 @@ class Gauge:
         return sentences
 
     def agreement(self) -> str:
-        if self._situation.network is None:
+        if self._trace.network is None:
             return NO_NETWORK
         if self.network is None:
             return "The network gives no estimate on what is known, so it cannot check the rules."
@@ -115,48 +117,48 @@ class Gauge:
 
     def why_not(self, choice: int, chain: Chain) -> WhyNot:
         term = self.output.terms[choice].name
-        short, (low, high) = obstacles(self._situation, self.output.name, chain, choice), self.strengths[term]
+        short, (low, high) = obstacles(self._trace, self.output.name, chain, choice), self.strengths[term]
         summary = f"The rules conclude {term} with strength {degree_text(low, high)}."
         if not high:
             summary = f"No rule for {term} fires." if short else f"No rule concludes {term}."
         return WhyNot(term, summary, tuple(short), (), None)
 
 
-class Pulls:
-    def __init__(self, situation: Situation, output: str) -> None:
-        self._working, sheet = situation.rules, situation.run.rules
+class RuleShares:
+    def __init__(self, trace: CaseTrace, output: str) -> None:
+        self._model, sheet = trace.rules, trace.run.rules
         self._inference, strengths, pooled = sheet.firings[output]
-        self._output, self._estimate = self._inference.output, float(situation.run.estimates(output).value[0])
+        self._output, self._estimate = self._inference.output, float(trace.run.estimates(output).value[0])
         self._strengths, self._pooled = strengths[:, [0, -1], 0], pooled[:, [0, -1], 0]  # Each row is two bounds.
         self._pools = {link: pool for pool, members in enumerate(self._inference.members) for link in members}
         with np.errstate(all="ignore"):
-            values = self._inference.values(pooled, formula_numbers(situation.machine.rules.program, sheet, output))
+            values = self._inference.values(pooled, formula_numbers(trace.models.rules.program, sheet, output))
         self._values = np.where(values[:, 0, 0] == values[:, -1, 0], values[:, 0, 0], np.nan)
 
-    def reasons(self, chain: Chain) -> list[Pull]:
+    def reasons(self, chain: Chain) -> list[EstimateReason]:
         """The rules that fire, and while there is no estimate those that still may."""
         has_shares = not np.isnan(self._estimate) and bool(self._strengths[:, 0].any())
         shares, values, contributions = self._parts() if has_shares else np.zeros((3, len(self._strengths)))
         order = np.lexsort((-self._strengths[:, 1], -self._strengths[:, 0], -shares.round(9))).tolist()
         counted = self._strengths[:, 0 if has_shares else 1]
         links = [link for link in order if counted[link] > 1e-12 * counted.max()]  # A Gaussian never quite reaches 0.
-        percents = apportioned([100 * shares[link] for link in links], 100 if has_shares else 0, 0)
+        percents = apportion([100 * shares[link] for link in links], 100 if has_shares else 0, 0)
         pulls = []
         for link, percent in zip(links, percents, strict=True):
-            voter, node = self._working.circuit.voters[self._output.name][link], chain.plan.votes[link]
+            voter, node = self._model.index.voters[self._output.name][link], chain.plan.votes[link]
             said, (low, high) = voter.conclusion, self._strengths[link].tolist()
             share = float(shares[link]) if has_shares else None
-            grounds, basis = chain.account(node, fires=self._working.degree(voter) > TOLERANCE)
+            grounds, basis = chain.account(node, fires=self._model.degree(voter) > TOLERANCE)
             concludes = [*(["not"] if said.against else []), *said.hedges, said.value or ""]
             pulls.append(
-                Pull(
+                EstimateReason(
                     rule=voter.rule.name if voter.rule else None,
                     class_=said.value or "",
                     contribution=float(contributions[link]),
                     shown=degree_text(low, high) if high <= 1 else fixed(low),
                     strength=vote_strength(low) if low else "open",
                     weight=said.weight,
-                    degree=tidy(self._working.degree(voter)),
+                    degree=tidy(self._model.degree(voter)),
                     against=said.against,
                     outshone=share == 0,
                     because=voter.rule.because if voter.rule else "",
@@ -223,40 +225,40 @@ class Pulls:
         totals = cuts.sum(axis=0)
         return np.asarray(cuts / np.where(totals > 0, totals, 1))
 
-    def outline(self) -> Outline | None:
+    def outline(self) -> EstimateShape | None:
         inference, extent = self._inference, self._output.extent
         if isinstance(inference, Mamdani) and extent:
             x = np.union1d(np.linspace(*extent, _DRAWN), inference.drawn_values)
             low, high = (tuple(inference.shape(bound, x).tolist()) for bound in self._pooled.T)
-            return Outline(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
+            return EstimateShape(extent, tuple(x.tolist()), low, high, ()) if any(high) else None
         if not (shown := (self._pooled[:, 1] > 0) & np.isfinite(self._values)).any():
             return None
         x, (low, high) = self._values[shown], map(tuple, self._pooled[shown].T.tolist())
         ends = [*x.tolist(), *(extent or ()), *([] if np.isnan(self._estimate) else [self._estimate])]
         margin = 0.0 if extent else (max(ends) - min(ends) or abs(ends[0]) or 1.0) / 10
         terms = tuple(term.name for term, is_shown in zip(inference.terms, shown, strict=True) if is_shown)
-        return Outline((min(ends) - margin, max(ends) + margin), tuple(x.tolist()), low, high, terms)
+        return EstimateShape((min(ends) - margin, max(ends) + margin), tuple(x.tolist()), low, high, terms)
 
 
-class NumericOutput(OutputExplainer):
+class EstimateExplainer(OutputExplainer):
     def explain(
-        self, situation: Situation, found: dict[str, Finding], rival: int | None, *, search: bool
+        self, trace: CaseTrace, found: dict[str, Finding], rival: int | None, *, search: bool
     ) -> EstimateExplanation:
-        inquiry = Inquiry(self, situation, found)
-        pulls, gauge = Pulls(situation, self.name), Gauge(situation, self.name)
-        verdict, reasons = inquiry.verdict, pulls.reasons(inquiry.chain)
-        deadlock = (inquiry.dead_end() or gauge.cause(reasons)) if verdict == "undecided" else None
-        moves = shifts(self.levers, situation, found) if search and verdict != "unsettled" else []
+        analysis = OutputAnalysis(self, trace, found)
+        pulls, gauge = RuleShares(trace, self.name), EstimateSummary(trace, self.name)
+        verdict, reasons = analysis.verdict, pulls.reasons(analysis.chain)
+        undecided = (analysis.dead_end() or gauge.cause(reasons)) if verdict == "undecided" else None
+        moves = shifts(self.space, trace, found) if search and verdict != "unsettled" else []
         return EstimateExplanation(
             output=self.name,
             verdict=verdict,
             conclusion=gauge.value if verdict == "concluded" else None,
             rules_answer=gauge.value,
             network_answer=gauge.network,
-            headline=gauge.headline(deadlock),
+            headline=gauge.headline(undecided),
             summary=tuple(gauge.summary(reasons)),
             advice=None,
-            cause=deadlock.cause if deadlock else None,
+            cause=undecided.cause if undecided else None,
             scores={term: low for term, (low, _) in gauge.strengths.items()},
             shown_scores={term: degree_text(*bounds) for term, bounds in gauge.strengths.items()},
             score_bounds=gauge.strengths,
@@ -266,16 +268,16 @@ class NumericOutput(OutputExplainer):
             reasons=tuple(reasons),
             decisive=(),
             agreement=gauge.agreement(),
-            partings=inquiry.partings,
-            findings=inquiry.findings,
-            gaps=inquiry.gaps,
-            ask_next=inquiry.ask_next,
-            suggestions=inquiry.suggestions([], deadlock),
-            closest=() if reasons else inquiry.closest(),
+            partings=analysis.partings,
+            findings=analysis.findings,
+            gaps=analysis.gaps,
+            ask_next=analysis.ask_next,
+            suggestions=analysis.suggestions([], undecided),
+            closest=() if reasons else analysis.closest(),
             counterfactuals=tuple(moves),
-            why_not=None if rival is None else gauge.why_not(rival, inquiry.chain),
+            why_not=None if rival is None else gauge.why_not(rival, analysis.chain),
             similar=None,
-            chain=inquiry.chain.nodes,
+            chain=analysis.chain.nodes,
             unit=gauge.output.unit,
             method=gauge.output.settings.method,
             interval=(finite(gauge.low), finite(gauge.high)) if verdict == "unsettled" else None,

@@ -11,14 +11,14 @@ from hes.cases.only_if import OnlyIfs
 from hes.cases.values import cases_from_values, parse_given
 from hes.engine.cases import Cases
 from hes.errors import CaseError
-from hes.explanation.classes import ClassOutput
-from hes.explanation.estimates import NumericOutput
-from hes.explanation.findings import findings_in
+from hes.explanation.classes import ClassExplainer
+from hes.explanation.estimates import EstimateExplainer
+from hes.explanation.findings import collect_findings
 from hes.explanation.output import OutputExplainer
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
-from hes.explanation.trace import Machine, Situation
-from hes.explanation.trial_values import Dials
+from hes.explanation.trace import CaseTrace, ModelPair
+from hes.explanation.trial_values import ValueGrids
 from hes.explanation.why_not import classes_named
 from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase
@@ -31,20 +31,20 @@ class Explainer:
     """Explains any number of cases of one base, doing once what they share."""
 
     def __init__(self, hybrid: Hybrid) -> None:
-        self.machine = Machine(hybrid)
-        self.dials = Dials(self.machine)
+        self.models = ModelPair(hybrid)
+        self.grids = ValueGrids(self.models)
         self._seen = hybrid.seen
         self._last_seen: tuple[Cases, Flags] | None = None  # A report explains each case of one table in turn.
 
     @cached_property
     def only_ifs(self) -> OnlyIfs:
-        return OnlyIfs(self.machine.base)
+        return OnlyIfs(self.models.base)
 
     @cached_property
     def outputs(self) -> list[OutputExplainer]:
         return [
-            (ClassOutput if output.values else NumericOutput)(self.machine, self.dials, name)
-            for name, output in self.machine.base.outputs.items()
+            (ClassExplainer if output.values else EstimateExplainer)(self.models, self.grids, name)
+            for name, output in self.models.base.outputs.items()
         ]
 
     def explain(
@@ -61,12 +61,12 @@ class Explainer:
 
         Without `search` it has no counterfactuals.
         """
-        base, case = self.machine.base, cases.take(slice(index, index + 1))
+        base, case = self.models.base, cases.take(slice(index, index + 1))
         rivals = {} if why_not is None else classes_named(base, why_not)
-        situation = Situation(self.machine, case)
-        found, outputs = findings_in(situation), {}
+        trace = CaseTrace(self.models, case)
+        found, outputs = collect_findings(trace), {}
         for output in self.outputs:
-            explained = output.explain(situation, found, rivals.get(output.name), search=search)
+            explained = output.explain(trace, found, rivals.get(output.name), search=search)
             if similar:
                 explained = replace(explained, similar=similar.nearest(case, output.name, output.needs, skip))
             outputs[output.name] = explained
@@ -74,28 +74,26 @@ class Explainer:
 
     def _in_training(self, cases: Cases, index: int) -> bool | None:
         if (last := self._last_seen) is None or last[0] is not cases:
-            last = self._last_seen = cases, self._seen.includes(self.machine.base, cases)
+            last = self._last_seen = cases, self._seen.includes(self.models.base, cases)
         return bool(last[1][index]) if last[1].any() else None
 
     def each(self, cases: Any, *, why_not: object = None, similar: Any = None) -> Iterator[Explanation]:
         """Every case in turn. `cases` and `similar` are tables in any form that `run` takes."""
         from hes.cases.reader import read_cases
 
-        read = cases if isinstance(cases, Cases) else read_cases(cases, self.machine.base).cases
+        read = cases if isinstance(cases, Cases) else read_cases(cases, self.models.base).cases
         options = self._options(why_not, similar)
         return (self.explain(read, index, **options) for index in range(len(read)))
 
     def given(self, case: Mapping[str, object], *, why_not: object = None, similar: Any = None) -> Explanation:
         """One case, given as names and values."""
-        return self.explain(
-            self.only_ifs.checked(_one_case(self.machine.base, case)), **self._options(why_not, similar)
-        )
+        return self.explain(self.only_ifs.checked(_one_case(self.models.base, case)), **self._options(why_not, similar))
 
     def _options(self, why_not: object, similar: Any) -> dict[str, Any]:
         if similar is not None:
             from hes.cases.reader import CaseTable, read_cases
 
-            base = self.machine.base
+            base = self.models.base
             similar = PastCases(base, similar if isinstance(similar, CaseTable) else read_cases(similar, base))
         return {"why_not": None if why_not is None else str(why_not), "similar": similar}
 

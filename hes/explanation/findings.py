@@ -7,37 +7,37 @@ from hes.cases.values import given_values
 from hes.counting import listed
 from hes.engine.graph import Reading
 from hes.explanation.structure import Finding
-from hes.explanation.trace import Situation
-from hes.explanation.wording import finite, four_digits, plain, span_text, value_text
+from hes.explanation.trace import CaseTrace
+from hes.explanation.wording import finite, four_digits, span_text, to_plain, value_text
 from hes.language.conditions import names_in
 from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
 
 
-def findings_in(situation: Situation) -> dict[str, Finding]:
+def collect_findings(trace: CaseTrace) -> dict[str, Finding]:
     """Every input and derived number."""
-    base, given = situation.base, given_values(situation.base, situation.case, 0)
-    found = {name: _input(situation, each, given[name]) for name, each in base.inputs.items()}
-    return found | {name: _derived(situation, each) for name, each in base.derived.items()}
+    base, given = trace.base, given_values(trace.base, trace.case, 0)
+    found = {name: _input(trace, each, given[name]) for name, each in base.inputs.items()}
+    return found | {name: _derived(trace, each) for name, each in base.derived.items()}
 
 
-def _input(situation: Situation, variable: Input, value: Value) -> Finding:
+def _input(trace: CaseTrace, variable: Input, value: Value) -> Finding:
     name, unit = variable.name, variable.unit
-    if value is None and variable.only_if and situation.applies(name) is False:
+    if value is None and variable.only_if and trace.applies(name) is False:
         value, condition = variable.only_if.otherwise, print_condition(variable.only_if.condition)
         text = value_text(variable, value)
-        ends = _finite(*situation.rules.bounds(Reading(name))) if variable.kind == "number" else (None, None)
+        ends = _finite(*trace.rules.bounds(Reading(name))) if variable.kind == "number" else (None, None)
         note = f"{name} is taken as {text}, since the question applies only if {condition}."
-        return Finding(name, "assumed", plain(variable, value), unit, text, *ends, note)
+        return Finding(name, "assumed", to_plain(variable, value), unit, text, *ends, note)
     if value is None:
-        return Finding(name, "not asked" if situation.is_unasked(name) else "unknown", None, unit, "unknown")
+        return Finding(name, "not asked" if trace.is_unasked(name) else "unknown", None, unit, "unknown")
     text = value_text(variable, value)
     if variable.kind != "number":
-        return Finding(name, "given", plain(variable, value), unit, text)
+        return Finding(name, "given", to_plain(variable, value), unit, text)
     if not isinstance(value, str):
-        return Finding(name, "given", plain(variable, value), unit, text, value, value)
-    case, row = situation.case, situation.machine.positions[name]
+        return Finding(name, "given", to_plain(variable, value), unit, text, value, value)
+    case, row = trace.case, trace.models.positions[name]
     ends = _finite(case.values[row, 0], case.upper_ends[row, 0])
     note = f"{name} was given in words, as {value}, which stands for {_span(*ends, unit)}."
     if value not in variable.members:
@@ -46,16 +46,16 @@ def _input(situation: Situation, variable: Input, value: Value) -> Finding:
     return Finding(name, "in words", value, unit, text, *ends, note)
 
 
-def _derived(situation: Situation, variable: Derived) -> Finding:
+def _derived(trace: CaseTrace, variable: Derived) -> Finding:
     name, unit, formula = variable.name, variable.unit, print_formula(variable.formula)
-    low, high = situation.rules.bounds(Reading(name))
+    low, high = trace.rules.bounds(Reading(name))
     note = f"{name} = {formula}"
     if low == high:
         return Finding(
-            name, "derived", plain(variable, low), unit, value_text(variable, four_digits(low)), low, low, note
+            name, "derived", to_plain(variable, low), unit, value_text(variable, four_digits(low)), low, low, note
         )
-    if math.isnan(low) and _rests_on_known_values(situation, variable):
-        result = situation.rules.bounds(variable.formula)[0]
+    if math.isnan(low) and _rests_on_known_values(trace, variable):
+        result = trace.rules.bounds(variable.formula)[0]
         if math.isnan(result) or not variable.range:
             return Finding(name, "undefined", None, unit, "undefined", note=f"{note} is undefined for these values.")
         note += f" comes to {print_number(four_digits(result))}, outside its range of {_span(*variable.range, unit)}."
@@ -64,10 +64,10 @@ def _derived(situation: Situation, variable: Derived) -> Finding:
     return Finding(name, "unknown", None, unit, _span(*ends, unit), *ends, note)
 
 
-def _rests_on_known_values(situation: Situation, variable: Derived) -> bool:
-    graph, working = situation.machine.rules.graph, situation.rules
-    numbers = (graph.value_of(name) for name in names_in(variable.formula) if name in situation.base.variables)
-    return all(low == high for low, high in map(working.bounds, numbers))
+def _rests_on_known_values(trace: CaseTrace, variable: Derived) -> bool:
+    graph, model = trace.models.rules.graph, trace.rules
+    numbers = (graph.value_of(name) for name in names_in(variable.formula) if name in trace.base.variables)
+    return all(low == high for low, high in map(model.bounds, numbers))
 
 
 def _finite(low: float, high: float) -> tuple[float | None, float | None]:

@@ -1,17 +1,24 @@
-"""Which input to find out next, and whether finding out any can prove something."""
+"""What is still open in a case, and which input to find out next."""
 
 import math
+from collections import defaultdict
 from collections.abc import Collection, Mapping
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
 
-from hes.engine.answers import Verdict
+from hes.arrays import Flags, Floats
+from hes.engine.answers import TOLERANCE, DecisiveRules, Verdict, fires
 from hes.engine.cases import Cases
-from hes.explanation.doubts import doubt, open_below
-from hes.explanation.trace import Situation
-from hes.explanation.trial_values import Dials
+from hes.engine.graph import Reading, formula_sources
+from hes.explanation.trace import BatchTrace, CaseTrace, ModelTrace, Shares, Voter
+from hes.explanation.trial_values import ValueGrids
+from hes.language.conditions import HasTerm, Holds, Junction
 
+_MOST_OPEN = 10  # Every way of settling so many conditions is tried. Of more, all are taken to matter.
 _BUDGET = 1_200_000  # Nodes times trial answers, for one choice. Past it only the likeliest inputs are tried.
 _LEAST_TRIED = 4
 _PROOF_BUDGET = 2_000_000  # Nodes times combinations of answers.
@@ -19,38 +26,235 @@ _MOST_COMBINATIONS = 4096
 _STRETCHES = 64  # Of a number, if the combinations allow so many.
 
 
-def ranked(situation: Situation, dials: Dials, shares: Mapping[str, float], outputs: Collection[str]) -> list[str]:
+def possible_winners(run: BatchTrace, output: str, *, network: bool = False) -> Flags:
+    """The classes that may yet win, or keep another from winning."""
+    safe, possible = run.standing(output)
+    if network:
+        return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
+    (lowest, highest), margin = run.reach(output), run.answers[output].output.margin or 0.0
+    in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
+    return possible & in_reach
+
+
+def measure_uncertainty(run: BatchTrace, output: str) -> Floats:
+    """It is 0 for a case that is there."""
+    if output in run.rules.firings:
+        return _estimate_doubt(run, output)
+    answers, (safe, possible) = run.answers[output], run.standing(output)
+    lowest, highest = run.reach(output)
+    left = ((highest - lowest) * possible_winners(run, output) + (possible & ~safe)).sum(axis=0)
+    total: Floats = np.where(answers.proved, 0.0, left)
+    if run.network:
+        lowest, highest = run.reach(output, network=True)
+        rivals = possible_winners(run, output, network=True)
+        total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
+    return total
+
+
+def _estimate_doubt(run: BatchTrace, output: str) -> Floats:
+    """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
+    estimates, total = run.estimates(output), np.zeros(len(run.cases))
+    extent = estimates.output.extent
+    for sheet, is_open in ((run.rules, ~estimates.proved), (run.network, may_dispute(run, output))):
+        if sheet:
+            low, high = run.estimates(output, network=sheet is run.network).bounds
+            gap, strengths = np.nan_to_num(high - low), sheet.firings[output].strengths
+            share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
+            total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
+    return total
+
+
+def may_dispute(run: BatchTrace, output: str) -> Flags:
+    """Where what is unknown could still decide whether the network disputes the rules."""
+    if run.network is None:
+        return np.zeros(len(run.cases), dtype=bool)
+    if output not in run.rules.firings:
+        return np.asarray(possible_winners(run, output, network=True).sum(axis=0) > 1)
+    ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
+    at_low, at_high = (ours.checked_by(end[None]).verdict != ours.verdict for end in (low, high))
+    return np.asarray((low < high) & (at_low | at_high | ~ours.proved))
+
+
+class OpenRulings(NamedTuple):
+    nodes: list[int]  # The open conditions that can change which classes are left.
+    contested: Flags  # The classes that may be left together with another, so that their votes count.
+
+
+def open_rulings(model: ModelTrace, output: str) -> OpenRulings:
+    index, declared = model.index, model.index.base.outputs[output]
+    nodes = [voter.node for voter in index.deciders[output] if voter.node is not None]
+    surely, maybe = (fires(np.array([bound[at] for at in nodes])) for bound in (model.low, model.high))
+    unsure = list(dict.fromkeys(at for at, is_open in zip(nodes, surely != maybe, strict=True) if is_open))
+    if not 0 < len(unsure) <= _MOST_OPEN:
+        return OpenRulings(unsure, np.ones(len(declared.values), dtype=bool))
+    # Each way of settling them is a number, with a bit for each condition that fires.
+    ways, bits = np.arange(2 ** len(unsure)), {at: 1 << position for position, at in enumerate(unsure)}
+    fired = surely[:, None] | (ways & np.array([[bits.get(at, 0)] for at in nodes]) > 0)
+    left = ~DecisiveRules(declared, index.graph.decisive[output]).standing(fired[:, None].astype(float)).ruled_out
+    telling = [at for at in unsure if (left != left[:, ways ^ bits[at]]).any()]
+    return OpenRulings(telling, (left & (left.sum(axis=0) > 1)).any(axis=1))
+
+
+class Uncertainty:
+    """What an output's verdict hangs on. Each node and input comes with its share of the doubt.
+
+    `inputs` are those to find out now, and `at_stake` adds those that the network would want after a proof.
+    """
+
+    def __init__(self, trace: CaseTrace, output: str) -> None:
+        self._trace, self._output = trace, output
+        run, verdict = trace.run, trace.verdict(output)
+        is_proved = verdict in ("concluded", "disputed")
+        network = trace.network if may_dispute(run, output)[0] else None
+        self._rulings = open_rulings(trace.rules, output)
+        seeds = {} if is_proved else self._open_votes(trace.rules)
+        if network or not is_proved:
+            seeds |= dict.fromkeys(self._rulings.nodes, 1.0)
+        self.nodes = open_below(trace, trace.rules, seeds)
+        self.inputs: dict[str, float] = {}
+        self.at_stake: set[str] = set()
+        self.is_futile = False  # No class can win any more, but the verdict stays open until the inputs are known.
+        if verdict == "undecided":
+            return
+        self.inputs = self._findable(trace.rules, self.nodes)
+        if not self.inputs and not is_proved:
+            self.is_futile = output not in run.rules.firings
+            self.nodes = self._all_open()
+            self.inputs = self._findable(trace.rules, self.nodes)
+        wanted = {}
+        if network:
+            wanted = self._findable(network, open_below(trace, network, self._open_votes(network)))
+        self.at_stake = {*self.inputs, *wanted}
+        if is_proved:
+            self.inputs = wanted | self.inputs
+
+    def _findable(self, model: ModelTrace, nodes: dict[int, float]) -> dict[str, float]:
+        inputs = model.index.inputs_among(nodes)
+        return {name: share for name, share in inputs.items() if self._trace.applies(name) is not False}
+
+    def _open_votes(self, model: ModelTrace) -> dict[int, float]:
+        if self._output in model.sheet.firings:
+            return _open_estimate(model, self._output)
+        classes = possible_winners(self._trace.run, self._output, network=model is not self._trace.rules)[:, 0]
+        counted = model.sheet.votes[self._output][:, :, 0, 0]
+        seeds: dict[int, float] = defaultdict(float)
+        for _, conclusion, choice, node in model.index.voters[self._output]:
+            if node is not None and classes[choice] and self._rulings.contested[choice]:
+                least = conclusion.weight * model.low[node]
+                if model.index.base.logic == "minmax":
+                    least = counted[int(conclusion.against), choice]
+                if (gain := conclusion.weight * model.high[node] - least) > TOLERANCE:
+                    seeds[node] += gain
+        return seeds
+
+    def _all_open(self) -> dict[int, float]:
+        model = self._trace.rules
+        graph = model.index.graph
+        return model.index.spread(
+            {graph.nodes[Reading(self._output)]: 1.0},
+            lambda node: [(each, share) for each, share in model.index.evenly(node) if gap_width(model, each)],
+        )
+
+
+def _open_estimate(model: ModelTrace, output: str) -> dict[int, float]:
+    """The conditions that could still move an estimate, and what the formulas of terms that may fire still lack."""
+    index, (inference, strengths, pooled) = model.index, model.sheet.firings[output]
+    seeds: dict[int, float] = defaultdict(float)
+    for members, pool in zip(inference.members, pooled, strict=True):
+        for link in members:
+            least = pool[0, 0] if inference.settings.aggregation == "max" else strengths[link, 0, 0]
+            if (node := index.voters[output][link].node) is not None and strengths[link, -1, 0] > least:
+                seeds[node] += float(strengths[link, -1, 0] - least)
+    live = tuple(term for term, pool in zip(inference.terms, pooled, strict=True) if pool[-1, 0] > 0)
+    inputs, formulas = formula_sources(index.base, replace(inference.output, terms=live))
+    for node in (index.graph.nodes[part] for part in (*map(index.graph.value_of, inputs), *formulas)):
+        if gap_width(model, node):
+            seeds[node] += 1.0
+    return seeds
+
+
+def open_below(trace: CaseTrace, model: ModelTrace, seeds: dict[int, float]) -> dict[int, float]:
+    """These open nodes, and those below that keep them open."""
+    return model.index.spread(seeds, partial(_open_operands, trace, model))
+
+
+def gap_width(model: ModelTrace, node: int) -> float:
+    """How open a node is, from 0 to 1."""
+    gap = model.high[node] - model.low[node]
+    return 1.0 if math.isnan(gap) else min(gap, 1.0)
+
+
+def _open_operands(trace: CaseTrace, model: ModelTrace, node: int) -> Shares:
+    graph = model.index.graph
+    part, operands = graph.parts[node], graph.operands[node]
+    if isinstance(part, HasTerm) and part.name in graph.base.outputs:
+        voters = [each for each in model.index.voters[part.name] if each.conclusion.value == part.term]
+        return _open_among(model, voters)
+    if isinstance(part, Reading) and part.name in model.sheet.firings:
+        seeds = _open_estimate(model, part.name)
+        return [(each, 1 / len(seeds)) for each in seeds]
+    if isinstance(part, Reading) and part.name in graph.base.outputs:
+        voters = [*model.index.voters[part.name], *model.index.deciders[part.name]]
+        # A network is only handed what the rules prove.
+        return _open_among(model, voters) if model is trace.rules else []
+    if isinstance(part, Reading) and part.name in graph.base.inputs:
+        is_missing = math.isnan(model.low[operands[0]])
+        operands = operands if is_missing and trace.applies(part.name) is None else operands[:1]
+    weights = [1.0] * len(operands)
+    if isinstance(part, Holds):
+        weights = [link.conclusion.weight for link in graph.votes[part.name]]
+    elif isinstance(part, Junction) and part.importances:
+        weights = list(part.importances)
+    widths = [weight * gap_width(model, each) for each, weight in zip(operands, weights, strict=True)]
+    is_extreme = isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
+    if graph.base.logic == "minmax" and is_extreme:
+        for at, (each, weight) in enumerate(zip(operands, weights, strict=True)):
+            if weight * model.low[each] >= model.high[node] or weight * model.high[each] <= model.low[node]:
+                widths[at] = 0.0  # It lies wholly above or below the result, and so cannot move it.
+    total = sum(widths)
+    return [(each, gap / total) for each, gap in zip(operands, widths, strict=True) if gap > 0]
+
+
+def _open_among(model: ModelTrace, voters: list[Voter]) -> Shares:
+    """The open conditions among the rules for another output, which a test of it waits for."""
+    nodes = dict.fromkeys(voter.node for voter in voters if voter.node is not None and gap_width(model, voter.node))
+    return [(node, 1 / len(nodes)) for node in nodes]
+
+
+def rank_inputs(
+    trace: CaseTrace, grids: ValueGrids, shares: Mapping[str, float], outputs: Collection[str]
+) -> list[str]:
     """The inputs in `shares`, the most telling first. Their shares of the doubt choose which to try, and break ties."""
-    positions, case = situation.machine.positions, situation.case
+    positions, case = trace.models.positions, trace.case
     names = sorted(shares, key=lambda name: (-round(shares[name], 9), positions[name]))
     if len(names) < 2:
         return names
     trials = []
-    allowance = _BUDGET // situation.machine.size
+    allowance = _BUDGET // trace.models.size
     for name in names:
-        trials.append(dials.of(name, np.nan).samples)
+        trials.append(grids.of(name, np.nan).samples)
         if (allowance := allowance - len(trials[-1])) <= 0 and len(trials) >= _LEAST_TRIED:
             break
     counts = [len(each) for each in trials]
     owners = np.repeat(np.arange(len(trials)), counts)
     values = np.repeat(case.values, len(owners), axis=1)
     values[np.array([positions[name] for name in names])[owners], np.arange(len(owners))] = np.concatenate(trials)
-    runs = situation.variants(values)
-    left = np.concatenate([np.sum([doubt(run, output) for output in outputs], axis=0) for run in runs])
+    runs = trace.variants(values)
+    left = np.concatenate([np.sum([measure_uncertainty(run, output) for output in outputs], axis=0) for run in runs])
     expected = (np.bincount(owners, left) / counts).round(9)
     return [names[at] for at in np.argsort(expected, kind="stable")] + names[len(trials) :]
 
 
-def prerequisites(situation: Situation, name: str) -> list[str]:
+def prerequisites(trace: CaseTrace, name: str) -> list[str]:
     """The inputs that would show whether this one's `ONLY IF` holds, the most telling first."""
-    only_if, rules = situation.base.inputs[name].only_if, situation.machine.rules
-    if only_if is None or situation.applies(name) is not None:
+    only_if, rules = trace.base.inputs[name].only_if, trace.models.rules
+    if only_if is None or trace.applies(name) is not None:
         return []
-    shares = rules.inputs_among(open_below(situation, situation.rules, {rules.graph.nodes[only_if.condition]: 1.0}))
-    return sorted((each for each in shares if situation.applies(each) is not False), key=lambda each: -shares[each])
+    shares = rules.inputs_among(open_below(trace, trace.rules, {rules.graph.nodes[only_if.condition]: 1.0}))
+    return sorted((each for each in shares if trace.applies(each) is not False), key=lambda each: -shares[each])
 
 
-def in_asking_order(situation: Situation, names: list[str]) -> list[str]:
+def in_asking_order(trace: CaseTrace, names: list[str]) -> list[str]:
     """These inputs, each after those that show whether it applies."""
     ordered: dict[str, None] = {}
     waiting, opened = names[::-1], set()
@@ -59,34 +263,34 @@ def in_asking_order(situation: Situation, names: list[str]) -> list[str]:
             ordered[waiting.pop()] = None
         else:
             opened.add(waiting[-1])
-            waiting += [each for each in reversed(prerequisites(situation, waiting[-1])) if each not in ordered]
+            waiting += [each for each in reversed(prerequisites(trace, waiting[-1])) if each not in ordered]
     return list(ordered)
 
 
-def proves_nothing(situation: Situation, dials: Dials, output: str, missing: Collection[str]) -> bool:
+def proves_nothing(trace: CaseTrace, grids: ValueGrids, output: str, missing: Collection[str]) -> bool:
     """True only if every way of answering has been tried: yes and no, each value, and each stretch of a number."""
-    most = min(_MOST_COMBINATIONS, _PROOF_BUDGET // situation.machine.size)
+    most = min(_MOST_COMBINATIONS, _PROOF_BUDGET // trace.models.size)
     if not missing or 2 ** len(missing) > most:
         return False
     stretches = min(_STRETCHES, int(most ** (1 / len(missing))))
-    answers = [_answers(situation, dials, name, stretches) for name in missing]
+    answers = [_answers(trace, grids, name, stretches) for name in missing]
     if math.prod(map(len, answers)) > most:
         return False
-    case, ends = situation.case, np.array(list(product(*answers))).T  # Shaped (end, input, combination).
+    case, ends = trace.case, np.array(list(product(*answers))).T  # Shaped (end, input, combination).
     tables = [np.repeat(each, ends.shape[2], axis=1) for each in (case.values, case.upper_ends)]
     for table, end in zip(tables, ends, strict=True):
-        table[[situation.machine.positions[name] for name in missing]] = end
-    verdicts = situation.machine.rules.program.run(Cases(case.inputs, tables[0], tables[1]))[output].verdict
+        table[[trace.models.positions[name] for name in missing]] = end
+    verdicts = trace.models.rules.program.run(Cases(case.inputs, tables[0], tables[1]))[output].verdict
     return bool((verdicts == Verdict.UNDECIDED.value).all())
 
 
-def _answers(situation: Situation, dials: Dials, name: str, stretches: int) -> list[tuple[float, float]]:
+def _answers(trace: CaseTrace, grids: ValueGrids, name: str, stretches: int) -> list[tuple[float, float]]:
     """Intervals that hold every answer between them. A number is cut at the points where its tests turn."""
-    variable, row = situation.base.inputs[name], situation.machine.positions[name]
+    variable, row = trace.base.inputs[name], trace.models.positions[name]
     if variable.kind != "number":
         return [(code, code) for code in range(len(variable.values) + variable.allows_others or 2)]
-    low, high = situation.case.values[row, 0], situation.case.upper_ends[row, 0]
+    low, high = trace.case.values[row, 0], trace.case.upper_ends[row, 0]
     low, high = (variable.range or (-math.inf, math.inf)) if math.isnan(low) else (low, high)
-    cuts = [each for each in dials.of(name, math.nan).settings.tolist() if low < each < high][: stretches // 2]
+    cuts = [each for each in grids.of(name, math.nan).settings.tolist() if low < each < high][: stretches // 2]
     between = [(math.nextafter(a, math.inf), math.nextafter(b, -math.inf)) for a, b in pairwise([low, *cuts, high])]
     return [*between, *((each, each) for each in (low, *cuts, high) if math.isfinite(each))]

@@ -15,7 +15,7 @@ RulingStatus = Literal["applies", "overridden", "conflicts", "open"]
 _JSON_KEYS = {"class_": "class"}
 
 
-class Deadlock(NamedTuple):
+class Undecided(NamedTuple):
     """Why an output is undecided."""
 
     cause: Cause
@@ -39,7 +39,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Node:
+class ChainNode:
     """One link of the chain from findings to votes. Its `parts` are earlier positions in the same chain."""
 
     kind: NodeKind
@@ -77,7 +77,7 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Pull(Reason):
+class EstimateReason(Reason):
     """A rule that fires on a numeric output, or still may. `class_` is its term, and `shown` its strength.
 
     The contributions add up to the estimate. While there is none, they are 0 and there are no shares.
@@ -92,7 +92,7 @@ class Pull(Reason):
 
 
 @dataclass(frozen=True)
-class Outline:
+class EstimateShape:
     """What the rules of a numeric output add up to: a shape, or for a weighted estimate a stem at each value."""
 
     across: tuple[float, float]
@@ -153,7 +153,7 @@ class WhyNot:
 
 
 @dataclass(frozen=True)
-class Parting:
+class Disagreement:
     """A place where rules and network differ. Votes are given as their pull toward the network's answer."""
 
     kind: Literal["concept", "term", "vote", "connection"]
@@ -193,7 +193,7 @@ class OutputExplanation:
     reasons: tuple[Reason, ...]  # By class, the best first, and then by size.
     decisive: tuple[Ruling, ...]
     agreement: str  # What the network says, and what that means.
-    partings: tuple[Parting, ...]  # Only if disputed.
+    partings: tuple[Disagreement, ...]  # Only if disputed.
     findings: tuple[Finding, ...]  # Of all that the output depends on.
     gaps: tuple[str, ...]  # What was unknown or assumed, and whether it matters.
     ask_next: tuple[str, ...]
@@ -202,7 +202,7 @@ class OutputExplanation:
     counterfactuals: tuple[Counterfactual, ...]
     why_not: WhyNot | None
     similar: tuple[SimilarCase, ...] | None
-    chain: tuple[Node, ...]  # Each part once, however many rules share it.
+    chain: tuple[ChainNode, ...]  # Each part once, however many rules share it.
 
     def finding(self, name: str) -> Finding | None:
         return self._findings.get(name)
@@ -216,13 +216,13 @@ class OutputExplanation:
 class EstimateExplanation(OutputExplanation):
     """That of a numeric output. Its answers are numbers, and its scores are the strengths of its terms."""
 
-    reasons: tuple[Pull, ...]  # The largest share first.
+    reasons: tuple[EstimateReason, ...]  # The largest share first.
     unit: str
     method: str
     interval: tuple[float | None, float | None] | None  # Only if unsettled. None is no bound on that side.
     shown: str  # The rules' estimate or interval with its unit, if there is one.
     shown_network: str
-    outline: Outline | None  # None where no rule can fire.
+    outline: EstimateShape | None  # None where no rule can fire.
 
 
 @dataclass(frozen=True, repr=False)
@@ -258,8 +258,8 @@ class Explanation(Mapping[str, OutputExplanation]):
 
 
 def descend(
-    chain: Sequence[Node], start: int, seen: set[int], depth: int | None = None
-) -> Iterator[tuple[int, Node, bool]]:
+    chain: Sequence[ChainNode], start: int, seen: set[int], depth: int | None = None
+) -> Iterator[tuple[int, ChainNode, bool]]:
     """The tree below a node, from the top: each node's level, the node, and whether its parts were given before.
 
     `seen` gathers the nodes that have been opened, so that a shared concept is opened once.

@@ -12,10 +12,10 @@ from hes.counting import listed
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION
 from hes.explanation.structure import (
+    ChainNode,
     EstimateExplanation,
+    EstimateShape,
     Explanation,
-    Node,
-    Outline,
     OutputExplanation,
     Reason,
     Ruling,
@@ -35,7 +35,7 @@ WHOLE = 10**6  # A depth that no chain reaches.
 _MOST_OBSTACLES = 10
 
 
-class Line(NamedTuple):
+class TextLine(NamedTuple):
     text: str = ""
     role: Role = "text"
     lead: str = ""  # What stands to the left. Wrapped text stays clear of it.
@@ -44,14 +44,14 @@ class Line(NamedTuple):
         return self.lead + self.text
 
 
-def section(heading: str, lines: Iterable[Line]) -> list[Line]:
+def section(heading: str, lines: Iterable[TextLine]) -> list[TextLine]:
     """Nothing, if there are no lines."""
     lines = list(lines)
-    return [Line(), Line(heading, "heading"), *lines] if lines else []
+    return [TextLine(), TextLine(heading, "heading"), *lines] if lines else []
 
 
-def bullets(texts: Iterable[str]) -> Iterator[Line]:
-    return (Line(text, lead="  - ") for text in texts)
+def bullets(texts: Iterable[str]) -> Iterator[TextLine]:
+    return (TextLine(text, lead="  - ") for text in texts)
 
 
 def sketch(why: EstimateExplanation) -> list[str]:
@@ -82,11 +82,11 @@ def legend(why: EstimateExplanation) -> str:
     return f"▲ marks the estimate, {why.shown}." if why.shown else ""
 
 
-def _column(outline: Outline, x: float) -> int:
+def _column(outline: EstimateShape, x: float) -> int:
     return round(float(np.interp(x, outline.across, (0, _COLUMNS - 1))))
 
 
-def _heights(outline: Outline, heights: tuple[float, ...]) -> Floats:
+def _heights(outline: EstimateShape, heights: tuple[float, ...]) -> Floats:
     """Each column takes the highest point in it, so that no narrow peak is lost."""
     columns = np.zeros(_COLUMNS)
     np.maximum.at(columns, [_column(outline, x) for x in outline.x], heights)
@@ -107,7 +107,7 @@ class Evidence:
         self._opened: set[int] = set()
         self._told: set[str | None] = set()
 
-    def lines(self) -> Iterator[Line]:
+    def lines(self) -> Iterator[TextLine]:
         if isinstance(self._output, EstimateExplanation):
             yield from _drawing(self._output)
             still = " or still may" if self._output.verdict == "unsettled" else ""
@@ -116,7 +116,7 @@ class Evidence:
             yield from section("Decisive rules", self._rulings())
             yield from self._classes()
 
-    def tree(self, start: int, margin: str) -> Iterator[Line]:
+    def tree(self, start: int, margin: str) -> Iterator[TextLine]:
         """The degrees in a column, and beside them the tree."""
         rows = list(descend(self._output.chain, start, self._opened, self._depth - 1))
         degrees = [degree_text(node.low, node.high) for _, node, _ in rows]
@@ -124,15 +124,15 @@ class Evidence:
         for (level, node, repeated), degree in zip(rows, degrees, strict=True):
             indent = "  " * level if level <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{level}] "
             text = _node_text(self._output, node) + (" (as above)" if repeated else "")
-            yield Line(text, "text" if node.high else "aside", f"{margin}{degree:{width}}  {indent}")
+            yield TextLine(text, "text" if node.high else "aside", f"{margin}{degree:{width}}  {indent}")
 
-    def _rulings(self) -> Iterator[Line]:
+    def _rulings(self) -> Iterator[TextLine]:
         for ruling in self._output.decisive:
             if self._depth or ruling.status != "open" or self._output.verdict == "unsettled":
                 yield from bullets([ruling.text])
                 yield from self._basis(ruling, 4)
 
-    def _classes(self) -> Iterator[Line]:
+    def _classes(self) -> Iterator[TextLine]:
         output = self._output
         voted: dict[str, list[Reason]] = {}
         for reason in output.reasons:
@@ -145,12 +145,12 @@ class Evidence:
             yield from section(heading, self._votes(voted[value]))
         if others := [f"{value} {output.shown_scores[value]}" for value in voted][most:]:
             opening = "Other scores" if most else "The scores, which do not count"
-            yield from (Line(), Line(f"{opening}: {listed(others)}.", "aside"))
+            yield from (TextLine(), TextLine(f"{opening}: {listed(others)}.", "aside"))
 
     def _largest(self, votes: Sequence[_Vote]) -> Sequence[_Vote]:
         return votes if self._depth or len(votes) <= _MOST_VOTES + 1 else votes[:_MOST_VOTES]
 
-    def _votes(self, reasons: list[Reason]) -> Iterator[Line]:
+    def _votes(self, reasons: list[Reason]) -> Iterator[TextLine]:
         shown = self._largest(reasons)
         for reason in shown:
             strength = f"{reason.strength}, against" if reason.against else reason.strength
@@ -160,26 +160,26 @@ class Evidence:
                 strength += f": {_product(reason)}"
             role: Role = "aside" if reason.outshone else "against" if reason.against else "for"
             again = ", as above" if reason.rule in self._told else ""
-            yield Line(f"{reason.rule or 'the default'} ({strength}){again}", role, f"  {reason.shown}  ")
+            yield TextLine(f"{reason.rule or 'the default'} ({strength}){again}", role, f"  {reason.shown}  ")
             yield from self._basis(reason, len(reason.shown) + 4)
         if rest := reasons[len(shown) :]:
             total, places = sum(float(each.shown) for each in rest), len(rest[0].shown.partition(".")[2])
-            yield Line(f"{len(rest):,} smaller votes together", "aside", f"  {total:+z.{places}f}  ")
+            yield TextLine(f"{len(rest):,} smaller votes together", "aside", f"  {total:+z.{places}f}  ")
 
-    def _pulls(self, output: EstimateExplanation) -> Iterator[Line]:
+    def _pulls(self, output: EstimateExplanation) -> Iterator[TextLine]:
         shown = self._largest(output.reasons)
         width = max((len(each.shown) for each in shown), default=0)
         for pull in shown:
             notes = "; ".join(filter(None, [pull.text, _product(pull) if self._depth and pull.rule else ""]))
             text = f"{pull.rule or 'the default'}: {pull.concludes}" + (f" ({notes})" if notes else "")
-            yield Line(text, "aside" if pull.outshone else "for", f"  {pull.shown:{width}}  ")
+            yield TextLine(text, "aside" if pull.outshone else "for", f"  {pull.shown:{width}}  ")
             yield from self._basis(pull, width + 4)
         if rest := output.reasons[len(shown) :]:
             share = percent(sum(each.share or 0 for each in rest))
             together = "" if rest[0].share is None else f", with {share} between them"
-            yield Line(f"{len(rest):,} more rules{together}.", "aside", "  ")
+            yield TextLine(f"{len(rest):,} more rules{together}.", "aside", "  ")
 
-    def _basis(self, said: Reason | Ruling, indent: int) -> Iterator[Line]:
+    def _basis(self, said: Reason | Ruling, indent: int) -> Iterator[TextLine]:
         """What a rule rests on, and its author's reason."""
         if said.node is None or said.rule in self._told:
             return
@@ -188,17 +188,17 @@ class Evidence:
         if self._depth:
             yield from self.tree(self._output.chain[said.node].parts[0], margin)
         else:
-            yield from (Line(phrase, lead=margin) for phrase in said.basis)
+            yield from (TextLine(phrase, lead=margin) for phrase in said.basis)
         if said.because:
-            yield Line(f"“{said.because}”", "aside", margin)
+            yield TextLine(f"“{said.because}”", "aside", margin)
 
 
-def _drawing(output: EstimateExplanation) -> list[Line]:
+def _drawing(output: EstimateExplanation) -> list[TextLine]:
     if output.outline is None:
         return []
-    lines = [Line("", "for", row) for row in sketch(output)]
+    lines = [TextLine("", "for", row) for row in sketch(output)]
     if key := legend(output):
-        lines.append(Line(key, "aside", "  "))
+        lines.append(TextLine(key, "aside", "  "))
     return section("The terms' values and strengths" if output.outline.stems else "The rules' shape", lines)
 
 
@@ -206,7 +206,7 @@ def _product(reason: Reason) -> str:
     return f"weight {reason.weight:g} × degree {degree_text(reason.degree, reason.degree)}"
 
 
-def _node_text(output: OutputExplanation, node: Node) -> str:
+def _node_text(output: OutputExplanation, node: ChainNode) -> str:
     if node.kind == "test":
         return _test_text(output, node)
     if node.kind == "rule":
@@ -217,7 +217,7 @@ def _node_text(output: OutputExplanation, node: Node) -> str:
     return f"{node.label}:"
 
 
-def _test_text(output: OutputExplanation, test: Node) -> str:
+def _test_text(output: OutputExplanation, test: ChainNode) -> str:
     """As a question with its reply, unless it only says what the case says."""
     if test.statement == test.label:
         return test.label
@@ -230,7 +230,7 @@ def _test_text(output: OutputExplanation, test: Node) -> str:
     return f"{question} (it is {finding.text})" if isinstance(finding.value, str) else f"{question} ({finding.text})"
 
 
-def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Line]:
+def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[TextLine]:
     """At depth 0, the first screen. Otherwise every vote, traced through so many levels of its chain."""
     outputs = list(explanation.values())
     if len(outputs) > 1:
@@ -238,27 +238,27 @@ def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Line
     said: list[str] = []  # What is true of the whole base needs saying only once.
     for output in outputs:
         if len(outputs) > 1:
-            yield from (Line(), Line(f"--- {output.output} ---", "heading"))
+            yield from (TextLine(), TextLine(f"--- {output.output} ---", "heading"))
         agreement = output.agreement
         for sentence in said:
             agreement = agreement.removesuffix(sentence).strip()
         said += [each for each in (NO_NETWORK, NO_SECOND_OPINION) if each in agreement]
         yield from _output_lines(replace(output, agreement=agreement), depth)
     if explanation.in_training:
-        yield from (Line(), Line("This case was among those that the base was fitted to.", "aside"))
+        yield from (TextLine(), TextLine("This case was among those that the base was fitted to.", "aside"))
 
 
-def headline(output: OutputExplanation) -> Line:
-    return Line(output.headline, cast(Role, output.verdict))
+def headline(output: OutputExplanation) -> TextLine:
+    return TextLine(output.headline, cast(Role, output.verdict))
 
 
-def _output_lines(output: OutputExplanation, depth: int) -> Iterator[Line]:
+def _output_lines(output: OutputExplanation, depth: int) -> Iterator[TextLine]:
     yield headline(output)
     if output.advice:
-        yield Line(output.advice, "heading", "Advice: ")
-    yield from map(Line, output.summary)
+        yield TextLine(output.advice, "heading", "Advice: ")
+    yield from map(TextLine, output.summary)
     if output.agreement:
-        yield Line(output.agreement, "aside")
+        yield TextLine(output.agreement, "aside")
     yield from section("Where rules and network part", bullets(each.text for each in output.partings))
     yield from section("What would help", bullets(output.suggestions))
     if output.why_not:
@@ -280,21 +280,21 @@ def changes_heading(output: OutputExplanation) -> str:
     return "What would change the answer"
 
 
-def standing_lines(explanation: Explanation) -> Iterator[Line]:
+def standing_lines(explanation: Explanation) -> Iterator[TextLine]:
     """The verdicts as they stand, without the votes."""
     for output in explanation.values():
-        yield from (Line(), headline(output), *map(Line, (*output.summary, *output.gaps)))
+        yield from (TextLine(), headline(output), *map(TextLine, (*output.summary, *output.gaps)))
 
 
-def how_lines(explanation: Explanation) -> Iterator[Line]:
+def how_lines(explanation: Explanation) -> Iterator[TextLine]:
     """The verdicts, with every vote traced to its findings."""
     for position, output in enumerate(explanation.values()):
         if position:
-            yield Line()
-        yield from (headline(output), *map(Line, output.summary), *Evidence(output, WHOLE).lines())
+            yield TextLine()
+        yield from (headline(output), *map(TextLine, output.summary), *Evidence(output, WHOLE).lines())
 
 
-def part_lines(explanation: Explanation, name: str) -> Iterator[Line]:
+def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
     """How one rule, concept or output comes by its degree or its verdict."""
     known = []
     for output in explanation.values():
@@ -308,26 +308,26 @@ def part_lines(explanation: Explanation, name: str) -> Iterator[Line]:
     raise SettingError(f"No output rests on a rule or concept called {quoted(name)}.{did_you_mean(name, known)}")
 
 
-def why_not_lines(why_not: WhyNot, depth: int = 0) -> list[Line]:
+def why_not_lines(why_not: WhyNot, depth: int = 0) -> list[TextLine]:
     texts = [each.text for each in why_not.obstacles]
     if not depth and len(texts) > _MOST_OBSTACLES + 1:
         texts[_MOST_OBSTACLES:] = [f"{len(texts) - _MOST_OBSTACLES:,} more rules fall short."]
-    lines = [Line(why_not.summary, lead="  "), *bullets([*why_not.opposed_by, *texts])]
+    lines = [TextLine(why_not.summary, lead="  "), *bullets([*why_not.opposed_by, *texts])]
     if why_not.counterfactual:
-        lines.append(Line(why_not.counterfactual.text, lead="  "))
+        lines.append(TextLine(why_not.counterfactual.text, lead="  "))
     return section(f"Why not {why_not.class_}?", lines)
 
 
-def _similar_lines(output: OutputExplanation) -> Iterator[Line]:
+def _similar_lines(output: OutputExplanation) -> Iterator[TextLine]:
     if not output.similar:
-        yield Line("There is none to compare with.", "aside", "  ")
+        yield TextLine("There is none to compare with.", "aside", "  ")
     for each in output.similar or ():
         outcome = f"{output.output} was {each.outcome}" if each.outcome else "no outcome is recorded"
         differences = f"It differs in {listed(each.differences, most=4) or 'none of the findings compared'}."
-        yield Line(f"Case {each.case}, {percent(each.similarity)} alike: {outcome}. {differences}", lead="  - ")
+        yield TextLine(f"Case {each.case}, {percent(each.similarity)} alike: {outcome}. {differences}", lead="  - ")
 
 
-def _finding_lines(output: OutputExplanation) -> Iterator[Line]:
+def _finding_lines(output: OutputExplanation) -> Iterator[TextLine]:
     for each in output.findings:
         source = "assumed" if each.status == "assumed" else each.note if each.status in ("derived", "unknown") else ""
-        yield Line(f"{each.name}: {each.text} ({source})" if source else f"{each.name}: {each.text}", lead="  ")
+        yield TextLine(f"{each.name}: {each.text} ({source})" if source else f"{each.name}: {each.text}", lead="  ")

@@ -35,7 +35,7 @@ class Voter(NamedTuple):
     node: int | None  # The rule's condition in the graph.
 
 
-class Circuit:
+class GraphIndex:
     """A program, with what it takes to walk its graph from the outputs down. Rules and network each have one."""
 
     def __init__(self, program: Program) -> None:
@@ -90,16 +90,16 @@ class Circuit:
         return Voter(rule, conclusion, self.base.outputs[conclusion.name].members.index(conclusion.value), node)
 
 
-class Working:
+class ModelTrace:
     """The bounds of every node of one circuit, in one case."""
 
-    def __init__(self, circuit: Circuit, sheet: Sheet) -> None:
-        self.circuit, self.sheet = circuit, sheet
-        self.low: list[float] = sheet.table[circuit.rows, 0, 0].tolist()
-        self.high: list[float] = sheet.table[circuit.rows, -1, 0].tolist()
+    def __init__(self, index: GraphIndex, sheet: Sheet) -> None:
+        self.index, self.sheet = index, sheet
+        self.low: list[float] = sheet.table[index.rows, 0, 0].tolist()
+        self.high: list[float] = sheet.table[index.rows, -1, 0].tolist()
 
     def bounds(self, part: Part) -> tuple[float, float]:
-        node = self.circuit.graph.nodes[part]
+        node = self.index.graph.nodes[part]
         return self.low[node], self.high[node]
 
     def degree(self, voter: Voter) -> float:
@@ -161,7 +161,7 @@ def _excess(classes: Sequence[str], conclusions: Sequence[Conclusion], degrees: 
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class BatchTrace:
     """A block of cases, through the rules and the network. Tables have a row for each class."""
 
     cases: Cases
@@ -193,56 +193,56 @@ class Run:
         return highest[:, None] - lowest - self.exclusions[output].excess(self.cases)
 
 
-class Machine:
+class ModelPair:
     """A hybrid, ready to be looked into."""
 
     def __init__(self, hybrid: Hybrid) -> None:
         self.base, self._hybrid, self._network = hybrid.rules, hybrid, hybrid.network
-        self.rules = Circuit(hybrid.program)
-        self.network = Circuit(hybrid.network.program) if hybrid.network else None
-        self.circuits = [self.rules, self.network] if self.network else [self.rules]
+        self.rules = GraphIndex(hybrid.program)
+        self.network = GraphIndex(hybrid.network.program) if hybrid.network else None
+        self.indexes = [self.rules, self.network] if self.network else [self.rules]
         self.positions = {name: position for position, name in enumerate(self.base.inputs)}
-        self.size = sum(len(circuit.rows) for circuit in self.circuits)
+        self.size = sum(len(index.rows) for index in self.indexes)
 
     @cached_property
     def _exclusions(self) -> dict[str, Exclusions]:
         assert self.network
         return {name: Exclusions(self.network.program, name) for name, each in self.base.outputs.items() if each.values}
 
-    def part_for(self, output: str) -> "Machine":
+    def part_for(self, output: str) -> "ModelPair":
         """A machine that answers this output alike, without working out much else. It has all the inputs."""
         starts = {output, *(name for name, each in self.base.inputs.items() if each.only_if)}
         while True:  # Rules and network may test different outputs.
-            nodes = [circuit.below(starts) for circuit in self.circuits]
-            names = set().union(*map(Circuit.names_of, self.circuits, nodes))
+            nodes = [index.below(starts) for index in self.indexes]
+            names = set().union(*map(GraphIndex.names_of, self.indexes, nodes))
             if not (tested := (names & self.base.outputs.keys()) - starts):
                 break
             starts |= tested
-        return Machine(excerpt(self._hybrid, names)) if sum(map(len, nodes)) < _SMALL_PART * self.size else self
+        return ModelPair(excerpt(self._hybrid, names)) if sum(map(len, nodes)) < _SMALL_PART * self.size else self
 
-    def run(self, cases: Cases) -> Run:
+    def run(self, cases: Cases) -> BatchTrace:
         sheet = self.rules.program.trace(cases)
         if self._network is None:
-            return Run(cases, sheet, None, sheet.answers, {})
+            return BatchTrace(cases, sheet, None, sheet.answers, {})
         units = self._network.trace(cases, sheet.answers)
         answers = {name: each.checked_by(units.scores(name)) for name, each in sheet.answers.items()}
-        return Run(cases, sheet, units, answers, self._exclusions)
+        return BatchTrace(cases, sheet, units, answers, self._exclusions)
 
 
-class Situation:
+class CaseTrace:
     """One case, worked through."""
 
-    def __init__(self, machine: Machine, case: Cases) -> None:
-        self.machine, self.base, self.case = machine, machine.base, case
-        self.run = machine.run(case)
-        self.rules = Working(machine.rules, self.run.rules)
-        self._remembered: dict[bytes, list[Run]] = {}
+    def __init__(self, models: ModelPair, case: Cases) -> None:
+        self.models, self.base, self.case = models, models.base, case
+        self.run = models.run(case)
+        self.rules = ModelTrace(models.rules, self.run.rules)
+        self._remembered: dict[bytes, list[BatchTrace]] = {}
 
-    def on(self, machine: Machine) -> "Situation":
+    def on(self, models: ModelPair) -> "CaseTrace":
         """The same case, on the machine for a part of the base."""
-        return self if machine is self.machine else Situation(machine, self.case)
+        return self if models is self.models else CaseTrace(models, self.case)
 
-    def variants(self, values: Floats) -> Iterable[Run]:
+    def variants(self, values: Floats) -> Iterable[BatchTrace]:
         """Run the case with each column of `values` in place of its own.
 
         Outputs that rest on each other try the same variants, so the latest are remembered where there are many.
@@ -255,23 +255,23 @@ class Situation:
             del self._remembered[next(iter(self._remembered))]
         return self._remembered[key]
 
-    def _runs(self, values: Floats) -> Iterator[Run]:
+    def _runs(self, values: Floats) -> Iterator[BatchTrace]:
         case = self.case
         highs = None if case.highs is None else np.where(values == case.values, case.highs, values)
         unasked = None if case.unasked is None else case.unasked & np.isnan(values)
-        for _, block in self.machine.rules.program.blocks(Cases(case.inputs, values, highs, unasked=unasked)):
-            yield self.machine.run(block)
+        for _, block in self.models.rules.program.blocks(Cases(case.inputs, values, highs, unasked=unasked)):
+            yield self.models.run(block)
 
     @cached_property
-    def network(self) -> Working | None:
-        circuit, sheet = self.machine.network, self.run.network
-        return Working(circuit, sheet) if circuit and sheet else None
+    def network(self) -> ModelTrace | None:
+        index, sheet = self.models.network, self.run.network
+        return ModelTrace(index, sheet) if index and sheet else None
 
     def verdict(self, output: str) -> str:
         return VERDICTS[int(self.run.answers[output].verdict[0])]
 
     def is_unasked(self, name: str) -> bool:
-        return self.case.unasked is not None and bool(self.case.unasked[self.machine.positions[name], 0])
+        return self.case.unasked is not None and bool(self.case.unasked[self.models.positions[name], 0])
 
     def applies(self, name: str) -> bool | None:
         """Whether an input's `ONLY IF` holds, or None while that is open."""

@@ -13,7 +13,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.graph import formula_sources
 from hes.engine.shapes import landmarks, membership
-from hes.explanation.trace import Machine
+from hes.explanation.trace import ModelPair
 from hes.language.conditions import Compare, HasTerm, Quantity
 from hes.language.meaning import needed_by
 from hes.language.shapes import STRAIGHT
@@ -42,7 +42,7 @@ def corners_of(term: Term) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Dial:
+class ValueGrid:
     settings: Floats  # Between them, they take the input's tests to their extremes.
     samples: Floats  # One value from each stretch in which its tests stay much the same.
     step: float = 0.0  # The distance between round numbers. Only a number has one.
@@ -83,19 +83,19 @@ class Dial:
         return np.append(between[(between * way > start * way) & (between * way < end * way)], end)
 
 
-class Dials:
-    def __init__(self, machine: Machine) -> None:
-        self._base, self._inputs = machine.base, machine.base.inputs
+class ValueGrids:
+    def __init__(self, models: ModelPair) -> None:
+        self._base, self._inputs = models.base, models.base.inputs
         self._terms: dict[str, list[Term]] = defaultdict(list)
         self._tests: dict[str, list[Compare]] = defaultdict(list)
-        outputs = machine.base.outputs.values()
-        self._in_formulas = {name for output in outputs for name in formula_sources(machine.base, output)[0]}
-        self._made: dict[tuple[str, bool, bool, float], Dial] = {}
-        for circuit in machine.circuits:  # The network's terms serve only where the rules have none.
+        outputs = models.base.outputs.values()
+        self._in_formulas = {name for output in outputs for name in formula_sources(models.base, output)[0]}
+        self._made: dict[tuple[str, bool, bool, float], ValueGrid] = {}
+        for index in models.indexes:  # The network's terms serve only where the rules have none.
             known = {*self._terms, *self._tests}
-            for part in circuit.graph.parts:
+            for part in index.graph.parts:
                 if isinstance(part, HasTerm) and part.name not in known:
-                    self._terms[part.name].append(circuit.base.variables[part.name].term(part.term))
+                    self._terms[part.name].append(index.base.variables[part.name].term(part.term))
                 elif isinstance(part, Compare) and part.name not in known:
                     self._tests[part.name].append(part)
                 elif isinstance(part, Quantity):
@@ -108,7 +108,7 @@ class Dials:
         protected = needed_by(self._base, derived) if derived else set()
         return [name for name, each in self._inputs.items() if not each.protected and name not in protected]
 
-    def of(self, name: str, value: float) -> Dial:
+    def of(self, name: str, value: float) -> ValueGrid:
         """The dial of an input that has this value, which may be NaN."""
         variable, size = self._inputs[name], 0.0
         if name in self._in_formulas and not variable.extent:  # The value is the only hint of its scale.
@@ -119,7 +119,7 @@ class Dials:
             self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
         return self._made[key]
 
-    def _number(self, variable: Input, is_whole: bool, is_positive: bool, size: float) -> Dial:
+    def _number(self, variable: Input, is_whole: bool, is_positive: bool, size: float) -> ValueGrid:
         curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]
         tests = self._tests.get(variable.name, [])
         thresholds = sorted({test.threshold for test in tests})
@@ -138,7 +138,7 @@ class Dials:
         edges = sorted({*turns, *spread[::2], *(variable.extent or (min(usual) - span / 2, max(usual) + span / 2))})
         samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges).clip(*limits)
         settings, samples = _thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES)
-        return Dial(settings, samples, step, span, limits, variable.name in self._in_formulas)
+        return ValueGrid(settings, samples, step, span, limits, variable.name in self._in_formulas)
 
 
 def _expects_negatives(curves: Sequence[Sequence[float]], tests: Sequence[Compare]) -> bool:
@@ -175,9 +175,9 @@ def _around(points: Sequence[float], thresholds: Sequence[float], step: float) -
     return _rounded(np.concatenate([np.floor(below), np.ceil(above), *beside]) * step, step)
 
 
-def _choice(variable: Input) -> Dial:
+def _choice(variable: Input) -> ValueGrid:
     codes = np.arange(2.0 if variable.kind == "fact" else len(variable.values) + variable.allows_others)
-    return Dial(codes, _thinned(codes, 2 * _MOST_SAMPLES))
+    return ValueGrid(codes, _thinned(codes, 2 * _MOST_SAMPLES))
 
 
 def _turning_points(term: Term) -> Sequence[float]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hes.cases.spelling import loosely, quoted
 from hes.cases.values import parse_given, parse_value
 from hes.errors import CaseError
-from hes.explanation.wording import plain
+from hes.explanation.wording import to_plain
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Input, RuleBase, Value
 
@@ -55,7 +55,7 @@ def as_typed(variable: Input, value: Value) -> str:
     """The text that gives this value."""
     if value is None:
         return "don't know" if is_declared(variable, "unknown") else "unknown"
-    return str(plain(variable, value))
+    return str(to_plain(variable, value))
 
 
 def input_named(base: RuleBase, name: str) -> Input:

@@ -10,9 +10,9 @@ from hes.arrays import Floats
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE, fires
 from hes.explanation.chain import Chain
-from hes.explanation.structure import Deadlock, Reason, Ruling, RulingStatus
-from hes.explanation.trace import Situation, Working
-from hes.explanation.wording import apportioned, decimals_for, fixed, percent, tidy, vote_strength
+from hes.explanation.structure import Reason, Ruling, RulingStatus, Undecided
+from hes.explanation.trace import CaseTrace, ModelTrace
+from hes.explanation.wording import apportion, decimals_for, fixed, percent, tidy, vote_strength
 
 _LEADS = ("narrow", "fair", "clear")
 _BY_SIZE = (0.1, 0.5)  # Where a lead becomes fair, and clear. Below the first it is less than a weak vote.
@@ -20,12 +20,12 @@ _BY_SHARE = (0.1, 0.25)  # The same as a share of the leader's score, where ther
 _BY_ODDS = (2, 4)  # and as the odds on the leader against the next, where there is.
 
 
-class Scoreboard:
-    def __init__(self, situation: Situation, output: str) -> None:
-        self.answers = answers = situation.run.answers[output]
-        self.output, self.classes, self.verdict = answers.output, answers.output.values, situation.verdict(output)
+class ClassSummary:
+    def __init__(self, trace: CaseTrace, output: str) -> None:
+        self.answers = answers = trace.run.answers[output]
+        self.output, self.classes, self.verdict = answers.output, answers.output.values, trace.verdict(output)
         self.scores: list[float] = (answers.scores[:, 0].round(12) + 0.0).tolist()
-        self.lowest, self.highest = ([tidy(x) for x in each[:, 0].tolist()] for each in situation.run.reach(output))
+        self.lowest, self.highest = ([tidy(x) for x in each[:, 0].tolist()] for each in trace.run.reach(output))
         out = [False] * len(self.classes) if answers.ruled_out is None else answers.ruled_out[:, 0].tolist()
         self.ruled_out = tuple(value for value, is_out in zip(self.classes, out, strict=True) if is_out)
         best = int(answers.answer[0])
@@ -34,7 +34,7 @@ class Scoreboard:
         self.network_answer = None if answers.network is None else self._class(int(answers.network[0]))
         self.conclusion = self.answer if self.verdict == "concluded" else None
         self._standing = [at for at in self.ranking if not out[at]]
-        self._support = float(situation.run.rules.votes[output][0, best, 0, 0])
+        self._support = float(trace.run.rules.votes[output][0, best, 0, 0])
         self.places = decimals_for([self.scores[at] for at in self._standing[:2]])
         self.shown = {self.classes[at]: self.figure(self.scores[at]) for at in self.ranking}
         self.leaders = [self.classes[at] for at in self._standing if self.scores[at] >= self.scores[best] - TOLERANCE]
@@ -55,21 +55,21 @@ class Scoreboard:
         shares = self.answers.probabilities()
         return None if shares is None or self.answer is None else self._by_class(shares)
 
-    def cause(self, blocked: Deadlock | None) -> Deadlock:
+    def cause(self, blocked: Undecided | None) -> Undecided:
         """Why nothing is proved, though nothing is left to ask."""
         if self.answer is None:
             remedy = "Check the findings behind the decisive rules. If they are right, one needs a higher PRIORITY."
-            return Deadlock("conflict", "decisive rules conflict and leave no class", remedy)
+            return Undecided("conflict", "decisive rules conflict and leave no class", remedy)
         if blocked:
             return blocked
         if self._support < self.output.support_needed - TOLERANCE:
-            return Deadlock("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
+            return Undecided("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
         if len(self.leaders) > 1:
             tied = listed(self.leaders)
             remedy = f"Judge this case yourself, and consider a rule that tells {tied} apart."
-            return Deadlock("tie", f"there is a tie between {tied}", remedy)
+            return Undecided("tie", f"there is a tie between {tied}", remedy)
         clause = f"the lead of {self.answer} is no more than the margin of {self.output.margin or 0:g}"
-        return Deadlock("margin", clause, "Judge this case yourself: it is closer than the base allows.")
+        return Undecided("margin", clause, "Judge this case yourself: it is closer than the base allows.")
 
     def _shortfall(self) -> str:
         figures = [self._support, self.output.support_needed]
@@ -155,11 +155,11 @@ def _decisive(rulings: Sequence[Ruling], singular: str, plural: str) -> str:
     )
 
 
-def contributions(working: Working, output: str) -> list[float]:
+def contributions(model: ModelTrace, output: str) -> list[float]:
     """What each voter adds to its class's score."""
-    voters = working.circuit.voters[output]
-    sizes = [voter.conclusion.weight * working.degree(voter) for voter in voters]
-    if working.circuit.base.logic == "minmax":
+    voters = model.index.voters[output]
+    sizes = [voter.conclusion.weight * model.degree(voter) for voter in voters]
+    if model.index.base.logic == "minmax":
         strongest: dict[tuple[int, bool], int] = {}
         for position in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
             strongest.setdefault((voters[position].choice, voters[position].conclusion.against), position)
@@ -168,17 +168,17 @@ def contributions(working: Working, output: str) -> list[float]:
     return [-size if voter.conclusion.against else size for voter, size in zip(voters, sizes, strict=True)]
 
 
-def reasons_for(situation: Situation, output: str, chain: Chain, ranking: Sequence[int], places: int) -> list[Reason]:
+def reasons_for(trace: CaseTrace, output: str, chain: Chain, ranking: Sequence[int], places: int) -> list[Reason]:
     """Every vote that was cast, class by class in the order of `ranking`."""
-    working, answers = situation.rules, situation.run.answers[output]
-    voters, amounts = working.circuit.voters[output], contributions(working, output)
+    model, answers = trace.rules, trace.run.answers[output]
+    voters, amounts = model.index.voters[output], contributions(model, output)
     cast: dict[int, list[int]] = {choice: [] for choice in ranking}
     for position in sorted(range(len(voters)), key=lambda at: -abs(amounts[at])):
-        if working.degree(voters[position]) > 1e-15:
+        if model.degree(voters[position]) > 1e-15:
             cast[voters[position].choice].append(position)
     reasons = []
     for choice, positions in cast.items():
-        rounded = apportioned([amounts[at] for at in positions], tidy(float(answers.scores[choice, 0])), places)
+        rounded = apportion([amounts[at] for at in positions], tidy(float(answers.scores[choice, 0])), places)
         for position, shown in zip(positions, rounded, strict=True):
             voter, node, amount = voters[position], chain.plan.votes[position], amounts[position]
             grounds, basis = chain.account(node)
@@ -190,7 +190,7 @@ def reasons_for(situation: Situation, output: str, chain: Chain, ranking: Sequen
                     shown=("-" if amount < 0 else "+") + fixed(abs(shown), places),
                     strength=vote_strength(abs(amount)) if amount else "outshone",
                     weight=voter.conclusion.weight,
-                    degree=tidy(working.degree(voter)),
+                    degree=tidy(model.degree(voter)),
                     against=voter.conclusion.against,
                     outshone=not amount,
                     because=voter.rule.because if voter.rule else "",
@@ -202,14 +202,14 @@ def reasons_for(situation: Situation, output: str, chain: Chain, ranking: Sequen
     return reasons
 
 
-def rulings_on(situation: Situation, output: str, chain: Chain) -> list[Ruling]:
+def rulings_on(trace: CaseTrace, output: str, chain: Chain) -> list[Ruling]:
     """The decisive rules that fire or still may, from the highest priority down."""
-    answers, rulings = situation.run.answers[output], []
+    answers, rulings = trace.run.answers[output], []
     if answers.ruled_out is None:
         return []
     deciders = [
         (voter.rule, voter, node)
-        for voter, node in zip(situation.machine.rules.deciders[output], chain.plan.rulings, strict=True)
+        for voter, node in zip(trace.models.rules.deciders[output], chain.plan.rulings, strict=True)
         if voter.rule and node is not None
     ]
     top_priority = None

@@ -8,8 +8,8 @@ from hes.engine.answers import TOLERANCE
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.chain import Chain
 from hes.explanation.structure import Counterfactual, Obstacle, Reason, Ruling, WhyNot
-from hes.explanation.trace import Situation
-from hes.explanation.votes import Scoreboard
+from hes.explanation.trace import CaseTrace
+from hes.explanation.votes import ClassSummary
 from hes.explanation.wording import degree_text
 from hes.language.tree import RuleBase
 
@@ -30,11 +30,11 @@ def classes_named(base: RuleBase, text: str) -> dict[str, int]:
     raise SettingError(f"There is no class {quoted(text)}.{advice}")
 
 
-def obstacles(situation: Situation, output: str, chain: Chain, choice: int | None = None) -> list[Obstacle]:
+def obstacles(trace: CaseTrace, output: str, chain: Chain, choice: int | None = None) -> list[Obstacle]:
     """The rules for a class, or for any, that fall short of holding fully. Those that came closest are first."""
-    circuit, found = situation.machine.rules, []
+    index, found = trace.models.rules, []
     voters = zip(
-        (*circuit.voters[output], *circuit.deciders[output]), (*chain.plan.votes, *chain.plan.rulings), strict=True
+        (*index.voters[output], *index.deciders[output]), (*chain.plan.votes, *chain.plan.rulings), strict=True
     )
     for voter, position in voters:
         if position is None or voter.conclusion.against or choice not in (None, voter.choice):
@@ -54,7 +54,7 @@ def obstacles(situation: Situation, output: str, chain: Chain, choice: int | Non
 
 
 def why_not(
-    board: Scoreboard,
+    board: ClassSummary,
     choice: int,
     short: Sequence[Obstacle],
     said: Sequence[Reason | Ruling],
@@ -75,7 +75,7 @@ def why_not(
     return WhyNot(value, summary, tuple(short), tuple(opposed), counterfactual)
 
 
-def _summary(board: Scoreboard, choice: int) -> str:
+def _summary(board: ClassSummary, choice: int) -> str:
     value = board.classes[choice]
     if value == board.conclusion:
         return f"{value} is the conclusion."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
-from hes.explanation.structure import Node, Plain
+from hes.explanation.structure import ChainNode, Plain
 from hes.language.lexer import print_number
 from hes.language.tree import Value, Variable
 
@@ -20,7 +20,7 @@ def four_digits(number: float) -> float:
     return float(f"{number:.4g}") if abs(number) < 1000 else round(number)
 
 
-def plain(variable: Variable, value: Value) -> Plain:
+def to_plain(variable: Variable, value: Value) -> Plain:
     """A value in the form in which a case would give it."""
     if value is None or isinstance(value, str):
         return value
@@ -30,7 +30,7 @@ def plain(variable: Variable, value: Value) -> Plain:
 
 
 def value_text(variable: Variable, value: Value) -> str:
-    shown = plain(variable, value)
+    shown = to_plain(variable, value)
     if shown == OTHER:
         return "an unlisted value"
     if shown is None or isinstance(shown, str):
@@ -94,7 +94,7 @@ def degree_text(low: float, high: float) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
-def concept_text(concept: Node) -> str:
+def concept_text(concept: ChainNode) -> str:
     return f"{concept.name} ({concept.note})" if concept.note else concept.name
 
 
@@ -113,7 +113,7 @@ def fixed(number: float, places: int = 2) -> str:
     return f"{round(number, places) + 0.0:.{places}f}"
 
 
-def apportioned(shares: Sequence[float], total: float, places: int) -> list[float]:
+def apportion(shares: Sequence[float], total: float, places: int) -> list[float]:
     """The shares rounded so that they add up to the rounded total: the largest remainders are rounded up."""
     scaled = [round(share * 10**places, 6) for share in shares]
     units = [math.floor(each) for each in scaled]

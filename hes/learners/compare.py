@@ -30,7 +30,7 @@ from hes.workers import Task, run_all
 
 
 @dataclass(frozen=True)
-class Question:
+class Problem:
     base: RuleBase  # An expert's rules, or declarations only.
     target: str
     seed: int
@@ -43,50 +43,50 @@ class Question:
         return RuleBase((*inputs, replace(output, needs=None, margin=None, calibration=None)))
 
 
-class Model(NamedTuple):
+class FittedMethod(NamedTuple):
     predict: Callable[[Cases], Ints]
     size: Mapping[str, int]  # By what is counted.
 
 
-def _of_rules(rules: RuleBase, question: Question) -> Model:
+def _of_rules(rules: RuleBase, problem: Problem) -> FittedMethod:
     program = Program(rules)
     size = {"rules": len(rules.rules), "conditions": rules.condition_count}
-    return Model(lambda cases: program.run(cases)[question.target].answer, size)
+    return FittedMethod(lambda cases: program.run(cases)[problem.target].answer, size)
 
 
-def _hes(question: Question, cases: Cases) -> Model:
-    refinement = refine(Hybrid(question.base), cases, Settings(seed=question.seed, estimate=False))
-    return _of_rules(refinement.base.rules, question)
+def _hes(problem: Problem, cases: Cases) -> FittedMethod:
+    refinement = refine(Hybrid(problem.base), cases, Settings(seed=problem.seed, estimate=False))
+    return _of_rules(refinement.base.rules, problem)
 
 
-def _expert(question: Question, cases: Cases) -> Model:
-    return _of_rules(question.base, question)
+def _expert(problem: Problem, cases: Cases) -> FittedMethod:
+    return _of_rules(problem.base, problem)
 
 
-def _nefclass(question: Question, cases: Cases) -> Model:
-    return _of_rules(learn_nefclass(question.declarations, cases, NefclassSettings(seed=question.seed)), question)
+def _nefclass(problem: Problem, cases: Cases) -> FittedMethod:
+    return _of_rules(learn_nefclass(problem.declarations, cases, NefclassSettings(seed=problem.seed)), problem)
 
 
-def _boxes(question: Question, cases: Cases) -> Model:
-    return _of_rules(learn_boxes(question.declarations, cases, seed=question.seed), question)
+def _boxes(problem: Problem, cases: Cases) -> FittedMethod:
+    return _of_rules(learn_boxes(problem.declarations, cases, seed=problem.seed), problem)
 
 
-def _minmax(question: Question, cases: Cases) -> Model:
-    network = FuzzyBoxes(question.declarations, cases, seed=question.seed)
-    return Model(network.predict, {"boxes": network.size})
+def _minmax(problem: Problem, cases: Cases) -> FittedMethod:
+    network = FuzzyBoxes(problem.declarations, cases, seed=problem.seed)
+    return FittedMethod(network.predict, {"boxes": network.size})
 
 
-def _neighbours(variant: str, question: Question, cases: Cases) -> Model:
-    neighbours = FuzzyNeighbours(question.declarations, cases, NeighbourSettings(variant=variant))
-    return Model(neighbours.predict, {"cases": neighbours.size})
+def _neighbours(variant: str, problem: Problem, cases: Cases) -> FittedMethod:
+    neighbours = FuzzyNeighbours(problem.declarations, cases, NeighbourSettings(variant=variant))
+    return FittedMethod(neighbours.predict, {"cases": neighbours.size})
 
 
-def _majority(question: Question, cases: Cases) -> Model:
-    commonest = np.bincount(cases.labels[question.target].astype(np.intp)).argmax()
-    return Model(lambda asked: np.full(len(asked), commonest), {})
+def _majority(problem: Problem, cases: Cases) -> FittedMethod:
+    commonest = np.bincount(cases.labels[problem.target].astype(np.intp)).argmax()
+    return FittedMethod(lambda asked: np.full(len(asked), commonest), {})
 
 
-METHODS: dict[str, Callable[[Question, Cases], Model]] = {
+METHODS: dict[str, Callable[[Problem, Cases], FittedMethod]] = {
     "hes": _hes,
     "expert": _expert,
     "nefclass": _nefclass,
@@ -98,7 +98,7 @@ METHODS: dict[str, Callable[[Question, Cases], Model]] = {
 }
 
 
-class _Run(NamedTuple):
+class _FoldResult(NamedTuple):
     """One method on one fold."""
 
     is_right: Flags
@@ -120,7 +120,7 @@ class MethodResult:
 
 
 @dataclass(frozen=True)
-class Comparison:
+class MethodComparison:
     target: str
     cases: int
     folds: int
@@ -132,7 +132,7 @@ class Comparison:
         return asdict(self)
 
 
-def compare(
+def compare_methods(
     hybrid: Hybrid,
     cases: Cases,
     *,
@@ -142,67 +142,69 @@ def compare(
     seed: int = 0,
     jobs: int = 1,
     report: Progress = unreported,
-) -> Comparison:
+) -> MethodComparison:
     """`hybrid` holds an expert's rules, or declarations only."""
     check_count("fold_count", fold_count, least=2)
     output = chosen_output(hybrid.rules, target)
     for name in methods or ():
         check_choice("Each method", name, METHODS)
-    question, cases, notes = _made_fair(hybrid, Question(hybrid.rules, output.name, seed), cases)
+    problem, cases, notes = _made_fair(hybrid, Problem(hybrid.rules, output.name, seed), cases)
     cases, classes = labelled_cases(output, cases)
     check_two_classes(output, classes)
     cases = replace(cases, labels={output.name: cases.labels[output.name]})
     if not (splits := folds(cases, fold_count, seed)):
         raise CaseError("All the cases are in one group, so none can be held back for testing.")
-    names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or question.base.rules]
+    names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or problem.base.rules]
     if "expert" in (methods or ()) and "expert" not in names:
         raise SettingError("The method expert needs a BASE with rules that were not fitted to these cases.")
-    tasks: list[Task] = [(_run, (name, question, cases, *split)) for name in names for split in splits]
-    runs: dict[str, list[_Run | str]] = {name: [] for name in names}
+    tasks: list[Task] = [(_run, (name, problem, cases, *split)) for name in names for split in splits]
+    runs: dict[str, list[_FoldResult | str]] = {name: [] for name in names}
     for done, run in enumerate(run_all(tasks, jobs)):
         name = names[done // len(splits)]
         runs[name].append(run)
         report(f"Cross-validating {name}", done + 1, len(tasks))
     groups = np.concatenate([cases.group_positions()[test] for _, test in splits])
     results = {name: _pooled(each, groups) for name, each in runs.items()}
-    return Comparison(output.name, len(cases), len(splits), results, notes)
+    return MethodComparison(output.name, len(cases), len(splits), results, notes)
 
 
-def _made_fair(hybrid: Hybrid, question: Question, cases: Cases) -> tuple[Question, Cases, list[str]]:
+def _made_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem, Cases, list[str]]:
     """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
     if not hybrid.rules.rules:
-        return question, cases, []
+        return problem, cases, []
     seen = unfit_to_test(hybrid, cases)
     fitted = f"The rules were fitted to {seen.sum():,} of the {len(cases):,} cases"
     if 2 * seen.sum() > len(cases):
         note = f"{fitted}, so they cannot be tested here. They were set aside, and hes learned from nothing."
-        return replace(question, base=question.declarations), cases, [note]
+        return replace(problem, base=problem.declarations), cases, [note]
     notes = [f"{fitted}, which were left out."] if seen.any() else []
     notes.append("The figures for hes and expert are fair only if the rules were written without these cases.")
-    return question, cases.take(~seen), notes
+    return problem, cases.take(~seen), notes
 
 
-def _run(name: str, question: Question, cases: Cases, training: Ints, test: Ints) -> _Run | str:
+def _run(name: str, problem: Problem, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
     """A failure is returned as its message, so that the other methods go on."""
     fit, tested = METHODS[name], cases.take(test)
     try:
         with threadpool_limits(1):
             start = time.process_time()
-            model = fit(question, cases.take(training))
+            model = fit(problem, cases.take(training))
             fitted = time.process_time()
             answers = model.predict(replace(tested, labels={}))
     except HesError as error:
         return str(error)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    return _Run(answers == tested.labels[question.target], model.size, fitted - start, time.process_time() - fitted)
+    return _FoldResult(
+        answers == tested.labels[problem.target], model.size, fitted - start, time.process_time() - fitted
+    )
 
 
-def _pooled(outcomes: Sequence[_Run | str], groups: Ints) -> MethodResult:
+def _pooled(outcomes: Sequence[_FoldResult | str], groups: Ints) -> MethodResult:
     """`groups` are those of the tested cases, fold after fold."""
     if failures := [each for each in outcomes if isinstance(each, str)]:
         return MethodResult(error=failures[0])
-    runs = [each for each in outcomes if isinstance(each, _Run)]
+    runs = [each for each in outcomes if isinstance(each, _FoldResult)]
     is_right = np.concatenate([run.is_right for run in runs])
     return MethodResult(
         float(is_right.mean()),

@@ -31,7 +31,7 @@ from hes.refinement.settings import Settings
 Learner = Callable[[RuleBase, Cases], RuleBase]
 
 
-class Table(NamedTuple):
+class DraftedTable(NamedTuple):
     """A table with the declarations that it is read by."""
 
     start: Hybrid
@@ -60,7 +60,7 @@ class Table(NamedTuple):
 
 
 def learn_rules(
-    table: Table,
+    table: DraftedTable,
     method: str,
     settings: Settings,
     report: Progress = unreported,

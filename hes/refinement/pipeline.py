@@ -13,7 +13,7 @@ from hes.counting import counted
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
-from hes.evaluation.effects import Result, results_of
+from hes.evaluation.effects import ScoredAnswers, score_outputs
 from hes.language.conditions import AtLeast, Condition, Junction
 from hes.language.meaning import needed_by, resting_on
 from hes.language.tree import Conclusion, Rule, RuleBase
@@ -71,8 +71,8 @@ def harm_downstream(old: RuleBase, new: RuleBase, refined: list[str], cases: Cas
     return next(filter(is_real, suspects), None)
 
 
-def _by_name(base: RuleBase, cases: Cases) -> dict[str, Result]:
-    return {each.answers.output.name: each for each in results_of(base, cases).values()}
+def _by_name(base: RuleBase, cases: Cases) -> dict[str, ScoredAnswers]:
+    return {each.answers.output.name: each for each in score_outputs(base, cases).values()}
 
 
 class OutputRefinement:

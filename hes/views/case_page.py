@@ -10,10 +10,10 @@ import numpy as np
 from hes.counting import counted, listed
 from hes.engine.shapes import membership
 from hes.explanation.structure import (
+    ChainNode,
     EstimateExplanation,
     Explanation,
     Finding,
-    Node,
     OutputExplanation,
     Reason,
     Ruling,
@@ -60,7 +60,7 @@ class MarkedPlot(NamedTuple):
 
 class Step(NamedTuple):
     level: int
-    node: Node
+    node: ChainNode
     repeated: bool  # Its parts stand further up.
 
     @property

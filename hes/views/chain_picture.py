@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from hes.engine.answers import TOLERANCE
-from hes.explanation.structure import EstimateExplanation, Node, OutputExplanation, Pull
+from hes.explanation.structure import ChainNode, EstimateExplanation, EstimateReason, OutputExplanation
 from hes.explanation.wording import degree_text
 
 _MOST_ROWS, _MOST_BRANCHES, _MOST_CONCEPTS = 20, 6, 2
@@ -67,7 +67,7 @@ def _votes(output: OutputExplanation) -> Iterator[tuple[str, Branch, int | None]
             effect = "rules out" if ruling.against else "decides"
             yield ruling.class_, Branch("rule", ruling.rule, effect, 1.5, ruling.against), ruling.node
     for reason in output.reasons:
-        size = reason.low if isinstance(reason, Pull) else abs(reason.contribution)
+        size = reason.low if isinstance(reason, EstimateReason) else abs(reason.contribution)
         if size > TOLERANCE:
             branch = Branch("rule", reason.rule or "default", reason.shown, size, reason.against)
             yield reason.class_, branch, reason.node
@@ -115,14 +115,14 @@ def _branch(output: OutputExplanation, at: int, layers: int, opened: set[int]) -
     return Branch("finding", _label(output.chain, node), f"{detail}degree {degree_text(node.low, node.low)}", node.low)
 
 
-def _label(chain: Sequence[Node], node: Node) -> str:
+def _label(chain: Sequence[ChainNode], node: ChainNode) -> str:
     if node.kind != "not":
         return node.label
     inner = chain[node.parts[0]]
     return f"{node.label} {inner.label} {', '.join(chain[at].label for at in inner.parts if inner.kind != 'concept')}"
 
 
-def _grounds(chain: Sequence[Node], start: int) -> list[int]:
+def _grounds(chain: Sequence[ChainNode], start: int) -> list[int]:
     """The tests, negations and concepts that hold below a node, looking through its rules and junctions."""
     found: dict[int, None] = {}
     waiting = list(reversed(chain[start].parts))

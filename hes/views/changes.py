@@ -8,7 +8,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from hes.counting import counted
-from hes.evaluation.changes import Change, grouped
+from hes.evaluation.changes import Change, group_changes
 from hes.evaluation.scoring import Errors
 from hes.language.printer import quoted
 from hes.language.tree import Value
@@ -16,7 +16,7 @@ from hes.views.figures import amount, percent
 from hes.views.terminal import table
 
 if TYPE_CHECKING:
-    from hes.evaluation.effects import Comparison
+    from hes.evaluation.effects import OutputComparison
 
 _MOST_CASES = 30
 _BEYOND_SCORES = {  # What a change does that no count of cases shows.
@@ -30,7 +30,7 @@ def show_changes(console: Console, changes: Sequence[Change]) -> None:
     if not changes:
         console.print("No change in meaning.")
         return
-    for group in grouped(changes):
+    for group in group_changes(changes):
         show_group(console, group, f"{group[0].group}.")
     if changes[0].fixes is not None:
         console.print("Fixes and breaks compare the new rules with and without that one change.", style="dim")
@@ -96,7 +96,7 @@ def mean_error(errors: Errors | None) -> str:
     return f"{amount(errors.mae)} ({errors.unanswered:,} left out)" if errors.unanswered else amount(errors.mae)
 
 
-def show_comparison(console: Console, comparison: "Comparison", count: int) -> None:
+def show_comparison(console: Console, comparison: "OutputComparison", count: int) -> None:
     """Which of `count` cases change their answer."""
     changed, name = comparison.changed, comparison.output
     console.print(f"\n{name}: the answer changes in {len(changed):,} of {counted(count, 'case')}.", style="bold")

@@ -1,7 +1,7 @@
 """What `hes compare` shows."""
 
 from hes.counting import counted
-from hes.learners.compare import Comparison, MethodResult
+from hes.learners.compare import MethodComparison, MethodResult
 from hes.views.figures import percent
 from hes.views.terminal import console, table
 
@@ -17,7 +17,7 @@ _LEGEND = {
 }
 
 
-def show_comparison(comparison: Comparison) -> None:
+def show_comparison(comparison: MethodComparison) -> None:
     screen = console()
     title = f"{comparison.target}: {counted(comparison.cases, 'case')}, cross-validated in {comparison.folds} folds"
     made = table("method", ">accuracy", ">95% interval", ">size", ">conditions", ">fit\ns", ">answer\nms", title=title)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import click
 
-from hes.explanation.text import Line
+from hes.explanation.text import TextLine
 from hes.views.text import printable
 
 _WIDEST = 110  # Longer lines are hard to read, however wide the window.
@@ -21,7 +21,7 @@ _STYLES = {
 }
 
 
-def show_lines(lines: Iterable[Line]) -> None:
+def show_lines(lines: Iterable[TextLine]) -> None:
     """In a terminal, coloured and wrapped. Into a pipe or a file each line goes whole, and Rich need not load."""
     if not sys.stdout.isatty():
         click.echo(printable("\n".join(map(str, lines))))

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from rich.table import Table
 
 from hes.counting import counted, listed
-from hes.learners.pruning.prune import Pruning
-from hes.learners.pruning.search import State, Trial
+from hes.learners.pruning import Pruning
+from hes.learners.pruning.search import PruningState, PruningTrial
 from hes.views.figures import amount, percent
 from hes.views.terminal import console, table
 
@@ -63,7 +63,7 @@ def _change(before: int, after: int) -> str:
     return f"{'rise' if after > before else 'fall'} from {before:,} to {after:,}"
 
 
-def _steps(start: State, trials: list[Trial]) -> Table:
+def _steps(start: PruningState, trials: list[PruningTrial]) -> Table:
     made = table("step", "taken out", ">rules", ">conditions", *(f">{heading}" for heading in _figures(start)))
     for step, removed, state in [("start", "", start), *((each.step, _removed(each), each.after) for each in trials)]:
         sizes = f"{len(state.rules.rules):,}", f"{state.rules.condition_count:,}"
@@ -71,7 +71,7 @@ def _steps(start: State, trials: list[Trial]) -> Table:
     return made
 
 
-def _figures(state: State) -> dict[str, str]:
+def _figures(state: PruningState) -> dict[str, str]:
     """By their headings."""
     results = state.results
     counts = zip(("right", "wrong", "neither"), results.counts, strict=True) if results.classes else ()
@@ -79,7 +79,7 @@ def _figures(state: State) -> dict[str, str]:
     return {heading: f"{count:,}" for heading, count in counts} | errors
 
 
-def _removed(trial: Trial) -> str:
+def _removed(trial: PruningTrial) -> str:
     named = {cut.name for cut in trial.cuts if cut.kind == "rule"}
     lines = [*map(str, trial.cuts), *(f"and so the rule {name}" for name in trial.rules_deleted if name not in named)]
     if len(lines) > _MOST_LISTED and trial.step != "request":
@@ -87,5 +87,5 @@ def _removed(trial: Trial) -> str:
     return "\n".join(lines)
 
 
-def _size(state: State) -> str:
+def _size(state: PruningState) -> str:
     return f"{counted(len(state.rules.rules), 'rule')} and {counted(state.rules.condition_count, 'condition')}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from hes.evaluation.changes import grouped
+from hes.evaluation.changes import group_changes
 from hes.files import PathLike
 from hes.language.tree import Output, RuleBase, Variable
 from hes.refinement.result import Generation, Refinement
@@ -35,7 +35,7 @@ def write_refinement_page(
         refinement=refinement,
         error_rows=error_rows,
         sizes=[(len(each.rules), each.condition_count, len(each.concepts)) for each in (refinement.before, after)],
-        groups=grouped(refinement.changes),
+        groups=group_changes(refinement.changes),
         terms=list(_term_changes(refinement.before, after)),
         searches=list(_searches(refinement.generations)),
         **about(refinement.base, rules_file),

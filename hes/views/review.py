@@ -8,7 +8,7 @@ from rich.console import Console
 
 from hes.errors import HesError
 from hes.evaluation.changes import Change
-from hes.evaluation.effects import Result, Results
+from hes.evaluation.effects import ScoredAnswers, ScoredOutputs
 from hes.evaluation.review import Decision, Review, offered_text
 from hes.views.changes import mean_error, show_group
 from hes.views.figures import percent
@@ -91,7 +91,7 @@ def _read(console: Console, question: str, start: str = "") -> str:
     return line.strip()
 
 
-def show_outcome(console: Console, review: Review, accepted: Results) -> None:
+def show_outcome(console: Console, review: Review, accepted: ScoredOutputs) -> None:
     """What was decided, and how accurate that is beside the old and the proposed rules."""
     counts = Counter(decision.word for decision in review.decisions.values())
     tally = ", ".join(f"{counts[word]:,} {word}" for word in ("accepted", "edited", "rejected"))
@@ -114,17 +114,17 @@ def show_outcome(console: Console, review: Review, accepted: Results) -> None:
         )
 
 
-def _measure(result: Result) -> str:
+def _measure(result: ScoredAnswers) -> str:
     return "mean error" if result.estimate_errors else "accuracy"
 
 
-def _figure(result: Result | None) -> str:
+def _figure(result: ScoredAnswers | None) -> str:
     if result is None:
         return ""
     return mean_error(result.estimate_errors) if result.accuracy is None else percent(result.accuracy)
 
 
-def _is_worse(result: Result, old: Result) -> bool:
+def _is_worse(result: ScoredAnswers, old: ScoredAnswers) -> bool:
     if (now := result.estimate_errors) and (was := old.estimate_errors):
         return (now.unanswered, now.mae or 0) > (was.unanswered, was.mae or 0)
     return (result.accuracy or 0) < (old.accuracy or 0)

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
-from hes.evaluation.changes import changes_between, grouped
-from hes.evaluation.effects import effect, results_of
+from hes.evaluation.changes import changes_between, group_changes
+from hes.evaluation.effects import effect, score_outputs
 from hes.language.diff import applied
 from hes.language.tree import Input, Output, Rule
 from tests.strategies import given_values, rule_bases
@@ -81,7 +81,7 @@ def test_evidence_is_that_of_undoing_the_group(old, data):
     cases = replace(cases_from_values(old, [data.draw(given_values(old)) for _ in truth]), labels={output.name: truth})
     changes = changes_between(old, new, cases)
     right = Program(new).run(cases)[output.name].answer == truth
-    for group in grouped(changes):
+    for group in group_changes(changes):
         undone = applied(old, new, [each.difference for each in changes if each not in group])
         was_right = Program(undone).run(cases)[output.name].answer == truth
         assert group[0].effect.fixed.tolist() == np.flatnonzero(right & ~was_right).tolist()
@@ -109,10 +109,10 @@ def test_in_a_large_base_the_evidence_is_the_same(small, data):
     old, new = (whole.with_statements(filter(None, (edited(s, chance) for s in whole.statements))) for _ in "12")
     cases = cases_from_values(whole, [data.draw(given_values(whole)) for _ in range(20)])
     cases = replace(cases, labels={name: np.arange(20.0) % 2 for name in whole.outputs})
-    changes, after = changes_between(old, new, cases), results_of(new, cases)
-    for group in grouped(changes)[::3]:
+    changes, after = changes_between(old, new, cases), score_outputs(new, cases)
+    for group in group_changes(changes)[::3]:
         undone = applied(old, new, [each.difference for each in changes if each not in group])
-        for ours, expected in zip(group[0].effect, effect(results_of(undone, cases), after, 20), strict=True):
+        for ours, expected in zip(group[0].effect, effect(score_outputs(undone, cases), after, 20), strict=True):
             assert ours.tolist() == expected.tolist()
 
 

@@ -76,7 +76,7 @@ def test_a_consultation_ends_as_the_whole_case_would(situation):
         assert list(purpose_lines(state, question))
         state = state.answered({question.name: case[question.name]})
     ended = state.explanation(search=False)
-    while unasked := [name for name in case if state.situation.is_unasked(name)]:
+    while unasked := [name for name in case if state.trace.is_unasked(name)]:
         state = state.answered({unasked[0]: case[unasked[0]]})
     for name, whole in state.explanation(search=False).items():
         assert (ended[name].verdict, ended[name].conclusion) == (whole.verdict, whole.conclusion)

@@ -57,8 +57,8 @@ def command(
         raise click.UsageError("--ignore is for a table without BASE. With one, only its inputs are used.")
     from hes.cases.tables import open_table
     from hes.learners.checks import chosen_output
-    from hes.learners.compare import compare
-    from hes.learners.methods import Table
+    from hes.learners.compare import compare_methods
+    from hes.learners.methods import DraftedTable
     from hes.views.contenders import show_comparison
     from hes.views.terminal import progress_bar
 
@@ -68,7 +68,7 @@ def command(
         read = open_cases(table, hybrid.rules, labels=True, **reading)
     else:
         target = target or _last_column(table, [reading["group"], *ignore])
-        hybrid, read, notes = Table.drafted(
+        hybrid, read, notes = DraftedTable.drafted(
             table, target, group=reading["group"], ignore=ignore, skip_bad=reading["skip_bad"]
         )
         report_skipped(read.name, read.faults)
@@ -76,7 +76,7 @@ def command(
             tell(note)
     output = chosen_output(hybrid.rules, target if base else None)
     with progress_bar() as report:
-        comparison = compare(
+        comparison = compare_methods(
             hybrid,
             read.cases,
             target=output.name,

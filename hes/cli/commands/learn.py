@@ -11,7 +11,7 @@ from hes.cli.refining import Job, refinement_options
 from hes.errors import CaseError
 
 if TYPE_CHECKING:
-    from hes.learners.methods import Table
+    from hes.learners.methods import DraftedTable
 
 
 @click.command("learn")
@@ -32,24 +32,24 @@ def command(cases: str, target: str, method: str, ignore: tuple[str, ...], **fla
     job = Job(flags, cases, flags["prior"])
     nefclass = nefclass_settings(**flags) if method == "nefclass" else None
     from hes.cases.reader import read_cases
-    from hes.learners.methods import Table, learn_rules
+    from hes.learners.methods import DraftedTable, learn_rules
     from hes.views.terminal import progress_bar
 
     reading = {name: flags[name] for name in ("group", "sheet", "encoding", "skip_bad")}
     if flags["prior"]:
         start = open_base(flags["prior"])
-        table = Table(start, read_cases(cases, start.rules, labels=True, **reading), [])
+        table = DraftedTable(start, read_cases(cases, start.rules, labels=True, **reading), [])
         table.notes.extend(table.read.notes)
         _check_target(table, target)
     else:
-        table = Table.drafted(cases, target, ignore=ignore, **reading)
+        table = DraftedTable.drafted(cases, target, ignore=ignore, **reading)
     report_skipped(table.read.name, table.read.faults)
     with progress_bar() as report:
         result = learn_rules(table, method, job.settings, report, nefclass)
     job.deliver(result)
 
 
-def _check_target(table: "Table", target: str) -> None:
+def _check_target(table: "DraftedTable", target: str) -> None:
     from hes.cases.headings import find_column
 
     column = find_column(table.read.headings, target, "to take as the target")

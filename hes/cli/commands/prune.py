@@ -51,7 +51,7 @@ def command(
     retraining. What a --drop option names goes even if accuracy falls. Locked rules and tests are respected.
     """
     from hes.learners.nefclass.settings import SetTraining
-    from hes.learners.pruning.prune import PruneSettings, prune
+    from hes.learners.pruning import PruneSettings, prune
     from hes.network.file import save_pair
     from hes.views.pruning import show_pruning
     from hes.views.terminal import progress_bar

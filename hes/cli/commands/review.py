@@ -78,7 +78,7 @@ def command(
 def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: str) -> bool:
     """Fit, save and report. Whether a test fails that did not fail in the old rules."""
     from hes.checks.tests import examine
-    from hes.evaluation.effects import results_of
+    from hes.evaluation.effects import score_outputs
     from hes.language.parser import read_rules
     from hes.network.file import save_pair
     from hes.refinement.refine import fit_reviewed
@@ -93,7 +93,7 @@ def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: s
         )
     save_pair(final, output)
     screen = console()
-    show_outcome(screen, review, results_of(final.rules, cases))
+    show_outcome(screen, review, score_outputs(final.rules, cases))
     examination = examine(read_rules(output) if Path(output).is_file() else final.rules)  # For its line numbers.
     if examination.tests:
         show_tests(screen, examination, output)

@@ -17,7 +17,7 @@ from hes.consultation.session import Consultation, Question
 from hes.counting import listed
 from hes.errors import CaseError, FileError, HesError
 from hes.explanation.explanation import Explainer
-from hes.explanation.text import Line, how_lines, part_lines, standing_lines, why_not_lines
+from hes.explanation.text import TextLine, how_lines, part_lines, standing_lines, why_not_lines
 from hes.explanation.typed import input_named, is_declared, is_partial, needs_yes_or_no, parse_settings, parse_typed
 from hes.explanation.wording import value_text
 from hes.language.meaning import crisp_facts
@@ -29,7 +29,7 @@ _NEXT_SETTING = re.compile(r"(?:[,;]|\band\s)(?=[^=,;]+=)", re.IGNORECASE)
 
 class Reply(NamedTuple):
     kind: str  # The command that it replies to, "note" or "error".
-    lines: list[Line]
+    lines: list[TextLine]
 
 
 class Dialogue:
@@ -43,7 +43,7 @@ class Dialogue:
         self.state = Consultation(Explainer(hybrid))
         self.question = self.state.next_question(quick=self._quick)
         # Each pattern's group, if it has one, is the command's argument.
-        self._commands: list[tuple[str, str, Callable[..., Iterable[Line]]]] = [
+        self._commands: list[tuple[str, str, Callable[..., Iterable[TextLine]]]] = [
             ("why_not", r"why[\s-]*not\b\s*(.*?)\??", self._why_not),
             ("why", r"why\??", self._why),
             ("what_if", r"what[\s-]*if\b\s*(.*)", self._what_if),
@@ -72,9 +72,9 @@ class Dialogue:
             kind, lines = self._act(trimmed(line))
             return Reply(kind, list(lines))
         except HesError as error:
-            return Reply("error", [Line(text, "against") for text in str(error).splitlines()])
+            return Reply("error", [TextLine(text, "against") for text in str(error).splitlines()])
 
-    def _act(self, text: str) -> tuple[str, Iterable[Line]]:
+    def _act(self, text: str) -> tuple[str, Iterable[TextLine]]:
         variable = self.asked
         if not (variable and is_declared(variable, text)):
             if "=" in text and self._names_input(text.partition("=")[0]):
@@ -96,7 +96,7 @@ class Dialogue:
         except CaseError:
             return False
 
-    def give(self, values: Mapping[str, Value]) -> list[Line]:
+    def give(self, values: Mapping[str, Value]) -> list[TextLine]:
         before, after = self.state, self._tried(values)
         self._move(after)
         notes = [
@@ -111,7 +111,7 @@ class Dialogue:
                 )
         if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
             notes.append("The rules have their proof. What follows shows whether the network agrees; quit stops here.")
-        return [Line(note, "aside") for note in notes]
+        return [TextLine(note, "aside") for note in notes]
 
     def _tried(self, values: Mapping[str, Value]) -> Consultation:
         state = self.state.answered(values)
@@ -137,67 +137,67 @@ class Dialogue:
             raise CaseError("Give an input and its value, as NAME = VALUE.")
         return parse_settings(self._base, pairs)
 
-    def _change(self, text: str) -> list[Line]:
+    def _change(self, text: str) -> list[TextLine]:
         if "=" not in text:
             wish = Question(input_named(self._base, text).name, "wish")
             self._history.append((self.state, self.question))
             self.question = wish
             return []
         values = self._settings(text)
-        return [Line(f"Now {listed(self._told(values))}."), *self.give(values)]
+        return [TextLine(f"Now {listed(self._told(values))}."), *self.give(values)]
 
-    def _back(self) -> list[Line]:
+    def _back(self) -> list[TextLine]:
         if not self._history:
             raise CaseError("There is nothing to go back to.")
         undone = self.state.answers
         self.state, self.question = self._history.pop()
         taken = {name: value for name, value in undone.items() if (name, value) not in self.state.answers.items()}
-        return [Line(f"Took back {listed(self._told(taken)) or 'the last step'}.", "aside")]
+        return [TextLine(f"Took back {listed(self._told(taken)) or 'the last step'}.", "aside")]
 
-    def _why(self) -> Iterable[Line]:
+    def _why(self) -> Iterable[TextLine]:
         return purpose_lines(self.state, self.question) if self.question else self._how("")
 
-    def _how(self, name: str) -> Iterable[Line]:
+    def _how(self, name: str) -> Iterable[TextLine]:
         explanation = self.state.explanation(search=False)
         return part_lines(explanation, name) if name else how_lines(explanation)
 
-    def _why_not(self, value: str) -> list[Line]:
+    def _why_not(self, value: str) -> list[TextLine]:
         if not value:
             raise CaseError("Name the class, as: why not CLASS.")
         outputs = self.state.explanation(why_not=value).values()
         return [line for each in outputs if each.why_not for line in why_not_lines(each.why_not)][1:]
 
-    def _what_if(self, text: str) -> Iterable[Line]:
+    def _what_if(self, text: str) -> Iterable[TextLine]:
         values = self._settings(text)
         explanation = self._tried(values).explanation(search=False)
-        yield Line(f"With {listed(self._told(values))}:", "heading")
+        yield TextLine(f"With {listed(self._told(values))}:", "heading")
         for output in explanation.values():
-            yield from (Line(each, lead="  ") for each in (output.headline, *output.summary, *output.gaps))
-        yield Line("This was only a trial: your answers are unchanged.", "aside")
+            yield from (TextLine(each, lead="  ") for each in (output.headline, *output.summary, *output.gaps))
+        yield TextLine("This was only a trial: your answers are unchanged.", "aside")
 
-    def _show_state(self) -> Iterable[Line]:
-        yield Line("Your answers" if self.state.answers else "No answers yet.", "heading")
-        yield from (Line(text, lead="  ") for text in self._told(self.state.answers))
+    def _show_state(self) -> Iterable[TextLine]:
+        yield TextLine("Your answers" if self.state.answers else "No answers yet.", "heading")
+        yield from (TextLine(text, lead="  ") for text in self._told(self.state.answers))
         yield from standing_lines(self.state.explanation(search=False))
 
-    def _quit(self) -> list[Line]:
+    def _quit(self) -> list[TextLine]:
         self.has_quit = True
         return []
 
-    def _save(self, text: str) -> list[Line]:
+    def _save(self, text: str) -> list[TextLine]:
         path, verb = self._target(text, "case", ".json")
         save_case(self._base, self.state.answers, path)
         self._kept = self.state.answers
-        return [Line(f"{verb} {path}, with your answers so far.")]
+        return [TextLine(f"{verb} {path}, with your answers so far.")]
 
-    def _report(self, text: str) -> list[Line]:
+    def _report(self, text: str) -> list[TextLine]:
         from hes.views.report import write_case_report
 
         path, verb = self._target(text, "report", ".html")
         write_case_report(self._hybrid, self.state.explanation(), path, self._base_path, force=True)
-        return [Line(f"{verb} {path}, with the report on this case.")]
+        return [TextLine(f"{verb} {path}, with the report on this case.")]
 
-    def load(self, text: str) -> list[Line]:
+    def load(self, text: str) -> list[TextLine]:
         if not text:
             raise CaseError("Name the file, as: load FILE.")
         path = _path(text)
@@ -212,7 +212,7 @@ class Dialogue:
             f"The file has {told}, but {needs_yes_or_no(name)} It is asked again if it matters."
             for name, told in zip(vague, self._told(vague), strict=True)
         ]
-        return [Line(f"Loaded the answers in {path}.{replaced}"), *(Line(note, "aside") for note in notes)]
+        return [TextLine(f"Loaded the answers in {path}.{replaced}"), *(TextLine(note, "aside") for note in notes)]
 
     def _target(self, text: str, stem: str, suffix: str) -> tuple[Path, str]:
         """The file to write, and the verb for doing so. Without a name, it is the first that is free."""

@@ -13,7 +13,7 @@ from hes.cli.printing import print_json
 from hes.cli.shell import hes_command
 from hes.consultation.file import plain_answers
 from hes.consultation.session import Consultation
-from hes.explanation.text import Line, explanation_lines
+from hes.explanation.text import TextLine, explanation_lines
 from hes.explanation.typed import as_typed
 from hes.language.tree import Input
 from hes.views.explanation import show_lines
@@ -66,8 +66,10 @@ class TextDoor(Door):
         if variable:
             number = len(self.dialogue.state.answers) + 1
             named = f" [{variable.name}]" if variable.question or not sys.stdout.isatty() else ""
-            question = Line(question_text(variable) + named, "heading", f"{number}. ")
-            show_lines([Line(), question, Line(hint(variable, self.dialogue.crisp), "aside", " " * len(question.lead))])
+            question = TextLine(question_text(variable) + named, "heading", f"{number}. ")
+            show_lines(
+                [TextLine(), question, TextLine(hint(variable, self.dialogue.crisp), "aside", " " * len(question.lead))]
+            )
         elif self._explain():
             _remark("You may now type how, why not CLASS, what if, back, save, report, help or quit.")
         return self.read()
@@ -79,7 +81,9 @@ class TextDoor(Door):
     def close(self) -> None:
         dialogue = self.dialogue
         if dialogue.question:
-            show_lines([Line(), Line("Stopped before the last question. This is how the case stands.", "heading")])
+            show_lines(
+                [TextLine(), TextLine("Stopped before the last question. This is how the case stands.", "heading")]
+            )
         self._explain()
         if not dialogue.is_saved:
             inputs = dialogue.state.base.inputs
@@ -93,13 +97,13 @@ class TextDoor(Door):
         """Show the result, unless it has been shown for these answers."""
         state = self.dialogue.state
         if is_new := state is not self._explained:
-            show_lines([Line(), *explanation_lines(state.explanation())])
+            show_lines([TextLine(), *explanation_lines(state.explanation())])
             self._explained = state
         return is_new
 
 
 def _remark(text: str) -> None:
-    show_lines([Line(), Line(text, "aside")])
+    show_lines([TextLine(), TextLine(text, "aside")])
 
 
 class JsonDoor(Door):

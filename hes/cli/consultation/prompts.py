@@ -3,7 +3,7 @@
 from collections.abc import Container
 
 from hes.counting import listed
-from hes.explanation.text import Line
+from hes.explanation.text import TextLine
 from hes.explanation.typed import as_typed
 from hes.language.lexer import print_number
 from hes.language.tree import Input
@@ -57,10 +57,10 @@ def _any_number(variable: Input) -> str:
     return f"a number in {variable.unit}" if variable.unit else "a number"
 
 
-def help_lines() -> list[Line]:
+def help_lines() -> list[TextLine]:
     width = max(map(len, COMMANDS))
     return [
-        Line("Type an answer, or unknown if you do not have it. At any question you may also type:"),
-        *(Line(meaning, lead=f"  {usage:{width}}  ") for usage, meaning in COMMANDS.items()),
-        Line("Where a command is also an answer to the question, put / before it: /back.", "aside"),
+        TextLine("Type an answer, or unknown if you do not have it. At any question you may also type:"),
+        *(TextLine(meaning, lead=f"  {usage:{width}}  ") for usage, meaning in COMMANDS.items()),
+        TextLine("Where a command is also an answer to the question, put / before it: /back.", "aside"),
     ]

@@ -8,7 +8,7 @@ from prompt_toolkit.completion import WordCompleter
 from hes.cli.consultation.dialogue import Dialogue
 from hes.cli.consultation.doors import TextDoor
 from hes.cli.consultation.prompts import COMMANDS, choices
-from hes.explanation.text import Line
+from hes.explanation.text import TextLine
 from hes.views.explanation import show_lines
 from hes.views.text import printable
 
@@ -24,7 +24,7 @@ class TerminalDoor(TextDoor):
             *(f"{verb} {name} = " for verb in ("what if", "change") for name in base.inputs),
         ]
         welcome = "Tab completes an answer. Type why to ask why, back to undo, and help for more."
-        show_lines([Line(base.title or base_path.name, "heading"), Line(welcome, "aside")])
+        show_lines([TextLine(base.title or base_path.name, "heading"), TextLine(welcome, "aside")])
 
     def read(self) -> str:
         answers = choices(self.dialogue.asked, self.dialogue.crisp) if self.dialogue.asked else []

@@ -17,15 +17,15 @@ from hes.language.meaning import canonical
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase
 from hes.learners.box_rules.edges import (
     USUAL_CUTS,
-    Cut,
     Degrees,
+    Split,
     Wording,
     edge_at,
     edge_degrees,
     possible_cuts,
     with_terms,
 )
-from hes.learners.box_rules.votes import Candidates, Election, Tally
+from hes.learners.box_rules.votes import CandidateBoxes, GreedySelection, WeightFit
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.minmax.classifier import BoxSettings, MinMaxNetwork
 from hes.learners.space import MOST_VALUES, Space, spread
@@ -52,7 +52,7 @@ def network_boxes(points: Floats, labels: Ints, settings: BoxSettings, random: n
         yield from (judged[nearest == box] for box in np.unique(nearest[nearest >= 0]))
 
 
-def candidates_from(boxes: Sequence[Ints], labels: Ints, degrees: Degrees) -> Candidates:
+def candidates_from(boxes: Sequence[Ints], labels: Ints, degrees: Degrees) -> CandidateBoxes:
     """Each class's fullest boxes, twice: free to begin with any edge, and held to the one that best sets it apart."""
     classes = np.unique(labels).tolist()
     fullest = sorted(boxes, key=len, reverse=True)
@@ -65,7 +65,9 @@ def candidates_from(boxes: Sequence[Ints], labels: Ints, degrees: Degrees) -> Ca
     owners = labels[[box[0] for box in kept]]
     rivals = {label: degrees[:, labels != label].mean(axis=1) for label in classes}
     telling = np.where(allowed, within - [rivals[label] for label in owners], -1).argmax(axis=1)
-    return Candidates(np.tile(owners, 2), np.tile(allowed, (2, 1)), np.concatenate([np.full(len(kept), -1), telling]))
+    return CandidateBoxes(
+        np.tile(owners, 2), np.tile(allowed, (2, 1)), np.concatenate([np.full(len(kept), -1), telling])
+    )
 
 
 # Rules from the boxes of min-max networks.
@@ -97,7 +99,7 @@ def learn_boxes(
     def learned(most_cuts: int) -> RuleBase:
         cuts = _cuts(base, cases, space.names, most_cuts)
         degrees = edge_degrees(base, cuts, cases)
-        election = Election(cuts, degrees, truth * len(cases) / truth.sum(), most_cuts)
+        election = GreedySelection(cuts, degrees, truth * len(cases) / truth.sum(), most_cuts)
         tally = (
             election.hold(candidates_from(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
         )
@@ -112,7 +114,7 @@ def learn_boxes(
     return max(usual, learned(2 * classes), key=classes_answered)  # Many classes may lie along one number.
 
 
-def _cuts(base: RuleBase, cases: Cases, names: Sequence[str], most_used: int) -> list[Cut]:
+def _cuts(base: RuleBase, cases: Cases, names: Sequence[str], most_used: int) -> list[Split]:
     """Those to choose from."""
     count = int(np.clip(_MOST_CELLS // (len(cases) * len(names)), 3, max(_USUAL_PLACES, 2 * most_used - 1)))
     return [cut for name in names for cut in possible_cuts(base.inputs[name], cases.column(name), count, most_used)]
@@ -147,7 +149,7 @@ class _Pool(NamedTuple):
 
 
 def _written(
-    base: RuleBase, output: Output, cuts: Sequence[Cut], election: Election, tally: Tally, labels: Ints
+    base: RuleBase, output: Output, cuts: Sequence[Split], election: GreedySelection, tally: WeightFit, labels: Ints
 ) -> RuleBase:
     """The votes as rules, by class and then by weight, which is scaled to at most 1."""
     seen = np.unique(labels)

@@ -23,7 +23,7 @@ Degrees = NDArray[np.float32]
 
 
 @dataclass(frozen=True, order=True)
-class Cut:
+class Split:
     """A way to part cases by one input: a ramp over a number, a value of a category, or a fact."""
 
     input: str
@@ -32,27 +32,27 @@ class Cut:
     share_below: float = 0  # Of the cases whose number is known.
 
 
-Edge = tuple[Cut, bool]  # True for the cases above the ramp, with the value or with the fact; False for the others.
+Edge = tuple[Split, bool]  # True for the cases above the ramp, with the value or with the fact; False for the others.
 
 
-def possible_cuts(variable: Input, column: Floats, count: int, most_used: int) -> list[Cut]:
+def possible_cuts(variable: Input, column: Floats, count: int, most_used: int) -> list[Split]:
     """Up to `count` ramps with about as many cases between each two, or the commonest values."""
     known = np.sort(column[np.isfinite(column)])
     if not len(known) or known[0] == known[-1]:
         return []
     if variable.kind == "fact":
-        return [Cut(variable.name)]
+        return [Split(variable.name)]
     if variable.kind == "category":
         frequency = np.bincount(known.astype(np.intp))[: len(variable.values)]
         commonest = np.argsort(-frequency, kind="stable")[:MOST_VALUES]
-        return [Cut(variable.name, value=variable.values[at]) for at in sorted(commonest) if frequency[at]]
+        return [Split(variable.name, value=variable.values[at]) for at in sorted(commonest) if frequency[at]]
     steps = np.flatnonzero(np.diff(known)) + 1
     wanted = np.arange(1, count + 1) * len(known) / (count + 1)
     chosen = steps if len(steps) <= count else np.unique(steps[steps.searchsorted(wanted).clip(max=len(steps) - 1)])
     reach = _SOFTNESS * min(known.std(), np.ptp(np.percentile(known, [25, 75])) / 1.35)
     reach *= min(1, 2 * USUAL_CUTS / most_used)  # Many cuts lie close together, and need steeper ramps.
     ramps = {_ramp(known[at - 1], known[at], reach, known[0], known[-1]): at / len(known) for at in map(int, chosen)}
-    return [Cut(variable.name, ramp, share_below=share) for ramp, share in ramps.items() if ramp[0] < ramp[1]]
+    return [Split(variable.name, ramp, share_below=share) for ramp, share in ramps.items() if ramp[0] < ramp[1]]
 
 
 def _ramp(below: float, above: float, reach: float, least: float, greatest: float) -> tuple[float, float]:
@@ -62,7 +62,7 @@ def _ramp(below: float, above: float, reach: float, least: float, greatest: floa
     return round_number(start, 3 * (end - start)), round_number(end, 3 * (end - start))
 
 
-def edge_degrees(base: RuleBase, cuts: Sequence[Cut], cases: Cases) -> Degrees:
+def edge_degrees(base: RuleBase, cuts: Sequence[Split], cases: Cases) -> Degrees:
     """Edges × cases, as the engine will see them: cut i has rows 2i (True) and 2i + 1 (False), both 0 if unknown."""
     terms: dict[str, list[Term]] = {name: [] for name in base.inputs}
     conditions = []
@@ -74,7 +74,7 @@ def edge_degrees(base: RuleBase, cuts: Sequence[Cut], cases: Cases) -> Degrees:
     return bounds.reshape(2 * len(cuts), len(cases))
 
 
-def edge_at(cuts: Sequence[Cut], row: int) -> Edge:
+def edge_at(cuts: Sequence[Split], row: int) -> Edge:
     """The edge that has this row of the degrees."""
     return cuts[row // 2], row % 2 == 0
 
@@ -83,7 +83,7 @@ def with_terms(base: RuleBase, terms: dict[str, list[Term]]) -> RuleBase:
     return base.with_each(Input, lambda each: replace(each, terms=(*each.terms, *terms.get(each.name, ()))))
 
 
-def _plain_condition(cut: Cut) -> Condition:
+def _plain_condition(cut: Split) -> Condition:
     return OneOf(cut.input, (cut.value,)) if cut.value else Fact(cut.input)
 
 
@@ -134,11 +134,11 @@ class Wording:
             conditions.append(term if up == rises else Not(term))
         return conditions
 
-    def _above(self, cut: Cut) -> Condition:
+    def _above(self, cut: Split) -> Condition:
         middle = print_number(round_number(sum(cut.ramp) / 2, 2 * (cut.ramp[1] - cut.ramp[0]))).replace("-", "minus ")
         return self._term(cut.input, f"above {middle}", "rising", cut)
 
-    def _term(self, name: str, word: str, shape: str, *cuts: Cut) -> Condition:
+    def _term(self, name: str, word: str, shape: str, *cuts: Split) -> Condition:
         points = tuple(point for cut in cuts for point in cut.ramp)
         made = self._terms.setdefault(name, {})
         taken = [each.name for each in (*self._base.inputs[name].terms, *made.values())]

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hes.arrays import Flags, Floats, Ints
-from hes.learners.box_rules.edges import Cut, Degrees
+from hes.learners.box_rules.edges import Degrees, Split
 
 _MOST_EDGES = 4
 _RIDGE = 0.5
@@ -17,16 +17,16 @@ _PRICE = 0.15  # What a condition must gain in log-likelihood, times the log of 
 
 
 @dataclass(frozen=True)
-class Vote:
+class BoxRule:
     label: int
     edges: tuple[int, ...]  # Rows of the table of degrees.
 
 
 @dataclass(frozen=True)
-class Tally:
+class WeightFit:
     """Votes with the weights that suit the training cases best."""
 
-    votes: tuple[Vote, ...]
+    votes: tuple[BoxRule, ...]
     weights: Floats
     defaults: Floats  # One for each class.
     chances: Floats  # Classes × cases.
@@ -34,7 +34,7 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateBoxes:
     """Boxes from which a vote may be made."""
 
     labels: Ints
@@ -42,10 +42,10 @@ class Candidates:
     first_edges: Ints  # The edge to begin with, or -1 for any.
 
 
-class Election:
+class GreedySelection:
     """Adds the vote that best mends the errors so far, for as long as one is worth its conditions."""
 
-    def __init__(self, cuts: Sequence[Cut], degrees: Degrees, truth: Floats, most_cuts: int) -> None:
+    def __init__(self, cuts: Sequence[Split], degrees: Degrees, truth: Floats, most_cuts: int) -> None:
         """`truth` is classes × cases: each case's cost in the row of its class, and 0 in the others."""
         self.degrees, self.truth, self._costs = degrees, truth, truth.sum(axis=0)
         self._most_cuts = most_cuts
@@ -53,7 +53,7 @@ class Election:
         self._inputs = np.repeat(np.unique([cut.input for cut in cuts], return_inverse=True)[1], 2)
         self._is_ramp = np.repeat([bool(cut.ramp) for cut in cuts], 2)
 
-    def hold(self, candidates: Candidates, most: int) -> Tally:
+    def hold(self, candidates: CandidateBoxes, most: int) -> WeightFit:
         """At most so many votes from these boxes."""
         tally = self.weigh(())
         for _ in range(2 * most):
@@ -65,12 +65,12 @@ class Election:
             tally = trial
         return tally
 
-    def cover(self, vote: Vote) -> Floats:
+    def cover(self, vote: BoxRule) -> Floats:
         """The degree of its condition in each case."""
         cover: Floats = self.degrees[list(vote.edges)].prod(axis=0, dtype=float)
         return cover
 
-    def weigh(self, votes: Sequence[Vote], start: Floats | None = None) -> Tally:
+    def weigh(self, votes: Sequence[BoxRule], start: Floats | None = None) -> WeightFit:
         """Softmax regression on the votes, with no negative weight."""
         covers = np.array([self.cover(vote) for vote in votes]).reshape(len(votes), self.truth.shape[1])
         whose = np.eye(len(self.truth))[:, [vote.label for vote in votes]]
@@ -89,12 +89,12 @@ class Election:
         first = np.concatenate([np.zeros(len(votes)) if start is None else start, np.zeros(len(self.truth))])
         bounds = [(0, None)] * len(votes) + [(None, None)] * len(self.truth)
         found = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
-        return Tally(tuple(votes), found.x[: len(votes)], found.x[len(votes) :], np.exp(logs(found.x)), found.fun)
+        return WeightFit(tuple(votes), found.x[: len(votes)], found.x[len(votes) :], np.exp(logs(found.x)), found.fun)
 
-    def _merit(self, tally: Tally) -> float:
+    def _merit(self, tally: WeightFit) -> float:
         return -tally.loss - self._price * sum(len(vote.edges) for vote in tally.votes)
 
-    def _thinned(self, tally: Tally, most: int) -> Tally:
+    def _thinned(self, tally: WeightFit, most: int) -> WeightFit:
         """Without the earlier votes that the newest has made needless, and with at most `most`."""
         while len(tally.votes) > 1:
             spread = tally.chances * (1 - tally.chances) * self._costs
@@ -109,7 +109,7 @@ class Election:
             tally = trial
         return tally
 
-    def _best_vote(self, candidates: Candidates, tally: Tally) -> Vote | None:
+    def _best_vote(self, candidates: CandidateBoxes, tally: WeightFit) -> BoxRule | None:
         """Give every box its edges one by one, each time the one of most gain, and return the best on the way."""
         usable, surcharge = self._vocabulary(tally)
         allowed, prices = candidates.allowed & usable, np.zeros((len(candidates.labels), 1))
@@ -124,12 +124,12 @@ class Election:
             reached = gains[np.arange(len(edges)), edges]
             if reached.max() > best_gain:
                 label, *chosen = drafts[reached.argmax()].tolist()
-                best, best_gain = Vote(label, tuple(chosen)), reached.max()
+                best, best_gain = BoxRule(label, tuple(chosen)), reached.max()
             prices += self._price + surcharge[edges, None]
             allowed &= self._compatible(edges) & np.isfinite(reached)[:, None]
         return best
 
-    def _gains(self, drafts: Ints, tally: Tally) -> Floats:
+    def _gains(self, drafts: Ints, tally: WeightFit) -> Floats:
         """Drafts × edges: the loss that a vote with that further edge would save, by one Newton step."""
         different, places = np.unique(drafts, axis=0, return_inverse=True)  # Many boxes begin alike.
         labels, *edges = different.T
@@ -142,7 +142,7 @@ class Election:
         gains: Floats = pull * np.abs(pull) / (2 * (np.maximum(mass - mass**2 / totals, 0) + _RIDGE + 1))
         return gains[places.ravel()]
 
-    def _vocabulary(self, tally: Tally) -> tuple[Flags, Floats]:
+    def _vocabulary(self, tally: WeightFit) -> tuple[Flags, Floats]:
         """The edges that leave no input with too many cuts, even two at once, and what each costs for adding one."""
         used = {edge // 2 for vote in tally.votes for edge in vote.edges}
         new = self._is_ramp & ~np.isin(np.arange(len(self._inputs)) // 2, list(used))

@@ -91,7 +91,7 @@ def extract_features(
     check_count("seed", seed, least=0)
     check_count("batch", batch)
     keys = group_keys(sources, group_by)
-    reading = _Reading(backbone.side, augment, seed)
+    reading = _PictureReader(backbone.side, augment, seed)
 
     def pictures() -> Iterator[Pixels]:
         for done, (source, key) in enumerate(zip(sources, keys, strict=True)):
@@ -104,7 +104,7 @@ def extract_features(
     return ImageFeatures(reading.grouped_rows(), np.concatenate(values), tuple(reading.skipped))
 
 
-class _Reading:
+class _PictureReader:
     """Keeps a row for each picture that it hands out, so that the pictures themselves need not be kept."""
 
     def __init__(self, side: int, augment: int, seed: int) -> None:

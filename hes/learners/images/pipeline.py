@@ -78,7 +78,7 @@ def _shrunk_covariance(centred: Floats) -> Floats:
     return shrunk
 
 
-class Finding(NamedTuple):
+class ImagePrediction(NamedTuple):
     label: str  # Empty for an image that is unlike all those of the training.
     memberships: dict[str, float]
 
@@ -116,18 +116,18 @@ class ImageClassifier:
         reach = _LEEWAY * float(reduction.strangeness(images.values).max()) if can_judge else _ANY_STRANGENESS
         return cls(backbone, tuple(classes.tolist()), reduction, network, reach)
 
-    def classify(self, image: PathLike) -> Finding:
+    def classify(self, image: PathLike) -> ImagePrediction:
         """The class of one image file."""
         sources = find_images(image)
         if len(sources) > 1:
             raise SettingError(f"{image}: this is a folder. Classify its images one by one, or use `findings`.")
         return self.findings(extract_features(sources, self.backbone).values)[0]
 
-    def findings(self, features: Features) -> list[Finding]:
+    def findings(self, features: Features) -> list[ImagePrediction]:
         memberships, winners = self.network.memberships(self.reduction(features))
         labels = np.where(self.reduction.strangeness(features) > self.reach, "", np.array(self.classes)[winners])
         return [
-            Finding(label, dict(zip(self.classes, row, strict=True)))
+            ImagePrediction(label, dict(zip(self.classes, row, strict=True)))
             for label, row in zip(labels.tolist(), memberships.tolist(), strict=True)
         ]
 

@@ -172,7 +172,7 @@ def _lifted(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase
 
 
 @dataclass(frozen=True)
-class State:
+class PruningState:
     rules: RuleBase
     results: Results
     tests: set[tuple[int, Expectation]]  # Those that hold.
@@ -194,11 +194,11 @@ class State:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PruningTrial:
     step: str
     cuts: tuple[Cut, ...]
-    before: State
-    after: State
+    before: PruningState
+    after: PruningState
     refusal: str = ""  # Why it was undone.
 
     @property
@@ -223,12 +223,12 @@ class Pruner:
     def __init__(self, base: RuleBase, cases: Cases, retrain: Retraining) -> None:
         self.cases, self.retrain = cases, retrain
         self.state = self.judged(base)
-        self.trials: list[Trial] = []
+        self.trials: list[PruningTrial] = []
         self._failed: set[Cut] = set()
 
-    def judged(self, base: RuleBase) -> State:
+    def judged(self, base: RuleBase) -> PruningState:
         program = Program(base)
-        return State(base, results_of(program, self.cases), passing(program))
+        return PruningState(base, results_of(program, self.cases), passing(program))
 
     def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""
@@ -241,14 +241,14 @@ class Pruner:
                 return
             self._failed.clear()
 
-    def insist(self, cuts: Sequence[Cut]) -> Trial:
+    def insist(self, cuts: Sequence[Cut]) -> PruningTrial:
         """The cuts stay even where accuracy falls. Nothing is retrained, so the trial shows their own effect."""
         after = self.judged(after_cuts(self.state.rules, cuts))
         lack = _lack_of_rules(_ruleless_concepts(after.rules))
         refusal = f"{lack}, which a formula or an ONLY IF needs" if lack else self._broken_test(after)
         return self._recorded("request", cuts, after, refusal)
 
-    def attempt(self, step: str, cuts: Sequence[Cut]) -> Trial:
+    def attempt(self, step: str, cuts: Sequence[Cut]) -> PruningTrial:
         before = self.state.rules
         after = self.judged(after_cuts(before, cuts) if cuts else before)
         lost = {value for _, value in _voted_classes(before) - _voted_classes(after.rules)}
@@ -259,19 +259,19 @@ class Pruner:
         best = next((each for each in options if not self._objection(each)), options[0])
         return self._recorded(step, cuts, best, self._objection(best))
 
-    def _recorded(self, step: str, cuts: Sequence[Cut], after: State, refusal: str) -> Trial:
-        self.trials.append(Trial(step, tuple(cuts), self.state, after, refusal))
+    def _recorded(self, step: str, cuts: Sequence[Cut], after: PruningState, refusal: str) -> PruningTrial:
+        self.trials.append(PruningTrial(step, tuple(cuts), self.state, after, refusal))
         if not refusal:
             self.state = after
         return self.trials[-1]
 
-    def _objection(self, state: State) -> str:
+    def _objection(self, state: PruningState) -> str:
         if objection := self._broken_test(state) or state.results.loss_since(self.state.results):
             return objection
         lost = state.hopeless - self.state.hopeless
         return f"{min(lost)} could never be concluded" if lost else ""
 
-    def _broken_test(self, state: State) -> str:
+    def _broken_test(self, state: PruningState) -> str:
         broken = self.state.tests - state.tests
         return f'it breaks the test "{state.rules.tests[min(place for place, _ in broken)].name}"' if broken else ""
 
