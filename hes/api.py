@@ -51,10 +51,10 @@ def refine(
 ) -> "Refinement":
     """Improve the rules from cases, as `hes refine` does. `cases` is anything that `KnowledgeBase.run` takes."""
     from hes.refinement import refine as refinement
-    from hes.refinement.settings import Settings
+    from hes.refinement.settings import FitSettings
 
     check_type("base", base, KnowledgeBase | str | os.PathLike, "a KnowledgeBase or the path of a .rules file")
-    settings = Settings.of(
+    settings = FitSettings.of(
         seed=seed,
         jobs=jobs,
         max_rules=max_rules,
@@ -91,9 +91,9 @@ def learn(
 ) -> "Refinement":
     """Learn rules with none to start from, as `hes learn` does. The other keywords are those of `refine`."""
     from hes.learners.methods import DraftedTable, learn_rules
-    from hes.refinement.settings import Settings
+    from hes.refinement.settings import FitSettings
 
-    chosen = Settings.of(**settings)
+    chosen = FitSettings.of(**settings)
     check_flags(skip_bad=skip_bad)
     check_type("ignore", ignore, Iterable, "a list of headings")
     # A frame's headings need not be text, and are compared as text.

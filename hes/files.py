@@ -14,6 +14,9 @@ from hes.errors import FileError, SettingError, check_type
 PathLike = str | os.PathLike[str]
 USUAL_ENCODINGS = "utf-8, cp1252, cp1250, cp850 or mac-roman"
 _SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as a stream.
+_PACKAGE = Path(__file__).parent
+# The bundled rule bases: inside the package once it is built, and beside it in a checkout.
+KNOWLEDGE = _PACKAGE / "knowledge" if (_PACKAGE / "knowledge").is_dir() else _PACKAGE.parent / "knowledge"
 
 
 def check_path(path: PathLike) -> None:

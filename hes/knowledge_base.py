@@ -16,8 +16,7 @@ from hes.engine.columns import Coded, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
-from hes.network.file import paired, save_pair
-from hes.network.header import has_current_network
+from hes.network.file import has_current_network, load_pair, save_pair
 from hes.network.network import Hybrid
 
 if TYPE_CHECKING:
@@ -34,7 +33,7 @@ class KnowledgeBase(Hybrid):
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
-        return cls.of(paired(read_rules(path), path))
+        return cls.of(load_pair(read_rules(path), path))
 
     def __repr__(self) -> str:
         network = "a network" if self.network else "no network"

@@ -129,7 +129,9 @@ def test_the_order_of_cases_and_their_blocks_do_not_count(evaluated, heart_rules
 def test_a_network_is_scored_and_training_cases_are_told_apart(evaluated):
     rules = hes.parse(FEVER).rules
     network = Network(hes.parse(print_rules(rules).replace("IS measles", "IS measles WITH 0.6")).rules)
-    seen = SeenCases().adding(rules, read_cases(list(csv.DictReader(CASES.splitlines())), rules).cases.take(slice(5)))
+    seen = SeenCases().with_table(
+        rules, read_cases(list(csv.DictReader(CASES.splitlines())), rules).cases.take(slice(5))
+    )
     base = hes.KnowledgeBase(rules, network, seen)
     found = evaluated(base, CASES, "--json")
     illness = found["outputs"]["illness"]

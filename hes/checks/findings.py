@@ -13,7 +13,7 @@ from hes.language.meaning import needed_by, sources
 from hes.language.printer import print_value
 from hes.language.source import Node, Place
 from hes.language.tree import NetworkLink, Rule, RuleBase, Value
-from hes.network.header import has_current_network
+from hes.network.file import has_current_network
 
 # An error stops other commands. A warning is probably a slip. A note may well be meant.
 Severity = Literal["error", "warning", "note"]

@@ -25,10 +25,10 @@ def open_base(path: PathLike) -> "KnowledgeBase":
 def open_for_refitting(path: str) -> "Hybrid":
     """A new network will be fitted, so a missing or damaged one does no harm."""
     from hes.language.parser import read_rules
-    from hes.network.file import paired
+    from hes.network.file import load_pair
     from hes.network.network import Hybrid
 
     rules = read_rules(path)
     with suppress(NetworkError):
-        return paired(rules, path)
+        return load_pair(rules, path)
     return Hybrid(rules)

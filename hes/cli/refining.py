@@ -35,10 +35,10 @@ class Job:
     """Checks the shared flags before any work is done, and delivers the result."""
 
     def __init__(self, flags: dict[str, Any], *read: str | Path | None) -> None:
-        from hes.refinement.settings import Settings
+        from hes.refinement.settings import FitSettings
 
         try:
-            self.settings: Settings = Settings.of(**{name: flags[name] for name in _SETTINGS})
+            self.settings: FitSettings = FitSettings.of(**{name: flags[name] for name in _SETTINGS})
         except SettingError as error:
             raise click.UsageError(f"--{error}") from None
         self.output, self.as_json, self.page = flags["output"], flags["as_json"], flags["page"]

@@ -28,7 +28,7 @@ from hes.learners.pruning import PruneSettings, prune
 from hes.learners.space import with_winners
 from hes.network.network import Hybrid
 from hes.refinement.refine import refine
-from hes.refinement.settings import Settings
+from hes.refinement.settings import FitSettings
 
 Rules = PathLike | KnowledgeBase | None
 _Rows = TypeVar("_Rows", Floats, Ints)
@@ -160,7 +160,7 @@ class HESClassifier(_RuleClassifier):
         classes: Any = None,
         max_rules: int | None = None,
         concepts: tuple[int, int] | None = None,
-        generations: int | None = Settings.generations,
+        generations: int | None = FitSettings.generations,
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
@@ -176,7 +176,7 @@ class HESClassifier(_RuleClassifier):
     def fit(self, X: Any, y: Any) -> Self:
         check_type("target", self.target, str | None, "the name of an output")
         _threads(self.n_jobs)
-        settings = Settings(
+        settings = FitSettings(
             seed=seed_of(self.random_state),
             max_rules=self.max_rules,
             concepts=self.concepts,
@@ -250,7 +250,7 @@ class NefclassClassifier(_RuleClassifier):
         settings = NefclassSettings(**chosen, seed=seed_of(self.random_state))
         start, cases = self._start(X, y)
         rules = learn_nefclass(start.rules, cases, settings)
-        learned = Hybrid(rules, seen=start.seen.adding(rules, cases))
+        learned = Hybrid(rules, seen=start.seen.with_table(rules, cases))
         if self.prune:
             kept = () if self.relearn else start.rules.rules
             learned = prune(learned, cases, PruneSettings(keep_rules=kept, training=settings)).base

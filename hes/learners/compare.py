@@ -23,9 +23,9 @@ from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 from hes.network.network import Hybrid
-from hes.progress import Progress, unreported
-from hes.refinement.refine import refine, unfit_to_test
-from hes.refinement.settings import Settings
+from hes.progress import Progress, ignore_progress
+from hes.refinement.refine import mark_seen_cases, refine
+from hes.refinement.settings import FitSettings
 from hes.workers import Task, run_all
 
 
@@ -55,7 +55,7 @@ def _of_rules(rules: RuleBase, problem: Problem) -> FittedMethod:
 
 
 def _hes(problem: Problem, cases: Cases) -> FittedMethod:
-    refinement = refine(Hybrid(problem.base), cases, Settings(seed=problem.seed, estimate=False))
+    refinement = refine(Hybrid(problem.base), cases, FitSettings(seed=problem.seed, estimate=False))
     return _of_rules(refinement.base.rules, problem)
 
 
@@ -141,7 +141,7 @@ def compare_methods(
     fold_count: int = 5,
     seed: int = 0,
     jobs: int = 1,
-    report: Progress = unreported,
+    report: Progress = ignore_progress,
 ) -> MethodComparison:
     """`hybrid` holds an expert's rules, or declarations only."""
     check_count("fold_count", fold_count, least=2)
@@ -172,7 +172,7 @@ def _made_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem,
     """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
     if not hybrid.rules.rules:
         return problem, cases, []
-    seen = unfit_to_test(hybrid, cases)
+    seen = mark_seen_cases(hybrid, cases)
     fitted = f"The rules were fitted to {seen.sum():,} of the {len(cases):,} cases"
     if 2 * seen.sum() > len(cases):
         note = f"{fitted}, so they cannot be tested here. They were set aside, and hes learned from nothing."

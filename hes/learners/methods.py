@@ -22,11 +22,11 @@ from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
 from hes.network.train import FITTED, train
-from hes.progress import Progress, unreported
+from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, fit
 from hes.refinement.refine import refine
 from hes.refinement.result import Refinement
-from hes.refinement.settings import Settings
+from hes.refinement.settings import FitSettings
 
 Learner = Callable[[RuleBase, Cases], RuleBase]
 
@@ -62,8 +62,8 @@ class DraftedTable(NamedTuple):
 def learn_rules(
     table: DraftedTable,
     method: str,
-    settings: Settings,
-    report: Progress = unreported,
+    settings: FitSettings,
+    report: Progress = ignore_progress,
     nefclass: NefclassSettings | None = None,
 ) -> Refinement:
     nefclass = nefclass or NefclassSettings(max_rules=settings.max_rules, seed=settings.seed)

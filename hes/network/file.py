@@ -1,13 +1,17 @@
-"""The network file, which is JSON with a format version, and its saving and opening as a pair with its rules."""
+"""The network file: JSON with a format version and a checksum, saved and opened as a pair with its rules.
 
+`hes check` asks here whether a network is current, so NumPy is loaded only when one is decoded.
+"""
+
+import hashlib
 import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from hes import files
 from hes.errors import FileError, HesError, NetworkError
@@ -18,34 +22,95 @@ from hes.language.parser import parse_rules
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
 from hes.language.tree import Concept, Default, LogicChoice, Output, Rule, RuleBase, Statement, Term, Variable
-from hes.network.header import (
-    ENDING,
-    FORMAT,
-    MAX_MEGABYTES,
-    VERSION,
-    Content,
-    as_text,
-    checksum,
-    damage_in,
-    ending_for,
-    is_stale,
-    linked_content,
-)
-from hes.network.network import Hybrid, Network
-from hes.network.seen import SeenCases
 
+if TYPE_CHECKING:
+    from hes.network.network import Hybrid
+
+
+FORMAT, VERSION = "hes network", 2
+MAX_MEGABYTES = 200
+ENDING = r"\.[0-9a-f]{8}\.network\.json"  # Of the names that hes gives.
+REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
+
+Content = dict[str, Any]
 _HEAD = 2**16  # Bytes searched in a file that is not named like rules. A save puts the NETWORK line at the top.
 
 
-def network_text(hybrid: Hybrid) -> str:
+def checksum(content: Content) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, allow_nan=False).encode()).hexdigest()
+
+
+def as_text(content: Content) -> str:
+    return json.dumps(content, indent=1) + "\n"
+
+
+def ending_for(text: str) -> str:
+    """A network's file is named after its content."""
+    return f".{hashlib.sha256(text.encode()).hexdigest()[:8]}.network.json"
+
+
+@contextmanager
+def damage_in(name: str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a file's content, the user's remedy is the same."""
+    try:
+        yield
+    except NetworkError:
+        raise
+    except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise NetworkError(f"{name}: this is not a whole network file: it is damaged or cut short. {REMEDY}") from error
+
+
+def parse_content(text: bytes, name: str) -> Content:
+    """The content of a file, if it is whole, of a known version, and the one that was saved under this name."""
+    with damage_in(name):
+        content: Content = json.loads(text)
+        if content["format"] != FORMAT:
+            raise ValueError
+        if content["version"] > VERSION:
+            raise NetworkError(
+                f"{name}: this network has format version {content['version']}, from a newer hes. "
+                f"This hes reads up to version {VERSION}. Upgrade hes to open it."
+            )
+        if content["checksum"] != checksum({key: part for key, part in content.items() if key != "checksum"}):
+            raise ValueError
+        if re.search(f"{ENDING}$", name) and not name.endswith(ending_for(as_text(content))):
+            raise NetworkError(f"{name}: another network has been put in the place of this one. {REMEDY}")
+        return content
+
+
+def linked_content(path: files.PathLike, network_file: str) -> Content:
+    """The content of the network file that the rules at `path` name."""
+    linked = Path(os.path.realpath(path)).parent / network_file
+    if not os.path.isfile(linked):  # noqa: PTH113 - `Path.is_file` can raise.
+        raise NetworkError(f"{os.fspath(path)}: its network file {network_file} is missing. {REMEDY}")
+    try:
+        return parse_content(files.read_bytes(linked, MAX_MEGABYTES), network_file)
+    except FileError as error:
+        raise NetworkError(f"{error} {REMEDY}") from error
+
+
+def is_stale(content: Content, rules: RuleBase) -> bool:
+    """Whether it holds a network for other rules. A file with only the record of seen cases never goes stale."""
+    return bool(content.get("network")) and content.get("rules_fingerprint") != fingerprint(rules)
+
+
+def has_current_network(rules: RuleBase, path: files.PathLike) -> bool:
+    """For rules that were read from `path`. A missing or damaged network raises what opening it would."""
+    return not is_stale(linked_content(path, rules.network_file or ""), rules)
+
+
+def encode_network(hybrid: "Hybrid") -> str:
     content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
     content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
     content["seen_tables"] = hybrid.seen.to_json()
     return as_text({**content, "checksum": checksum(content)})
 
 
-def with_network(rules: RuleBase, content: Content, name: str) -> Hybrid:
+def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
     """The rules with this file's network, or alone if their meaning has changed since it was trained."""
+    from hes.network.network import Hybrid, Network
+    from hes.network.seen import SeenCases
+
     with damage_in(name):
         if content["version"] == 1:
             seen = SeenCases.from_version_1(rules, content["seen_cases"])
@@ -126,21 +191,23 @@ def _weighted(rule: Rule, stored: list[list[float]]) -> Rule:
     return replace(rule, condition=rewritten(rule.condition, weigh))
 
 
-def paired(rules: RuleBase, path: files.PathLike) -> Hybrid:
+def load_pair(rules: RuleBase, path: files.PathLike) -> "Hybrid":
     """The rules that were read from `path`, with the network that they name."""
+    from hes.network.network import Hybrid
+
     if rules.network_file is None:
         return Hybrid(rules)
-    return with_network(rules, linked_content(path, rules.network_file), rules.network_file)
+    return decode_network(rules, linked_content(path, rules.network_file), rules.network_file)
 
 
-def save_pair(hybrid: Hybrid, path: files.PathLike) -> None:
+def save_pair(hybrid: "Hybrid", path: files.PathLike) -> None:
     """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
     files.check_path(path)
     target = Path(os.path.realpath(path))
     network, text = None, ""
     maybe_unused = _networks_named_by(target)
     if hybrid.network or hybrid.seen:
-        text = network_text(hybrid)
+        text = encode_network(hybrid)
         network = target.parent / (_stem(target) + ending_for(text))
         if not os.path.lexists(network):
             maybe_unused.append(network)  # In case the rules cannot be written.
@@ -162,7 +229,7 @@ def _check_that_it_opens(rules: str, network: str, name: str) -> None:
             raise NetworkError(f"Its network is larger than the limit of {MAX_MEGABYTES} MB.")
         read = parse_rules(rules, name)
         if network:
-            with_network(read, json.loads(network), name)
+            decode_network(read, json.loads(network), name)
     except HesError as error:
         reason = error.__cause__ or error
         raise FileError(f"{name}: nothing was written, as this base could not be opened again.\n{reason}") from error

@@ -51,11 +51,11 @@ class SeenCases:
                         found[end] |= _table_digest(digests[end]) == table.digest
         return found
 
-    def adding(self, base: RuleBase, cases: Cases) -> "SeenCases":
-        return self.pooled([self, SeenCases((_seen_table(base, _case_digests(base, cases)),))])
+    def with_table(self, base: RuleBase, cases: Cases) -> "SeenCases":
+        return self.merge([self, SeenCases((_seen_table(base, _case_digests(base, cases)),))])
 
     @classmethod
-    def pooled(cls, records: Iterable["SeenCases"]) -> Self:
+    def merge(cls, records: Iterable["SeenCases"]) -> Self:
         return cls(tuple(dict.fromkeys(table for each in records for table in each.tables)))
 
     def to_json(self) -> list[dict[str, Any]]:

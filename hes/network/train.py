@@ -31,7 +31,7 @@ def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
     """The same rules, with a new network for the class outputs that the cases have outcomes for."""
     rules = hybrid.rules
     outputs, cases = labelled(rules, cases)
-    seen = hybrid.seen.adding(rules, cases)
+    seen = hybrid.seen.with_table(rules, cases)
     if not any(rules.outputs[name].values for name in outputs):
         return Hybrid(rules, hybrid.network, seen)
     outputs, cases = labelled(rules, cases, "category")

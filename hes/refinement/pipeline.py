@@ -23,13 +23,13 @@ from hes.network.editable import Freedom
 from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
 from hes.network.train import FITTED, labelled, one_thread, sample, train
-from hes.progress import unreported
+from hes.progress import ignore_progress
 from hes.refinement.genetic import Search
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
 from hes.refinement.numeric.output import batches, refined_estimates
 from hes.refinement.polishing import Polishing
 from hes.refinement.result import Generation
-from hes.refinement.settings import Settings
+from hes.refinement.settings import FitSettings
 from hes.refinement.teacher import Lessons, Rehearsal, Teacher, lessons_from
 from hes.refinement.translation.draft import Draft
 from hes.refinement.translation.translation import (
@@ -216,7 +216,7 @@ class Fitted(NamedTuple):
 Fitter = Callable[..., Fitted]  # Called like `fit`.
 
 
-def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str], None] = unreported) -> Fitted:
+def fit(start: Hybrid, cases: Cases, settings: FitSettings, report: Callable[[str], None] = ignore_progress) -> Fitted:
     outputs, cases = labelled(start.rules, cases)
     outputs, held_back = _in_order(start.rules, outputs), []
     must_shrink = _limits(settings).excess(len(start.rules.rules), len(start.rules.concepts)) > 0
@@ -233,7 +233,7 @@ def fit(start: Hybrid, cases: Cases, settings: Settings, report: Callable[[str],
 
 
 def _refined(
-    rules: RuleBase, outputs: list[str], cases: Cases, settings: Settings, report: Callable[[str], None]
+    rules: RuleBase, outputs: list[str], cases: Cases, settings: FitSettings, report: Callable[[str], None]
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     with_classes = [name for name in outputs if rules.outputs[name].values]
     generations, notes = [], []
@@ -259,7 +259,7 @@ def _in_order(rules: RuleBase, outputs: list[str]) -> list[str]:
 
 
 def _refined_classes(
-    rules: RuleBase, waiting: list[str], cases: Cases, settings: Settings, report: Callable[[str], None]
+    rules: RuleBase, waiting: list[str], cases: Cases, settings: FitSettings, report: Callable[[str], None]
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     """Refine and name the rules of the first of the outputs that are waiting. They share the room for new rules."""
     limits = _limits(settings) if len(waiting) == 1 else _limits(settings)._replace(least_concepts=0)
@@ -271,7 +271,7 @@ def _refined_classes(
     return refined, refinement.generations, [refinement.note] if refinement.note else []
 
 
-def _limits(settings: Settings) -> Limits:
+def _limits(settings: FitSettings) -> Limits:
     least, most = settings.concepts or (0, math.inf)
     return Limits(settings.max_rules or math.inf, most, least)
 
@@ -285,7 +285,7 @@ def _old_network(start: Hybrid, rules: RuleBase) -> tuple[Network | None, list[s
     return None, []
 
 
-def check_limits(rules: RuleBase, settings: Settings) -> None:
+def check_limits(rules: RuleBase, settings: FitSettings) -> None:
     least, most = settings.concepts or (0, None)
     cause = "Locked and decisive rules, what they rest on, and what the tests need must stay."
     if any(output.kind == "number" for output in rules.outputs.values()):

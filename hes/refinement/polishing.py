@@ -39,7 +39,7 @@ _AUDITS = 3
 _FIRST_SCALE = 4.0  # Where the fit starts for an output with no calibration.
 
 
-def calibrated(rules: RuleBase, cases: Cases) -> RuleBase:
+def recalibrate(rules: RuleBase, cases: Cases) -> RuleBase:
     """With each `CALIBRATION` fitted again. An output that has none gets none, since that would change its `NEEDS`."""
     answers = Program(rules).run(cases)
     names = [name for name, output in rules.outputs.items() if output.calibration and cases.labelled(name).any()]
@@ -250,7 +250,7 @@ def _moving(base: RuleBase, freedom: Freedom) -> dict[Knot, float]:
     return moving
 
 
-def retrained(rules: RuleBase, cases: Cases) -> RuleBase:
+def retrain_weights(rules: RuleBase, cases: Cases) -> RuleBase:
     """With round weights that fit the classes better. Locks and tests hold, and no calibration is added or lost."""
     outputs, cases = labelled(rules, cases, "category")
     with one_thread():

@@ -1,34 +1,39 @@
-"""A refinement from start to end: the fit, the list of changes, and the estimate of accuracy."""
+"""A refinement from start to end: the fit, the list of changes, and the cross-validated estimate of accuracy."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hes.arrays import Flags, Ints
+from hes.arrays import Flags, Floats, Ints
+from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.evaluation.changes import changes_between
 from hes.evaluation.folds import folds
+from hes.evaluation.scoring import accuracy_interval
 from hes.language.edits import with_network_file
-from hes.language.tree import RuleBase
+from hes.language.tree import Output, RuleBase
 from hes.network.network import Hybrid
 from hes.network.seen import SeenCases
 from hes.network.train import labelled, train
-from hes.progress import Progress, unreported
-from hes.refinement.estimate import Rows, estimate_from, fold_answers
+from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
-from hes.refinement.polishing import calibrated
-from hes.refinement.result import Refinement
-from hes.refinement.settings import Settings
+from hes.refinement.polishing import recalibrate
+from hes.refinement.result import ErrorEstimate, Estimate, Misses, OutputEstimate, Refinement
+from hes.refinement.settings import FitSettings
+from hes.refinement.translation.translation import written_votes
 from hes.workers import Task, run_all
 
 _LEAST_CASES = 10  # For an estimate.
 _FOLDS = 5
 
+Rows = NDArray[Any]  # Positions of classes, or numbers.
+
 
 def refine(
-    start: Hybrid, cases: Cases, settings: Settings, report: Progress = unreported, fit: Fitter = fit
+    start: Hybrid, cases: Cases, settings: FitSettings, report: Progress = ignore_progress, fit: Fitter = fit
 ) -> Refinement:
     """`fit` is the method. It runs once on all the cases, and once without each fold."""
     outputs, taught = labelled(start.rules, cases)
@@ -39,7 +44,7 @@ def refine(
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"
     notes = [*_notes_on_outcomes(start, outputs, len(cases) - len(taught)), *fitted.notes]
-    if estimate and start.seen and not unfit_to_test(start, taught).any():
+    if estimate and start.seen and not mark_seen_cases(start, taught).any():
         notes.append("The given rules were fitted to cases before. If any of those are here, the estimate is too high.")
     if why_not:
         notes.append(f"There is no estimate of accuracy: {why_not}.")
@@ -47,13 +52,13 @@ def refine(
 
 
 def _run_fits(
-    fit: Fitter, start: Hybrid, cases: Cases, settings: Settings, splits: list[tuple[Ints, Ints]], report: Progress
+    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, splits: list[tuple[Ints, Ints]], report: Progress
 ) -> tuple[Fitted, list[dict[str, Rows]]]:
     """The fit to all the cases, and the answers of each fold. A limit that cannot be met ends it after the first."""
     total = 1 + len(splits)
     # Only a fit in this process can report its stages.
     is_here = settings.jobs == 1 and not settings.scheduler
-    report_stage = (lambda stage: report(stage, 0, total)) if is_here else unreported
+    report_stage = (lambda stage: report(stage, 0, total)) if is_here else ignore_progress
     tasks: list[Task] = [(fit, (start, cases, settings, report_stage))]
     tasks += [(fold_answers, (fit, start, cases, settings, *split)) for split in splits]
     report("Refining", 0, total)
@@ -74,17 +79,17 @@ def _notes_on_outcomes(start: Hybrid, outputs: list[str], unlabelled: int) -> li
     return notes
 
 
-def unfit_to_test(base: Hybrid, cases: Cases) -> Flags:
+def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:
     """The cases that the base was fitted to, and the others of their groups."""
     seen = base.seen.includes(base.rules, cases)
     return seen if cases.groups is None else np.isin(cases.groups, cases.groups[seen])
 
 
-def _splits(start: Hybrid, cases: Cases, settings: Settings) -> tuple[list[tuple[Ints, Ints]], str | None]:
+def _splits(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[tuple[Ints, Ints]], str | None]:
     """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
     if len(cases) < _LEAST_CASES:
         return [], f"it needs at least {_LEAST_CASES} cases"
-    seen = unfit_to_test(start, cases)
+    seen = mark_seen_cases(start, cases)
     if (~seen).sum() < _LEAST_CASES:
         return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
     splits = [(taught, unseen[~seen[unseen]]) for taught, unseen in folds(cases, _FOLDS, settings.seed)]
@@ -94,7 +99,105 @@ def _splits(start: Hybrid, cases: Cases, settings: Settings) -> tuple[list[tuple
 def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
     """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
 
-    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.pooled(seen))
+    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.merge(seen))
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
-    return train(replace(hybrid, rules=calibrated(hybrid.rules, cases)) if calibrate else hybrid, cases)
+    return train(replace(hybrid, rules=recalibrate(hybrid.rules, cases)) if calibrate else hybrid, cases)
+
+
+def fold_answers(
+    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, taught: Ints, unseen: Ints
+) -> dict[str, Rows]:
+    """For each output, rows with a column for each unseen case that has a true outcome."""
+    training, scored = cases.take(taught), cases.take(unseen)
+    before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
+    groups = unseen if scored.groups is None else scored.groups
+    found: dict[str, Rows] = {}
+    for name in labelled(start.rules, cases)[0]:
+        known = training.outcomes(name)[training.labelled(name)]
+        if start.rules.outputs[name].kind == "number":
+            rows = _number_rows(scored.labels[name], before[name], after[name], known, groups)
+        else:
+            old = before[name].answer
+            if not written_votes(start.rules, name) and len(known):
+                # With no rules, the fair starting point is the commonest class.
+                old = np.full_like(old, np.bincount(known.astype(int)).argmax())
+            rows = _class_rows(scored.labels[name], old, after[name], groups)
+        found[name] = rows[:, scored.labelled(name)]
+    return found
+
+
+def _number_rows(truth: Floats, before: Answers, after: Answers, known: Floats, groups: Ints) -> Rows:
+    """The truth, the old and the new estimate, the mean of the `known` outcomes, and each case's group."""
+    guess = np.full(len(truth), known.mean() if len(known) else 0.0)
+    return np.array([truth, before.scores[0], after.scores[0], guess, groups])
+
+
+def _class_rows(truth: Floats, old: Ints, after: Answers, groups: Ints) -> Rows:
+    """The truth, the answers of the old rules, the new rules and their network, and each case's group."""
+    network = after.answer if after.network is None else after.network  # None if no training case had an outcome.
+    return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network, groups])
+
+
+def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
+    """None where the rules estimate too few of the cases to tell."""
+    pooled = {name: np.hstack([fold[name] for fold in by_fold]) for name in by_fold[0]}
+    scored = [(start.rules.outputs[name], rows) for name, rows in pooled.items() if rows.size]
+    outputs = {output.name: _of_output(output, *rows) for output, rows in scored if output.values}
+    errors = {output.name: each for output, rows in scored if not output.values and (each := _of_number(output, rows))}
+    return Estimate(len(by_fold), outputs, errors) if outputs or errors else None
+
+
+def _of_number(output: Output, rows: Floats) -> ErrorEstimate | None:
+    lacking = np.isnan(rows[1:3])
+    truth, *answers, groups = rows[:, ~lacking.any(axis=0)]
+    if len(np.unique(groups)) < 2:
+        return None
+    before, after, constant = np.abs(np.array(answers) - truth)
+    return ErrorEstimate(
+        cases=len(truth),
+        before=_root_mean_square(before),
+        after=_root_mean_square(after),
+        before_interval=_error_interval(before, groups),
+        after_interval=_error_interval(after, groups),
+        mean_absolute_before=float(before.mean()),
+        mean_absolute_after=float(after.mean()),
+        constant=_root_mean_square(constant),
+        unanswered_before=int(lacking[0].sum()),
+        unanswered_after=int(lacking[1].sum()),
+        unit=output.unit,
+    )
+
+
+def _root_mean_square(errors: Floats) -> float:
+    return float(np.hypot.reduce(errors) / np.sqrt(len(errors)))
+
+
+def _error_interval(errors: Floats, groups: Floats) -> tuple[float, float]:
+    """95%, by Student's t on the logarithm of the mean square. Cases of one group count as one draw."""
+    from scipy.special import stdtrit
+
+    if not (error := _root_mean_square(errors)):
+        return 0.0, 0.0
+    excess = np.bincount(np.unique(groups, return_inverse=True)[1], (errors / error) ** 2 - 1)
+    doubt = np.std(excess, ddof=1) * np.sqrt(len(excess)) / len(errors)
+    factor = float(np.exp(stdtrit(len(excess) - 1, 0.975) * doubt / 2))
+    return error / factor, error * factor
+
+
+def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints) -> OutputEstimate:
+    count, was_right, is_right = len(truth), before == truth, after == truth
+    members = {value: truth == code for code, value in enumerate(output.values)}
+    return OutputEstimate(
+        cases=count,
+        before=float(was_right.mean()),
+        after=float(is_right.mean()),
+        before_interval=accuracy_interval(was_right, groups),
+        after_interval=accuracy_interval(is_right, groups),
+        network=float((network == truth).mean()),
+        agreement=float((network == after).mean()),
+        misses={
+            value: Misses(int(rows.sum()), int((rows & ~was_right).sum()), int((rows & ~is_right).sum()))
+            for value, rows in members.items()
+        },
+    )

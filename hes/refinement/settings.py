@@ -9,7 +9,7 @@ from hes.errors import SettingError, check_count, check_flags, check_type, did_y
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitSettings:
     seed: int = 0
     jobs: int = 1  # -1 is every core.
     max_rules: int | None = None

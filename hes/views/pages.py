@@ -16,7 +16,7 @@ from hes.explanation import wording
 from hes.files import PathLike
 from hes.language.printer import print_statement
 from hes.language.tree import NetworkLink, Test
-from hes.network.file import network_text
+from hes.network.file import encode_network
 from hes.network.network import Hybrid
 from hes.version import VERSION
 from hes.views.figures import percent
@@ -65,7 +65,7 @@ def page_fingerprint(hybrid: Hybrid) -> str:
     """
     parts = [print_statement(each) for each in hybrid.rules.statements if not isinstance(each, NetworkLink | Test)]
     if hybrid.network or hybrid.seen:
-        parts.append(network_text(hybrid))
+        parts.append(encode_network(hybrid))
     return hashlib.sha256("\n".join(parts).encode(errors="backslashreplace")).hexdigest()[:16]
 
 

@@ -16,7 +16,7 @@ from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
 from hes.files import PathLike
 from hes.network.network import Hybrid
-from hes.progress import Progress, unreported
+from hes.progress import Progress, ignore_progress
 from hes.views.case_page import CasePages, Origin
 from hes.views.own_files import check_own, write_own
 from hes.views.pages import format_of
@@ -70,7 +70,7 @@ class Report:
         """Add or renew one page of the folder's report, and its line in the index."""
         index = self._index_to_join(number, Path(folder), force)
         name = self._page_name(number, index)
-        write_folder(folder, self.suffix, self._texts([number], index, unreported), name, force=force)
+        write_folder(folder, self.suffix, self._texts([number], index, ignore_progress), name, force=force)
         return Path(folder, name)
 
     def _origin(self, number: int) -> Origin:

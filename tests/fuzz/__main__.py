@@ -14,12 +14,8 @@ import atheris
 # its modules are named, so the order of these imports is what leaves the engine out.
 with atheris.instrument_imports(include=["hes"]):
     import hes.exchange.formats
-    import hes.network.header
-import hes.network.network
-
-with atheris.instrument_imports(include=["hes"]):
     import hes.network.file
-
+import hes.network.network
 from tests.fuzz.mutation import mutate
 from tests.fuzz.seeds import seeds
 from tests.fuzz.targets import TARGETS

@@ -7,7 +7,7 @@ from pathlib import Path
 import hes
 from hes.cases.reader import read_cases
 from hes.exchange.formats import converted
-from hes.network.file import network_text
+from hes.network.file import encode_network
 from hes.network.train import train
 from tests.exchange.texts import TEXTS
 
@@ -52,7 +52,7 @@ def seeds(target, folder):
         return [TEXTS[target], *_exported(target, folder)]
     if target == "consultation":
         return [(STORED / "consultation.json").read_text("utf-8")]
-    return [network_text(trained_base())]
+    return [encode_network(trained_base())]
 
 
 def _exported(suffix, folder):

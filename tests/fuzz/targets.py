@@ -15,8 +15,7 @@ from hes.consultation.file import load_case, save_case
 from hes.exchange.formats import converted
 from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
-from hes.network.file import network_text, with_network
-from hes.network.header import checksum, verified
+from hes.network.file import checksum, decode_network, encode_network, parse_content
 from tests.fuzz.seeds import STORED, trained_base
 
 FOREIGN = (".fcl", ".fll", ".fis")
@@ -76,9 +75,9 @@ def foreign(suffix, content, folder):
 
 
 def network(content, folder):
-    base = hes.KnowledgeBase.of(with_network(trained_base().rules, verified(content, "fuzzed"), "fuzzed"))
+    base = hes.KnowledgeBase.of(decode_network(trained_base().rules, parse_content(content, "fuzzed"), "fuzzed"))
     certain(answer, base, crc32(content) % _TURNS == 0)
-    certain(with_network, base.rules, json.loads(network_text(base)), "saved again")
+    certain(decode_network, base.rules, json.loads(encode_network(base)), "saved again")
 
 
 def resealed(content, folder):

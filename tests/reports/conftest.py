@@ -39,7 +39,7 @@ def ward(tmp_path):
     rules, cases = hes.parse(WARD).rules, tmp_path / "patients.csv"
     cases.write_text(PATIENTS, "utf-8")
     network = Network(hes.parse(WARD.replace("IS measles,", "IS measles WITH 0.6,")).rules)
-    seen = SeenCases().adding(rules, read_cases(cases, rules).cases)
+    seen = SeenCases().with_table(rules, read_cases(cases, rules).cases)
     hes.KnowledgeBase(rules, network, seen).save(tmp_path / "ward.rules")
     return tmp_path / "ward.rules", cases
 

@@ -22,12 +22,12 @@ _PAGES = ("refinement.html", "concluded.html", "not_concluded.html")
 @click.option("--force", is_flag=True, help="Replace the files of the same names in that folder.")
 def command(folder: Path | None, force: bool) -> None:
     """Refine the bundled heart rules on real cases, and explain two of the cases."""
-    from hes.bundled import KNOWLEDGE
     from hes.cases.reader import read_cases
     from hes.explanation.text import explanation_lines
+    from hes.files import KNOWLEDGE
     from hes.knowledge_base import KnowledgeBase
     from hes.refinement.refine import refine
-    from hes.refinement.settings import Settings
+    from hes.refinement.settings import FitSettings
     from hes.views.explanation import show_lines
     from hes.views.refinement import show_refinement
     from hes.views.terminal import console, progress_bar
@@ -43,7 +43,7 @@ def command(folder: Path | None, force: bool) -> None:
         "from the Cleveland Clinic (Janosi, Steinbrunn, Pfisterer and Detrano, 1988; CC BY 4.0).\n"
     )
     with progress_bar() as report:
-        result = refine(base, cases, Settings(), report)
+        result = refine(base, cases, FitSettings(), report)
     show_refinement(screen, result)
     explanations = _two_cases(result.base, cases)
     for title, explanation in explanations.items():

@@ -16,7 +16,7 @@ from hes.arrays import Flags, Ints
 from hes.errors import CaseError, FileError, SettingError, check_count
 from hes.files import PathLike
 from hes.learners.images.backbone import Backbone, Features, Pixels, altered, read_picture
-from hes.progress import Progress, unreported
+from hes.progress import Progress, ignore_progress
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
 
@@ -81,7 +81,7 @@ def extract_features(
     group_by: str | None = None,
     seed: int = 0,
     batch: int = 8,
-    progress: Progress = unreported,
+    progress: Progress = ignore_progress,
 ) -> ImageFeatures:
     """A row for each readable image, followed by `augment` altered copies of it.
 

@@ -22,7 +22,7 @@ from hes.learners.pruning.rankings import STEPS
 from hes.learners.pruning.search import Pruner, PruningState, PruningTrial, locking, retraining, with_standings
 from hes.network.network import Hybrid
 from hes.network.train import train
-from hes.progress import Progress, unreported
+from hes.progress import Progress, ignore_progress
 
 _HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.
 
@@ -162,7 +162,7 @@ def prune(
     hybrid: Hybrid,
     cases: Cases,
     settings: PruneSettings | None = None,
-    report: Progress = unreported,
+    report: Progress = ignore_progress,
 ) -> Pruning:
     """Drop what is asked for, and then whatever the steps find to be of no use on these cases."""
     settings, original = settings or PruneSettings(), hybrid.rules
@@ -186,7 +186,7 @@ def prune(
         trials, after = [trial for trial in trials if trial.cuts], before
     else:
         after = replace(after, rules=_without_stale_reasons(with_standings(after.rules, original), original))
-    pruned = Hybrid(after.rules, None, hybrid.seen.adding(after.rules, cases))
+    pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)

@@ -23,7 +23,7 @@ from hes.learners.nefclass.training import trained_sets
 from hes.learners.pruning.cuts import Cut, after_cuts, concluded
 from hes.learners.pruning.rankings import STEPS
 from hes.progress import Progress
-from hes.refinement.polishing import calibrated, retrained
+from hes.refinement.polishing import recalibrate, retrain_weights
 
 _LIFTS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
@@ -147,14 +147,14 @@ def _with_votes_refitted(base: RuleBase, cases: Cases) -> Iterator[RuleBase]:
     """The fit only ranks the classes, so its weights may fall short of NEEDS and MARGIN. They are then lifted."""
     # The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move.
     of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
-    fitted = with_standings(retrained(locking(base, of_concepts), cases), base)
+    fitted = with_standings(retrain_weights(locking(base, of_concepts), cases), base)
     yield fitted
     before, after = (results_of(Program(each), cases).classes for each in (base, fitted))
     short = {
         name for name, was in before.items() if after[name].right < was.right or set(was.found) - set(after[name].found)
     }
     if short:
-        yield from (calibrated(_lifted(fitted, short, factor), cases) for factor in _LIFTS)
+        yield from (recalibrate(_lifted(fitted, short, factor), cases) for factor in _LIFTS)
 
 
 def _lifted(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase:
