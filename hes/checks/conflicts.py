@@ -17,7 +17,7 @@ from hes.language.lexer import print_label, print_name
 from hes.language.tree import Output, Rule
 
 if TYPE_CHECKING:
-    from hes.checks.examples import Trial
+    from hes.checks.tests import Trial
 
 
 _MOST_PARTNERS = 30

@@ -20,7 +20,7 @@ from hes.language.printer import print_condition, print_number
 from hes.language.tree import Rule, RuleBase, Term
 
 if TYPE_CHECKING:
-    from hes.checks.examples import Trial
+    from hes.checks.tests import Trial
 
 
 _EFFORT = 2_000  # For each rule.

@@ -1,73 +1,23 @@
 """From a box in which a weak spot should show to one case that the engine shows it in."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from random import Random
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from hes.cases.values import cases_from_values
 from hes.checks.claims import Box, search
 from hes.checks.findings import Finding
 from hes.checks.regions import Regions
-from hes.checks.tests import clear_answer
-from hes.engine.answers import NO_CLASS, fires
-from hes.engine.program import Program
-from hes.engine.step import Sheet
 from hes.language.meaning import needed_by
-from hes.language.tree import Rule, RuleBase, Value
+from hes.language.tree import Value
+
+if TYPE_CHECKING:
+    from hes.checks.tests import Trial
 
 MOST_SUSPICIONS = 50  # Of one kind, for one output.
 _MOST_TRIES, _MOST_CELLS = 400, 20_000_000  # Cases for one suspicion, and cases times rules for all together.
 _CELLS_PER_VARIABLE = 100  # An input or output takes about as long as so many rules.
-
-
-class Trial(NamedTuple):
-    """What became of one case."""
-
-    program: Program
-    rows: Mapping[str, int]  # Of each rule's condition in the sheet.
-    sheet: Sheet
-    case: int
-
-    def degree(self, rule: Rule) -> float:
-        return float(self.sheet.table[self.rows[rule.name], 0, self.case])
-
-    def fires(self, rule: Rule) -> bool:
-        return bool(fires(self.sheet.table[self.rows[rule.name], 0, self.case]))
-
-    def could_hold(self, rule: Rule) -> bool:
-        return bool(self.sheet.table[self.rows[rule.name], -1, self.case] > 0)
-
-    def bounds_of(self, number: str) -> tuple[float, float]:
-        return self.program.ends(self.sheet, self.program.graph.value_of(number), self.case)
-
-    def clear_answer(self, output: str) -> str | None:
-        return clear_answer(self.sheet.answers[output], self.case)
-
-    def is_conflict(self, output: str) -> bool:
-        return bool(self.sheet.answers[output].answer[self.case] == NO_CLASS)
-
-    def is_ruled_out(self, output: str, value: str | None) -> bool:
-        """Whether a decisive rule excludes this class or, for None, any class."""
-        answers = self.sheet.answers[output]
-        if answers.ruled_out is None:
-            return False
-        excluded = answers.ruled_out[:, self.case]
-        return bool(excluded.any() if value is None else excluded[answers.output.values.index(value)])
-
-
-class Bench:
-    def __init__(self, base: RuleBase) -> None:
-        self.program = Program(base)
-        self.rows = {name: self.program.row(rule.condition) for name, rule in base.rules.items()}
-
-    def trials(self, cases: Sequence[Mapping[str, Value]]) -> Iterator[Trial]:
-        if not cases:
-            return
-        for _, block in self.program.blocks(cases_from_values(self.program.base, cases)):
-            sheet = self.program.trace(block)
-            yield from (Trial(self.program, self.rows, sheet, case) for case in range(len(block)))
 
 
 Case = dict[str, Value]
@@ -99,16 +49,18 @@ def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Fin
 
 def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Finding]:
     """The plainest cases first, and then others by chance. Each round runs those of all suspicions together."""
+    from hes.checks.tests import run_examples  # The usual check gets by without NumPy.
+    from hes.engine.program import Program
 
     base = regions.base
-    bench = Bench(base)
+    program = Program(base)
     cells = len(base.rules) + _CELLS_PER_VARIABLE * (len(base.inputs) + len(base.outputs))
     tries = min(_MOST_TRIES, _MOST_CELLS // (len(suspicions) * cells))
     needs = {name: needed_by(base, [name]) for name in {suspicion.about for suspicion in suspicions}}
     left = dict(enumerate(suspicions))
     for attempts in (_plain_cases, partial(_chance_cases, tries=tries)):
         cases = [(at, case) for at, each in left.items() for case in attempts(regions, each.boxes, needs[each.about])]
-        for (at, case), trial in zip(cases, bench.trials([case for _, case in cases]), strict=True):
+        for (at, case), trial in zip(cases, run_examples(program, [case for _, case in cases]), strict=True):
             if at in left and (more := left[at].shown_by(trial)) is not None:
                 finding = left.pop(at).finding
                 yield replace(finding, message=f"{finding.message} {more}".strip(), example=case)

@@ -1,21 +1,22 @@
 """Running a base's own `TEST`s: why they fail, and which rules they leave untried."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from hes.cases.values import cases_of_tests
+from hes.cases.values import cases_from_values, cases_of_tests
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Verdict, fires
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
+from hes.engine.step import Sheet
 from hes.language.conditions import And, Condition
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
 from hes.language.printer import print_condition, print_number
-from hes.language.tree import Conclusion, Expectation, Rule, RuleBase, Test
+from hes.language.tree import Conclusion, Expectation, Rule, RuleBase, Test, Value
 
 _ROUNDING = 1e-6  # An estimate may miss an expected amount by this share of it,
 _LEAST_SIZE = 1e-3  # or of this, if the amount is smaller.
@@ -220,3 +221,47 @@ class _Inquiry:
         needed = needed_by(self.base, [*still_open, *formulas])
         given = dict(self.test.given)
         return [name for name in self.base.inputs if name in needed and given.get(name) is None]
+
+
+class Trial(NamedTuple):
+    """What became of one case."""
+
+    program: Program
+    rows: Mapping[str, int]  # Of each rule's condition in the sheet.
+    sheet: Sheet
+    case: int
+
+    def degree(self, rule: Rule) -> float:
+        return float(self.sheet.table[self.rows[rule.name], 0, self.case])
+
+    def fires(self, rule: Rule) -> bool:
+        return bool(fires(self.sheet.table[self.rows[rule.name], 0, self.case]))
+
+    def could_hold(self, rule: Rule) -> bool:
+        return bool(self.sheet.table[self.rows[rule.name], -1, self.case] > 0)
+
+    def bounds_of(self, number: str) -> tuple[float, float]:
+        return self.program.ends(self.sheet, self.program.graph.value_of(number), self.case)
+
+    def clear_answer(self, output: str) -> str | None:
+        return clear_answer(self.sheet.answers[output], self.case)
+
+    def is_conflict(self, output: str) -> bool:
+        return bool(self.sheet.answers[output].answer[self.case] == NO_CLASS)
+
+    def is_ruled_out(self, output: str, value: str | None) -> bool:
+        """Whether a decisive rule excludes this class or, for None, any class."""
+        answers = self.sheet.answers[output]
+        if answers.ruled_out is None:
+            return False
+        excluded = answers.ruled_out[:, self.case]
+        return bool(excluded.any() if value is None else excluded[answers.output.values.index(value)])
+
+
+def run_examples(program: Program, cases: Sequence[Mapping[str, Value]]) -> Iterator[Trial]:
+    if not cases:
+        return
+    rows = {name: program.row(rule.condition) for name, rule in program.base.rules.items()}
+    for _, block in program.blocks(cases_from_values(program.base, cases)):
+        sheet = program.trace(block)
+        yield from (Trial(program, rows, sheet, case) for case in range(len(block)))
