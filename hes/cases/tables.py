@@ -1,5 +1,6 @@
 """Opening a source of cases, whatever its kind. A Dask data frame is taken a partition at a time."""
 
+import io
 import os
 import re
 import shutil
@@ -40,14 +41,35 @@ class Table:
         return CaseError("\n".join(f"{self.name}: {line}" for line in str(error).split("\n")))
 
 
-def open_table(source: Any, *, sheet: str | None = None, encoding: str | None = None) -> Table:
-    """`source` is a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or a `Table`."""
+def open_table(
+    source: Any,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    name: str | None = None,
+    allow_paths: bool = True,
+) -> Table:
+    """`source` is a path, "-" for standard input, bytes, a binary file, a frame, a dict of columns or a list of dicts.
+
+    `name` is the file name that messages give to bytes or a binary file, and is never opened.
+    Without `allow_paths`, a string is the table's own text, and nothing is read from the disk or standard input.
+    """
     if isinstance(source, Table):
         return source
+    sheet = None if sheet is None else str(sheet)
+    if isinstance(source, str | os.PathLike) and allow_paths:
+        return _open_path(os.fspath(source), sheet, encoding)
+    if isinstance(source, os.PathLike):
+        raise CaseError("Give the cases themselves here, not the path of a file.")
+    if isinstance(source, str):
+        source, encoding = source.encode(errors="replace"), "utf-8"
+    if isinstance(source, bytes | bytearray):
+        source = io.BytesIO(source)
+    if callable(getattr(source, "read", None)) and isinstance(source.read(0), bytes):
+        own_name = getattr(source, "name", None)  # A number, for a file that was opened by its descriptor.
+        return _open_stream(source, name or (own_name if isinstance(own_name, str) else "cases"), sheet, encoding)
     if isinstance(source, list | tuple):
         return Table("cases", lambda _: [from_records(source)], is_records=True)
-    if isinstance(source, str | os.PathLike):
-        return _open_path(os.fspath(source), None if sheet is None else str(sheet), encoding)
     return Table("cases", lambda _: [from_columns(source) if isinstance(source, Mapping) else from_frame(source)])
 
 
@@ -60,28 +82,24 @@ def _open_path(name: str, sheet: str | None, encoding: str | None) -> Table:
     path = Path(name)
     with file_faults("read", name):
         if name == "-":
-            name, opener = "standard input", _copy_of(sys.stdin.buffer)
-        elif path.is_dir():
+            return _open_stream(sys.stdin.buffer, "standard input", sheet, encoding)
+        if path.is_dir():
             from hes.cases.parquet import read_folder
 
             return Table(name, lambda _: read_folder(path), is_file=True)
-        elif path.is_file():
-            opener = partial(_opened, path)
-        else:
-            with path.open("rb") as pipe:
-                opener = _copy_of(pipe)
-    return Table(name, partial(_read_file, name, opener, sheet, encoding), is_file=True)
+        if path.is_file():
+            return Table(name, partial(_read_file, name, lambda: path.open("rb"), sheet, encoding), is_file=True)
+        with path.open("rb") as pipe:
+            return _open_stream(pipe, name, sheet, encoding)
 
 
-def _opened(path: Path) -> BinaryIO:
-    return path.open("rb")
-
-
-def _copy_of(pipe: BinaryIO) -> _Opener:
+def _open_stream(stream: BinaryIO, name: str, sheet: str | None, encoding: str | None) -> Table:
+    """The stream is copied, since it may be a pipe, or be closed before the table is read."""
     import tempfile
 
+    if encoding is not None:
+        check_encoding(encoding)
     copy: Any = tempfile.SpooledTemporaryFile(2**24)  # noqa: SIM115 - it lives as long as its opener.
-    shutil.copyfileobj(pipe, copy)
 
     @contextmanager
     def opener() -> Iterator[BinaryIO]:
@@ -89,7 +107,8 @@ def _copy_of(pipe: BinaryIO) -> _Opener:
         yield copy
 
     finalize(opener, copy.close)
-    return opener
+    shutil.copyfileobj(stream, copy)
+    return Table(name, partial(_read_file, name, opener, sheet, encoding), is_file=True)
 
 
 def _read_file(
