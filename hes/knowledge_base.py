@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hes.arrays import Floats
 from hes.cases.reader import CaseTable, read_batches
 from hes.cases.tables import by_partition, is_partitioned
-from hes.engine.columns import Coded, answer_columns, over_all_rows
+from hes.engine.columns import CodedColumn, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
@@ -76,7 +76,7 @@ class KnowledgeBase(Hybrid):
             return parts[0]
         return {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]}
 
-    def columns_for(self, table: CaseTable) -> dict[str, Coded | Floats]:
+    def columns_for(self, table: CaseTable) -> dict[str, CodedColumn | Floats]:
         """The answers to a table that has been read, with a cell for every row, good or bad."""
         columns = answer_columns(self.answer(table.cases))
         return over_all_rows(columns, table.valid) if table.faults else columns
@@ -96,9 +96,10 @@ class KnowledgeBase(Hybrid):
         save_pair(self, path)
 
 
-def _arrays(columns: Mapping[str, Coded | Floats]) -> dict[str, NDArray[Any]]:
+def _arrays(columns: Mapping[str, CodedColumn | Floats]) -> dict[str, NDArray[Any]]:
     return {
-        name: _texts(each.labels)[each.codes] if isinstance(each, Coded) else each for name, each in columns.items()
+        name: _texts(each.labels)[each.codes] if isinstance(each, CodedColumn) else each
+        for name, each in columns.items()
     }
 
 

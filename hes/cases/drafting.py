@@ -10,11 +10,11 @@ from typing import Any
 from hes.cases.cells import Cells
 from hes.cases.columns import marks_in
 from hes.cases.extra_rows import only_cases
-from hes.cases.faults import MOST_LISTED, Fault, Faults
+from hes.cases.faults import MOST_LISTED, CaseFault, CaseFaults
 from hes.cases.headings import copies_column, find_column
 from hes.cases.spelling import Spellings, loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
-from hes.cases.tables import Table, open_table
+from hes.cases.tables import CaseSource, open_table
 from hes.cases.terms import draft_terms
 from hes.counting import listed
 from hes.errors import CaseError
@@ -32,7 +32,7 @@ _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed
 
 
 @dataclass(frozen=True)
-class Draft:
+class DraftBase:
     base: RuleBase  # A title, the inputs and the output.
     left_out: Mapping[str, str]  # For each heading with no declaration, why: "it holds running numbers".
     notes: tuple[str, ...] = ()  # Choices that the user should know of, as sentences.
@@ -48,7 +48,7 @@ def draft_base(
     ignore: Collection[str] = (),
     terms: bool = True,
     skip_bad: bool = False,
-) -> Draft:
+) -> DraftBase:
     """`source` is anything that `read_cases` takes. To read standard input again, pass both its `open_table`.
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
@@ -70,9 +70,9 @@ def draft_base(
 
 
 def _whole_rows(batches: Sequence[Cells], skip_bad: bool) -> list[Cells]:
-    broken = [Fault(int(cells.rows[at]), None, why) for cells in batches for at, why in cells.broken.items()]
+    broken = [CaseFault(int(cells.rows[at]), None, why) for cells in batches for at, why in cells.broken.items()]
     if broken and not skip_bad:
-        raise CaseError(Faults(tuple(broken[:MOST_LISTED]), len(broken), len(broken)).describe())
+        raise CaseError(CaseFaults(tuple(broken[:MOST_LISTED]), len(broken), len(broken)).describe())
     whole = [cells.without(list(cells.broken)) if cells.broken else cells for cells in batches]
     if not any(map(len, whole)):
         raise CaseError("there are no cases below the headings.")
@@ -88,7 +88,9 @@ def _surveys(batches: Sequence[Cells]) -> list[Survey]:
     ]
 
 
-def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapping[int, str], terms: bool) -> Draft:
+def _draft(
+    table: CaseSource, surveys: Sequence[Survey], outcome: int, excluded: Mapping[int, str], terms: bool
+) -> DraftBase:
     classes, codes = _classes(surveys[outcome])
     left_out: dict[str, str] = {}
     kept, uses = [surveys[outcome]], Counter(survey.heading for survey in surveys)
@@ -116,7 +118,7 @@ def _draft(table: Table, surveys: Sequence[Survey], outcome: int, excluded: Mapp
     ]
     title = f"{surveys[outcome].heading} from {Path(table.name).name}" if table.is_file else surveys[outcome].heading
     notes = tuple(note for pair in zip((output, *inputs), kept, strict=True) for note in _notes(*pair))
-    return Draft(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
+    return DraftBase(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
 
 
 def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:

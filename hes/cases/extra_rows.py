@@ -16,7 +16,7 @@ from hes.cases.columns import convert, marks_in
 from hes.cases.headings import match_headings
 from hes.cases.numerals import looks_like_number, split_limit, split_unit
 from hes.cases.spelling import ERROR, UNKNOWN, Spellings, cell_text, loosely, quoted
-from hes.cases.tables import Table
+from hes.cases.tables import CaseSource
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.source import fold
@@ -34,7 +34,7 @@ _UNIT = re.compile(
 )
 
 
-def only_cases(table: Table) -> Table:
+def only_cases(table: CaseSource) -> CaseSource:
     """The table without such rows, where there are no declarations to go by."""
     if table.is_sifted:
         return table

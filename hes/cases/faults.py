@@ -6,7 +6,7 @@ from typing import NamedTuple
 MOST_LISTED = 20
 
 
-class Fault(NamedTuple):
+class CaseFault(NamedTuple):
     row: int
     column: str | None  # The heading, or None where the whole row is at fault.
     message: str
@@ -18,18 +18,18 @@ class Fault(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Faults:
+class CaseFaults:
     """The first faults, in the order of the table, and how many there are in all."""
 
-    listed: tuple[Fault, ...] = ()
+    listed: tuple[CaseFault, ...] = ()
     count: int = 0
     rows: int = 0
 
     def __bool__(self) -> bool:
         return self.count > 0
 
-    def __add__(self, later: "Faults") -> "Faults":
-        return Faults((self.listed + later.listed)[:MOST_LISTED], self.count + later.count, self.rows + later.rows)
+    def __add__(self, later: "CaseFaults") -> "CaseFaults":
+        return CaseFaults((self.listed + later.listed)[:MOST_LISTED], self.count + later.count, self.rows + later.rows)
 
     def describe(self, source: str = "") -> str:
         """A line for each fault, after the table's name if that is given."""
@@ -39,4 +39,4 @@ class Faults:
         return "\n".join(f"{source}: {line}" if source else line for line in lines)
 
 
-NO_FAULTS = Faults()
+NO_FAULTS = CaseFaults()

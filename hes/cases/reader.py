@@ -11,12 +11,12 @@ from hes.arrays import Flags, Floats, Ints
 from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
 from hes.cases.columns import Plan, convert, marks_in, plan_for, texts_with
 from hes.cases.extra_rows import without_extra_rows
-from hes.cases.faults import MOST_LISTED, NO_FAULTS, Fault, Faults
+from hes.cases.faults import MOST_LISTED, NO_FAULTS, CaseFault, CaseFaults
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
 from hes.cases.only_if import does_not_apply
 from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
-from hes.cases.tables import Table, open_table
+from hes.cases.tables import CaseSource, open_table
 from hes.engine.cases import Cases, joined_inputs
 from hes.errors import CaseError, check_flags
 from hes.language.source import fold
@@ -32,7 +32,7 @@ class CaseTable:
     valid: Flags  # Over all rows.
     batches: tuple[Cells, ...]  # All rows, as they came.
     positions: Mapping[str, int]  # The column of each input and output that has one.
-    faults: Faults = NO_FAULTS  # Why rows were skipped.
+    faults: CaseFaults = NO_FAULTS  # Why rows were skipped.
 
     def __len__(self) -> int:
         return len(self.valid)
@@ -81,7 +81,7 @@ def read_cases(
     group: str | None = None,
     labels: bool = False,
 ) -> CaseTable:
-    """Read a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or an opened `Table`.
+    """Read a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or an opened `CaseSource`.
 
     With `labels`, true outcomes are required. Without, they are read where they can be, and a bad one is unknown.
     """
@@ -123,7 +123,7 @@ def read_batches(
             if reading is None:
                 plan = plan_for(base, cells.headings)
                 plan.check_columns(allow_missing=allow_missing, records=table.is_records, labels=labels)
-                reading = _Reading(table, plan, cells, group, labels)
+                reading = _BatchReader(table, plan, cells, group, labels)
             batch = reading.read(cells)
             if batch.faults and not skip_bad:
                 faults += batch.faults
@@ -136,10 +136,10 @@ def read_batches(
         raise CaseError(faults.describe(table.name) + advice)
 
 
-class _Reading:
+class _BatchReader:
     """What holds from one batch of a table to the next."""
 
-    def __init__(self, table: Table, plan: Plan, first: Cells, group: str | None, labels: bool) -> None:
+    def __init__(self, table: CaseSource, plan: Plan, first: Cells, group: str | None, labels: bool) -> None:
         self.table, self.plan, self.first = table, plan, first
         self.labels_required = labels
         named = None if group is None else find_column(first.headings, group, "to group by")
@@ -200,17 +200,19 @@ class _Reading:
             self.table.name, cases.take(valid) if faults else cases, valid, (cells,), plan.positions, faults
         )
 
-    def _with_misplaced(self, faults: Faults, cells: Cells, misplaced: Mapping[str, Flags], valid: Flags) -> Faults:
+    def _with_misplaced(
+        self, faults: CaseFaults, cells: Cells, misplaced: Mapping[str, Flags], valid: Flags
+    ) -> CaseFaults:
         assert self.plan.only_ifs
         listed = list(faults.listed)
         for name, flags in misplaced.items():
             heading = " ".join(trimmed(cells.headings[self.plan.positions[name]]).split())
             message = f"{does_not_apply(self.plan.only_ifs.inputs[name])} Empty this cell, or correct the others."
             listed += [
-                Fault(row, heading, message, cells.origin(row)) for row in cells.rows[flags][:MOST_LISTED].tolist()
+                CaseFault(row, heading, message, cells.origin(row)) for row in cells.rows[flags][:MOST_LISTED].tolist()
             ]
         count = faults.count + sum(int(flags.sum()) for flags in misplaced.values())
-        return Faults(tuple(sorted(listed, key=lambda each: each.row)[:MOST_LISTED]), count, int((~valid).sum()))
+        return CaseFaults(tuple(sorted(listed, key=lambda each: each.row)[:MOST_LISTED]), count, int((~valid).sum()))
 
     def _convert(self, cells: Cells) -> tuple[Floats, Floats | None, list[tuple[int, Spellings, Flags]]]:
         plan = self.plan
@@ -230,7 +232,7 @@ class _Reading:
             highs[list(in_words)] = list(in_words.values())
         return values, highs, misfits
 
-    def _faults(self, cells: Cells, misfits: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> Faults:
+    def _faults(self, cells: Cells, misfits: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> CaseFaults:
         bad_rows = [(index, -1, None) for index in list(cells.broken)[:MOST_LISTED]]
         bad_cells = [
             (index, position, spellings)
@@ -239,18 +241,18 @@ class _Reading:
         ]
         first = sorted(bad_rows + bad_cells, key=lambda each: each[:2])[:MOST_LISTED]
         count = len(cells.broken) + sum(int(flags.sum()) for _, _, flags in misfits)
-        return Faults(tuple(self._fault(cells, *each) for each in first), count, int((~valid).sum()))
+        return CaseFaults(tuple(self._fault(cells, *each) for each in first), count, int((~valid).sum()))
 
-    def _fault(self, cells: Cells, index: int, position: int, spellings: Spellings | None) -> Fault:
+    def _fault(self, cells: Cells, index: int, position: int, spellings: Spellings | None) -> CaseFault:
         row = int(cells.rows[index])
         if spellings is None:
-            return Fault(row, None, cells.broken[index])
+            return CaseFault(row, None, cells.broken[index])
         (cell,) = as_list(pick(cells.columns[position], np.array([index])))
         try:
             spellings.value(cell, self.marks.get(position, USUAL_MARKS))
         except MisfitError as misfit:
             heading = " ".join(trimmed(cells.headings[position]).split())
-            return Fault(row, heading, spellings.complaint(cell, misfit), cells.origin(row))
+            return CaseFault(row, heading, spellings.complaint(cell, misfit), cells.origin(row))
         raise AssertionError("The cell was flagged by the same test.")
 
     def _groups(self, cells: Cells) -> Ints | None:

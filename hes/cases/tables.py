@@ -26,7 +26,7 @@ _Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
 @dataclass(frozen=True)
-class Table:
+class CaseSource:
     """A source that can be read more than once, even if it came through a pipe."""
 
     name: str
@@ -48,13 +48,13 @@ def open_table(
     encoding: str | None = None,
     name: str | None = None,
     allow_paths: bool = True,
-) -> Table:
+) -> CaseSource:
     """`source` is a path, "-" for standard input, bytes, a binary file, a frame, a dict of columns or a list of dicts.
 
     `name` is the file name that messages give to bytes or a binary file, and is never opened.
     Without `allow_paths`, a string is the table's own text, and nothing is read from the disk or standard input.
     """
-    if isinstance(source, Table):
+    if isinstance(source, CaseSource):
         return source
     sheet = None if sheet is None else str(sheet)
     if isinstance(source, str | os.PathLike) and allow_paths:
@@ -69,11 +69,11 @@ def open_table(
         own_name = getattr(source, "name", None)  # A number, for a file that was opened by its descriptor.
         return _open_stream(source, name or (own_name if isinstance(own_name, str) else "cases"), sheet, encoding)
     if isinstance(source, list | tuple):
-        return Table("cases", lambda _: [from_records(source)], is_records=True)
-    return Table("cases", lambda _: [from_columns(source) if isinstance(source, Mapping) else from_frame(source)])
+        return CaseSource("cases", lambda _: [from_records(source)], is_records=True)
+    return CaseSource("cases", lambda _: [from_columns(source) if isinstance(source, Mapping) else from_frame(source)])
 
 
-def _open_path(name: str, sheet: str | None, encoding: str | None) -> Table:
+def _open_path(name: str, sheet: str | None, encoding: str | None) -> CaseSource:
     if not name:
         raise CaseError("The name of the case file is empty.")
     check_path(name)
@@ -86,14 +86,14 @@ def _open_path(name: str, sheet: str | None, encoding: str | None) -> Table:
         if path.is_dir():
             from hes.cases.parquet import read_folder
 
-            return Table(name, lambda _: read_folder(path), is_file=True)
+            return CaseSource(name, lambda _: read_folder(path), is_file=True)
         if path.is_file():
-            return Table(name, partial(_read_file, name, lambda: path.open("rb"), sheet, encoding), is_file=True)
+            return CaseSource(name, partial(_read_file, name, lambda: path.open("rb"), sheet, encoding), is_file=True)
         with path.open("rb") as pipe:
             return _open_stream(pipe, name, sheet, encoding)
 
 
-def _open_stream(stream: BinaryIO, name: str, sheet: str | None, encoding: str | None) -> Table:
+def _open_stream(stream: BinaryIO, name: str, sheet: str | None, encoding: str | None) -> CaseSource:
     """The stream is copied, since it may be a pipe, or be closed before the table is read."""
     import tempfile
 
@@ -108,7 +108,7 @@ def _open_stream(stream: BinaryIO, name: str, sheet: str | None, encoding: str |
 
     finalize(opener, copy.close)
     shutil.copyfileobj(stream, copy)
-    return Table(name, partial(_read_file, name, opener, sheet, encoding), is_file=True)
+    return CaseSource(name, partial(_read_file, name, opener, sheet, encoding), is_file=True)
 
 
 def _read_file(
@@ -157,7 +157,7 @@ def _as_text(file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
         text.detach()
 
 
-Run = Callable[[Table], Mapping[str, Any]]
+Run = Callable[[CaseSource], Mapping[str, Any]]
 
 
 def is_partitioned(source: object) -> bool:
@@ -175,7 +175,7 @@ def _answered(run: Run, partition: Any, partition_info: Mapping[str, Any] | None
     import pandas as pd
 
     name = f"cases.partitions[{partition_info['number']}]" if partition_info else "cases"
-    table = Table(name, lambda _: [replace(from_frame(partition), is_partition=True)])
+    table = CaseSource(name, lambda _: [replace(from_frame(partition), is_partition=True)])
     # Text is declared as such, since Dask takes the types for a saved file from an empty frame.
     columns = {
         heading: pd.Series(column, dtype="string[pyarrow]" if column.dtype == object else column.dtype)

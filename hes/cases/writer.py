@@ -34,7 +34,7 @@ _LAYOUTS = {
 _PERCENTAGE = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(\.[0-9]{1,15})?%")
 
 
-class Block(NamedTuple):
+class RowBlock(NamedTuple):
     """Some rows. Every block of a table has the same headings, which may be empty."""
 
     headings: Sequence[str]
@@ -43,7 +43,7 @@ class Block(NamedTuple):
     marks: Marks = Marks()
 
 
-def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[[Iterable[Block]], None]:
+def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[[Iterable[RowBlock]], None]:
     """What writes blocks to this file, in the format that its suffix names.
 
     Without `force` it replaces only an earlier table of the same `kind`, which is one of those in `own_tables`.
@@ -54,7 +54,7 @@ def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[
     if not force:
         check_replaceable(path, kind)
 
-    def write(blocks: Iterable[Block]) -> None:
+    def write(blocks: Iterable[RowBlock]) -> None:
         with replacing(path) as scratch, scratch.open("wb") as file:
             if suffix == ".xlsx":
                 _write_excel(blocks, file)
@@ -66,7 +66,7 @@ def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[
     return write
 
 
-def spool_csv(blocks: Iterable[Block], take: Callable[[BinaryIO], None]) -> None:
+def spool_csv(blocks: Iterable[RowBlock], take: Callable[[BinaryIO], None]) -> None:
     """Hand the whole table to `take` as CSV, once it is known that no block fails."""
     with file_faults("write", tempfile.gettempdir()), tempfile.TemporaryFile() as file:
         _write_csv(blocks, file, ",")
@@ -100,7 +100,7 @@ def _frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame({str(position): column for position, column in enumerate(columns)})
 
 
-def _write_csv(blocks: Iterable[Block], file: BinaryIO, separator: str) -> None:
+def _write_csv(blocks: Iterable[RowBlock], file: BinaryIO, separator: str) -> None:
     for number, block in enumerate(blocks):
         frame = _frame(_defused(_series(column)) for column in block.columns)
         if number == 0:
@@ -130,7 +130,7 @@ def _starts_safely(texts: pl.Series) -> bool:
     return least >= "A" or (least >= "." and str(texts.max()) < ":")
 
 
-def _write_parquet(blocks: Iterable[Block], file: BinaryIO) -> None:
+def _write_parquet(blocks: Iterable[RowBlock], file: BinaryIO) -> None:
     """By way of scratch files, as a column's type is known only after its last cell."""
     with tempfile.TemporaryDirectory() as folder:
         parts: list[Path] = []
@@ -194,13 +194,13 @@ def _recast(column: pl.Series, kind: pl.DataType) -> pl.Series:
     return column.cast(kind)
 
 
-def _write_excel(blocks: Iterable[Block], file: BinaryIO) -> None:
+def _write_excel(blocks: Iterable[RowBlock], file: BinaryIO) -> None:
     import xlsxwriter
 
     with tempfile.TemporaryDirectory() as folder:
         book = xlsxwriter.Workbook(Path(folder, "book.xlsx"), {"constant_memory": True, "tmpdir": folder})
         try:
-            _fill(_Sheet(book), blocks)
+            _fill(_Worksheet(book), blocks)
         finally:
             try:
                 book.close()
@@ -210,7 +210,7 @@ def _write_excel(blocks: Iterable[Block], file: BinaryIO) -> None:
             shutil.copyfileobj(finished, file)
 
 
-def _fill(sheet: "_Sheet", blocks: Iterable[Block]) -> None:
+def _fill(sheet: "_Worksheet", blocks: Iterable[RowBlock]) -> None:
     held, rows = [], 1
     for block in blocks:  # Writing is slow, so a table that cannot fit is refused first.
         held.append(block)
@@ -247,7 +247,7 @@ def _is_local_and_modern(moment: object) -> bool:
     return not getattr(moment, "tzinfo", None) and getattr(moment, "year", 1901) > 1900
 
 
-class _Sheet:
+class _Worksheet:
     def __init__(self, book: Any) -> None:
         self.sheet, self.row = book.add_worksheet("Answers"), 0
         self.sheet.freeze_panes(1, 0)

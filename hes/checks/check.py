@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from hes.checks.conflicts import decisive_conflicts, outvoted_locks
 from hes.checks.coverage import gaps, impossible_conditions, silences
 from hes.checks.examples import confirmed
-from hes.checks.findings import Finding, in_order, network_findings, unused_declarations
+from hes.checks.findings import Diagnostic, in_order, network_findings, unused_declarations
 from hes.checks.redundancy import needless_votes
 from hes.checks.regions import Regions
-from hes.checks.votes import Votes, hopeless_classes
+from hes.checks.votes import VoteIndex, hopeless_classes
 from hes.errors import CaseError
 from hes.language.faults import Fault
 from hes.language.tree import RuleBase
@@ -23,10 +23,10 @@ if TYPE_CHECKING:
 # only for an example that has to be run.
 
 
-def weak_spots(base: RuleBase) -> list[Finding]:
+def weak_spots(base: RuleBase) -> list[Diagnostic]:
     """Those that show without cases, in the order of the file."""
     regions = Regions(base)
-    votes = Votes(regions)
+    votes = VoteIndex(regions)
     suspicions = [
         *gaps(regions),
         *silences(votes),
@@ -43,23 +43,23 @@ def weak_spots(base: RuleBase) -> list[Finding]:
     )
 
 
-def _impossibilities(votes: Votes) -> list[Finding]:
+def _impossibilities(votes: VoteIndex) -> list[Diagnostic]:
     return [*impossible_conditions(votes.regions), *hopeless_classes(votes)]
 
 
-def _qualified(base: RuleBase, findings: list[Finding]) -> list[Finding]:
+def _qualified(base: RuleBase, findings: list[Diagnostic]) -> list[Diagnostic]:
     """`fever AND NOT fever` is surely a slip, but it does hold for "maybe". A finding claims only what is true."""
     if not findings or not any(each.kind == "fact" for each in base.inputs.values()):
         return findings
-    always = {each.message for each in _impossibilities(Votes(Regions(base, with_degrees=True)))}
+    always = {each.message for each in _impossibilities(VoteIndex(Regions(base, with_degrees=True)))}
     proviso = "This takes each fact as a plain yes or no: a degree such as maybe could change it."
     return [each if each.message in always else replace(each, message=f"{each.message} {proviso}") for each in findings]
 
 
 @dataclass
-class Checkup:
+class CheckResult:
     file: str
-    findings: list[Finding]
+    findings: list[Diagnostic]
     cases: int | None = None  # How many rows are good.
     columns: list["Column"] = field(default_factory=list)
     undeclared: list[str] = field(default_factory=list)  # The headings of the table's other columns.
@@ -83,17 +83,17 @@ class Checkup:
         }
 
 
-def fault_finding(fault: Fault) -> Finding:
+def fault_finding(fault: Fault) -> Diagnostic:
     """A fault's message holds its own remedy."""
-    return Finding("fault", "error", "", fault.place, fault.message, "")
+    return Diagnostic("fault", "error", "", fault.place, fault.message, "")
 
 
-def check_rules(base: RuleBase, file: str) -> Checkup:
-    return Checkup(file, in_order([*network_findings(base, file), *weak_spots(base)]))
+def check_rules(base: RuleBase, file: str) -> CheckResult:
+    return CheckResult(file, in_order([*network_findings(base, file), *weak_spots(base)]))
 
 
 def check_cases(
-    checkup: Checkup,
+    checkup: CheckResult,
     base: RuleBase,
     source: str,
     *,

@@ -77,7 +77,7 @@ def narrow(box: dict[str, int], claim: Claim) -> list[Quorum] | None:
     return choices
 
 
-class Search(NamedTuple):
+class SearchOutcome(NamedTuple):
     box: Box | None  # Every case inside it makes the claim true.
     finished: bool = True
 
@@ -86,7 +86,7 @@ class Search(NamedTuple):
         return self.box is None and self.finished
 
 
-def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> Search:
+def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> SearchOutcome:
     """Depth first, always on the choice with the least slack."""
     effort += 4 * claim.size
     waiting = [(claim, start or {})]
@@ -98,7 +98,7 @@ def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> Sea
         if choices is None:
             continue
         if not choices:
-            return Search(box)
+            return SearchOutcome(box)
         if box != outer:
             waiting.append((all_of(choices), box))
             continue
@@ -108,4 +108,4 @@ def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> Sea
         # Either its first part is true, which is tried first, or the others make up the quorum.
         waiting.append((all_of([quorum(needed, others), *later]), box))
         waiting.append((all_of([first, quorum(needed - 1, others), *later]), box))
-    return Search(None, finished=not waiting)
+    return SearchOutcome(None, finished=not waiting)

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 from hes.checks.claims import TRUE, Box, Claim, all_of, given, narrow, quorum, search
 from hes.checks.examples import MOST_SUSPICIONS, Suspicion
-from hes.checks.findings import Finding, cited, place_of
-from hes.checks.votes import MOST_WEIGHED, SLACK, Ballot, Side, Vote, Votes, set_of
+from hes.checks.findings import Diagnostic, cited, place_of
+from hes.checks.votes import MOST_WEIGHED, SLACK, IndexedVote, Side, VoteBounds, VoteIndex, set_of
 from hes.counting import listed
 from hes.language.conditions import Condition, Not
 from hes.language.lexer import print_label, print_name
 from hes.language.tree import Output, Rule
 
 if TYPE_CHECKING:
-    from hes.checks.tests import Trial
+    from hes.checks.tests import ExampleRun
 
 
 _MOST_PARTNERS = 30
@@ -29,14 +29,14 @@ _MOST_PROVED = 1_000  # With more votes than these, running the examples is quic
 _LOCK_EFFORT = 500
 
 
-def decisive_conflicts(votes: Votes) -> Iterator[Suspicion]:
+def decisive_conflicts(votes: VoteIndex) -> Iterator[Suspicion]:
     for output in votes.class_outputs():
         yield from islice(_conflicts(votes, output), MOST_SUSPICIONS)
 
 
-def _conflicts(votes: Votes, output: Output) -> Iterator[Suspicion]:
+def _conflicts(votes: VoteIndex, output: Output) -> Iterator[Suspicion]:
     """Each rule is held against the earlier ones of its priority. Between priorities there is no conflict."""
-    levels: dict[int, list[Vote]] = defaultdict(list)
+    levels: dict[int, list[IndexedVote]] = defaultdict(list)
     for vote in votes.about[output.name]:
         if vote.decisive:
             levels[vote.rule.priority].append(vote)
@@ -52,7 +52,7 @@ def _conflicts(votes: Votes, output: Output) -> Iterator[Suspicion]:
         higher |= set_of(levels[priority])
 
 
-def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Suspicion | None:
+def _suspicion(votes: VoteIndex, vote: IndexedVote, wanted: list[int], higher: int) -> Suspicion | None:
     """`wanted` holds, for each class that the vote leaves, the votes that could rule it out."""
     if higher.bit_count() > _MOST_ABOVE:
         return None
@@ -75,26 +75,26 @@ def _suspicion(votes: Votes, vote: Vote, wanted: list[int], higher: int) -> Susp
     return None
 
 
-def _finding(vote: Vote, others: list[Rule]) -> Finding:
+def _finding(vote: IndexedVote, others: list[Rule]) -> Diagnostic:
     whom = listed(map(cited, others)) if others else "itself"
     message = (
         f"The decisive rule {print_name(vote.rule.name)} can conflict with {whom}: "
         f"where they fire together, no class of {print_name(vote.conclusion.name)} is left."
     )
     remedy = "Give one of them a higher PRIORITY, or make their conditions exclude each other."
-    return Finding("conflict", "warning", vote.rule.name, place_of(vote.rule), message, remedy)
+    return Diagnostic("conflict", "warning", vote.rule.name, place_of(vote.rule), message, remedy)
 
 
-def _is_conflict(output: str, rules: list[Rule], trial: "Trial") -> str | None:
+def _is_conflict(output: str, rules: list[Rule], trial: "ExampleRun") -> str | None:
     return "" if trial.is_conflict(output) and all(trial.fires(rule) for rule in rules) else None
 
 
-def outvoted_locks(votes: Votes) -> Iterator[Suspicion]:
+def outvoted_locks(votes: VoteIndex) -> Iterator[Suspicion]:
     """A rule that holds only in part is meant to give way, so each is tried where it holds in full."""
     for output in votes.class_outputs():
         locked = [vote for vote in votes.about[output.name] if vote.rule.standing == "locked"]
         if locked:
-            contest = _Contest(votes, Ballot(votes, output))
+            contest = _Contest(votes, VoteBounds(votes, output))
             yield from islice(filter(None, map(contest.suspicion, locked[: 5 * MOST_SUSPICIONS])), MOST_SUSPICIONS)
 
 
@@ -107,14 +107,14 @@ class _Upset:
 
 
 class _Contest:
-    def __init__(self, votes: Votes, ballot: Ballot) -> None:
+    def __init__(self, votes: VoteIndex, ballot: VoteBounds) -> None:
         self.votes, self.ballot, self.regions = votes, ballot, votes.regions
         self.masks = {side: set_of(ballot.cast[side]) for side in ballot.most}
         self.decisive = set_of(ballot.decisive)
         self.is_small = len(votes.about[ballot.output.name]) <= _MOST_PROVED
         self.strongest = sorted(ballot.output.values, key=ballot.highest, reverse=True)
 
-    def suspicion(self, vote: Vote) -> Suspicion | None:
+    def suspicion(self, vote: IndexedVote) -> Suspicion | None:
         condition, (output, value, against) = vote.rule.condition, vote.target
         start, degree = search(self.regions.full(condition)).box, 1.0
         if start is None:
@@ -132,11 +132,11 @@ class _Contest:
                         return Suspicion(replace(finding, message=message), [box], check, output, follows=True)
         return Suspicion(finding, boxes, check, output) if boxes else None
 
-    def _live(self, chosen: int, box: Box) -> list[Vote]:
+    def _live(self, chosen: int, box: Box) -> list[IndexedVote]:
         """Those that may fire in the box, the heaviest first."""
         return list(self.votes.among(self.votes.meeting(box, chosen)))[::-1]
 
-    def _could_happen(self, upset: _Upset, locked: Vote, degree: float) -> bool:
+    def _could_happen(self, upset: _Upset, locked: IndexedVote, degree: float) -> bool:
         ballot, box = self.ballot, dict(locked.box)
         if degree == 1:
             narrow(box, self.regions.full(locked.rule.condition))
@@ -171,18 +171,18 @@ class _Contest:
         return box
 
 
-def _lock_finding(vote: Vote) -> Finding:
+def _lock_finding(vote: IndexedVote) -> Diagnostic:
     name = print_name(vote.rule.name)
     message = f"The LOCKED rule {name} can be outvoted: LOCKED only keeps refinement from changing it."
     remedy = "If it must always win, make it DECISIVE."
-    return Finding("outvoted", "warning", vote.rule.name, place_of(vote.rule), message, remedy)
+    return Diagnostic("outvoted", "warning", vote.rule.name, place_of(vote.rule), message, remedy)
 
 
 def _outcome(winner: str, what: str) -> str:
     return f"In the example it holds, yet {print_label(winner)} {what}."
 
 
-def _is_outvoted(vote: Vote, degree: float, trial: "Trial") -> str | None:
+def _is_outvoted(vote: IndexedVote, degree: float, trial: "ExampleRun") -> str | None:
     output, value, against = vote.target
     answer = trial.clear_answer(output)
     if answer is None or trial.degree(vote.rule) < degree - SLACK or not vote.excludes(answer):

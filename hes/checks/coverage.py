@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from hes.checks.claims import FALSE, Claim, Within, all_of, search, within
 from hes.checks.examples import Suspicion
-from hes.checks.findings import Finding, Severity, place_of
-from hes.checks.regions import Line, Regions, outline, runs
-from hes.checks.votes import Votes
+from hes.checks.findings import Diagnostic, Severity, place_of
+from hes.checks.regions import NumberAxis, Regions, outline, runs
+from hes.checks.votes import VoteIndex
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
@@ -20,21 +20,21 @@ from hes.language.printer import print_condition, print_number
 from hes.language.tree import Rule, RuleBase, Term
 
 if TYPE_CHECKING:
-    from hes.checks.tests import Trial
+    from hes.checks.tests import ExampleRun
 
 
 _EFFORT = 2_000  # For each rule.
 _LONGEST_SHOWN = 120
 
 
-def impossible_conditions(regions: Regions) -> Iterator[Finding]:
+def impossible_conditions(regions: Regions) -> Iterator[Diagnostic]:
     for rule in regions.base.rules.values():
         if (part := _impossible_part(regions, rule.condition)) is not None:
             yield _impossible(regions, rule, part)
         elif pair := _at_odds(regions, rule.condition):
             message = f"Rule {print_name(rule.name)} can never hold in full: {pair[0]} and {pair[1]} pull apart."
             remedy = "If you mean either of them, join them with OR. If you mean between them, give that a term."
-            yield Finding("never in full", "note", rule.name, place_of(rule.condition, rule), message, remedy)
+            yield Diagnostic("never in full", "note", rule.name, place_of(rule.condition, rule), message, remedy)
 
 
 def _impossible_part(regions: Regions, condition: Condition) -> Condition | None:
@@ -46,7 +46,7 @@ def _impossible_part(regions: Regions, condition: Condition) -> Condition | None
     return condition if not isinstance(claim, Within) and search(claim, effort=_EFFORT).impossible else None
 
 
-def _impossible(regions: Regions, rule: Rule, part: Condition) -> Finding:
+def _impossible(regions: Regions, rule: Rule, part: Condition) -> Diagnostic:
     text, name = print_condition(part), print_name(rule.name)
     text = text if len(text) <= _LONGEST_SHOWN else text[:_LONGEST_SHOWN] + "…"
     names = names_in(part)
@@ -62,7 +62,7 @@ def _impossible(regions: Regions, rule: Rule, part: Condition) -> Finding:
         why, remedy = "no value meets it", "Correct it or remove it."
     whole = search(regions.some(rule.condition), effort=_EFFORT).impossible
     opening = f"Rule {name} can never fire, as" if whole else f"In rule {name},"
-    return Finding(
+    return Diagnostic(
         "never holds", "warning", rule.name, place_of(part, rule), f"{opening} {text} can never hold: {why}.", remedy
     )
 
@@ -99,7 +99,7 @@ def gaps(regions: Regions) -> Iterator[Suspicion]:
     tested = {test.name for test in regions.tests if isinstance(test, HasTerm)} - base.outputs.keys()
     for name, variable in base.variables.items():
         axis, shapes = regions.axes[name], [outline(term) for term in variable.terms]
-        if name in tested and isinstance(axis, Line) and all(shapes):
+        if name in tested and isinstance(axis, NumberAxis) and all(shapes):
             supports = [axis.support(shape) for shape in shapes if shape]
             for (_, start), (stop, _) in pairwise(runs(reduce(or_, supports))):
                 below, above = (
@@ -112,22 +112,22 @@ def gaps(regions: Regions) -> Iterator[Suspicion]:
                 yield Suspicion(finding, [box], partial(_lies_between, name, ends), name, follows=True, proved=True)
 
 
-def _gap(name: str, below: Term, above: Term, ends: tuple[float, float], severity: Severity) -> Finding:
+def _gap(name: str, below: Term, above: Term, ends: tuple[float, float], severity: Severity) -> Diagnostic:
     low, high = map(print_number, ends)
     where = f"at exactly {low}" if low == high else f"between {low} and {high}"
     message = (
         f"There is a gap between the terms {print_label(below.name)} and {print_label(above.name)}: "
         f"no term of {print_name(name)} holds {where}."
     )
-    return Finding("gap", severity, name, place_of(above), message, "Make them overlap, or add a term between them.")
+    return Diagnostic("gap", severity, name, place_of(above), message, "Make them overlap, or add a term between them.")
 
 
-def _lies_between(name: str, ends: tuple[float, float], trial: "Trial") -> str | None:
+def _lies_between(name: str, ends: tuple[float, float], trial: "ExampleRun") -> str | None:
     low, high = trial.bounds_of(name)
     return "" if ends[0] < low <= high < ends[1] else None
 
 
-def silences(votes: Votes) -> Iterator[Suspicion]:
+def silences(votes: VoteIndex) -> Iterator[Suspicion]:
     """For each output without a DEFAULT, a case in which none of its rules fires."""
     base = votes.base
     defaulted, concluding = _defaulted(base), defaultdict(list)
@@ -145,7 +145,7 @@ def silences(votes: Votes) -> Iterator[Suspicion]:
             remedy = "Add a rule for such cases" + (
                 ", or a DEFAULT." if output.kind == "category" else ", or OTHERWISE."
             )
-            finding = Finding("nothing fires", "warning", name, place_of(output), message, remedy)
+            finding = Diagnostic("nothing fires", "warning", name, place_of(output), message, remedy)
             yield Suspicion(finding, [box], partial(_is_silent, rules), name, follows=True)
 
 
@@ -154,9 +154,9 @@ def _usual_values(regions: Regions, output: str) -> Iterator[Claim]:
     usual = {name: variable.usual for name, variable in regions.base.inputs.items() if variable.usual}
     needed = needed_by(regions.base, [output]) if usual else set()
     for name, ends in usual.items():
-        if name in needed and isinstance(axis := regions.axes[name], Line):
+        if name in needed and isinstance(axis := regions.axes[name], NumberAxis):
             yield within(name, axis.between(*ends))
 
 
-def _is_silent(rules: list[Rule], trial: "Trial") -> str | None:
+def _is_silent(rules: list[Rule], trial: "ExampleRun") -> str | None:
     return None if any(trial.could_hold(rule) for rule in rules) else ""

@@ -7,13 +7,13 @@ from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
 from hes.checks.claims import Box, search
-from hes.checks.findings import Finding
+from hes.checks.findings import Diagnostic
 from hes.checks.regions import Regions
 from hes.language.meaning import needed_by
 from hes.language.tree import Value
 
 if TYPE_CHECKING:
-    from hes.checks.tests import Trial
+    from hes.checks.tests import ExampleRun
 
 MOST_SUSPICIONS = 50  # Of one kind, for one output.
 _MOST_TRIES, _MOST_CELLS = 400, 20_000_000  # Cases for one suspicion, and cases times rules for all together.
@@ -24,15 +24,15 @@ Case = dict[str, Value]
 
 
 class Suspicion(NamedTuple):
-    finding: Finding
+    finding: Diagnostic
     boxes: Sequence[Box]
-    shown_by: Callable[["Trial"], str | None]  # What to add to the message, or None if this case does not show it.
+    shown_by: Callable[["ExampleRun"], str | None]  # What to add to the message, or None if this case does not show it.
     about: str  # The output or number that it concerns.
     follows: bool = False  # It holds throughout the first box.
     proved: bool = False  # It stands even if no example turns up.
 
 
-def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Finding]:
+def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Diagnostic]:
     """The findings that have an example. Unless a box of plain inputs proves one, its examples are run."""
     base, doubtful = regions.base, []
     for suspicion in suspicions:
@@ -47,7 +47,7 @@ def confirmed(regions: Regions, suspicions: Sequence[Suspicion]) -> Iterator[Fin
         yield from _tried(regions, doubtful)
 
 
-def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Finding]:
+def _tried(regions: Regions, suspicions: list[Suspicion]) -> Iterator[Diagnostic]:
     """The plainest cases first, and then others by chance. Each round runs those of all suspicions together."""
     from hes.checks.tests import run_examples  # The usual check gets by without NumPy.
     from hes.engine.program import Program

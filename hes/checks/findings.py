@@ -11,7 +11,7 @@ from hes.language.faults import FILE_START
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by, sources
 from hes.language.printer import print_value
-from hes.language.source import Node, Place
+from hes.language.source import Place, SyntaxNode
 from hes.language.tree import NetworkLink, Rule, RuleBase, Value
 from hes.network.file import has_current_network
 
@@ -21,7 +21,7 @@ _SPARE = "Keep it if refinement should be free to use it. Otherwise use it in a 
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnostic:
     kind: str
     severity: Severity
     subject: str  # The rule or declaration that it is about.
@@ -45,7 +45,7 @@ class Finding:
         return {"file": file, "line": self.place.line, "column": self.place.column, **fields}
 
 
-def place_of(*nodes: Node) -> Place:
+def place_of(*nodes: SyntaxNode) -> Place:
     """That of the first that has one. A base that a program built has none."""
     return next((node.place for node in nodes if node.place), FILE_START)
 
@@ -55,11 +55,11 @@ def cited(rule: Rule) -> str:
     return f"{print_name(rule.name)} (line {rule.place.line})" if rule.place else print_name(rule.name)
 
 
-def in_order(findings: Iterable[Finding]) -> list[Finding]:
+def in_order(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(findings, key=lambda finding: finding.place)
 
 
-def unused_declarations(base: RuleBase) -> Iterator[Finding]:
+def unused_declarations(base: RuleBase) -> Iterator[Diagnostic]:
     needed, used_terms = needed_by(base, base.outputs), _used_terms(base)
     for name, concept in base.concepts.items():
         if name not in needed:
@@ -75,9 +75,9 @@ def unused_declarations(base: RuleBase) -> Iterator[Finding]:
                 yield _unused("term", f"{print_name(name)} IS {print_label(term.name)}", term)
 
 
-def _unused(noun: str, subject: str, node: Node, severity: Severity = "note", remedy: str = _SPARE) -> Finding:
+def _unused(noun: str, subject: str, node: SyntaxNode, severity: Severity = "note", remedy: str = _SPARE) -> Diagnostic:
     message = f"The {noun} {subject} is unused: no answer depends on it."
-    return Finding(f"unused {noun}", severity, subject, place_of(node), message, remedy)
+    return Diagnostic(f"unused {noun}", severity, subject, place_of(node), message, remedy)
 
 
 def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
@@ -91,12 +91,14 @@ def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
     return used
 
 
-def network_findings(base: RuleBase, path: PathLike) -> Iterator[Finding]:
+def network_findings(base: RuleBase, path: PathLike) -> Iterator[Diagnostic]:
     for link in base.every(NetworkLink):
         try:
             if not has_current_network(base, path):
                 message = "The network is stale: the rules have changed since it was trained, so they answer alone."
                 remedy = "Run hes train to fit a new one."
-                yield Finding("stale network", "warning", link.file, place_of(link), message, remedy)
+                yield Diagnostic("stale network", "warning", link.file, place_of(link), message, remedy)
         except NetworkError as error:
-            yield Finding("bad network", "error", link.file, place_of(link), str(error).removeprefix(f"{path}: "), "")
+            yield Diagnostic(
+                "bad network", "error", link.file, place_of(link), str(error).removeprefix(f"{path}: "), ""
+            )

@@ -9,7 +9,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.reader import CaseTable
 from hes.cases.values import OTHER
-from hes.checks.findings import Finding, Severity, place_of
+from hes.checks.findings import Diagnostic, Severity, place_of
 from hes.counting import counted, listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
@@ -74,7 +74,7 @@ def _described(variable: Variable, table: CaseTable, low: Floats, high: Floats) 
     return Column(variable.name, heading, len(known), len(low) - len(known), counts, numbers)
 
 
-def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Finding]:
+def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Diagnostic]:
     if not len(cases):
         return
     program = Program(base)
@@ -85,13 +85,13 @@ def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Finding]:
         if degree < (0.5 - 1e-9 if rule.standing == "decisive" else 1e-9):
             message = f"Rule {print_name(rule.name)} never fires in the {counted(len(cases), 'case')}."
             remedy = "If it is for a rare sign, keep it and give it a TEST. If not, check its terms and their units."
-            yield Finding("never fires", "warning", rule.name, place_of(rule), message, remedy)
+            yield Diagnostic("never fires", "warning", rule.name, place_of(rule), message, remedy)
     classes = {name: labels for name, labels in cases.labels.items() if base.outputs[name].kind == "category"}
     for record in rule_records(program, replace(cases, labels=classes)):
         yield from _mostly_wrong(base, base.rules[record.rule], record, cases)
 
 
-def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) -> Iterator[Finding]:
+def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) -> Iterator[Diagnostic]:
     right, wrong, output = record.right or 0, record.wrong or 0, base.outputs.get(record.about)
     if wrong <= right or right + wrong < _ENOUGH or output is None or record.value not in output.values:
         return
@@ -104,17 +104,17 @@ def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) 
             f"cases where it fires ({right / (right + wrong):.0%}), against {usual:.0%} of all cases."
         )
         remedy = "Check its conclusion and terms, or let hes refine propose a change."
-        yield Finding("mostly wrong", "warning", rule.name, place_of(rule), message, remedy)
+        yield Diagnostic("mostly wrong", "warning", rule.name, place_of(rule), message, remedy)
 
 
-def column_findings(base: RuleBase, columns: Sequence[Column]) -> Iterator[Finding]:
+def column_findings(base: RuleBase, columns: Sequence[Column]) -> Iterator[Diagnostic]:
     """Where the table is readable, yet not what the declarations lead one to expect."""
     used = {*used_inputs(base), *base.outputs}
     for column in columns:
         variable = base.variables[column.name]
         if column.name in used and (mismatch := _mismatch(variable, column)):
             severity, message, remedy = mismatch
-            yield Finding("mismatch", severity, column.name, place_of(variable), message, remedy)
+            yield Diagnostic("mismatch", severity, column.name, place_of(variable), message, remedy)
 
 
 def _mismatch(variable: Variable, column: Column) -> tuple[Severity, str, str] | None:

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from hes.checks.findings import Finding, Severity, cited, place_of
-from hes.checks.votes import Ballot, Target, Vote, Votes, set_of
+from hes.checks.findings import Diagnostic, Severity, cited, place_of
+from hes.checks.votes import IndexedVote, Target, VoteBounds, VoteIndex, set_of
 from hes.language.lexer import print_name
 from hes.language.printer import print_conclusion
 from hes.language.tree import Conclusion, Default, RuleBase
@@ -13,9 +13,9 @@ from hes.language.tree import Conclusion, Default, RuleBase
 _DROP = "Remove it, or make the other rule narrower."
 
 
-def needless_votes(votes: Votes) -> Iterator[Finding]:
+def needless_votes(votes: VoteIndex) -> Iterator[Diagnostic]:
     """At most one finding for a rule."""
-    found: dict[str, Finding] = {}
+    found: dict[str, Diagnostic] = {}
     for name, about in votes.about.items():
         for finding in (*_with_one_condition(votes.base, about), *_Narrower(votes, name).findings()):
             found.setdefault(finding.subject, finding)
@@ -27,13 +27,13 @@ def _said(conclusion: Conclusion) -> str:
     return print_conclusion(replace(conclusion, weight=1.0))
 
 
-def _finding(kind: str, vote: Vote, rest: str, remedy: str, severity: Severity = "warning") -> Finding:
+def _finding(kind: str, vote: IndexedVote, rest: str, remedy: str, severity: Severity = "warning") -> Diagnostic:
     rule = vote.rule
-    return Finding(kind, severity, rule.name, place_of(rule), f"Rule {print_name(rule.name)} {rest}", remedy)
+    return Diagnostic(kind, severity, rule.name, place_of(rule), f"Rule {print_name(rule.name)} {rest}", remedy)
 
 
-def _with_one_condition(base: RuleBase, about: list[Vote]) -> Iterator[Finding]:
-    alike: dict[Hashable, dict[Hashable, Vote]] = defaultdict(dict)
+def _with_one_condition(base: RuleBase, about: list[IndexedVote]) -> Iterator[Diagnostic]:
+    alike: dict[Hashable, dict[Hashable, IndexedVote]] = defaultdict(dict)
     for vote in about:
         earlier = alike[vote.gist, vote.decisive]
         twin = earlier.setdefault((vote.target, vote.conclusion.hedges, vote.rule.priority), vote)
@@ -56,7 +56,7 @@ def _adds_up(base: RuleBase, conclusion: Conclusion) -> bool:
     return output.settings.aggregation == "sum" if output and output.terms else base.logic == "additive"
 
 
-def _opposed(first: Vote, second: Vote) -> bool:
+def _opposed(first: IndexedVote, second: IndexedVote) -> bool:
     """One rule may share its weight among classes on purpose."""
     one, other = first.conclusion, second.conclusion
     if one.value == other.value:
@@ -67,19 +67,19 @@ def _opposed(first: Vote, second: Vote) -> bool:
 class _Narrower:
     """The votes on one concept or output that a broader rule makes pointless."""
 
-    def __init__(self, votes: Votes, name: str) -> None:
+    def __init__(self, votes: VoteIndex, name: str) -> None:
         self.votes, self.about = votes, votes.about[name]
         self.output = votes.base.outputs.get(name)
-        self.ballot = Ballot(votes, self.output) if self.output and self.output.kind == "category" else None
+        self.ballot = VoteBounds(votes, self.output) if self.output and self.output.kind == "category" else None
         self.decisive = set_of(vote for vote in self.about if vote.decisive)
         self.top_priority = max((vote.rule.priority for vote in self.about if vote.decisive), default=0)
         self.unreported = set_of(self.about)
-        by_target: dict[Target, list[Vote]] = defaultdict(list)
+        by_target: dict[Target, list[IndexedVote]] = defaultdict(list)
         for vote in self.about:
             by_target[vote.target].append(vote)
         self.alike = {target: set_of(each) for target, each in by_target.items()}
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[Diagnostic]:
         if self.output and not self.ballot:
             return  # Every vote moves an estimate.
         tried = set()  # A lighter duplicate would find nothing more.
@@ -90,14 +90,14 @@ class _Narrower:
                 tried.add(kind)
                 yield from self._under_decisive(broad) if broad.decisive else self._under(broad)
 
-    def _take(self, broad: Vote, chosen: int) -> Iterator[Vote]:
+    def _take(self, broad: IndexedVote, chosen: int) -> Iterator[IndexedVote]:
         for vote in self.votes.among(self.votes.narrower_than(broad, chosen & self.unreported)):
             is_twin = vote.gist == broad.gist and (vote.decisive or not broad.decisive)  # It is reported as such.
             if vote.rule is not broad.rule and not is_twin:
                 self.unreported ^= 1 << vote.number
                 yield vote
 
-    def _under_decisive(self, broad: Vote) -> Iterator[Finding]:
+    def _under_decisive(self, broad: IndexedVote) -> Iterator[Diagnostic]:
         if broad.rule.priority < self.top_priority:
             return  # Its level can be skipped, and then the narrower rule has a say.
         other = f"wherever it holds, so does the decisive rule {cited(broad.rule)}"
@@ -110,7 +110,7 @@ class _Narrower:
             message = f"is always overruled: {other}, which contradicts {_said(vote.conclusion)}."
             yield _finding("contradictory", vote, message, "Make the decisive rule narrower, or remove this one.")
 
-    def _under(self, broad: Vote) -> Iterator[Finding]:
+    def _under(self, broad: IndexedVote) -> Iterator[Diagnostic]:
         weight, said = broad.conclusion.weight, _said(broad.conclusion)
         chosen = self.alike[broad.target] & ~self.decisive
         severity: Severity = "warning"
@@ -132,11 +132,11 @@ class _Narrower:
             yield _finding("subsumed", vote, message, remedy, severity)
 
 
-def _repeated_defaults(base: RuleBase) -> Iterator[Finding]:
+def _repeated_defaults(base: RuleBase) -> Iterator[Diagnostic]:
     first: dict[str, Default] = {}
     for default in base.defaults:
         said = _said(default.conclusion)
         if (twin := first.setdefault(said, default)) is not default:
             message = f"This duplicates the DEFAULT {said} on line {place_of(twin).line}."
             remedy = "Keep one of the two, with the weight that you mean."
-            yield Finding("duplicate", "warning", said, place_of(default), message, remedy)
+            yield Diagnostic("duplicate", "warning", said, place_of(default), message, remedy)

@@ -63,7 +63,7 @@ def runs(mask: int) -> Iterator[tuple[int, int]]:
     return zip(each, each, strict=True)
 
 
-class Outline(NamedTuple):
+class Trapezoid(NamedTuple):
     """A term is above 0 between its feet, and 1 from one top to the other."""
 
     left_foot: float
@@ -72,23 +72,23 @@ class Outline(NamedTuple):
     right_foot: float
 
 
-def outline(term: Term) -> Outline | None:
+def outline(term: Term) -> Trapezoid | None:
     """None for any other shape or height: nothing is then claimed of its tests."""
     match term.shape.removeprefix("smooth_") if term.height == 1 else "", term.points:
         case "rising", (foot, top):
-            return Outline(foot, top, math.inf, math.inf)
+            return Trapezoid(foot, top, math.inf, math.inf)
         case "falling", (top, foot):
-            return Outline(-math.inf, -math.inf, top, foot)
+            return Trapezoid(-math.inf, -math.inf, top, foot)
         case "triangle", (left, top, right):
-            return Outline(left, top, top, right)
+            return Trapezoid(left, top, top, right)
         case "trapezoid", points:
-            return Outline(*points)
+            return Trapezoid(*points)
         case "gaussian", (mean, _):
-            return Outline(-math.inf, mean, mean, math.inf)
+            return Trapezoid(-math.inf, mean, mean, math.inf)
     return None
 
 
-class Choices:
+class CategoryAxis:
     """The axis of a category or a fact."""
 
     def __init__(self, values: Iterable[Value]) -> None:
@@ -104,7 +104,7 @@ class Choices:
         return self._values[chance.choice(cells) if chance else cells[0]]
 
 
-class Line:
+class NumberAxis:
     """The axis of a number. Each point of interest is a cell, and so is each open stretch beside one."""
 
     def __init__(self, variable: Variable, thresholds: Iterable[float]) -> None:
@@ -130,10 +130,10 @@ class Line:
         above = ~((2 << cell) - 1) if ">" in operator else 0
         return (below | passes << cell | above) & self.known
 
-    def support(self, shape: Outline) -> int:
+    def support(self, shape: Trapezoid) -> int:
         return self.between(shape.left_foot, shape.right_foot, ends=False) | self.plateau(shape)
 
-    def plateau(self, shape: Outline) -> int:
+    def plateau(self, shape: Trapezoid) -> int:
         return self.between(shape.left_top, shape.right_top)
 
     def ends(self, start: int, stop: int) -> tuple[float, float]:
@@ -163,10 +163,10 @@ class Line:
         return next((x for x in rounded if low < x < high and abs(x - aim) <= high / 20 - low / 20), aim)
 
 
-Axis = Choices | Line
+Axis = CategoryAxis | NumberAxis
 
 
-_FREE = Choices(["none", "part", "full"])
+_FREE = CategoryAxis(["none", "part", "full"])
 
 
 class Regions:
@@ -217,7 +217,7 @@ class Regions:
             if test.name in self.base.inputs and not self.base.inputs[test.name].only_if:
                 return test.name, UNKNOWN, axis.known | UNKNOWN
             return f"{test.name}\nunknown", _FREE.among(["full"]), _FREE.among(["none", "full"])
-        if isinstance(axis, Choices):
+        if isinstance(axis, CategoryAxis):
             if isinstance(test, OneOf | Proved):
                 return test.name, axis.among(test.values), axis.known
             return test.name, axis.among([1.0]) if full else axis.known & ~axis.among([0.0]), axis.known
@@ -266,8 +266,8 @@ def _free_cells(full: bool) -> int:
 
 def _axis(variable: Variable, thresholds: list[float], with_degrees: bool) -> Axis:
     if variable.kind == "number":
-        return Line(variable, thresholds)
+        return NumberAxis(variable, thresholds)
     if variable.kind == "fact":
-        return Choices([0.0, 1.0, 0.5] if with_degrees else [0.0, 1.0])
+        return CategoryAxis([0.0, 1.0, 0.5] if with_degrees else [0.0, 1.0])
     others = [tidy_name("other", variable.values)] if getattr(variable, "allows_others", False) else []
-    return Choices([*variable.values, *others])
+    return CategoryAxis([*variable.values, *others])

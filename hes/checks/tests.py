@@ -11,7 +11,7 @@ from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Verdict, fires
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.language.conditions import And, Condition
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import needed_by
@@ -99,7 +99,7 @@ class Failure:
 
 
 @dataclass(frozen=True)
-class Examination:
+class SelfTestResult:
     tests: tuple[Test, ...]
     failures: list[Failure]
     uncovered: list[Rule]  # They hold in no test of an output that depends on them.
@@ -109,10 +109,10 @@ class Examination:
         return {failure.test.name for failure in self.failures}
 
 
-def examine(base: RuleBase) -> Examination:
+def examine(base: RuleBase) -> SelfTestResult:
     program = Program(base)
     failures = [_Inquiry(program, outcome).failure() for outcome in outcomes(program) if not outcome.holds]
-    return Examination(base.tests, failures, _uncovered(program))
+    return SelfTestResult(base.tests, failures, _uncovered(program))
 
 
 def _uncovered(program: Program) -> list[Rule]:
@@ -134,8 +134,8 @@ class _Inquiry:
     def __init__(self, program: Program, outcome: Outcome) -> None:
         self.program, self.base = program, program.base
         self.test, self.expectation = outcome.test, outcome.expectation
-        self.sheet = program.trace(cases_of_tests(self.base, [self.test]))
-        self.answers = self.sheet.answers[self.expectation.name]
+        self.activations = program.trace(cases_of_tests(self.base, [self.test]))
+        self.answers = self.activations.answers[self.expectation.name]
         links = (*program.graph.decisive[self.expectation.name], *program.graph.votes[self.expectation.name])
         self.rules = [(link.rule, link.conclusion) for link in links if link.rule]
 
@@ -145,7 +145,7 @@ class _Inquiry:
         return Failure(self.test, self.expectation, self._reason(), scores, votes, self._missed(), self._unknown())
 
     def _bounds(self, condition: Condition) -> tuple[float, float]:
-        return self.program.ends(self.sheet, condition)
+        return self.program.ends(self.activations, condition)
 
     def _reason(self) -> str:
         if isinstance(self.answers, Estimates):
@@ -182,7 +182,7 @@ class _Inquiry:
             return f"the rules conclude {leader}"
         if verdict is Verdict.UNSETTLED:
             return "the verdict is unsettled, as unknown inputs leave a vote open"
-        support = self.sheet.votes[output.name][0, self.answers.answer[0], 0, 0]
+        support = self.activations.votes[output.name][0, self.answers.answer[0], 0, 0]
         if support < output.support_needed - TOLERANCE:
             needed = print_number(output.support_needed)
             return f"the verdict is undecided, as no leading class has the {needed} it NEEDS"
@@ -223,45 +223,45 @@ class _Inquiry:
         return [name for name in self.base.inputs if name in needed and given.get(name) is None]
 
 
-class Trial(NamedTuple):
+class ExampleRun(NamedTuple):
     """What became of one case."""
 
     program: Program
     rows: Mapping[str, int]  # Of each rule's condition in the sheet.
-    sheet: Sheet
+    activations: Activations
     case: int
 
     def degree(self, rule: Rule) -> float:
-        return float(self.sheet.table[self.rows[rule.name], 0, self.case])
+        return float(self.activations.table[self.rows[rule.name], 0, self.case])
 
     def fires(self, rule: Rule) -> bool:
-        return bool(fires(self.sheet.table[self.rows[rule.name], 0, self.case]))
+        return bool(fires(self.activations.table[self.rows[rule.name], 0, self.case]))
 
     def could_hold(self, rule: Rule) -> bool:
-        return bool(self.sheet.table[self.rows[rule.name], -1, self.case] > 0)
+        return bool(self.activations.table[self.rows[rule.name], -1, self.case] > 0)
 
     def bounds_of(self, number: str) -> tuple[float, float]:
-        return self.program.ends(self.sheet, self.program.graph.value_of(number), self.case)
+        return self.program.ends(self.activations, self.program.graph.value_of(number), self.case)
 
     def clear_answer(self, output: str) -> str | None:
-        return clear_answer(self.sheet.answers[output], self.case)
+        return clear_answer(self.activations.answers[output], self.case)
 
     def is_conflict(self, output: str) -> bool:
-        return bool(self.sheet.answers[output].answer[self.case] == NO_CLASS)
+        return bool(self.activations.answers[output].answer[self.case] == NO_CLASS)
 
     def is_ruled_out(self, output: str, value: str | None) -> bool:
         """Whether a decisive rule excludes this class or, for None, any class."""
-        answers = self.sheet.answers[output]
+        answers = self.activations.answers[output]
         if answers.ruled_out is None:
             return False
         excluded = answers.ruled_out[:, self.case]
         return bool(excluded.any() if value is None else excluded[answers.output.values.index(value)])
 
 
-def run_examples(program: Program, cases: Sequence[Mapping[str, Value]]) -> Iterator[Trial]:
+def run_examples(program: Program, cases: Sequence[Mapping[str, Value]]) -> Iterator[ExampleRun]:
     if not cases:
         return
     rows = {name: program.row(rule.condition) for name, rule in program.base.rules.items()}
     for _, block in program.blocks(cases_from_values(program.base, cases)):
-        sheet = program.trace(block)
-        yield from (Trial(program, rows, sheet, case) for case in range(len(block)))
+        activations = program.trace(block)
+        yield from (ExampleRun(program, rows, activations, case) for case in range(len(block)))

@@ -9,7 +9,7 @@ from operator import or_
 from typing import NamedTuple
 
 from hes.checks.claims import Box, Claim, Within, narrow
-from hes.checks.findings import Finding, place_of
+from hes.checks.findings import Diagnostic, place_of
 from hes.checks.regions import UNKNOWN, Regions, bits, edges, mask_of, runs
 from hes.language.conditions import And, Condition, HasTerm, Or
 from hes.language.lexer import print_label, print_name
@@ -27,7 +27,7 @@ SLACK = 1e-9
 MOST_WEIGHED = 60  # How many of the heaviest votes a search or a bound looks at one by one.
 
 
-class Vote(NamedTuple):
+class IndexedVote(NamedTuple):
     number: int
     rule: Rule
     conclusion: Conclusion
@@ -54,12 +54,14 @@ class _Demand(NamedTuple):
     text: str  # Its canonical form. A crisp one has none, as its cells say it all.
 
 
-class Votes:
+class VoteIndex:
     """Rules that plainly can never hold are left out. Votes are numbered from the lightest up."""
 
     def __init__(self, regions: Regions) -> None:
         self.regions, self.base = regions, regions.base
-        self.about: dict[str, list[Vote]] = defaultdict(list)  # For each concept and output, in the file's order.
+        self.about: dict[str, list[IndexedVote]] = defaultdict(
+            list
+        )  # For each concept and output, in the file's order.
         self.defaults: dict[str, list[Conclusion]] = defaultdict(list)
         for default in self.base.defaults:
             self.defaults[default.conclusion.name].append(default.conclusion)
@@ -68,7 +70,7 @@ class Votes:
         self._demanders: dict[str, list[int]] = defaultdict(list)  # For each demand that is not crisp.
         self._demanding = lru_cache(_MOST_MASKS)(lambda text: mask_of(self._demanders.get(text, ())))
         self._sweeps: dict[str, Sweep] = defaultdict(Sweep)
-        self._numbered: dict[int, Vote] = {}
+        self._numbered: dict[int, IndexedVote] = {}
         pairs = [(rule, conclusion) for rule in self.base.rules.values() for conclusion in rule.conclusions]
         ranks = sorted(range(len(pairs)), key=lambda index: pairs[index][1].weight)
         self._weights = [pairs[index][1].weight for index in ranks]
@@ -79,7 +81,7 @@ class Votes:
     def class_outputs(self) -> list[Output]:
         return [output for output in self.base.outputs.values() if output.kind == "category"]
 
-    def among(self, chosen: int) -> Iterator[Vote]:
+    def among(self, chosen: int) -> Iterator[IndexedVote]:
         """From the lightest up."""
         return (self._numbered[number] for number in bits(chosen))
 
@@ -93,7 +95,7 @@ class Votes:
                 chosen &= ~sweep.bounded | sweep.touching(cells | UNKNOWN)
         return chosen
 
-    def narrower_than(self, vote: Vote, chosen: int) -> int:
+    def narrower_than(self, vote: IndexedVote, chosen: int) -> int:
         """The chosen votes whose degree can never be above this one's."""
         condition = vote.rule.condition
         found = self._meeting_all(self._demands[vote.rule.name], chosen)
@@ -134,11 +136,11 @@ class Votes:
             if not demand.text:
                 narrow(crisp, demand.full)
         gist = (*sorted((axis, hex(cells)) for axis, cells in crisp.items()), *graded)  # Such integers hash badly.
-        vote = self._numbered[number] = Vote(number, rule, conclusion, box, gist)
+        vote = self._numbered[number] = IndexedVote(number, rule, conclusion, box, gist)
         self.about[conclusion.name].append(vote)
 
 
-def set_of(votes: Iterable[Vote]) -> int:
+def set_of(votes: Iterable[IndexedVote]) -> int:
     return mask_of([vote.number for vote in votes])
 
 
@@ -211,13 +213,13 @@ def _unions(masks: Iterable[int]) -> list[int]:
 Side = tuple[str | None, bool]  # A class, and whether the votes are against it.
 
 
-class Ballot:
+class VoteBounds:
     """The most and the least that each class of an output can get."""
 
-    def __init__(self, votes: Votes, output: Output) -> None:
+    def __init__(self, votes: VoteIndex, output: Output) -> None:
         self.output, self.additive = output, votes.base.logic == "additive"
         self.decisive = [vote for vote in votes.about[output.name] if vote.decisive]
-        self.cast: dict[Side, list[Vote]] = defaultdict(list)
+        self.cast: dict[Side, list[IndexedVote]] = defaultdict(list)
         for vote in votes.about[output.name]:
             if not vote.decisive:
                 self.cast[vote.conclusion.value, vote.conclusion.against].append(vote)
@@ -231,10 +233,10 @@ class Ballot:
     def together(self, weights: Iterable[float]) -> float:
         return sum(weights) if self.additive else max(weights)
 
-    def most_of(self, side: Side, cast: list[Vote]) -> float:
+    def most_of(self, side: Side, cast: list[IndexedVote]) -> float:
         """The most that these votes and the defaults can come to. Of rules that exclude each other, one counts."""
         heaviest = sorted(cast, key=lambda vote: -vote.conclusion.weight)
-        groups: list[list[Vote]] = []
+        groups: list[list[IndexedVote]] = []
         for vote in heaviest[:MOST_WEIGHED]:
             home = next((group for group in groups if all(_apart(vote.box, each.box) for each in group)), None)
             if home is None:
@@ -249,7 +251,7 @@ class Ballot:
     def lowest(self, value: str | None, with_weight: float = 0.0) -> float:
         return self.together([self.least[value, False], with_weight]) - self.most[value, True]
 
-    def settled_by(self, vote: Vote) -> bool:
+    def settled_by(self, vote: IndexedVote) -> bool:
         """Whether this vote, in full, outweighs all that could be cast otherwise."""
         value, weight = vote.conclusion.value, vote.conclusion.weight
         rivals = (self.highest(rival) for rival in self.output.values if rival != value)
@@ -262,22 +264,22 @@ def _apart(first: Box, second: Box) -> bool:
     return any(not cells & second.get(axis, -1) for axis, cells in first.items())
 
 
-def hopeless_classes(votes: Votes) -> Iterator[Finding]:
+def hopeless_classes(votes: VoteIndex) -> Iterator[Diagnostic]:
     for output in votes.class_outputs():
-        ballot, name = Ballot(votes, output), print_name(output.name)
+        ballot, name = VoteBounds(votes, output), print_name(output.name)
         if not votes.about[output.name] and not any(ballot.least.values()):
             message = f"No rule that can hold concludes {name}, so none of its classes can win."
             remedy = f"Write a rule that ends in THEN {name} IS {print_label(output.values[-1])}."
-            yield Finding("cannot win", "warning", output.name, place_of(output), message, remedy)
+            yield Diagnostic("cannot win", "warning", output.name, place_of(output), message, remedy)
             continue
         for value in output.values:
             if reason := _why_hopeless(ballot, value):
                 subject = f"{name} IS {print_label(value)}"
                 message = f"{subject} can never be concluded, so this class cannot win: {reason[0]}."
-                yield Finding("cannot win", "warning", subject, place_of(output), message, reason[1])
+                yield Diagnostic("cannot win", "warning", subject, place_of(output), message, reason[1])
 
 
-def _why_hopeless(ballot: Ballot, value: str) -> tuple[str, str] | None:
+def _why_hopeless(ballot: VoteBounds, value: str) -> tuple[str, str] | None:
     """The reason and the remedy."""
     output = ballot.output
     sparing = [vote for vote in ballot.decisive if not vote.excludes(value)]

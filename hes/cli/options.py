@@ -17,7 +17,7 @@ from hes.errors import FileError
 from hes.files import PathLike
 
 if TYPE_CHECKING:
-    from hes.cases.faults import Faults
+    from hes.cases.faults import CaseFaults
     from hes.cases.reader import CaseTable
     from hes.language.tree import RuleBase
 
@@ -78,7 +78,7 @@ def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":
     return table
 
 
-def report_skipped(name: str, faults: "Faults", notes: Sequence[str] = ()) -> None:
+def report_skipped(name: str, faults: "CaseFaults", notes: Sequence[str] = ()) -> None:
     for note in notes:
         tell(f"{name}: {note}")
     if faults:

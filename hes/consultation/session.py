@@ -33,7 +33,7 @@ def is_stuck(trace: CaseTrace, output: str) -> bool:
             degrees = [[high, low, high] if (choice == answers.answer[0]) != conclusion.against else [low, high, high]]
         box = votes[int(conclusion.against), choice]
         gather(box, conclusion.weight * np.array(degrees), out=box)
-    outcomes = decide(answers.output, votes, trace.run.rules.standings.get(output), True)
+    outcomes = decide(answers.output, votes, trace.run.rules.eligibility.get(output), True)
     stays_open = (votes[:, :, 1, 2] - votes[:, :, 0, 2]).sum() > TOLERANCE
     return bool(stays_open and not outcomes.proved[0] and outcomes.answer[1] == answers.answer[0])
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.language.tree import Output
 
 TOLERANCE = 1e-9  # Values this close are equal, so that the order of the rules never changes an answer.
@@ -76,7 +76,7 @@ class Answers:
 
 
 @dataclass(frozen=True, eq=False)
-class Standing:
+class Eligibility:
     """What decisive rules leave of an output's classes, with a row for each class."""
 
     ruled_out: Flags  # By the rules that fire on what is known.
@@ -105,20 +105,20 @@ def score_bounds(votes: Floats) -> tuple[Floats, Floats]:
     return votes[0, :, 0] - votes[1, :, -1], votes[0, :, -1] - votes[1, :, 0]
 
 
-def decide(output: Output, votes: Floats, standing: Standing | None, left_to_ask: Flags | bool) -> Answers:
+def decide(output: Output, votes: Floats, eligibility: Eligibility | None, left_to_ask: Flags | bool) -> Answers:
     """The rules' answers and verdicts."""
     scores = votes[0, :, 0] - votes[1, :, 0]
     lowest, highest = (scores, scores) if votes.shape[2] == 1 else score_bounds(votes)
-    ruled_out = standing.ruled_out if standing else None
+    ruled_out = eligibility.ruled_out if eligibility else None
     answer = best_class(scores, ruled_out)
     is_answer = np.arange(len(scores))[:, None] == answer
-    no_rival = is_answer if standing is None else is_answer | ~standing.possible
+    no_rival = is_answer if eligibility is None else is_answer | ~eligibility.possible
     best_rival = np.maximum.reduce(np.where(no_rival, -np.inf, highest))
     wins = lowest > best_rival + ((output.margin or 0.0) + TOLERANCE)
     wins &= votes[0, :, 0] >= output.support_needed - TOLERANCE
-    if standing is not None:
-        wins = (wins | no_rival.all(axis=0)) & standing.safe
-        left_to_ask = np.logical_and(left_to_ask, standing.possible.any(axis=0))  # Nothing ends a sure conflict.
+    if eligibility is not None:
+        wins = (wins | no_rival.all(axis=0)) & eligibility.safe
+        left_to_ask = np.logical_and(left_to_ask, eligibility.possible.any(axis=0))  # Nothing ends a sure conflict.
     # `UNSETTLED` is one less than `UNDECIDED`, and a subtraction is quicker than a second `where`.
     verdict = np.where(np.logical_or.reduce(wins & is_answer), _CONCLUDED, _UNDECIDED - left_to_ask)
     return Answers(output, scores, answer, verdict, ruled_out)
@@ -130,18 +130,18 @@ def fires(degrees: Floats) -> Flags:
 
 
 class DecisiveRules:
-    def __init__(self, output: Output, links: Sequence[Link]) -> None:
+    def __init__(self, output: Output, links: Sequence[RuleLink]) -> None:
         named = np.array([[value == link.conclusion.value for value in output.values] for link in links])
         self.excludes: Flags = named == np.array([[link.conclusion.against] for link in links])
         priorities = np.array([link.rule.priority for link in links if link.rule])
         self.levels: list[Ints] = [np.flatnonzero(priorities == level) for level in sorted(set(priorities))[::-1]]
 
-    def standing(self, degrees: Floats) -> Standing:
+    def eligibility(self, degrees: Floats) -> Eligibility:
         """`degrees` is shaped (rule, bound, case)."""
         surely, maybe = fires(degrees[:, 0]), fires(degrees[:, -1])
         safe, possible = self._bounds(surely, maybe)
         left = possible if (surely == maybe).all() else self._bounds(surely, surely)[1]
-        return Standing(~left, safe, possible)
+        return Eligibility(~left, safe, possible)
 
     def _bounds(self, surely: Flags, maybe: Flags) -> tuple[Flags, Flags]:
         """The classes that are left however the open rules turn out, and those that may be left."""

@@ -11,7 +11,18 @@ from hes.engine.answers import TOLERANCE, fires
 from hes.engine.intervals import calculate
 from hes.engine.operators import HEDGES, chosen_operator
 from hes.engine.shapes import SHAPES
-from hes.engine.step import LONG_ROW, Fold, Group, Importance, Parameter, Point, Sheet, Slopes, Step, column
+from hes.engine.step import (
+    LONG_ROW,
+    Activations,
+    Gradients,
+    Group,
+    Importance,
+    Parameter,
+    Point,
+    Reduction,
+    Step,
+    column,
+)
 from hes.language.conditions import Compare, Holds, Junction, OneOf, Proved
 from hes.language.tree import RuleBase
 
@@ -30,15 +41,15 @@ class Constants(NumberStep):
         super().__init__(group)
         self.values = column(part.value for part in group.parts)
 
-    def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = self.values
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = self.values
 
 
 class Copies(NumberStep):
     """A degree or a derived number, as it enters a formula."""
 
-    def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = sheet.table[self.operands[0]]
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = activations.table[self.operands[0]]
 
 
 class RangedStep(NumberStep):
@@ -51,26 +62,28 @@ class RangedStep(NumberStep):
 class Widenings(RangedStep):
     """An input as it enters a formula: if unknown, it could be anywhere in its range."""
 
-    def forward(self, sheet: Sheet) -> None:
-        values = sheet.table[self.operands[0]]
-        sheet.table[self.rows] = np.where(np.isnan(values), self.ranges, values)
+    def forward(self, activations: Activations) -> None:
+        values = activations.table[self.operands[0]]
+        activations.table[self.rows] = np.where(np.isnan(values), self.ranges, values)
 
 
 class Derivations(RangedStep):
     """A derived number is unknown wherever its formula may leave its range."""
 
-    def forward(self, sheet: Sheet) -> None:
-        values = sheet.table[self.operands[0]]
+    def forward(self, activations: Activations) -> None:
+        values = activations.table[self.operands[0]]
         within = np.clip(values, self.ranges[:, :1], self.ranges[:, 1:])
         fits = ((within == values) | (np.abs(within - values) <= TOLERANCE)).all(axis=1, keepdims=True)
-        sheet.table[self.rows] = np.where(fits, within, np.nan)
+        activations.table[self.rows] = np.where(fits, within, np.nan)
 
 
 class Clamps(RangedStep):
     needs_bounds = False
 
-    def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = np.clip(sheet.table[self.operands[0]], self.ranges[:, :1], self.ranges[:, 1:])
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = np.clip(
+            activations.table[self.operands[0]], self.ranges[:, :1], self.ranges[:, 1:]
+        )
 
 
 class Calculations(NumberStep):
@@ -78,9 +91,9 @@ class Calculations(NumberStep):
         super().__init__(group)
         self.operator = group.variant
 
-    def forward(self, sheet: Sheet) -> None:
-        operands = sheet.table[self.operands].swapaxes(1, 2)
-        sheet.table[self.rows] = calculate(self.operator, operands).swapaxes(0, 1)
+    def forward(self, activations: Activations) -> None:
+        operands = activations.table[self.operands].swapaxes(1, 2)
+        activations.table[self.rows] = calculate(self.operator, operands).swapaxes(0, 1)
 
 
 class Assumptions(NumberStep):
@@ -95,35 +108,35 @@ class Assumptions(NumberStep):
         self.otherwise = ends[[case.inputs.index(each.name) for each in inputs]]
         self.clamps = [(at, each.possible) for at, each in enumerate(inputs, self.rows.start) if each.clamped]
 
-    def forward(self, sheet: Sheet) -> None:
-        given, condition = sheet.table[self.operands]
-        sheet.table[self.rows] = np.where(np.isnan(given) & ~fires(condition[:, -1:]), self.otherwise, given)
+    def forward(self, activations: Activations) -> None:
+        given, condition = activations.table[self.operands]
+        activations.table[self.rows] = np.where(np.isnan(given) & ~fires(condition[:, -1:]), self.otherwise, given)
         for row, limits in self.clamps:
-            sheet.table[row] = sheet.table[row].clip(*limits)
+            activations.table[row] = activations.table[row].clip(*limits)
 
 
 class LeafStep(Step):
-    def write(self, sheet: Sheet, degrees: Floats | Flags, values: Floats, nodes: slice = _ALL) -> None:
+    def write(self, activations: Activations, degrees: Floats | Flags, values: Floats, nodes: slice = _ALL) -> None:
         """Write these degrees, but leave them open where the value tested is unknown."""
-        rows = sheet.table[self.rows][nodes]
+        rows = activations.table[self.rows][nodes]
         rows[...] = degrees
         if rows.shape[1] == 2:
             np.copyto(rows, _OPEN, where=np.isnan(values[:, :1]))
 
-    def values(self, sheet: Sheet, nodes: slice = _ALL) -> Floats:
+    def values(self, activations: Activations, nodes: slice = _ALL) -> Floats:
         """The values tested, with one bound unless they can be intervals."""
         rows = self.operands[0, nodes]
         return (
-            sheet.table.take(rows, axis=0)
-            if sheet.has_intervals or sheet.table.shape[1] == 1
-            else sheet.table[rows, :1]
+            activations.table.take(rows, axis=0)
+            if activations.has_intervals or activations.table.shape[1] == 1
+            else activations.table[rows, :1]
         )
 
 
 class Facts(LeafStep):
-    def forward(self, sheet: Sheet) -> None:
-        values = self.values(sheet)
-        self.write(sheet, values, values)
+    def forward(self, activations: Activations) -> None:
+        values = self.values(activations)
+        self.write(activations, values, values)
 
 
 class Comparisons(LeafStep):
@@ -134,10 +147,10 @@ class Comparisons(LeafStep):
         least, most = zip(*(_passing(group.graph.base, part) for part in group.parts), strict=True)
         self.least, self.most = column(least), column(most)
 
-    def forward(self, sheet: Sheet) -> None:
-        values = self.values(sheet)
+    def forward(self, activations: Activations) -> None:
+        values = self.values(activations)
         # The lower bound asks whether the whole interval passes, and the upper bound whether any of it does.
-        self.write(sheet, (values >= self.least) & (values[:, ::-1] <= self.most), values)
+        self.write(activations, (values >= self.least) & (values[:, ::-1] <= self.most), values)
 
 
 def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, float]:
@@ -160,15 +173,15 @@ def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, flo
 class Absences(Step):
     """`x IS UNKNOWN`, which in a consultation is open until `x` has been asked or passed over."""
 
-    def forward(self, sheet: Sheet) -> None:
-        lacking, still_lacking = np.isnan(sheet.table[self.operands, 0])
-        sheet.table[self.rows] = lacking[:, None]
-        if sheet.unasked is not None:
-            sheet.table[self.rows, 0] *= ~(sheet.unasked[self.operands[0]] & still_lacking)
+    def forward(self, activations: Activations) -> None:
+        lacking, still_lacking = np.isnan(activations.table[self.operands, 0])
+        activations.table[self.rows] = lacking[:, None]
+        if activations.unasked is not None:
+            activations.table[self.rows, 0] *= ~(activations.unasked[self.operands[0]] & still_lacking)
 
 
 class Memberships(LeafStep):
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -181,36 +194,36 @@ class Memberships(LeafStep):
             points = ((Point(name, term.name, at), x) for name, term in terms for at, x in enumerate(term.points))
             self.slots = group.parameters.add(points).reshape(len(terms), -1).T
 
-    def forward(self, sheet: Sheet) -> None:
-        every_point = self._points(sheet)
-        for nodes in self.pieces(sheet, 2):
-            values, points = self.values(sheet, nodes), tuple(each[nodes] for each in every_point)
+    def forward(self, activations: Activations) -> None:
+        every_point = self._points(activations)
+        for nodes in self.pieces(activations, 2):
+            values, points = self.values(activations, nodes), tuple(each[nodes] for each in every_point)
             degrees = self.shape.degree(self._extremes(values, points), *points)
             if self._is_unbounded(values):
                 degrees = np.where(values[:, :1] < values[:, 1:], _OPEN, degrees)
-            self.write(sheet, degrees if self.heights is None else degrees * self.heights[nodes], values, nodes)
+            self.write(activations, degrees if self.heights is None else degrees * self.heights[nodes], values, nodes)
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
         assert self.slots is not None
-        every_point = self._points(sheet)
-        for nodes in self.pieces(sheet, len(every_point)):
-            values, points = self.values(sheet, nodes), tuple(each[nodes] for each in every_point)
+        every_point = self._points(activations)
+        for nodes in self.pieces(activations, len(every_point)):
+            values, points = self.values(activations, nodes), tuple(each[nodes] for each in every_point)
             rows = range(self.rows.start, self.rows.stop)[nodes]
-            by_degree = slopes.of(slice(rows.start, rows.stop), sheet)
+            by_degree = gradients.of(slice(rows.start, rows.stop), activations)
             if self.heights is not None:
                 by_degree *= self.heights[nodes]
             if self._is_unbounded(values):
                 by_degree *= values[:, :1] == values[:, 1:]
-            steepness = self.shape.slopes(self._extremes(values, points), *points)
+            steepness = self.shape.gradients(self._extremes(values, points), *points)
             by_points = np.where(np.isnan(values[:, :1]), 0.0, steepness)
-            slopes.parameters[self.slots[:, nodes]] += (by_points * by_degree).sum(axis=(2, 3))
+            gradients.parameters[self.slots[:, nodes]] += (by_points * by_degree).sum(axis=(2, 3))
 
     def _is_unbounded(self, values: Floats) -> bool:
         """A shape with several peaks may have any degree over an interval."""
         return self.shape.peak is None and values.shape[1] == 2
 
-    def _points(self, sheet: Sheet) -> tuple[Floats, ...]:
-        return self.fixed_points if self.slots is None else tuple(sheet.parameters[self.slots, None, None])
+    def _points(self, activations: Activations) -> tuple[Floats, ...]:
+        return self.fixed_points if self.slots is None else tuple(activations.parameters[self.slots, None, None])
 
     def _extremes(self, values: Floats, points: tuple[Floats, ...]) -> Floats:
         """Where in each interval the degree is lowest, and where it is highest."""
@@ -223,36 +236,36 @@ class Memberships(LeafStep):
 
 
 class Hedges(Step):
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.hedge = HEDGES[group.variant]
 
-    def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = self.hedge.degree(sheet.table[self.operands[0]])
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = self.hedge.degree(activations.table[self.operands[0]])
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        steepness = self.hedge.slope(sheet.table[self.operands[0]])
-        slopes.add(self.operands[0], slopes.of(self.rows, sheet) * steepness)
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        steepness = self.hedge.gradient(activations.table[self.operands[0]])
+        gradients.add(self.operands[0], gradients.of(self.rows, activations) * steepness)
 
 
 class Negations(Step):
     """`NOT` swaps the bounds."""
 
-    passes_slopes = True
+    is_differentiable = True
 
-    def forward(self, sheet: Sheet) -> None:
-        np.subtract(1, sheet.table[self.operands[0], ::-1], out=sheet.table[self.rows])
+    def forward(self, activations: Activations) -> None:
+        np.subtract(1, activations.table[self.operands[0], ::-1], out=activations.table[self.rows])
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        slopes.add(self.operands[0], -slopes.of(self.rows, sheet)[:, ::-1])
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        gradients.add(self.operands[0], -gradients.of(self.rows, activations)[:, ::-1])
 
 
 class Junctions(Step):
     """At least so many of the operands. A concept is at least one of its rules, each weighed by its weight."""
 
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -263,37 +276,37 @@ class Junctions(Step):
             self.slots = group.parameters.add(weights).reshape(len(group.parts), -1).T
 
     @cached_property
-    def folds(self) -> dict[int, Fold]:
+    def reductions(self) -> dict[int, Reduction]:
         if not (pairwise := self.operator.pairwise) or self.slots is not None or len(self.operands) < 2:
             return {}
-        return {row: Fold(pairwise, each) for row, each in enumerate(self.operands.T.tolist(), self.rows.start)}
+        return {row: Reduction(pairwise, each) for row, each in enumerate(self.operands.T.tolist(), self.rows.start)}
 
-    def forward(self, sheet: Sheet) -> None:
-        if sheet.row_cells >= LONG_ROW and self.folds:
-            for row in self.folds.keys() - sheet.passing.keys():
-                self.folds[row].into(sheet.rows[row], sheet.rows)
+    def forward(self, activations: Activations) -> None:
+        if activations.row_cells >= LONG_ROW and self.reductions:
+            for row in self.reductions.keys() - activations.passing.keys():
+                self.reductions[row].into(activations.rows[row], activations.rows)
             return
-        rows = sheet.table[self.rows]
-        for nodes in self.pieces(sheet, len(self.operands)):
-            stack = sheet.table.take(self.operands[:, nodes], axis=0)
+        rows = activations.table[self.rows]
+        for nodes in self.pieces(activations, len(self.operands)):
+            stack = activations.table.take(self.operands[:, nodes], axis=0)
             if self.slots is not None:
-                stack = self.operator.weighing.weighed(stack, self._importances(sheet)[:, nodes])
+                stack = self.operator.weighing.weighed(stack, self._importances(activations)[:, nodes])
             rows[nodes] = self.operator.degree(stack)
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        stack, by_result = sheet.table.take(self.operands, axis=0), slopes.of(self.rows, sheet)
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        stack, by_result = activations.table.take(self.operands, axis=0), gradients.of(self.rows, activations)
         if self.slots is None:
-            slopes.add(self.operands, self.operator.slopes(stack) * by_result)
+            gradients.add(self.operands, self.operator.gradients(stack) * by_result)
             return
-        importances, weighing = self._importances(sheet), self.operator.weighing
-        by_weighed = self.operator.slopes(weighing.weighed(stack, importances)) * by_result
-        by_degree, by_importance = weighing.slopes(stack, importances)
-        slopes.parameters[self.slots] += np.einsum("onbc,onbc->on", by_weighed, by_importance)
-        if slopes.live[self.operands].any():
-            slopes.add(self.operands, by_weighed * by_degree)
+        importances, weighing = self._importances(activations), self.operator.weighing
+        by_weighed = self.operator.gradients(weighing.weighed(stack, importances)) * by_result
+        by_degree, by_importance = weighing.gradients(stack, importances)
+        gradients.parameters[self.slots] += np.einsum("onbc,onbc->on", by_weighed, by_importance)
+        if gradients.live[self.operands].any():
+            gradients.add(self.operands, by_weighed * by_degree)
 
-    def _importances(self, sheet: Sheet) -> Floats:
-        return sheet.parameters[self.slots, None, None]
+    def _importances(self, activations: Activations) -> Floats:
+        return activations.parameters[self.slots, None, None]
 
 
 def _weights(group: Group, part: Holds | Junction) -> list[tuple[Parameter, float]]:
@@ -305,5 +318,5 @@ def _weights(group: Group, part: Holds | Junction) -> list[tuple[Parameter, floa
 class EmptyConcepts(Step):
     """Concepts that are declared but have no rule yet."""
 
-    def forward(self, sheet: Sheet) -> None:
-        sheet.table[self.rows] = 0.0
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = 0.0

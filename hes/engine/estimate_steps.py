@@ -7,15 +7,15 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, Verdict
 from hes.engine.estimates import Estimates
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.inference import Firing, Inference, Sugeno, Tsukamoto, links_by_term
 from hes.engine.mamdani import Mamdani
-from hes.engine.operators import HEDGES, folded, folded_slopes, hedged
-from hes.engine.step import Group, Sheet, Slopes, Step
+from hes.engine.operators import HEDGES, folded, folded_gradients, hedged
+from hes.engine.step import Activations, Gradients, Group, Step
 from hes.language.tree import Output, RuleBase
 
 
-def inference_for(base: RuleBase, output: Output, links: Sequence[Link], *, for_one_use: bool = False) -> Inference:
+def inference_for(base: RuleBase, output: Output, links: Sequence[RuleLink], *, for_one_use: bool = False) -> Inference:
     if output.settings.style == "sugeno" or not links:
         return Sugeno(base, output, links)
     if output.settings.style == "mamdani":
@@ -26,7 +26,7 @@ def inference_for(base: RuleBase, output: Output, links: Sequence[Link], *, for_
 class Strengths(Step):
     """How strongly each rule and default concludes its term. Its own row is their total."""
 
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -38,43 +38,43 @@ class Strengths(Step):
         said = enumerate(link.conclusion for link in links) if self.inference.settings.hedging == "strength" else ()
         self.hedged = {at: each for at, each in said if each.hedges or each.against}
 
-    def forward(self, sheet: Sheet) -> None:
-        strengths = self._degrees(sheet)
-        strengths *= sheet.parameters[self.slots, None, None]
+    def forward(self, activations: Activations) -> None:
+        strengths = self._degrees(activations)
+        strengths *= activations.parameters[self.slots, None, None]
         for at, each in self.hedged.items():
             strengths[at] = hedged(strengths[at], each.hedges, each.against)[:: -1 if each.against else 1]
-        sheet.firings[self.name] = Firing(self.inference, strengths, self.inference.pooled(strengths))
-        np.add.reduce(strengths, out=sheet.table[self.rows.start])
+        activations.firings[self.name] = Firing(self.inference, strengths, self.inference.pooled(strengths))
+        np.add.reduce(strengths, out=activations.table[self.rows.start])
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        if (by_strength := slopes.strengths.get(self.name)) is None:
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        if (by_strength := gradients.strengths.get(self.name)) is None:
             return
-        degrees, weights = self._degrees(sheet), sheet.parameters[self.slots, None, None]
+        degrees, weights = self._degrees(activations), activations.parameters[self.slots, None, None]
         for at, each in self.hedged.items():
             strength = degrees[at] * weights[at]
             by_strength[at] = -by_strength[at, ::-1] if each.against else by_strength[at]
             for hedge in reversed(each.hedges):
-                by_strength[at] *= HEDGES[hedge].slope(strength)
+                by_strength[at] *= HEDGES[hedge].gradient(strength)
                 strength = HEDGES[hedge].degree(strength)
-        slopes.parameters[self.slots] += (by_strength * degrees).sum(axis=(1, 2))
-        slopes.add(self.voters, (by_strength * weights)[: len(self.voters)])
+        gradients.parameters[self.slots] += (by_strength * degrees).sum(axis=(1, 2))
+        gradients.add(self.voters, (by_strength * weights)[: len(self.voters)])
 
-    def _degrees(self, sheet: Sheet) -> Floats:
-        degrees = sheet.table.take(self.voters, axis=0)
+    def _degrees(self, activations: Activations) -> Floats:
+        degrees = activations.table.take(self.voters, axis=0)
         if defaults := len(self.inference.links) - len(self.voters):
             return np.concatenate([degrees, np.ones((defaults, *degrees.shape[1:]))])
         return degrees
 
 
-def _pass_to_links(firing: Firing, members: list[int], by_pool: Floats, slopes: Slopes) -> None:
-    by_strength = slopes.strengths.setdefault(firing.inference.output.name, np.zeros_like(firing.strengths))
-    by_strength[members] += folded_slopes(firing.inference.aggregation, firing.strengths[members]) * by_pool
+def _pass_to_links(firing: Firing, members: list[int], by_pool: Floats, gradients: Gradients) -> None:
+    by_strength = gradients.strengths.setdefault(firing.inference.output.name, np.zeros_like(firing.strengths))
+    by_strength[members] += folded_gradients(firing.inference.aggregation, firing.strengths[members]) * by_pool
 
 
-class Activations(Step):
+class TermStrengths(Step):
     """`y IS term` in a condition: how strongly the rules conclude that term."""
 
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -82,23 +82,25 @@ class Activations(Step):
         members = {name: links_by_term(graph.base.outputs[name], graph.links(name)) for name in names}
         self.tests: list[tuple[str, list[int]]] = [(part.name, members[part.name][part.term]) for part in group.parts]
 
-    def forward(self, sheet: Sheet) -> None:
+    def forward(self, activations: Activations) -> None:
         for row, (name, members) in enumerate(self.tests, self.rows.start):
-            inference, strengths, _ = sheet.firings[name]
-            sheet.table[row] = np.minimum(folded(inference.aggregation, strengths[members]), 1) if members else 0.0
+            inference, strengths, _ = activations.firings[name]
+            activations.table[row] = (
+                np.minimum(folded(inference.aggregation, strengths[members]), 1) if members else 0.0
+            )
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        by_rows = slopes.of(self.rows, sheet) * (sheet.table[self.rows] < 1)
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        by_rows = gradients.of(self.rows, activations) * (activations.table[self.rows] < 1)
         for (name, members), by_row in zip(self.tests, by_rows, strict=True):
             if members:
-                _pass_to_links(sheet.firings[name], members, by_row, slopes)
+                _pass_to_links(activations.firings[name], members, by_row, gradients)
 
 
 class Estimations(Step):
     """Its row holds the estimate, for the conditions and formulas that use it."""
 
     holds_numbers = True
-    passes_slopes = True
+    is_differentiable = True
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -106,26 +108,28 @@ class Estimations(Step):
         self.needs_bounds = group.variant  # Where no rule fires, a test of the estimate is left open.
         self.sources = self.operands[1:, 0]
 
-    def forward(self, sheet: Sheet) -> None:
-        inference, _, pooled = sheet.firings[self.output.name]
-        values = inference.values(pooled, sheet.table[self.sources])
+    def forward(self, activations: Activations) -> None:
+        inference, _, pooled = activations.firings[self.output.name]
+        values = inference.values(pooled, activations.table[self.sources])
         estimates = self._on_known(inference, pooled, values)
         if pooled.shape[1] == 2 and (is_open := _is_open(pooled, values)).any():
-            estimates = self._opened(estimates, sheet, is_open, values)
-        sheet.answers[self.output.name] = estimates
+            estimates = self._opened(estimates, activations, is_open, values)
+        activations.answers[self.output.name] = estimates
         # Short of a conclusion there may be no estimate at all, so a test of it is left wholly open.
-        sheet.table[self.rows] = np.where(estimates.proved, estimates.value, np.nan) if self.needs_bounds else np.nan
+        activations.table[self.rows] = (
+            np.where(estimates.proved, estimates.value, np.nan) if self.needs_bounds else np.nan
+        )
 
-    def backward(self, sheet: Sheet, slopes: Slopes) -> None:
-        if (by_score := slopes.scores.get(self.output.name)) is None:
+    def backward(self, activations: Activations, gradients: Gradients) -> None:
+        if (by_score := gradients.scores.get(self.output.name)) is None:
             return
-        firing, value = sheet.firings[self.output.name], sheet.answers[self.output.name].scores[0]
-        by_pooled = firing.inference.slopes(firing.pooled, sheet.table[self.sources]) * by_score
+        firing, value = activations.firings[self.output.name], activations.answers[self.output.name].scores[0]
+        by_pooled = firing.inference.gradients(firing.pooled, activations.table[self.sources]) * by_score
         moves = ~np.isnan(value) & ~(self.output.clamped & np.isin(value, self.output.possible))
         by_bound = np.zeros_like(firing.pooled)
         by_bound[:, 0] = np.where(moves & np.isfinite(by_pooled), by_pooled, 0.0)
         for members, by_pool in zip(firing.inference.members, by_bound, strict=True):
-            _pass_to_links(firing, members, by_pool, slopes)
+            _pass_to_links(firing, members, by_pool, gradients)
 
     def _on_known(self, inference: Inference, pooled: Floats, values: Floats) -> Estimates:
         """From the lower bounds, which is right for the cases where nothing is open."""
@@ -140,10 +144,10 @@ class Estimations(Step):
         verdict[~((value >= low - TOLERANCE) & (value <= high + TOLERANCE))] = Verdict.UNDECIDED.value
         return Estimates.of(self.output, value, verdict, None)
 
-    def _opened(self, known: Estimates, sheet: Sheet, is_open: Flags, values: Floats) -> Estimates:
+    def _opened(self, known: Estimates, activations: Activations, is_open: Flags, values: Floats) -> Estimates:
         """With an interval in the place of each open estimate, unless what is unknown makes no difference."""
         value, verdict, bounds = known.value.copy(), known.verdict.copy(), known.bounds.copy()
-        inference, _, pooled = sheet.firings[self.output.name]
+        inference, _, pooled = activations.firings[self.output.name]
         pooled, values = pooled[..., is_open], np.broadcast_to(values, (len(values), *pooled.shape[1:]))[..., is_open]
         ends, otherwise = inference.bounds(pooled, values), self.output.otherwise
         if otherwise is not None:
@@ -151,7 +155,7 @@ class Estimations(Step):
             ends = np.where(may_be_silent, [np.fmin(ends[0], otherwise), np.fmax(ends[1], otherwise)], ends)
         ends = ends.clip(*self.output.possible) if self.output.clamped else ends
         is_settled = (ends[1] - ends[0] <= TOLERANCE * np.minimum(np.abs(ends[1]), 1)) & ~np.isnan(value[is_open])
-        askable = sheet.askable is None or sheet.askable[self.operands[:, 0]][:, is_open].any(axis=0)
+        askable = activations.askable is None or activations.askable[self.operands[:, 0]][:, is_open].any(axis=0)
         unproved = np.where(askable & ~np.isnan(ends[0]), Verdict.UNSETTLED.value, Verdict.UNDECIDED.value)
         verdict[is_open] = np.where(is_settled, verdict[is_open], unproved)
         value[is_open] = np.where(is_settled, value[is_open], np.nan)

@@ -35,23 +35,23 @@ class Given:
 
 
 @dataclass(frozen=True)
-class Reading:
+class Computed:
     """A value that is worked out: a derived number, an input after `ONLY IF` and `CLAMPED`, or an output's answer."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Tally:
+class Aggregation:
     """The votes for and against the classes of an output, or the strengths of a numeric output's rules."""
 
     name: str
 
 
-Part = Condition | Formula | Given | Reading | Tally
+Part = Condition | Formula | Given | Computed | Aggregation
 
 
-class Link(NamedTuple):
+class RuleLink(NamedTuple):
     """One conclusion of a rule, or a default."""
 
     rule: Rule | None
@@ -64,19 +64,19 @@ class AndOrGraph:
 
     def __init__(self, base: RuleBase, watched: Iterable[Condition] = ()) -> None:
         self.base = base
-        self.votes: dict[str, list[Link]] = defaultdict(list)  # For each concept and output.
-        self.decisive: dict[str, list[Link]] = defaultdict(list)
+        self.votes: dict[str, list[RuleLink]] = defaultdict(list)  # For each concept and output.
+        self.decisive: dict[str, list[RuleLink]] = defaultdict(list)
         for rule in base.rules.values():
             links = self.decisive if rule.standing == "decisive" else self.votes
             for position, conclusion in enumerate(rule.conclusions):
-                links[conclusion.name].append(Link(rule, position, conclusion))
+                links[conclusion.name].append(RuleLink(rule, position, conclusion))
 
         self.parts: list[Part] = []
         self.nodes: dict[Part, int] = {}
         self.operands: list[list[int]] = []  # In the order written, which the edges do not keep.
         conditional = [name for name, each in base.inputs.items() if each.only_if]
         for name in (*base.outputs, *base.derived, *conditional):
-            self._node(Reading(name))
+            self._node(Computed(name))
         for part in (*map(Holds, base.concepts), *watched):
             self._node(part)
         for waiting in self.parts:  # The list grows as new parts are met, so no chain is too long.
@@ -106,15 +106,15 @@ class AndOrGraph:
             sorter.done(*ready)
         return layers
 
-    def links(self, output: str) -> list[Link]:
+    def links(self, output: str) -> list[RuleLink]:
         """The conclusions about an output that are not decisive: those of rules, and then its defaults."""
-        defaults = (Link(None, position, default.conclusion) for position, default in enumerate(self.base.defaults))
+        defaults = (RuleLink(None, position, default.conclusion) for position, default in enumerate(self.base.defaults))
         return self.votes[output] + [link for link in defaults if link.conclusion.name == output]
 
-    def value_of(self, name: str) -> Given | Reading:
+    def value_of(self, name: str) -> Given | Computed:
         """The part that holds the value which tests of this name see."""
         as_given = name in self.base.inputs and not (self.base.inputs[name].only_if or self.base.inputs[name].clamped)
-        return Given(name) if as_given else Reading(name)
+        return Given(name) if as_given else Computed(name)
 
     def _node(self, part: Part) -> int:
         node = self.nodes.setdefault(part, len(self.parts))
@@ -127,16 +127,16 @@ class AndOrGraph:
             case HasTerm(hedges=(_, *inner)):
                 return [replace(part, hedges=tuple(inner))]
             case HasTerm(name=name) if name in self.base.outputs:
-                return [Tally(name)]
+                return [Aggregation(name)]
             case OneOf(values=values) | Proved(values=values) if len(values) > 1:
                 return [replace(part, values=(value,)) for value in values]
             case HasTerm() | OneOf() | Proved() | Compare() | Fact() | Quantity():
                 return [self.value_of(part.name)]
             case IsUnknown(name=name):
                 return [Given(name), self.value_of(name)]
-            case Holds(name=name) | Tally(name=name):
+            case Holds(name=name) | Aggregation(name=name):
                 return _conditions(self.votes[name])
-            case Reading(name=name):
+            case Computed(name=name):
                 return self._sources(name)
             case Given():
                 return []
@@ -149,7 +149,7 @@ class AndOrGraph:
             only_if = self.base.inputs[name].only_if
             return [Given(name), only_if.condition] if only_if else [Given(name)]
         inputs, formulas = formula_sources(self.base, self.base.outputs[name])
-        return [Tally(name), *_conditions(self.decisive[name]), *map(self.value_of, inputs), *formulas]
+        return [Aggregation(name), *_conditions(self.decisive[name]), *map(self.value_of, inputs), *formulas]
 
 
 def formula_sources(base: RuleBase, output: Output) -> tuple[list[str], list[Formula]]:
@@ -159,5 +159,5 @@ def formula_sources(base: RuleBase, output: Output) -> tuple[list[str], list[For
     return list(inputs), [formula for formula, form in forms.items() if not form]
 
 
-def _conditions(links: list[Link]) -> list[Condition]:
+def _conditions(links: list[RuleLink]) -> list[Condition]:
     return [link.rule.condition for link in links if link.rule]

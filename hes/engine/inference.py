@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.graph import Link, formula_sources
+from hes.engine.graph import RuleLink, formula_sources
 from hes.engine.operators import AGGREGATIONS, folded, ratio
 from hes.engine.shapes import INVERSES
 from hes.language.linear import linear_in_inputs
 from hes.language.tree import Output, RuleBase
 
 if TYPE_CHECKING:
-    from hes.engine.graph import Link
+    from hes.engine.graph import RuleLink
 
 
 _STEP, _LEAST_SIZE = 1e-5, 1e-4  # A difference steps by the first times a strength, or times the second if larger.
@@ -22,7 +22,7 @@ _STEP, _LEAST_SIZE = 1e-5, 1e-4  # A difference steps by the first times a stren
 class Inference:
     """Links with the same key form a pool, whose strengths are aggregated before anything else is done."""
 
-    def __init__(self, output: Output, links: Sequence["Link"], keys: Sequence[Hashable]) -> None:
+    def __init__(self, output: Output, links: Sequence["RuleLink"], keys: Sequence[Hashable]) -> None:
         self.output, self.links, self.settings = output, links, output.settings
         self.aggregation = AGGREGATIONS[self.settings.aggregation]
         pools: dict[Hashable, list[int]] = {}
@@ -50,15 +50,15 @@ class Inference:
         """From tables shaped (pool, bound, case) to an interval that holds every possible estimate."""
         raise NotImplementedError
 
-    def slopes(self, pooled: Floats, numbers: Floats) -> Floats:
+    def gradients(self, pooled: Floats, numbers: Floats) -> Floats:
         """Of the estimate by each pool's strength, as central differences."""
-        slopes = np.empty_like(pooled[:, 0])
+        gradients = np.empty_like(pooled[:, 0])
         for pool, strength in enumerate(pooled):
             step = _STEP * np.maximum(strength, _LEAST_SIZE)
             low, high = np.maximum(strength - step, 0), np.minimum(strength + step, np.maximum(strength, 1))
             below, above = (self._estimate_with(pooled, pool, end, numbers) for end in (low, high))
-            slopes[pool] = (above - below) / (high - low)[0]
-        return slopes
+            gradients[pool] = (above - below) / (high - low)[0]
+        return gradients
 
     def _estimate_with(self, pooled: Floats, pool: int, strength: Floats, numbers: Floats) -> Floats:
         moved = pooled.copy()
@@ -66,7 +66,7 @@ class Inference:
         return self.estimate(moved[:, 0], self.values(moved, numbers)[:, 0])
 
 
-def links_by_term(output: Output, links: Sequence["Link"]) -> dict[str, list[int]]:
+def links_by_term(output: Output, links: Sequence["RuleLink"]) -> dict[str, list[int]]:
     """The positions of those that conclude each term. Where hedges act on the term, `IS NOT` concludes another."""
     members: dict[str, list[int]] = {term.name: [] for term in output.terms}
     for position, (_, _, said) in enumerate(links):
@@ -84,7 +84,7 @@ class Firing(NamedTuple):
 
 
 class Weighted(Inference):
-    def __init__(self, output: Output, links: Sequence[Link]) -> None:
+    def __init__(self, output: Output, links: Sequence[RuleLink]) -> None:
         # A sum of strengths is no degree, so it cannot be looked up in a shape: each rule has its own value.
         stay_apart = (output.settings.style, output.settings.aggregation) == ("tsukamoto", "sum")
         super().__init__(output, links, range(len(links)) if stay_apart else [link.conclusion.value for link in links])
@@ -106,7 +106,7 @@ class Weighted(Inference):
 class Sugeno(Weighted):
     """Linear formulas are one matrix product. Any other is a node of the graph, and is only copied here."""
 
-    def __init__(self, base: RuleBase, output: Output, links: Sequence[Link]) -> None:
+    def __init__(self, base: RuleBase, output: Output, links: Sequence[RuleLink]) -> None:
         super().__init__(output, links)
         inputs, others = formula_sources(base, output)
         forms = [linear_in_inputs(base, term.formula) if term.formula else None for term in self.terms]
@@ -136,12 +136,12 @@ class Sugeno(Weighted):
         values[list(self.copies)] = numbers[list(self.copies.values())]
         return values
 
-    def slopes(self, pooled: Floats, numbers: Floats) -> Floats:
+    def gradients(self, pooled: Floats, numbers: Floats) -> Floats:
         weights, values = pooled[:, 0], self.values(pooled, numbers)[:, 0]
         if not self.averages:
             return np.broadcast_to(values, weights.shape)
-        slopes: Floats = (values - self.estimate(weights, values)) / weights.sum(axis=0)
-        return slopes
+        gradients: Floats = (values - self.estimate(weights, values)) / weights.sum(axis=0)
+        return gradients
 
 
 class Tsukamoto(Weighted):

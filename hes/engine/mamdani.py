@@ -20,10 +20,10 @@ from hes.engine.defuzzifiers import (
     mean_of,
     with_crossings,
 )
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.inference import Inference, least_mean
 from hes.engine.operators import CONJUNCTIONS, ratio
-from hes.engine.panels import Curve, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
+from hes.engine.panels import HedgedTerm, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
 from hes.engine.shapes import landmarks
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output
@@ -59,7 +59,7 @@ class _Samples(NamedTuple):
 
 
 class Mamdani(Inference):
-    def __init__(self, output: Output, links: Sequence[Link], *, for_one_use: bool = False) -> None:
+    def __init__(self, output: Output, links: Sequence[RuleLink], *, for_one_use: bool = False) -> None:
         settings, self._for_one_use = output.settings, for_one_use
         self.hedges_terms = settings.hedging == "term"
         # A term's rules may be joined before the term is cut only where that gives the same shape.
@@ -72,7 +72,7 @@ class Mamdani(Inference):
         assert output.extent
         self.extent = output.extent
         self._curves = [
-            Curve(term, each.hedges, each.against) if self.hedges_terms else Curve(term)
+            HedgedTerm(term, each.hedges, each.against) if self.hedges_terms else HedgedTerm(term)
             for term, each in zip(self.terms, self.conclusions, strict=True)
         ]
 
@@ -166,7 +166,7 @@ class Mamdani(Inference):
     @cached_property
     def _singleton_width(self) -> float:
         """A singleton weighs as much as the output's other terms do on average."""
-        areas = [area for term in self.output.terms if (area := profile_of(Curve(term), self.extent).area)]
+        areas = [area for term in self.output.terms if (area := profile_of(HedgedTerm(term), self.extent).area)]
         return float(np.mean(areas)) if areas else self.extent[1] - self.extent[0]
 
     @cached_property

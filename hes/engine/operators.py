@@ -18,7 +18,7 @@ class Norm(NamedTuple):
     """Associative and commutative, and it never falls where an operand rises."""
 
     degree: Binary
-    slope: Binary  # By the first operand.
+    gradient: Binary  # By the first operand.
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
@@ -26,7 +26,7 @@ def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
         return np.where(bottom > 0, top / bottom, otherwise)
 
 
-def _minimum_slope(a: Floats, b: Floats) -> Floats:
+def _minimum_gradient(a: Floats, b: Floats) -> Floats:
     return np.heaviside(b - a, 0.5)
 
 
@@ -35,19 +35,19 @@ def _einstein(a: Floats, b: Floats) -> Floats:
 
 
 CONJUNCTIONS = {
-    "min": Norm(np.minimum, _minimum_slope),
+    "min": Norm(np.minimum, _minimum_gradient),
     "product": Norm(np.multiply, lambda a, b: b),
     "einstein": Norm(_einstein, lambda a, b: b * (2 - b) / (1 + (1 - a) * (1 - b)) ** 2),
     "bounded": Norm(lambda a, b: np.maximum(a + b - 1, 0.0), lambda a, b: np.where(a + b > 1, 1.0, 0.0)),
     "hamacher": Norm(lambda a, b: ratio(a * b, a + b - a * b), lambda a, b: ratio(b, a + b - a * b) ** 2),
     "drastic": Norm(lambda a, b: np.minimum(a, b) * (np.maximum(a, b) == 1), lambda a, b: 1.0 * (b == 1)),
-    "nilpotent": Norm(lambda a, b: np.minimum(a, b) * (a + b > 1), lambda a, b: _minimum_slope(a, b) * (a + b > 1)),
+    "nilpotent": Norm(lambda a, b: np.minimum(a, b) * (a + b > 1), lambda a, b: _minimum_gradient(a, b) * (a + b > 1)),
 }
 
 
 def _dual(conjunction: str, degree: Binary) -> Norm:
     """De Morgan's law gives the slope. It would give the degree too, but would round very small ones to 0."""
-    return Norm(degree, lambda a, b: CONJUNCTIONS[conjunction].slope(1 - a, 1 - b))
+    return Norm(degree, lambda a, b: CONJUNCTIONS[conjunction].gradient(1 - a, 1 - b))
 
 
 DISJUNCTIONS = {
@@ -70,16 +70,16 @@ def folded(norm: Norm, stack: Floats) -> Floats:
     return result
 
 
-def folded_slopes(norm: Norm, stack: Floats) -> Floats:
+def folded_gradients(norm: Norm, stack: Floats) -> Floats:
     """By each operand, which may be taken to come last."""
     if len(stack) == 1:
         return np.ones_like(stack)
-    return np.stack([norm.slope(each, folded(norm, np.delete(stack, at, axis=0))) for at, each in enumerate(stack)])
+    return np.stack([norm.gradient(each, folded(norm, np.delete(stack, at, axis=0))) for at, each in enumerate(stack)])
 
 
 class Hedge(NamedTuple):
     degree: Callable[[Floats], Floats]
-    slope: Callable[[Floats], Floats]
+    gradient: Callable[[Floats], Floats]
 
 
 def _power(power: float) -> Hedge:
@@ -108,13 +108,13 @@ class Weighing:
     """How a connection's importance acts on the degree that passes along it: 0 removes it, and 1 leaves it alone."""
 
     weighed: Callable[[Floats, Floats], Floats]
-    slopes: Callable[[Floats, Floats], tuple[Floats, Floats]]  # By the degree, and by the importance.
+    gradients: Callable[[Floats, Floats], tuple[Floats, Floats]]  # By the degree, and by the importance.
 
 
 @dataclass(frozen=True)
 class Operator:
     degree: Callable[[Floats], Floats]
-    slopes: Callable[[Floats], Floats]  # By each operand.
+    gradients: Callable[[Floats], Floats]  # By each operand.
     weighing: Weighing
     pairwise: np.ufunc | None = None  # Where `degree` only folds the operands with one NumPy function.
 
@@ -123,7 +123,7 @@ def _scaled(degrees: Floats, importances: Floats) -> Floats:
     return degrees * importances
 
 
-def _scaled_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+def _scaled_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
     return importances, degrees
 
 
@@ -131,7 +131,7 @@ def _excused(degrees: Floats, importances: Floats) -> Floats:
     return degrees * importances + (1 - importances)
 
 
-def _excused_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+def _excused_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
     return importances, degrees - 1
 
 
@@ -139,7 +139,7 @@ def _floored(degrees: Floats, importances: Floats) -> Floats:
     return np.maximum(degrees, 1 - importances)
 
 
-def _floored_slopes(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+def _floored_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
     passes = (degrees > 1 - importances).astype(float)
     return passes, passes - 1
 
@@ -149,7 +149,7 @@ def _product(stack: Floats) -> Floats:
     return product
 
 
-def _product_slopes(stack: Floats) -> Floats:
+def _product_gradients(stack: Floats) -> Floats:
     """The product of the others, from both ends, since dividing by a zero operand would lose it."""
     others = np.ones_like(stack)
     for position in range(1, len(stack)):
@@ -165,8 +165,8 @@ def _any_chance(stack: Floats) -> Floats:
     return 1 - _product(1 - stack)
 
 
-def _any_chance_slopes(stack: Floats) -> Floats:
-    return _product_slopes(1 - stack)
+def _any_chance_gradients(stack: Floats) -> Floats:
+    return _product_gradients(1 - stack)
 
 
 def _chance_of_at_least(count: int, stack: Floats, rises: list[Floats] | None = None) -> Floats:
@@ -181,44 +181,44 @@ def _chance_of_at_least(count: int, stack: Floats, rises: list[Floats] | None = 
     return chance
 
 
-def _chance_of_at_least_slopes(count: int, stack: Floats) -> Floats:
+def _chance_of_at_least_gradients(count: int, stack: Floats) -> Floats:
     rises: list[Floats] = []
     _chance_of_at_least(count, stack, rises)
-    slopes, carried = np.empty_like(stack), np.zeros((count, *stack.shape[1:]))
+    gradients, carried = np.empty_like(stack), np.zeros((count, *stack.shape[1:]))
     carried[-1] = 1
     for position in reversed(range(len(stack))):
-        slopes[position] = (carried * rises[position]).sum(axis=0)
+        gradients[position] = (carried * rises[position]).sum(axis=0)
         moved = carried * stack[position]
         carried -= moved
         carried[:-1] += moved[1:]
-    return slopes
+    return gradients
 
 
 def _nth_largest(count: int, stack: Floats) -> Floats:
     return np.asarray(np.partition(stack, -count, axis=0)[-count])
 
 
-def _chosen_slopes(degree: Callable[[Floats], Floats], stack: Floats) -> Floats:
+def _chosen_gradients(degree: Callable[[Floats], Floats], stack: Floats) -> Floats:
     """The slope goes to the operand that gives the result, and is shared among equals."""
     gives = stack == degree(stack)
-    slopes: Floats = gives / gives.sum(axis=0)
-    return slopes
+    gradients: Floats = gives / gives.sum(axis=0)
+    return gradients
 
 
 def junction_operator(logic: Logic, count: int, size: int) -> Operator:
     """The operator for "at least `count` of `size`", which is `AND` at one end and `OR` at the other."""
-    scaling = Weighing(_scaled, _scaled_slopes)
+    scaling = Weighing(_scaled, _scaled_gradients)
     is_and = count == size > 1
     if logic == "minmax":
-        weighing = Weighing(_floored, _floored_slopes) if is_and else scaling
+        weighing = Weighing(_floored, _floored_gradients) if is_and else scaling
         pairwise = np.minimum if is_and else np.maximum if count == 1 else None
         degree = pairwise.reduce if pairwise else partial(_nth_largest, count)
-        return Operator(degree, partial(_chosen_slopes, degree), weighing, pairwise)
+        return Operator(degree, partial(_chosen_gradients, degree), weighing, pairwise)
     if is_and:
-        return Operator(_product, _product_slopes, Weighing(_excused, _excused_slopes), np.multiply)
+        return Operator(_product, _product_gradients, Weighing(_excused, _excused_gradients), np.multiply)
     if count == 1:
-        return Operator(_any_chance, _any_chance_slopes, scaling)
-    return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_slopes, count), scaling)
+        return Operator(_any_chance, _any_chance_gradients, scaling)
+    return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_gradients, count), scaling)
 
 
 def chosen_operator(base: RuleBase, count: int, size: int) -> Operator:
@@ -230,4 +230,4 @@ def chosen_operator(base: RuleBase, count: int, size: int) -> Operator:
     if 1 < count < size or (name == USUAL_OPERATORS[base.logic][is_or] and not keeps_faint):
         return usual
     norm = (DISJUNCTIONS if is_or else CONJUNCTIONS)[name]
-    return Operator(partial(folded, norm), partial(folded_slopes, norm), usual.weighing)
+    return Operator(partial(folded, norm), partial(folded_gradients, norm), usual.weighing)

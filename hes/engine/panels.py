@@ -21,7 +21,7 @@ _ROUNDING = 1e-13  # Of a term's height.
 _ZOOM, _ZOOMS = np.linspace(0, 1, 33)[:, None], 8
 
 
-class Curve(NamedTuple):
+class HedgedTerm(NamedTuple):
     """A term as a rule concludes it."""
 
     term: Term
@@ -43,7 +43,7 @@ class Profile(NamedTuple):
 
 
 @lru_cache(maxsize=512)  # Tuning changes one term at a time.
-def profile_of(curve: Curve, extent: Interval, *, to_the_top: bool = False) -> Profile:
+def profile_of(curve: HedgedTerm, extent: Interval, *, to_the_top: bool = False) -> Profile:
     """With `to_the_top`, its lengths shrink towards the peak, for the implications that keep only what is near it."""
     x, degrees = _traced(curve, extent, to_the_top)
     corners, widths = [*extent, *landmarks(curve.term)], np.diff(x)
@@ -64,7 +64,7 @@ def profile_of(curve: Curve, extent: Interval, *, to_the_top: bool = False) -> P
 
 
 @lru_cache(maxsize=512)
-def lone_value(curve: Curve, extent: Interval) -> float | None:
+def lone_value(curve: HedgedTerm, extent: Interval) -> float | None:
     """What a curve with no area in the range stands for: where it is highest, and nearest to the range."""
     marks = np.array([*extent, *landmarks(curve.term)])
     within = np.unique(marks.clip(*extent))
@@ -100,7 +100,7 @@ def with_neighbours(x: Floats) -> Floats:
     return np.unique([x, np.nextafter(x, -np.inf), np.nextafter(x, np.inf)])
 
 
-def _traced(curve: Curve, extent: Interval, to_the_top: bool) -> tuple[Floats, Floats]:
+def _traced(curve: HedgedTerm, extent: Interval, to_the_top: bool) -> tuple[Floats, Floats]:
     """Values between which the curve changes little, and its degrees there."""
     marks = np.array(landmarks(curve.term))
     around = () if curve.term.shape in STRAIGHT else (marks[:, None] + (extent[1] - extent[0]) * _AROUND).ravel()
@@ -136,7 +136,7 @@ def _lengths(x: Floats, degrees: Floats) -> Floats:
     return np.maximum(np.minimum(from_left, from_right), widths)
 
 
-def _turns(curve: Curve, x: Floats, degrees: Floats) -> Floats:
+def _turns(curve: HedgedTerm, x: Floats, degrees: Floats) -> Floats:
     """Where it stops rising and falls, or the reverse."""
     steps = np.diff(degrees)
     moves = np.flatnonzero(np.abs(steps) > _ROUNDING * degrees.max())

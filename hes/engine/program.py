@@ -30,9 +30,9 @@ from hes.engine.condition_steps import (
     Negations,
     Widenings,
 )
-from hes.engine.graph import AndOrGraph, Given, Part, Reading, Tally
-from hes.engine.step import LONG_ROW, Fold, Group, Parameters, Sheet, Slopes, Step
-from hes.engine.votes import StrongestVotes, SummedVotes, Verdicts, Votes
+from hes.engine.graph import Aggregation, AndOrGraph, Computed, Given, Part
+from hes.engine.step import LONG_ROW, Activations, Gradients, Group, Parameters, Reduction, Step
+from hes.engine.votes import StrongestVotes, SummedVotes, Verdicts, VoteStep
 from hes.language import conditions as tree
 from hes.language.conditions import Condition, Proved
 from hes.language.tree import RuleBase
@@ -76,7 +76,7 @@ def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermNa
     for node in layer:
         part = graph.parts[node]
         if not isinstance(part, Given):
-            alone = isinstance(part, Tally | Reading) and part.name in graph.base.outputs
+            alone = isinstance(part, Aggregation | Computed) and part.name in graph.base.outputs
             kind = _kind(graph, node, part, tuned_terms)
             groups[kind, len(graph.operands[node]), node if alone else None].append(node)
     return [(kind, nodes) for (kind, _, _), nodes in groups.items()]
@@ -85,7 +85,7 @@ def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermNa
 def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[TermName]) -> Kind:
     """The class of step that works out this part, and its variant."""
     base = graph.base
-    if isinstance(part, tree.HasTerm | Tally | Reading) and (kind := _numeric_kind(graph, node, part)):
+    if isinstance(part, tree.HasTerm | Aggregation | Computed) and (kind := _numeric_kind(graph, node, part)):
         return kind
     match part:
         case tree.And() | tree.Or() | tree.AtLeast():
@@ -117,7 +117,7 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
             return Copies, None
         case tree.Operation(operator=operator):
             return Calculations, operator
-        case Tally():
+        case Aggregation():
             return SummedVotes if base.logic == "additive" else StrongestVotes, None
     if part.name in base.outputs:
         return Verdicts, node in graph.used
@@ -126,7 +126,7 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
     return Assumptions if base.inputs[part.name].only_if else Clamps, None
 
 
-def _numeric_kind(graph: AndOrGraph, node: int, part: tree.HasTerm | Tally | Reading) -> Kind | None:
+def _numeric_kind(graph: AndOrGraph, node: int, part: tree.HasTerm | Aggregation | Computed) -> Kind | None:
     """The same, if the part belongs to a numeric output. Only a base with one waits for their steps to load."""
     output = graph.base.outputs.get(part.name)
     if output is None or output.kind != "number":
@@ -134,8 +134,8 @@ def _numeric_kind(graph: AndOrGraph, node: int, part: tree.HasTerm | Tally | Rea
     from hes.engine import estimate_steps
 
     if isinstance(part, tree.HasTerm):
-        return None if part.hedges else (estimate_steps.Activations, None)
-    if isinstance(part, Tally):
+        return None if part.hedges else (estimate_steps.TermStrengths, None)
+    if isinstance(part, Aggregation):
         return estimate_steps.Strengths, None
     return estimate_steps.Estimations, node in graph.used
 
@@ -175,9 +175,9 @@ class Program:
             return {name: first[name] for name in self.base.outputs}
         return {name: first[name].joined([block[name] for block in later]) for name in self.base.outputs}
 
-    def ends(self, sheet: Sheet, part: Part, case: int = 0) -> tuple[float, float]:
+    def ends(self, activations: Activations, part: Part, case: int = 0) -> tuple[float, float]:
         """The bounds of one part in one case of a trace."""
-        bounds = sheet.table[self.row(part), :, case]
+        bounds = activations.table[self.row(part), :, case]
         return float(bounds[0]), float(bounds[-1])
 
     def bounds(self, cases: Cases, parts: Iterable[Part]) -> Floats:
@@ -199,54 +199,54 @@ class Program:
         """Where a sheet's table holds this part."""
         return self._rows[self.graph.nodes[part]]
 
-    def trace(self, cases: Cases, proved: Mapping[str, Floats] | None = None) -> Sheet:
+    def trace(self, cases: Cases, proved: Mapping[str, Floats] | None = None) -> Activations:
         """Work out every node for these cases. A network is handed the classes that the rules `proved`."""
-        return self._filled(self._blank_sheet(cases, proved))
+        return self._filled(self._blank_activations(cases, proved))
 
-    def _filled(self, sheet: Sheet) -> Sheet:
+    def _filled(self, activations: Activations) -> Activations:
         with np.errstate(all="ignore"):
             for step in self.steps:
-                step.forward(sheet)
-                if sheet.askable is not None:
-                    wanting = sheet.askable[step.operands].any(axis=0)
-                    sheet.askable[step.rows] = _is_open(sheet.table[step.rows]) & wanting
-        return sheet
+                step.forward(activations)
+                if activations.askable is not None:
+                    wanting = activations.askable[step.operands].any(axis=0)
+                    activations.askable[step.rows] = _is_open(activations.table[step.rows]) & wanting
+        return activations
 
-    def retrace(self, sheet: Sheet, parameters: Floats) -> None:
+    def retrace(self, activations: Activations, parameters: Floats) -> None:
         """Bring a sheet's degrees and votes up to date with other parameters."""
-        sheet.parameters = parameters
+        activations.parameters = parameters
         with np.errstate(all="ignore"):
             for step in self._live.steps:
-                step.forward(sheet)
+                step.forward(activations)
 
-    def gradient(self, sheet: Sheet, by_scores: Mapping[str, Floats]) -> Floats:
+    def gradient(self, activations: Activations, by_scores: Mapping[str, Floats]) -> Floats:
         """Backpropagation: from the slopes of a loss by the outputs' scores to its slopes by the parameters."""
         steps, rows = self._live
-        slopes = Slopes(by_scores, np.zeros_like(self.parameters), rows)
+        gradients = Gradients(by_scores, np.zeros_like(self.parameters), rows)
         with np.errstate(all="ignore"):
             for step in reversed(steps):
-                step.backward(sheet, slopes)
-        return slopes.parameters
+                step.backward(activations, gradients)
+        return gradients.parameters
 
     @cached_property
     def _live(self) -> _Live:
         """The steps and rows that depend on a parameter. Formulas, crisp tests and verdicts pass no slope."""
         steps, rows = [], np.zeros(len(self._rows), dtype=bool)
         for step in self.steps:
-            if step.passes_slopes and (step.slots is not None or rows[step.operands].any()):
+            if step.is_differentiable and (step.slots is not None or rows[step.operands].any()):
                 steps.append(step)
                 rows[step.rows] = step.slots is not None or rows[step.operands].any(axis=0)
         return _Live(steps, rows)
 
     @cached_property
-    def _passing(self) -> dict[int, Fold]:
+    def _passing(self) -> dict[int, Reduction]:
         """The rows that only cast one vote, if the program is mostly those. Nothing else gains from long rows."""
         if self._opens_itself:  # Then every row is read, to see what is left to ask.
             return {}
         uses = Counter(row for step in self.steps for row in step.operands.ravel().tolist())
-        voters = {row for step in self.steps if isinstance(step, Votes) for row in step.voters.tolist()}
-        folds = (each for step in self.steps for each in step.folds.items())
-        passing = {row: fold for row, fold in folds if row in voters and uses[row] == 1}
+        voters = {row for step in self.steps if isinstance(step, VoteStep) for row in step.voters.tolist()}
+        reductions = (each for step in self.steps for each in step.reductions.items())
+        passing = {row: reduction for row, reduction in reductions if row in voters and uses[row] == 1}
         return passing if len(passing) > max(_MANY_RULES, len(self._rows) / 2) else {}
 
     def _in_long_rows(self, cases: Cases) -> Iterator[dict[str, Answers]]:
@@ -256,12 +256,14 @@ class Program:
         count = math.ceil(len(cases) * bounds / cells)
         room = np.empty(len(self._rows) * bounds * math.ceil(len(cases) / count))
         for start, end in pairwise(len(cases) * number // count for number in range(count + 1)):
-            sheet = self._blank_sheet(cases.take(slice(start, end)), None, room)
-            if sheet.row_cells >= LONG_ROW:
-                sheet.passing = self._passing
-            yield self._filled(sheet).answers
+            activations = self._blank_activations(cases.take(slice(start, end)), None, room)
+            if activations.row_cells >= LONG_ROW:
+                activations.passing = self._passing
+            yield self._filled(activations).answers
 
-    def _blank_sheet(self, cases: Cases, proved: Mapping[str, Floats] | None, room: Floats | None = None) -> Sheet:
+    def _blank_activations(
+        self, cases: Cases, proved: Mapping[str, Floats] | None, room: Floats | None = None
+    ) -> Activations:
         values = cases.values[self._read]
         has_intervals = self._has_formulas or cases.highs is not None
         shape = len(self._rows), self._bound_count(values, cases), len(cases)
@@ -275,7 +277,7 @@ class Program:
             askable = np.empty((len(table), len(cases)), dtype=bool)
             askable[: len(values)] = _is_open(given)
         unasked = None if cases.unasked is None else cases.unasked[self._read]
-        return Sheet(table, self.parameters, has_intervals, unasked, askable, proved)
+        return Activations(table, self.parameters, has_intervals, unasked, askable, proved)
 
     def _bound_count(self, values: Floats, cases: Cases) -> int:
         return 2 if self._opens_itself or cases.highs is not None or np.isnan(values).any() else 1

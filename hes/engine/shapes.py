@@ -137,11 +137,11 @@ INVERSES: dict[str, Callable[..., Floats]] = {
 
 
 @dataclass(frozen=True)
-class Shape:
+class MembershipFunction:
     """Each function takes the term's points last, as numbers or as arrays that broadcast."""
 
     degree: Callable[..., Floats]
-    slopes: Callable[..., list[Floats]]
+    gradients: Callable[..., list[Floats]]
     # Where the degree is highest; it never rises on the way out from there. None where no such place is known.
     peak: Callable[..., Floats] | None
 
@@ -154,39 +154,39 @@ def _falling(x: Floats, top: Floats, foot: Floats) -> Floats:
     return ramp(foot - x, foot - top)
 
 
-def _ramp_slopes(degree: Floats, foot: Floats, top: Floats) -> list[Floats]:
+def _ramp_gradients(degree: Floats, foot: Floats, top: Floats) -> list[Floats]:
     """By the foot and by the top."""
     rate = 1 / (top - foot)
     steepness = ((degree > 0) & (degree < 1)) * np.where(np.isfinite(rate), rate, 0.0)  # A vertical edge has none.
     return [(degree - 1) * steepness, -degree * steepness]
 
 
-def _rising_slopes(x: Floats, foot: Floats, top: Floats) -> list[Floats]:
-    return _ramp_slopes(_rising(x, foot, top), foot, top)
+def _rising_gradients(x: Floats, foot: Floats, top: Floats) -> list[Floats]:
+    return _ramp_gradients(_rising(x, foot, top), foot, top)
 
 
-def _falling_slopes(x: Floats, top: Floats, foot: Floats) -> list[Floats]:
-    return _ramp_slopes(_falling(x, top, foot), foot, top)[::-1]
+def _falling_gradients(x: Floats, top: Floats, foot: Floats) -> list[Floats]:
+    return _ramp_gradients(_falling(x, top, foot), foot, top)[::-1]
 
 
 def _trapezoid(x: Floats, a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
     return np.maximum(np.fmin(np.fmin((x - a) / (b - a), (d - x) / (d - c)), 1.0), 0.0)
 
 
-def _trapezoid_slopes(x: Floats, a: Floats, b: Floats, c: Floats, d: Floats) -> list[Floats]:
-    return _rising_slopes(x, a, b) + _falling_slopes(x, c, d)
+def _trapezoid_gradients(x: Floats, a: Floats, b: Floats, c: Floats, d: Floats) -> list[Floats]:
+    return _rising_gradients(x, a, b) + _falling_gradients(x, c, d)
 
 
 def _triangle(x: Floats, a: Floats, b: Floats, c: Floats) -> Floats:
     return _trapezoid(x, a, b, b, c)
 
 
-def _triangle_slopes(x: Floats, a: Floats, b: Floats, c: Floats) -> list[Floats]:
-    by_a, by_left_top, by_right_top, by_c = _trapezoid_slopes(x, a, b, b, c)
+def _triangle_gradients(x: Floats, a: Floats, b: Floats, c: Floats) -> list[Floats]:
+    by_a, by_left_top, by_right_top, by_c = _trapezoid_gradients(x, a, b, b, c)
     return [by_a, by_left_top + by_right_top, by_c]
 
 
-def _gaussian_slopes(x: Floats, mean: Floats, sd: Floats) -> list[Floats]:
+def _gaussian_gradients(x: Floats, mean: Floats, sd: Floats) -> list[Floats]:
     distance = np.clip((x - mean) / sd, -40, 40)  # The slope is 0 out there, but infinity times 0 is not.
     by_mean = gaussian(x, mean, sd) * distance / sd
     return [by_mean, by_mean * distance]
@@ -200,10 +200,10 @@ def _second(*points: Floats) -> Floats:
     return points[1]
 
 
-def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = None) -> Shape:
+def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = None) -> MembershipFunction:
     """A shape whose slopes are central differences."""
 
-    def slopes(x: Floats, *points: Floats) -> list[Floats]:
+    def gradients(x: Floats, *points: Floats) -> list[Floats]:
         found = []
         for at, point in enumerate(points):
             step = _STEP * (np.abs(point) + _LEAST_SIZE)
@@ -211,15 +211,15 @@ def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = N
             found.append((above - below) / (2 * step))
         return found
 
-    return Shape(degree, slopes, peak)
+    return MembershipFunction(degree, gradients, peak)
 
 
 SHAPES = {
-    "rising": Shape(_rising, _rising_slopes, _second),
-    "falling": Shape(_falling, _falling_slopes, _first),
-    "triangle": Shape(_triangle, _triangle_slopes, _second),
-    "trapezoid": Shape(_trapezoid, _trapezoid_slopes, _second),
-    "gaussian": Shape(gaussian, _gaussian_slopes, _first),
+    "rising": MembershipFunction(_rising, _rising_gradients, _second),
+    "falling": MembershipFunction(_falling, _falling_gradients, _first),
+    "triangle": MembershipFunction(_triangle, _triangle_gradients, _second),
+    "trapezoid": MembershipFunction(_trapezoid, _trapezoid_gradients, _second),
+    "gaussian": MembershipFunction(gaussian, _gaussian_gradients, _first),
     "points": _curve(joined_points),
     "smooth_rising": _curve(smooth_rising, _second),
     "smooth_falling": _curve(smooth_falling, _first),

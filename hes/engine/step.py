@@ -8,8 +8,8 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.answers import Answers, Standing
-from hes.engine.graph import AndOrGraph, Link
+from hes.engine.answers import Answers, Eligibility
+from hes.engine.graph import AndOrGraph, RuleLink
 from hes.engine.inference import Firing
 from hes.language.conditions import Junction
 
@@ -33,7 +33,7 @@ class Point(NamedTuple):
     position: int
 
 
-Parameter = Importance | Point | Link  # A link stands for the weight of its conclusion.
+Parameter = Importance | Point | RuleLink  # A link stands for the weight of its conclusion.
 
 
 @dataclass
@@ -64,7 +64,7 @@ class Group:
     parameters: Parameters
 
 
-class Fold(NamedTuple):
+class Reduction(NamedTuple):
     """How one long row comes from others, read where they lie."""
 
     pairwise: np.ufunc
@@ -78,7 +78,7 @@ class Fold(NamedTuple):
 
 
 @dataclass(eq=False)
-class Sheet:
+class Activations:
     """The working of a block of cases.
 
     `table` is shaped (row, bound, case), with a row for each node. It has a lower and an upper bound, or a single
@@ -92,9 +92,9 @@ class Sheet:
     askable: Flags | None  # Shaped (row, case): open for want of an input. None where nothing else can open a row.
     proved: Mapping[str, Floats] | None  # For a network, the classes that the rules proved.
     # Long rows that are left blank: the one vote that needs each works it out in passing, within the cache.
-    passing: Mapping[int, Fold] = field(default_factory=dict)
+    passing: Mapping[int, Reduction] = field(default_factory=dict)
     votes: dict[str, Floats] = field(default_factory=dict)  # Shaped (for/against, class, bound, case).
-    standings: dict[str, Standing] = field(default_factory=dict)
+    eligibility: dict[str, Eligibility] = field(default_factory=dict)
     answers: dict[str, Answers] = field(default_factory=dict)
     firings: dict[str, Firing] = field(default_factory=dict)  # For each numeric output, in the place of votes.
 
@@ -120,7 +120,7 @@ class Step:
 
     holds_numbers: ClassVar[bool] = False  # Its rows are numbers rather than degrees.
     needs_bounds: bool = False  # It can leave a value open even where every input is known.
-    passes_slopes: ClassVar[bool] = False  # It defines `backward`.
+    is_differentiable: ClassVar[bool] = False  # It defines `backward`.
 
     def __init__(self, group: Group) -> None:
         self.rows = group.rows
@@ -128,25 +128,25 @@ class Step:
         self.slots: Ints | None = None  # Where its parameters are.
 
     @cached_property
-    def folds(self) -> dict[int, Fold]:
+    def reductions(self) -> dict[int, Reduction]:
         """Those of its rows that can be worked out one by one."""
         return {}
 
-    def forward(self, sheet: Sheet) -> None:
+    def forward(self, activations: Activations) -> None:
         raise NotImplementedError
 
-    def pieces(self, sheet: Sheet, rows_each: int) -> list[slice]:
+    def pieces(self, activations: Activations, rows_each: int) -> list[slice]:
         """Its nodes, so few at a time that the rows which they need stay in the cache."""
-        size = _CACHED_CELLS // (rows_each * sheet.row_cells or 1) or 1
+        size = _CACHED_CELLS // (rows_each * activations.row_cells or 1) or 1
         return [slice(start, start + size) for start in range(0, self.rows.stop - self.rows.start, size)]
 
-    def backward(self, sheet: Sheet, slopes: "Slopes") -> None:
+    def backward(self, activations: Activations, gradients: "Gradients") -> None:
         """From the slopes of a loss by its rows, add those by its operands and its parameters."""
         raise NotImplementedError
 
 
 @dataclass(eq=False)
-class Slopes:
+class Gradients:
     """The derivatives of a loss, as they are passed back through a sheet."""
 
     scores: Mapping[str, Floats]
@@ -155,19 +155,19 @@ class Slopes:
     rows: dict[int, Floats] = field(default_factory=dict)
     strengths: dict[str, Floats] = field(default_factory=dict)  # For each numeric output, shaped like its strengths.
 
-    def add(self, rows: Ints, slopes: Floats) -> None:
-        """`slopes` is shaped like `rows`, then (bound, case). A row may occur more than once."""
-        flat = slopes.reshape(-1, *slopes.shape[-2:])
+    def add(self, rows: Ints, gradients: Floats) -> None:
+        """`gradients` is shaped like `rows`, then (bound, case). A row may occur more than once."""
+        flat = gradients.reshape(-1, *gradients.shape[-2:])
         for position in np.flatnonzero(self.live[rows]).tolist():
             row = int(rows.flat[position])
             self.rows[row] = self.rows[row] + flat[position] if row in self.rows else flat[position]
 
-    def of(self, rows: slice, sheet: Sheet) -> Floats:
-        slopes = np.zeros_like(sheet.table[rows])
+    def of(self, rows: slice, activations: Activations) -> Floats:
+        gradients = np.zeros_like(activations.table[rows])
         for position, row in enumerate(range(rows.start, rows.stop)):
             if row in self.rows:
-                slopes[position] = self.rows.pop(row)
-        return slopes
+                gradients[position] = self.rows.pop(row)
+        return gradients
 
 
 def column(values: Iterable[float]) -> Floats:

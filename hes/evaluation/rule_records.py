@@ -8,11 +8,11 @@ import numpy as np
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import best_class, fires
 from hes.engine.cases import Cases
-from hes.engine.graph import Link, Reading
+from hes.engine.graph import Computed, RuleLink
 from hes.engine.inference import Firing, links_by_term
 from hes.engine.operators import folded
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.evaluation.scoring import gains, noticeable_change
 
 _FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS = _COUNTS = range(5)  # The numbers in a record, in the order of its fields.
@@ -28,11 +28,11 @@ def term_strengths(firing: Firing) -> dict[str, Floats]:
     }
 
 
-def formula_numbers(program: Program, sheet: Sheet, output: str) -> Floats:
+def formula_numbers(program: Program, activations: Activations, output: str) -> Floats:
     """The rows that the formulas of an output's terms read."""
     graph = program.graph
-    _, *sources = graph.operands[graph.nodes[Reading(output)]]
-    return sheet.table[[program.row(graph.parts[node]) for node in sources]]
+    _, *sources = graph.operands[graph.nodes[Computed(output)]]
+    return activations.table[[program.row(graph.parts[node]) for node in sources]]
 
 
 def estimates_without(firing: Firing, numbers: Floats, link: int, cases: Ints) -> Floats:
@@ -76,9 +76,9 @@ def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
         if links
     ]
     for _, block in program.blocks(cases):
-        sheet = program.trace(block)
+        activations = program.trace(block)
         for panel in panels:
-            panel.count(sheet, block)
+            panel.count(activations, block)
     order = {name: at for at, name in enumerate(program.base.rules)}
     records = [record for panel in panels for record in panel.records(cases)]
     return sorted(records, key=lambda record: order[record.rule])
@@ -87,7 +87,7 @@ def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
 class _Panel:
     """The rules that conclude one concept or output, counted together."""
 
-    def __init__(self, program: Program, name: str, links: Sequence[Link], *, weighed: bool) -> None:
+    def __init__(self, program: Program, name: str, links: Sequence[RuleLink], *, weighed: bool) -> None:
         self.name, self.weighed, self.base = name, weighed, program.base
         self.rules = [link.rule for link in links if link.rule]
         self.conclusions = [link.conclusion for link in links]
@@ -98,19 +98,19 @@ class _Panel:
         values = self.base.outputs[name].values if name in self.base.outputs else ()
         self.classes = np.array([values.index(each.value) for each in self.conclusions if each.value in values])
 
-    def count(self, sheet: Sheet, cases: Cases) -> None:
-        degrees = sheet.table[self.rows, 0]
+    def count(self, activations: Activations, cases: Cases) -> None:
+        degrees = activations.table[self.rows, 0]
         self.counts[_FIRES] += fires(degrees).sum(axis=1)
         if cases.labelled(self.name).any():
-            self._judge(sheet, degrees, cases.labels[self.name])
+            self._judge(activations, degrees, cases.labels[self.name])
 
-    def _judge(self, sheet: Sheet, degrees: Floats, labels: Floats) -> None:
+    def _judge(self, activations: Activations, degrees: Floats, labels: Floats) -> None:
         fired, labelled = fires(degrees), ~np.isnan(labels)
         borne_out = (self.classes[:, None] == labels) != self.against[:, None]
         self.counts[_RIGHT] += (fired & labelled & borne_out).sum(axis=1)
         self.counts[_WRONG] += (fired & labelled & ~borne_out).sum(axis=1)
         if self.weighed:
-            self._count_decided(sheet, self._needed(degrees * self.weights[:, None]) * labelled, labels)
+            self._count_decided(activations, self._needed(degrees * self.weights[:, None]) * labelled, labels)
 
     def records(self, cases: Cases) -> list[RuleRecord]:
         last = _BREAKS if self.weighed else _WRONG
@@ -139,8 +139,8 @@ class _Panel:
         conclusions = (default.conclusion for default in self.base.defaults)
         return max((each.weight for each in conclusions if (each.name, each.value, each.against) == wanted), default=0)
 
-    def _count_decided(self, sheet: Sheet, needed: Floats, labels: Floats) -> None:
-        answers = sheet.answers[self.name]
+    def _count_decided(self, activations: Activations, needed: Floats, labels: Floats) -> None:
+        answers = activations.answers[self.name]
         link, case = np.nonzero(needed)
         scores = answers.scores[:, case]
         scores[self.classes[link], np.arange(len(case))] -= np.where(self.against[link], -1, 1) * needed[link, case]
@@ -156,14 +156,14 @@ class _Panel:
 class _EstimatePanel(_Panel):
     """The rules of a numeric output. One fixes a case if the error would be noticeably larger without it."""
 
-    def __init__(self, program: Program, name: str, links: Sequence[Link], cases: Cases) -> None:
+    def __init__(self, program: Program, name: str, links: Sequence[RuleLink], cases: Cases) -> None:
         super().__init__(program, name, links, weighed=True)
         self.program = program
         self.noticeable = noticeable_change(self.base.outputs[name], cases.labels.get(name, np.empty(0)))
 
-    def _judge(self, sheet: Sheet, degrees: Floats, labels: Floats) -> None:
-        firing, value = sheet.firings[self.name], sheet.scores(self.name)[0]
-        numbers, scored = formula_numbers(self.program, sheet, self.name), ~np.isnan(value - labels)
+    def _judge(self, activations: Activations, degrees: Floats, labels: Floats) -> None:
+        firing, value = activations.firings[self.name], activations.scores(self.name)[0]
+        numbers, scored = formula_numbers(self.program, activations, self.name), ~np.isnan(value - labels)
         for link in range(len(self.rules)):
             if len(which := np.flatnonzero(scored & (firing.strengths[link, 0] > 0))):
                 without = estimates_without(firing, numbers, link, which)

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Self
 
 from hes.exchange.formulas import renamed
-from hes.exchange.system import Block, Unfit, distinct, line_of, shown
+from hes.exchange.system import RuleBlock, Unfit, distinct, line_of, shown
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, names_in, negated, rewritten
 from hes.language.meaning import dependencies
 from hes.language.tree import CONJUNCTIONS, DISJUNCTIONS, Conclusion, Rule, RuleBase, Statement, Variable
@@ -94,7 +94,7 @@ class Plain:
         )
         return replace(self, base=self.base.with_statements(statements))
 
-    def blocks(self, *, by_aggregation: bool = False) -> Iterator[Block]:
+    def blocks(self, *, by_aggregation: bool = False) -> Iterator[RuleBlock]:
         """The rules, each after those that it tests, cut so that a rule has one weight and a block one implication."""
         base, needs, depths = self.base, dependencies(self.base), dict[str, int]()
         for name in TopologicalSorter(needs).static_order():
@@ -114,7 +114,7 @@ class Plain:
         pieces.sort(key=lambda piece: piece[0])
         for (implication, aggregation), group in groupby(pieces, key=lambda piece: piece[0][1:]):
             rules = [rule for _, rule in group]
-            yield Block("", line_of(rules[0]), *base.operators, implication, aggregation, rules=rules)
+            yield RuleBlock("", line_of(rules[0]), *base.operators, implication, aggregation, rules=rules)
 
 
 def _identifier(name: str, *, any_script: bool = False) -> str:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hes.exchange.formulas import FUZZYLITE_FUNCTIONS, JFUZZYLOGIC_FUNCTIONS, function_term, join_equal_terms
 from hes.exchange.rule_text import RuleReader
-from hes.exchange.system import Block, Declared, System, Unfit, looked_up, read_range, shown
+from hes.exchange.system import Declared, RuleBlock, System, Unfit, looked_up, read_range, shown
 from hes.exchange.terms import FUZZYLITE, JFUZZYLOGIC, read_term, span
 from hes.exchange.tokens import WORD, Tokens, Word
 from hes.exchange.versions import settle_version
@@ -35,7 +35,7 @@ _T = TypeVar("_T")
 
 def read_fcl(text: str) -> System:
     system, lines = System(), split_lines(text)
-    _Reader(Tokens(_words("\n".join(lines), system), len(lines)), system).file()
+    _FclReader(Tokens(_words("\n".join(lines), system), len(lines)), system).file()
     return system
 
 
@@ -65,7 +65,7 @@ def _dialect(tokens: Tokens) -> tuple[bool, bool]:
     return has_java_shapes, not has_java_shapes and (has_fuzzylite_words or lacks_semicolons)
 
 
-class _Reader:
+class _FclReader:
     def __init__(self, tokens: Tokens, system: System) -> None:
         self.tokens, self.system = tokens, system
         has_java_shapes, self.is_fuzzylite = _dialect(tokens)
@@ -214,7 +214,7 @@ class _Reader:
     def _block(self, line: int) -> None:
         tokens = self.tokens
         name = self._optional_name(line, "AND", "OR", "ACT", "ACCU", "RULE", "ENABLED", "END_RULEBLOCK")
-        block = Block(name, line, implication="min", aggregation="sum")
+        block = RuleBlock(name, line, implication="min", aggregation="sum")
         while not tokens.takes("END_RULEBLOCK"):
             if tokens.takes("RULE"):
                 label = tokens.name("the rule's number") if tokens.peek() != ":" else ""

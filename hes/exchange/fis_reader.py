@@ -11,8 +11,8 @@ from hes.exchange.formulas import function_term, join_equal_terms
 from hes.exchange.rule_text import with_carried_hedges
 from hes.exchange.system import (
     ANY,
-    Block,
     Declared,
+    RuleBlock,
     System,
     Unfit,
     distinct,
@@ -101,7 +101,7 @@ def read_fis(text: str) -> System:
     names = distinct([each.text("Name") or each.name.lower() for each in (*inputs, *outputs)], "variable")
     for at, (section, name) in enumerate(zip((*inputs, *outputs), names, strict=True)):
         system.variables.append(_variable(section, name, method, tool, is_output=at >= len(inputs)))
-    block = Block("", head.line)
+    block = RuleBlock("", head.line)
     for key, operator, known in (("AndMethod", "conjunction", ANDS), ("OrMethod", "disjunction", ORS)):
         setattr(block, operator, head.choice(key, known) if head.text(key) else "")
     if method not in WEIGHTED_METHODS:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import inf
 
-from hes.engine.panels import Curve, profile_of
+from hes.engine.panels import HedgedTerm, profile_of
 from hes.exchange.terms import Points, with_endless_shoulder
 from hes.language.shapes import Interval
 from hes.language.tree import Term
@@ -56,4 +56,4 @@ def crossed_trapezoid(numbers: list[float]) -> tuple[Points, float] | None:
 def is_one_sided(term: Term, extent: Interval) -> bool:
     """Whether the first of its two sigmoids is never below the second, so that distance and excess are the same."""
     reverse = replace(term, shape="sigmoid_excess", points=(*term.points[2:], *term.points[:2]))
-    return bool(profile_of(Curve(reverse), extent).bends.max(initial=0) < _NEGLIGIBLE)
+    return bool(profile_of(HedgedTerm(reverse), extent).bends.max(initial=0) < _NEGLIGIBLE)

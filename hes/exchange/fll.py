@@ -8,7 +8,17 @@ from hes.exchange.formulas import function_term
 from hes.exchange.fuzzylite import NORMS, SUMS, numbers_text, rules_for_fuzzylite, term_text
 from hes.exchange.rule_text import RuleReader, rule_text
 from hes.exchange.sampling import samples_needed
-from hes.exchange.system import Block, Declared, System, Unfit, looked_up, read_number, read_range, shown, spelling_of
+from hes.exchange.system import (
+    Declared,
+    RuleBlock,
+    System,
+    Unfit,
+    looked_up,
+    read_number,
+    read_range,
+    shown,
+    spelling_of,
+)
 from hes.exchange.terms import FUZZYLITE, read_term
 from hes.exchange.tokens import Tokens
 from hes.exchange.versions import heading, settle_version
@@ -32,7 +42,7 @@ _FEWEST_SAMPLES = 2000  # At which fuzzylite is to take a shape, so that it come
 
 def read_fll(text: str) -> System:
     system = System()
-    section: System | Declared | Block = system
+    section: System | Declared | RuleBlock = system
     for line, whole in enumerate(split_lines(text), 1):
         content, _, comment = (part.strip() for part in whole.partition("#"))
         if comment:
@@ -50,14 +60,14 @@ def read_fll(text: str) -> System:
             case "inputvariable" | "outputvariable", _:
                 system.variables.append(section := Declared(value, line, key.lower() == "outputvariable"))
             case "ruleblock", _:
-                system.blocks.append(section := Block(value, line))
+                system.blocks.append(section := RuleBlock(value, line))
             case "description", _:
                 section.description = value
-            case "enabled", Declared() | Block() as part:
+            case "enabled", Declared() | RuleBlock() as part:
                 part.enabled = looked_up(value, _TRUTHS, "a truth value", line)
             case word, Declared() as variable:
                 _variable_key(variable, word, value, line)
-            case word, Block() as block:
+            case word, RuleBlock() as block:
                 _block_key(block, word, value, line)
             case _:
                 raise Unfit(line, f"Expected InputVariable, OutputVariable or RuleBlock, but found {shown(key)}.")
@@ -106,7 +116,7 @@ def _term(text: str, line: int) -> Term:
     return term
 
 
-def _block_key(block: Block, key: str, value: str, line: int) -> None:
+def _block_key(block: RuleBlock, key: str, value: str, line: int) -> None:
     if key == "rule":
         tokens = Tokens.of_line(value, line, r"[^\s()]+|[()]")
         block.rules.append(RuleReader(tokens).rule(""))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 from math import isfinite, log, pi
 
-from hes.exchange.system import LINEAR, Block, Declared, Unfit, looked_up, on_line
+from hes.exchange.system import LINEAR, Declared, RuleBlock, Unfit, looked_up, on_line
 from hes.exchange.terms import formula_term
 from hes.exchange.tokens import Tokens
 from hes.language.conditions import Constant, DegreeOf, Formula, Operation, Quantity
@@ -107,7 +107,7 @@ def _negative(formula: Formula) -> Formula:
     return Constant(-formula.value) if isinstance(formula, Constant) else Operation("neg", (formula,))
 
 
-def join_equal_terms(output: Declared, blocks: Iterable[Block]) -> None:
+def join_equal_terms(output: Declared, blocks: Iterable[RuleBlock]) -> None:
     """To the standard, jFuzzyLogic and Octave, terms of one value are one term, whose rules are aggregated together."""
 
     def value(term: Term) -> Hashable:

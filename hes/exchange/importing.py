@@ -7,7 +7,7 @@ from dataclasses import replace
 from hes.exchange.formulas import renamed
 from hes.exchange.names import Names, rename_hidden_terms
 from hes.exchange.sampling import refuse_singletons
-from hes.exchange.system import ANY, LINEAR, Block, Declared, System, Unfit, distinct, line_of, on_line, shown
+from hes.exchange.system import ANY, LINEAR, Declared, RuleBlock, System, Unfit, distinct, line_of, on_line, shown
 from hes.exchange.terms import span
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
 from hes.language.edits import with_comments_above
@@ -60,7 +60,7 @@ class _Importer:
         }
         self.inputs = [name for name, each in self.variables.items() if not each.is_output]
         self.outputs = [name for name, each in self.variables.items() if each.is_output and each.enabled]
-        self.kept: list[tuple[Block, Condition | None, tuple[Conclusion, ...]]] = []
+        self.kept: list[tuple[RuleBlock, Condition | None, tuple[Conclusion, ...]]] = []
         system.notes += (f"{old} is called {new} here." for old, new in self.names.ours.items() if old != new)
 
     def base(self, origin: str) -> RuleBase:
@@ -184,7 +184,7 @@ class _Importer:
         self._check_chains(statements)
         return statements, tuple(waiting)
 
-    def _rule(self, block: Block, rule: Rule, remarks: list[str]) -> Iterator[Statement]:
+    def _rule(self, block: RuleBlock, rule: Rule, remarks: list[str]) -> Iterator[Statement]:
         line = line_of(rule)
         condition = self._condition(rule.condition, line)
         stated = tuple(self._conclusion(each, line) for each in rule.conclusions)
@@ -257,7 +257,7 @@ class _Importer:
             raise Unfit(test, f"{what}: it is a sum of several rules, which may exceed 1.")
 
 
-def _agreed(blocks: list[Block], operator: str, purpose: str) -> str:
+def _agreed(blocks: list[RuleBlock], operator: str, purpose: str) -> str:
     for block in blocks:
         if (own := getattr(block, operator)) != (first := getattr(blocks[0], operator)):
             raise Unfit(

@@ -15,7 +15,7 @@ from hes.language import conditions as tree
 from hes.language.conditions import And, Condition, Constant, HasTerm, Not, Or, at_least, walk
 from hes.language.faults import MAX_NESTING
 from hes.language.printer import print_condition, print_number
-from hes.language.source import Node
+from hes.language.source import SyntaxNode
 from hes.language.tree import Conclusion, Input, LogicChoice, Output, Rule, RuleBase, Term, Title
 
 _MOST_TESTS = 500  # In one rule, once its concepts are written out.
@@ -182,7 +182,7 @@ def _has(owner: object, field: str) -> bool:
     return isinstance(value, float) or bool(value)
 
 
-def _lacking(part: Condition, rule: Node, why: str = "") -> Unfit:
+def _lacking(part: Condition, rule: SyntaxNode, why: str = "") -> Unfit:
     message = f"{shown(print_condition(part))} has no counterpart in this format{why}."
     return Unfit(part if part.place else rule, message)
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import ceil, log10
 
-from hes.engine.panels import Curve, lone_value, profile_of
+from hes.engine.panels import HedgedTerm, lone_value, profile_of
 from hes.exchange.system import Unfit, shown
 from hes.language.tree import Output, RuleBase, Term
 
@@ -12,12 +12,12 @@ _FEWEST_IN_A_TERM, _AMPLE_IN_A_TERM = 5, 100
 _MOST_SAMPLES = 10**8
 
 
-def _concluded(base: RuleBase, output: Output) -> Iterator[Curve]:
+def _concluded(base: RuleBase, output: Output) -> Iterator[HedgedTerm]:
     if output.kind == "number" and output.settings.style == "mamdani":
         of_term = output.settings.hedging == "term"
         for each in (each for each in base.conclusions if each.name == output.name):
             term = output.term(each.value or "")
-            yield Curve(term, each.hedges, each.against) if of_term else Curve(term)
+            yield HedgedTerm(term, each.hedges, each.against) if of_term else HedgedTerm(term)
 
 
 def refuse_singletons(base: RuleBase) -> None:

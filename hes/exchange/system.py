@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from hes.counting import listed
 from hes.errors import HesError, did_you_mean
-from hes.language.source import Node, Place, fold
+from hes.language.source import Place, SyntaxNode, fold
 from hes.language.tree import Rule, Term
 
 ANY = ""  # In a condition, the term that always holds.
@@ -23,7 +23,7 @@ class ExchangeError(HesError):
 class Unfit(Exception):
     """The cause of an `ExchangeError`, before the name of the file is put to it."""
 
-    def __init__(self, at: int | Node, message: str) -> None:
+    def __init__(self, at: int | SyntaxNode, message: str) -> None:
         super().__init__(message)
         self.line = at if isinstance(at, int) else line_of(at)
 
@@ -48,7 +48,7 @@ class Declared:
 
 
 @dataclass
-class Block:
+class RuleBlock:
     """Rules that share their operators. An operator is empty where the file names none."""
 
     name: str
@@ -68,7 +68,7 @@ class System:
     line: int = 0  # The comments before it are about the whole file.
     description: str = ""
     variables: list[Declared] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[RuleBlock] = field(default_factory=list)
     above: dict[int, str] = field(default_factory=dict)  # By line, the comments that stand alone,
     beside: dict[int, str] = field(default_factory=dict)  # and those that follow something.
     notes: list[str] = field(default_factory=list)  # What the user should know about how the file was read.
@@ -78,7 +78,7 @@ def on_line(line: int) -> Place:
     return Place(line, 1, line, 1)
 
 
-def line_of(node: Node) -> int:
+def line_of(node: SyntaxNode) -> int:
     return node.place.line if node.place else 1
 
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from hes.engine.graph import Reading
+from hes.engine.graph import Computed
 from hes.explanation.chain import label_of
 from hes.explanation.structure import Disagreement
 from hes.explanation.trace import CaseTrace, ModelTrace
@@ -45,7 +45,7 @@ def partings(trace: CaseTrace, output: str) -> list[Disagreement]:
     network = trace.network
     if network is None:
         return []
-    votes = (_strengths if output in network.sheet.firings else _votes)(trace, network, output)
+    votes = (_strengths if output in network.activations.firings else _votes)(trace, network, output)
     return votes[:_MOST_PARTINGS] + _degrees(trace, network, output)[:_MOST_PARTINGS]
 
 
@@ -53,7 +53,7 @@ def _strengths(trace: CaseTrace, network: ModelTrace, output: str) -> list[Disag
     """The rules of a numeric output that fire otherwise in the network, the largest difference first."""
     strengths: dict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0])
     for side, model in enumerate((trace.rules, network)):
-        fired = model.sheet.firings[output].strengths[:, 0, 0].tolist()
+        fired = model.activations.firings[output].strengths[:, 0, 0].tolist()
         for (rule, conclusion, _, _), strength in zip(model.index.voters[output], fired, strict=True):
             strengths[rule.name if rule else _DEFAULT, conclusion.value][side] = tidy(strength)
     found = []
@@ -122,7 +122,7 @@ def _connection(network: ModelTrace, name: str) -> str:
 
 def _degrees(trace: CaseTrace, network: ModelTrace, output: str) -> list[Disagreement]:
     index, found = trace.models.rules, []
-    for node in index.spread({index.graph.nodes[Reading(output)]: 1.0}, index.evenly):
+    for node in index.spread({index.graph.nodes[Computed(output)]: 1.0}, index.evenly):
         part = index.graph.parts[node]
         if isinstance(part, Holds | HasTerm) and part in network.index.graph.nodes:
             ours, theirs = tidy(trace.rules.low[node]), tidy(network.bounds(part)[0])

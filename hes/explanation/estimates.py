@@ -126,13 +126,13 @@ class EstimateSummary:
 
 class RuleShares:
     def __init__(self, trace: CaseTrace, output: str) -> None:
-        self._model, sheet = trace.rules, trace.run.rules
-        self._inference, strengths, pooled = sheet.firings[output]
+        self._model, activations = trace.rules, trace.run.rules
+        self._inference, strengths, pooled = activations.firings[output]
         self._output, self._estimate = self._inference.output, float(trace.run.estimates(output).value[0])
         self._strengths, self._pooled = strengths[:, [0, -1], 0], pooled[:, [0, -1], 0]  # Each row is two bounds.
         self._pools = {link: pool for pool, members in enumerate(self._inference.members) for link in members}
         with np.errstate(all="ignore"):
-            values = self._inference.values(pooled, formula_numbers(trace.models.rules.program, sheet, output))
+            values = self._inference.values(pooled, formula_numbers(trace.models.rules.program, activations, output))
         self._values = np.where(values[:, 0, 0] == values[:, -1, 0], values[:, 0, 0], np.nan)
 
     def reasons(self, chain: Chain) -> list[EstimateReason]:

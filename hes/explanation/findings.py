@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from hes.cases.values import given_values
 from hes.counting import listed
-from hes.engine.graph import Reading
+from hes.engine.graph import Computed
 from hes.explanation.structure import Finding
 from hes.explanation.trace import CaseTrace
 from hes.explanation.wording import finite, four_digits, span_text, to_plain, value_text
@@ -27,7 +27,7 @@ def _input(trace: CaseTrace, variable: Input, value: Value) -> Finding:
     if value is None and variable.only_if and trace.applies(name) is False:
         value, condition = variable.only_if.otherwise, print_condition(variable.only_if.condition)
         text = value_text(variable, value)
-        ends = _finite(*trace.rules.bounds(Reading(name))) if variable.kind == "number" else (None, None)
+        ends = _finite(*trace.rules.bounds(Computed(name))) if variable.kind == "number" else (None, None)
         note = f"{name} is taken as {text}, since the question applies only if {condition}."
         return Finding(name, "assumed", to_plain(variable, value), unit, text, *ends, note)
     if value is None:
@@ -48,7 +48,7 @@ def _input(trace: CaseTrace, variable: Input, value: Value) -> Finding:
 
 def _derived(trace: CaseTrace, variable: Derived) -> Finding:
     name, unit, formula = variable.name, variable.unit, print_formula(variable.formula)
-    low, high = trace.rules.bounds(Reading(name))
+    low, high = trace.rules.bounds(Computed(name))
     note = f"{name} = {formula}"
     if low == high:
         return Finding(

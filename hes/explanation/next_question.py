@@ -13,7 +13,7 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import TOLERANCE, DecisiveRules, Verdict, fires
 from hes.engine.cases import Cases
-from hes.engine.graph import Reading, formula_sources
+from hes.engine.graph import Computed, formula_sources
 from hes.explanation.trace import BatchTrace, CaseTrace, ModelTrace, Shares, Voter
 from hes.explanation.trial_values import ValueGrids
 from hes.language.conditions import HasTerm, Holds, Junction
@@ -55,10 +55,10 @@ def _estimate_doubt(run: BatchTrace, output: str) -> Floats:
     """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
     estimates, total = run.estimates(output), np.zeros(len(run.cases))
     extent = estimates.output.extent
-    for sheet, is_open in ((run.rules, ~estimates.proved), (run.network, may_dispute(run, output))):
-        if sheet:
-            low, high = run.estimates(output, network=sheet is run.network).bounds
-            gap, strengths = np.nan_to_num(high - low), sheet.firings[output].strengths
+    for activations, is_open in ((run.rules, ~estimates.proved), (run.network, may_dispute(run, output))):
+        if activations:
+            low, high = run.estimates(output, network=activations is run.network).bounds
+            gap, strengths = np.nan_to_num(high - low), activations.firings[output].strengths
             share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
             total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
     return total
@@ -90,7 +90,7 @@ def open_rulings(model: ModelTrace, output: str) -> OpenRulings:
     # Each way of settling them is a number, with a bit for each condition that fires.
     ways, bits = np.arange(2 ** len(unsure)), {at: 1 << position for position, at in enumerate(unsure)}
     fired = surely[:, None] | (ways & np.array([[bits.get(at, 0)] for at in nodes]) > 0)
-    left = ~DecisiveRules(declared, index.graph.decisive[output]).standing(fired[:, None].astype(float)).ruled_out
+    left = ~DecisiveRules(declared, index.graph.decisive[output]).eligibility(fired[:, None].astype(float)).ruled_out
     telling = [at for at in unsure if (left != left[:, ways ^ bits[at]]).any()]
     return OpenRulings(telling, (left & (left.sum(axis=0) > 1)).any(axis=1))
 
@@ -133,10 +133,10 @@ class Uncertainty:
         return {name: share for name, share in inputs.items() if self._trace.applies(name) is not False}
 
     def _open_votes(self, model: ModelTrace) -> dict[int, float]:
-        if self._output in model.sheet.firings:
+        if self._output in model.activations.firings:
             return _open_estimate(model, self._output)
         classes = possible_winners(self._trace.run, self._output, network=model is not self._trace.rules)[:, 0]
-        counted = model.sheet.votes[self._output][:, :, 0, 0]
+        counted = model.activations.votes[self._output][:, :, 0, 0]
         seeds: dict[int, float] = defaultdict(float)
         for _, conclusion, choice, node in model.index.voters[self._output]:
             if node is not None and classes[choice] and self._rulings.contested[choice]:
@@ -151,14 +151,14 @@ class Uncertainty:
         model = self._trace.rules
         graph = model.index.graph
         return model.index.spread(
-            {graph.nodes[Reading(self._output)]: 1.0},
+            {graph.nodes[Computed(self._output)]: 1.0},
             lambda node: [(each, share) for each, share in model.index.evenly(node) if gap_width(model, each)],
         )
 
 
 def _open_estimate(model: ModelTrace, output: str) -> dict[int, float]:
     """The conditions that could still move an estimate, and what the formulas of terms that may fire still lack."""
-    index, (inference, strengths, pooled) = model.index, model.sheet.firings[output]
+    index, (inference, strengths, pooled) = model.index, model.activations.firings[output]
     seeds: dict[int, float] = defaultdict(float)
     for members, pool in zip(inference.members, pooled, strict=True):
         for link in members:
@@ -190,14 +190,14 @@ def _open_operands(trace: CaseTrace, model: ModelTrace, node: int) -> Shares:
     if isinstance(part, HasTerm) and part.name in graph.base.outputs:
         voters = [each for each in model.index.voters[part.name] if each.conclusion.value == part.term]
         return _open_among(model, voters)
-    if isinstance(part, Reading) and part.name in model.sheet.firings:
+    if isinstance(part, Computed) and part.name in model.activations.firings:
         seeds = _open_estimate(model, part.name)
         return [(each, 1 / len(seeds)) for each in seeds]
-    if isinstance(part, Reading) and part.name in graph.base.outputs:
+    if isinstance(part, Computed) and part.name in graph.base.outputs:
         voters = [*model.index.voters[part.name], *model.index.deciders[part.name]]
         # A network is only handed what the rules prove.
         return _open_among(model, voters) if model is trace.rules else []
-    if isinstance(part, Reading) and part.name in graph.base.inputs:
+    if isinstance(part, Computed) and part.name in graph.base.inputs:
         is_missing = math.isnan(model.low[operands[0]])
         operands = operands if is_missing and trace.applies(part.name) is None else operands[:1]
     weights = [1.0] * len(operands)

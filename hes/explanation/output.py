@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from hes.counting import listed
-from hes.engine.graph import Reading
+from hes.engine.graph import Computed
 from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.compare import partings, review_suggestion
 from hes.explanation.counterfactuals import SearchSpace
@@ -78,9 +78,9 @@ class OutputAnalysis:
     def dead_end(self) -> Undecided | None:
         """A formula, or another output, that keeps a rule open although nothing is left to ask."""
         parts, found = self._trace.models.rules.graph.parts, self._found
-        readings = [part.name for node in self._uncertainty.nodes if isinstance(part := parts[node], Reading)]
+        readings = [part.name for node in self._uncertainty.nodes if isinstance(part := parts[node], Computed)]
         derived = (name for name in readings if name in self._trace.base.derived)
-        if names := listed(name for name in derived if math.isnan(self._trace.rules.bounds(Reading(name))[0])):
+        if names := listed(name for name in derived if math.isnan(self._trace.rules.bounds(Computed(name))[0])):
             clause = f"the formula for {names} is undefined or out of range"
             return Undecided("formula", clause, f"Check the values that go into {names}.")
         if names := listed(name for name in readings if name not in found):

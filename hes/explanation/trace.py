@@ -12,9 +12,9 @@ from hes.engine.answers import Answers, fires, score_bounds
 from hes.engine.cases import Cases
 from hes.engine.columns import VERDICTS
 from hes.engine.estimates import Estimates
-from hes.engine.graph import Given, Link, Part, Reading, Tally
+from hes.engine.graph import Aggregation, Computed, Given, Part, RuleLink
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.language.conditions import Condition, Fact, Holds, Not, OneOf
 from hes.language.meaning import only_about
 from hes.language.tree import Conclusion, Input, Rule
@@ -42,8 +42,8 @@ class GraphIndex:
         self.program, self.graph, self.base = program, program.graph, program.base
         self.rows = np.array([program.row(part) for part in self.graph.parts], dtype=np.intp)
         self.downward = [node for layer in reversed(self.graph.layers()) for node in layer]
-        self.voters = {name: self._voters(Tally(name), self.graph.votes[name], 0) for name in self.base.outputs}
-        self.deciders = {name: self._voters(Reading(name), self.graph.decisive[name], 1) for name in self.base.outputs}
+        self.voters = {name: self._voters(Aggregation(name), self.graph.votes[name], 0) for name in self.base.outputs}
+        self.deciders = {name: self._voters(Computed(name), self.graph.decisive[name], 1) for name in self.base.outputs}
         for default in self.base.defaults:
             self.voters[default.conclusion.name].append(self._voter(None, default.conclusion, None))
 
@@ -59,19 +59,19 @@ class GraphIndex:
     def below(self, names: Iterable[str]) -> set[int]:
         """The nodes that these outputs, or these inputs with an `ONLY IF`, rest on."""
         nodes, found = self.graph.nodes, set()
-        waiting = [nodes[Reading(name)] for name in names]
+        waiting = [nodes[Computed(name)] for name in names]
         while waiting:
             if (node := waiting.pop()) not in found:
                 found.add(node)
                 waiting += self.graph.operands[node]
-                if isinstance(part := self.graph.parts[node], Tally):
-                    waiting.append(nodes[Reading(part.name)])
+                if isinstance(part := self.graph.parts[node], Aggregation):
+                    waiting.append(nodes[Computed(part.name)])
         return found
 
     def names_of(self, nodes: Iterable[int]) -> set[str]:
         """The inputs, derived numbers, concepts and outputs among them."""
         parts = (self.graph.parts[node] for node in nodes)
-        return {part.name for part in parts if isinstance(part, Given | Reading | Holds)}
+        return {part.name for part in parts if isinstance(part, Given | Computed | Holds)}
 
     def evenly(self, node: int) -> Shares:
         operands = self.graph.operands[node]
@@ -81,7 +81,7 @@ class GraphIndex:
         parts = self.graph.parts
         return {part.name: amount for node, amount in amounts.items() if isinstance(part := parts[node], Given)}
 
-    def _voters(self, part: Part, links: list[Link], skipped: int) -> list[Voter]:
+    def _voters(self, part: Part, links: list[RuleLink], skipped: int) -> list[Voter]:
         """Their conditions are the part's operands, after so many others."""
         nodes = self.graph.operands[self.graph.nodes[part]][skipped : skipped + len(links)]
         return [self._voter(link.rule, link.conclusion, node) for link, node in zip(links, nodes, strict=True)]
@@ -93,10 +93,10 @@ class GraphIndex:
 class ModelTrace:
     """The bounds of every node of one circuit, in one case."""
 
-    def __init__(self, index: GraphIndex, sheet: Sheet) -> None:
-        self.index, self.sheet = index, sheet
-        self.low: list[float] = sheet.table[index.rows, 0, 0].tolist()
-        self.high: list[float] = sheet.table[index.rows, -1, 0].tolist()
+    def __init__(self, index: GraphIndex, activations: Activations) -> None:
+        self.index, self.activations = index, activations
+        self.low: list[float] = activations.table[index.rows, 0, 0].tolist()
+        self.high: list[float] = activations.table[index.rows, -1, 0].tolist()
 
     def bounds(self, part: Part) -> tuple[float, float]:
         node = self.index.graph.nodes[part]
@@ -165,8 +165,8 @@ class BatchTrace:
     """A block of cases, through the rules and the network. Tables have a row for each class."""
 
     cases: Cases
-    rules: Sheet
-    network: Sheet | None
+    rules: Activations
+    network: Activations | None
     answers: Mapping[str, Answers]
     exclusions: Mapping[str, Exclusions]  # The network's.
 
@@ -178,7 +178,7 @@ class BatchTrace:
 
     def standing(self, output: str) -> tuple[Flags, Flags]:
         """The classes that no decisive rule can rule out, and those that none has ruled out for certain."""
-        if standing := self.rules.standings.get(output):
+        if standing := self.rules.eligibility.get(output):
             return standing.safe, standing.possible
         every = np.ones(self.answers[output].scores.shape, dtype=bool)
         return every, every
@@ -221,12 +221,12 @@ class ModelPair:
         return ModelPair(excerpt(self._hybrid, names)) if sum(map(len, nodes)) < _SMALL_PART * self.size else self
 
     def run(self, cases: Cases) -> BatchTrace:
-        sheet = self.rules.program.trace(cases)
+        activations = self.rules.program.trace(cases)
         if self._network is None:
-            return BatchTrace(cases, sheet, None, sheet.answers, {})
-        units = self._network.trace(cases, sheet.answers)
-        answers = {name: each.checked_by(units.scores(name)) for name, each in sheet.answers.items()}
-        return BatchTrace(cases, sheet, units, answers, self._exclusions)
+            return BatchTrace(cases, activations, None, activations.answers, {})
+        units = self._network.trace(cases, activations.answers)
+        answers = {name: each.checked_by(units.scores(name)) for name, each in activations.answers.items()}
+        return BatchTrace(cases, activations, units, answers, self._exclusions)
 
 
 class CaseTrace:
@@ -264,8 +264,8 @@ class CaseTrace:
 
     @cached_property
     def network(self) -> ModelTrace | None:
-        index, sheet = self.models.network, self.run.network
-        return ModelTrace(index, sheet) if index and sheet else None
+        index, activations = self.models.network, self.run.network
+        return ModelTrace(index, activations) if index and activations else None
 
     def verdict(self, output: str) -> str:
         return VERDICTS[int(self.run.answers[output].verdict[0])]

@@ -13,12 +13,12 @@ from hes.language.tree import Concept, Default, Derived, Input, Output, Rule, Ru
 Tie = tuple[str, ...]  # Changes that share one go together. Its names are folded.
 
 
-class Change(NamedTuple):
+class ChangedPart(NamedTuple):
     versions: tuple[Statement, ...]  # The statement before and after, where it is there.
     term: tuple[str, str] | None = None  # For a change of one term instead: its variable and name, folded.
 
 
-def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[Change]) -> list[list[int]]:
+def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[ChangedPart]) -> list[list[int]]:
     """The changes' positions, in groups."""
     fragile, circling = _fragile(old, new), _in_mixed_cycles(old, new)
     touched = [_binding_ties(change, fragile, circling) for change in changes]
@@ -39,7 +39,7 @@ def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[Change]) -> list
     return groups
 
 
-def _binding_ties(change: Change, fragile: set[Tie], circling: set[str]) -> set[Tie]:
+def _binding_ties(change: ChangedPart, fragile: set[Tie], circling: set[str]) -> set[Tie]:
     ties = {tie for version in change.versions for tie in _ties(version)}
     if change.term:
         ties.add(("term", *change.term))

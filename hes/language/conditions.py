@@ -5,25 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
-from hes.language.source import Node
+from hes.language.source import SyntaxNode
 
 
 @dataclass(frozen=True)
-class Fact(Node):
+class Fact(SyntaxNode):
     """A yes/no input. `f IS no` is `Not(Fact(f))`."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class Holds(Node):
+class Holds(SyntaxNode):
     """A concept."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class HasTerm(Node):
+class HasTerm(SyntaxNode):
     """`x IS VERY high`. Hedges are in lower case and in the order written.
 
     For a numeric output, its degree is how strongly the rules conclude that term.
@@ -35,7 +35,7 @@ class HasTerm(Node):
 
 
 @dataclass(frozen=True)
-class OneOf(Node):
+class OneOf(SyntaxNode):
     """`x IS a` or `x IS ONE OF (a, b)`, for a category."""
 
     name: str
@@ -43,7 +43,7 @@ class OneOf(Node):
 
 
 @dataclass(frozen=True)
-class Compare(Node):
+class Compare(SyntaxNode):
     """`x >= 3`. The operator is one of `<`, `<=`, `=`, `>=` and `>`."""
 
     name: str
@@ -52,12 +52,12 @@ class Compare(Node):
 
 
 @dataclass(frozen=True)
-class IsUnknown(Node):
+class IsUnknown(SyntaxNode):
     name: str
 
 
 @dataclass(frozen=True)
-class Proved(Node):
+class Proved(SyntaxNode):
     """`y IS a` or `y IS ONE OF (a, b)`, for an output with classes."""
 
     name: str
@@ -65,14 +65,14 @@ class Proved(Node):
 
 
 @dataclass(frozen=True)
-class Not(Node):
+class Not(SyntaxNode):
     """`NOT c`, and every `IS NOT`."""
 
     operand: Condition
 
 
 @dataclass(frozen=True)
-class Junction(Node):
+class Junction(SyntaxNode):
     """Conditions joined. Only a network has `importances`: one from 0 to 1 for each operand."""
 
     operands: tuple[Condition, ...]
@@ -99,26 +99,26 @@ Condition = Leaf | Not | And | Or | AtLeast
 
 
 @dataclass(frozen=True)
-class Constant(Node):
+class Constant(SyntaxNode):
     value: float
 
 
 @dataclass(frozen=True)
-class Quantity(Node):
+class Quantity(SyntaxNode):
     """A numeric input, a derived number or the estimate of a numeric output, in a formula."""
 
     name: str
 
 
 @dataclass(frozen=True)
-class DegreeOf(Node):
+class DegreeOf(SyntaxNode):
     """`[condition]`."""
 
     condition: Condition
 
 
 @dataclass(frozen=True)
-class Operation(Node):
+class Operation(SyntaxNode):
     """`+ - * / ^` with two operands, `min` and `max` with one or more, `neg` and other functions with one."""
 
     operator: str

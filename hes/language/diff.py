@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from hes.language.change_groups import Change, tied_groups
+from hes.language.change_groups import ChangedPart, tied_groups
 from hes.language.conditions import And, AtLeast, Condition, Junction, Or, needed
 from hes.language.edits import with_comments_above, without
 from hes.language.meaning import canonical, logic_meaning, rule_meaning, variable_meaning
@@ -362,9 +362,9 @@ def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) 
     changes = []
     for key, part, term in (difference.address for difference in found):
         if part in ("whole", "declaration"):
-            changes.append(Change(tuple(side[key] for side in (before, after) if key in side)))
+            changes.append(ChangedPart(tuple(side[key] for side in (before, after) if key in side)))
         else:
             # An output's terms may hold formulas, and must suit its method.
             outputs = tuple(side[key] for side in (before, after) if term and isinstance(side[key], Output))
-            changes.append(Change(outputs, (str(key[1]), term) if term else None))
+            changes.append(ChangedPart(outputs, (str(key[1]), term) if term else None))
     return [[found[index] for index in group] for group in tied_groups(old, new, changes)]

@@ -73,7 +73,7 @@ class Layout:
             yield replace(term, comments=Comments(above, beside))
 
 
-class Reading(NamedTuple):
+class PartialParse(NamedTuple):
     """What could be made of a text, however faulty. For editors."""
 
     base: RuleBase  # The statements that have no fault. It is valid only if there are no faults at all.
@@ -110,11 +110,11 @@ def parse_rules(text: str, source: str = "<text>") -> RuleBase:
     return base
 
 
-def survey(text: str) -> Reading:
+def survey(text: str) -> PartialParse:
     """Read as much as can be read, and note where every name, term and value stands. Never raises."""
     scope = Scope(keep_occurrences=True)
     base = _Reader(text, scope).whole_base()
-    return Reading(base, sorted(set(scope.faults)), sorted(set(scope.occurrences)))
+    return PartialParse(base, sorted(set(scope.faults)), sorted(set(scope.occurrences)))
 
 
 def parse_statements(text: str, within: RuleBase, source: str = "<text>") -> tuple[Statement, ...]:

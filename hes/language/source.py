@@ -31,12 +31,12 @@ class Written(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Node:
+class SyntaxNode:
     place: Place | None = field(default=None, compare=False, repr=False, kw_only=True)
 
 
 @dataclass(frozen=True)
-class Commented(Node):
+class Commented(SyntaxNode):
     comments: Comments = field(default=Comments(), compare=False, repr=False, kw_only=True)
     written: Written | None = field(default=None, compare=False, repr=False, kw_only=True)
 

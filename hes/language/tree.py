@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple, Self, TypeVar
 
 from hes.language.conditions import Condition, Formula, leaves
 from hes.language.shapes import SHAPES
-from hes.language.source import Commented, Node
+from hes.language.source import Commented, SyntaxNode
 
 _FAMILIES = ("einstein", "bounded", "hamacher", "drastic", "nilpotent")  # Each has an AND and an OR.
 CONJUNCTIONS = ("min", "product", *_FAMILIES)
@@ -112,7 +112,7 @@ class Variable(Commented):
 
 
 @dataclass(frozen=True)
-class OnlyIf(Node):
+class OnlyIf(SyntaxNode):
     condition: Condition
     otherwise: Value
 
@@ -176,7 +176,7 @@ class Concept(Commented):
 
 
 @dataclass(frozen=True)
-class Conclusion(Node):
+class Conclusion(SyntaxNode):
     """A concept (`value` is None), a vote for or against a class, or a term of a numeric output."""
 
     name: str
@@ -202,7 +202,7 @@ class Default(Commented):
 
 
 @dataclass(frozen=True)
-class Expectation(Node):
+class Expectation(SyntaxNode):
     """`y IS a`, `y IS a CONCLUDED`, `y = 12 WITHIN 0.5`, `y UNSETTLED` or `y UNDECIDED`."""
 
     name: str

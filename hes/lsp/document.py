@@ -5,12 +5,12 @@ from operator import attrgetter
 from pathlib import Path
 
 from hes.checks.check import fault_finding, weak_spots
-from hes.checks.findings import Finding, network_findings
+from hes.checks.findings import Diagnostic, network_findings
 from hes.errors import HesError
 from hes.language.build_conditions import Occurrence
 from hes.language.faults import split_lines
 from hes.language.lexer import print_label, print_name, quoted, scan
-from hes.language.parser import Reading, survey
+from hes.language.parser import PartialParse, survey
 from hes.language.printer import print_rules
 from hes.language.source import Place, fold
 
@@ -25,10 +25,10 @@ class Document:
         self.lines = split_lines(text)
 
     @cached_property
-    def reading(self) -> Reading:
+    def reading(self) -> PartialParse:
         return survey(self.text)
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[Diagnostic]:
         """Its faults or, once it has none, its weak spots."""
         base, faults, _ = self.reading
         if faults:

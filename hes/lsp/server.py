@@ -8,7 +8,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from hes.checks.findings import Finding
+from hes.checks.findings import Diagnostic
 from hes.language.build_conditions import Occurrence
 from hes.language.source import Place
 from hes.lsp.document import Document, RenameError
@@ -83,7 +83,7 @@ async def diagnose(
         ls.text_document_publish_diagnostics(lsp.PublishDiagnosticsParams(uri, diagnostics, version))
 
 
-def _diagnostic(ls: RulesServer, document: Document, finding: Finding) -> lsp.Diagnostic:
+def _diagnostic(ls: RulesServer, document: Document, finding: Diagnostic) -> lsp.Diagnostic:
     place = finding.place
     if place.end_line > place.line:  # A whole statement: its first line is enough to mark.
         place = place._replace(end_line=place.line, end_column=len(document.lines[place.line - 1]) + 1)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.step import Importance
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewritten
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
@@ -105,7 +105,7 @@ class Wiring:
         biases = map(Default, self._votes(self.freedom.outputs))
         return RuleBase((*declarations, *self.units, *self._direct, *biases))
 
-    def _dial(self, key: Importance | Link) -> Dial | None:
+    def _dial(self, key: Importance | RuleLink) -> Dial | None:
         trust = self.trust
         if isinstance(key, Importance):
             return Dial(trust.importance_pull, squashed=True)

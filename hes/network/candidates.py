@@ -9,7 +9,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.terms import round_number
 from hes.engine.cases import Cases
-from hes.engine.graph import Reading
+from hes.engine.graph import Computed
 from hes.engine.program import Program
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
 from hes.language.lexer import tidy_name
@@ -65,7 +65,7 @@ def _usable_columns(freedom: Freedom, cases: Cases) -> dict[str, Floats]:
     base = freedom.base
     columns = dict(zip(base.inputs, cases.values, strict=True))
     if base.derived:
-        derived = Program(base).bounds(cases, map(Reading, base.derived))
+        derived = Program(base).bounds(cases, map(Computed, base.derived))
         columns.update(zip(base.derived, derived[:, 0], strict=True))
     usable = [name for name in columns if any(freedom.may_use(Fact(name), output) for output in freedom.outputs)]
     if len(usable) > _MOST_INPUTS:

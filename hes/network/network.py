@@ -10,7 +10,7 @@ from hes.arrays import Floats
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.language.tree import RuleBase
 from hes.network.seen import SeenCases
 
@@ -39,7 +39,7 @@ class Network(Compilable):
     def program(self) -> Program:
         return Program(self.wiring)
 
-    def trace(self, cases: Cases, answers: Mapping[str, Answers]) -> Sheet:
+    def trace(self, cases: Cases, answers: Mapping[str, Answers]) -> Activations:
         """Every unit's degree. `answers` are the rules' own, for tests of an output."""
         return self.program.trace(cases, {name: answers[name].proved_class() for name in self.program.tested_outputs})
 
@@ -52,9 +52,9 @@ def scores_of(program: Program, cases: Cases, answers: Mapping[str, Answers]) ->
     proved = {name: answers[name].proved_class() for name in program.tested_outputs}
     scores = {name: np.empty_like(answers[name].scores) for name in program.base.outputs}
     for which, block in program.blocks(cases):
-        sheet = program.trace(block, {name: classes[which] for name, classes in proved.items()})
+        activations = program.trace(block, {name: classes[which] for name, classes in proved.items()})
         for name, table in scores.items():
-            table[:, which] = sheet.scores(name)
+            table[:, which] = activations.scores(name)
     return scores
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program, TermName
 from hes.engine.step import Importance, Point
 from hes.language.conditions import Condition, Junction, Not
@@ -94,7 +94,7 @@ class Dial(NamedTuple):
 
 
 _STUCK = Dial(0.0, least=0.0, most=0.0)
-DialOf = Callable[[Importance | Link], Dial | None]
+DialOf = Callable[[Importance | RuleLink], Dial | None]
 
 
 class Tuner:
@@ -115,7 +115,7 @@ class Tuner:
     ) -> None:
         self.wiring = wiring
         self.program = program = Program(wiring, tuned_terms=term_names(knots))
-        self.sheet = program.trace(cases, {name: answers[name].proved_class() for name in program.tested_outputs})
+        self.activations = program.trace(cases, {name: answers[name].proved_class() for name in program.tested_outputs})
         self.keys, dials, slots = _dials(program, dial_of, knots)
         self._slots = np.array([slot for each in slots for slot in each], dtype=np.intp)
         self._owners = np.repeat(np.arange(len(slots)), [len(each) for each in slots])
@@ -148,8 +148,8 @@ class Tuner:
         return (self.wiring.outputs[output].calibration or 1.0) * math.exp(setting[-1])
 
     def logits(self, setting: Floats, outputs: Sequence[str]) -> dict[str, Floats]:
-        self.program.retrace(self.sheet, self.parameters(setting))
-        return {name: self.scale(setting, name) * self.sheet.scores(name) for name in outputs}
+        self.program.retrace(self.activations, self.parameters(setting))
+        return {name: self.scale(setting, name) * self.activations.scores(name) for name in outputs}
 
     def objective(self, setting: Floats, targets: Mapping[str, Targets]) -> tuple[float, Floats]:
         """The loss with the pulls, and its gradient."""
@@ -160,7 +160,7 @@ class Tuner:
             total += loss
             gradient[-1] -= np.vdot(residuals, logits)
             by_scores[name] = -self.scale(setting, name) * residuals
-        by_parameter = self.program.gradient(self.sheet, by_scores)[self._slots]
+        by_parameter = self.program.gradient(self.activations, by_scores)[self._slots]
         values = self.values(setting)
         steepness = self._units[:-1] * np.where(self._squashed, values * (1 - values), 1.0)
         gradient[:-1] += np.bincount(self._owners, by_parameter, len(values)) * steepness
@@ -196,7 +196,7 @@ class Tuner:
         importances: dict[Junction, list[float]] = {}
         places: dict[Knot, float] = {}
         for key, value in zip(self.keys, values.tolist(), strict=True):
-            if isinstance(key, Link):
+            if isinstance(key, RuleLink):
                 weights[key.rule.name if key.rule else None, key.position] = value
             elif isinstance(key, Importance):
                 importances.setdefault(key.junction, list(key.junction.importances))[key.position] = value
@@ -239,10 +239,10 @@ def _reweighted(
 
 def _dials(
     program: Program, dial_of: DialOf, knots: Mapping[Knot, float]
-) -> tuple[list[Importance | Link | Knot], list[Dial], list[list[int]]]:
+) -> tuple[list[Importance | RuleLink | Knot], list[Dial], list[list[int]]]:
     """What each dial stands for, the dial, and the slots of the parameters that it sets. A knot can set several."""
     point_slots = {key: slot for slot, key in enumerate(program.parameter_keys) if isinstance(key, Point)}
-    found: list[tuple[Importance | Link | Knot, Dial, list[int]]] = [
+    found: list[tuple[Importance | RuleLink | Knot, Dial, list[int]]] = [
         (key, dial, [slot])
         for slot, key in enumerate(program.parameter_keys)
         if not isinstance(key, Point) and (dial := dial_of(key))

@@ -13,7 +13,7 @@ from hes.cases.terms import round_number
 from hes.checks.tests import passing
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Importance
 from hes.language.edits import without
@@ -139,7 +139,7 @@ class Polishing:
         for dial, key in enumerate(self.tuner.keys):
             if isinstance(key, Knot) and _is_declared(key, self.expert):
                 groups[key.variable, TERM_PRICE].append(dial)
-            elif isinstance(key, Link):
+            elif isinstance(key, RuleLink):
                 vote = key.rule.name if key.rule else "", replace(key.conclusion, weight=1.0)
                 if vote in weights or not key.rule:
                     values[dial] = weights.get(vote, 0.0)
@@ -165,7 +165,7 @@ class Polishing:
         tuner, held = self.tuner, self.held.copy()
         values = np.where(held[:-1], exact, tuner.values(setting))
         values = np.where(np.isclose(values, self.originals, rtol=1e-12, atol=1e-12), self.originals, values)
-        loose = [(dial, key) for dial, key in enumerate(tuner.keys) if isinstance(key, Link) and not held[dial]]
+        loose = [(dial, key) for dial, key in enumerate(tuner.keys) if isinstance(key, RuleLink) and not held[dial]]
         for dial, key in loose:
             if key.rule:
                 values[dial], held[dial] = round_number(values[dial], 10 * step) or _FINE, True
@@ -185,7 +185,7 @@ class Polishing:
         """For each new rule and each group of the expert's numbers: the dials, and the values that take it back."""
         new_rules = defaultdict(list)
         for dial, key in enumerate(self.tuner.keys):
-            if isinstance(key, Link) and key.rule and key.rule.name not in self.expert.rules:
+            if isinstance(key, RuleLink) and key.rule and key.rule.name not in self.expert.rules:
                 new_rules[key.rule.name].append(dial)
         silencings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
         return silencings + [(dials, self.originals[dials]) for dials, _ in self.groups]
@@ -216,8 +216,8 @@ class Polishing:
         return with_calibration(base, {self.output: calibration})
 
 
-def _dial(output: Output, fixed_rules: Collection[str], key: Importance | Link) -> Dial | None:
-    assert isinstance(key, Link)  # Only a network has importances.
+def _dial(output: Output, fixed_rules: Collection[str], key: Importance | RuleLink) -> Dial | None:
+    assert isinstance(key, RuleLink)  # Only a network has importances.
     if key.rule and key.rule.name in fixed_rules:
         return None
     if key.conclusion.value is None:

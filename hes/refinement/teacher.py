@@ -13,7 +13,7 @@ from hes.arrays import TINY, Floats, Ints
 from hes.cases.values import cases_of_tests
 from hes.engine.answers import Answers, softmax
 from hes.engine.cases import Cases, joined_inputs
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.evaluation.folds import folds
 from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negated
@@ -106,12 +106,14 @@ class Teacher:
     def _dials(self, rules: list[Rule]) -> Ints:
         names = {rule.name for rule in rules}
         keys = enumerate(self.tuner.keys)
-        return np.array([dial for dial, key in keys if isinstance(key, Link) and key.rule and key.rule.name in names])
+        return np.array(
+            [dial for dial, key in keys if isinstance(key, RuleLink) and key.rule and key.rule.name in names]
+        )
 
     def _spectrum(self, rules: list[Rule]) -> Floats:
         """How much the degrees of these connections vary over the cases, along each independent direction."""
         rows = [self.tuner.program.row(rule.condition) for rule in rules]
-        degrees = self.tuner.sheet.table[rows, 0, :_SPECTRUM_CASES]
+        degrees = self.tuner.activations.table[rows, 0, :_SPECTRUM_CASES]
         degrees -= degrees.mean(axis=1, keepdims=True)
         square = degrees @ degrees.T if len(degrees) < degrees.shape[1] else degrees.T @ degrees
         spectrum: Floats = np.linalg.eigvalsh(square).clip(0) * len(self.cases) / degrees.shape[1]

@@ -2,7 +2,7 @@
 
 from rich.console import Console
 
-from hes.checks.check import Checkup
+from hes.checks.check import CheckResult
 from hes.checks.in_cases import Column
 from hes.counting import counted, listed
 from hes.views.terminal import table
@@ -10,7 +10,7 @@ from hes.views.terminal import table
 _MOST_VALUES = 8
 
 
-def show_columns(console: Console, checkup: Checkup) -> None:
+def show_columns(console: Console, checkup: CheckResult) -> None:
     if checkup.cases is None:
         return
     listing = table("column", ">known", ">unknown", "values", title=counted(checkup.cases, "case"))

@@ -11,7 +11,7 @@ from hes.cases.values import given_values
 from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
 from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
-from hes.engine.graph import Link, Part, Reading
+from hes.engine.graph import Computed, Part, RuleLink
 from hes.errors import SettingError, did_you_mean
 from hes.evaluation.rule_records import term_strengths
 from hes.explanation.wording import degree_text, estimate_text, fixed, interval_text, value_text
@@ -107,7 +107,7 @@ class _Degrees(_Blank):
     """Words them with what the engine found for one case."""
 
     def __init__(self, hybrid: Hybrid, case: Cases) -> None:
-        self.program, self.sheet = hybrid.program, hybrid.program.trace(case)
+        self.program, self.activations = hybrid.program, hybrid.program.trace(case)
         self.answers, self.given = hybrid.answer(case), given_values(hybrid.rules, case, 0)
 
     def part(self, text: str, part: Part) -> Line:
@@ -120,7 +120,7 @@ class _Degrees(_Blank):
         return self.part(text, condition)
 
     def derived(self, name: str) -> Line:
-        low, high = self._bounds(Reading(name))
+        low, high = self._bounds(Computed(name))
         is_known = abs(high - low) < float("inf")
         span = " to ".join(dict.fromkeys(f"{end + 0.0:.5g}" for end in (low, high)))
         return Line(name, span if is_known else "unknown", "plain" if low == high else "open")
@@ -148,11 +148,11 @@ class _Degrees(_Blank):
         return Line(output.name, verdict.word)
 
     def _term(self, name: str, term: str) -> Line:
-        low, high = term_strengths(self.sheet.firings[name])[term][[0, -1], 0].tolist()
+        low, high = term_strengths(self.activations.firings[name])[term][[0, -1], 0].tolist()
         return _graded(term, low, high)
 
     def _bounds(self, part: Part) -> tuple[float, float]:
-        return self.program.ends(self.sheet, part)
+        return self.program.ends(self.activations, part)
 
 
 class _Drawing:
@@ -213,7 +213,9 @@ class _Drawing:
         else:
             terms = self.base.outputs[name].terms if value else ()
             self._feed([used for t in terms if t.name == value and t.formula for used in names_in(t.formula)], box)
-            defaults = [Link(None, 0, each.conclusion) for each in self.base.defaults if each.conclusion.name == name]
+            defaults = [
+                RuleLink(None, 0, each.conclusion) for each in self.base.defaults if each.conclusion.name == name
+            ]
             for link in (*self.graph.decisive.get(name, ()), *self.graph.votes.get(name, ()), *defaults):
                 if link.conclusion.value == value:
                     self._vote(link.rule, link.conclusion, box)

@@ -3,14 +3,14 @@
 from rich.console import Console
 from rich.text import Text
 
-from hes.checks.tests import Cast, Examination, Failure
+from hes.checks.tests import Cast, Failure, SelfTestResult
 from hes.counting import counted, listed
 from hes.language.lexer import print_label, print_name, quoted
 
 _MOST_LINES, _MOST_UNCOVERED = 8, 50
 
 
-def show_tests(console: Console, examination: Examination, file: str) -> None:
+def show_tests(console: Console, examination: SelfTestResult, file: str) -> None:
     for failure in examination.failures:
         _show_failure(console, failure, file)
     count, failed = len(examination.tests), len(examination.failed)
@@ -23,7 +23,7 @@ def show_tests(console: Console, examination: Examination, file: str) -> None:
         console.print(f"{counted(count, 'test')} passed.", style="bold green")
 
 
-def show_coverage(console: Console, examination: Examination) -> None:
+def show_coverage(console: Console, examination: SelfTestResult) -> None:
     rules = examination.uncovered
     if not rules:
         console.print("Every rule holds in at least one test.")

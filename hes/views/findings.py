@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import click
 
-from hes.checks.check import Checkup
-from hes.checks.findings import Finding, Severity, in_order
+from hes.checks.check import CheckResult
+from hes.checks.findings import Diagnostic, Severity, in_order
 from hes.counting import counted, listed
 from hes.language.tree import RuleBase
 from hes.views.text import printable
@@ -17,7 +17,7 @@ _MOST_OF_A_KIND = 20
 _MOST_UNUSED = 2  # More than these are told together.
 
 
-def show_findings(checkup: Checkup, base: RuleBase) -> None:
+def show_findings(checkup: CheckResult, base: RuleBase) -> None:
     findings = list(_gathered(checkup.findings))
     kinds = Counter[str]()
     for finding in in_order(findings):
@@ -35,7 +35,7 @@ def show_findings(checkup: Checkup, base: RuleBase) -> None:
     click.secho(printable(f"{checkup.file}: {counted(len(base.rules), 'rule')}, {found}."), bold=True)
 
 
-def _show(finding: Finding, file: str, base: RuleBase) -> None:
+def _show(finding: Diagnostic, file: str, base: RuleBase) -> None:
     severity = click.style(f"{finding.severity}:", fg=_COLOURS[finding.severity], bold=True)
     click.echo(
         f"{printable(file)}:{finding.place.line}:{finding.place.column}: {severity} {printable(finding.message)}"
@@ -46,8 +46,8 @@ def _show(finding: Finding, file: str, base: RuleBase) -> None:
         click.echo(printable(f"    {finding.remedy}"))
 
 
-def _gathered(findings: list[Finding]) -> Iterator[Finding]:
-    spare: dict[str, list[Finding]] = defaultdict(list)
+def _gathered(findings: list[Diagnostic]) -> Iterator[Diagnostic]:
+    spare: dict[str, list[Diagnostic]] = defaultdict(list)
     for finding in findings:
         if finding.is_spare:
             spare[finding.kind].append(finding)

@@ -95,13 +95,13 @@ def test_the_gradient_of_an_estimate_matches_differences(method, seed):
     rng = np.random.default_rng(seed)
     program = Program(tree, tuned_terms={(name, term.name) for name in "ab" for term in tree.inputs[name].terms})
     start = program.parameters * rng.uniform(0.9, 0.99, len(program.parameters))
-    sheet = program.trace(read_cases(some_cases(seed), tree).cases)
+    activations = program.trace(read_cases(some_cases(seed), tree).cases)
 
     def total(parameters):
-        program.retrace(sheet, parameters)
-        return np.nansum(sheet.scores("y"))
+        program.retrace(activations, parameters)
+        return np.nansum(activations.scores("y"))
 
     step = 1e-6 * rng.normal(size=len(start))
     expected = (total(start + step) - total(start - step)) / 2
     total(start)
-    assert program.gradient(sheet, {"y": np.ones((1, 12))}) @ step == pytest.approx(expected, rel=5e-3, abs=1e-9)
+    assert program.gradient(activations, {"y": np.ones((1, 12))}) @ step == pytest.approx(expected, rel=5e-3, abs=1e-9)

@@ -18,7 +18,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
 
     The exit status is 1 only for errors.
     """
-    from hes.checks.check import Checkup, check_cases, check_rules, fault_finding
+    from hes.checks.check import CheckResult, check_cases, check_rules, fault_finding
     from hes.language.faults import RulesError
     from hes.language.parser import read_rules
     from hes.views.findings import show_findings
@@ -27,7 +27,7 @@ def command(base: str, cases: str | None, as_json: bool, **reading: Any) -> None
         rules = read_rules(base)
     except RulesError as error:
         if as_json:
-            print_json(Checkup(base, list(map(fault_finding, error.faults))).to_dict())
+            print_json(CheckResult(base, list(map(fault_finding, error.faults))).to_dict())
         raise
     checkup = check_rules(rules, base)
     if cases is not None:

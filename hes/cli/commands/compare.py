@@ -94,7 +94,7 @@ def command(
         raise click.exceptions.Exit(1)
 
 
-def _last_column(table: "tables.Table", excluded: list[str | None]) -> str:
+def _last_column(table: "tables.CaseSource", excluded: list[str | None]) -> str:
     from hes.cases.headings import find_column
 
     try:

@@ -23,7 +23,7 @@ def command(images: str, output: str, force: bool, backbone: str | None, **optio
     import polars as pl
 
     from hes.cases.own_tables import FEATURES
-    from hes.cases.writer import Block, table_writer
+    from hes.cases.writer import RowBlock, table_writer
     from hes.learners.images.features import find_images
 
     guard_output(output, images)
@@ -33,7 +33,7 @@ def command(images: str, output: str, force: bool, backbone: str | None, **optio
     groups, labels = [row.group for row in found.rows], [row.source.label for row in found.rows]
     width = found.values.shape[1]
     headings = ["image", "group", *(f"f{number}" for number in range(1, width + 1)), "class"]
-    write([Block(headings, [names, groups, *(pl.Series(column) for column in found.values.T), labels])])
+    write([RowBlock(headings, [names, groups, *(pl.Series(column) for column in found.values.T), labels])])
     tell(f"Wrote {counted(len(names), 'case')} of {counted(width, 'feature')} to {output}.")
     if len(set(groups)) < len(groups):
         tell("Some rows belong together. Cross-validation keeps each group in one fold.")

@@ -95,7 +95,7 @@ def classify(classifier: str, images: tuple[str, ...], output: str | None, backb
     import shutil
 
     from hes.cases.own_tables import IMAGE_CLASSES
-    from hes.cases.writer import Block, spool_csv, table_writer
+    from hes.cases.writer import RowBlock, spool_csv, table_writer
     from hes.learners.images.features import find_images
     from hes.learners.images.pipeline import ImageClassifier
 
@@ -108,7 +108,7 @@ def classify(classifier: str, images: tuple[str, ...], output: str | None, backb
     findings = loaded.findings(found.values)
     if strangers := sum(not finding.label for finding in findings):
         tell(f"No class for {counted(strangers, 'image')}, unlike all that the classifier was fitted to.")
-    block = Block(
+    block = RowBlock(
         ["image", "class", *(f"membership_{label}" for label in loaded.classes)],
         [
             [str(row.source.path) for row in found.rows],

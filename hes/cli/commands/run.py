@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars as pl
 
     from hes.cases.reader import CaseTable
-    from hes.cases.writer import Block
+    from hes.cases.writer import RowBlock
     from hes.knowledge_base import KnowledgeBase
 
 
@@ -59,9 +59,9 @@ class _Run:
         self.renamed: dict[str, str] = {}
         self.notes: list[str] = []
 
-    def answer(self, batches: Iterable["CaseTable"]) -> Iterator["Block"]:
+    def answer(self, batches: Iterable["CaseTable"]) -> Iterator["RowBlock"]:
         from hes.cases.numerals import USUAL_MARKS, Marks
-        from hes.cases.writer import Block
+        from hes.cases.writer import RowBlock
 
         numbers = [name for name, each in self.base.rules.variables.items() if each.kind == "number"]
         for batch in batches:
@@ -69,7 +69,7 @@ class _Run:
             self.notes += batch.notes
             (cells,), added = batch.batches, self._columns(batch)
             self.renamed = _make_room(cells.headings, added)
-            yield Block(
+            yield RowBlock(
                 [*(self.renamed.get(heading, heading) for heading in cells.headings), *added],
                 [*cells.columns, *added.values()],
                 frozenset(batch.positions[name] for name in numbers if name in batch.positions),

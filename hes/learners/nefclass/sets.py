@@ -9,7 +9,7 @@ import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.engine.cases import Cases
-from hes.engine.graph import Reading
+from hes.engine.graph import Computed
 from hes.engine.program import Program
 from hes.language.tree import Derived, Input, RuleBase, Term, Variable
 from hes.learners.nefclass.candidates import classes_of, judged_outputs
@@ -31,7 +31,7 @@ def readings_of(base: RuleBase, cases: Cases) -> Readings:
     """The values that rules see. NaN stands for one that is unknown or only given in words."""
     bounds = dict(zip(cases.inputs, zip(cases.values, cases.upper_ends, strict=True), strict=True))
     if worked_out := [*base.derived, *(name for name, each in base.inputs.items() if each.only_if)]:
-        bounds.update(zip(worked_out, map(tuple, Program(base).bounds(cases, map(Reading, worked_out))), strict=True))
+        bounds.update(zip(worked_out, map(tuple, Program(base).bounds(cases, map(Computed, worked_out))), strict=True))
     return {name: np.where(low == high, low.clip(-FAR, FAR), np.nan) for name, (low, high) in bounds.items()}
 
 

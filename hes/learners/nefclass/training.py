@@ -10,9 +10,9 @@ from hes.arrays import Floats, Ints
 from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.condition_steps import Hedges, Junctions, Negations
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program
-from hes.engine.step import Point, Sheet
+from hes.engine.step import Activations, Point
 from hes.evaluation.folds import folds
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
@@ -93,8 +93,8 @@ class _Trainer:
         middles = np.array([partition.sets[place].middle for partition, place in self.sets])
         shifts, growths, counts = np.zeros((3, len(self.sets)))
         for _, block in self.program.blocks(batch):
-            sheet = self.program.trace(block)
-            for which, values, errors in self._blame(sheet, block):
+            activations = self.program.trace(block)
+            for which, values, errors in self._blame(activations, block):
                 shifts += np.bincount(which, errors * np.sign(values - middles[which]), len(self.sets))
                 growths += np.bincount(which, errors, len(self.sets))
                 counts += np.bincount(which, minlength=len(self.sets))
@@ -116,31 +116,31 @@ class _Trainer:
     def _rows(self, conditions: Iterable[HasTerm]) -> Ints:
         return np.array([self.program.row(each) for each in conditions], dtype=np.intp)
 
-    def _voters(self, output: Output, links: list[Link]) -> tuple[Ints, Ints, Floats]:
+    def _voters(self, output: Output, links: list[RuleLink]) -> tuple[Ints, Ints, Floats]:
         """For each vote, its condition's row, its class, and -1 if it is against that."""
         rows = [self.program.row(link.rule.condition) for link in links if link.rule]
         classes = [output.values.index(link.conclusion.value or "") for link in links]
         signs = [-1.0 if link.conclusion.against else 1.0 for link in links]
         return np.array(rows, dtype=np.intp), np.array(classes, dtype=np.intp), np.array(signs)
 
-    def _blame(self, sheet: Sheet, cases: Cases) -> Iterator[tuple[Ints, Floats, Floats]]:
+    def _blame(self, activations: Activations, cases: Cases) -> Iterator[tuple[Ints, Floats, Floats]]:
         """For each rule that fires on a case: the set that limits it, the case's value there, and the error."""
-        limiting = self._limiting_sets(sheet)
+        limiting = self._limiting_sets(activations)
         for output, (rows, voted, signs) in zip(self.outputs, self.voters, strict=True):
             classes = classes_of(output, cases)
             costs = costs_of(output, classes) / max(map(output.cost, output.values))
-            shortfall = (targets_of(output, classes) - sheet.scores(output.name)) * costs
-            degrees, blamed = sheet.table[rows, 0], limiting[rows, 0]
-            silent = ~sheet.scores(output.name).any(axis=0)
+            shortfall = (targets_of(output, classes) - activations.scores(output.name)) * costs
+            degrees, blamed = activations.table[rows, 0], limiting[rows, 0]
+            silent = ~activations.scores(output.name).any(axis=0)
             pulls = np.where(degrees > 0, degrees * (1 - degrees) + _LEAST_PULL, _REACH * silent)
             errors = pulls * shortfall[voted] * signs[:, None] * np.sign(blamed)
             vote, case = np.nonzero(errors)
             which = np.abs(blamed[vote, case]) - 1
-            yield which, sheet.table[self.value_rows[which], 0, case], errors[vote, case]
+            yield which, activations.table[self.value_rows[which], 0, case], errors[vote, case]
 
-    def _limiting_sets(self, sheet: Sheet) -> Ints:
+    def _limiting_sets(self, activations: Activations) -> Ints:
         """Shaped like the table: which set, counted from 1, gives each degree. Negative under a NOT, and 0 for none."""
-        table, found = sheet.table, np.zeros(sheet.table.shape, dtype=np.intp)
+        table, found = activations.table, np.zeros(activations.table.shape, dtype=np.intp)
         exact = table[self.value_rows, :1] == table[self.value_rows, -1:]
         found[self.set_rows] = exact * np.arange(1, len(self.sets) + 1)[:, None, None]
         for step in self.program.steps:

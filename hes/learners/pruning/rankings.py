@@ -7,9 +7,9 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.language.conditions import HasTerm, leaves, needed
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
@@ -83,16 +83,16 @@ def wide_sets(base: RuleBase, cases: Cases) -> list[Cut]:
 def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of rightly answered cases in which a rule is the strongest of those with its conclusion."""
     program, worth = Program(base), dict.fromkeys(base.rules, 0.0)
-    rivals: defaultdict[_Said, list[Link]] = defaultdict(list)
+    rivals: defaultdict[_Said, list[RuleLink]] = defaultdict(list)
     for link in (link for links in program.graph.votes.values() for link in links):
         rivals[link.conclusion.name, link.conclusion.value, link.conclusion.against].append(link)
     rows = {key: [program.row(link.rule.condition) for link in links if link.rule] for key, links in rivals.items()}
     weights = {key: np.array([[link.conclusion.weight] for link in links]) for key, links in rivals.items()}
     counts = {key: np.zeros(len(links)) for key, links in rivals.items()}
     for _, block in program.blocks(cases):
-        sheet = program.trace(block)
-        for key, gain in _gains(base, sheet, block, list(rivals)):
-            votes = sheet.table[rows[key], 0] * weights[key]
+        activations = program.trace(block)
+        for key, gain in _gains(base, activations, block, list(rivals)):
+            votes = activations.table[rows[key], 0] * weights[key]
             counts[key] += np.bincount(votes.argmax(axis=0), gain * votes.any(axis=0), len(votes))
     for key, links in rivals.items():
         for link, count in zip(links, counts[key], strict=True):
@@ -101,11 +101,13 @@ def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
     return _lowest_first({Cut("rule", rule.name): worth[rule.name] for rule in _open_rules(base)})
 
 
-def _gains(base: RuleBase, sheet: Sheet, cases: Cases, conclusions: list[_Said]) -> Iterator[tuple[_Said, Floats]]:
+def _gains(
+    base: RuleBase, activations: Activations, cases: Cases, conclusions: list[_Said]
+) -> Iterator[tuple[_Said, Floats]]:
     """For each conclusion, the COST of each case that it may have helped to answer rightly."""
     classes = {output.name: classes_of(output, cases) for output in judged_outputs(base, cases)}
     saved = {
-        name: costs_of(base.outputs[name], each) * (sheet.answers[name].answer == each)
+        name: costs_of(base.outputs[name], each) * (activations.answers[name].answer == each)
         for name, each in classes.items()
     }
     for name, value, against in conclusions:

@@ -9,7 +9,7 @@ import numpy as np
 
 from hes.checks.regions import Regions
 from hes.checks.tests import passing
-from hes.checks.votes import Votes, hopeless_classes
+from hes.checks.votes import VoteIndex, hopeless_classes
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
@@ -180,7 +180,7 @@ class PruningState:
     @cached_property
     def hopeless(self) -> set[str]:
         """The classes that `hes check` proves can never be concluded, or their output if that is true of all."""
-        return {finding.subject for finding in hopeless_classes(Votes(Regions(self.rules)))}
+        return {finding.subject for finding in hopeless_classes(VoteIndex(Regions(self.rules)))}
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.step import Point
 from hes.language.linear import Linear, linear_form
 from hes.language.tree import Conclusion, Default, Rule, RuleBase, Statement, Term, Variable
@@ -25,7 +25,7 @@ class Vote(NamedTuple):
     position: int
 
     @classmethod
-    def of(cls, link: Link) -> "Vote":
+    def of(cls, link: RuleLink) -> "Vote":
         return cls(link.rule.name if link.rule else None, link.position)
 
 

@@ -10,7 +10,7 @@ from hes.cases.values import cases_of_tests
 from hes.checks.tests import outcomes
 from hes.engine.answers import Verdict
 from hes.engine.cases import Cases
-from hes.engine.graph import Tally
+from hes.engine.graph import Aggregation
 from hes.engine.program import Program
 from hes.engine.step import Point
 from hes.language.tree import RuleBase
@@ -24,7 +24,7 @@ def given_in_tests(base: RuleBase, positions: Iterable[int]) -> Cases:
 
 def silent(program: Program, names: Sequence[str], cases: Cases) -> Flags:
     """Where no rule can fire, shaped (output, case)."""
-    return np.asarray(program.bounds(cases, map(Tally, names))[:, 1] == 0)
+    return np.asarray(program.bounds(cases, map(Aggregation, names))[:, 1] == 0)
 
 
 def newly_undecided(old: Program, new: Program, cases: Cases) -> Flags:
@@ -69,8 +69,10 @@ def leaving_alone(dials: Dials, program: Program, names: Sequence[str], tests: C
     cases = given_in_tests(program.base, tests)
 
     def working(rules: Program) -> Floats:
-        sheet = rules.trace(cases)
-        return np.concatenate([np.append(sheet.firings[name].strengths, sheet.scores(name)) for name in names])
+        activations = rules.trace(cases)
+        return np.concatenate(
+            [np.append(activations.firings[name].strengths, activations.scores(name)) for name in names]
+        )
 
     before = working(program)
 

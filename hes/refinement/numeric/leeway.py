@@ -9,7 +9,7 @@ import numpy as np
 
 from hes.cases.terms import round_number
 from hes.engine.cases import Cases
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.program import Program, TermName
 from hes.engine.step import Point
 from hes.language.conditions import Compare, HasTerm
@@ -143,7 +143,7 @@ def _of_rules(program: Program, freedom: Freedom) -> Dials:
     """A rule that rests on a protected input gets no greater say, and no other."""
     locked = locked_parts(program.base).rules
     found, pointable = [], set()
-    for link in (key for key in program.parameter_keys if isinstance(key, Link)):
+    for link in (key for key in program.parameter_keys if isinstance(key, RuleLink)):
         rule, said, vote = link.rule, link.conclusion, Vote.of(link)
         feeds = said.value is None and said.name in freedom.in_play and vote.rule not in freedom.fixed_rules
         if feeds or (said.name in freedom.outputs and vote.rule not in locked):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.language.tree import Conclusion, RuleBase
 from hes.refinement.numeric.dials import Vote
 from hes.refinement.numeric.response import Response
@@ -42,7 +42,7 @@ def _offers(surface: Surface, response: Response) -> Iterator[_Offer]:
     lessons, (inference, strengths, _) = response.lessons, response.firing
     terms = np.array([term.name for term in response.output.terms], dtype=object)
     # A spare conclusion for each term takes over the strength of the rule that is on trial.
-    spare = [Link(None, 0, Conclusion(lessons.name, term)) for term in terms]
+    spare = [RuleLink(None, 0, Conclusion(lessons.name, term)) for term in terms]
     wide = response.inference(response.output, [*inference.links, *spare])
     for at, link in enumerate(inference.links):
         vote, rows = Vote.of(link), np.flatnonzero(strengths[at, 0] > 1e-3)

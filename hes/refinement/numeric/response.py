@@ -8,10 +8,10 @@ import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.estimate_steps import Estimations, inference_for
-from hes.engine.graph import Link
+from hes.engine.graph import RuleLink
 from hes.engine.inference import Inference
 from hes.engine.program import Program
-from hes.engine.step import Sheet
+from hes.engine.step import Activations
 from hes.evaluation.rule_records import formula_numbers
 from hes.language.tree import Output
 from hes.refinement.numeric.dials import Coefficient, Dial, Stage, Vote, with_terms
@@ -29,12 +29,12 @@ class Response:
     def __init__(self, program: Program, lessons: Lessons) -> None:
         self.program, self.lessons = program, lessons
         self.output = program.base.outputs[lessons.name]
-        self.sheet = program.trace(lessons.cases)
-        self.firing, self.value = self.sheet.firings[lessons.name], self.sheet.scores(lessons.name)[0]
+        self.activations = program.trace(lessons.cases)
+        self.firing, self.value = self.activations.firings[lessons.name], self.activations.scores(lessons.name)[0]
         self.misses = lessons.misses(self.value)
         self._pooled = self.firing.pooled[:, :1]
 
-    def inference(self, output: Output, links: Sequence[Link]) -> Inference:
+    def inference(self, output: Output, links: Sequence[RuleLink]) -> Inference:
         return inference_for(self.program.base, output, links, for_one_use=True)
 
     def estimates(self, inference: Inference, pooled: Floats, rows: Ints | slice = slice(None)) -> Floats:
@@ -72,18 +72,18 @@ class Response:
         """The estimate is linear in it, so its slope is the estimate with that one at 1 and the rest at 0."""
         named = np.array([[term.name == address.term] for term in self.firing.inference.terms], dtype=float)
         if address.quantity:
-            named = named * self.sheet.table[self.program.row(self.program.graph.value_of(address.quantity)), 0]
+            named = named * self.activations.table[self.program.row(self.program.graph.value_of(address.quantity)), 0]
         return self.firing.inference.estimate(self._pooled[:, 0], named)
 
     def _pooled_with(self, dial: Dial, value: float) -> Floats:
-        sheet = self._scratch
-        sheet.parameters = self.program.parameters.copy()
-        sheet.parameters[[self._slots[each] for each in dial.addresses if each in self._slots]] = value
+        activations = self._scratch
+        activations.parameters = self.program.parameters.copy()
+        activations.parameters[[self._slots[each] for each in dial.addresses if each in self._slots]] = value
         with np.errstate(all="ignore"):
             for step in self.program.steps:
-                if step.passes_slopes and not isinstance(step, Estimations):
-                    step.forward(sheet)
-        return sheet.firings[self.output.name].pooled[:, :1]
+                if step.is_differentiable and not isinstance(step, Estimations):
+                    step.forward(activations)
+        return activations.firings[self.output.name].pooled[:, :1]
 
     @cached_property
     def _unnudged(self) -> Floats:
@@ -94,18 +94,20 @@ class Response:
         inference = self.firing.inference
         if jumps(self.output):
             inference = self.inference(replace(self.output, method="centroid"), inference.links)
-        return inference.slopes(self._pooled, self._numbers)
+        return inference.gradients(self._pooled, self._numbers)
 
     @cached_property
     def _numbers(self) -> Floats:
-        return np.nan_to_num(formula_numbers(self.program, self.sheet, self.output.name)[:, :1])
+        return np.nan_to_num(formula_numbers(self.program, self.activations, self.output.name)[:, :1])
 
     @cached_property
-    def _scratch(self) -> Sheet:
-        return replace(self.sheet, table=self.sheet.table.copy(), votes={}, firings=dict(self.sheet.firings))
+    def _scratch(self) -> Activations:
+        return replace(
+            self.activations, table=self.activations.table.copy(), votes={}, firings=dict(self.activations.firings)
+        )
 
     @cached_property
     def _slots(self) -> dict[object, int]:
         """Where the program's parameters hold each address."""
         keys = enumerate(self.program.parameter_keys)
-        return {Vote.of(key) if isinstance(key, Link) else key: slot for slot, key in keys}
+        return {Vote.of(key) if isinstance(key, RuleLink) else key: slot for slot, key in keys}
