@@ -1,6 +1,7 @@
 """The changes between two rule bases, each with its evidence: the cases that it covers, fixes and breaks."""
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,64 +10,60 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.effects import BaseCases, Effect, cases_for, effect, score_outputs
+from hes.evaluation.effects import BaseCases, Effect, cases_for, measure_effect
+from hes.evaluation.scoring import score_outputs
 from hes.language.conditions import Fact, names_in
 from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
-from hes.language.meaning import dependencies, needed_by, resting_on
+from hes.language.meaning import dependencies, needed_by, only_about, resting_on
 from hes.language.source import fold
 from hes.language.tree import Concept, Conclusion, Input, LogicChoice, Rule, RuleBase, Statement, Variable
 
-WORTH_CONDENSING = 24  # Fewer rules than this are run sooner than they are condensed.
+_WORTH_CONDENSING = 24  # Fewer rules than this are run sooner than they are condensed.
 _FEW_GROUPS = 8
 _REASONED = ("condition changed", "conclusion changed")
-_WITHOUT_EFFECT = (
-    "advice",
-    "question",
-    "reason",
-    "description",
-    "test",
-    "title",
-    "rule renamed",
-)  # How such kinds begin.
+# How the kinds of change begin that cannot move a score.
+_WITHOUT_EFFECT = ("advice", "question", "reason", "description", "test", "title", "rule renamed")
 
 
-def condense(side: BaseCases, versions: Sequence[RuleBase]) -> BaseCases:
-    """It answers as `side` does, also with any version of these statements. Each of `versions` lists some of them.
+def condense(given: BaseCases, versions: Sequence[RuleBase]) -> BaseCases:
+    """It answers as `given` does, also with any form of the statements that `versions` list.
 
-    The rules that those cannot affect are run once, and their votes become a bloc for or against each class: one rule
+    The rules that those cannot affect are run once, and their votes for or against each class become one rule
     that passes on a made-up input. What nothing needs any more is left out.
     """
-    base, steady = side.base, _steady_rules(side.base, versions)
-    if len(steady) < WORTH_CONDENSING:
-        return side
-    names = {rule.name for rule in steady}
+    base, unaffected = given.base, _unaffected_rules(given.base, versions)
+    if len(unaffected) < _WORTH_CONDENSING:
+        return given
+    names = {rule.name for rule in unaffected}
     rest = base.with_statements(each for each in base.statements if not (isinstance(each, Rule) and each.name in names))
     mentioned = {name for each in versions for user, used in dependencies(each).items() for name in (user, *used)}
     rest = _only_for(rest, mentioned.intersection((*base.variables, *base.concepts)).union(base.outputs))
-    blocs = dict(_blocs(side, steady))
-    inputs = [Input(f"\n{vote}", kind="fact") for vote in blocs]  # No name in a file has a line break.
-    rules = [Rule(each.name, Fact(each.name), (vote,)) for each, vote in zip(inputs, blocs, strict=True)]
+    conditions = [rule.condition for rule in unaffected]
+    below = _only_for(only_about(base, base.concepts), {name for each in conditions for name in names_in(each)})
+    fixed = pool_votes(Program(below, conditions), unaffected, base.outputs, cases_for(below, given))
+    inputs = [Input(f"\n{vote}", kind="fact") for vote in fixed]  # No name in a file has a line break.
+    rules = [Rule(each.name, Fact(each.name), (vote,)) for each, vote in zip(inputs, fixed, strict=True)]
     smaller = rest.with_statements((*rest.statements, *inputs, *rules))
-    return BaseCases(smaller, _with_inputs(cases_for(rest, side), tuple(smaller.inputs), list(blocs.values())))
+    return BaseCases(smaller, _with_inputs(cases_for(rest, given), tuple(smaller.inputs), list(fixed.values())))
 
 
-def _steady_rules(base: RuleBase, versions: Sequence[RuleBase]) -> list[Rule]:
+def _unaffected_rules(base: RuleBase, versions: Sequence[RuleBase]) -> list[Rule]:
     """The rules that only vote on classes, and vote alike in every version."""
     if any(each.every(LogicChoice) for each in versions):
         return []
     changed = {name for each in versions for name in each.rules}
     declared = {name for each in versions for name in (*each.variables, *each.concepts)}
     concluded = {vote.name for each in versions for vote in each.conclusions} & base.concepts.keys()
-    # A bloc cannot say whether a question could settle it, which only an output or a formula may put in doubt.
-    unsteady = resting_on(base, {*declared, *concluded, *base.outputs, *base.derived})
-    ballots = {name for name, each in base.outputs.items() if each.kind != "number"} - declared
+    # A pooled vote cannot say whether a question could settle it, which only an output or a formula may put in doubt.
+    affected = resting_on(base, {*declared, *concluded, *base.outputs, *base.derived})
+    class_outputs = {name for name, each in base.outputs.items() if each.kind != "number"} - declared
     return [
         rule
         for rule in base.rules.values()
         if rule.standing != "decisive"
         and rule.name not in changed
-        and all(vote.name in ballots for vote in rule.conclusions)
-        and unsteady.isdisjoint(names_in(rule.condition))
+        and all(vote.name in class_outputs for vote in rule.conclusions)
+        and affected.isdisjoint(names_in(rule.condition))
     ]
 
 
@@ -82,23 +79,26 @@ def _only_for(base: RuleBase, names: set[str]) -> RuleBase:
     return base.with_statements(filter(is_needed, base.statements))
 
 
-def _blocs(side: BaseCases, steady: list[Rule]) -> Iterator[tuple[Conclusion, Floats]]:
-    """Each vote that these rules cast, and its strength from them all, shaped (bound, case)."""
-    base = side.base
-    declarations = [each for each in base.statements if isinstance(each, Variable | Concept | LogicChoice)]
-    # A rule for a concept may vote as well, but that vote is not the bloc's.
-    for_concepts = [
-        replace(rule, conclusions=concepts)
-        for rule in base.rules.values()
-        if (concepts := tuple(each for each in rule.conclusions if each.name in base.concepts))
-    ]
-    cast = dict.fromkeys(replace(vote, weight=1.0) for rule in steady for vote in rule.conclusions)
-    voters = _only_for(base.with_statements((*declarations, *for_concepts, *steady)), {vote.name for vote in cast})
-    program = Program(voters)
-    sheets = [program.trace(block).votes for _, block in program.blocks(cases_for(voters, side))]
-    for vote in cast:
-        box = int(vote.against), base.outputs[vote.name].values.index(vote.value or "")
-        yield vote, np.hstack([votes[vote.name][box][[0, -1]] for votes in sheets])
+def pool_votes(
+    program: Program, rules: Iterable[Rule], outputs: Container[str], cases: Cases
+) -> dict[Conclusion, Floats]:
+    """These rules' votes on the outputs, joined into one of weight 1 for or against each class.
+
+    Each comes with its strength, shaped (bound, case). The program must hold the rules' conditions.
+    """
+    rows, weights = defaultdict(list), defaultdict(list)
+    for rule in rules:
+        for vote in (each for each in rule.conclusions if each.name in outputs):
+            key = replace(vote, weight=1.0)
+            rows[key].append(program.row(rule.condition))
+            weights[key].append(vote.weight)
+    join = np.add if program.base.logic == "additive" else np.maximum
+    pooled = {key: np.empty((2, len(cases))) for key in rows}
+    for which, block in program.blocks(cases) if pooled else ():
+        table = program.trace(block).table
+        for key, strengths in pooled.items():
+            strengths[:, which] = join.reduce(table[rows[key]] * np.reshape(weights[key], (-1, 1, 1)))
+    return pooled
 
 
 def _with_inputs(cases: Cases, names: tuple[str, ...], bounds: list[Floats]) -> Cases:
@@ -228,7 +228,7 @@ def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
 
 def _effects(versions: _Versions, groups: list[list[Difference]], new: BaseCases, *old: BaseCases) -> list[Effect]:
     """Running the whole base for each group would take rules × groups, so each half of them gets a smaller base."""
-    if versions.spelled_alike and len(new.base.rules) >= WORTH_CONDENSING:
+    if versions.spelled_alike and len(new.base.rules) >= _WORTH_CONDENSING:
         new = condense(new, versions.touched_by(groups))
         if len(groups) > _FEW_GROUPS:
             half = len(groups) // 2
@@ -238,8 +238,8 @@ def _effects(versions: _Versions, groups: list[list[Difference]], new: BaseCases
 
     def of(group: list[Difference]) -> Effect:
         if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
-            return effect({}, {}, count)
+            return measure_effect({}, {}, count)
         undone = versions.undoing(group, new.base)
-        return effect(score_outputs(undone, cases_for(undone, new, *old)), after, count)
+        return measure_effect(score_outputs(undone, cases_for(undone, new, *old)), after, count)
 
     return [of(group) for group in groups]

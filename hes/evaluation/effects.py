@@ -1,118 +1,16 @@
 """How the answers of two versions of a rule base differ on the same cases."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hes.arrays import Flags, Floats, Ints
+from hes.arrays import Floats, Ints
 from hes.cases.reader import CaseTable
-from hes.engine.answers import FAR_BELOW, NO_CLASS, TOLERANCE, Answers
 from hes.engine.cases import Cases
-from hes.engine.program import Program
-from hes.evaluation.scoring import Errors, errors_of, gains, noticeable_change
+from hes.evaluation.scoring import Errors, ScoredAnswers, ScoredOutputs, score_outputs
 from hes.language.source import fold
-from hes.language.tree import Kind, RuleBase, Value, Variable
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredAnswers:
-    """One output's answers beside the true outcomes."""
-
-    answers: Answers
-    truth: Floats  # NaN where the cases do not say.
-
-    @property
-    def errors(self) -> Floats:
-        """1 for a wrong answer and 0 for a right one."""
-        return np.where(np.isnan(self.truth), np.nan, self.answers.answer != self.truth)
-
-    @property
-    def labelled(self) -> int:
-        return int(np.count_nonzero(~np.isnan(self.truth)))
-
-    @property
-    def accuracy(self) -> float | None:
-        return 1 - float(np.nanmean(self.errors)) if self.labelled else None
-
-    @property
-    def estimate_errors(self) -> Errors | None:
-        """Only for a numeric output with true outcomes."""
-        return None
-
-    def gains_since(self, earlier: "ScoredAnswers") -> Floats:
-        """Above 0 for each case that is fixed, and below 0 for each that is broken."""
-        return earlier.errors - self.errors
-
-    def answer_in(self, case: int) -> Value:
-        return self._word(self.answers.answer[case])
-
-    def truth_in(self, case: int) -> Value:
-        return None if np.isnan(self.truth[case]) else self._word(self.truth[case])
-
-    def answers_otherwise(self, other: "ScoredAnswers") -> Flags:
-        theirs = {fold(value): position for position, value in enumerate(other.answers.output.values)}
-        positions = [theirs.get(fold(value), len(theirs)) for value in self.answers.output.values]
-        as_theirs = np.array([*positions, NO_CLASS])  # `NO_CLASS` is -1, and so finds itself.
-        return np.asarray(as_theirs[self.answers.answer] != other.answers.answer)
-
-    def scores_otherwise(self, other: "ScoredAnswers") -> Flags:
-        ours, theirs = self._standings(), other._standings()
-        moved = self.answers.verdict != other.answers.verdict
-        for value in ours.keys() | theirs.keys():
-            moved |= np.abs(ours.get(value, 0.0) - theirs.get(value, 0.0)) > TOLERANCE
-        return np.asarray(moved)
-
-    def _standings(self) -> dict[str, Floats]:
-        answers = self.answers
-        scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, FAR_BELOW, answers.scores)
-        return dict(zip(map(fold, answers.output.values), scores, strict=True))
-
-    def _word(self, code: float) -> Value:
-        return None if code == NO_CLASS else self.answers.output.values[int(code)]
-
-
-class ScoredEstimates(ScoredAnswers):
-    """For a numeric output, a case is fixed where its error falls noticeably, and broken where it rises."""
-
-    @property
-    def estimate_errors(self) -> Errors | None:
-        return errors_of(self.answers.scores[0], self.truth) if self.labelled else None
-
-    def gains_since(self, earlier: ScoredAnswers) -> Floats:
-        noticeable = noticeable_change(self.answers.output, self.truth)
-        return gains(earlier.answers.scores[0], self.answers.scores[0], self.truth, noticeable)
-
-    @property
-    def accuracy(self) -> None:
-        return None
-
-    def answer_in(self, case: int) -> Value:
-        return self._word(self.answers.scores[0, case])
-
-    def answers_otherwise(self, other: ScoredAnswers) -> Flags:
-        ours, theirs = self.answers.scores[0], other.answers.scores[0]
-        return np.asarray(~np.isclose(ours, theirs, TOLERANCE, TOLERANCE, equal_nan=True))
-
-    def _standings(self) -> dict[str, Floats]:
-        return {}
-
-    def _word(self, code: float) -> Value:
-        return None if np.isnan(code) else float(code)
-
-
-ScoredOutputs = Mapping[tuple[str, Kind], ScoredAnswers]  # By the output's name, folded, and its kind.
-
-
-def score_outputs(base: RuleBase, cases: Cases) -> ScoredOutputs:
-    results = {}
-    for name, answers in Program(base).run(cases).items():
-        kind = answers.output.kind
-        results[fold(name), kind] = (ScoredEstimates if kind == "number" else ScoredAnswers)(
-            answers, cases.outcomes(name)
-        )
-    return results
+from hes.language.tree import RuleBase, Value, Variable
 
 
 class Effect(NamedTuple):
@@ -124,7 +22,7 @@ class Effect(NamedTuple):
     broken: Ints
 
 
-def effect(before: ScoredOutputs, after: ScoredOutputs, count: int) -> Effect:
+def measure_effect(before: ScoredOutputs, after: ScoredOutputs, count: int) -> Effect:
     covered, answered_otherwise, fixed, broken = np.zeros((4, count), dtype=bool)
     covered |= before.keys() != after.keys()
     for name in before.keys() & after.keys():
@@ -157,17 +55,17 @@ def cases_for(base: RuleBase, *sides: BaseCases) -> Cases:
     """The cases for a base that takes each declaration from one of the sides. What none can give is unknown."""
     first = sides[0]
     cases, count = first.cases, len(first.cases)
-    labels = {name: _column(output, sides).low for name, output in base.outputs.items()}
+    labels = {name: _find_column(output, sides).low for name, output in base.outputs.items()}
     if list(base.inputs.values()) == list(first.base.inputs.values()):
         return replace(cases, labels=labels)
-    columns = [_column(variable, sides) for variable in base.inputs.values()]
+    columns = [_find_column(variable, sides) for variable in base.inputs.values()]
     values = np.array([column.low for column in columns]).reshape(len(columns), count)
     in_words = any(side.cases.highs is not None for side in sides)
     highs = np.array([column.high for column in columns]).reshape(values.shape) if in_words else None
     return Cases(tuple(base.inputs), values, highs, labels, cases.groups)
 
 
-def _column(wanted: Variable, sides: tuple[BaseCases, ...]) -> _Column:
+def _find_column(wanted: Variable, sides: tuple[BaseCases, ...]) -> _Column:
     """An input or true outcome, from the side whose declaration is most like it."""
     alike = [
         column
@@ -178,11 +76,11 @@ def _column(wanted: Variable, sides: tuple[BaseCases, ...]) -> _Column:
     if not alike:
         unknown = np.full(len(sides[0].cases), np.nan)
         return _Column(wanted, unknown, unknown)
-    found = max(alike, key=lambda each: (_reading(each.variable) == _reading(wanted), each.variable == wanted))
-    return found if found.variable.values == wanted.values else _recoded(found, wanted)
+    found = max(alike, key=lambda each: (_how_read(each.variable) == _how_read(wanted), each.variable == wanted))
+    return found if found.variable.values == wanted.values else _recode(found, wanted)
 
 
-def _recoded(found: _Column, wanted: Variable) -> _Column:
+def _recode(found: _Column, wanted: Variable) -> _Column:
     """A category's codes as another declaration counts them. The last two are for other values and for unknowns."""
     positions = {fold(value): position for position, value in enumerate(wanted.values)}
     other = len(positions) if getattr(wanted, "allows_others", False) else np.nan
@@ -191,7 +89,7 @@ def _recoded(found: _Column, wanted: Variable) -> _Column:
     return _Column(wanted, recoded, recoded)
 
 
-def _reading(variable: Variable) -> object:
+def _how_read(variable: Variable) -> object:
     return variable.values, variable.column, variable.codes, variable.blank
 
 
@@ -237,10 +135,10 @@ class OutputComparison:
 def compare_versions(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[OutputComparison]:
     """For each output that both declare, by the rules alone."""
     before, after = score_outputs(old, rows.old), score_outputs(new, rows.new)
-    return [_compared(before[name], result, rows.numbers) for name, result in after.items() if name in before]
+    return [_compare_output(before[name], result, rows.numbers) for name, result in after.items() if name in before]
 
 
-def _compared(was: ScoredAnswers, now: ScoredAnswers, numbers: Ints) -> OutputComparison:
+def _compare_output(was: ScoredAnswers, now: ScoredAnswers, numbers: Ints) -> OutputComparison:
     otherwise, gains = was.answers_otherwise(now), now.gains_since(was)
     changed = [
         ChangedCase(int(numbers[at]), was.answer_in(at), now.answer_in(at), now.truth_in(at), _effect(gains[at]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,28 +12,9 @@ from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.errors import CaseError
 from hes.evaluation.rule_records import RuleRecord, rule_records
-from hes.evaluation.scoring import EstimateEvaluation, accuracy_interval, evaluate_estimates, share
+from hes.evaluation.scoring import DECIMALS, Accuracy, Calibration, Errors, ScoredAnswers, measure_errors, share
 from hes.language.tree import Output
 from hes.network.network import Hybrid
-
-_DECIMALS = 9  # Numbers that agree to so many differ only by the order of a sum.
-_BANDS = 10  # Of probability, in which stated and observed chances are compared.
-_LEAST_PROBABILITY = 1e-15  # A true class that was ruled out would make the log loss infinite.
-
-
-class Accuracy(NamedTuple):
-    right: int
-    total: int
-    interval: tuple[float, float] | None
-
-    @classmethod
-    def of(cls, is_right: Flags, among: Flags, groups: Ints | None) -> Self:
-        is_right, groups = is_right[among], None if groups is None else groups[among]
-        return cls(int(is_right.sum()), len(is_right), accuracy_interval(is_right, groups) if among.any() else None)
-
-    @property
-    def share(self) -> float | None:
-        return share(self.right, self.total)
 
 
 @dataclass(frozen=True)
@@ -54,23 +35,6 @@ class VerdictRecord:
     error: float | None
     # Among as many cases picked by score alone: the clearest for `concluded`, and otherwise the closest.
     error_by_score: float | None
-
-
-@dataclass(frozen=True)
-class Band:
-    low: float
-    high: float
-    cases: int
-    stated: float  # The mean probability of the rules' answer.
-    observed: float  # How often that answer was right.
-
-
-@dataclass(frozen=True)
-class Calibration:
-    error: float  # The mean gap between stated and observed, over the cases.
-    brier: float
-    log_loss: float
-    bands: Sequence[Band]
 
 
 @dataclass(frozen=True)
@@ -129,28 +93,21 @@ class ClassEvaluation:
         }
 
 
-def evaluate_classes(answers: Answers, labels: Floats, seen: Flags, groups: Ints | None) -> ClassEvaluation:
+def _evaluate_classes(scored: ScoredAnswers, seen: Flags) -> ClassEvaluation:
     """The rules' answer is scored whatever the verdict. Where decisive rules conflict it counts as wrong."""
-    labelled, right = ~np.isnan(labels), answers.answer == labels
-    truth, network = labels[labelled].astype(np.intp), answers.network
-    confusion = _confusion(truth, answers.answer[labelled], len(answers.output.values))
-    probabilities = answers.probabilities() if len(truth) else None
+    answers, truth, network = scored.answers, scored.truth, scored.answers.network
+    confusion = scored.count_confusion()
     return ClassEvaluation(
         output=answers.output,
-        rules=Accuracy.of(right, labelled, groups),
-        unseen=Accuracy.of(right, labelled & ~seen, groups),
-        network=None if network is None else Accuracy.of(network == labels, labelled, groups),
+        rules=truth.measure_accuracy(answers.answer),
+        unseen=truth.measure_accuracy(answers.answer, among=~seen),
+        network=None if network is None else truth.measure_accuracy(network),
         agreement=None if network is None else share((network == answers.answer).sum(), len(network)),
         confusion=confusion.tolist(),
         classes={value: _class_record(confusion, at) for at, value in enumerate(answers.output.values)},
-        verdicts=_verdict_records(answers, labelled, right),
-        calibration=None if probabilities is None else _calibration(probabilities[:, labelled], truth, right[labelled]),
+        verdicts=_verdict_records(answers, truth.known, scored.is_right),
+        calibration=scored.measure_calibration(),
     )
-
-
-def _confusion(truth: Ints, answer: Ints, classes: int) -> Ints:
-    cells = truth * (classes + 1) + np.where(answer == NO_CLASS, classes, answer)
-    return np.bincount(cells, minlength=classes * (classes + 1)).reshape(classes, classes + 1)
 
 
 def _class_record(confusion: Ints, at: int) -> ClassRecord:
@@ -176,7 +133,7 @@ def _leads(answers: Answers) -> Floats:
     scores = answers.eligible_scores()
     ranked = np.sort(np.vstack([np.full(scores.shape[1], -np.inf), scores]), axis=0)
     with np.errstate(invalid="ignore"):
-        return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], _DECIMALS))
+        return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], DECIMALS))
 
 
 def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
@@ -185,21 +142,60 @@ def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
     return np.repeat(np.bincount(levels, wrong, len(counts)) / counts, counts)
 
 
-def _calibration(probabilities: Floats, truth: Ints, right: Flags) -> Calibration:
-    stated, of_truth = probabilities.max(axis=0), probabilities[truth, np.arange(len(truth))]
-    band_of = np.minimum(np.round(stated * _BANDS, _DECIMALS).astype(np.intp), _BANDS - 1)
-    bands = [
-        Band(
-            at / _BANDS, (at + 1) / _BANDS, int(inside.sum()), float(stated[inside].mean()), float(right[inside].mean())
-        )
-        for at in range(_BANDS)
-        if (inside := band_of == at).any()
-    ]
-    return Calibration(
-        error=sum(band.cases * abs(band.stated - band.observed) for band in bands) / len(truth),
-        brier=float(((probabilities**2).sum(axis=0) - 2 * of_truth + 1).mean()),
-        log_loss=float(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean()),
-        bands=bands,
+class VerdictErrors(NamedTuple):
+    cases: int
+    share: float
+    mae: float | None
+
+
+@dataclass(frozen=True)
+class EstimateEvaluation:
+    output: Output
+    rules: Errors
+    unseen: Errors  # The rules', on the cases that had no part in training.
+    network: Errors | None
+    mean_guess: Errors  # Of always answering with the mean outcome of the cases that the rules estimate.
+    agreement: float | None  # How often the network is within the margin, where the rules prove an estimate.
+    verdicts: Mapping[str, VerdictErrors]
+
+    @property
+    def labelled(self) -> int:
+        return self.rules.estimated + self.rules.unanswered
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "labelled": self.labelled,
+            "unit": self.output.unit,
+            "rules_accuracy": None,
+            "network_accuracy": None,
+            "agreement": self.agreement,
+            **self.rules._asdict(),
+            "unseen": self.unseen._asdict(),
+            "network": self.network and self.network._asdict(),
+            "mean_guess": self.mean_guess._asdict(),
+            "verdicts": {word: each._asdict() for word, each in self.verdicts.items()},
+        }
+
+
+def _evaluate_estimates(estimates: Estimates, truth: Floats, seen: Flags) -> EstimateEvaluation:
+    """The rules' estimate is scored whatever the verdict."""
+    value, network = estimates.value, estimates.network_value
+    scored = truth[~np.isnan(truth) & ~np.isnan(value)]
+    compared = estimates.verdict[:0] if network is None else estimates.verdict[estimates.proved & ~np.isnan(network)]
+    verdicts = {verdict.word: estimates.verdict == verdict.value for verdict in Verdict}
+    return EstimateEvaluation(
+        output=estimates.output,
+        rules=measure_errors(value, truth),
+        unseen=measure_errors(value[~seen], truth[~seen]),
+        network=None if network is None else measure_errors(network, truth),
+        mean_guess=measure_errors(np.full_like(scored, (scored / len(scored)).sum()), scored),
+        agreement=float((compared == Verdict.CONCLUDED.value).mean()) if len(compared) else None,
+        verdicts={
+            word: VerdictErrors(
+                int(has_it.sum()), float(has_it.mean()), measure_errors(value[has_it], truth[has_it]).mae
+            )
+            for word, has_it in verdicts.items()
+        },
     )
 
 
@@ -240,12 +236,11 @@ def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
     if not any(cases.labelled(name).any() for name in outputs):
         raise CaseError(f"No case has a true outcome to compare the answers with. Fill in {' or '.join(outputs)}.")
     seen = hybrid.seen.includes(hybrid.rules, cases)
-    evaluations = {name: _evaluated(answers, cases, seen) for name, answers in hybrid.answer(cases).items()}
+    evaluations = {name: _evaluate_output(answers, cases, seen) for name, answers in hybrid.answer(cases).items()}
     return Evaluation(len(cases), int(seen.sum()), evaluations, rule_records(hybrid.program, cases))
 
 
-def _evaluated(answers: Answers, cases: Cases, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
-    labels = cases.outcomes(answers.output.name)
+def _evaluate_output(answers: Answers, cases: Cases, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
     if isinstance(answers, Estimates):
-        return evaluate_estimates(answers, labels, seen)
-    return evaluate_classes(answers, labels, seen, cases.groups)
+        return _evaluate_estimates(answers, cases.outcomes(answers.output.name), seen)
+    return _evaluate_classes(ScoredAnswers(answers, cases), seen)

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field, replace
 from hes import files
 from hes.errors import HesError, did_you_mean
 from hes.evaluation.changes import Change, changed_statement, changes_between, group_changes, is_new_calibration
-from hes.evaluation.effects import BaseCases, ScoredOutputs, SharedRows, cases_for, score_outputs
+from hes.evaluation.effects import BaseCases, SharedRows, cases_for
+from hes.evaluation.scoring import ScoredOutputs, score_outputs
 from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced
 from hes.language.faults import split_lines

@@ -13,7 +13,7 @@ from hes.engine.inference import Firing, links_by_term
 from hes.engine.operators import folded
 from hes.engine.program import Program
 from hes.engine.step import Activations
-from hes.evaluation.scoring import gains, noticeable_change
+from hes.evaluation.scoring import estimate_gains, noticeable_change
 
 _FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS = _COUNTS = range(5)  # The numbers in a record, in the order of its fields.
 
@@ -35,7 +35,7 @@ def formula_numbers(program: Program, activations: Activations, output: str) -> 
     return activations.table[[program.row(graph.parts[node]) for node in sources]]
 
 
-def estimates_without(firing: Firing, numbers: Floats, link: int, cases: Ints) -> Floats:
+def _estimate_without(firing: Firing, numbers: Floats, link: int, cases: Ints) -> Floats:
     """What some cases would be estimated at if one rule did not fire."""
     inference, output = firing.inference, firing.inference.output
     pool, members = next((at, each) for at, each in enumerate(inference.members) if link in each)
@@ -67,24 +67,24 @@ def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
     """In the order of the rules."""
     graph = program.graph
     numeric = {name for name, output in program.base.outputs.items() if output.kind == "number"}
-    panels = [
-        _EstimatePanel(program, name, links, cases)
+    counters = [
+        _EstimateRuleCounter(program, name, links, cases)
         if name in numeric
-        else _Panel(program, name, links, weighed=source is graph.votes)
+        else _RuleCounter(program, name, links, weighed=source is graph.votes)
         for source in (graph.votes, graph.decisive)
         for name, links in source.items()
         if links
     ]
     for _, block in program.blocks(cases):
         activations = program.trace(block)
-        for panel in panels:
-            panel.count(activations, block)
+        for counter in counters:
+            counter.count(activations, block)
     order = {name: at for at, name in enumerate(program.base.rules)}
-    records = [record for panel in panels for record in panel.records(cases)]
+    records = [record for counter in counters for record in counter.records(cases)]
     return sorted(records, key=lambda record: order[record.rule])
 
 
-class _Panel:
+class _RuleCounter:
     """The rules that conclude one concept or output, counted together."""
 
     def __init__(self, program: Program, name: str, links: Sequence[RuleLink], *, weighed: bool) -> None:
@@ -153,7 +153,7 @@ class _Panel:
         return np.bincount(link[chosen], minlength=len(self.rows))
 
 
-class _EstimatePanel(_Panel):
+class _EstimateRuleCounter(_RuleCounter):
     """The rules of a numeric output. One fixes a case if the error would be noticeably larger without it."""
 
     def __init__(self, program: Program, name: str, links: Sequence[RuleLink], cases: Cases) -> None:
@@ -166,8 +166,8 @@ class _EstimatePanel(_Panel):
         numbers, scored = formula_numbers(self.program, activations, self.name), ~np.isnan(value - labels)
         for link in range(len(self.rules)):
             if len(which := np.flatnonzero(scored & (firing.strengths[link, 0] > 0))):
-                without = estimates_without(firing, numbers, link, which)
-                gain = gains(without, value[which], labels[which], self.noticeable)
+                without = _estimate_without(firing, numbers, link, which)
+                gain = estimate_gains(without, value[which], labels[which], self.noticeable)
                 self.counts[_FIXES, link] += (gain > 0).sum()
                 self.counts[_BREAKS, link] += (gain < 0).sum()
 

@@ -13,7 +13,7 @@ from hes.counting import counted
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
-from hes.evaluation.effects import ScoredAnswers, score_outputs
+from hes.evaluation.scoring import ScoredAnswers, score_outputs
 from hes.language.conditions import AtLeast, Condition, Junction
 from hes.language.meaning import needed_by, resting_on
 from hes.language.tree import Conclusion, Rule, RuleBase

@@ -12,7 +12,7 @@ from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.evaluation.changes import changes_between
 from hes.evaluation.folds import folds
-from hes.evaluation.scoring import accuracy_interval
+from hes.evaluation.scoring import accuracy_interval, rmse_interval, root_mean_square
 from hes.language.edits import with_network_file
 from hes.language.tree import Output, RuleBase
 from hes.network.network import Hybrid
@@ -156,33 +156,17 @@ def _of_number(output: Output, rows: Floats) -> ErrorEstimate | None:
     before, after, constant = np.abs(np.array(answers) - truth)
     return ErrorEstimate(
         cases=len(truth),
-        before=_root_mean_square(before),
-        after=_root_mean_square(after),
-        before_interval=_error_interval(before, groups),
-        after_interval=_error_interval(after, groups),
+        before=root_mean_square(before),
+        after=root_mean_square(after),
+        before_interval=rmse_interval(before, groups),
+        after_interval=rmse_interval(after, groups),
         mean_absolute_before=float(before.mean()),
         mean_absolute_after=float(after.mean()),
-        constant=_root_mean_square(constant),
+        constant=root_mean_square(constant),
         unanswered_before=int(lacking[0].sum()),
         unanswered_after=int(lacking[1].sum()),
         unit=output.unit,
     )
-
-
-def _root_mean_square(errors: Floats) -> float:
-    return float(np.hypot.reduce(errors) / np.sqrt(len(errors)))
-
-
-def _error_interval(errors: Floats, groups: Floats) -> tuple[float, float]:
-    """95%, by Student's t on the logarithm of the mean square. Cases of one group count as one draw."""
-    from scipy.special import stdtrit
-
-    if not (error := _root_mean_square(errors)):
-        return 0.0, 0.0
-    excess = np.bincount(np.unique(groups, return_inverse=True)[1], (errors / error) ** 2 - 1)
-    doubt = np.std(excess, ddof=1) * np.sqrt(len(excess)) / len(errors)
-    factor = float(np.exp(stdtrit(len(excess) - 1, 0.975) * doubt / 2))
-    return error / factor, error * factor
 
 
 def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints) -> OutputEstimate:

@@ -7,9 +7,9 @@ from rich.table import Table
 from rich.text import Text
 
 from hes.counting import counted
-from hes.evaluation.evaluate import Accuracy, Calibration, ClassEvaluation, Evaluation
+from hes.evaluation.evaluate import ClassEvaluation, EstimateEvaluation, Evaluation
 from hes.evaluation.rule_records import RuleRecord
-from hes.evaluation.scoring import Errors, EstimateEvaluation
+from hes.evaluation.scoring import Accuracy, Calibration, Errors
 from hes.views.figures import amount, percent
 from hes.views.terminal import console, table
 

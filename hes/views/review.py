@@ -8,8 +8,8 @@ from rich.console import Console
 
 from hes.errors import HesError
 from hes.evaluation.changes import Change
-from hes.evaluation.effects import ScoredAnswers, ScoredOutputs
 from hes.evaluation.review import Decision, Review, offered_text
+from hes.evaluation.scoring import ScoredAnswers, ScoredOutputs
 from hes.views.changes import mean_error, show_group
 from hes.views.figures import percent
 from hes.views.terminal import table

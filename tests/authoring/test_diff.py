@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
 from hes.evaluation.changes import changes_between, group_changes
-from hes.evaluation.effects import effect, score_outputs
+from hes.evaluation.effects import measure_effect
+from hes.evaluation.scoring import score_outputs
 from hes.language.diff import applied
 from hes.language.tree import Input, Output, Rule
 from tests.strategies import given_values, rule_bases
@@ -112,7 +113,9 @@ def test_in_a_large_base_the_evidence_is_the_same(small, data):
     changes, after = changes_between(old, new, cases), score_outputs(new, cases)
     for group in group_changes(changes)[::3]:
         undone = applied(old, new, [each.difference for each in changes if each not in group])
-        for ours, expected in zip(group[0].effect, effect(score_outputs(undone, cases), after, 20), strict=True):
+        for ours, expected in zip(
+            group[0].effect, measure_effect(score_outputs(undone, cases), after, 20), strict=True
+        ):
             assert ours.tolist() == expected.tolist()
 
 

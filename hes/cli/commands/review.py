@@ -78,7 +78,7 @@ def command(
 def _finish(review: "Review", cases: "Cases", sources: list["Hybrid"], output: str) -> bool:
     """Fit, save and report. Whether a test fails that did not fail in the old rules."""
     from hes.checks.tests import examine
-    from hes.evaluation.effects import score_outputs
+    from hes.evaluation.scoring import score_outputs
     from hes.language.parser import read_rules
     from hes.network.file import save_pair
     from hes.refinement.refine import fit_reviewed

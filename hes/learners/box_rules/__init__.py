@@ -11,6 +11,7 @@ from hes.counting import counted
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, check_count
+from hes.evaluation.scoring import Truth
 from hes.language.conditions import Condition
 from hes.language.lexer import tidy_name
 from hes.language.meaning import canonical
@@ -94,12 +95,13 @@ def learn_boxes(
     space = Space(base, cases)
     points = spread(space.points(cases), space.categories)
     boxes = list(network_boxes(points, labels, settings or BoxSettings(), random))
-    truth = np.diag([output.cost(each) for each in output.values])[:, labels]
+    truth = Truth(output, cases)
+    targets = np.asfortranarray(truth.one_hot * truth.costs)  # The layout fixes the order of every sum.
 
     def learned(most_cuts: int) -> RuleBase:
         cuts = _cuts(base, cases, space.names, most_cuts)
         degrees = edge_degrees(base, cuts, cases)
-        election = GreedySelection(cuts, degrees, truth * len(cases) / truth.sum(), most_cuts)
+        election = GreedySelection(cuts, degrees, targets * len(cases) / targets.sum(), most_cuts)
         tally = (
             election.hold(candidates_from(boxes, labels, degrees), max_rules) if cuts and boxes else election.weigh(())
         )

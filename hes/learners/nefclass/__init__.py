@@ -9,6 +9,7 @@ from hes.checks.tests import passing
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
+from hes.evaluation.scoring import Truth
 from hes.language.conditions import Condition
 from hes.language.edits import replaced, with_network_file, without
 from hes.language.lexer import tidy_name
@@ -19,10 +20,9 @@ from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cas
 from hes.learners.nefclass import candidates
 from hes.learners.nefclass.candidates import (
     Candidate,
-    classes_of,
+    measure_loss,
     or_unknown,
     plain,
-    record_of,
     shortened,
     tests_of,
     with_gaps_filled,
@@ -107,7 +107,7 @@ def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | No
 
 def _demerit(base: RuleBase, cases: Cases) -> float:
     """The cost of its misses and of its size."""
-    return record_of(Program(base), cases).missed + _CONDITION_PRICE * base.condition_count
+    return measure_loss(Program(base), cases).missed + _CONDITION_PRICE * base.condition_count
 
 
 class _RuleLearner:
@@ -117,7 +117,7 @@ class _RuleLearner:
         """`gappy` names the inputs that some real case lacks."""
         self.base, self.cases, self.gappy, self.settings = base, cases, gappy, settings
         self.output = sole_output(base)
-        self.classes = classes_of(self.output, cases)
+        self.classes = Truth(self.output, cases).classes
         self.readings = readings_of(base, cases)
         self.competing = [
             rule for rule in base.rules.values() if settings.relearn and rule.standing == "open" and is_plain_vote(rule)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from hes.arrays import Flags, Floats, Ints
-from hes.engine.answers import TOLERANCE, Answers
+from hes.arrays import Floats, Ints
+from hes.engine.answers import TOLERANCE
 from hes.engine.cases import Cases
 from hes.engine.program import Program
+from hes.evaluation.scoring import ScoredAnswers, Truth, labelled_class_outputs
 from hes.language.conditions import (
     And,
     Condition,
@@ -34,48 +35,23 @@ _MOST_CASES = 4000  # Evenly spread ones stand for a larger table.
 _MOST_DROPS = 100  # Each looks at every rule. Pruning does the rest.
 
 
-class Record(NamedTuple):
-    """Totals over the outputs that have classes. As tuples, the lower record is the better."""
+class Loss(NamedTuple):
+    """Totals over the outputs that have classes. As tuples, the lower is the better."""
 
     missed: float  # The COST of the cases whose class does not win outright: a tie classifies nothing.
     mistaken: float  # The COST of the wrong answers, where a tie goes to the first class.
     squared_error: float
 
 
-def judged_outputs(base: RuleBase, cases: Cases) -> list[Output]:
-    return [each for each in base.outputs.values() if each.kind == "category" and cases.labelled(each.name).any()]
-
-
-def classes_of(output: Output, cases: Cases) -> Ints:
-    """Each case's true class, or -1."""
-    return np.nan_to_num(cases.outcomes(output.name), nan=-1).astype(np.intp)
-
-
-def costs_of(output: Output, classes: Ints) -> Floats:
-    """What missing each case costs, which is nothing where its class is not known."""
-    return np.array([*map(output.cost, output.values), 0.0])[classes]
-
-
-def targets_of(output: Output, classes: Ints) -> Flags:
-    """Shaped (class, case)."""
-    targets: Flags = np.arange(len(output.values))[:, None] == classes
-    return targets
-
-
-def record_of(program: Program, cases: Cases) -> Record:
+def measure_loss(program: Program, cases: Cases) -> Loss:
     answers, totals = program.run(cases), np.zeros(3)
-    for output in judged_outputs(program.base, cases):
-        each, classes = answers[output.name], classes_of(output, cases)
-        costs, right = costs_of(output, classes), (each.answer == classes) & (classes >= 0)
-        squares = ((targets_of(output, classes) - each.scores) ** 2).sum(axis=0)
-        totals += costs @ (~right | _tied(each)), costs @ ~right, costs @ squares
-    return Record(*totals.round(6).tolist())
-
-
-def _tied(answers: Answers) -> Flags:
-    scores = answers.eligible_scores()
-    tied: Flags = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
-    return tied
+    for output in labelled_class_outputs(program.base, cases):
+        scored = ScoredAnswers(answers[output.name], cases)
+        costs, wrong, scores = scored.truth.costs, ~scored.is_right, scored.answers.eligible_scores()
+        tied = (scores >= scores.max(axis=0) - TOLERANCE).sum(axis=0) > 1
+        squares = ((scored.truth.one_hot - scored.answers.scores) ** 2).sum(axis=0)
+        totals += costs @ (wrong | tied), costs @ wrong, costs @ squares
+    return Loss(*totals.round(6).tolist())
 
 
 def tests_of(variable: Variable) -> list[Condition]:
@@ -174,8 +150,8 @@ def rated(base: RuleBase, output: Output, cases: Cases, entries: Sequence[Condit
     """Each condition with the class that it fires on most, and its performance."""
     conditions = [each.condition if isinstance(each, Rule) else each for each in entries]
     program = Program(base, watched=conditions)
-    rows, classes = [program.row(each) for each in conditions], classes_of(output, cases)
-    weights = (targets_of(output, classes) * costs_of(output, classes)).T / len(cases)
+    rows, truth = [program.row(each) for each in conditions], Truth(output, cases)
+    weights = (truth.one_hot * truth.costs).T / len(cases)
     sums, fires = np.zeros((len(rows), len(output.values))), []
     for which, block in program.blocks(cases):
         degrees = program.trace(block).table[rows, 0]
@@ -237,8 +213,8 @@ def shortened(
 ) -> list[Candidate]:
     """Drop the condition whose loss classifies most further cases, until none does. Prior rules stay whole."""
     cases = cases.take(slice(None, None, math.ceil(len(cases) / _MOST_CASES)))
-    classes = classes_of(output, cases)
-    targets, costs = targets_of(output, classes), costs_of(output, classes)
+    truth = Truth(output, cases)
+    targets, costs = truth.one_hot, truth.costs
     rules = [*chosen, *kept]
     forms = [_forms(each) for each in rules]
     degrees = _degrees(base, cases, forms)

@@ -11,8 +11,8 @@ from hes.arrays import Floats, Ints
 from hes.engine.cases import Cases
 from hes.engine.graph import Computed
 from hes.engine.program import Program
+from hes.evaluation.scoring import Truth, labelled_class_outputs
 from hes.language.tree import Derived, Input, RuleBase, Term, Variable
-from hes.learners.nefclass.candidates import classes_of, judged_outputs
 from hes.learners.space import FAR
 
 Readings = Mapping[str, Floats]
@@ -43,7 +43,7 @@ def extent_of(values: Floats) -> tuple[float, float]:
 
 def correlations(base: RuleBase, cases: Cases, readings: Readings, names: Iterable[str]) -> dict[str, float]:
     """How closely each variable goes with the classes of some output, from 0 to 1."""
-    outcomes = [classes_of(output, cases) for output in judged_outputs(base, cases)]
+    outcomes = [Truth(output, cases).classes for output in labelled_class_outputs(base, cases)]
     variables: Mapping[str, Input | Derived] = {**base.inputs, **base.derived}
     return {
         name: max((_correlation(variables[name], readings[name], each) for each in outcomes), default=0.0)

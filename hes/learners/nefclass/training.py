@@ -14,11 +14,12 @@ from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations, Point
 from hes.evaluation.folds import folds
+from hes.evaluation.scoring import Truth, labelled_class_outputs
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable
 from hes.learners.checks import UnfitCasesError
-from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs, record_of, targets_of
+from hes.learners.nefclass.candidates import measure_loss
 from hes.learners.nefclass.sets import Partition, extent_of, readings_of
 from hes.learners.nefclass.settings import SetTraining
 
@@ -35,7 +36,7 @@ def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBas
         return base
     program, random = trainer.program, np.random.default_rng(settings.seed)
     teaching, judging = _split(cases, settings)
-    tests, best = passing(program), record_of(program, judging)
+    tests, best = passing(program), measure_loss(program, judging)
     best_terms, idle = {}, 0
     size = settings.batch_size or math.ceil(len(teaching) / _BATCHES)
     for _ in range(settings.epochs):
@@ -43,7 +44,7 @@ def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBas
         for start in range(0, len(order), size):
             trainer.learn_from(teaching.take(order[start : start + size]))
         terms = trainer.adopt_round_terms()
-        record, idle = record_of(program, judging), idle + 1
+        record, idle = measure_loss(program, judging), idle + 1
         if record < best and tests <= passing(program):
             best, best_terms, idle = record, terms, 0
         if idle >= settings.patience:
@@ -70,7 +71,7 @@ class _Trainer:
     """The engine works out every degree. This only finds the set that is to blame for each vote, and moves it."""
 
     def __init__(self, base: RuleBase, cases: Cases, settings: SetTraining) -> None:
-        self.rate, self.outputs = settings.learning_rate, judged_outputs(base, cases)
+        self.rate, self.outputs = settings.learning_rate, labelled_class_outputs(base, cases)
         self.partitions = list(_partitions(base, cases, settings))
         places = {
             (each.variable.name, term.name): (each, place)
@@ -127,9 +128,9 @@ class _Trainer:
         """For each rule that fires on a case: the set that limits it, the case's value there, and the error."""
         limiting = self._limiting_sets(activations)
         for output, (rows, voted, signs) in zip(self.outputs, self.voters, strict=True):
-            classes = classes_of(output, cases)
-            costs = costs_of(output, classes) / max(map(output.cost, output.values))
-            shortfall = (targets_of(output, classes) - activations.scores(output.name)) * costs
+            truth = Truth(output, cases)
+            costs = truth.costs / max(map(output.cost, output.values))
+            shortfall = (truth.one_hot - activations.scores(output.name)) * costs
             degrees, blamed = activations.table[rows, 0], limiting[rows, 0]
             silent = ~activations.scores(output.name).any(axis=0)
             pulls = np.where(degrees > 0, degrees * (1 - degrees) + _LEAST_PULL, _REACH * silent)

@@ -9,13 +9,13 @@ import numpy as np
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, SettingError, did_you_mean
+from hes.evaluation.scoring import labelled_class_outputs
 from hes.language.conditions import HasTerm, OneOf, leaves
 from hes.language.edits import with_comments_above
 from hes.language.meaning import locked_parts, needed_by, resting_on
 from hes.language.source import fold
 from hes.language.tree import Rule, RuleBase, Statement
 from hes.learners.checks import check_choice, check_two_classes
-from hes.learners.nefclass.candidates import judged_outputs
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.pruning.cuts import Cut, concluded
 from hes.learners.pruning.rankings import STEPS
@@ -201,7 +201,7 @@ def _judged(base: RuleBase, cases: Cases) -> set[str]:
         raise CaseError("Pruning needs cases with their true outcome, and there are none.")
     if judged := {name for name, outcomes in known.items() if outcomes.min() < outcomes.max()}:
         return judged
-    for output in judged_outputs(base, cases):
+    for output in labelled_class_outputs(base, cases):
         check_two_classes(output, known[output.name].astype(np.intp))
     raise CaseError(f"Pruning needs cases that differ in their outcome, but all have the same {next(iter(known))}.")
 

@@ -10,10 +10,10 @@ from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations
+from hes.evaluation.scoring import ScoredAnswers, labelled_class_outputs
 from hes.language.conditions import HasTerm, leaves, needed
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
-from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs
 from hes.learners.nefclass.sets import corners_of, correlations, extent_of, readings_of
 from hes.learners.pruning.cuts import Cut, junctions
 
@@ -105,16 +105,14 @@ def _gains(
     base: RuleBase, activations: Activations, cases: Cases, conclusions: list[_Said]
 ) -> Iterator[tuple[_Said, Floats]]:
     """For each conclusion, the COST of each case that it may have helped to answer rightly."""
-    classes = {output.name: classes_of(output, cases) for output in judged_outputs(base, cases)}
-    saved = {
-        name: costs_of(base.outputs[name], each) * (activations.answers[name].answer == each)
-        for name, each in classes.items()
-    }
+    outputs = labelled_class_outputs(base, cases)
+    scored = {each.name: ScoredAnswers(activations.answers[each.name], cases) for each in outputs}
+    saved = {name: each.truth.costs * each.is_right for name, each in scored.items()}
     for name, value, against in conclusions:
         if value is None:
             yield (name, value, against), sum(saved.values(), np.zeros(len(cases)))
-        elif name in classes:
-            helps = (classes[name] == base.outputs[name].values.index(value)) != against
+        elif name in scored:
+            helps = scored[name].truth.one_hot[base.outputs[name].values.index(value)] != against
             yield (name, value, against), saved[name] * helps
         else:  # Every case counts for a number.
             yield (name, value, against), np.ones(len(cases))

@@ -10,14 +10,13 @@ import numpy as np
 from hes.checks.regions import Regions
 from hes.checks.tests import passing
 from hes.checks.votes import VoteIndex, hopeless_classes
-from hes.engine.answers import TOLERANCE, Answers
+from hes.engine.answers import TOLERANCE
 from hes.engine.cases import Cases
 from hes.engine.estimates import Estimates
 from hes.engine.program import Program
-from hes.evaluation.scoring import Errors, errors_of
+from hes.evaluation.scoring import Errors, ScoredAnswers, labelled_class_outputs, measure_errors
 from hes.language.meaning import locked_parts, needed_by, used_inputs
 from hes.language.tree import Conclusion, Default, Expectation, Rule, RuleBase
-from hes.learners.nefclass.candidates import classes_of, costs_of, judged_outputs
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.nefclass.training import trained_sets
 from hes.learners.pruning.cuts import Cut, after_cuts, concluded
@@ -43,7 +42,7 @@ class Conclusions(NamedTuple):
     found: tuple[str, ...]  # The classes that are rightly concluded in some case.
 
 
-class Results(NamedTuple):
+class PruningScores(NamedTuple):
     """For each output that has true outcomes."""
 
     classes: Mapping[str, Conclusions]
@@ -71,7 +70,7 @@ class Results(NamedTuple):
         classes = {name: each._asdict() for name, each in self.classes.items()}
         return classes | {name: each._asdict() for name, each in self.numbers.items()}
 
-    def loss_since(self, before: "Results") -> str:
+    def loss_since(self, before: "PruningScores") -> str:
         """The first way in which these are worse, if any. One output's gain does not make up for another's loss."""
         for name, now in self.classes.items():
             was = before.classes[name]
@@ -91,31 +90,29 @@ class Results(NamedTuple):
         return ""
 
 
-def results_of(program: Program, cases: Cases) -> Results:
+def _score(program: Program, cases: Cases) -> PruningScores:
     classes, numbers = {}, {}
     for name, answers in program.run(cases).items():
         if not cases.labelled(name).any():
             continue
         if isinstance(answers, Estimates):
-            numbers[name] = errors_of(answers.value, cases.outcomes(name))
+            numbers[name] = measure_errors(answers.value, cases.outcomes(name))
         else:
-            classes[name] = _conclusions(answers, cases)
-    return Results(classes, numbers)
+            classes[name] = _count_conclusions(ScoredAnswers(answers, cases))
+    return PruningScores(classes, numbers)
 
 
-def _conclusions(answers: Answers, cases: Cases) -> Conclusions:
-    truth = classes_of(answers.output, cases)
-    known, first = truth >= 0, answers.answer == truth
-    right, wrong = answers.proved & known & first, answers.proved & known & ~first
-    costs = costs_of(answers.output, truth)
+def _count_conclusions(scored: ScoredAnswers) -> Conclusions:
+    truth, proved = scored.truth, scored.answers.proved
+    right, wrong = proved & scored.is_right, proved & truth.known & ~scored.is_right
     return Conclusions(
         right=int(right.sum()),
         wrong=int(wrong.sum()),
-        unconcluded=int((known & ~answers.proved).sum()),
-        cost_of_wrong=round(float(costs @ wrong), 6),
-        cost_of_misses=round(float(costs @ ~right), 6),
-        cost_by_score=round(float(costs @ ~first), 6),
-        found=tuple(answers.output.values[label] for label in np.unique(truth[right])),
+        unconcluded=int((truth.known & ~proved).sum()),
+        cost_of_wrong=round(float(truth.costs @ wrong), 6),
+        cost_of_misses=round(float(truth.costs @ ~right), 6),
+        cost_by_score=round(float(truth.costs @ ~scored.is_right), 6),
+        found=tuple(truth.output.values[label] for label in np.unique(truth.classes[right])),
     )
 
 
@@ -124,7 +121,7 @@ Retraining = Callable[[RuleBase], list[RuleBase]]
 
 def retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Retraining:
     """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
-    if not judged_outputs(base, cases):
+    if not labelled_class_outputs(base, cases):
         return lambda _: []
     votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
     if base.logic == "minmax" and all(each.weight == 1 for each in votes):
@@ -149,7 +146,7 @@ def _with_votes_refitted(base: RuleBase, cases: Cases) -> Iterator[RuleBase]:
     of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
     fitted = with_standings(retrain_weights(locking(base, of_concepts), cases), base)
     yield fitted
-    before, after = (results_of(Program(each), cases).classes for each in (base, fitted))
+    before, after = (_score(Program(each), cases).classes for each in (base, fitted))
     short = {
         name for name, was in before.items() if after[name].right < was.right or set(was.found) - set(after[name].found)
     }
@@ -174,7 +171,7 @@ def _lifted(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase
 @dataclass(frozen=True)
 class PruningState:
     rules: RuleBase
-    results: Results
+    results: PruningScores
     tests: set[tuple[int, Expectation]]  # Those that hold.
 
     @cached_property
@@ -228,7 +225,7 @@ class Pruner:
 
     def judged(self, base: RuleBase) -> PruningState:
         program = Program(base)
-        return PruningState(base, results_of(program, self.cases), passing(program))
+        return PruningState(base, _score(program, self.cases), passing(program))
 
     def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""

@@ -10,6 +10,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.operators import chosen_operator
 from hes.engine.program import Program
+from hes.evaluation.changes import pool_votes
 from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, leaves, names_in, needed
 from hes.language.meaning import dependencies, needed_by
 from hes.language.tree import RuleBase
@@ -185,14 +186,11 @@ def _blocs(base: RuleBase, freedom: Freedom, lessons: Lessons) -> dict[Vote, Flo
     voters = [rule for rule in voters if any(each.name == lessons.output for each in rule.conclusions)]
     if not voters:
         return {}
-    gather, values = np.add if base.logic == "additive" else np.maximum, base.outputs[lessons.output].values
-    blocs: dict[Vote, Floats] = {}
-    for rule, bounds in zip(voters, Program(base).bounds(lessons.cases, [r.condition for r in voters]), strict=True):
-        for each in rule.conclusions:
-            if each.name == lessons.output:
-                vote = Vote(f" bloc {each.value} {each.against}", values.index(each.value or ""), each.against)
-                blocs[vote] = gather(blocs.get(vote, 0.0), each.weight * bounds[None])
-    return blocs
+    values = base.outputs[lessons.output].values
+    return {
+        Vote(f" bloc {each.value} {each.against}", values.index(each.value or ""), each.against): strengths[None]
+        for each, strengths in pool_votes(Program(base), voters, [lessons.output], lessons.cases).items()
+    }
 
 
 def _open_concepts(base: RuleBase, freedom: Freedom, output: str) -> Feeders:
