@@ -16,12 +16,13 @@ from hes.engine.answers import NO_CLASS
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
+from hes.hyperparameters import FITTED
 from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
-from hes.network.train import FITTED, train
+from hes.network.train import train
 from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, fit
 from hes.refinement.refine import refine

@@ -2,46 +2,34 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from hes import hyperparameters as hp
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.step import Importance
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewritten
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
-from hes.network.editable import Freedom
-from hes.network.parameters import Dial, Tuner, knots
+from hes.network.editable import EditableParts
+from hes.network.parameters import Optimiser, Tunable, bound_breakpoints
 
-USUAL_SCALE = 2.5  # Logits for a score of 1, where the rules have no calibration.
-_LEAST_OR_IMPORTANCE = 0.9  # An OR or AT LEAST passes a slope as it is, so it starts near its rule.
-_HIGHEST_CONCEPT_WEIGHT = 0.98  # A concept's weights are turned through their logits, which 1 does not have.
 _LEAST_CONCEPT_WEIGHT = 1e-6
-_FAINT = 0.02  # In logits. A connection this weak is removed, and under min-max a new one starts here.
 
 
-@dataclass(frozen=True)
-class Trust:
-    """How far a network starts from its rules, and how hard it is pulled back to its start."""
+class NetworkBuilder:
+    """A network in the making, for the outputs that `editable` names. Other outputs keep their rules as they are."""
 
-    importance: float  # Of each operand of an AND. Below 1, a rule that narrowly misses still passes a slope.
-    importance_pull: float
-    weight_pull: float
-    term_pull: float
-    unit_pull: float  # On the direct votes of concepts and of their rules.
-
-
-class Wiring:
-    """A network in the making, for the outputs that `freedom` names. Other outputs keep their rules as they are."""
-
-    def __init__(self, base: RuleBase, freedom: Freedom, trust: Trust) -> None:
-        self.base, self.freedom, self.trust = base, freedom, trust
-        self.scales = {name: each.calibration or USUAL_SCALE for name, each in base.outputs.items() if each.values}
-        self.pulls: dict[str, float] = {}  # For each direct connection.
+    def __init__(self, base: RuleBase, editable: EditableParts, regularisation: hp.Regularisation) -> None:
+        self.base, self.editable, self.regularisation = base, editable, regularisation
+        self.scales = {
+            name: each.calibration or hp.Training.usual_scale for name, each in base.outputs.items() if each.values
+        }
+        self.penalties: dict[str, float] = {}  # For each direct connection.
         self._taken = {name.casefold() for name in base.rules}
         self._direct: list[Rule] = []
         self.units = [self._unit(rule) for rule in base.rules.values() if rule.standing != "decisive"]
-        self.connect(self._hidden_units(), trust.unit_pull)
+        self.connect(self._hidden_units(), regularisation.unit_penalty)
 
     def _hidden_units(self) -> list[Condition]:
         """The concepts, and the junctions of the open rules that conclude only concepts."""
@@ -50,50 +38,60 @@ class Wiring:
             rule.condition
             for rule in self.units
             if isinstance(rule.condition, Junction)
-            and rule.name not in self.freedom.fixed_rules
+            and rule.name not in self.editable.fixed_rules
             and all(each.value is None for each in rule.conclusions)
         ]
         return [*map(Holds, concepts), *junctions]
 
-    def connect(self, conditions: Iterable[Condition], pull: float) -> list[Rule]:
+    def connect(self, conditions: Iterable[Condition], penalty: float) -> list[Rule]:
         """Let each condition vote directly for every class, from weight 0."""
         start = len(self._direct)
         for condition in conditions:
-            votes = tuple(self._votes(name for name in self.freedom.outputs if self.freedom.may_use(condition, name)))
+            votes = tuple(self._votes(name for name in self.editable.outputs if self.editable.may_use(condition, name)))
             if votes:
                 name = f"direct_{len(self._direct) + 1}"
                 while name in self._taken:
                     name += "_"
                 self._direct.append(Rule(name, condition, votes))
-                self.pulls[name] = pull
+                self.penalties[name] = penalty
         return self._direct[start:]
 
-    def tuner(self, cases: Cases, answers: Mapping[str, Answers]) -> Tuner:
-        declared, fixed = self.freedom.base, self.freedom.fixed_terms
+    def optimiser(self, cases: Cases, answers: Mapping[str, Answers]) -> Optimiser:
+        declared, fixed = self.editable.base, self.editable.fixed_terms
         numbers = [*declared.inputs.values(), *declared.derived.values()]
-        moving = {knot: self.trust.term_pull for each in numbers for knot in knots(each, each.terms, fixed)}
-        return Tuner(self._statements(), cases, answers, self._dial, moving)
+        moving = [
+            x for each in numbers for x in bound_breakpoints(each, each.terms, fixed, self.regularisation.term_penalty)
+        ]
+        return Optimiser(self._statements(), cases, answers, self._choose, moving)
 
     def _unit(self, rule: Rule) -> Rule:
-        if rule.name in self.freedom.fixed_rules or self.trust.importance == 1:
+        if rule.name in self.editable.fixed_rules or self.regularisation.importance == 1:
             return Rule(rule.name, rule.condition, rule.conclusions)
 
         def weigh(part: Condition) -> Condition:
             if not isinstance(part, Junction):
                 return part
-            start = self.trust.importance if isinstance(part, And) else max(self.trust.importance, _LEAST_OR_IMPORTANCE)
+            start = (
+                self.regularisation.importance
+                if isinstance(part, And)
+                else max(self.regularisation.importance, hp.Training.least_or_importance)
+            )
             return replace(part, importances=(start,) * len(part.operands))
 
         conclusions = (
-            each if each.value else replace(each, weight=min(each.weight, _HIGHEST_CONCEPT_WEIGHT))
+            each if each.value else replace(each, weight=min(each.weight, hp.Training.most_concept_weight))
             for each in rule.conclusions
         )
         return Rule(rule.name, rewritten(rule.condition, weigh), tuple(conclusions))
 
     def _votes(self, outputs: Iterable[str]) -> Iterator[Conclusion]:
         for name in outputs:
-            # Under min-max only the strongest vote gets a slope, so a vote of 0 could never grow.
-            start = 0.0 if self.base.logic == "additive" or self.trust.importance == 1 else _FAINT / self.scales[name]
+            # Under min-max only the strongest vote gets a gradient, so a vote of 0 could never grow.
+            start = (
+                0.0
+                if self.base.logic == "additive" or self.regularisation.importance == 1
+                else hp.Training.faint / self.scales[name]
+            )
             yield from (Conclusion(name, value, start) for value in self.base.outputs[name].values)
 
     def _statements(self) -> RuleBase:
@@ -102,32 +100,36 @@ class Wiring:
             for each in self.base.statements
             if isinstance(each, LogicChoice | Variable | Concept | Default)
         )
-        biases = map(Default, self._votes(self.freedom.outputs))
+        biases = map(Default, self._votes(self.editable.outputs))
         return RuleBase((*declarations, *self.units, *self._direct, *biases))
 
-    def _dial(self, key: Importance | RuleLink) -> Dial | None:
-        trust = self.trust
+    def _choose(self, key: Importance | RuleLink) -> Tunable | None:
+        regularisation = self.regularisation
+        share = replace(Tunable.of(key), penalty=regularisation.importance_penalty, as_logit=True)
         if isinstance(key, Importance):
-            return Dial(trust.importance_pull, squashed=True)
+            return share
         rule, conclusion = key.rule, key.conclusion
-        if rule and rule.name in self.freedom.fixed_rules:
+        if rule and rule.name in self.editable.fixed_rules:
             return None
         if conclusion.value is None:
-            return Dial(trust.importance_pull, squashed=True) if conclusion.weight < 1 else None
-        if conclusion.name not in self.freedom.outputs:
+            return share if conclusion.weight < 1 else None
+        if conclusion.name not in self.editable.outputs:
             return None
-        pull = self.pulls.get(rule.name, trust.weight_pull) if rule else trust.weight_pull
-        return Dial(pull, 1 / self.scales[conclusion.name], least=-math.inf if self.base.logic == "additive" else 0.0)
+        penalty = (
+            self.penalties.get(rule.name, regularisation.weight_penalty) if rule else regularisation.weight_penalty
+        )
+        least = -math.inf if self.base.logic == "additive" else 0.0
+        return replace(Tunable.of(key), unit=1 / self.scales[conclusion.name], least=least, penalty=penalty)
 
 
-def tidied(wiring: RuleBase, declared: RuleBase) -> RuleBase:
+def tidy(wiring: RuleBase, declared: RuleBase) -> RuleBase:
     """A trained wiring as the language can write it: weights from 0 to 1, and no faint connection or idle new term."""
     largest = _largest_weights(wiring)
 
     def kept(each: Conclusion, is_new: bool) -> Sequence[Conclusion]:
         if each.value is None:
             return [replace(each, weight=max(each.weight, _LEAST_CONCEPT_WEIGHT))]
-        if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (_FAINT if is_new else 0):
+        if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (hp.Training.faint if is_new else 0):
             return []
         return [replace(each, weight=abs(each.weight) / largest[each.name], against=each.against != (each.weight < 0))]
 

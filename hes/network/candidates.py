@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from hes import hyperparameters as hp
 from hes.arrays import Floats
 from hes.cases.terms import round_number
 from hes.engine.cases import Cases
@@ -15,30 +16,23 @@ from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
 from hes.language.lexer import tidy_name
 from hes.language.printer import print_number
 from hes.language.tree import RuleBase, Statement, Term, Variable
-from hes.network.editable import Freedom
-
-_OUTLIERS = 0.02  # The share of the cases at each end that the terms need not reach.
-_LONG_RAMP = 3  # Parts.
-_MOST_BINS = 6  # In which an input's association with the outcome is measured.
-_MOST_VALUES = 40  # Of a category, the commonest.
-_MOST_INPUTS = 120  # Beyond these, the inputs that say least about the outcome on their own are left out.
-_PARTS = (10, 24)  # Into which a number's spread is cut: at least the first, and more for many classes.
+from hes.network.editable import EditableParts
 
 
 @dataclass(frozen=True)
-class Candidates:
+class CandidateTests:
     base: RuleBase  # With the new terms declared.
     plain: list[Condition]  # Values, facts, declared terms, and a slope over each number's whole spread.
     bends: list[Condition]  # Ramps over a part of a number's spread.
 
 
-def candidates(freedom: Freedom, cases: Cases) -> Candidates:
-    base = freedom.base
-    shares = _cut_shares(max(len(base.outputs[output].values) for output in freedom.outputs))
+def find_candidates(editable: EditableParts, cases: Cases) -> CandidateTests:
+    base = editable.base
+    shares = _cut_shares(max(len(base.outputs[output].values) for output in editable.outputs))
     plain: list[Condition] = []
     bends: list[Condition] = []
     new_terms: dict[str, list[Term]] = {}
-    for name, column in _usable_columns(freedom, cases).items():
+    for name, column in _usable_columns(editable, cases).items():
         variable, values = base.variables[name], column[np.isfinite(column)]
         if len(values) < 2 or values.min() == values.max():
             continue
@@ -57,33 +51,33 @@ def candidates(freedom: Freedom, cases: Cases) -> Candidates:
             return replace(statement, terms=(*statement.terms, *new_terms[statement.name]))
         return statement
 
-    return Candidates(base.with_statements(map(extended, base.statements)), plain, bends)
+    return CandidateTests(base.with_statements(map(extended, base.statements)), plain, bends)
 
 
-def _usable_columns(freedom: Freedom, cases: Cases) -> dict[str, Floats]:
+def _usable_columns(editable: EditableParts, cases: Cases) -> dict[str, Floats]:
     """The values of the inputs and derived numbers that may get a new say."""
-    base = freedom.base
+    base = editable.base
     columns = dict(zip(base.inputs, cases.values, strict=True))
     if base.derived:
         derived = Program(base).bounds(cases, map(Computed, base.derived))
         columns.update(zip(base.derived, derived[:, 0], strict=True))
-    usable = [name for name in columns if any(freedom.may_use(Fact(name), output) for output in freedom.outputs)]
-    if len(usable) > _MOST_INPUTS:
-        labels = [cases.labels[output] for output in freedom.outputs]
+    usable = [name for name in columns if any(editable.may_use(Fact(name), output) for output in editable.outputs)]
+    if len(usable) > hp.NewTests.most_inputs:
+        labels = [cases.labels[output] for output in editable.outputs]
         usable.sort(key=lambda name: -max(_association(columns[name], each) for each in labels))
-    kept = set(usable[:_MOST_INPUTS])
+    kept = set(usable[: hp.NewTests.most_inputs])
     return {name: column for name, column in columns.items() if name in kept}
 
 
 def _cut_shares(classes: int) -> Floats:
     """The quantiles at which a number is cut. The parts are even in number, so that one cut is the median."""
-    parts = int(np.clip(classes // 2 * 2 + 2, *_PARTS))
-    return np.linspace(0, 1, parts + 1).clip(_OUTLIERS, 1 - _OUTLIERS)
+    parts = int(np.clip(classes // 2 * 2 + 2, *hp.NewTests.parts))
+    return np.linspace(0, 1, parts + 1).clip(hp.NewTests.outliers, 1 - hp.NewTests.outliers)
 
 
 def _common_values(variable: Variable, codes: Floats) -> list[Condition]:
     counts = np.bincount(codes.astype(np.intp))[: len(variable.values)]
-    common = sorted(np.argsort(-counts, kind="stable")[:_MOST_VALUES])
+    common = sorted(np.argsort(-counts, kind="stable")[: hp.NewTests.most_values])
     return [OneOf(variable.name, (variable.values[code],)) for code in common if counts[code]]
 
 
@@ -92,12 +86,16 @@ def _ramps(variable: Variable, values: Floats, shares: Floats) -> list[Term]:
     quantiles = np.quantile(values, shares)
     if quantiles[0] == quantiles[-1]:
         quantiles[[0, -1]] = values.min(), values.max()
-    knots = _round_knots(variable, quantiles)
-    if len(knots) < 2:
+    breakpoints = _round_breakpoints(variable, quantiles)
+    if len(breakpoints) < 2:
         return []
-    spans = [*pairwise(knots), *zip(knots, knots[_LONG_RAMP:], strict=False)] if len(knots) > 2 else []
+    spans = (
+        [*pairwise(breakpoints), *zip(breakpoints, breakpoints[hp.NewTests.long_ramp :], strict=False)]
+        if len(breakpoints) > 2
+        else []
+    )
     taken = [term.name for term in variable.terms]
-    ramps = [Term(tidy_name("larger", taken), "rising", (knots[0], knots[-1]))]
+    ramps = [Term(tidy_name("larger", taken), "rising", (breakpoints[0], breakpoints[-1]))]
     for start, end in spans:
         rises = start + end >= 2 * quantiles[len(quantiles) // 2]
         words = f"{'up' if rises else 'down'} {print_number(start)} to {print_number(end)}".replace("-", "minus ")
@@ -106,7 +104,7 @@ def _ramps(variable: Variable, values: Floats, shares: Floats) -> list[Term]:
     return ramps
 
 
-def _round_knots(variable: Variable, quantiles: Floats) -> list[float]:
+def _round_breakpoints(variable: Variable, quantiles: Floats) -> list[float]:
     spread = float(quantiles[-2] - quantiles[1]) or float(quantiles[-1] - quantiles[0])
     if not 1e-300 < spread < 1e300:  # A ramp's slope would overflow or vanish.
         return []
@@ -120,7 +118,7 @@ def _association(values: Floats, labels: Floats) -> float:
     if not known.any():
         return -math.inf
     levels, bins = np.unique(values[known], return_inverse=True)
-    bins = bins * min(len(levels), _MOST_BINS) // len(levels)
+    bins = bins * min(len(levels), hp.NewTests.most_bins) // len(levels)
     classes = np.unique(labels[known], return_inverse=True)[1]
     counts = np.zeros((bins.max() + 1, classes.max() + 1))
     np.add.at(counts, (bins, classes), 1)

@@ -7,24 +7,24 @@ from hes.language.meaning import locked_parts, needed_by, resting_on, terms_behi
 from hes.language.tree import RuleBase
 
 
-class Freedom:
+class EditableParts:
     """Seen from the outputs that are being fitted. What another output rests on stays as it is."""
 
-    def __init__(self, base: RuleBase, outputs: Collection[str], resting: Collection[str] = ()) -> None:
-        """`resting` rules stay as they are this time, with the concepts that they use."""
+    def __init__(self, base: RuleBase, outputs: Collection[str], frozen: Collection[str] = ()) -> None:
+        """`frozen` rules stay as they are this time, with the concepts that they use."""
         self.base, self.outputs = base, tuple(outputs)
-        self.in_play = needed_by(base, outputs)
+        self.reachable = needed_by(base, outputs)
         locked, out_of_reach = locked_parts(base), self._out_of_reach()
         self.fixed_terms = frozenset(locked.terms | terms_behind(base, out_of_reach) | _stand_in_terms(base))
-        behind_resting = needed_by(base, [base.rules[name].condition for name in resting])
-        self.fixed_concepts = locked.concepts | ((out_of_reach | behind_resting) & base.concepts.keys())
-        self.fixed_rules = locked.rules.union(resting, _rules_for(base, out_of_reach | self.fixed_concepts))
+        behind_frozen = needed_by(base, [base.rules[name].condition for name in frozen])
+        self.fixed_concepts = locked.concepts | ((out_of_reach | behind_frozen) & base.concepts.keys())
+        self.fixed_rules = locked.rules.union(frozen, _rules_for(base, out_of_reach | self.fixed_concepts))
         self._protected = resting_on(base, [name for name, each in base.inputs.items() if each.protected])
         self._circular = {name: resting_on(base, [name]) for name in outputs}
 
     def _out_of_reach(self) -> set[str]:
-        """No slope passes through a formula, an `ONLY IF`, an unused concept or another output to what they rest on."""
-        names = (self.base.variables.keys() - self.outputs) | (self.base.concepts.keys() - self.in_play)
+        """What a formula, an `ONLY IF`, an unused concept or another output rests on. No gradient reaches it."""
+        names = (self.base.variables.keys() - self.outputs) | (self.base.concepts.keys() - self.reachable)
         return needed_by(self.base, names, short_of=self.outputs)
 
     def may_use(self, condition: Condition, output: str) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from hes.arrays import Flags, Floats
 from hes.engine.answers import Answers, best_class
 
-_NO_CHANCE = -1e4  # As a logit. Minus infinity times a share of 0 would be NaN.
+_IMPOSSIBLE = -1e4  # As a logit. Minus infinity times a share of 0 would be NaN.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,21 +41,21 @@ class Targets:
     def losses(self, logits: Floats) -> tuple[Floats, Floats]:
         """Each case's cross-entropy, and the probabilities."""
         if self.ruled_out is not None:
-            logits = np.where(self.ruled_out, _NO_CHANCE, logits)
+            logits = np.where(self.ruled_out, _IMPOSSIBLE, logits)
         shifted = logits - logits.max(axis=0)
-        chances = np.exp(shifted)
-        totals = chances.sum(axis=0)
-        chances /= totals
-        return self.weights * np.log(totals) - np.einsum("kn,kn->n", self.shares, shifted), chances
+        probabilities = np.exp(shifted)
+        totals = probabilities.sum(axis=0)
+        probabilities /= totals
+        return self.weights * np.log(totals) - np.einsum("kn,kn->n", self.shares, shifted), probabilities
 
     def loss(self, logits: Floats) -> tuple[float, Floats]:
         """The summed cross-entropy, and the probabilities. Being a sum, it says little when cases are few."""
-        losses, chances = self.losses(logits)
-        return float(losses.sum()), chances
+        losses, probabilities = self.losses(logits)
+        return float(losses.sum()), probabilities
 
-    def residuals(self, chances: Floats) -> Floats:
+    def residuals(self, probabilities: Floats) -> Floats:
         """How fast the loss falls as each logit rises."""
-        return self.shares - chances * self.weights
+        return self.shares - probabilities * self.weights
 
     def errors(self, scores: Floats) -> Floats:
         """What each case's answer costs."""

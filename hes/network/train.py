@@ -8,51 +8,48 @@ from typing import Any
 
 import numpy as np
 
+from hes import hyperparameters as hp
 from hes.engine.cases import Cases
 from hes.errors import CaseError
 from hes.language.tree import Kind, RuleBase
-from hes.network.build import Trust, Wiring, tidied
-from hes.network.candidates import candidates
-from hes.network.editable import Freedom
+from hes.network.build import NetworkBuilder, tidy
+from hes.network.candidates import find_candidates
+from hes.network.editable import EditableParts
 from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
 
-# Hand-set weights are a first guess. Calibrated ones were fitted to cases, so the network stays nearer to them.
-HAND_SET = Trust(importance=0.4, importance_pull=0.2, weight_pull=0.4, term_pull=10.0, unit_pull=2.0)
-FITTED = Trust(importance=0.97, importance_pull=1.0, weight_pull=20.0, term_pull=200.0, unit_pull=80.0)
-_DIRECT_PULL = {HAND_SET: 10.0, FITTED: 80.0}
-_STEPS = {HAND_SET: 80, FITTED: 25}
-_MOST_CASES = 20_000
 LARGEST = 1e100  # Sums of squares must stay finite.
 _FITTING = RLock()
 
 
-def train(hybrid: Hybrid, cases: Cases, trust: Trust | None = None) -> Hybrid:
+def train(hybrid: Hybrid, cases: Cases, regularisation: hp.Regularisation | None = None) -> Hybrid:
     """The same rules, with a new network for the class outputs that the cases have outcomes for."""
     rules = hybrid.rules
-    outputs, cases = labelled(rules, cases)
+    outputs, cases = select_labelled(rules, cases)
     seen = hybrid.seen.with_table(rules, cases)
     if not any(rules.outputs[name].values for name in outputs):
         return Hybrid(rules, hybrid.network, seen)
-    outputs, cases = labelled(rules, cases, "category")
-    trust = trust or (FITTED if all(rules.outputs[name].calibration for name in outputs) else HAND_SET)
-    cases = sample(cases, _MOST_CASES, np.random.default_rng(0))
+    outputs, cases = select_labelled(rules, cases, "category")
+    regularisation = regularisation or (
+        hp.FITTED if all(rules.outputs[name].calibration for name in outputs) else hp.HAND_SET
+    )
+    cases = sample(cases, hp.Training.most_cases, np.random.default_rng(0))
     with one_thread():
-        return Hybrid(rules, _network(hybrid, outputs, cases, trust), seen)
+        return Hybrid(rules, _network(hybrid, outputs, cases, regularisation), seen)
 
 
-def _network(hybrid: Hybrid, outputs: list[str], cases: Cases, trust: Trust) -> Network:
-    freedom, answers = Freedom(hybrid.rules, outputs), hybrid.program.run(cases)
-    found = candidates(freedom, cases)
-    wiring = Wiring(found.base, freedom, trust)
-    wiring.connect(found.plain, _DIRECT_PULL[trust])
-    tuner = wiring.tuner(cases, answers)
+def _network(hybrid: Hybrid, outputs: list[str], cases: Cases, regularisation: hp.Regularisation) -> Network:
+    editable, answers = EditableParts(hybrid.rules, outputs), hybrid.program.run(cases)
+    candidates = find_candidates(editable, cases)
+    builder = NetworkBuilder(candidates.base, editable, regularisation)
+    builder.connect(candidates.plain, regularisation.direct_penalty)
+    optimiser = builder.optimiser(cases, answers)
     targets = {name: Targets.of(answers[name], cases.labels[name]) for name in outputs}
-    values = tuner.values(tuner.fit(targets, tuner.start(), _STEPS[trust]))
-    return Network(tidied(tuner.written(values), hybrid.rules))
+    values = optimiser.values(optimiser.fit(targets, optimiser.start(), regularisation.steps))
+    return Network(tidy(optimiser.write(values), hybrid.rules))
 
 
-def labelled(rules: RuleBase, cases: Cases, kind: Kind | None = None) -> tuple[list[str], Cases]:
+def select_labelled(rules: RuleBase, cases: Cases, kind: Kind | None = None) -> tuple[list[str], Cases]:
     """The outputs, of any kind or of one, that some case has a true outcome for, and those cases."""
     outputs = [name for name, each in rules.outputs.items() if kind in (None, each.kind) and cases.labelled(name).any()]
     if not outputs:

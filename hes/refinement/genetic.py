@@ -12,35 +12,19 @@ from deap import base as deap_base
 from deap import tools
 from scipy.special import gammaln
 
+from hes import hyperparameters as hp
 from hes.arrays import TINY, Flags, Floats, Ints
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import And, AtLeast, Condition, Not, Or, at_least, names_in, needed, negated
-from hes.network.candidates import Candidates
-from hes.network.editable import Freedom
+from hes.network.candidates import CandidateTests
+from hes.network.editable import EditableParts
 from hes.refinement.result import Generation
 
-MOST_MEMBERS = 8
-_MOST_CELLS = 128
-_PRIOR = 0.3  # Imagined cases of each class in each cell.
-MEMBER_PRICE = 0.8  # Times the logarithm of the number of tests.
-NOISE = 0.7  # Of a guided choice, in standard errors,
-_NOISE_FACTORS = (0.3, 1.0, 3.0)  # times one of these.
-_MOST_FOUNDING_MEMBERS = 4
 _REMEMBERED = 4096  # Genes.
-# A roll from 0 to 1 picks the first mutation that it is below. Above them all, a member is added.
-_NEW_GENE, _DROP_GENE, _RECOUNT, _DROP_MEMBER, _EXCHANGE_MEMBER = 0.2, 0.25, 0.35, 0.5, 0.7
-POPULATION = 48
-CROSSOVER = 0.3
-PATIENCE = 15  # The generations over which progress is judged.
-_MOST_GENERATIONS = 120
-MOST_GENES = 5
-_MOST_CASES = 2000
-_TOURNAMENT = 3
-_UNCHANGED_FOUNDERS = 0.5  # Of those that start with some of the expert's concepts.
 
 
-class Chance(random.Random):
+class RandomSource(random.Random):
     """The search's own randomness. Python's generator draws single numbers far faster than NumPy's."""
 
     def __init__(self, seed: int) -> None:
@@ -68,11 +52,11 @@ class Landscape:
         self.holds, self.about, self.labels, self.most_genes = holds, np.array(about), labels, most_genes
         self.classes = int(labels.max()) + 1
         self._table = holds.astype(np.float32)
-        self._member_price = MEMBER_PRICE * math.log(len(holds) + 1)
+        self._member_penalty = hp.Genetic.member_penalty * math.log(len(holds) + 1)
         # The terms of a Dirichlet-multinomial likelihood, for each number of cases.
         counts = np.arange(len(labels) + 1)
-        self._by_class = gammaln(counts + _PRIOR) - gammaln(_PRIOR)
-        self._by_cell = gammaln(counts + _PRIOR * self.classes) - gammaln(_PRIOR * self.classes)
+        self._by_class = gammaln(counts + hp.Genetic.prior) - gammaln(hp.Genetic.prior)
+        self._by_cell = gammaln(counts + hp.Genetic.prior * self.classes) - gammaln(hp.Genetic.prior * self.classes)
         self._held = lru_cache(_REMEMBERED)(self._count_held)
         self._levels = lru_cache(_REMEMBERED)(self._gene_levels)
         self.length = cache(self._description_length)
@@ -99,10 +83,10 @@ class Landscape:
         """Of the true outcomes given the genes, and of the genes themselves, in nats."""
         tally = self._tally(*self._cells(genome))
         outcomes = self._by_cell[tally.sum(axis=1)].sum() - self._by_class[tally].sum()
-        members = sum(self._member_price * len(gene.members) - math.lgamma(len(gene.members) + 1) for gene in genome)
+        members = sum(self._member_penalty * len(gene.members) - math.lgamma(len(gene.members) + 1) for gene in genome)
         return float(outcomes) + members + sum(len(gene.counts) for gene in genome)
 
-    def tidied(self, genes: Sequence[Gene]) -> Genome:
+    def tidy(self, genes: Sequence[Gene]) -> Genome:
         """Without twins, empty genes or counts out of reach, and no longer than is allowed."""
         kept: dict[tuple[int, ...], Gene] = {}
         size = 1
@@ -110,41 +94,45 @@ class Landscape:
             members = tuple(sorted(set(gene.members)))
             counts = tuple(sorted({min(max(count, 1), len(members)) for count in gene.counts}))[:2]
             larger = size * (len(counts) + 1)
-            if members and members not in kept and len(kept) < self.most_genes and larger <= _MOST_CELLS:
+            if members and members not in kept and len(kept) < self.most_genes and larger <= hp.Genetic.most_cells:
                 kept[members], size = Gene(members, counts), larger
         return tuple(sorted(kept.values()))
 
-    def crossed(self, first: Genome, second: Genome, chance: Chance) -> Genome:
+    def cross(self, first: Genome, second: Genome, rng: RandomSource) -> Genome:
         """Whole genes change hands. One that comes in displaces those that share half of its members."""
         given = [gene for gene in second if gene not in first]
         if not given:
             return first
-        gene = chance.choice(given)
+        gene = rng.choice(given)
         shared = set(gene.members).intersection
-        return self.tidied([gene, *(each for each in first if 2 * len(shared(each.members)) < len(each.members))])
+        return self.tidy([gene, *(each for each in first if 2 * len(shared(each.members)) < len(each.members))])
 
-    def mutated(self, genome: Genome, chance: Chance) -> Genome:
-        genes, roll = list(genome), chance.random()
-        if not genes or roll < _NEW_GENE:
-            return self.tidied([self._new_gene(genes, chance), *genes])
-        gene = genes.pop(chance.randrange(len(genes)))
-        if roll < _DROP_GENE:
-            return self.tidied(genes)
-        changed = _recounted(gene, chance) if roll < _RECOUNT else self._with_other_members(gene, genes, roll, chance)
-        return self.tidied([changed, *genes])
+    def mutate(self, genome: Genome, rng: RandomSource) -> Genome:
+        genes, roll = list(genome), rng.random()
+        if not genes or roll < hp.Genetic.new_gene:
+            return self.tidy([self._new_gene(genes, rng), *genes])
+        gene = genes.pop(rng.randrange(len(genes)))
+        if roll < hp.Genetic.drop_gene:
+            return self.tidy(genes)
+        changed = (
+            _recounted(gene, rng) if roll < hp.Genetic.recount else self._with_other_members(gene, genes, roll, rng)
+        )
+        return self.tidy([changed, *genes])
 
-    def _with_other_members(self, gene: Gene, others: list[Gene], roll: float, chance: Chance) -> Gene:
+    def _with_other_members(self, gene: Gene, others: list[Gene], roll: float, rng: RandomSource) -> Gene:
         """With one dropped, exchanged or added. Half the time the counts follow the number of members."""
         members, shift = list(gene.members), 0
-        if roll < _EXCHANGE_MEMBER or len(members) == MOST_MEMBERS:
-            del members[chance.randrange(len(members))]
-            shift = -chance.randrange(2)
-        if roll > _DROP_MEMBER:
-            shift = 0 if roll < _EXCHANGE_MEMBER else chance.randrange(2)
-            members.append(self._best_member(others, gene, tuple(members), shift, chance))
+        if roll < hp.Genetic.exchange_member or len(members) == hp.Genetic.most_members:
+            del members[rng.randrange(len(members))]
+            shift = -rng.randrange(2)
+        if roll > hp.Genetic.drop_member:
+            shift = 0 if roll < hp.Genetic.exchange_member else rng.randrange(2)
+            members.append(self._best_member(others, gene, tuple(members), shift, rng))
         return Gene(tuple(members), tuple(count + shift for count in gene.counts))
 
-    def _best_member(self, others: list[Gene], gene: Gene, members: tuple[int, ...], shift: int, chance: Chance) -> int:
+    def _best_member(
+        self, others: list[Gene], gene: Gene, members: tuple[int, ...], shift: int, rng: RandomSource
+    ) -> int:
         """A test that holds where one more member would lift the case into a cell that fits its outcome better."""
         context, size = self._cells(others)
         tally = self._tally(context + size * self._levels(gene), size * (len(gene.counts) + 1)) + 1.0
@@ -152,25 +140,25 @@ class Landscape:
         level_of = np.searchsorted(gene.counts, np.arange(len(members) + 2) - shift, side="right")
         held, place = self._held(members), context * self.classes + self.labels
         lower, higher = fits[level_of[held], place], fits[level_of[held + 1], place]
-        return self._drawn((higher - lower) / (higher + lower), members, 1, chance)[0]
+        return self._drawn((higher - lower) / (higher + lower), members, 1, rng)[0]
 
-    def _new_gene(self, genes: list[Gene], chance: Chance) -> Gene:
+    def _new_gene(self, genes: list[Gene], rng: RandomSource) -> Gene:
         """From tests that go with what the other genes leave unexplained, everywhere or in one of their cells."""
         cells, size = self._cells(genes)
-        tally, case = self._tally(cells, size), chance.randrange(len(self.labels))
-        value = chance.randrange(self.classes)
+        tally, case = self._tally(cells, size), rng.randrange(len(self.labels))
+        value = rng.randrange(self.classes)
         residuals = (self.labels == value) - (tally[:, value] / np.maximum(tally.sum(axis=1), 1))[cells]
-        if chance.random() < 0.5:
+        if rng.random() < 0.5:
             residuals = residuals * (cells == cells[case])
-        members = self._drawn(residuals, (), chance.randint(1, _MOST_FOUNDING_MEMBERS), chance)
-        return Gene(tuple(members), (chance.randrange(1, len(members) + 1),))
+        members = self._drawn(residuals, (), rng.randint(1, hp.Genetic.most_first_members), rng)
+        return Gene(tuple(members), (rng.randrange(1, len(members) + 1),))
 
-    def _drawn(self, wanted: Floats, taken: tuple[int, ...], count: int, chance: Chance) -> list[int]:
+    def _drawn(self, wanted: Floats, taken: tuple[int, ...], count: int, rng: RandomSource) -> list[int]:
         """Tests that hold where `wanted` is high, by luck as well as merit, and none about the same input."""
         wanted = wanted.astype(np.float32)
         # In standard errors, which a test that holds in half the cases has largest.
         merit = (self._table @ wanted) / (0.5 * math.sqrt(wanted @ wanted) + TINY)
-        merit = merit + chance.arrays.gumbel(size=len(merit)) * NOISE * chance.choice(_NOISE_FACTORS)
+        merit = merit + rng.arrays.gumbel(size=len(merit)) * hp.Genetic.noise * rng.choice(hp.Genetic.noise_factors)
         drawn: list[int] = []
         for member in taken:
             merit[self.about == self.about[member]] = -np.inf
@@ -180,10 +168,10 @@ class Landscape:
         return drawn
 
 
-def _recounted(gene: Gene, chance: Chance) -> Gene:
+def _recounted(gene: Gene, rng: RandomSource) -> Gene:
     """With a new count, alone or beside one of its old ones."""
-    new, old = chance.randint(1, len(gene.members)), chance.choice(gene.counts)
-    return Gene(gene.members, (new, old) if chance.randrange(2) else (new,))
+    new, old = rng.randint(1, len(gene.members)), rng.choice(gene.counts)
+    return Gene(gene.members, (new, old) if rng.randrange(2) else (new,))
 
 
 class Fitness(deap_base.Fitness):  # type: ignore[misc]
@@ -201,35 +189,35 @@ class Individual:
 @dataclass(frozen=True)
 class Discovery:
     concepts: list[Condition]
-    loss: float  # For each case, with the price of the concepts included.
+    loss: float  # For each case, with the penalty of the concepts included.
     generations: list[Generation]
 
 
-class Search:
+class GeneticSearch:
     """Concepts that stay fixed can be members. The others enter as genes, so that their members can change."""
 
-    def __init__(self, found: Candidates, freedom: Freedom, cases: Cases) -> None:
-        (self.output,) = freedom.outputs
-        cases = cases.take(slice(None, None, math.ceil(len(cases) / _MOST_CASES)))
-        junctions = _expert_junctions(freedom, self.output)
+    def __init__(self, candidates: CandidateTests, editable: EditableParts, cases: Cases) -> None:
+        (self.output,) = editable.outputs
+        cases = cases.take(slice(None, None, math.ceil(len(cases) / hp.Genetic.most_cases)))
+        junctions = _expert_junctions(editable, self.output)
         parts = [part for each in junctions for part in each.operands]
-        singles = [*freedom.usable_fixed_concepts(self.output), *found.plain, *found.bends]
+        singles = [*editable.usable_fixed_concepts(self.output), *candidates.plain, *candidates.bends]
         tests = list(dict.fromkeys([*parts, *singles, *map(negated, singles)]))
-        holds = Program(found.base, watched=tests).bounds(cases, tests)[:, 0] > 0.5
+        holds = Program(candidates.base, watched=tests).bounds(cases, tests)[:, 0] > 0.5
         distinct, members = _distinct_rows(holds)
         member_of = dict(zip(tests, members, strict=True))
         self.tests = [tests[row] for row in distinct]
         self.expert = [Gene(tuple(member_of[part] for part in each.operands), (needed(each),)) for each in junctions]
         labels = np.unique(cases.labels[self.output], return_inverse=True)[1]
-        self.landscape = Landscape(holds[distinct], _subjects(self.tests), labels, MOST_GENES)
+        self.landscape = Landscape(holds[distinct], _subjects(self.tests), labels, hp.Genetic.most_genes)
 
     def run(self, generations: int | None, seed: int, to_beat: float) -> Discovery:
         """For so many generations, or for None as long as it gains on `to_beat`, which is the network's loss."""
-        chance = Chance(seed)
-        population = self._survivors([self.individual(self._founder(chance)) for _ in range(POPULATION)])
+        rng = RandomSource(seed)
+        population = self._survivors([self.individual(self._founder(rng)) for _ in range(hp.Genetic.population)])
         history: list[Generation] = []
-        for number in range(1, (generations or _MOST_GENERATIONS) + 1):
-            children = [self.individual(self._child(population, chance)) for _ in range(POPULATION)]
+        for number in range(1, (generations or hp.Genetic.most_generations) + 1):
+            children = [self.individual(self._child(population, rng)) for _ in range(hp.Genetic.population)]
             population = self._survivors(population + children)
             history.append(self._generation(number, population))
             if generations is None and _has_stalled(history, to_beat):
@@ -255,45 +243,45 @@ class Search:
     def individual(self, genome: Genome) -> Individual:
         return Individual(genome, Fitness((math.exp(-self.landscape.length(genome) / len(self.landscape.labels)),)))
 
-    def _founder(self, chance: Chance) -> Genome:
-        count = min(chance.randint(0, MOST_GENES), len(self.expert))
-        genome = self.landscape.tidied(chance.sample(self.expert, count))
-        return genome if genome and chance.random() < _UNCHANGED_FOUNDERS else self.landscape.mutated(genome, chance)
+    def _founder(self, rng: RandomSource) -> Genome:
+        count = min(rng.randint(0, hp.Genetic.most_genes), len(self.expert))
+        genome = self.landscape.tidy(rng.sample(self.expert, count))
+        return genome if genome and rng.random() < hp.Genetic.unchanged_founders else self.landscape.mutate(genome, rng)
 
-    def _child(self, population: Sequence[Individual], chance: Chance) -> Genome:
-        first, second = _parent(population, chance), _parent(population, chance)
-        if chance.random() < CROSSOVER and (child := self.landscape.crossed(first, second, chance)) != first:
+    def _child(self, population: Sequence[Individual], rng: RandomSource) -> Genome:
+        first, second = _parent(population, rng), _parent(population, rng)
+        if rng.random() < hp.Genetic.crossover and (child := self.landscape.cross(first, second, rng)) != first:
             return child
-        return self.landscape.mutated(first, chance)
+        return self.landscape.mutate(first, rng)
 
     def _survivors(self, individuals: list[Individual]) -> list[Individual]:
         """The best, each genome once."""
         distinct = {each.genome: each for each in individuals}
-        return list(tools.selBest(list(distinct.values()), POPULATION))
+        return list(tools.selBest(list(distinct.values()), hp.Genetic.population))
 
 
-def _parent(population: Sequence[Individual], chance: Chance) -> Genome:
+def _parent(population: Sequence[Individual], rng: RandomSource) -> Genome:
     """The population is sorted, so the earliest of those drawn wins a tournament."""
-    return population[min(chance.choices(range(len(population)), k=_TOURNAMENT))].genome
+    return population[min(rng.choices(range(len(population)), k=hp.Genetic.tournament))].genome
 
 
 def _has_stalled(history: Sequence[Generation], to_beat: float) -> bool:
     """Whether the last generations gained nothing, or at most half of what the best still lacks to beat this loss."""
-    if len(history) <= PATIENCE:
+    if len(history) <= hp.Genetic.patience:
         return False
     best = history[-1].best
-    return best - history[-1 - PATIENCE].best <= max(math.exp(-to_beat) - best, 0) / 2
+    return best - history[-1 - hp.Genetic.patience].best <= max(math.exp(-to_beat) - best, 0) / 2
 
 
-def _expert_junctions(freedom: Freedom, output: str) -> list[And | Or | AtLeast]:
+def _expert_junctions(editable: EditableParts, output: str) -> list[And | Or | AtLeast]:
     """The conditions of open rules that could be genes: those that join tests and use no concept."""
-    base = freedom.base
-    conditions = [rule.condition for name, rule in base.rules.items() if name not in freedom.fixed_rules]
+    base = editable.base
+    conditions = [rule.condition for name, rule in base.rules.items() if name not in editable.fixed_rules]
     return [
         each
         for each in conditions
         if isinstance(each, And | Or | AtLeast)
-        and freedom.may_use(each, output)
+        and editable.may_use(each, output)
         and base.concepts.keys().isdisjoint(names_in(each))
     ]
 

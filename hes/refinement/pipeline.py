@@ -1,4 +1,4 @@
-"""The stages of one fit, in order."""
+"""The stages of one fit, in order: graph, network, genetic search, translation, tuning, and the saved network."""
 
 import math
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hes import hyperparameters as hp
 from hes.checks.tests import passing
 from hes.counting import counted
 from hes.engine.cases import Cases
@@ -18,36 +19,220 @@ from hes.language.conditions import AtLeast, Condition, Junction
 from hes.language.meaning import needed_by, resting_on
 from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.build import without_idle_terms
-from hes.network.candidates import Candidates, candidates
-from hes.network.editable import Freedom
+from hes.network.candidates import CandidateTests, find_candidates
+from hes.network.editable import EditableParts
 from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
-from hes.network.train import FITTED, labelled, one_thread, sample, train
+from hes.network.train import one_thread, sample, select_labelled, train
 from hes.progress import ignore_progress
-from hes.refinement.genetic import Search
+from hes.refinement.genetic import GeneticSearch
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
-from hes.refinement.numeric.output import batches, refined_estimates
+from hes.refinement.numeric.output import batches, tune_numeric_outputs
 from hes.refinement.polishing import Polishing
 from hes.refinement.result import Generation
 from hes.refinement.settings import FitSettings
-from hes.refinement.teacher import Lessons, Rehearsal, Teacher, lessons_from
-from hes.refinement.translation.draft import Draft
+from hes.refinement.teacher import CrossValidation, DistillationSet, Teacher, build_distillation_set
+from hes.refinement.translation.draft import RuleDraft
 from hes.refinement.translation.translation import (
     Limits,
     Translation,
-    trimmed,
+    trim,
     without_redundant_concepts,
     written_votes,
 )
-from hes.refinement.translation.writing import with_defaults, written
+from hes.refinement.translation.writing import with_defaults, write_draft
 
-_TOLERATED = 0.01  # The share of its cases that an output may lose in this way.
-_MOST_CASES = 6000  # More would hardly change a page of rules.
-_MOST_RULES = 80  # That one run reworks for an output. Weighing an edit costs their number squared.
-_LEAST_CASES = 6
-_LEAST_FOR_CONCEPTS = 40
-_LEAST_FOR_REDUNDANCY = 100  # Fewer cases cannot show that a concept makes no difference.
-_ATTEMPTS = 3  # At a translation that breaks no test.
+
+class Fitted(NamedTuple):
+    base: Hybrid
+    generations: list[Generation]
+    notes: list[str]
+
+
+Fitter = Callable[..., Fitted]  # Called like `fit`.
+Report = Callable[[str], None]  # Told of each stage as it starts.
+
+
+def fit(start: Hybrid, cases: Cases, settings: FitSettings, report: Report = ignore_progress) -> Fitted:
+    """Refine each output in turn, by `refine_class_output` or `tune_numeric_outputs`, and train the saved network."""
+    outputs, cases = select_labelled(start.rules, cases)
+    with one_thread():
+        rules, generations, notes = _refine_outputs(start.rules, outputs, cases, settings, report)  # Stages 1 to 5.
+        # 6. The saved network: it is built from the new rules, and trained near them.
+        report("Fitting the network to the new rules")
+        network, said = _old_network(start, rules, cases)
+        return Fitted(train(Hybrid(rules, network, start.seen), cases, hp.FITTED), generations, notes + said)
+
+
+def refine_class_output(
+    base: RuleBase, output: str, cases: Cases, limits: Limits, settings: FitSettings, report: Report
+) -> "RefinedOutput":
+    # 1. The graph: the rules become an AND/OR graph, compiled to a program.
+    job = OutputRefinement(Program(base), output, cases, limits, settings)
+    if reason := job.why_nothing_can_be_learned():
+        return job.keep(reason)
+    # 2. The network: each node becomes a unit, and backpropagation trains it.
+    report("Training the network")
+    network = job.train_network([])
+    # 3. The genetic search: hidden concepts that beat the network become units of a new one.
+    if (concepts := job.search_concepts(network.loss, report)) is not None:
+        network = job.train_network(concepts)
+    helps = network.beats_guessing() if job.is_blank else network.beats_the_rules()
+    report("Translating into rules")
+    examples = build_distillation_set(job.program, network, job.rng)
+    if not (helps or job.is_over_limit):
+        return job.keep_or_simplify(examples)
+    weighted = examples
+    for _ in range(hp.Pipeline.attempts):
+        # 4. The translation: the expert's rules are edited until they answer as the network does.
+        translation = Translation(job.candidates, job.editable, weighted, job.invented, limits)
+        drafts = translation.drafts()
+        draft = without_redundant_concepts(translation, trim(translation, drafts[-1], job.truth))
+        # 5. The tuning: weights and breakpoints are fitted, put back where they gain nothing, and rounded.
+        rules = job.tune(draft, translation, weighted)
+        if not (broken := job.find_broken_tests(rules)):
+            return job.accept_if_better(rules, examples)
+        weighted = weighted.boost_tests(broken)
+    for draft in reversed(drafts):
+        if not job.find_broken_tests(rules := job.tune(draft, translation, weighted)):
+            return job.accept_if_better(rules, examples)
+    return job.keep("every better set of rules that was found would break a test")
+
+
+class RefinedOutput(NamedTuple):
+    rules: RuleBase  # New rules and terms are not yet named.
+    proven: list[Condition]  # Concepts that explain the cases better than the network.
+    generations: list[Generation]
+    notes: list[str]
+
+
+class OutputRefinement:
+    """What the stages share for one class output."""
+
+    def __init__(self, program: Program, output: str, cases: Cases, limits: Limits, settings: FitSettings) -> None:
+        self.program, self.output, self.limits, self.settings = program, output, limits, settings
+        self.base = base = program.base
+        self.rng = np.random.default_rng(settings.seed)
+        self.cases = sample(cases.take(cases.labelled(output)), hp.Pipeline.most_cases, self.rng)
+        self.answers = self.program.run(self.cases)
+        self.truth = Targets.of(self.answers[output], self.cases.labels[output])
+        self.is_blank = not any(vote.rule for vote in written_votes(base, output))
+        self.is_over_limit = limits.excess(len(base.rules), len(base.concepts)) > 0  # Then the rules must change.
+        self._held = passing(self.program)
+        self.generations: list[Generation] = []
+        self.invented: list[Condition] = []
+
+    @cached_property
+    def editable(self) -> EditableParts:
+        return EditableParts(self.base, [self.output], () if self.is_over_limit else self._frozen_rules())
+
+    @cached_property
+    def candidates(self) -> CandidateTests:
+        return find_candidates(self.editable, self.cases)
+
+    def why_nothing_can_be_learned(self) -> str | None:
+        if self.is_over_limit:
+            return None
+        if len(np.unique(self.cases.labels[self.output])) < 2:
+            return "all the cases have the same outcome"
+        return "there are too few cases to learn from" if len(self.cases) < hp.Pipeline.least_cases else None
+
+    def _frozen_rules(self) -> list[str]:
+        """In a large base, all rules but those that have most to do with its errors. A later run can take others."""
+        fixed = EditableParts(self.base, [self.output]).fixed_rules
+        voting = dict.fromkeys(vote.rule for vote in written_votes(self.base, self.output))
+        voters = [name for name in voting if name and name not in fixed]
+        if len(voters) <= hp.Pipeline.most_rules:
+            return []
+        degrees = self.program.bounds(self.cases, [self.base.rules[name].condition for name in voters])[:, 0]
+        errors = self.truth.errors(self.answers[self.output].scores)
+        blame = degrees @ (errors - errors.mean()) / np.sqrt((degrees**2).sum(axis=1) + 1)
+        return [voters[index] for index in np.argsort(-blame, kind="stable")[hp.Pipeline.most_rules :]]
+
+    def train_network(self, concepts: list[Condition]) -> CrossValidation:
+        """The trained network, with its record on cases that it never saw."""
+        teacher = Teacher(self.candidates, self.editable, self.cases, self.answers, self.rng, concepts)
+        return CrossValidation(teacher, self.answers[self.output], self.settings.seed)
+
+    def search_concepts(self, loss: float, report: Report) -> list[Condition] | None:
+        """None, unless they beat this loss."""
+        generations = self.settings.generations
+        if generations == 0 or len(self.cases) < hp.Pipeline.least_for_concepts or not self.candidates.plain:
+            return None
+        report("Searching for concepts")
+        found = GeneticSearch(self.candidates, self.editable, self.cases).run(generations, self.settings.seed, loss)
+        self.generations = found.generations
+        if not found.loss < loss:
+            return None
+        self.invented = [each for each in found.concepts if isinstance(each, Junction)]
+        return found.concepts
+
+    def find_broken_tests(self, rules: RuleBase) -> set[int]:
+        """The positions of those with an expectation that held, and does not with these rules."""
+        return {position for position, _ in self._held - passing(Program(rules))} if self._held else set()
+
+    def tune(
+        self, draft: RuleDraft, translation: Translation, examples: DistillationSet, terms: bool = True
+    ) -> RuleBase:
+        rough = without_idle_terms(write_draft(draft, translation, self.candidates.base), self.base)
+        kept = translation.untouched | translation.fixed
+        polishing = Polishing(rough, self.editable, examples.cases, examples.answers, examples.targets, kept, terms)
+        truth = None if self.is_blank else self.truth  # The audit protects an expert's rules.
+        return without_idle_terms(polishing.polish(translation.unit, truth), self.base)
+
+    def accept_if_better(self, rules: RuleBase, examples: DistillationSet) -> RefinedOutput:
+        if self.is_over_limit or self.is_blank or self._errors(rules) < self._errors(self.base):
+            return self._result(rules)
+        return self.keep_or_simplify(examples)
+
+    def keep_or_simplify(self, examples: DistillationSet) -> RefinedOutput:
+        if rules := self._drop_redundant_concepts(examples):
+            return self._result(rules)
+        return self.keep("no change did better on cases that it was not fitted to")
+
+    def _drop_redundant_concepts(self, examples: DistillationSet) -> RuleBase | None:
+        """The rules less any concepts without which they answer the same, on many cases and all the synthetic ones."""
+        if len(self.cases) < hp.Pipeline.least_for_redundancy or len(self.base.concepts) < 2:
+            return None
+        answers = examples.answers[self.output]
+        own = Targets((np.arange(len(answers.scores))[:, None] == answers.answer) * 1.0, answers.ruled_out)
+        examples = replace(examples, targets=own)
+        translation = Translation(self.candidates, self.editable, examples, [], self.limits)
+        whole = translation.start().draft
+        if (draft := without_redundant_concepts(translation, whole)) is whole:
+            return None
+        rules = self.tune(draft, translation, examples, terms=False)
+        same = (Program(rules).run(examples.cases)[self.output].answer == answers.answer).all()
+        return rules if same and not self.find_broken_tests(rules) else None
+
+    def _errors(self, rules: RuleBase) -> float:
+        return float(self.truth.errors(Program(rules).run(self.cases)[self.output].scores).sum())
+
+    def keep(self, reason: str) -> RefinedOutput:
+        if written_votes(self.base, self.output):
+            return self._result(self.base, f"The rules for {self.output} are kept as they are: {reason}.")
+        commonest = self.base.outputs[self.output].values[int(self.truth.shares.sum(axis=1).argmax())]
+        guessing = with_defaults(self.base, self.output, [Conclusion(self.output, commonest, 0.5)])
+        rules = self.base if self.find_broken_tests(guessing) else guessing
+        return self._result(rules, f"No rule for {self.output} was learned: {reason}.")
+
+    def _result(self, rules: RuleBase, *notes: str) -> RefinedOutput:
+        proven: list[Condition] = [each for each in self.invented if isinstance(each, AtLeast)]
+        return RefinedOutput(rules, proven if len(self.invented) > 1 else [], self.generations, list(notes))
+
+
+def _refine_outputs(
+    base: RuleBase, outputs: list[str], cases: Cases, settings: FitSettings, report: Report
+) -> tuple[RuleBase, list[Generation], list[str]]:
+    """An output whose new rules harm another is held back, and the rest are refined again."""
+    outputs, held_back = _in_order(base, outputs), list[str]()
+    must_shrink = _limits(settings).excess(len(base.rules), len(base.concepts)) > 0
+    while True:
+        rules, generations, notes = _refine_in_turn(base, outputs, cases, settings, report)
+        if must_shrink or not (harm := _find_harm(base, rules, outputs, cases)):
+            return rules, generations, held_back + notes
+        outputs.remove(harm.cause)
+        held_back.append(f"The rules for {harm.cause} are kept as they are: changing them made {harm.to} worse.")
 
 
 class Harm(NamedTuple):
@@ -55,7 +240,7 @@ class Harm(NamedTuple):
     to: str
 
 
-def harm_downstream(old: RuleBase, new: RuleBase, refined: list[str], cases: Cases) -> Harm | None:
+def _find_harm(old: RuleBase, new: RuleBase, refined: list[str], cases: Cases) -> Harm | None:
     """The last of the `refined` outputs that has changed, and that an output tests which is now worse."""
     users = {cause: resting_on(old, [cause]) - {cause} for cause in reversed(refined)}
     suspects = [Harm(cause, name) for cause in users for name in old.outputs if name in users[cause]]
@@ -66,7 +251,7 @@ def harm_downstream(old: RuleBase, new: RuleBase, refined: list[str], cases: Cas
     def is_real(harm: Harm) -> bool:
         net_fixes = np.nansum(np.sign(after[harm.to].gains_since(before[harm.to])))
         has_changed = after[harm.cause].answers_otherwise(before[harm.cause]).any()
-        return bool(has_changed and net_fixes < -_TOLERATED * after[harm.to].labelled)
+        return bool(has_changed and net_fixes < -hp.Pipeline.tolerated_harm * after[harm.to].labelled)
 
     return next(filter(is_real, suspects), None)
 
@@ -75,176 +260,19 @@ def _by_name(base: RuleBase, cases: Cases) -> dict[str, ScoredAnswers]:
     return {each.answers.output.name: each for each in score_outputs(base, cases).values()}
 
 
-class OutputRefinement:
-    """Call `rules` once. It fills in `generations`, `proven` and `note`."""
-
-    def __init__(
-        self, base: RuleBase, output: str, cases: Cases, limits: Limits, seed: int, report: Callable[[str], None]
-    ) -> None:
-        self.base, self.output, self.limits, self.seed, self.report = base, output, limits, seed, report
-        self.rng = np.random.default_rng(seed)
-        self.cases = sample(cases.take(cases.labelled(output)), _MOST_CASES, self.rng)
-        self.program = Program(base)
-        self.answers = self.program.run(self.cases)
-        self.truth = Targets.of(self.answers[output], self.cases.labels[output])
-        self.is_blank = not any(vote.rule for vote in written_votes(base, output))
-        self.is_over_limit = limits.excess(len(base.rules), len(base.concepts)) > 0  # Then the rules must change.
-        self._held = passing(self.program)
-        self.generations: list[Generation] = []
-        self.proven: list[Condition] = []  # Concepts that explain the cases better than the network.
-        self.note: str | None = None
-
-    @cached_property
-    def freedom(self) -> Freedom:
-        return Freedom(self.base, [self.output], () if self.is_over_limit else self._resting())
-
-    @cached_property
-    def found(self) -> Candidates:
-        return candidates(self.freedom, self.cases)
-
-    def rules(self, generations: int | None) -> RuleBase:
-        """The base with this output's rules refined. New rules and terms are not yet named."""
-        if not self.is_over_limit and (reason := self._why_nothing_can_be_learned()):
-            return self._kept(reason)
-        rehearsal, invented = self._taught(generations)
-        helps = rehearsal.beats_guessing() if self.is_blank else rehearsal.beats_the_rules()
-        self.report("Translating into rules")
-        lessons = lessons_from(self.program, rehearsal, self.rng)
-        if helps or self.is_over_limit:
-            rules = self._translated(lessons, invented)
-            if rules is None:
-                return self._kept("every better set of rules that was found would break a test")
-            if self.is_over_limit or self.is_blank or self._errors(rules) < self._errors(self.base):
-                return rules
-        return self._less_redundant(lessons) or self._kept("no change did better on cases that it was not fitted to")
-
-    def _why_nothing_can_be_learned(self) -> str | None:
-        if len(np.unique(self.cases.labels[self.output])) < 2:
-            return "all the cases have the same outcome"
-        return "there are too few cases to learn from" if len(self.cases) < _LEAST_CASES else None
-
-    def _resting(self) -> list[str]:
-        """In a large base, all rules but those that have most to do with its errors. A later run can take others."""
-        fixed = Freedom(self.base, [self.output]).fixed_rules
-        voting = dict.fromkeys(vote.rule for vote in written_votes(self.base, self.output))
-        voters = [name for name in voting if name and name not in fixed]
-        if len(voters) <= _MOST_RULES:
-            return []
-        degrees = self.program.bounds(self.cases, [self.base.rules[name].condition for name in voters])[:, 0]
-        errors = self.truth.errors(self.answers[self.output].scores)
-        blame = degrees @ (errors - errors.mean()) / np.sqrt((degrees**2).sum(axis=1) + 1)
-        return [voters[index] for index in np.argsort(-blame, kind="stable")[_MOST_RULES:]]
-
-    def _taught(self, generations: int | None) -> tuple[Rehearsal, list[Condition]]:
-        """The network with its record on cases that it never saw, and the invented concepts."""
-        self.report("Training the network")
-        rehearsal = self._rehearsal([])
-        if generations == 0 or len(self.cases) < _LEAST_FOR_CONCEPTS or not self.found.plain:
-            return rehearsal, []
-        self.report("Searching for concepts")
-        discovery = Search(self.found, self.freedom, self.cases).run(generations, self.seed, rehearsal.loss)
-        self.generations = discovery.generations
-        if not discovery.loss < rehearsal.loss:
-            return rehearsal, []
-        invented: list[Condition] = [each for each in discovery.concepts if isinstance(each, Junction)]
-        if len(invented) > 1:
-            self.proven = [each for each in invented if isinstance(each, AtLeast)]
-        return self._rehearsal(discovery.concepts), invented
-
-    def _rehearsal(self, concepts: list[Condition]) -> Rehearsal:
-        teacher = Teacher(self.found, self.freedom, self.cases, self.answers, self.rng, concepts)
-        return Rehearsal(teacher, self.answers[self.output], self.seed)
-
-    def _translated(self, lessons: Lessons, invented: list[Condition]) -> RuleBase | None:
-        """Refined rules that break no test: the best, with ever more weight on broken tests, or an earlier draft."""
-        for _ in range(_ATTEMPTS):
-            translation = Translation(self.found, self.freedom, lessons, invented, self.limits)
-            drafts = translation.drafts()
-            best = trimmed(translation, drafts[-1], self.truth)
-            rules = self._finished(without_redundant_concepts(translation, best), translation, lessons)
-            if not (broken := self._broken_tests(rules)):
-                return rules
-            lessons = lessons.stressing(broken)
-        earlier = (self._finished(draft, translation, lessons) for draft in reversed(drafts))
-        return next((rules for rules in earlier if not self._broken_tests(rules)), None)
-
-    def _broken_tests(self, rules: RuleBase) -> set[int]:
-        """The positions of those with an expectation that held, and does not with these rules."""
-        return {position for position, _ in self._held - passing(Program(rules))} if self._held else set()
-
-    def _finished(self, draft: Draft, translation: Translation, lessons: Lessons, tune_terms: bool = True) -> RuleBase:
-        rough = without_idle_terms(written(draft, translation, self.found.base), self.base)
-        kept = translation.untouched | translation.fixed
-        polishing = Polishing(rough, self.freedom, lessons.cases, lessons.answers, lessons.targets, kept, tune_terms)
-        truth = None if self.is_blank else self.truth  # The audit protects an expert's rules.
-        return without_idle_terms(polishing.polished(translation.unit, truth), self.base)
-
-    def _less_redundant(self, lessons: Lessons) -> RuleBase | None:
-        """The rules less any concepts without which they answer the same, on many cases and all their blends."""
-        if len(self.cases) < _LEAST_FOR_REDUNDANCY or len(self.base.concepts) < 2:
-            return None
-        answers = lessons.answers[self.output]
-        own = Targets((np.arange(len(answers.scores))[:, None] == answers.answer) * 1.0, answers.ruled_out)
-        lessons = replace(lessons, targets=own)
-        translation = Translation(self.found, self.freedom, lessons, [], self.limits)
-        whole = translation.start().draft
-        if (draft := without_redundant_concepts(translation, whole)) is whole:
-            return None
-        rules = self._finished(draft, translation, lessons, tune_terms=False)
-        same = (Program(rules).run(lessons.cases)[self.output].answer == answers.answer).all()
-        return rules if same and not self._broken_tests(rules) else None
-
-    def _errors(self, rules: RuleBase) -> float:
-        return float(self.truth.errors(Program(rules).run(self.cases)[self.output].scores).sum())
-
-    def _kept(self, reason: str) -> RuleBase:
-        if written_votes(self.base, self.output):
-            self.note = f"The rules for {self.output} are kept as they are: {reason}."
-            return self.base
-        commonest = self.base.outputs[self.output].values[int(self.truth.shares.sum(axis=1).argmax())]
-        guessing = with_defaults(self.base, self.output, [Conclusion(self.output, commonest, 0.5)])
-        self.note = f"No rule for {self.output} was learned: {reason}."
-        return self.base if self._broken_tests(guessing) else guessing
-
-
-class Fitted(NamedTuple):
-    base: Hybrid
-    generations: list[Generation]
-    notes: list[str]
-
-
-Fitter = Callable[..., Fitted]  # Called like `fit`.
-
-
-def fit(start: Hybrid, cases: Cases, settings: FitSettings, report: Callable[[str], None] = ignore_progress) -> Fitted:
-    outputs, cases = labelled(start.rules, cases)
-    outputs, held_back = _in_order(start.rules, outputs), []
-    must_shrink = _limits(settings).excess(len(start.rules.rules), len(start.rules.concepts)) > 0
-    with one_thread():
-        rules, generations, notes = _refined(start.rules, outputs, cases, settings, report)
-        while not must_shrink and (harm := harm_downstream(start.rules, rules, outputs, cases)):
-            outputs.remove(harm.cause)
-            held_back.append(f"The rules for {harm.cause} are kept as they are: changing them made {harm.to} worse.")
-            rules, generations, notes = _refined(start.rules, outputs, cases, settings, report)
-        report("Fitting the network to the new rules")
-        has_classes = any(each.values and cases.labelled(name).any() for name, each in rules.outputs.items())
-        network, said = (None, []) if has_classes else _old_network(start, rules)
-        return Fitted(train(Hybrid(rules, network, start.seen), cases, FITTED), generations, held_back + notes + said)
-
-
-def _refined(
-    rules: RuleBase, outputs: list[str], cases: Cases, settings: FitSettings, report: Callable[[str], None]
+def _refine_in_turn(
+    rules: RuleBase, outputs: list[str], cases: Cases, settings: FitSettings, report: Report
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     with_classes = [name for name in outputs if rules.outputs[name].values]
     generations, notes = [], []
     for batch in batches(rules, outputs):
         if batch[0] in with_classes:
             waiting = with_classes[with_classes.index(batch[0]) :]
-            rules, searched, said = _refined_classes(rules, waiting, cases, settings, report)
+            rules, searched, said = _refine_next_class_output(rules, waiting, cases, settings, report)
             generations += searched
         else:
             report("Tuning the numeric outputs")
-            rules, said = refined_estimates(rules, batch, cases, settings.seed)
+            rules, said = tune_numeric_outputs(rules, batch, cases, settings.seed)
         notes += said
     return rules, generations, notes
 
@@ -258,17 +286,16 @@ def _in_order(rules: RuleBase, outputs: list[str]) -> list[str]:
     return sorted(outputs, key=rank)
 
 
-def _refined_classes(
-    rules: RuleBase, waiting: list[str], cases: Cases, settings: FitSettings, report: Callable[[str], None]
+def _refine_next_class_output(
+    rules: RuleBase, waiting: list[str], cases: Cases, settings: FitSettings, report: Report
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     """Refine and name the rules of the first of the outputs that are waiting. They share the room for new rules."""
     limits = _limits(settings) if len(waiting) == 1 else _limits(settings)._replace(least_concepts=0)
     count = len(rules.rules)
     own_rules = count + (settings.max_rules - count) // len(waiting) if settings.max_rules else math.inf
-    refinement = OutputRefinement(rules, waiting[0], cases, limits._replace(rules=own_rules), settings.seed, report)
-    refined = with_named_terms(refinement.rules(settings.generations), rules)
-    refined = with_named_rules(_with_concepts(refined, rules, refinement.proven, limits), rules, cases)
-    return refined, refinement.generations, [refinement.note] if refinement.note else []
+    refined = refine_class_output(rules, waiting[0], cases, limits._replace(rules=own_rules), settings, report)
+    named = _with_concepts(with_named_terms(refined.rules, rules), rules, refined.proven, limits)
+    return with_named_rules(named, rules, cases), refined.generations, refined.notes
 
 
 def _limits(settings: FitSettings) -> Limits:
@@ -276,8 +303,10 @@ def _limits(settings: FitSettings) -> Limits:
     return Limits(settings.max_rules or math.inf, most, least)
 
 
-def _old_network(start: Hybrid, rules: RuleBase) -> tuple[Network | None, list[str]]:
+def _old_network(start: Hybrid, rules: RuleBase, cases: Cases) -> tuple[Network | None, list[str]]:
     """Where the cases have no classes to train a new one: the old one if it still fits, or else a note of its loss."""
+    if any(each.values and cases.labelled(name).any() for name, each in rules.outputs.items()):
+        return None, []
     if rules == start.rules:
         return start.network, []
     if start.network and any(each.values for each in rules.outputs.values()):

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from hes import hyperparameters as hp
 from hes.arrays import Floats, Ints
 from hes.cases.terms import round_number
 from hes.checks.tests import passing
@@ -15,28 +16,16 @@ from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
-from hes.engine.step import Importance
+from hes.engine.step import Importance, Point
 from hes.language.edits import without
 from hes.language.tree import Conclusion, Output, RuleBase
-from hes.network.editable import Freedom
+from hes.network.editable import EditableParts
 from hes.network.loss import Targets
-from hes.network.parameters import Dial, Knot, Tuner, knots
-from hes.network.train import labelled, one_thread
+from hes.network.parameters import Optimiser, Tunable, bound_breakpoints
+from hes.network.train import one_thread, select_labelled
 
 _LOG_SCALES = (-4, 5)  # A calibration lies between about 0.02 and 150.
-WEIGHT_PRICE = 0.5  # The loss that a change must save: to one of the expert's weights,
-TERM_PRICE = 2.0  # and to the terms of one number.
-ROUNDING_PRICE = 0.3
-_EXPERT_TERM_PULL, _NEW_TERM_PULL = 10.0, 3.0
-_VOTE_PULL = 0.1
-_CONCEPT_DIAL = Dial(pull=3.0, unit=0.3, least=0.05, most=1.0)
-_SCALE_DIAL = Dial(pull=1.0, least=-2.0, most=2.0)
-_COARSE, _FINE = 0.05, 0.01  # The steps to which weights are rounded.
-_KNOT_SPREAD = 3  # A knot is rounded as if its number spread over this many of its gaps.
-_HOPELESS = 12  # No refit makes up for a loss of so many times the price.
-_MOST_REFITS = 25
-_AUDITS = 3
-_FIRST_SCALE = 4.0  # Where the fit starts for an output with no calibration.
+_SCALE = Tunable((), 0.0, least=-2.0, most=2.0, penalty=hp.Polish.scale_penalty)
 
 
 def recalibrate(rules: RuleBase, cases: Cases) -> RuleBase:
@@ -72,138 +61,146 @@ def rounded_scale(scale: float) -> float:
 
 
 class Polishing:
-    """`base` has a calibration for the output. `kept` rules stay as they are, like those that `freedom` fixes."""
+    """`base` has a calibration for the output. `kept` rules stay as they are, like those that `editable` fixes."""
 
     def __init__(
         self,
         base: RuleBase,
-        freedom: Freedom,
+        editable: EditableParts,
         cases: Cases,
         answers: Mapping[str, Answers],
         targets: Targets,
         kept: Collection[str],
         tune_terms: bool = True,
     ) -> None:
-        (self.output,) = freedom.outputs
-        self.expert, self.targets = freedom.base, {self.output: targets}
-        dial_of = partial(_dial, base.outputs[self.output], freedom.fixed_rules.union(kept))
-        self.tuner = Tuner(base, cases, answers, dial_of, _moving(base, freedom) if tune_terms else {}, _SCALE_DIAL)
-        self.held = np.zeros(len(self.tuner.pulls), dtype=bool)
+        (self.output,) = editable.outputs
+        self.expert, self.targets = editable.base, {self.output: targets}
+        choose = partial(_choose, base.outputs[self.output], editable.fixed_rules.union(kept))
+        self.optimiser = Optimiser(base, cases, answers, choose, _moving(base, editable) if tune_terms else [], _SCALE)
+        self.held = np.zeros(len(self.optimiser.penalties), dtype=bool)
         self.originals, self.groups = self._originals()
 
-    def polished(self, price: float = 1.0, truth: Targets | None = None) -> RuleBase:
+    def polish(self, penalty: float = 1.0, truth: Targets | None = None) -> RuleBase:
         """`truth` holds the true outcomes of the first cases, where the targets are something else."""
-        tuner = self.tuner
-        setting = self._restored(tuner.fit(self.targets, tuner.start(), steps=30), price)
-        values = self._with_round_knots(tuner.values(setting))
-        for _ in range(_AUDITS):
-            setting = tuner.fit(self.targets, self._with(setting, values), steps=10, held=self.held)
-            setting, fitted = self._with_round_weights(setting, values, price)
-            values = self._audited(setting, fitted, truth) if truth else fitted
+        optimiser = self.optimiser
+        vector = self._restored(optimiser.fit(self.targets, optimiser.start(), steps=30), penalty)
+        values = self._round_breakpoints(optimiser.values(vector))
+        for _ in range(hp.Polish.audits):
+            vector = optimiser.fit(self.targets, self._with(vector, values), steps=10, held=self.held)
+            vector, fitted = self._with_round_weights(vector, values, penalty)
+            values = self._audited(vector, fitted, truth) if truth else fitted
             if (values == fitted).all():
                 break
             self.held[:-1] |= values != fitted
-        return self._tidy(tuner.written(values), rounded_scale(tuner.scale(setting, self.output)))
+        return self._tidy(optimiser.write(values), rounded_scale(optimiser.scale(vector, self.output)))
 
-    def _logits(self, setting: Floats) -> Floats:
-        return self.tuner.logits(setting, [self.output])[self.output]
+    def _logits(self, vector: Floats) -> Floats:
+        return self.optimiser.logits(vector, [self.output])[self.output]
 
-    def _loss(self, setting: Floats) -> float:
-        return self.targets[self.output].loss(self._logits(setting))[0]
+    def _loss(self, vector: Floats) -> float:
+        return self.targets[self.output].loss(self._logits(vector))[0]
 
-    def _with(self, setting: Floats, values: Floats) -> Floats:
-        """The setting for these values, at the same scale."""
-        return np.append(self.tuner.turns(values), setting[-1])
+    def _with(self, vector: Floats, values: Floats) -> Floats:
+        """The vector for these values, at the same scale."""
+        return np.append(self.optimiser.distances(values), vector[-1])
 
-    def _restored(self, setting: Floats, price: float) -> Floats:
-        """With each of the expert's numbers back where the change does not earn its price."""
-        tuner = self.tuner
-        turns = np.append(tuner.turns(self.originals), 0.0)
-        loss, refits = self._loss(setting), 0
-        for dials, worth in sorted(self.groups, key=lambda each: np.abs(turns - setting)[each[0]].max()):
-            tried, held = setting.copy(), self.held.copy()
-            tried[dials], held[dials] = turns[dials], True
+    def _restored(self, vector: Floats, penalty: float) -> Floats:
+        """With each of the expert's numbers back where the change does not outweigh its penalty."""
+        optimiser = self.optimiser
+        distances = np.append(optimiser.distances(self.originals), 0.0)
+        loss, refits = self._loss(vector), 0
+        for indices, worth in sorted(self.groups, key=lambda each: np.abs(distances - vector)[each[0]].max()):
+            tried, held = vector.copy(), self.held.copy()
+            tried[indices], held[indices] = distances[indices], True
             tried_loss = self._loss(tried)
-            if worth * price < tried_loss - loss < _HOPELESS * worth * price and refits < _MOST_REFITS:
+            if (
+                worth * penalty < tried_loss - loss < hp.Polish.hopeless * worth * penalty
+                and refits < hp.Polish.most_refits
+            ):
                 refits += 1
-                tried = tuner.fit(self.targets, tried, steps=5, held=held)
+                tried = optimiser.fit(self.targets, tried, steps=5, held=held)
                 tried_loss = self._loss(tried)
-            if tried_loss - loss <= worth * price:
-                setting, self.held, loss = tried, held, tried_loss
-        return setting
+            if tried_loss - loss <= worth * penalty:
+                vector, self.held, loss = tried, held, tried_loss
+        return vector
 
     def _originals(self) -> tuple[Floats, list[tuple[Ints, float]]]:
-        """What the expert wrote for each dial, and the groups of dials that are put back together, with prices."""
-        values, weights = self.tuner.starts.copy(), _written_weights(self.expert)
+        """What the expert wrote for each parameter, and the groups that are put back together, with penalties."""
+        values, weights = self.optimiser.starts.copy(), _written_weights(self.expert)
         groups: dict[tuple[Hashable, float], list[int]] = defaultdict(list)
-        for dial, key in enumerate(self.tuner.keys):
-            if isinstance(key, Knot) and _is_declared(key, self.expert):
-                groups[key.variable, TERM_PRICE].append(dial)
+        for index, key in enumerate(self.optimiser.keys):
+            if isinstance(key, Point) and _is_declared(key, self.expert):
+                groups[key.variable, hp.Polish.term_change].append(index)
             elif isinstance(key, RuleLink):
                 vote = key.rule.name if key.rule else "", replace(key.conclusion, weight=1.0)
                 if vote in weights or not key.rule:
-                    values[dial] = weights.get(vote, 0.0)
-                    groups[dial, WEIGHT_PRICE if key.conclusion.value else TERM_PRICE].append(dial)
-        return values, [(np.array(dials), worth) for (_, worth), dials in groups.items()]
+                    values[index] = weights.get(vote, 0.0)
+                    groups[index, hp.Polish.weight_change if key.conclusion.value else hp.Polish.term_change].append(
+                        index
+                    )
+        return values, [(np.array(indices), worth) for (_, worth), indices in groups.items()]
 
-    def _with_round_knots(self, values: Floats) -> Floats:
+    def _round_breakpoints(self, values: Floats) -> Floats:
         """They are held from then on. One that rounding would take too far goes back to its start."""
-        for dial, key in enumerate(self.tuner.keys):
-            if isinstance(key, Knot) and not self.held[dial]:
-                place = round_number(values[dial], _KNOT_SPREAD * key.gap)
-                values[dial] = place if key.least <= place <= key.most else key.value
-                self.held[dial] = True
+        for index, key in enumerate(self.optimiser.keys):
+            if isinstance(key, Point) and not self.held[index]:
+                each = self.optimiser.tunables[index]
+                place = round_number(values[index], hp.Polish.breakpoint_spread * each.unit)
+                values[index] = place if each.least <= place <= each.most else each.start
+                self.held[index] = True
         return values
 
-    def _with_round_weights(self, setting: Floats, values: Floats, price: float) -> tuple[Floats, Floats]:
-        """The setting and values, rounded coarsely unless finely earns its price."""
-        coarse, fine = self._rounded(setting, values, _COARSE), self._rounded(setting, values, _FINE)
-        return coarse if self._loss(coarse[0]) < self._loss(fine[0]) + ROUNDING_PRICE * price else fine
+    def _with_round_weights(self, vector: Floats, values: Floats, penalty: float) -> tuple[Floats, Floats]:
+        """The vector and values, rounded coarsely unless finely outweighs its penalty."""
+        coarse, fine = self._rounded(vector, values, hp.Polish.coarse), self._rounded(vector, values, hp.Polish.fine)
+        return coarse if self._loss(coarse[0]) < self._loss(fine[0]) + hp.Polish.finer_rounding * penalty else fine
 
-    def _rounded(self, setting: Floats, exact: Floats, step: float) -> tuple[Floats, Floats]:
+    def _rounded(self, vector: Floats, exact: Floats, step: float) -> tuple[Floats, Floats]:
         """The rules' weights are rounded first, so that the defaults can make up for it."""
-        tuner, held = self.tuner, self.held.copy()
-        values = np.where(held[:-1], exact, tuner.values(setting))
+        optimiser, held = self.optimiser, self.held.copy()
+        values = np.where(held[:-1], exact, optimiser.values(vector))
         values = np.where(np.isclose(values, self.originals, rtol=1e-12, atol=1e-12), self.originals, values)
-        loose = [(dial, key) for dial, key in enumerate(tuner.keys) if isinstance(key, RuleLink) and not held[dial]]
-        for dial, key in loose:
+        loose = [
+            (index, key) for index, key in enumerate(optimiser.keys) if isinstance(key, RuleLink) and not held[index]
+        ]
+        for index, key in loose:
             if key.rule:
-                values[dial], held[dial] = round_number(values[dial], 10 * step) or _FINE, True
-        setting = tuner.fit(self.targets, self._with(setting, values), steps=5, held=held)
-        defaults = [dial for dial, key in loose if not key.rule]
-        values[defaults] = tuner.values(setting)[defaults].round(2)
-        lowerable = [dial for dial in defaults if values[dial] > _FINE]
-        if self._has_ties(self._with(setting, values)) and lowerable:  # Round weights make ties, which are no answer.
-            values[lowerable[0]] = round(values[lowerable[0]] - _FINE, 2)
-        return self._with(setting, values), values
+                values[index], held[index] = round_number(values[index], 10 * step) or hp.Polish.fine, True
+        vector = optimiser.fit(self.targets, self._with(vector, values), steps=5, held=held)
+        defaults = [index for index, key in loose if not key.rule]
+        values[defaults] = optimiser.values(vector)[defaults].round(2)
+        lowerable = [index for index in defaults if values[index] > hp.Polish.fine]
+        if self._has_ties(self._with(vector, values)) and lowerable:  # Round weights make ties, which are no answer.
+            values[lowerable[0]] = round(values[lowerable[0]] - hp.Polish.fine, 2)
+        return self._with(vector, values), values
 
-    def _has_ties(self, setting: Floats) -> bool:
-        second, best = np.sort(self._logits(setting), axis=0)[-2:]
+    def _has_ties(self, vector: Floats) -> bool:
+        second, best = np.sort(self._logits(vector), axis=0)[-2:]
         return bool((best - second < TOLERANCE).any())
 
     def _undoings(self) -> list[tuple[Ints, Floats]]:
-        """For each new rule and each group of the expert's numbers: the dials, and the values that take it back."""
+        """For each new rule and each group of the expert's numbers: its parameters, and the values that undo it."""
         new_rules = defaultdict(list)
-        for dial, key in enumerate(self.tuner.keys):
+        for index, key in enumerate(self.optimiser.keys):
             if isinstance(key, RuleLink) and key.rule and key.rule.name not in self.expert.rules:
-                new_rules[key.rule.name].append(dial)
-        silencings = [(np.array(dials), np.zeros(len(dials))) for dials in new_rules.values()]
-        return silencings + [(dials, self.originals[dials]) for dials, _ in self.groups]
+                new_rules[key.rule.name].append(index)
+        silencings = [(np.array(indices), np.zeros(len(indices))) for indices in new_rules.values()]
+        return silencings + [(indices, self.originals[indices]) for indices, _ in self.groups]
 
-    def _audited(self, setting: Floats, values: Floats, truth: Targets) -> Floats:
+    def _audited(self, vector: Floats, values: Floats, truth: Targets) -> Floats:
         """Without the new rules and new numbers that break more real cases than they fix, the worst first."""
         undoings = self._undoings()
 
         def errors(tried: Floats) -> float:
-            logits = self._logits(self._with(setting, tried))
+            logits = self._logits(self._with(vector, tried))
             return float(truth.errors(logits[:, : len(truth.weights)]).sum())
 
-        def undone(dials: Ints, olds: Floats) -> Floats:
+        def undone(indices: Ints, olds: Floats) -> Floats:
             tried = values.copy()
-            tried[dials] = olds
+            tried[indices] = olds
             return tried
 
-        while undoings := [(dials, olds) for dials, olds in undoings if (values[dials] != olds).any()]:
+        while undoings := [(indices, olds) for indices, olds in undoings if (values[indices] != olds).any()]:
             best = min((undone(*each) for each in undoings), key=errors)
             if errors(best) > errors(values) - TOLERANCE:
                 break
@@ -216,15 +213,16 @@ class Polishing:
         return with_calibration(base, {self.output: calibration})
 
 
-def _dial(output: Output, fixed_rules: Collection[str], key: Importance | RuleLink) -> Dial | None:
+def _choose(output: Output, fixed_rules: Collection[str], key: Importance | RuleLink) -> Tunable | None:
     assert isinstance(key, RuleLink)  # Only a network has importances.
     if key.rule and key.rule.name in fixed_rules:
         return None
     if key.conclusion.value is None:
-        return _CONCEPT_DIAL
+        return replace(Tunable.of(key), unit=0.3, least=0.05, most=1.0, penalty=hp.Polish.concept_penalty)
     if key.conclusion.name != output.name:
         return None
-    return Dial(_VOTE_PULL, unit=1 / (output.calibration or 1.0), least=0.0, most=1.0)
+    unit = 1 / (output.calibration or 1.0)
+    return replace(Tunable.of(key), unit=unit, least=0.0, most=1.0, penalty=hp.Polish.vote_penalty)
 
 
 def _written_weights(base: RuleBase) -> dict[tuple[str, Conclusion], float]:
@@ -234,32 +232,33 @@ def _written_weights(base: RuleBase) -> dict[tuple[str, Conclusion], float]:
     return {(name, replace(each, weight=1.0)): each.weight for name, each in links}
 
 
-def _is_declared(knot: Knot, base: RuleBase) -> bool:
-    name, _ = knot.points[0]
-    return any(term.name == name for term in base.variables[knot.variable].terms)
+def _is_declared(point: Point, base: RuleBase) -> bool:
+    return any(term.name == point.term for term in base.variables[point.variable].terms)
 
 
-def _moving(base: RuleBase, freedom: Freedom) -> dict[Knot, float]:
+def _moving(base: RuleBase, editable: EditableParts) -> list[Tunable]:
     """The expert's terms of a number move as a family, and each new term on its own."""
-    moving: dict[Knot, float] = {}
+    moving = []
     for name, variable in {**base.inputs, **base.derived}.items():
-        declared = freedom.base.variables[name].terms
-        moving |= dict.fromkeys(knots(variable, declared, freedom.fixed_terms), _EXPERT_TERM_PULL)
+        declared = editable.base.variables[name].terms
+        moving += bound_breakpoints(variable, declared, editable.fixed_terms, hp.Polish.expert_term_penalty)
         for term in variable.terms[len(declared) :]:
-            moving |= dict.fromkeys(knots(variable, [term], ()), _NEW_TERM_PULL)
+            moving += bound_breakpoints(variable, [term], (), hp.Polish.new_term_penalty)
     return moving
 
 
 def retrain_weights(rules: RuleBase, cases: Cases) -> RuleBase:
     """With round weights that fit the classes better. Locks and tests hold, and no calibration is added or lost."""
-    outputs, cases = labelled(rules, cases, "category")
+    outputs, cases = select_labelled(rules, cases, "category")
     with one_thread():
         for name in outputs:
             program = Program(rules)
             answers = program.run(cases)
             targets = Targets.of(answers[name], cases.labels[name])
-            start = with_calibration(rules, {name: rules.outputs[name].calibration or _FIRST_SCALE})
-            fitted = Polishing(start, Freedom(rules, [name]), cases, answers, targets, (), tune_terms=False).polished()
+            start = with_calibration(rules, {name: rules.outputs[name].calibration or hp.Polish.first_scale})
+            fitted = Polishing(
+                start, EditableParts(rules, [name]), cases, answers, targets, (), tune_terms=False
+            ).polish()
             if rules.outputs[name].calibration is None:
                 fitted = with_calibration(fitted, {name: None})
             if passing(program) <= passing(Program(fitted)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from hes import hyperparameters as hp
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
@@ -17,7 +18,7 @@ from hes.language.edits import with_network_file
 from hes.language.tree import Output, RuleBase
 from hes.network.network import Hybrid
 from hes.network.seen import SeenCases
-from hes.network.train import labelled, train
+from hes.network.train import select_labelled, train
 from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
 from hes.refinement.polishing import recalibrate
@@ -26,9 +27,6 @@ from hes.refinement.settings import FitSettings
 from hes.refinement.translation.translation import written_votes
 from hes.workers import Task, run_all
 
-_LEAST_CASES = 10  # For an estimate.
-_FOLDS = 5
-
 Rows = NDArray[Any]  # Positions of classes, or numbers.
 
 
@@ -36,19 +34,19 @@ def refine(
     start: Hybrid, cases: Cases, settings: FitSettings, report: Progress = ignore_progress, fit: Fitter = fit
 ) -> Refinement:
     """`fit` is the method. It runs once on all the cases, and once without each fold."""
-    outputs, taught = labelled(start.rules, cases)
-    splits, why_not = _splits(start, taught, settings) if settings.estimate else ([], None)
-    fitted, by_fold = _run_fits(fit, start, taught, settings, splits, report)
+    outputs, training = select_labelled(start.rules, cases)
+    splits, why_not = _splits(start, training, settings) if settings.estimate else ([], None)
+    fitted, by_fold = _run_fits(fit, start, training, settings, splits, report)
     changes = changes_between(start.rules, fitted.base.rules, cases)
     estimate = estimate_from(start, by_fold) if by_fold else None
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"
-    notes = [*_notes_on_outcomes(start, outputs, len(cases) - len(taught)), *fitted.notes]
-    if estimate and start.seen and not mark_seen_cases(start, taught).any():
+    notes = [*_notes_on_outcomes(start, outputs, len(cases) - len(training)), *fitted.notes]
+    if estimate and start.seen and not mark_seen_cases(start, training).any():
         notes.append("The given rules were fitted to cases before. If any of those are here, the estimate is too high.")
     if why_not:
         notes.append(f"There is no estimate of accuracy: {why_not}.")
-    return Refinement(start.rules, fitted.base, len(taught), changes, fitted.generations, estimate, notes)
+    return Refinement(start.rules, fitted.base, len(training), changes, fitted.generations, estimate, notes)
 
 
 def _run_fits(
@@ -87,12 +85,12 @@ def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:
 
 def _splits(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[tuple[Ints, Ints]], str | None]:
     """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
-    if len(cases) < _LEAST_CASES:
-        return [], f"it needs at least {_LEAST_CASES} cases"
+    if len(cases) < hp.Pipeline.least_for_estimate:
+        return [], f"it needs at least {hp.Pipeline.least_for_estimate} cases"
     seen = mark_seen_cases(start, cases)
-    if (~seen).sum() < _LEAST_CASES:
+    if (~seen).sum() < hp.Pipeline.least_for_estimate:
         return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
-    splits = [(taught, unseen[~seen[unseen]]) for taught, unseen in folds(cases, _FOLDS, settings.seed)]
+    splits = [(training, unseen[~seen[unseen]]) for training, unseen in folds(cases, hp.Pipeline.folds, settings.seed)]
     return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"
 
 
@@ -106,24 +104,24 @@ def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, ca
 
 
 def fold_answers(
-    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, taught: Ints, unseen: Ints
+    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, rows: Ints, unseen: Ints
 ) -> dict[str, Rows]:
     """For each output, rows with a column for each unseen case that has a true outcome."""
-    training, scored = cases.take(taught), cases.take(unseen)
+    training, scored = cases.take(rows), cases.take(unseen)
     before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
     groups = unseen if scored.groups is None else scored.groups
     found: dict[str, Rows] = {}
-    for name in labelled(start.rules, cases)[0]:
+    for name in select_labelled(start.rules, cases)[0]:
         known = training.outcomes(name)[training.labelled(name)]
         if start.rules.outputs[name].kind == "number":
-            rows = _number_rows(scored.labels[name], before[name], after[name], known, groups)
+            table = _number_rows(scored.labels[name], before[name], after[name], known, groups)
         else:
             old = before[name].answer
             if not written_votes(start.rules, name) and len(known):
                 # With no rules, the fair starting point is the commonest class.
                 old = np.full_like(old, np.bincount(known.astype(int)).argmax())
-            rows = _class_rows(scored.labels[name], old, after[name], groups)
-        found[name] = rows[:, scored.labelled(name)]
+            table = _class_rows(scored.labels[name], old, after[name], groups)
+        found[name] = table[:, scored.labelled(name)]
     return found
 
 

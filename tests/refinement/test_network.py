@@ -12,43 +12,43 @@ from hypothesis import strategies as st
 import hes
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
-from hes.network.build import Wiring
-from hes.network.candidates import candidates
-from hes.network.editable import Freedom
+from hes.hyperparameters import HAND_SET
+from hes.network.build import NetworkBuilder
+from hes.network.candidates import find_candidates
+from hes.network.editable import EditableParts
 from hes.network.loss import Targets
 from hes.network.network import Network
-from hes.network.train import HAND_SET
 from tests.strategies import given_values, rule_bases
 
 
-def untrained(tree, data, trust):
+def untrained(tree, data, regularisation):
     rng = np.random.default_rng(0)
     cases = cases_from_values(tree, [data.draw(given_values(tree)) for _ in range(12)])
     labels = {name: rng.integers(len(each.values), size=12).astype(float) for name, each in tree.outputs.items()}
-    cases, freedom = replace(cases, labels=labels), Freedom(tree, list(tree.outputs))
-    answers, found = Program(tree).run(cases), candidates(freedom, cases)
-    wiring = Wiring(found.base, freedom, trust)
-    wiring.connect(found.plain, 1.0)
-    return wiring.tuner(cases, answers), cases, answers
+    cases, editable = replace(cases, labels=labels), EditableParts(tree, list(tree.outputs))
+    answers, candidates = Program(tree).run(cases), find_candidates(editable, cases)
+    builder = NetworkBuilder(candidates.base, editable, regularisation)
+    builder.connect(candidates.plain, 1.0)
+    return builder.optimiser(cases, answers), cases, answers
 
 
 @given(rule_bases(), st.data())
 def test_an_untrained_network_at_the_rules_own_weights_equals_the_rules(tree, data):
-    tuner, cases, answers = untrained(tree, data, replace(HAND_SET, importance=1.0))
-    scores = Network(tuner.written(tuner.values(tuner.start()))).scores(cases, answers)
+    optimiser, cases, answers = untrained(tree, data, HAND_SET._replace(importance=1.0))
+    scores = Network(optimiser.write(optimiser.values(optimiser.start()))).scores(cases, answers)
     for name, each in answers.items():
         assert scores[name] == pytest.approx(each.scores, abs=1e-9)
 
 
 @given(rule_bases(), st.data())
 def test_gradients_match_finite_differences(tree, data):
-    tuner, cases, answers = untrained(tree, data, HAND_SET)
+    optimiser, cases, answers = untrained(tree, data, HAND_SET)
     targets = {name: Targets.of(answers[name], cases.labels[name]) for name in tree.outputs}
     rng = np.random.default_rng(1)
-    setting = np.clip(rng.uniform(0.05, 0.2, len(tuner.start())), *tuner.bounds)  # Off the kinks that ties make.
-    gradient = tuner.objective(setting, targets)[1]
-    for direction in rng.normal(size=(3, len(setting))):
-        above, below = (tuner.objective(setting + side * 1e-6 * direction, targets)[0] for side in (1, -1))
+    vector = np.clip(rng.uniform(0.05, 0.2, len(optimiser.start())), *optimiser.bounds)  # Off the kinks that ties make.
+    gradient = optimiser.objective(vector, targets)[1]
+    for direction in rng.normal(size=(3, len(vector))):
+        above, below = (optimiser.objective(vector + side * 1e-6 * direction, targets)[0] for side in (1, -1))
         assert gradient @ direction == pytest.approx((above - below) / 2e-6, rel=1e-4, abs=1e-4)
 
 

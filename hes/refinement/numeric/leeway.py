@@ -16,7 +16,7 @@ from hes.language.conditions import Compare, HasTerm
 from hes.language.linear import linear_form
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, Term, Variable
-from hes.network.editable import Freedom
+from hes.network.editable import EditableParts
 from hes.network.train import LARGEST
 from hes.refinement.numeric.dials import LEAST_GAP, Coefficient, Dial, Dials, Order, Stage, Vote
 
@@ -43,20 +43,20 @@ def dials_for(
     program: Program, names: Sequence[str], cases: Cases, landmarks: Mapping[str, Collection[float]]
 ) -> Dials:
     """No point of an input's terms passes one of its `landmarks`."""
-    base, freedom, dials = program.base, Freedom(program.base, names), Dials()
+    base, editable, dials = program.base, EditableParts(program.base, names), Dials()
     for output in (base.outputs[name] for name in names):
         spread = float(np.nanstd(cases.labels[output.name]))
         if output.settings.style == "sugeno":
-            dials += _of_formulas(program, output, freedom, cases, spread)
+            dials += _of_formulas(program, output, editable, cases, spread)
         else:
             dials += _of_shapes(output, locked_parts(base).terms, (), spread)
     if any(isinstance(part, HasTerm) and part.name in names for part in program.graph.parts):
         return dials  # Other rules test how strongly these fire, which only the output's own terms leave as it is.
     for variable in (*base.inputs.values(), *base.derived.values()):
-        if variable.terms and variable.name in freedom.in_play:
+        if variable.terms and variable.name in editable.reachable:
             marks = [*(variable.extent or ()), *thresholds(program, variable.name), *landmarks.get(variable.name, ())]
-            dials += _of_shapes(variable, freedom.fixed_terms, marks, _usual(program, cases, variable.name)[1])
-    return dials + _of_rules(program, freedom)
+            dials += _of_shapes(variable, editable.fixed_terms, marks, _usual(program, cases, variable.name)[1])
+    return dials + _of_rules(program, editable)
 
 
 def _usual(program: Program, cases: Cases, name: str) -> tuple[float, float]:
@@ -110,7 +110,7 @@ def _beside(pinned: float, value: float) -> float:
     return round_number(pinned + LEAST_GAP * (value - pinned), abs(value - pinned))
 
 
-def _of_formulas(program: Program, output: Output, freedom: Freedom, cases: Cases, spread: float) -> Dials:
+def _of_formulas(program: Program, output: Output, editable: EditableParts, cases: Cases, spread: float) -> Dials:
     """A linear term keeps the quantities that it names, and plain numbers keep their order."""
     forms = {term.name: form for term in output.terms if term.formula and (form := linear_form(term.formula))}
     usual = {name: _usual(program, cases, name) for name in {name for form in forms.values() for name in form.factors}}
@@ -128,7 +128,7 @@ def _of_formulas(program: Program, output: Output, freedom: Freedom, cases: Case
         found.append(Dial(Stage.OUTPUT, family, (Coefficient(*family, None),), form.constant, 1.5 * spread, *ends))
         for name, factor in form.factors.items():
             mean, deviation = usual[name]
-            if deviation and not is_fixed and freedom.may_use(Compare(name, ">", 0.0), output.name):
+            if deviation and not is_fixed and editable.may_use(Compare(name, ">", 0.0), output.name):
                 unit = max(spread / deviation, abs(factor)) / 2
                 found.append(Dial(Stage.FACTOR, family, (Coefficient(*family, name),), factor, unit, pivot=mean))
     orders = (
@@ -139,15 +139,15 @@ def _of_formulas(program: Program, output: Output, freedom: Freedom, cases: Case
     return Dials(tuple(found), tuple(orders))
 
 
-def _of_rules(program: Program, freedom: Freedom) -> Dials:
+def _of_rules(program: Program, editable: EditableParts) -> Dials:
     """A rule that rests on a protected input gets no greater say, and no other."""
     locked = locked_parts(program.base).rules
     found, pointable = [], set()
     for link in (key for key in program.parameter_keys if isinstance(key, RuleLink)):
         rule, said, vote = link.rule, link.conclusion, Vote.of(link)
-        feeds = said.value is None and said.name in freedom.in_play and vote.rule not in freedom.fixed_rules
-        if feeds or (said.name in freedom.outputs and vote.rule not in locked):
-            is_free = rule is None or freedom.may_use(rule.condition, freedom.outputs[0])
+        feeds = said.value is None and said.name in editable.reachable and vote.rule not in editable.fixed_rules
+        if feeds or (said.name in editable.outputs and vote.rule not in locked):
+            is_free = rule is None or editable.may_use(rule.condition, editable.outputs[0])
             ends = min(_LEAST_WEIGHT, said.weight), 1.0 if is_free else said.weight
             found.append(Dial(Stage.WEIGHT, vote, (vote,), said.weight, 0.15, *ends))
             if is_free and not (feeds or said.against or said.hedges):

@@ -13,7 +13,7 @@ from hes.engine.program import Program
 from hes.evaluation.folds import folds
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
-from hes.network.train import LARGEST, labelled, sample
+from hes.network.train import LARGEST, sample, select_labelled
 from hes.refinement.numeric.guarded import MOST_DIALS, GuardedFit
 
 _LEAST_CASES = 15
@@ -37,7 +37,7 @@ def batches(base: RuleBase, outputs: Sequence[str]) -> list[list[str]]:
     return [sharing] * bool(sharing) + [[name] for name in outputs if name not in sharing]
 
 
-def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: int) -> Tuning:
+def tune_numeric_outputs(base: RuleBase, names: Sequence[str], cases: Cases, seed: int) -> Tuning:
     """Several outputs are tuned together if that helps every one of them, and otherwise one by one."""
     program = Program(base)
     before = program.run(cases)
@@ -46,7 +46,7 @@ def refined_estimates(base: RuleBase, names: Sequence[str], cases: Cases, seed: 
     if isinstance(found, str) and len(names) > 1:
         notes: list[str] = []
         for name in names:
-            base, said = refined_estimates(base, [name], cases, seed)
+            base, said = tune_numeric_outputs(base, [name], cases, seed)
             notes += said
         return Tuning(base, notes)
     notes = [note for name in names for note in _left_out(before[name], cases)]
@@ -78,7 +78,7 @@ def _proven(program: Program, cases: Cases, seed: int) -> RuleBase | str:
     """The rules tuned for each output that the cases have outcomes for, or why they are not."""
     names = list(cases.labels)
     if any(cases.labelled(name).any() for name in names):
-        cases = sample(labelled(program.base, cases)[1], _MOST_CASES, np.random.default_rng(seed))
+        cases = sample(select_labelled(program.base, cases)[1], _MOST_CASES, np.random.default_rng(seed))
     if reason := next(filter(None, (_unfit(program, name, cases) for name in names)), None):
         return reason
     if not (splits := folds(cases, 4, seed)):

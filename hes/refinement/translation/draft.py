@@ -7,6 +7,7 @@ from typing import NamedTuple
 import networkx as nx
 import numpy as np
 
+from hes import hyperparameters as hp
 from hes.arrays import Floats
 from hes.engine.operators import chosen_operator
 from hes.engine.program import Program
@@ -14,31 +15,30 @@ from hes.evaluation.changes import pool_votes
 from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, leaves, names_in, needed
 from hes.language.meaning import dependencies, needed_by
 from hes.language.tree import RuleBase
-from hes.network.editable import Freedom
-from hes.refinement.teacher import Lessons
+from hes.network.editable import EditableParts
+from hes.refinement.teacher import DistillationSet
 
-_DEEPEST = 4  # Concepts further than this from the output are taken as they are.
 _MOST_KEPT = 2**24  # Cells of degrees that are remembered.
 _NOT = 0  # In a recipe, in the place of a count.
 
 
-class Vote(NamedTuple):
+class DraftVote(NamedTuple):
     rule: str | None  # None for a default.
     value: int
     against: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class RuleDraft:
     conditions: Mapping[str, Condition]  # Of the rules for the output and for its open concepts, by name.
-    weights: Mapping[Vote, float]  # In logits. Under additive logic a weight may turn negative.
+    weights: Mapping[DraftVote, float]  # In logits. Under additive logic a weight may turn negative.
     scale: float  # Logits for a weight of 1.
 
-    def reworded(self, changes: Mapping[str, Condition | None]) -> "Draft":
+    def reworded(self, changes: Mapping[str, Condition | None]) -> "RuleDraft":
         """None removes a rule, and its votes with it."""
         conditions = {name: each for name, each in {**self.conditions, **changes}.items() if each}
         weights = {vote: w for vote, w in self.weights.items() if vote.rule is None or vote.rule in conditions}
-        return Draft(conditions, weights, self.scale)
+        return RuleDraft(conditions, weights, self.scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +48,8 @@ class Edit:
     direction: Floats  # By class.
     shift: Floats  # By case.
     conditions: Mapping[str, Condition | None] = field(default_factory=dict)  # None removes a rule.
-    added: Vote | None = None
-    removed: Vote | None = None
+    added: DraftVote | None = None
+    removed: DraftVote | None = None
     voters: tuple[str, ...] = ()  # The rules whose degrees it changes.
 
     @property
@@ -74,17 +74,21 @@ Feeders = dict[str, list[tuple[str, float]]]  # For each open concept, its rules
 class Degrees:
     """Each distinct condition is a numbered node. The engine works out the leaves, and the others follow a recipe."""
 
-    def __init__(self, base: RuleBase, freedom: Freedom, lessons: Lessons, tests: list[Condition]) -> None:
-        self.logic, self._base, self._size = base.logic, base, len(lessons.cases)
-        self.feeders = _open_concepts(base, freedom, lessons.output)
-        rules = _rules_in_play(base, freedom, lessons.output, self.feeders)
+    def __init__(
+        self, base: RuleBase, editable: EditableParts, examples: DistillationSet, tests: list[Condition]
+    ) -> None:
+        self.logic, self._base, self._size = base.logic, base, len(examples.cases)
+        self.feeders = _open_concepts(base, editable, examples.output)
+        rules = _rules_in_play(base, editable, examples.output, self.feeders)
         given = _given_leaves([*rules.values(), *tests], self.feeders)
-        blocs = _blocs(base, freedom, lessons)
-        bloc_rules = {str(vote.rule): Holds(str(vote.rule)) for vote in blocs}  # Each has a made-up leaf.
-        self.blocs = list(blocs)
-        self.conditions: dict[str, Condition] = {**rules, **bloc_rules}  # As the expert wrote them.
-        self._leaves = np.concatenate([Program(base, watched=given).bounds(lessons.cases, given), *blocs.values()])
-        self._leaf_nodes = {leaf: node for node, leaf in enumerate([*given, *bloc_rules.values()])}
+        fixed_votes = _pool_fixed_votes(base, editable, examples)
+        pooled_rules = {str(vote.rule): Holds(str(vote.rule)) for vote in fixed_votes}  # Each has a made-up leaf.
+        self.fixed_votes = list(fixed_votes)
+        self.conditions: dict[str, Condition] = {**rules, **pooled_rules}  # As the expert wrote them.
+        self._leaves = np.concatenate(
+            [Program(base, watched=given).bounds(examples.cases, given), *fixed_votes.values()]
+        )
+        self._leaf_nodes = {leaf: node for node, leaf in enumerate([*given, *pooled_rules.values()])}
         self._numbers: dict[_Recipe, int] = {}
         self._recipes: list[_Recipe] = []
         self._settled: dict[int, tuple[int, Condition]] = {}  # By identity, for conditions with no open concept.
@@ -164,13 +168,13 @@ class Degrees:
         return self._numbers[recipe]
 
 
-def _rules_in_play(base: RuleBase, freedom: Freedom, output: str, feeders: Feeders) -> dict[str, Condition]:
+def _rules_in_play(base: RuleBase, editable: EditableParts, output: str, feeders: Feeders) -> dict[str, Condition]:
     """Those of the open concepts, and those of the output that are not fixed."""
     return {
         name: rule.condition
         for name, rule in base.rules.items()
         if any(each.name in feeders for each in rule.conclusions)
-        or (name not in freedom.fixed_rules and any(each.name == output for each in rule.conclusions))
+        or (name not in editable.fixed_rules and any(each.name == output for each in rule.conclusions))
     }
 
 
@@ -180,28 +184,28 @@ def _given_leaves(conditions: list[Condition], feeders: Feeders) -> list[Conditi
     return [leaf for leaf in found if not (isinstance(leaf, Holds) and leaf.name in feeders)]
 
 
-def _blocs(base: RuleBase, freedom: Freedom, lessons: Lessons) -> dict[Vote, Floats]:
+def _pool_fixed_votes(base: RuleBase, editable: EditableParts, examples: DistillationSet) -> dict[DraftVote, Floats]:
     """However many rules are fixed, those for or against one class vote as a single rule of weight 1."""
-    voters = [rule for name, rule in base.rules.items() if name in freedom.fixed_rules and rule.standing != "decisive"]
-    voters = [rule for rule in voters if any(each.name == lessons.output for each in rule.conclusions)]
+    voters = [rule for name, rule in base.rules.items() if name in editable.fixed_rules and rule.standing != "decisive"]
+    voters = [rule for rule in voters if any(each.name == examples.output for each in rule.conclusions)]
     if not voters:
         return {}
-    values = base.outputs[lessons.output].values
+    values = base.outputs[examples.output].values
     return {
-        Vote(f" bloc {each.value} {each.against}", values.index(each.value or ""), each.against): strengths[None]
-        for each, strengths in pool_votes(Program(base), voters, [lessons.output], lessons.cases).items()
+        DraftVote(f" fixed {each.value} {each.against}", values.index(each.value or ""), each.against): strengths[None]
+        for each, strengths in pool_votes(Program(base), voters, [examples.output], examples.cases).items()
     }
 
 
-def _open_concepts(base: RuleBase, freedom: Freedom, output: str) -> Feeders:
+def _open_concepts(base: RuleBase, editable: EditableParts, output: str) -> Feeders:
     """The concepts whose rules may be edited, from the output down, each with its rules and their weights."""
-    uses, in_play = dependencies(base), needed_by(base, [output])
-    names = [output, *(name for name in base.concepts if name in in_play)]
+    uses, reachable = dependencies(base), needed_by(base, [output])
+    names = [output, *(name for name in base.concepts if name in reachable)]
     graph = nx.DiGraph()
     graph.add_nodes_from(names)
     graph.add_edges_from((name, used) for name in names for used in uses[name] if used in base.concepts)
-    layers = [sorted(layer) for layer in nx.topological_generations(graph)][1 : _DEEPEST + 1]
-    feeders: Feeders = {name: [] for layer in layers for name in layer if name not in freedom.fixed_concepts}
+    layers = [sorted(layer) for layer in nx.topological_generations(graph)][1 : hp.Editing.deepest + 1]
+    feeders: Feeders = {name: [] for layer in layers for name in layer if name not in editable.fixed_concepts}
     for name, rule in base.rules.items():
         for each in rule.conclusions:
             if each.name in feeders:

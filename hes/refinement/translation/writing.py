@@ -7,11 +7,11 @@ from dataclasses import replace
 
 from hes.language.edits import without
 from hes.language.tree import Conclusion, Default, Output, Rule, RuleBase, Statement, Test
-from hes.refinement.translation.draft import Draft, Vote
+from hes.refinement.translation.draft import DraftVote, RuleDraft
 from hes.refinement.translation.translation import Translation
 
 
-def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:
+def write_draft(draft: RuleDraft, translation: Translation, base: RuleBase) -> RuleBase:
     """`base` declares the candidate terms. Weights are not yet round, and new rules and terms not yet named."""
     output, original = base.outputs[translation.output], translation.degrees.conditions
     votes, scale = _conclusions(draft, translation, output)
@@ -38,7 +38,7 @@ def written(draft: Draft, translation: Translation, base: RuleBase) -> RuleBase:
 
 
 def _conclusions(
-    draft: Draft, translation: Translation, output: Output
+    draft: RuleDraft, translation: Translation, output: Output
 ) -> tuple[dict[str | None, list[Conclusion]], float]:
     """Those of each rule, with the defaults under None, and the logits that a weight of 1 then stands for."""
     weights = _with_least_defaults(draft, output) if translation.base.logic == "additive" else dict(draft.weights)
@@ -81,17 +81,17 @@ def _concluded(rule: Rule) -> list[str]:
     return [each.name for each in rule.conclusions]
 
 
-def _with_least_defaults(draft: Draft, output: Output) -> dict[Vote, float]:
+def _with_least_defaults(draft: RuleDraft, output: Output) -> dict[DraftVote, float]:
     """Adding the same to every class changes nothing, so the weakest default becomes none."""
     totals = [0.0] * len(output.values)
     for vote, weight in draft.weights.items():
         if vote.rule is None:
             totals[vote.value] += -weight if vote.against else weight
-    defaults = {Vote(None, value): total - min(totals) for value, total in enumerate(totals)}
+    defaults = {DraftVote(None, value): total - min(totals) for value, total in enumerate(totals)}
     return {vote: weight for vote, weight in draft.weights.items() if vote.rule} | defaults
 
 
-def _conclusion(output: Output, vote: Vote, weight: float) -> Conclusion:
+def _conclusion(output: Output, vote: DraftVote, weight: float) -> Conclusion:
     if weight < 0 and len(output.values) == 2 and not vote.against:
         return Conclusion(output.name, output.values[1 - vote.value], -weight)
     return Conclusion(output.name, output.values[vote.value], abs(weight), against=vote.against != (weight < 0))

@@ -1,0 +1,182 @@
+"""The tuning values of the network and of refinement, by stage. A change to any of them changes what a seed gives.
+
+Losses are negative log-likelihoods, summed over the cases. An L2 penalty draws a parameter back to where it started.
+A complexity penalty is the loss that a change to the rules must save. Numerical tolerances stand where they are used.
+"""
+
+from typing import NamedTuple
+
+
+class Regularisation(NamedTuple):
+    """How far a network starts from its rules, and how closely its training holds it there."""
+
+    importance: float  # At first, of each operand of an AND. Below 1, a rule that narrowly misses still has a gradient.
+    importance_penalty: float
+    weight_penalty: float
+    term_penalty: float
+    unit_penalty: float  # On the direct votes of concepts and of their rules,
+    direct_penalty: float  # and of single tests.
+    steps: int  # Of L-BFGS.
+
+
+# Hand-set weights are a first guess. Calibrated ones were fitted to cases, so the network stays nearer to them.
+HAND_SET = Regularisation(0.4, 0.2, 0.4, term_penalty=10.0, unit_penalty=2.0, direct_penalty=10.0, steps=80)
+FITTED = Regularisation(0.97, 1.0, 20.0, term_penalty=200.0, unit_penalty=80.0, direct_penalty=80.0, steps=25)
+
+
+class Pipeline:
+    """What a refinement attempts, and on how many cases."""
+
+    folds = 5  # Of the estimate of accuracy,
+    least_for_estimate = 10  # and the cases that it needs.
+    least_cases = 6  # To refine a class output at all,
+    least_for_concepts = 40  # to search for concepts,
+    least_for_redundancy = 100  # and to show that a concept makes no difference.
+    most_cases = 6000  # More would hardly change a page of rules.
+    most_rules = 80  # That one run reworks for an output. Weighing an edit costs their number squared.
+    attempts = 3  # At a translation that breaks no test.
+    tolerated_harm = 0.01  # The share of its cases that an output may lose when one that it tests is refined.
+
+
+class Training:
+    """Building a network from rules, and backpropagation."""
+
+    usual_scale = 2.5  # Logits for a score of 1, where the rules have no calibration.
+    least_or_importance = 0.9  # An OR or AT LEAST has a gradient as it is, so it starts near its rule.
+    most_concept_weight = 0.98  # At the start. It is tuned through its logit, which 1 does not have.
+    faint = 0.02  # In logits. A connection this weak is removed, and under min-max a new one starts here.
+    most_cases = 20_000  # Of more, a sample is taken.
+    reach = 0.45  # The share of the way to its neighbour that a breakpoint may move.
+    cases_per_penalty = 50  # So many cases curve the loss about as much as an L2 penalty of 1.
+
+
+class NewTests:
+    """The single tests that a network may newly connect."""
+
+    parts = (10, 24)  # Into which a number's spread is cut: at least the first, and more for many classes.
+    long_ramp = 3  # The parts that a long ramp spans.
+    outliers = 0.02  # The share of the cases at each end that the terms need not reach.
+    most_values = 40  # Of a category, the commonest.
+    most_inputs = 120  # Beyond these, the inputs that say least about the outcome on their own are left out.
+    most_bins = 6  # In which that association is measured.
+
+
+class Teaching:
+    """The network that the rules are translated from."""
+
+    penalties = (2.0, 3.0, 12.0, 12.0)  # The first L2 penalties on used tests, other tests, bends and spare units.
+    few_cases = 80  # With fewer, those are stronger in proportion.
+    prior_weights = 8.0  # How many well-determined weights those first penalties are worth.
+    concept_penalty = 0.2  # On the votes of invented concepts.
+    rounds = (15, 15, 15, 35)  # Steps of L-BFGS. Between rounds the penalties are set anew from the evidence,
+    spectrum_cases = 1000  # as so many cases show it.
+    spare_units = 200  # Random conjunctions,
+    unit_cases = 2000  # drawn from so many cases,
+    units_per_case = 3  # and at most so many for each.
+    least_variance = 0.05  # Without it, a test that hardly ever holds would seem the most telling.
+
+
+class Validation:
+    """The cross-validation that decides whether that network beats the rules."""
+
+    steps = 22  # Of L-BFGS, in each fold.
+    few_cases = 400  # Up to so many there are five folds, and then three.
+    many_cases = 1500  # Of more than this, holding out one fold is enough.
+    least_margin = 0.4  # The standard errors by which the network must win: with many cases,
+    most_margin = 1.4  # and with few.
+    unit_margin_cases = 160  # So many cases need a margin of 1.
+    scales = (0.5, 1, 2, 3, 5, 8, 15)  # The calibrations that are tried for the rules,
+    sharpnesses = (1.1, 1.25, 1.5, 2.0, 2.5)  # and the factors on the network's logits.
+
+
+class Genetic:
+    """The search for hidden concepts."""
+
+    population = 48  # Genomes.
+    tournament = 3  # Of so many, the best becomes a parent.
+    crossover = 0.3  # Its probability. Other children are mutations.
+    # A roll from 0 to 1 picks the first mutation that it is below. Above them all, a member is added.
+    new_gene, drop_gene, recount, drop_member, exchange_member = 0.2, 0.25, 0.35, 0.5, 0.7
+    noise = 0.7  # Of a guided choice, in standard errors,
+    noise_factors = (0.3, 1.0, 3.0)  # times one of these.
+    unchanged_founders = 0.5  # The share, of those that start with some of the expert's concepts.
+    patience = 15  # The generations over which progress is judged,
+    most_generations = 120  # unless the user gives their number.
+    most_cases = 2000  # Of more, a sample is taken.
+    most_genes = 5  # In a genome.
+    most_members = 8  # Tests in a gene,
+    most_first_members = 4  # and in a new one.
+    most_cells = 128  # Combinations of the genes' truths.
+    prior = 0.3  # Imagined cases of each class in each cell.
+    member_penalty = 0.8  # Times the logarithm of the number of tests.
+
+
+class Distillation:
+    """The cases that the network labels for the translation."""
+
+    rows = 1500  # Synthetic cases make the real ones up to so many.
+    truth = 0.2  # In a real case's target, the share of its true outcome. The rest is the network's opinion.
+    mixture = 0.3  # The share of its inputs that a synthetic case takes from a second case,
+    stray = 0.2  # and from any case at all.
+    synthetic_weight = 0.7  # Beside 1 for a real case.
+    test_weight = 5.0  # Of the case of a TEST,
+    test_boost = 8  # and the factor on it each time that the new rules break the test.
+
+
+class Complexity:
+    """The penalties on the size of translated rules, and on their distance from the expert's."""
+
+    rule, condition, negation, vote, term = 0.1, 0.4, 0.05, 0.2, 0.1  # For each new one.
+    edit = 1.5  # For changing what one of the expert's rules says,
+    removal = 1.5  # and for removing it.
+    growth = 1.5  # Past this many times the expert's conditions,
+    surcharge = 5.0  # each costs this much more.
+    doubling_cases = 3000.0  # Penalties rise with the cases, or a large table would pay for any rules.
+    worth = 0.0006  # The share of the distillation set that a new condition must put right,
+    learned_worth = 0.0001  # or one where there were no rules to keep,
+    expert_worth = 0.003  # and a change to one of the expert's rules.
+    undo_slack = 1  # Taking a change back may raise the penalty a little, but never past a limit.
+    redundant = 0.002  # The share of the set that may change its answer when a redundant concept goes.
+
+
+class Editing:
+    """The translation's greedy search over single edits."""
+
+    most_rounds = 40  # In each, a rule is edited at most once.
+    weighed = 40  # Edits that stay in the running within a round.
+    misses = 4  # A round ends after so many edits have fallen short of their forecast,
+    last_misses = 16  # or so many if none has paid, since there is then no further round.
+    forecast_slack = 0.1  # An edit is tried even if its forecast falls short of its cost by this share.
+    left_behind = 2  # In units of penalty. An edit that is so far from paying is not forecast again.
+    touch = 0.05  # A rule with no higher degree on any case has not been tried,
+    well_tried = 20  # and one that so many cases touch is well tried.
+    most_wholes = 500  # Ready-made conditions for a new rule.
+    longest = 4  # Parts of a new conjunction.
+    widest = 24  # A longer list of parts is left as it is,
+    few_values = 6  # and so is the test of a category with more values.
+    shortlist = 40  # Grown conjunctions that are weighed in a round,
+    per_stem, per_bare_stem = 2, 6  # and the most that one stem puts up.
+    deepest = 4  # Concepts further than this from the output are taken as they are.
+    expert_penalty = 1.0  # The L2 penalty on a weight in logits: toward the expert's,
+    new_penalty = 0.1  # or toward 0 for a new vote,
+    scale_penalty = 0.05  # and on the logits for a weight of 1,
+    least_scale = 0.5  # which are at least so many.
+    largest_new_weight = 4.0  # In logits. Further out, a forecast is no guide.
+    least_factor, largest_factor = 0.2, 3.0  # On the weights of a rule that is reworded.
+
+
+class Polish:
+    """The last fit of a class output's weights and breakpoints."""
+
+    weight_change = 0.5  # The loss that a change must save: to one of the expert's weights,
+    term_change = 2.0  # to the terms of one number,
+    finer_rounding = 0.3  # and from the coarse step of the weights
+    coarse, fine = 0.05, 0.01  # to the fine one.
+    expert_term_penalty, new_term_penalty = 10.0, 3.0  # L2, on breakpoints,
+    vote_penalty = 0.1  # on votes,
+    concept_penalty, scale_penalty = 3.0, 1.0  # on a concept's weights, and on the logarithm of the calibration.
+    first_scale = 4.0  # Where the fit starts for an output with no calibration.
+    breakpoint_spread = 3  # A breakpoint is rounded as if its number spread over this many of its gaps.
+    most_refits = 25  # To make up for putting back one of the expert's numbers.
+    hopeless = 12  # No refit makes up for a loss of so many times the penalty.
+    audits = 3  # Rounds of taking back what breaks more real cases than it fixes.
