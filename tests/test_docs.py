@@ -6,6 +6,7 @@ editor or a person opens with `sh no-run` or `text`, and only the usage of its `
 """
 
 import os
+import pkgutil
 import re
 import runpy
 import shlex
@@ -23,7 +24,8 @@ from hes.cli import main
 from tests.pictures import draw
 
 ROOT = Path(__file__).parent.parent
-PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "knowledge" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "knowledge" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+COMMANDS = ROOT / "docs" / "reference" / "commands.md"
 FENCE = re.compile(r"^```([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 FLAG = re.compile(r"(?<![\w-])--?[a-z][a-z-]*")
 
@@ -40,7 +42,7 @@ def scratch(tmp_path, monkeypatch):
 
 @pytest.fixture
 def cells(scratch, tiny_backbone, monkeypatch):
-    """The images that the page on them speaks of, and a backbone in the place of the one to download."""
+    """The images that the page of learners speaks of, and a backbone in the place of the one to download."""
     monkeypatch.setattr("hes.learners.images.backbone.DEFAULT_BACKBONE", str(tiny_backbone))
     for shade, label in enumerate(["normal_columnar", "normal_surface", "dysplastic"]):
         for number in range(4):
@@ -87,7 +89,23 @@ def commands_of(group=main, path=()):
 
 
 def flags_of(command):
-    return [{*each.opts, *each.secondary_opts} for each in command.params if isinstance(each, click.Option)]
+    options = [each for each in command.params if isinstance(each, click.Option)]
+    return {flag for each in options for flag in (*each.opts, *each.secondary_opts)}
+
+
+def links_of(page):
+    """The file and anchor of each link within the project."""
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose_of(page)))
+    parts = (unquote(link).partition("#") for link in links)
+    return [((page.parent / path).resolve() if path else page, anchor) for path, _, anchor in parts]
+
+
+def documented_flags():
+    """Each flag in the reference, with the commands that its row names or takes from the row above."""
+    commands = set()
+    for flags, named in re.findall(r"^\| (`-.*?) \|([a-z, ]+)\|", prose_of(COMMANDS), re.MULTILINE):
+        commands = set(named.strip().split(", ")) if named.strip() else commands
+        yield from ((flag, commands) for flag in FLAG.findall(flags))
 
 
 def anchors_of(page):
@@ -97,7 +115,7 @@ def anchors_of(page):
 
 @every_page
 def test_examples_run(page, scratch, cli, request):
-    if page.name == "images.md":
+    if page.name == "learners.md":
         request.getfixturevalue("cells")
     names = {"__name__": "__main__"}
     for kind, block in blocks_of(page):
@@ -149,20 +167,40 @@ def test_example_rules_pass_their_tests(path, cli):
 
 @every_page
 def test_links_resolve(page):
-    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub(r"`[^`\n]*`", "", prose_of(page)))
-    for path, _, anchor in (unquote(link).partition("#") for link in links):
-        target = page.parent / path if path else page
-        assert target.exists(), f"{path} does not exist."
+    for target, anchor in links_of(page):
+        assert target.exists(), f"{target} does not exist."
         assert not anchor or anchor in anchors_of(target), f"{target.name} has no heading {anchor}."
 
 
-@pytest.mark.parametrize(("name", "command"), list(commands_of()), ids=dict(commands_of()))
-def test_the_page_of_commands_is_complete(name, command):
-    """A command's row has its own flags. For a set of flags that several share, it links to their section."""
-    text = prose_of(ROOT / "docs" / "commands.md")
-    sections = {part.split("\n")[0].lower().replace(" ", "-"): part for part in re.split(r"\n#+ ", text)}
-    (row,) = re.findall(rf"^\| `hes {name}[ `].*", text, re.MULTILINE)
-    shared = [sections[anchor] for anchor in re.findall(r"\]\(#([\w-]+)\)", row)]
-    named = set(FLAG.findall(" ".join([row, *shared])))
-    assert [flags for flags in flags_of(command) if not flags & named] == []
-    assert named <= set().union(*flags_of(command))
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links_of(ROOT / "README.md")}
+    assert {page.resolve() for page in (ROOT / "docs").rglob("*.md")} <= listed
+
+
+@every_page
+def test_python_names_exist(page):
+    for name in re.findall(r"`(hes(?:\.\w+)+)[`(]", prose_of(page)):
+        if name not in ("hes.command", "hes.lua", "hes.vim"):  # An editor's setting and files.
+            pkgutil.resolve_name(name)
+
+
+def test_the_reference_has_every_command():
+    named = re.findall(r"^\| `hes ([a-z]+(?: [a-z]+)?)", prose_of(COMMANDS), re.MULTILINE)
+    assert sorted(named) == sorted(dict(commands_of()))
+
+
+def test_the_reference_has_each_flag_once_with_its_commands():
+    real = {}
+    for name, command in commands_of():
+        for flag in flags_of(command):
+            real.setdefault(flag, set()).add(name)
+    documented = list(documented_flags())
+    assert dict(documented) == real
+    assert len(documented) == len(real)
+
+
+@every_page
+def test_flags_in_the_prose_exist(page):
+    real = {flag for _, command in commands_of() for flag in flags_of(command)} | {"--help", "--version"}
+    spans = re.findall(r"`([^`\n]*)`", prose_of(page))
+    assert {flag for span in spans if span.startswith(("--", "hes ")) for flag in FLAG.findall(span)} <= real
