@@ -49,7 +49,7 @@ class Observation(NamedTuple):
         return f"{self.fact} ({self.remark})" if self.remark else self.fact
 
 
-def merged(statements: Iterable[Observation]) -> tuple[str, ...]:
+def _merge(statements: Iterable[Observation]) -> tuple[str, ...]:
     """Each fact once, with all the remarks on it."""
     remarks: dict[str, dict[str, None]] = {}
     for fact, remark in statements:
@@ -57,7 +57,7 @@ def merged(statements: Iterable[Observation]) -> tuple[str, ...]:
     return tuple(str(Observation(fact, "; ".join(filter(None, each)))) for fact, each in remarks.items())
 
 
-def label_of(test: Leaf, *, negated: bool = False) -> str:
+def word_test(test: Leaf, *, negated: bool = False) -> str:
     """A test in plain words: "age is not very old"."""
     if isinstance(test, Fact):
         return f"{test.name} is {'no' if negated else 'yes'}"
@@ -72,7 +72,7 @@ def _predicate(test: Leaf) -> str:
     return listed(test.values, "or") if isinstance(test, OneOf | Proved) else "unknown"
 
 
-def statement_of(test: Leaf, trace: CaseTrace, found: Mapping[str, Finding], *, negated: bool) -> Observation:
+def observe(test: Leaf, trace: CaseTrace, found: Mapping[str, Finding], *, negated: bool) -> Observation:
     """What is so in this case. `negated` says that a NOT stands before the test."""
     low, high = trace.rules.bounds(test)
     holds, fails = low >= 1 - TOLERANCE, high <= TOLERANCE
@@ -81,12 +81,12 @@ def statement_of(test: Leaf, trace: CaseTrace, found: Mapping[str, Finding], *, 
         proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
         return Observation(f"the rules prove {proved} for {test.name}")
     if isinstance(test, HasTerm) and test.name in trace.base.outputs:
-        return Observation(f"the rules conclude that {label_of(test)} to degree {degree_text(low, high)}")
+        return Observation(f"the rules conclude that {word_test(test)} to degree {degree_text(low, high)}")
     if isinstance(test, IsUnknown):
         return Observation(
             f"{test.name} {'was given' if fails else 'was not given' if holds else 'has not been asked'}"
         )
-    finding = found.get(test.name) or _estimated(trace, test.name)
+    finding = found.get(test.name) or _estimate_as_finding(trace, test.name)
     fact = f"{test.name} is {'taken as ' if finding.status == 'assumed' else ''}{finding.text}"
     if isinstance(test, Fact) or (finding.value is None and finding.low is None and finding.high is None):
         return Observation(fact)
@@ -112,7 +112,7 @@ def _membership(term: str, low: float, high: float, *, negated: bool) -> str:
     return f"{word} {term}, {degree_text(low, high)}"
 
 
-def _estimated(trace: CaseTrace, name: str) -> Finding:
+def _estimate_as_finding(trace: CaseTrace, name: str) -> Finding:
     """A numeric output, as the conditions that test it see it."""
     answers = trace.run.answers[name]
     output, value = answers.output, float(answers.scores[0, 0])
@@ -128,7 +128,10 @@ class ChainLink(NamedTuple):
 
 
 class ChainPlan:
-    """It is the same for every case. `votes` and `rulings` give each voter's position among the links."""
+    """The links below an output, which are the same for every case.
+
+    `votes` and `rulings` give each voter's position among the links.
+    """
 
     def __init__(self, index: GraphIndex, output: str) -> None:
         self._graph = index.graph
@@ -172,7 +175,7 @@ class ChainPlan:
         part, operands, base = self._graph.parts[node], self._operands(node), self._graph.base
         if test := self._test(node):
             negated = isinstance(part, Not)
-            blank = _blank("test", label_of(test, negated=negated), name=test.name, negated=negated)
+            blank = _blank("test", word_test(test, negated=negated), name=test.name, negated=negated)
             if isinstance(test, HasTerm):
                 blank = replace(blank, term=base.variables[test.name].term(test.term), hedges=test.hedges)
             return ChainLink(blank, node, test)
@@ -226,7 +229,7 @@ class Chain:
         for position, (node, source, test) in enumerate(plan.links):
             low, high, said = trace.rules.low[source], trace.rules.high[source], ""
             if test:
-                self._statements[position] = statement_of(test, trace, found, negated=node.negated)
+                self._statements[position] = observe(test, trace, found, negated=node.negated)
                 said = str(self._statements[position])
             if high or said:
                 low, high = tidy(low), tidy(high)
@@ -237,14 +240,14 @@ class Chain:
     def obstacles(self, position: int) -> tuple[str, ...]:
         """The findings that keep a node from holding fully. Gaps count too, unless it fails whatever they hide."""
         state = _State.MAY_FAIL if self.nodes[position].high > TOLERANCE else _State.FAILS
-        return merged(self._findings((position, state)))
+        return _merge(self._findings((position, state)))
 
     def account(self, position: int | None, *, fires: bool = True) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The `grounds` and `basis` of a vote. For a rule that only may fire, they are what it waits for."""
         if position is None:
             return (), ()
         if fires:
-            return merged(self._findings((position, _State.HOLDS))), self._basis(position)
+            return _merge(self._findings((position, _State.HOLDS))), self._basis(position)
         obstacles = self.obstacles(position)
         return obstacles, (listed(obstacles),) if obstacles else ()
 
@@ -255,10 +258,10 @@ class Chain:
         for at, state in self._operands(position):
             node, findings = self.nodes[at], self._findings((at, state))
             if node.kind == "concept" and len(phrases) < _MOST_CONCEPTS:
-                phrases.append(f"{concept_text(node)} {_extent(node, state)}{_after_colon(merged(findings))}")
+                phrases.append(f"{concept_text(node)} {_extent(node, state)}{_after_colon(_merge(findings))}")
             else:
                 own += findings
-        return (*phrases, listed(merged(own))) if own else tuple(phrases)
+        return (*phrases, listed(_merge(own))) if own else tuple(phrases)
 
     def _operands(self, position: int) -> Iterator[_Aspect]:
         """The tests and concepts that a rule holds by, looking through its junctions."""

@@ -1,61 +1,288 @@
-"""The explanation of an output that has classes."""
+"""The explanation of an output that has classes: its votes, the decisive rules above them, and why not another."""
 
-from hes.explanation.compare import agreement
+import math
+from bisect import bisect
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from hes.counting import listed
+from hes.engine.answers import NO_CLASS, TOLERANCE, fires
 from hes.explanation.counterfactuals import CounterfactualSearch
-from hes.explanation.output import OutputAnalysis, OutputExplainer
-from hes.explanation.structure import Finding, OutputExplanation
-from hes.explanation.trace import CaseTrace
-from hes.explanation.votes import ClassSummary, reasons_for, rulings_on
-from hes.explanation.why_not import obstacles, why_not
+from hes.explanation.output import MOST_CLOSEST, OutputAnalysis
+from hes.explanation.structure import (
+    Counterfactual,
+    Obstacle,
+    OutputExplanation,
+    Reason,
+    Ruling,
+    RulingStatus,
+    Undecided,
+    WhyNot,
+)
+from hes.explanation.wording import apportion, by_class, decimals_for, fixed, percent, tidy, vote_strength
 
-_MOST_TARGETS = 4
+_MOST_TARGETS = 4  # The other classes that counterfactuals may lead to.
+_LEADS = ("narrow", "fair", "clear")
+_BY_SIZE = (0.1, 0.5)  # Where a lead becomes fair, and clear. Below the first it is less than a weak vote.
+_BY_SHARE = (0.1, 0.25)  # The same as a share of the leader's score, where there is no calibration,
+_BY_ODDS = (2, 4)  # and as the odds on the leader against the next, where there is.
 
 
-class ClassExplainer(OutputExplainer):
-    def explain(
-        self, trace: CaseTrace, found: dict[str, Finding], rival: int | None, *, search: bool
-    ) -> OutputExplanation:
-        name, board, analysis = self.name, ClassSummary(trace, self.name), OutputAnalysis(self, trace, found)
-        verdict, chain = board.verdict, analysis.chain
-        reasons = reasons_for(trace, name, chain, board.ranking, board.places)
-        rulings = rulings_on(trace, name, chain)
-        undecided = board.cause(analysis.dead_end()) if verdict == "undecided" else None
-        changes = CounterfactualSearch(self.space, trace, found) if search else None
-        nearby = changes.remeasured() if changes and verdict in ("disputed", "undecided") else []
-        others = [at for at in board.ranking if board.classes[at] != board.answer]
-        counterfactuals = changes.toward(others[:_MOST_TARGETS]) if changes else []
-        refusal = None
-        if rival is not None:
-            way = changes.toward([rival]) if changes and board.classes[rival] != board.conclusion else []
-            short = obstacles(trace, name, chain, rival)
-            refusal = why_not(board, rival, short, [*rulings, *reasons], way[0] if way else None)
-        return OutputExplanation(
-            output=name,
-            verdict=verdict,
-            conclusion=board.conclusion,
-            rules_answer=board.answer,
-            network_answer=board.network_answer,
-            headline=board.headline(undecided.clause if undecided else "", is_futile=analysis.is_futile),
-            summary=tuple(board.summary(reasons, rulings)),
-            advice=dict(board.output.advice).get(board.conclusion) if board.conclusion else None,
-            cause=undecided.cause if undecided else None,
-            scores=dict(zip(board.classes, board.scores, strict=True)),
-            shown_scores=board.shown,
-            score_bounds=dict(zip(board.classes, zip(board.lowest, board.highest, strict=True), strict=True)),
-            probabilities=board.probabilities(),
-            network_scores=board.network_scores(),
-            ruled_out=board.ruled_out,
-            reasons=tuple(reasons),
-            decisive=tuple(rulings),
-            agreement=agreement(board),
-            partings=analysis.partings,
-            findings=analysis.findings,
-            gaps=analysis.gaps,
-            ask_next=analysis.ask_next,
-            suggestions=analysis.suggestions(nearby, undecided),
-            closest=analysis.closest() if undecided and undecided.cause != "conflict" else (),
-            counterfactuals=tuple(counterfactuals),
-            why_not=refusal,
-            similar=None,
-            chain=chain.nodes,
+def explain_classes(analysis: OutputAnalysis, rival: int | None, *, search: bool) -> OutputExplanation:
+    """`rival` is the class to ask "why not?" about. Without `search` no changes to the case are tried."""
+    summary, verdict = ClassSummary(analysis), analysis.verdict
+    reasons, rulings = _collect_reasons(analysis, summary), _collect_rulings(analysis)
+    undecided = summary.find_cause(analysis.find_dead_end()) if verdict == "undecided" else None
+    changes = CounterfactualSearch(analysis.output.space, analysis.trace, analysis.found) if search else None
+    nearby = changes.try_remeasuring() if changes and verdict in ("disputed", "undecided") else []
+    others = [at for at in summary.ranking if summary.classes[at] != summary.answer]
+    why_not = None
+    if rival is not None:
+        ways = changes.search([rival]) if changes and summary.classes[rival] != summary.conclusion else []
+        why_not = summary.explain_why_not(rival, analysis.find_obstacles(rival), [*rulings, *reasons], ways)
+    return OutputExplanation(
+        **analysis.common_fields(undecided, nearby),
+        headline=summary.headline(undecided, is_futile=analysis.is_futile),
+        summary=tuple(summary.sentences(reasons, rulings)),
+        advice=next((text for value, text in summary.output.advice if value == summary.conclusion), None),
+        scores=dict(zip(summary.classes, summary.scores, strict=True)),
+        shown_scores=summary.shown,
+        score_bounds=dict(zip(summary.classes, zip(summary.lowest, summary.highest, strict=True), strict=True)),
+        probabilities=summary.probabilities,
+        ruled_out=summary.ruled_out,
+        reasons=tuple(reasons),
+        decisive=tuple(rulings),
+        closest=tuple(analysis.find_obstacles()[:MOST_CLOSEST]) if undecided and undecided.cause != "conflict" else (),
+        counterfactuals=tuple(changes.search(others[:_MOST_TARGETS])) if changes else (),
+        why_not=why_not,
+    )
+
+
+class ClassSummary:
+    """How the classes of an output stand in one case, in figures and in sentences."""
+
+    def __init__(self, analysis: OutputAnalysis) -> None:
+        trace, output, comparison = analysis.trace, analysis.output.name, analysis.comparison
+        self.answers = answers = trace.run.answers[output]
+        self.output, self.classes, self.verdict = answers.output, answers.output.values, analysis.verdict
+        self.answer, self.network_answer, self.conclusion = comparison.rules, comparison.network, comparison.conclusion
+        self.scores: list[float] = (answers.scores[:, 0].round(12) + 0.0).tolist()
+        self.lowest, self.highest = ([tidy(x) for x in each[:, 0].tolist()] for each in trace.run.score_bounds(output))
+        out = [False] * len(self.classes) if answers.ruled_out is None else answers.ruled_out[:, 0].tolist()
+        self.ruled_out = tuple(value for value, is_out in zip(self.classes, out, strict=True) if is_out)
+        best = int(answers.answer[0])
+        self.ranking = sorted(range(len(out)), key=lambda at: (at != best, out[at], -self.scores[at]))
+        self._eligible = [at for at in self.ranking if not out[at]]
+        self._support = float(trace.run.rules.votes[output][0, best, 0, 0])
+        self.places = decimals_for([self.scores[at] for at in self._eligible[:2]])
+        self.shown = {self.classes[at]: self.figure(self.scores[at]) for at in self.ranking}
+        self.leaders = [self.classes[at] for at in self._eligible if self.scores[at] >= self.scores[best] - TOLERANCE]
+        shares = answers.probabilities()
+        self.probabilities = None if shares is None or self.answer is None else by_class(self.output, shares)
+
+    def figure(self, score: float) -> str:
+        return fixed(score, self.places)
+
+    def find_cause(self, blocked: Undecided | None) -> Undecided:
+        """Why nothing is proved, though nothing is left to ask."""
+        if self.answer is None:
+            remedy = "Check the findings behind the decisive rules. If they are right, one needs a higher PRIORITY."
+            return Undecided("conflict", "decisive rules conflict and leave no class", remedy)
+        if blocked:
+            return blocked
+        if self._support < self.output.support_needed - TOLERANCE:
+            return Undecided("support", self._shortfall(), "Judge this case yourself, and consider a rule to cover it.")
+        if len(self.leaders) > 1:
+            tied = listed(self.leaders)
+            remedy = f"Judge this case yourself, and consider a rule that tells {tied} apart."
+            return Undecided("tie", f"there is a tie between {tied}", remedy)
+        clause = f"the lead of {self.answer} is no more than the margin of {self.output.margin or 0:g}"
+        return Undecided("margin", clause, "Judge this case yourself: it is closer than the base allows.")
+
+    def _shortfall(self) -> str:
+        figures = [self._support, self.output.support_needed]
+        if self._support <= TOLERANCE:
+            return "there is too little support, with no vote for " + listed(self.leaders, "or", most=4)
+        support, needed = (fixed(figure, decimals_for(figures)) for figure in figures)
+        return f"there is too little support: the votes for {self.answer} come to {support}, and {needed} is needed"
+
+    def headline(self, undecided: Undecided | None, *, is_futile: bool) -> str:
+        name = self.output.name
+        if self.verdict == "concluded":
+            return f"Concluded: {name} is {self.answer}."
+        if self.verdict == "disputed":
+            both = f"the rules give {self.answer}, but the network gives {self.network_answer}"
+            return f"Disputed: the system cannot conclude on {name}, since {both}."
+        if undecided:
+            return f"Undecided: nothing is proved for {name}, because {undecided.clause}."
+        if is_futile:
+            return f"Unsettled: nothing is proved for {name}, and what is still unknown cannot prove a class."
+        leaning = f"the rules only lean to {self.answer}" if len(self.leaders) == 1 else "no class leads"
+        return f"Unsettled: {name} depends on what is not known yet. So far {leaning}."
+
+    def sentences(self, reasons: Sequence[Reason], rulings: Sequence[Ruling]) -> list[str]:
+        if len(self._eligible) < 2:
+            return self._without_a_vote(rulings)
+        sentences = [*self._overruled(rulings), self._lead()]
+        counted = [each for each in reasons if not each.outshone]
+        backing = [each for each in counted if each.class_ == self.answer and not each.against]
+        if counted and not any(each.rule for each in reasons):
+            sentences.append("Only a default voted: no rule has a vote for or against any class.")
+        elif backing and not any(each.rule for each in backing):
+            sentences.append(f"Only a default counts for {self.answer}.")
+        if self.probabilities and self.verdict != "unsettled":
+            probability = percent(self.probabilities[str(self.answer)])
+            sentences.append(f"The rules' calibration puts the probability of {self.answer} at {probability}.")
+        return sentences
+
+    def _without_a_vote(self, rulings: Sequence[Ruling]) -> list[str]:
+        """Where decisive rules leave one class, or none."""
+        acting = [each for each in rulings if each.status in ("applies", "conflicts")]
+        if not acting:
+            return []
+        if not self._eligible:
+            return [f"{_decisive(acting, 'rules', 'rule')} out every class."]
+        consequence = ", so the votes do not count" if self.answers.proved[0] else " so far"
+        return [f"{_decisive(acting, 'leaves', 'leave')} no class but {self.answer}{consequence}."]
+
+    def _overruled(self, rulings: Sequence[Ruling]) -> Iterator[str]:
+        """The classes that would lead, were they not ruled out."""
+        for value, score in zip(self.classes, self.scores, strict=True):
+            against = [each for each in rulings if each.status == "applies" and each.excludes(value)]
+            if against and score > self.scores[self.ranking[0]]:
+                yield f"{_decisive(against, 'rules', 'rule')} out {value}, although that scores {self.shown[value]}."
+
+    def _lead(self) -> str:
+        first, second = self._eligible[:2]
+        scores = f"{self.classes[first]} scores {self.figure(self.scores[first])}"
+        scores += f" against {self.figure(self.scores[second])} for {self.classes[second]}"
+        if self.verdict == "unsettled":
+            reach = [
+                f"{self.classes[at]} between {self.figure(self.lowest[at])} and {self.figure(self.highest[at])}"
+                for at in sorted(self._eligible, key=lambda at: -self.highest[at])
+                if self.highest[at] - self.lowest[at] > TOLERANCE
+            ]
+            bounds = f" The unknowns leave {', and '.join(reach[:2])}." if reach else ""
+            return f"On what is known, {scores}.{bounds}"
+        if self.verdict == "undecided":
+            return f"In the rules, {scores}."
+        lead, scale = tidy(self.scores[first] - self.scores[second]), self.output.calibration
+        if scale is None:
+            steps = [max(size, share * self.scores[first]) for size, share in zip(_BY_SIZE, _BY_SHARE, strict=True)]
+            return f"In the rules, {scores}: a {_LEADS[bisect(steps, lead)]} lead."
+        return f"In the rules, {scores}: a {_LEADS[bisect([*map(math.log, _BY_ODDS)], scale * lead)]} lead."
+
+    def explain_why_not(
+        self, choice: int, short: Sequence[Obstacle], said: Sequence[Reason | Ruling], ways: Sequence[Counterfactual]
+    ) -> WhyNot:
+        value = self.classes[choice]
+        opposed = []
+        for each in said:
+            grounds = f" It rests on this: {listed(each.grounds)}." if each.grounds else ""
+            if isinstance(each, Reason):
+                if each.against and each.class_ == value and not each.outshone:
+                    subject = f"The rule {each.rule}" if each.rule else "A default"
+                    opposed.append(f"{subject} votes against it ({each.shown}).{grounds}")
+            elif each.status in ("applies", "conflicts") and each.excludes(value):
+                opposed.append(each.text + grounds)
+        has_votes = any(each.class_ == value and not each.against for each in said)
+        summary = self._compare_with_leader(choice) + ("" if short or has_votes else " No rule votes for it.")
+        return WhyNot(value, summary, tuple(short), tuple(opposed), ways[0] if ways else None)
+
+    def _compare_with_leader(self, choice: int) -> str:
+        value = self.classes[choice]
+        if value == self.conclusion:
+            return f"{value} is the conclusion."
+        if value in self.ruled_out:
+            return f"{value} is ruled out by a decisive rule, whatever the votes."
+        if value == self.answer:
+            if self.verdict == "disputed":
+                return f"The rules do prove {value}, but the network answers {self.network_answer}."
+            return f"No class scores more than {value}, but it is not proved."
+        leader = self.classes[self.ranking[0]]
+        sentence = f"{value} scores {self.shown[value]}, and {leader} scores {self.shown[leader]}."
+        if self.highest[choice] > self.scores[choice] + TOLERANCE:
+            sentence += f" With what is unknown, {value} could reach {self.figure(self.highest[choice])} at most."
+        return sentence
+
+
+def _decisive(rulings: Sequence[Ruling], singular: str, plural: str) -> str:
+    """These rules as the subject of a verb."""
+    names = list(dict.fromkeys(each.rule for each in rulings))
+    return (
+        f"The decisive rules {listed(names)} {plural}" if len(names) > 1 else f"The decisive rule {names[0]} {singular}"
+    )
+
+
+def _collect_reasons(analysis: OutputAnalysis, summary: ClassSummary) -> list[Reason]:
+    """Every vote that was cast, class by class from the best down."""
+    model, chain, output = analysis.trace.rules, analysis.chain, analysis.output.name
+    answers, places = summary.answers, summary.places
+    voters, amounts = model.index.voters[output], model.contributions(output)
+    cast: dict[int, list[int]] = {choice: [] for choice in summary.ranking}
+    for position in sorted(range(len(voters)), key=lambda at: -abs(amounts[at])):
+        if model.degree(voters[position]) > 1e-15:
+            cast[voters[position].choice].append(position)
+    reasons = []
+    for choice, positions in cast.items():
+        rounded = apportion([amounts[at] for at in positions], tidy(float(answers.scores[choice, 0])), places)
+        for position, shown in zip(positions, rounded, strict=True):
+            voter, node, amount = voters[position], chain.plan.votes[position], amounts[position]
+            grounds, basis = chain.account(node)
+            reasons.append(
+                Reason(
+                    rule=voter.rule.name if voter.rule else None,
+                    class_=answers.output.values[choice],
+                    contribution=round(amount, 15) + 0.0,
+                    shown=("-" if amount < 0 else "+") + fixed(abs(shown), places),
+                    strength=vote_strength(abs(amount)) if amount else "outshone",
+                    weight=voter.conclusion.weight,
+                    degree=tidy(model.degree(voter)),
+                    against=voter.conclusion.against,
+                    outshone=not amount,
+                    because=voter.rule.because if voter.rule else "",
+                    grounds=grounds,
+                    basis=basis,
+                    node=node,
+                )
+            )
+    return reasons
+
+
+def _collect_rulings(analysis: OutputAnalysis) -> list[Ruling]:
+    """The decisive rules that fire or still may, from the highest priority down."""
+    trace, chain, output = analysis.trace, analysis.chain, analysis.output.name
+    answers, rulings = trace.run.answers[output], []
+    if answers.ruled_out is None:
+        return []
+    deciders = [
+        (voter.rule, voter, node)
+        for voter, node in zip(trace.models.rules.deciders[output], chain.plan.rulings, strict=True)
+        if voter.rule and node is not None
+    ]
+    top_priority = None
+    for rule, voter, node in sorted(deciders, key=lambda each: -each[0].priority):
+        surely, maybe = fires(np.array([chain.nodes[node].low, chain.nodes[node].high]))
+        if not maybe:
+            continue
+        value, against = answers.output.values[voter.choice], voter.conclusion.against
+        effect = f"out {value}" if against else f"out every class but {value}"
+        excluded = (np.arange(len(answers.scores)) == voter.choice) == against
+        if surely and top_priority is None:
+            top_priority = rule.priority
+        status: RulingStatus
+        if not surely:
+            status, text = "open", f"would rule {effect}, but it is not known whether it applies"
+        elif answers.answer[0] == NO_CLASS and rule.priority == top_priority:
+            status, text = "conflicts", f"rules {effect}"
+        elif answers.answer[0] != NO_CLASS and answers.ruled_out[excluded, 0].all():
+            status, text = "applies", f"rules {effect}"
+        else:
+            status, text = "overridden", f"would rule {effect}, but yields to decisive rules of higher priority"
+        grounds, basis = chain.account(node, fires=surely)
+        text = f"The decisive rule {rule.name} {text}."
+        rulings.append(
+            Ruling(rule.name, value, against, rule.priority, status, text, rule.because, grounds, basis, node)
         )
+    return rulings

@@ -29,15 +29,15 @@ _BEAM = 6
 _MOST_APPROACHES = 8  # Each comes at least ten times as near to where a formula turns.
 _BUDGET = 3_000_000  # Nodes times variants, in one round of the search.
 _LEAST_MOVES = 48
-_RULING_COST = 2.0  # In score: for a class that may be ruled out, and again for one that surely is.
-_PULL_WORTH = 0.1  # Of a test that leads toward a class before its rule fires.
-ABSURDITY_COST = 0.05
+_RULED_OUT_COST = 2.0  # In score: for a class that may be ruled out, and again for one that surely is.
+_INFLUENCE_WEIGHT = 0.1  # Of a test that leads toward a class before its rule fires.
+_CONTRADICTION_COST = 0.05
 _RISES, _FALLS = 0, 1
-_SHARES = (0.1, 0.01)  # Of the output's range: the move to look for, and the one to settle for.
+_MOVES = (0.1, 0.01)  # Of the output's range: the move to look for, and the one to settle for.
 _MOST_SHIFT_CHANGES, _MOST_EACH_WAY = 3, 2
 
 
-def described(
+def _describe(
     base: RuleBase, values: Mapping[str, Value], findings: Mapping[str, Finding], answer: str | float, outcome: str
 ) -> Counterfactual:
     """Changing what is known is told apart from finding out what is not."""
@@ -69,7 +69,7 @@ def _as_given(variable: Input, value: Value) -> Plain:
 
 
 class SearchSpace:
-    """The inputs that may be changed to move one output, and which way each test pulls."""
+    """The inputs that may be changed to move one output, and which way each test moves it."""
 
     def __init__(self, models: ModelPair, grids: ValueGrids, output: str, needs: Container[str]) -> None:
         """`needs` are the names that the output rests on, in the rules or in the network."""
@@ -84,11 +84,11 @@ class SearchSpace:
             for row, (name, each) in enumerate(base.inputs.items())
             if (only := each.only_if)
         ]
-        self._pulls: dict[int, tuple[Ints, Floats]] = {}
+        self._influences: dict[int, tuple[Ints, Floats]] = {}
 
-    def pull(self, target: int) -> tuple[Ints, Floats]:
+    def influences(self, target: int) -> tuple[Ints, Floats]:
         """The tests' rows, and how much each helps a class. This leads across the flat stretches of a long AND."""
-        if target not in self._pulls:
+        if target not in self._influences:
             index = self.models.rules
             seeds: dict[int, float] = defaultdict(float)
             for voter in (*index.voters[self.output], *index.deciders[self.output]):
@@ -97,8 +97,8 @@ class SearchSpace:
                     seeds[voter.node] += -size if voter.conclusion.against else size
             amounts = index.spread(seeds, lambda node: _signed_shares(index, node))
             tests = [node for node in amounts if not isinstance(index.graph.parts[node], Holds | Junction | Not)]
-            self._pulls[target] = index.rows[tests], np.array([amounts[node] for node in tests])
-        return self._pulls[target]
+            self._influences[target] = index.rows[tests], np.array([amounts[node] for node in tests])
+        return self._influences[target]
 
 
 def _signed_shares(index: GraphIndex, node: int) -> Shares:
@@ -108,17 +108,14 @@ def _signed_shares(index: GraphIndex, node: int) -> Shares:
     return index.evenly(node) if isinstance(part, Holds | Junction) else []
 
 
-# The smallest changes to a case that lead to another conclusion.
-# A beam search adds one change at a time, so fewer changes are found first. Each number is then brought back as near
-# to its own value as the conclusion allows. Whatever is offered has been run through rules and network.
-
-
 class Variant(NamedTuple):
     values: Floats  # The whole case, changed.
     answer: int
 
 
 class CounterfactualSearch:
+    """The beam search, for one output in one case."""
+
     def __init__(self, space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> None:
         trace = trace.on(space.models)
         self._space, self._trace, self._findings = space, trace, findings
@@ -128,12 +125,12 @@ class CounterfactualSearch:
         self._spans = np.full(self._own.shape, np.nan)
         for row, grid in self._grids.items():
             self._spans[row] = grid.span if grid.step else np.nan
-        self._excused = self._contradictions(trace.run)
+        self._known_contradictions = self._find_contradictions(trace.run)
 
     @np.errstate(all="ignore")  # With huge estimates or margins, progress may overflow. It only ranks the variants.
-    def toward(self, targets: Sequence[int], most_changes: int = _MOST_CHANGES) -> list[Counterfactual]:
+    def search(self, targets: Sequence[int], most_changes: int = _MOST_CHANGES) -> list[Counterfactual]:
         """A few of the smallest sets of changes after which one of these classes is concluded."""
-        rows, settings = self._moves()
+        rows, points = self._moves()
         width = min(_BEAM, max(1, _BUDGET // max(1, len(rows) * self._trace.models.size)))
         beam = self._own
         for _ in range(most_changes if targets else 0):
@@ -141,18 +138,18 @@ class CounterfactualSearch:
             if not len(moves):
                 break
             values = beam[:, parents]
-            values[rows[moves], np.arange(len(moves))] = settings[moves]
+            values[rows[moves], np.arange(len(moves))] = points[moves]
             runs = self._trace.variants(values)
             judged = [(self._concluded(run), self._progress(run, targets)) for run in runs]
             answers, progress = (np.concatenate(each) for each in zip(*judged, strict=True))
             hits, costs = np.flatnonzero(np.isin(answers, targets)), self._costs(values)
             if len(hits):
                 best = self._distinct(values, hits[np.argsort(costs[hits], kind="stable")], 2 * _MOST_OFFERED)
-                return self._offered(self._tightened([Variant(values[:, at], answers[at]) for at in best]))
+                return self._offer(self._tighten([Variant(values[:, at], answers[at]) for at in best]))
             beam = values[:, self._distinct(values, np.lexsort((costs, -progress.round(9))), width)]
         return []
 
-    def remeasured(self) -> list[Counterfactual]:
+    def try_remeasuring(self) -> list[Counterfactual]:
         """The numbers for which a slightly different reading would give a conclusion."""
         trials: list[tuple[int, float]] = []
         for row, grid in self._grids.items():
@@ -164,22 +161,22 @@ class CounterfactualSearch:
         for column, (row, stop) in enumerate(trials):
             values[row, column] = stop
         answers = self._answers(values)
-        return self._offered([Variant(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
+        return self._offer([Variant(values[:, at], answers[at]) for at in np.flatnonzero(answers != NO_CLASS)])
 
     def _moves(self) -> tuple[Ints, Floats]:
         """Every single change: its input's row, and the new value."""
         models, names = self._trace.models, self._space.inputs
         most = max(_LEAST_MOVES, _BUDGET // models.size)
-        if sum(len(self._grids[models.positions[name]].settings) for name in names) > most:
+        if sum(len(self._grids[models.positions[name]].points) for name in names) > most:
             names = self._by_influence(names)
         moves = [
-            (row, setting)
+            (row, point)
             for row in map(models.positions.__getitem__, names)
-            for setting in self._grids[row].settings.tolist()
-            if setting != self._own[row, 0]
+            for point in self._grids[row].points.tolist()
+            if point != self._own[row, 0]
         ][:most]
         moves += [(row, np.nan) for row, _, _ in self._space.conditional if row in self._grids]
-        return np.array([row for row, _ in moves], dtype=np.intp), np.array([setting for _, setting in moves])
+        return np.array([row for row, _ in moves], dtype=np.intp), np.array([point for _, point in moves])
 
     def _by_influence(self, names: list[str]) -> list[str]:
         model, index = self._trace.rules, self._trace.models.rules
@@ -211,14 +208,14 @@ class CounterfactualSearch:
                 break
         return list(chosen.values())
 
-    def _contradictions(self, run: BatchTrace) -> Flags:
+    def _find_contradictions(self, run: BatchTrace) -> Flags:
         """Where an input has a value of its own although its `ONLY IF` fails, shaped (conditional input, case)."""
         values, found = run.cases.values, np.zeros((len(self._space.conditional), len(run.cases)), dtype=bool)
         for at, (row, condition, otherwise) in enumerate(self._space.conditional):
             found[at] = ~fires(run.rules.table[condition, -1]) & ~np.isnan(values[row]) & (values[row] != otherwise)
         return found
 
-    def _absurdities(self, run: BatchTrace) -> Ints:
+    def _count_contradictions(self, run: BatchTrace) -> Ints:
         """How many contradictions the changes bring in."""
         if not self._space.conditional:
             return np.zeros(len(run.cases), dtype=np.intp)
@@ -226,12 +223,14 @@ class CounterfactualSearch:
         # An input may be given a value only where it can apply, and be struck out only where it cannot.
         misplaced = np.isnan(run.cases.values[rows]) == fires(run.rules.table[conditions, -1])
         changed = self._changed(run.cases.values)[rows]
-        count: Ints = np.where(changed, misplaced, self._contradictions(run) & ~self._excused).sum(axis=0)
+        count: Ints = np.where(changed, misplaced, self._find_contradictions(run) & ~self._known_contradictions).sum(
+            axis=0
+        )
         return count
 
     def _concluded(self, run: BatchTrace) -> Ints:
         answers = run.answers[self._output]
-        stands = (answers.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
+        stands = (answers.verdict == Verdict.CONCLUDED.value) & (self._count_contradictions(run) == 0)
         return np.where(stands, answers.answer, NO_CLASS)
 
     def _answers(self, values: Floats) -> Ints:
@@ -239,42 +238,42 @@ class CounterfactualSearch:
 
     def _progress(self, run: BatchTrace, targets: Sequence[int]) -> Floats:
         """How near each variant is to concluding one of the classes: 0 is there."""
-        answers, (lowest, highest) = run.answers[self._output], run.reach(self._output)
-        safe, possible = run.standing(self._output)
+        answers, (lowest, highest) = run.answers[self._output], run.score_bounds(self._output)
+        safe, possible = run.eligible(self._output)
         support = run.rules.votes[self._output][0, :, 0] - answers.output.support_needed
         best = np.full(len(run.cases), -np.inf)
         for target in targets:
             rivals = possible & (np.arange(len(lowest)) != target)[:, None]
             lead = lowest[target] - np.where(rivals, highest, -np.inf).max(axis=0) - (answers.output.margin or 0.0)
             progress = np.minimum(lead, 0) + np.minimum(support[target], 0)
-            progress -= _RULING_COST * ~safe[target] + _RULING_COST * ~possible[target]
+            progress -= _RULED_OUT_COST * ~safe[target] + _RULED_OUT_COST * ~possible[target]
             if (scores := answers.network_scores) is not None:
                 progress += np.minimum(scores[target] - np.where(rivals, scores, -np.inf).max(axis=0), 0)
-            rows, pulls = self._space.pull(target)
-            best = np.maximum(best, progress + _PULL_WORTH * pulls @ run.rules.table[rows, 0])
-        best -= ABSURDITY_COST * self._absurdities(run)
+            rows, influences = self._space.influences(target)
+            best = np.maximum(best, progress + _INFLUENCE_WEIGHT * influences @ run.rules.table[rows, 0])
+        best -= _CONTRADICTION_COST * self._count_contradictions(run)
         return best
 
-    def _tightened(self, found: list[Variant]) -> list[Variant]:
+    def _tighten(self, found: list[Variant]) -> list[Variant]:
         """Undo each change in turn, wholly or in part, as far as the conclusion stands. Then round it."""
         for _ in range(_MOST_APPROACHES):
             before = np.array([each.values for each in found])
-            found = self._adjusted(found, self._ways_back)
+            found = self._adjust(found, self._ways_back)
             moved = ~np.isclose(before, [each.values for each in found], rtol=0, atol=0, equal_nan=True).all(axis=0)
             if not any(self._grids[row].in_formula for row in np.flatnonzero(moved).tolist()):
                 break
-        return self._adjusted(found, self._rounder)
+        return self._adjust(found, self._rounder)
 
-    def _adjusted(self, found: list[Variant], ways: Callable[[Floats, int], Sequence[float]]) -> list[Variant]:
+    def _adjust(self, found: list[Variant], ways: Callable[[Floats, int], Sequence[float]]) -> list[Variant]:
         """Each changed input in turn takes the first of its other values with which the conclusion stands."""
         changes = [np.flatnonzero(self._changed(each.values[:, None])) for each in found]
         for turn in range(max(map(len, changes))):
             trials = []
             for each, rows in zip(found, changes, strict=True):
                 row = rows[turn % len(rows)]
-                settings = [*ways(each.values, row), each.values[row]]
-                trials.append(np.repeat(each.values[:, None], len(settings), axis=1))
-                trials[-1][row] = settings
+                points = [*ways(each.values, row), each.values[row]]
+                trials.append(np.repeat(each.values[:, None], len(points), axis=1))
+                trials[-1][row] = points
             if all(trial.shape[1] == 1 for trial in trials):
                 continue
             answers = np.split(self._answers(np.hstack(trials)), np.cumsum([each.shape[1] for each in trials]))
@@ -292,15 +291,15 @@ class CounterfactualSearch:
         grid, own, value = self._grids[row], float(self._own[row, 0]), float(values[row])
         return grid.rounder(own, value) if grid.step and 0 < abs(own - value) < np.inf else []
 
-    def _offered(self, found: list[Variant]) -> list[Counterfactual]:
+    def _offer(self, found: list[Variant]) -> list[Counterfactual]:
         if not found:
             return []
         values = np.stack([each.values for each in found], axis=1)
         sizes = self._changed(values).sum(axis=0)
         chosen = self._distinct(values, np.lexsort((self._costs(values), sizes)), _MOST_OFFERED)
-        return [self._described(found[at]) for at in chosen if sizes[at] == sizes.min()]
+        return [self._describe_variant(found[at]) for at in chosen if sizes[at] == sizes.min()]
 
-    def _described(self, found: Variant) -> Counterfactual:
+    def _describe_variant(self, found: Variant) -> Counterfactual:
         values: dict[str, Value] = {}
         for row in np.flatnonzero(self._changed(found.values[:, None])):
             variable, code = self._trace.base.inputs[self._trace.case.inputs[row]], float(found.values[row])
@@ -308,7 +307,7 @@ class CounterfactualSearch:
                 values[variable.name] = None
             else:
                 values[variable.name] = (*variable.values, OTHER)[int(code)] if variable.values else code
-        return described(self._trace.base, values, self._findings, *self._outcome(found))
+        return _describe(self._trace.base, values, self._findings, *self._outcome(found))
 
     def _outcome(self, found: Variant) -> tuple[str | float, str]:
         answer = self._trace.base.outputs[self._output].values[found.answer]
@@ -331,15 +330,17 @@ class EstimateSearch(CounterfactualSearch):
         estimates = run.estimates(self._output)
         self._tried.update(zip((each.tobytes() for each in run.cases.values.T), estimates.value.tolist(), strict=True))
         move = estimates.value - self._start
-        stands = (estimates.verdict == Verdict.CONCLUDED.value) & (self._absurdities(run) == 0)
+        stands = (estimates.verdict == Verdict.CONCLUDED.value) & (self._count_contradictions(run) == 0)
         return np.where(stands & ~(np.abs(move) < self._least), np.where(move < 0, _FALLS, _RISES), NO_CLASS)
 
     def _progress(self, run: BatchTrace, targets: Sequence[int]) -> Floats:
         if np.isnan(self._start):
-            pulls = map(self._space.pull, range(len(self._declared.terms)))
-            return np.asarray(np.max([pull @ run.rules.table[rows, 0] for rows, pull in pulls], axis=0))
+            influences = map(self._space.influences, range(len(self._declared.terms)))
+            return np.asarray(np.max([each @ run.rules.table[rows, 0] for rows, each in influences], axis=0))
         move = (run.estimates(self._output).value - self._start) / self._least
-        return np.nan_to_num(move if _RISES in targets else -move, nan=-1e9) - ABSURDITY_COST * self._absurdities(run)
+        return np.nan_to_num(
+            move if _RISES in targets else -move, nan=-1e9
+        ) - _CONTRADICTION_COST * self._count_contradictions(run)
 
     def _outcome(self, found: Variant) -> tuple[str | float, str]:
         value = self._tried[found.values.tobytes()]
@@ -347,14 +348,13 @@ class EstimateSearch(CounterfactualSearch):
         return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
 
 
-def shifts(space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> list[Counterfactual]:
+def move_estimate(space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> list[Counterfactual]:
     """Those that raise the estimate, and then those that lower it."""
-    searches = [EstimateSearch(space, trace, findings, share) for share in _SHARES]
+    searches = [EstimateSearch(space, trace, findings, share) for share in _MOVES]
     if not trace.run.answers[space.output].proved[0]:
-        return searches[0].toward([_RISES])
+        return searches[0].search([_RISES])
     found = []
     for way in (_RISES, _FALLS):
-        found += next((ways for each in searches if (ways := each.toward([way], _MOST_SHIFT_CHANGES))), [])[
-            :_MOST_EACH_WAY
-        ]
+        tries = (each.search([way], _MOST_SHIFT_CHANGES) for each in searches)
+        found += next(filter(None, tries), [])[:_MOST_EACH_WAY]
     return found

@@ -11,12 +11,10 @@ from hes.engine.answers import TOLERANCE
 from hes.engine.mamdani import Mamdani
 from hes.evaluation.rule_records import formula_numbers, term_strengths
 from hes.explanation.chain import Chain
-from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION, disagreement
-from hes.explanation.counterfactuals import shifts
-from hes.explanation.output import OutputAnalysis, OutputExplainer
-from hes.explanation.structure import EstimateExplanation, EstimateReason, EstimateShape, Finding, Undecided, WhyNot
+from hes.explanation.counterfactuals import move_estimate
+from hes.explanation.output import MOST_CLOSEST, OutputAnalysis
+from hes.explanation.structure import EstimateExplanation, EstimateReason, EstimateShape, Obstacle, Undecided, WhyNot
 from hes.explanation.trace import CaseTrace
-from hes.explanation.why_not import obstacles
 from hes.explanation.wording import (
     apportion,
     degree_text,
@@ -43,31 +41,55 @@ _DRAWN = 101  # Values across the range.
 _LONGEST_FORMULA = 40  # In characters. For a longer one, its value stands alone.
 
 
+def explain_estimate(analysis: OutputAnalysis, rival: int | None, *, search: bool) -> EstimateExplanation:
+    """`rival` is the term to ask "why not?" about. Without `search` no changes to the case are tried."""
+    shares, summary = RuleShares(analysis.trace, analysis.output.name), EstimateSummary(analysis)
+    verdict, reasons = analysis.verdict, shares.reasons(analysis.chain)
+    undecided = (analysis.find_dead_end() or summary.find_cause(reasons)) if verdict == "undecided" else None
+    may_move = search and verdict != "unsettled"
+    return EstimateExplanation(
+        **analysis.common_fields(undecided),
+        headline=summary.headline(undecided),
+        summary=tuple(summary.sentences(reasons)),
+        scores={term: low for term, (low, _) in summary.strengths.items()},
+        shown_scores={term: degree_text(*bounds) for term, bounds in summary.strengths.items()},
+        score_bounds=summary.strengths,
+        reasons=tuple(reasons),
+        closest=() if reasons else tuple(analysis.find_obstacles()[:MOST_CLOSEST]),
+        counterfactuals=tuple(move_estimate(analysis.output.space, analysis.trace, analysis.found)) if may_move else (),
+        why_not=None if rival is None else summary.explain_why_not(rival, analysis.find_obstacles(rival)),
+        unit=summary.output.unit,
+        method=summary.output.settings.method,
+        interval=(finite(summary.low), finite(summary.high)) if verdict == "unsettled" else None,
+        shown=summary.shown,
+        shown_network=summary.text(summary.network),
+        outline=shares.outline(),
+    )
+
+
 class EstimateSummary:
-    def __init__(self, trace: CaseTrace, name: str) -> None:
-        self._trace, estimates = trace, trace.run.estimates(name)
-        self.output, self.verdict = estimates.output, trace.verdict(name)
-        self.value = self._tidied(estimates.value[0])
-        self.network = None if estimates.network_value is None else self._tidied(estimates.network_value[0])
+    """How a numeric output's estimate stands in one case, in figures and in sentences."""
+
+    def __init__(self, analysis: OutputAnalysis) -> None:
+        trace, name = analysis.trace, analysis.output.name
+        estimates = trace.run.estimates(name)
+        self.output, self.verdict = estimates.output, analysis.verdict
+        self.value, self.network = analysis.comparison.rules, analysis.comparison.network
         self.low, self.high = estimates.bounds[:, 0].tolist()
         is_open = self.verdict == "unsettled"
         self.shown = interval_text(self.output, self.low, self.high) if is_open else self.text(self.value)
         strengths = term_strengths(trace.run.rules.firings[name]).items()
         self.strengths = {term: (tidy(float(each[0, 0])), tidy(float(each[-1, 0]))) for term, each in strengths}
 
-    def _tidied(self, number: float) -> float | None:
-        return finite(float(f"{number:.12g}"))
+    def text(self, number: str | float | None) -> str:
+        return "" if number is None else estimate_text(self.output, float(number))
 
-    def text(self, number: float | None) -> str:
-        return "" if number is None else estimate_text(self.output, number)
-
-    def cause(self, reasons: Sequence[EstimateReason]) -> Undecided:
+    def find_cause(self, reasons: Sequence[EstimateReason]) -> Undecided:
         if self.value is not None:
             limits = interval_text(self.output, *self.output.possible)
             clause = f"the rules come to {self.shown}, outside its range of {limits}"
-            return Undecided(
-                "range", clause, "Check the findings. If they are right, review the formulas or the range."
-            )
+            remedy = "Check the findings. If they are right, review the formulas or the range."
+            return Undecided("range", clause, remedy)
         if not reasons:
             return Undecided("no rule", "no rule fires", "Judge this case yourself, and consider a rule to cover it.")
         terms = listed(dict.fromkeys(each.class_ for each in reasons), "or")
@@ -89,7 +111,7 @@ class EstimateSummary:
         reach = f"So far it could be {self.shown}." if is_bounded else "So far it has no bounds."
         return f"Unsettled: {name} depends on what is not known yet. {reach}"
 
-    def summary(self, reasons: Sequence[EstimateReason]) -> list[str]:
+    def sentences(self, reasons: Sequence[EstimateReason]) -> list[str]:
         if self.verdict == "unsettled":
             caution = "Any estimate will lie within those bounds, which may be wider than necessary."
             return [] if self.shown == "unknown" else [caution]
@@ -104,20 +126,9 @@ class EstimateSummary:
             sentences.append("Only a default counts: no rule fires.")
         return sentences
 
-    def agreement(self) -> str:
-        if self._trace.network is None:
-            return NO_NETWORK
-        if self.network is None:
-            return "The network gives no estimate on what is known, so it cannot check the rules."
-        if self.verdict == "disputed":
-            return disagreement(f"gives {self.text(self.network)}")
-        if self.verdict == "concluded":
-            return f"The network gives {self.text(self.network)}, within the margin. {NO_SECOND_OPINION}"
-        return f"The network gives {self.text(self.network)}, which proves nothing."
-
-    def why_not(self, choice: int, chain: Chain) -> WhyNot:
+    def explain_why_not(self, choice: int, short: Sequence[Obstacle]) -> WhyNot:
         term = self.output.terms[choice].name
-        short, (low, high) = obstacles(self._trace, self.output.name, chain, choice), self.strengths[term]
+        low, high = self.strengths[term]
         summary = f"The rules conclude {term} with strength {degree_text(low, high)}."
         if not high:
             summary = f"No rule for {term} fires." if short else f"No rule concludes {term}."
@@ -125,6 +136,8 @@ class EstimateSummary:
 
 
 class RuleShares:
+    """Each rule's share of an estimate, by the output's own method of defuzzification."""
+
     def __init__(self, trace: CaseTrace, output: str) -> None:
         self._model, activations = trace.rules, trace.run.rules
         self._inference, strengths, pooled = activations.firings[output]
@@ -143,14 +156,14 @@ class RuleShares:
         counted = self._strengths[:, 0 if has_shares else 1]
         links = [link for link in order if counted[link] > 1e-12 * counted.max()]  # A Gaussian never quite reaches 0.
         percents = apportion([100 * shares[link] for link in links], 100 if has_shares else 0, 0)
-        pulls = []
+        reasons = []
         for link, percent in zip(links, percents, strict=True):
             voter, node = self._model.index.voters[self._output.name][link], chain.plan.votes[link]
             said, (low, high) = voter.conclusion, self._strengths[link].tolist()
             share = float(shares[link]) if has_shares else None
             grounds, basis = chain.account(node, fires=self._model.degree(voter) > TOLERANCE)
             concludes = [*(["not"] if said.against else []), *said.hedges, said.value or ""]
-            pulls.append(
+            reasons.append(
                 EstimateReason(
                     rule=voter.rule.name if voter.rule else None,
                     class_=said.value or "",
@@ -169,13 +182,13 @@ class RuleShares:
                     high=tidy(high),
                     share=share,
                     value=finite(values[link]) if share else None,
-                    concludes=" ".join(concludes) + self._worth(link),
+                    concludes=" ".join(concludes) + self._value_text(link),
                     text="" if share is None else self._share_text(share, percent),
                 )
             )
-        return pulls
+        return reasons
 
-    def _worth(self, link: int) -> str:
+    def _value_text(self, link: int) -> str:
         """What a term with a value comes to in this case."""
         if isinstance(self._inference, Mamdani):
             return ""
@@ -194,7 +207,7 @@ class RuleShares:
         return f"{f'{percent:.0f}%' if percent else 'under 1%'} of the {whole}"
 
     def _parts(self) -> Floats:
-        """Each link's share, the number that it pulls toward, and what it adds to the estimate."""
+        """Each link's share, the number that it draws the estimate toward, and what it adds to the estimate."""
         strengths, inference = self._strengths[:, 0], self._inference
         pools = [self._pools[link] for link in range(len(strengths))]
         if isinstance(inference, Mamdani):
@@ -238,50 +251,3 @@ class RuleShares:
         margin = 0.0 if extent else (max(ends) - min(ends) or abs(ends[0]) or 1.0) / 10
         terms = tuple(term.name for term, is_shown in zip(inference.terms, shown, strict=True) if is_shown)
         return EstimateShape((min(ends) - margin, max(ends) + margin), tuple(x.tolist()), low, high, terms)
-
-
-class EstimateExplainer(OutputExplainer):
-    def explain(
-        self, trace: CaseTrace, found: dict[str, Finding], rival: int | None, *, search: bool
-    ) -> EstimateExplanation:
-        analysis = OutputAnalysis(self, trace, found)
-        pulls, gauge = RuleShares(trace, self.name), EstimateSummary(trace, self.name)
-        verdict, reasons = analysis.verdict, pulls.reasons(analysis.chain)
-        undecided = (analysis.dead_end() or gauge.cause(reasons)) if verdict == "undecided" else None
-        moves = shifts(self.space, trace, found) if search and verdict != "unsettled" else []
-        return EstimateExplanation(
-            output=self.name,
-            verdict=verdict,
-            conclusion=gauge.value if verdict == "concluded" else None,
-            rules_answer=gauge.value,
-            network_answer=gauge.network,
-            headline=gauge.headline(undecided),
-            summary=tuple(gauge.summary(reasons)),
-            advice=None,
-            cause=undecided.cause if undecided else None,
-            scores={term: low for term, (low, _) in gauge.strengths.items()},
-            shown_scores={term: degree_text(*bounds) for term, bounds in gauge.strengths.items()},
-            score_bounds=gauge.strengths,
-            probabilities=None,
-            network_scores=None,
-            ruled_out=(),
-            reasons=tuple(reasons),
-            decisive=(),
-            agreement=gauge.agreement(),
-            partings=analysis.partings,
-            findings=analysis.findings,
-            gaps=analysis.gaps,
-            ask_next=analysis.ask_next,
-            suggestions=analysis.suggestions([], undecided),
-            closest=() if reasons else analysis.closest(),
-            counterfactuals=tuple(moves),
-            why_not=None if rival is None else gauge.why_not(rival, analysis.chain),
-            similar=None,
-            chain=analysis.chain.nodes,
-            unit=gauge.output.unit,
-            method=gauge.output.settings.method,
-            interval=(finite(gauge.low), finite(gauge.high)) if verdict == "unsettled" else None,
-            shown=gauge.shown,
-            shown_network=gauge.text(gauge.network),
-            outline=pulls.outline(),
-        )

@@ -8,18 +8,19 @@ from typing import Any
 from hes.arrays import Flags
 from hes.cases.headings import match_headings
 from hes.cases.only_if import OnlyIfs
+from hes.cases.spelling import loosely, quoted
 from hes.cases.values import cases_from_values, parse_given
+from hes.counting import listed
 from hes.engine.cases import Cases
-from hes.errors import CaseError
-from hes.explanation.classes import ClassExplainer
-from hes.explanation.estimates import EstimateExplainer
+from hes.errors import CaseError, SettingError, did_you_mean
+from hes.explanation.classes import explain_classes
+from hes.explanation.estimates import explain_estimate
 from hes.explanation.findings import collect_findings
-from hes.explanation.output import OutputExplainer
+from hes.explanation.output import OutputAnalysis, PreparedOutput
 from hes.explanation.similar import PastCases
 from hes.explanation.structure import Explanation
 from hes.explanation.trace import CaseTrace, ModelPair
 from hes.explanation.trial_values import ValueGrids
-from hes.explanation.why_not import classes_named
 from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
@@ -41,11 +42,8 @@ class Explainer:
         return OnlyIfs(self.models.base)
 
     @cached_property
-    def outputs(self) -> list[OutputExplainer]:
-        return [
-            (ClassExplainer if output.values else EstimateExplainer)(self.models, self.grids, name)
-            for name, output in self.models.base.outputs.items()
-        ]
+    def outputs(self) -> list[PreparedOutput]:
+        return [PreparedOutput(self.models, self.grids, name) for name in self.models.base.outputs]
 
     def explain(
         self,
@@ -62,11 +60,12 @@ class Explainer:
         Without `search` it has no counterfactuals.
         """
         base, case = self.models.base, cases.take(slice(index, index + 1))
-        rivals = {} if why_not is None else classes_named(base, why_not)
+        rivals = {} if why_not is None else _find_class(base, why_not)
         trace = CaseTrace(self.models, case)
         found, outputs = collect_findings(trace), {}
         for output in self.outputs:
-            explained = output.explain(trace, found, rivals.get(output.name), search=search)
+            explain = explain_classes if base.outputs[output.name].values else explain_estimate
+            explained = explain(OutputAnalysis(output, trace, found), rivals.get(output.name), search=search)
             if similar:
                 explained = replace(explained, similar=similar.nearest(case, output.name, output.needs, skip))
             outputs[output.name] = explained
@@ -119,3 +118,19 @@ def _one_case(base: RuleBase, given: Any) -> Cases:
         wanted = set(positions.values())
         named = {name: value for at, (name, value) in enumerate(named.items()) if at in wanted}
     return cases_from_values(base, [parse_given(base, named)])
+
+
+def _find_class(base: RuleBase, text: str) -> dict[str, int]:
+    """The class's position in each output that has it. `output=class` picks one output."""
+    spellings = {
+        (name, position): {
+            loosely(each) for each in (value, f"{name}={value}", f"{name} = {value}", f"{name} is {value}")
+        }
+        for name, output in base.outputs.items()
+        for position, value in enumerate(output.members)
+    }
+    if found := dict(key for key, each in spellings.items() if loosely(text) in each):
+        return found
+    classes = list(dict.fromkeys(value for output in base.outputs.values() for value in output.members))
+    advice = did_you_mean(text, classes) or f" The classes are: {listed(classes)}."
+    raise SettingError(f"There is no class {quoted(text)}.{advice}")

@@ -28,30 +28,30 @@ _STRETCHES = 64  # Of a number, if the combinations allow so many.
 
 def possible_winners(run: BatchTrace, output: str, *, network: bool = False) -> Flags:
     """The classes that may yet win, or keep another from winning."""
-    safe, possible = run.standing(output)
+    safe, possible = run.eligible(output)
     if network:
         return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
-    (lowest, highest), margin = run.reach(output), run.answers[output].output.margin or 0.0
+    (lowest, highest), margin = run.score_bounds(output), run.answers[output].output.margin or 0.0
     in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
     return possible & in_reach
 
 
 def measure_uncertainty(run: BatchTrace, output: str) -> Floats:
-    """It is 0 for a case that is there."""
+    """How far each case is from a certain verdict, as the width of the bounds that still count. 0 is certain."""
     if output in run.rules.firings:
-        return _estimate_doubt(run, output)
-    answers, (safe, possible) = run.answers[output], run.standing(output)
-    lowest, highest = run.reach(output)
+        return _measure_estimate_uncertainty(run, output)
+    answers, (safe, possible) = run.answers[output], run.eligible(output)
+    lowest, highest = run.score_bounds(output)
     left = ((highest - lowest) * possible_winners(run, output) + (possible & ~safe)).sum(axis=0)
     total: Floats = np.where(answers.proved, 0.0, left)
     if run.network:
-        lowest, highest = run.reach(output, network=True)
+        lowest, highest = run.score_bounds(output, network=True)
         rivals = possible_winners(run, output, network=True)
         total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
     return total
 
 
-def _estimate_doubt(run: BatchTrace, output: str) -> Floats:
+def _measure_estimate_uncertainty(run: BatchTrace, output: str) -> Floats:
     """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
     estimates, total = run.estimates(output), np.zeros(len(run.cases))
     extent = estimates.output.extent
@@ -96,7 +96,7 @@ def open_rulings(model: ModelTrace, output: str) -> OpenRulings:
 
 
 class Uncertainty:
-    """What an output's verdict hangs on. Each node and input comes with its share of the doubt.
+    """What an output's verdict hangs on. Each node and input comes with its share of the uncertainty.
 
     `inputs` are those to find out now, and `at_stake` adds those that the network would want after a proof.
     """
@@ -224,7 +224,7 @@ def _open_among(model: ModelTrace, voters: list[Voter]) -> Shares:
 def rank_inputs(
     trace: CaseTrace, grids: ValueGrids, shares: Mapping[str, float], outputs: Collection[str]
 ) -> list[str]:
-    """The inputs in `shares`, the most telling first. Their shares of the doubt choose which to try, and break ties."""
+    """The inputs in `shares`, the most telling first. Their shares choose which to try, and break ties."""
     positions, case = trace.models.positions, trace.case
     names = sorted(shares, key=lambda name: (-round(shares[name], 9), positions[name]))
     if len(names) < 2:
@@ -291,6 +291,6 @@ def _answers(trace: CaseTrace, grids: ValueGrids, name: str, stretches: int) -> 
         return [(code, code) for code in range(len(variable.values) + variable.allows_others or 2)]
     low, high = trace.case.values[row, 0], trace.case.upper_ends[row, 0]
     low, high = (variable.range or (-math.inf, math.inf)) if math.isnan(low) else (low, high)
-    cuts = [each for each in grids.of(name, math.nan).settings.tolist() if low < each < high][: stretches // 2]
+    cuts = [each for each in grids.of(name, math.nan).points.tolist() if low < each < high][: stretches // 2]
     between = [(math.nextafter(a, math.inf), math.nextafter(b, -math.inf)) for a, b in pairwise([low, *cuts, high])]
     return [*between, *((each, each) for each in (low, *cuts, high) if math.isfinite(each))]

@@ -1,27 +1,30 @@
 """What explaining an output takes, whether it has classes or is a number: what is missing, and what to do about it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from hes.counting import listed
+from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Computed
 from hes.explanation.chain import Chain, ChainPlan
-from hes.explanation.compare import partings, review_suggestion
+from hes.explanation.compare import compare_answers, suggest_review
 from hes.explanation.counterfactuals import SearchSpace
 from hes.explanation.findings import gap_sentences
 from hes.explanation.next_question import Uncertainty, in_asking_order, proves_nothing, rank_inputs
-from hes.explanation.structure import Counterfactual, Finding, Obstacle, OutputExplanation, Undecided
+from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
 from hes.explanation.trace import CaseTrace, ModelPair
 from hes.explanation.trial_values import ValueGrids
-from hes.explanation.why_not import obstacles
+from hes.explanation.wording import degree_text
 from hes.language.conditions import IsUnknown
 
-_MOST_CLOSEST = 3
+MOST_CLOSEST = 3  # Of the rules that nearly fired.
 
 
-class OutputExplainer:
-    """It is worked out once for all cases."""
+class PreparedOutput:
+    """What explaining an output needs, worked out once for all cases."""
 
     def __init__(self, models: ModelPair, grids: ValueGrids, name: str) -> None:
         self.name, self._models, self.grids = name, models, grids
@@ -40,27 +43,22 @@ class OutputExplainer:
     def space(self) -> SearchSpace:
         return SearchSpace(self.own_models, self.grids, self.name, self.needs)
 
-    def explain(
-        self, trace: CaseTrace, found: dict[str, Finding], rival: int | None, *, search: bool
-    ) -> OutputExplanation:
-        """`rival` is the class or term to ask "why not?" about. Without `search` no changes to the case are tried."""
-        raise NotImplementedError
-
 
 class OutputAnalysis:
-    """Into one output in one case: its chain, and what is missing from it."""
+    """One output in one case: the two answers, the chain behind them, and what is missing from it."""
 
-    def __init__(self, output: OutputExplainer, trace: CaseTrace, found: dict[str, Finding]) -> None:
-        self._name, self._trace, self._found = output.name, trace, found
-        self.verdict = trace.verdict(output.name)
+    def __init__(self, output: PreparedOutput, trace: CaseTrace, found: dict[str, Finding]) -> None:
+        self.output, self.trace, self.found = output, trace, found
+        self.comparison = compare_answers(trace, output.name)
+        self.verdict = self.comparison.verdict
         self.chain, self._uncertainty = Chain(output.plan, trace, found), Uncertainty(trace, output.name)
         self.ask_next: tuple[str, ...] = ()
         if self.verdict in ("unsettled", "disputed"):
             telling = rank_inputs(trace.on(output.own_models), output.grids, self._uncertainty.inputs, [output.name])
             self.ask_next = tuple(in_asking_order(trace, telling))
-        # `IS UNKNOWN` is closed, so it is among no doubts, and yet a value would turn it.
+        # `IS UNKNOWN` is closed, so it is not among the open nodes, and yet a value would turn it.
         absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
-        self.is_futile = not absent and (self._uncertainty.is_futile or self._proves_nothing(output))
+        self.is_futile = not absent and (self._uncertainty.is_futile or self._proves_nothing())
         matter = set() if self.is_futile else {*self.ask_next, *self._uncertainty.at_stake}
         absent -= matter
         matter |= absent
@@ -68,19 +66,19 @@ class OutputAnalysis:
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
         self.gaps = (*_disputed_premises(trace, output), *gap_sentences(self.findings, self.verdict, absent))
-        self.partings = tuple(partings(trace, output.name)) if self.verdict == "disputed" else ()
 
-    def _proves_nothing(self, output: OutputExplainer) -> bool:
-        if self.verdict != "unsettled" or not self._trace.base.outputs[self._name].values:
+    def _proves_nothing(self) -> bool:
+        output = self.output
+        if self.verdict != "unsettled" or not self.trace.base.outputs[output.name].values:
             return False
-        return proves_nothing(self._trace.on(output.own_models), output.grids, self._name, self.ask_next)
+        return proves_nothing(self.trace.on(output.own_models), output.grids, output.name, self.ask_next)
 
-    def dead_end(self) -> Undecided | None:
+    def find_dead_end(self) -> Undecided | None:
         """A formula, or another output, that keeps a rule open although nothing is left to ask."""
-        parts, found = self._trace.models.rules.graph.parts, self._found
+        parts, found = self.trace.models.rules.graph.parts, self.found
         readings = [part.name for node in self._uncertainty.nodes if isinstance(part := parts[node], Computed)]
-        derived = (name for name in readings if name in self._trace.base.derived)
-        if names := listed(name for name in derived if math.isnan(self._trace.rules.bounds(Computed(name))[0])):
+        derived = (name for name in readings if name in self.trace.base.derived)
+        if names := listed(name for name in derived if math.isnan(self.trace.rules.bounds(Computed(name))[0])):
             clause = f"the formula for {names} is undefined or out of range"
             return Undecided("formula", clause, f"Check the values that go into {names}.")
         if names := listed(name for name in readings if name not in found):
@@ -88,27 +86,62 @@ class OutputAnalysis:
             return Undecided("other output", clause, f"Settle {names} first.")
         return None
 
-    def closest(self) -> tuple[Obstacle, ...]:
-        return tuple(obstacles(self._trace, self._name, self.chain)[:_MOST_CLOSEST])
+    def find_obstacles(self, choice: int | None = None) -> list[Obstacle]:
+        """The rules for a class, or for any, that fall short of holding fully. Those that came closest are first."""
+        index, chain, output, found = self.trace.models.rules, self.chain, self.output.name, []
+        voters = zip(
+            (*index.voters[output], *index.deciders[output]), (*chain.plan.votes, *chain.plan.rulings), strict=True
+        )
+        for voter, position in voters:
+            if position is None or voter.conclusion.against or choice not in (None, voter.choice):
+                continue
+            node, stops = chain.nodes[position], chain.obstacles(position)
+            if node.low >= 1 - TOLERANCE:
+                continue
+            if node.low > TOLERANCE:
+                state = f"holds only to {degree_text(node.low, node.low)}"
+            else:
+                state = "may still fire" if node.high > TOLERANCE else "does not fire"
+            subject = node.name if choice is not None else f"{node.name}, for {voter.conclusion.value},"
+            cause = f": {listed(stops)}" if stops else ", as the rules below it are weighted"
+            text = f"{subject} {state}{cause}."
+            found.append(Obstacle(node.name, node.weight, node.low, stops, text, position))
+        return sorted(found, key=lambda each: (-each.degree * each.weight, len(each.stopped_by), -each.weight))
 
-    def suggestions(self, nearby: list[Counterfactual], undecided: Undecided | None) -> tuple[str, ...]:
-        """What to do about this case, and then about the rules."""
-        steps = [self._asking()] if self.ask_next else []
+    def common_fields(self, undecided: Undecided | None, nearby: Sequence[Counterfactual] = ()) -> dict[str, Any]:
+        """The fields of an explanation that do not depend on the kind of output. `nearby` changes are worth a check."""
+        comparison = self.comparison
+        steps = [self._suggest_asking()] if self.ask_next else []
         steps += [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
         if self.verdict == "disputed" and not steps:
             steps.append("Judge this case yourself.")
-        remedies = review_suggestion(self.partings), undecided.remedy if undecided else None
-        return (*steps, *filter(None, remedies))
+        remedies = suggest_review(comparison.disagreements), undecided.remedy if undecided else None
+        return {
+            "output": self.output.name,
+            "verdict": self.verdict,
+            "conclusion": comparison.conclusion,
+            "rules_answer": comparison.rules,
+            "network_answer": comparison.network,
+            "network_scores": comparison.network_scores,
+            "agreement": comparison.agreement,
+            "partings": comparison.disagreements,
+            "cause": undecided.cause if undecided else None,
+            "findings": self.findings,
+            "gaps": self.gaps,
+            "ask_next": self.ask_next,
+            "suggestions": (*steps, *filter(None, remedies)),
+            "chain": self.chain.nodes,
+        }
 
-    def _asking(self) -> str:
-        lacking = (self._found[name] for name in self.ask_next)
+    def _suggest_asking(self) -> str:
+        lacking = (self.found[name] for name in self.ask_next)
         first, *later = (f"the exact {each.name}" if each.status == "in words" else each.name for each in lacking)
         if self.is_futile:
             return f"Judge this case yourself: finding out {listed([first, *later], most=4)} would prove no class."
         return f"Find out {first} first, then if need be {listed(later, most=4)}." if later else f"Find out {first}."
 
 
-def _disputed_premises(trace: CaseTrace, output: OutputExplainer) -> list[str]:
+def _disputed_premises(trace: CaseTrace, output: PreparedOutput) -> list[str]:
     """Rules that test another output take what the rules prove for it, whatever the network says."""
     return [
         f"This takes the rules' answer for {name} as true, although the network disputes it."

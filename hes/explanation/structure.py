@@ -86,7 +86,7 @@ class EstimateReason(Reason):
     low: float  # Its strength: weight times degree.
     high: float
     share: float | None
-    value: float | None  # The number that it pulls toward.
+    value: float | None  # The number that it draws the estimate toward.
     concludes: str  # Its term, with any hedges.
     text: str  # Its part in the estimate.
 
@@ -154,7 +154,7 @@ class WhyNot:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A place where rules and network differ. Votes are given as their pull toward the network's answer."""
+    """A place where rules and network differ. Votes are given by how much they count toward the network's answer."""
 
     kind: Literal["concept", "term", "vote", "connection"]
     name: str
@@ -171,7 +171,7 @@ class SimilarCase:
     differences: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class OutputExplanation:
     """All that there is to say about one output in one case."""
 
@@ -182,16 +182,16 @@ class OutputExplanation:
     network_answer: str | float | None
     headline: str  # The verdict in a sentence.
     summary: tuple[str, ...]  # What it rests on, in a few more.
-    advice: str | None  # Only with a conclusion.
+    advice: str | None = None  # Only with a conclusion.
     cause: Cause | None  # Only if undecided.
     scores: Mapping[str, float]
     shown_scores: Mapping[str, str]
     score_bounds: Mapping[str, tuple[float, float]]
-    probabilities: Mapping[str, float] | None  # Only with a CALIBRATION.
+    probabilities: Mapping[str, float] | None = None  # Only with a CALIBRATION.
     network_scores: Mapping[str, float] | None
-    ruled_out: tuple[str, ...]
+    ruled_out: tuple[str, ...] = ()
     reasons: tuple[Reason, ...]  # By class, the best first, and then by size.
-    decisive: tuple[Ruling, ...]
+    decisive: tuple[Ruling, ...] = ()
     agreement: str  # What the network says, and what that means.
     partings: tuple[Disagreement, ...]  # Only if disputed.
     findings: tuple[Finding, ...]  # Of all that the output depends on.
@@ -201,7 +201,7 @@ class OutputExplanation:
     closest: tuple[Obstacle, ...]  # If undecided, the rules that came closest to firing.
     counterfactuals: tuple[Counterfactual, ...]
     why_not: WhyNot | None
-    similar: tuple[SimilarCase, ...] | None
+    similar: tuple[SimilarCase, ...] | None = None
     chain: tuple[ChainNode, ...]  # Each part once, however many rules share it.
 
     def finding(self, name: str) -> Finding | None:
@@ -212,7 +212,7 @@ class OutputExplanation:
         return {each.name: each for each in self.findings}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EstimateExplanation(OutputExplanation):
     """That of a numeric output. Its answers are numbers, and its scores are the strengths of its terms."""
 

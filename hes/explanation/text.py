@@ -96,7 +96,7 @@ def _heights(outline: EstimateShape, heights: tuple[float, ...]) -> Floats:
 _Vote = TypeVar("_Vote", bound=Reason)
 
 
-class Evidence:
+class _EvidenceLines:
     """At depth 0 the largest votes with their grounds, and otherwise all, traced through so many levels.
 
     A rule that votes on several classes, and a concept that several rules use, are opened once.
@@ -111,7 +111,7 @@ class Evidence:
         if isinstance(self._output, EstimateExplanation):
             yield from _drawing(self._output)
             still = " or still may" if self._output.verdict == "unsettled" else ""
-            yield from section(f"Rules that fire{still}, with their strengths", self._pulls(self._output))
+            yield from section(f"Rules that fire{still}, with their strengths", self._shares(self._output))
         else:
             yield from section("Decisive rules", self._rulings())
             yield from self._classes()
@@ -166,14 +166,14 @@ class Evidence:
             total, places = sum(float(each.shown) for each in rest), len(rest[0].shown.partition(".")[2])
             yield TextLine(f"{len(rest):,} smaller votes together", "aside", f"  {total:+z.{places}f}  ")
 
-    def _pulls(self, output: EstimateExplanation) -> Iterator[TextLine]:
+    def _shares(self, output: EstimateExplanation) -> Iterator[TextLine]:
         shown = self._largest(output.reasons)
         width = max((len(each.shown) for each in shown), default=0)
-        for pull in shown:
-            notes = "; ".join(filter(None, [pull.text, _product(pull) if self._depth and pull.rule else ""]))
-            text = f"{pull.rule or 'the default'}: {pull.concludes}" + (f" ({notes})" if notes else "")
-            yield TextLine(text, "aside" if pull.outshone else "for", f"  {pull.shown:{width}}  ")
-            yield from self._basis(pull, width + 4)
+        for reason in shown:
+            notes = "; ".join(filter(None, [reason.text, _product(reason) if self._depth and reason.rule else ""]))
+            text = f"{reason.rule or 'the default'}: {reason.concludes}" + (f" ({notes})" if notes else "")
+            yield TextLine(text, "aside" if reason.outshone else "for", f"  {reason.shown:{width}}  ")
+            yield from self._basis(reason, width + 4)
         if rest := output.reasons[len(shown) :]:
             share = percent(sum(each.share or 0 for each in rest))
             together = "" if rest[0].share is None else f", with {share} between them"
@@ -263,7 +263,7 @@ def _output_lines(output: OutputExplanation, depth: int) -> Iterator[TextLine]:
     yield from section("What would help", bullets(output.suggestions))
     if output.why_not:
         yield from why_not_lines(output.why_not, depth)
-    yield from Evidence(output, depth).lines()
+    yield from _EvidenceLines(output, depth).lines()
     yield from section("Rules that came closest", bullets(each.text for each in output.closest))
     yield from section("Unknown or assumed", bullets(output.gaps))
     told = output.why_not.counterfactual if output.why_not else None
@@ -291,7 +291,7 @@ def how_lines(explanation: Explanation) -> Iterator[TextLine]:
     for position, output in enumerate(explanation.values()):
         if position:
             yield TextLine()
-        yield from (headline(output), *map(TextLine, output.summary), *Evidence(output, WHOLE).lines())
+        yield from (headline(output), *map(TextLine, output.summary), *_EvidenceLines(output, WHOLE).lines())
 
 
 def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
@@ -303,7 +303,7 @@ def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
         for position, node in enumerate(output.chain):
             if node.kind in ("rule", "concept"):
                 if loosely(node.name) == loosely(name):
-                    return Evidence(output, WHOLE).tree(position, "  ")
+                    return _EvidenceLines(output, WHOLE).tree(position, "  ")
                 known.append(node.name)
     raise SettingError(f"No output rests on a rule or concept called {quoted(name)}.{did_you_mean(name, known)}")
 

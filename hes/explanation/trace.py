@@ -91,7 +91,7 @@ class GraphIndex:
 
 
 class ModelTrace:
-    """The bounds of every node of one circuit, in one case."""
+    """The bounds of every node of the rules, or of the network, in one case."""
 
     def __init__(self, index: GraphIndex, activations: Activations) -> None:
         self.index, self.activations = index, activations
@@ -105,18 +105,24 @@ class ModelTrace:
     def degree(self, voter: Voter) -> float:
         return 1.0 if voter.node is None else self.low[voter.node]
 
+    def contributions(self, output: str) -> list[float]:
+        """What each voter adds to its class's score."""
+        voters = self.index.voters[output]
+        sizes = [voter.conclusion.weight * self.degree(voter) for voter in voters]
+        if self.index.base.logic == "minmax":
+            strongest: dict[tuple[int, bool], int] = {}
+            for position in sorted(range(len(sizes)), key=lambda at: -sizes[at]):
+                strongest.setdefault((voters[position].choice, voters[position].conclusion.against), position)
+            counted = set(strongest.values())
+            sizes = [size if position in counted else 0.0 for position, size in enumerate(sizes)]
+        return [-size if voter.conclusion.against else size for voter, size in zip(voters, sizes, strict=True)]
 
-def excerpt(hybrid: Hybrid, names: Container[str]) -> Hybrid:
-    """Rules and network with all their inputs, but with no other derived numbers, concepts and outputs than these."""
-    return Hybrid(only_about(hybrid.rules, names), hybrid.network and Network(only_about(hybrid.network.wiring, names)))
 
+class ExclusiveVotes:
+    """The votes on one output of an additive base that exclude each other, such as those on the values of a category.
 
-# Votes that exclude each other, such as those on the values of one category.
-# Plain bounds let all of them fire at once. A network has many, and would seem open long after its answer is certain.
-
-
-class Exclusions:
-    """For one output of an additive base."""
+    Plain bounds let them all fire at once. A network has many, and would seem open long after its answer is certain.
+    """
 
     def __init__(self, program: Program, output: str) -> None:
         base, classes = program.base, program.base.outputs[output].values
@@ -168,7 +174,7 @@ class BatchTrace:
     rules: Activations
     network: Activations | None
     answers: Mapping[str, Answers]
-    exclusions: Mapping[str, Exclusions]  # The network's.
+    exclusions: Mapping[str, ExclusiveVotes]  # The network's.
 
     def estimates(self, output: str, *, network: bool = False) -> Estimates:
         """Those of a numeric output."""
@@ -176,28 +182,28 @@ class BatchTrace:
         assert isinstance(estimates, Estimates)
         return estimates
 
-    def standing(self, output: str) -> tuple[Flags, Flags]:
+    def eligible(self, output: str) -> tuple[Flags, Flags]:
         """The classes that no decisive rule can rule out, and those that none has ruled out for certain."""
-        if standing := self.rules.eligibility.get(output):
-            return standing.safe, standing.possible
+        if eligibility := self.rules.eligibility.get(output):
+            return eligibility.safe, eligibility.possible
         every = np.ones(self.answers[output].scores.shape, dtype=bool)
         return every, every
 
-    def reach(self, output: str, *, network: bool = False) -> tuple[Floats, Floats]:
+    def score_bounds(self, output: str, *, network: bool = False) -> tuple[Floats, Floats]:
         """The lowest and highest that each score could become."""
         return score_bounds((self.network if network and self.network else self.rules).votes[output])
 
     def network_leads(self, output: str) -> Floats:
         """The most by which the network could yet put one class above another: (class, other class, case)."""
-        lowest, highest = self.reach(output, network=True)
+        lowest, highest = self.score_bounds(output, network=True)
         return highest[:, None] - lowest - self.exclusions[output].excess(self.cases)
 
 
 class ModelPair:
-    """A hybrid, ready to be looked into."""
+    """The rules and their network, indexed so that a case can be traced through both."""
 
     def __init__(self, hybrid: Hybrid) -> None:
-        self.base, self._hybrid, self._network = hybrid.rules, hybrid, hybrid.network
+        self.base, self._network = hybrid.rules, hybrid.network
         self.rules = GraphIndex(hybrid.program)
         self.network = GraphIndex(hybrid.network.program) if hybrid.network else None
         self.indexes = [self.rules, self.network] if self.network else [self.rules]
@@ -205,12 +211,14 @@ class ModelPair:
         self.size = sum(len(index.rows) for index in self.indexes)
 
     @cached_property
-    def _exclusions(self) -> dict[str, Exclusions]:
+    def _exclusions(self) -> dict[str, ExclusiveVotes]:
         assert self.network
-        return {name: Exclusions(self.network.program, name) for name, each in self.base.outputs.items() if each.values}
+        return {
+            name: ExclusiveVotes(self.network.program, name) for name, each in self.base.outputs.items() if each.values
+        }
 
     def part_for(self, output: str) -> "ModelPair":
-        """A machine that answers this output alike, without working out much else. It has all the inputs."""
+        """A smaller pair that answers this output alike, without working out much else. It has all the inputs."""
         starts = {output, *(name for name, each in self.base.inputs.items() if each.only_if)}
         while True:  # Rules and network may test different outputs.
             nodes = [index.below(starts) for index in self.indexes]
@@ -218,7 +226,10 @@ class ModelPair:
             if not (tested := (names & self.base.outputs.keys()) - starts):
                 break
             starts |= tested
-        return ModelPair(excerpt(self._hybrid, names)) if sum(map(len, nodes)) < _SMALL_PART * self.size else self
+        if sum(map(len, nodes)) >= _SMALL_PART * self.size:
+            return self
+        network = self._network and Network(only_about(self._network.wiring, names))
+        return ModelPair(Hybrid(only_about(self.base, names), network))
 
     def run(self, cases: Cases) -> BatchTrace:
         activations = self.rules.program.trace(cases)
@@ -230,7 +241,7 @@ class ModelPair:
 
 
 class CaseTrace:
-    """One case, worked through."""
+    """One case, through the rules and the network."""
 
     def __init__(self, models: ModelPair, case: Cases) -> None:
         self.models, self.base, self.case = models, models.base, case
@@ -239,7 +250,7 @@ class CaseTrace:
         self._remembered: dict[bytes, list[BatchTrace]] = {}
 
     def on(self, models: ModelPair) -> "CaseTrace":
-        """The same case, on the machine for a part of the base."""
+        """The same case, on the models for a part of the base."""
         return self if models is self.models else CaseTrace(models, self.case)
 
     def variants(self, values: Floats) -> Iterable[BatchTrace]:

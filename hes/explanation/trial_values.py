@@ -19,7 +19,7 @@ from hes.language.meaning import needed_by
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Input, Term
 
-_MOST_SETTINGS = 14
+_MOST_POINTS = 14
 _MOST_SAMPLES = 6
 _MOST_STOPS = 150
 _HUGE = 1e300
@@ -43,7 +43,9 @@ def corners_of(term: Term) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class ValueGrid:
-    settings: Floats  # Between them, they take the input's tests to their extremes.
+    """The values at which one input is tried."""
+
+    points: Floats  # Between them, they take the input's tests to their extremes.
     samples: Floats  # One value from each stretch in which its tests stay much the same.
     step: float = 0.0  # The distance between round numbers. Only a number has one.
     span: float = 1.0  # What counts as a change from one end to the other.
@@ -62,7 +64,9 @@ class ValueGrid:
         """Numbers with fewer digits that lie just beyond `value`, the roundest first. Two digits are round enough."""
         way, slack = math.copysign(1, value - own), max(abs(value - own) / 4, self.span / 100)
         steps = [self.step * each for each in (100, 10) if self.step * each <= abs(value) / (10 if value % 1 else 100)]
-        beyond = (float(_rounded(np.ceil(np.array(value * way / step - 1e-9)) * step * way, step)) for step in steps)
+        beyond = (
+            float(_round_to_step(np.ceil(np.array(value * way / step - 1e-9)) * step * way, step)) for step in steps
+        )
         return [each for each in beyond if abs(each - value) <= slack and self.limits[0] <= each <= self.limits[1]]
 
     def remeasurements(self, own: float) -> list[float]:
@@ -79,11 +83,13 @@ class ValueGrid:
         while abs(end - start) > step * _MOST_STOPS:
             step *= 10
         multiples = np.arange(math.floor(start * way / step), math.ceil(end * way / step), dtype=np.float64) * step
-        between = _rounded(multiples, step) * way + 0.0
+        between = _round_to_step(multiples, step) * way + 0.0
         return np.append(between[(between * way > start * way) & (between * way < end * way)], end)
 
 
 class ValueGrids:
+    """Makes each input's grid from the terms and thresholds that test it."""
+
     def __init__(self, models: ModelPair) -> None:
         self._base, self._inputs = models.base, models.base.inputs
         self._terms: dict[str, list[Term]] = defaultdict(list)
@@ -109,7 +115,7 @@ class ValueGrids:
         return [name for name, each in self._inputs.items() if not each.protected and name not in protected]
 
     def of(self, name: str, value: float) -> ValueGrid:
-        """The dial of an input that has this value, which may be NaN."""
+        """The grid of an input that has this value, which may be NaN."""
         variable, size = self._inputs[name], 0.0
         if name in self._in_formulas and not variable.extent:  # The value is the only hint of its scale.
             size = math.copysign(_power_of_ten(abs(value)), value) if math.isfinite(value) and value else 1.0
@@ -134,11 +140,11 @@ class ValueGrids:
             spread = np.linspace(*variable.extent, 9).tolist() if variable.extent else [size * each for each in _SCALES]
         limits = variable.extent or (0.0 if is_positive and not _expects_negatives(curves, tests) else -_HUGE, _HUGE)
         exact = [test.threshold for test in tests if test.operator == "="]
-        settings = np.array([*_around([*turns, *spread], thresholds, step), *exact]).clip(*limits)
+        points = np.array([*_around([*turns, *spread], thresholds, step), *exact]).clip(*limits)
         edges = sorted({*turns, *spread[::2], *(variable.extent or (min(usual) - span / 2, max(usual) + span / 2))})
         samples = np.array([*(left / 2 + right / 2 for left, right in pairwise(edges)), *exact] or edges).clip(*limits)
-        settings, samples = _thinned(settings, _MOST_SETTINGS), _thinned(samples, _MOST_SAMPLES)
-        return ValueGrid(settings, samples, step, span, limits, variable.name in self._in_formulas)
+        points, samples = _thin_out(points, _MOST_POINTS), _thin_out(samples, _MOST_SAMPLES)
+        return ValueGrid(points, samples, step, span, limits, variable.name in self._in_formulas)
 
 
 def _expects_negatives(curves: Sequence[Sequence[float]], tests: Sequence[Compare]) -> bool:
@@ -172,12 +178,12 @@ def _around(points: Sequence[float], thresholds: Sequence[float], step: float) -
         for slack in (1e-9, -1e-9)
     )
     beside = [np.ceil(above[len(points) :]) - 1, np.floor(below[len(points) :]) + 1]
-    return _rounded(np.concatenate([np.floor(below), np.ceil(above), *beside]) * step, step)
+    return _round_to_step(np.concatenate([np.floor(below), np.ceil(above), *beside]) * step, step)
 
 
 def _choice(variable: Input) -> ValueGrid:
     codes = np.arange(2.0 if variable.kind == "fact" else len(variable.values) + variable.allows_others)
-    return ValueGrid(codes, _thinned(codes, 2 * _MOST_SAMPLES))
+    return ValueGrid(codes, _thin_out(codes, 2 * _MOST_SAMPLES))
 
 
 def _turning_points(term: Term) -> Sequence[float]:
@@ -195,10 +201,10 @@ def _power_of_ten(size: float) -> float:
     return float(f"1e{math.floor(math.log10(max(size, 1e-300)) + 1e-9)}")
 
 
-def _rounded(multiples: Floats, step: float) -> Floats:
+def _round_to_step(multiples: Floats, step: float) -> Floats:
     return multiples.round(max(0, -round(math.log10(step)))) + 0.0
 
 
-def _thinned(values: Floats, most: int) -> Floats:
+def _thin_out(values: Floats, most: int) -> Floats:
     values = np.unique(values[np.isfinite(values)])
     return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).round().astype(int)]

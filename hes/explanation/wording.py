@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 
+from hes.arrays import Floats
 from hes.cases.values import OTHER
 from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import ChainNode, Plain
@@ -13,6 +14,11 @@ from hes.language.tree import Value, Variable
 def tidy(number: float) -> float:
     """Rounded as `hes run` rounds scores, so that the order of a sum never shows."""
     return round(number, 12) + 0.0
+
+
+def by_class(output: Variable, table: Floats) -> dict[str, float]:
+    """One case's figures, from a table with a row for each class."""
+    return dict(zip(output.values, map(tidy, table[:, 0].tolist()), strict=True))
 
 
 def four_digits(number: float) -> float:
