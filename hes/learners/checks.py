@@ -59,6 +59,14 @@ def labelled_cases(output: Output, cases: Cases) -> tuple[Cases, Ints]:
     return cases, cases.labels[output.name].astype(np.intp)
 
 
+def check_training_cases(base: RuleBase, cases: Cases) -> tuple[Output, Cases, Ints]:
+    """The one output, the labelled cases and their classes, of which there must be two or more."""
+    output = sole_output(base)
+    cases, labels = labelled_cases(output, cases)
+    check_two_classes(output, labels)
+    return output, cases, labels
+
+
 def check_two_classes(output: Output, labels: Ints) -> None:
     if (labels == labels[0]).all():
         raise UnfitCasesError(

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
@@ -28,6 +27,8 @@ from hes.refinement.refine import mark_seen_cases, refine
 from hes.refinement.settings import FitSettings
 from hes.workers import Task, run_all
 
+METHODS = ("hes", "expert", "nefclass", "boxes", "minmax", "knn", "keller", "majority")
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -48,54 +49,29 @@ class FittedMethod(NamedTuple):
     size: Mapping[str, int]  # By what is counted.
 
 
-def _of_rules(rules: RuleBase, problem: Problem) -> FittedMethod:
-    program = Program(rules)
-    size = {"rules": len(rules.rules), "conditions": rules.condition_count}
-    return FittedMethod(lambda cases: program.run(cases)[problem.target].answer, size)
-
-
-def _hes(problem: Problem, cases: Cases) -> FittedMethod:
-    refinement = refine(Hybrid(problem.base), cases, FitSettings(seed=problem.seed, estimate=False))
-    return _of_rules(refinement.base.rules, problem)
-
-
-def _expert(problem: Problem, cases: Cases) -> FittedMethod:
-    return _of_rules(problem.base, problem)
-
-
-def _nefclass(problem: Problem, cases: Cases) -> FittedMethod:
-    return _of_rules(learn_nefclass(problem.declarations, cases, NefclassSettings(seed=problem.seed)), problem)
-
-
-def _boxes(problem: Problem, cases: Cases) -> FittedMethod:
-    return _of_rules(learn_boxes(problem.declarations, cases, seed=problem.seed), problem)
-
-
-def _minmax(problem: Problem, cases: Cases) -> FittedMethod:
-    network = FuzzyBoxes(problem.declarations, cases, seed=problem.seed)
-    return FittedMethod(network.predict, {"boxes": network.size})
-
-
-def _neighbours(variant: str, problem: Problem, cases: Cases) -> FittedMethod:
-    neighbours = FuzzyNeighbours(problem.declarations, cases, NeighbourSettings(variant=variant))
-    return FittedMethod(neighbours.predict, {"cases": neighbours.size})
-
-
-def _majority(problem: Problem, cases: Cases) -> FittedMethod:
-    commonest = np.bincount(cases.labels[problem.target].astype(np.intp)).argmax()
-    return FittedMethod(lambda asked: np.full(len(asked), commonest), {})
-
-
-METHODS: dict[str, Callable[[Problem, Cases], FittedMethod]] = {
-    "hes": _hes,
-    "expert": _expert,
-    "nefclass": _nefclass,
-    "boxes": _boxes,
-    "minmax": _minmax,
-    "knn": partial(_neighbours, "per_feature"),
-    "keller": partial(_neighbours, "keller"),
-    "majority": _majority,
-}
+def _fit(method: str, problem: Problem, cases: Cases) -> FittedMethod:
+    declarations, seed = problem.declarations, problem.seed
+    match method:
+        case "hes":
+            rules = refine(Hybrid(problem.base), cases, FitSettings(seed=seed, estimate=False)).base.rules
+        case "expert":
+            rules = problem.base
+        case "nefclass":
+            rules = learn_nefclass(declarations, cases, NefclassSettings(seed=seed))
+        case "boxes":
+            rules = learn_boxes(declarations, cases, seed=seed)
+        case "minmax":
+            network = FuzzyBoxes(declarations, cases, seed=seed)
+            return FittedMethod(network.predict, {"boxes": network.size})
+        case "knn" | "keller":
+            settings = NeighbourSettings(variant="per_feature" if method == "knn" else "keller")
+            neighbours = FuzzyNeighbours(declarations, cases, settings)
+            return FittedMethod(neighbours.predict, {"cases": neighbours.size})
+        case _:
+            commonest = np.bincount(cases.labels[problem.target].astype(np.intp)).argmax()
+            return FittedMethod(lambda asked: np.full(len(asked), commonest), {})
+    program, size = Program(rules), {"rules": len(rules.rules), "conditions": rules.condition_count}
+    return FittedMethod(lambda asked: program.run(asked)[problem.target].answer, size)
 
 
 class _FoldResult(NamedTuple):
@@ -148,7 +124,7 @@ def compare_methods(
     output = chosen_output(hybrid.rules, target)
     for name in methods or ():
         check_choice("Each method", name, METHODS)
-    problem, cases, notes = _made_fair(hybrid, Problem(hybrid.rules, output.name, seed), cases)
+    problem, cases, notes = _make_fair(hybrid, Problem(hybrid.rules, output.name, seed), cases)
     cases, classes = labelled_cases(output, cases)
     check_two_classes(output, classes)
     cases = replace(cases, labels={output.name: cases.labels[output.name]})
@@ -157,18 +133,18 @@ def compare_methods(
     names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or problem.base.rules]
     if "expert" in (methods or ()) and "expert" not in names:
         raise SettingError("The method expert needs a BASE with rules that were not fitted to these cases.")
-    tasks: list[Task] = [(_run, (name, problem, cases, *split)) for name in names for split in splits]
+    tasks: list[Task] = [(_run_fold, (name, problem, cases, *split)) for name in names for split in splits]
     runs: dict[str, list[_FoldResult | str]] = {name: [] for name in names}
     for done, run in enumerate(run_all(tasks, jobs)):
         name = names[done // len(splits)]
         runs[name].append(run)
         report(f"Cross-validating {name}", done + 1, len(tasks))
     groups = np.concatenate([cases.group_positions()[test] for _, test in splits])
-    results = {name: _pooled(each, groups) for name, each in runs.items()}
+    results = {name: _pool_folds(each, groups) for name, each in runs.items()}
     return MethodComparison(output.name, len(cases), len(splits), results, notes)
 
 
-def _made_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem, Cases, list[str]]:
+def _make_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem, Cases, list[str]]:
     """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
     if not hybrid.rules.rules:
         return problem, cases, []
@@ -182,13 +158,13 @@ def _made_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem,
     return problem, cases.take(~seen), notes
 
 
-def _run(name: str, problem: Problem, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
+def _run_fold(name: str, problem: Problem, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
     """A failure is returned as its message, so that the other methods go on."""
-    fit, tested = METHODS[name], cases.take(test)
+    tested = cases.take(test)
     try:
         with threadpool_limits(1):
             start = time.process_time()
-            model = fit(problem, cases.take(training))
+            model = _fit(name, problem, cases.take(training))
             fitted = time.process_time()
             answers = model.predict(replace(tested, labels={}))
     except HesError as error:
@@ -200,7 +176,7 @@ def _run(name: str, problem: Problem, cases: Cases, training: Ints, test: Ints) 
     )
 
 
-def _pooled(outcomes: Sequence[_FoldResult | str], groups: Ints) -> MethodResult:
+def _pool_folds(outcomes: Sequence[_FoldResult | str], groups: Ints) -> MethodResult:
     """`groups` are those of the tested cases, fold after fold."""
     if failures := [each for each in outcomes if isinstance(each, str)]:
         return MethodResult(error=failures[0])

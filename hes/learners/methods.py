@@ -19,7 +19,7 @@ from hes.errors import SettingError, did_you_mean
 from hes.hyperparameters import FITTED
 from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
-from hes.learners.checks import check_two_classes, labelled_cases, sole_output
+from hes.learners.checks import check_training_cases, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
 from hes.network.train import train
@@ -77,11 +77,10 @@ def learn_rules(
         raise SettingError(
             f"method must be hes, nefclass or boxes, not {method!r}.{did_you_mean(str(method), fitters)}"
         )
-    if method != "hes" and settings.concepts and settings.concepts[0]:
-        raise SettingError(f"The method {method} makes no concepts.")
     if method != "hes":
-        output = sole_output(table.start.rules)
-        check_two_classes(output, labelled_cases(output, table.read.cases)[1])
+        if settings.concepts and settings.concepts[0]:
+            raise SettingError(f"The method {method} makes no concepts.")
+        check_training_cases(table.start.rules, table.read.cases)  # Refuses early what no fold could learn from.
     result = refine(table.start, table.read.cases, settings, report, fitters[method])
     return replace(result, notes=[*table.notes, *result.notes])
 

@@ -13,8 +13,8 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.cases import Cases
 from hes.errors import check_count
 from hes.language.tree import RuleBase
-from hes.learners.checks import check_choice, check_number, check_two_classes, labelled_cases, sole_output
-from hes.learners.space import TIE, Space, blocks, extent, scaled, spread, with_winners
+from hes.learners.checks import check_choice, check_number, check_training_cases
+from hes.learners.space import TIE, Space, blocks, encode_categories, extent, rescale_points, with_winners
 
 _MARK = 0.5**0.5  # Two different values of a category are then 1 apart.
 _LARGEST_SINGLE = 1e15  # Beyond this, sums of squares may not fit in single precision.
@@ -52,9 +52,7 @@ class FuzzyNeighbours:
 
     def __init__(self, base: RuleBase, cases: Cases, settings: NeighbourSettings | None = None) -> None:
         self.settings = settings or NeighbourSettings()
-        output = sole_output(base)
-        cases, labels = labelled_cases(output, cases)
-        check_two_classes(output, labels)
+        output, cases, labels = check_training_cases(base, cases)
         self.space = Space(base, cases)
         points = self.space.points(cases)
         low, high = np.nan_to_num(extent(points))
@@ -63,7 +61,7 @@ class FuzzyNeighbours:
         self._origin = low
         self._unit = np.where(spans > 0, spans, 1) if self.settings.scale else np.ones(len(low))
         self._least_difference = TIE * spans / self._unit  # 0 marks a constant input.
-        stored = scaled(points, self._origin, self._unit)
+        stored = rescale_points(points, self._origin, self._unit)
         self._search = NeighbourSearch(stored, self.space.categories, self.settings.n_neighbors)
         self._labels = np.eye(len(output.values))[labels]  # Cases × classes.
         self._shares = self._labels.mean(axis=0)
@@ -108,7 +106,7 @@ class FuzzyNeighbours:
         return 2 / (self.settings.m - 1)
 
     def _points(self, cases: Cases) -> Floats:
-        return scaled(self.space.points(cases), self._origin, self._unit)
+        return rescale_points(self.space.points(cases), self._origin, self._unit)
 
     def _neighbourhoods(self, cases: Cases) -> Iterator[tuple[slice, _Neighbourhoods]]:
         """The search is quickest on long stretches of cases, and the scoring on blocks that fit the cache."""
@@ -185,12 +183,12 @@ def _log_sum(logs: Floats) -> Floats:
 Rough = NDArray[np.floating[Any]]  # Good enough to propose by. Exact distances decide.
 
 
-def as_axes(points: Floats, categories: Mapping[int, int]) -> Floats:
+def _as_axes(points: Floats, categories: Mapping[int, int]) -> Floats:
     """The points in a space where plain Euclidean distance is theirs."""
-    return spread(points, categories, _MARK)
+    return encode_categories(points, categories, _MARK)
 
 
-def scan(
+def _scan_block(
     stored: Floats, points: Floats, categories: Mapping[int, int], count: int, usual: Floats
 ) -> Iterator[tuple[slice, Ints]]:
     """Blocks of the points, and for each point the stored rows that may be among its nearest, padded with -1.
@@ -200,7 +198,7 @@ def scan(
     gaps = bool(np.isnan(stored).any() or np.isnan(points).any())
     largest = max(np.nanmax(np.abs(each), initial=0) for each in (stored, points))
     precision = np.finfo(np.float32 if largest < _LARGEST_SINGLE else np.float64)
-    stored_axes = as_axes(stored, categories)
+    stored_axes = _as_axes(stored, categories)
     centre = _centre(stored_axes)
     ones, axes, squares = _terms(stored_axes - centre, gaps)
     stored_terms = np.hstack([squares, -2 * axes, ones]).T.astype(precision.dtype, order="C")
@@ -208,7 +206,7 @@ def scan(
     # A squared distance d² is off by at most `error` × (|x|² + |y|²), and |y|² is at most 2|x|² + 2d².
     error = (len(stored_terms) + 4) * float(precision.eps)
     for part in blocks(len(points), max(stored_terms.shape), _BLOCK_CELLS):
-        ones, axes, squares = _terms(as_axes(points[part], categories) - centre, gaps)
+        ones, axes, squares = _terms(_as_axes(points[part], categories) - centre, gaps)
         rough = np.hstack([ones, axes, squares], dtype=precision.dtype) @ stored_terms
         if gaps:
             rough += (~np.isnan(points[part])).astype(precision.dtype) @ lacking
@@ -277,9 +275,9 @@ class NeighbourSearch:
         self._in_tree, self._beside_tree = self._rows[whole], self._rows[~whole]
         self._usual = _usual_squares(self.stored, categories)
         self._tree = None
-        self._axis_count = as_axes(stored[:1], categories).shape[1]
+        self._axis_count = _as_axes(stored[:1], categories).shape[1]
         if len(self._in_tree) > self.count and _tree_pays(len(self._in_tree), self._axis_count):
-            self._tree = KDTree(as_axes(self.stored[self._in_tree], categories), leafsize=24, balanced_tree=False)
+            self._tree = KDTree(_as_axes(self.stored[self._in_tree], categories), leafsize=24, balanced_tree=False)
 
     def nearest(self, points: Floats) -> tuple[Ints, Floats]:
         """For each point, its neighbours' rows and distances, nearest first.
@@ -331,7 +329,7 @@ class NeighbourSearch:
             return
         for stretch in blocks(len(rows), self._axis_count, 2**20):
             some = rows[stretch]
-            for part, found in scan(self.stored[some], points[asked], self.categories, self.count, self._usual):
+            for part, found in _scan_block(self.stored[some], points[asked], self.categories, self.count, self._usual):
                 yield asked[part], np.where(found < 0, -1, some[found])
 
     def _ask_tree(self, points: Floats, asked: Ints) -> Proposals:
@@ -342,7 +340,7 @@ class NeighbourSearch:
         while self._tree is not None and len(asked):
             unsure = []
             for part in blocks(len(asked), width * points.shape[1]):
-                distances, found = self._tree.query(as_axes(points[asked[part]], self.categories), width)
+                distances, found = self._tree.query(_as_axes(points[asked[part]], self.categories), width)
                 tied = (distances[:, -1] <= distances[:, self.count - 1] * (1 + 2 * TIE)) & (width < self._tree.n)
                 unsure.append(asked[part][tied])
                 yield asked[part][~tied], self._in_tree[found[~tied]]

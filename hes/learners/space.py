@@ -56,7 +56,7 @@ def _codes(count: int, column: Floats) -> Floats:
     return np.append(codes, np.nan)
 
 
-def spread(points: Floats, categories: Mapping[int, int], mark: float = 1.0) -> Floats:
+def encode_categories(points: Floats, categories: Mapping[int, int], mark: float = 1.0) -> Floats:
     """The points with an axis for each value of a category, which is `mark` for the case's own value and else 0."""
     if not categories:
         return points
@@ -74,7 +74,7 @@ def extent(points: Floats) -> tuple[Floats, Floats]:
     return np.fmin.reduce(points, axis=0), np.fmax.reduce(points, axis=0)
 
 
-def scaled(points: Floats, origin: Floats, unit: Floats) -> Floats:
+def rescale_points(points: Floats, origin: Floats, unit: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return np.minimum(np.maximum((points - origin) / unit, -FAR), FAR)
 

@@ -11,7 +11,7 @@ from hes.language.parser import parse_rules
 from hes.language.tree import Input
 from hes.learners.nefclass.sets import Partition, even_terms
 from hes.learners.nefclass.settings import SetTraining
-from hes.learners.nefclass.training import trained_sets
+from hes.learners.nefclass.training import train_sets
 
 MOVES = st.lists(st.tuples(st.integers(0, 4), st.floats(-60, 60), st.floats(-60, 60)), max_size=30)
 
@@ -24,7 +24,7 @@ def one_step(condition, x=6):
     )
     table = {"x": [x, -10, 20], "f": [1, 0, 0], "y": ["a", "b", "b"]}
     cases = read_cases(table, base, labels=True).cases
-    return trained_sets(base, cases, SetTraining(epochs=1, batch_size=1, learning_rate=1)).inputs["x"].terms[0].points
+    return train_sets(base, cases, SetTraining(epochs=1, batch_size=1, learning_rate=1)).inputs["x"].terms[0].points
 
 
 def test_one_step_follows_the_formula():

@@ -50,13 +50,13 @@ def _in_colour(picture: Image.Image) -> Image.Image:
     return picture.convert("RGB")
 
 
-def altered(picture: Image.Image, random: np.random.Generator) -> Image.Image:
+def augment_picture(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     """A square picture as another day at the microscope might have given it: moved, tinted and perhaps blurred."""
-    copy = _tinted(_moved(picture, random), random)
+    copy = _tint(_move(picture, random), random)
     return copy.filter(ImageFilter.GaussianBlur(_BLUR)) if random.random() < 0.5 else copy
 
 
-def _moved(picture: Image.Image, random: np.random.Generator) -> Image.Image:
+def _move(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     turn, shear = math.radians(random.uniform(-_TURN, _TURN)), math.radians(random.uniform(-_SHEAR, _SHEAR))
     rotation = np.array([[math.cos(turn), -math.sin(turn)], [math.sin(turn), math.cos(turn)]])
     flips = np.diag(random.choice([-1, 1], 2))
@@ -69,7 +69,7 @@ def _moved(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     return padded.transform(picture.size, Image.Transform.AFFINE, terms, Image.Resampling.BILINEAR)
 
 
-def _tinted(picture: Image.Image, random: np.random.Generator) -> Image.Image:
+def _tint(picture: Image.Image, random: np.random.Generator) -> Image.Image:
     hue, saturation, value = picture.convert("HSV").split()
     shift, strength = int(random.integers(-_HUE_SHIFT, _HUE_SHIFT + 1)), random.uniform(*_SATURATIONS)
     hue = hue.point([(level + shift) % 256 for level in range(256)])
@@ -92,7 +92,7 @@ class PretrainedBackbone:
     """A vision model from Hugging Face, or from a folder in its format. Only safetensors are read, and no code."""
 
     def __init__(self, name: str = DEFAULT_BACKBONE) -> None:
-        self.name = _located(name)
+        self.name = _locate(name)
         with needs_extra("images"):
             import torch
             import transformers
@@ -123,7 +123,7 @@ class PretrainedBackbone:
         return features
 
 
-def _located(name: str) -> str:
+def _locate(name: str) -> str:
     """A folder's full path, or else the name on Hugging Face."""
     folder = Path(name).expanduser()
     if folder.is_dir():

@@ -15,7 +15,7 @@ import numpy as np
 from hes.arrays import Flags, Ints
 from hes.errors import CaseError, FileError, SettingError, check_count
 from hes.files import PathLike
-from hes.learners.images.backbone import Backbone, Features, Pixels, altered, read_picture
+from hes.learners.images.backbone import Backbone, Features, Pixels, augment_picture, read_picture
 from hes.progress import Progress, ignore_progress
 
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
@@ -125,7 +125,7 @@ class _PictureReader:
         random = np.random.default_rng([self._seed, *content])  # Copies do not depend on what else the folder holds.
         for copy in range(self._augment + 1):
             self._rows.append(Row(source, copy, key))
-            yield np.asarray(altered(picture, random) if copy else picture)
+            yield np.asarray(augment_picture(picture, random) if copy else picture)
 
     def grouped_rows(self) -> tuple[Row, ...]:
         """Groups that share an identical image become one, under the first of their names."""

@@ -23,8 +23,8 @@ _SHRINKAGE = 0.5  # With fewer cases than features, plain covariances part the t
 _FORMAT = "hes image classifier 1"
 _MOST_MEGABYTES = 200
 _DRIFT = 0.01  # How far one backbone's answers may differ between machines, as a share of their length.
-_ANY_STRANGENESS = 3.0  # Cosine distances end at 2.
-_LEEWAY = 1.25  # Times the strangeness of the strangest training image.
+_ANY_NOVELTY = 3.0  # Cosine distances end at 2.
+_NOVELTY_FACTOR = 1.25  # Times the highest novelty among the training images.
 _FEWEST_TO_JUDGE = 30  # Fewer images do not show how far their kind varies.
 
 
@@ -35,11 +35,11 @@ class Reduction:
     roots: bool  # Whether it starts from the features' square roots.
 
     def __call__(self, features: Features) -> Floats:
-        return (_prepared(features, self.roots) - self.centre) @ self.directions
+        return (_prepare(features, self.roots) - self.centre) @ self.directions
 
-    def strangeness(self, features: Features) -> Floats:
+    def novelty(self, features: Features) -> Floats:
         """The cosine distance of each image from the training images' mean. The directions discard most of that."""
-        values = _prepared(features, self.roots)
+        values = _prepare(features, self.roots)
         lengths = np.linalg.norm(values, axis=1) * np.linalg.norm(self.centre)
         distances: Floats = 1 - values @ self.centre / np.maximum(lengths, np.finfo(float).tiny)
         return distances
@@ -48,7 +48,7 @@ class Reduction:
 def fit_reduction(features: Features, labels: Ints) -> Reduction:
     """Standardise, rotate onto all principal components, and take the shrunk linear discriminants."""
     roots = bool((features >= 0).all())
-    values = _prepared(features, roots)
+    values = _prepare(features, roots)
     centre, deviation = values.mean(axis=0), values.std(axis=0)
     if not deviation.any():
         raise UnfitCasesError("The images all look the same to this backbone, so there is nothing to learn.")
@@ -66,7 +66,7 @@ def fit_reduction(features: Features, labels: Ints) -> Reduction:
     return Reduction(centre, basis @ vectors[:, ::-1] / deviation[:, None], roots)
 
 
-def _prepared(features: Features, roots: bool) -> Floats:
+def _prepare(features: Features, roots: bool) -> Floats:
     """Features that are never negative have long tails, which discriminant analysis does not expect."""
     values = features.astype(float)
     return np.sqrt(np.maximum(values, 0)) if roots else values
@@ -89,7 +89,7 @@ class ImageClassifier:
     classes: tuple[str, ...]
     reduction: Reduction
     network: MinMaxNetwork
-    reach: float = _ANY_STRANGENESS  # An image that is stranger than this gets no class.
+    reach: float = _ANY_NOVELTY  # An image of higher novelty than this gets no class.
 
     @classmethod
     def fit(
@@ -113,7 +113,7 @@ class ImageClassifier:
         network = MinMaxNetwork(points.shape[1], len(classes), settings or BoxSettings())
         network.learn(points[order], labels[order])
         can_judge = images.originals.sum() >= _FEWEST_TO_JUDGE
-        reach = _LEEWAY * float(reduction.strangeness(images.values).max()) if can_judge else _ANY_STRANGENESS
+        reach = _NOVELTY_FACTOR * float(reduction.novelty(images.values).max()) if can_judge else _ANY_NOVELTY
         return cls(backbone, tuple(classes.tolist()), reduction, network, reach)
 
     def classify(self, image: PathLike) -> ImagePrediction:
@@ -125,7 +125,7 @@ class ImageClassifier:
 
     def findings(self, features: Features) -> list[ImagePrediction]:
         memberships, winners = self.network.memberships(self.reduction(features))
-        labels = np.where(self.reduction.strangeness(features) > self.reach, "", np.array(self.classes)[winners])
+        labels = np.where(self.reduction.novelty(features) > self.reach, "", np.array(self.classes)[winners])
         return [
             ImagePrediction(label, dict(zip(self.classes, row, strict=True)))
             for label, row in zip(labels.tolist(), memberships.tolist(), strict=True)
@@ -161,7 +161,7 @@ class ImageClassifier:
                 raise ValueError
             name, classes = str(saved["backbone"]), tuple(map(str, saved["classes"]))
             centre, directions, pattern = (_finite(saved[key]) for key in ("centre", "directions", "pattern"))
-            network, reach = _restored(saved, len(classes)), float(_finite(saved.get("reach", _ANY_STRANGENESS)))
+            network, reach = _restore_network(saved, len(classes)), float(_finite(saved.get("reach", _ANY_NOVELTY)))
             if pattern.shape != centre.shape or directions.shape != (*centre.shape, network.boxes.axes):
                 raise ValueError
         except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
@@ -207,7 +207,7 @@ def _finite(listed: object) -> Floats:
     return np.asarray_chkfinite(listed, dtype=float)
 
 
-def _restored(saved: Mapping[str, Any], class_count: int) -> MinMaxNetwork:
+def _restore_network(saved: Mapping[str, Any], class_count: int) -> MinMaxNetwork:
     extent, lows, highs, owners = (_finite(saved[key]) for key in ("extent", "lows", "highs", "owners"))
     if not np.isin(owners, range(class_count)).all() or not lows.shape == highs.shape == (len(owners), len(extent[0])):
         raise ValueError

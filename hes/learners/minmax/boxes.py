@@ -1,4 +1,9 @@
-"""The boxes of a network while it learns, and how far points belong to them."""
+"""The boxes of a network while it learns, and how far points belong to them.
+
+A box with corners v and w is kept as its sides, the row (-v, w), and a point x as (-x, x). A box then holds a point
+where no side is less than the point's, and grows to hold it by taking the larger of each pair. An unknown value is
+minus infinity in both places, so that it is never beyond a side and never moves one.
+"""
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -8,6 +13,7 @@ from hes.learners.space import TIE, blocks
 
 _CACHED_CELLS = 2**15
 _FIRST_ROOM = 64  # Boxes. The room doubles as it fills.
+_LARGE: Floats = np.array(2.0**22)
 
 
 def mean_gap(points: Floats, lows: Floats, highs: Floats, gamma: float) -> Floats:
@@ -50,15 +56,6 @@ def _over_axes(combine: np.ufunc, points: Floats, lows: Floats, highs: Floats, c
     return combined
 
 
-# The boxes of a network while it learns.
-# A box with corners v and w is kept as its sides, the row (-v, w), and a point x as (-x, x). A box then holds a point
-# where no side is less than the point's, and grows to hold it by taking the larger of each pair. An unknown value is
-# minus infinity in both places, so that it is never beyond a side and never moves one.
-
-
-_LARGE: Floats = np.array(2.0**22)
-
-
 def as_sides(points: Floats) -> Floats:
     sides: Floats = np.fmax(np.concatenate([-points, points], axis=-1), -np.inf)
     return sides
@@ -70,7 +67,7 @@ def rows_all_true(flags: Flags) -> Ints:
     return rows
 
 
-def rounded(gaps: Floats) -> Floats:
+def sort_keys(gaps: Floats) -> Floats:
     """Keys that order the gaps, and are equal for those that differ only by rounding: the sum keeps nine decimals."""
     return gaps + _LARGE
 

@@ -9,10 +9,10 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.cases import Cases
 from hes.language.tree import RuleBase
 from hes.learners.checks import check_choice, check_number, check_two_classes, labelled_cases, sole_output
-from hes.learners.minmax.boxes import Boxes, as_sides, from_centres, mean_gap, rounded, worst_gap
+from hes.learners.minmax.boxes import Boxes, as_sides, from_centres, mean_gap, sort_keys, worst_gap
 from hes.learners.minmax.fmmn import learn_bounded
 from hes.learners.minmax.urfmn import learn_offline, learn_online
-from hes.learners.space import TIE, Space, blocks, extent, scaled, spread, with_winners
+from hes.learners.space import TIE, Space, blocks, encode_categories, extent, rescale_points, with_winners
 
 _BOX_CELLS = 2**19
 _BLOCK_CELLS = 2**20
@@ -128,7 +128,7 @@ class MinMaxNetwork:
         return np.where(np.isfinite(losses).any(axis=1), losses.argmin(axis=1), -1)
 
     def _scaled(self, points: Floats) -> Floats:
-        return scaled(points, self._origin, self._unit)
+        return rescale_points(points, self._origin, self._unit)
 
     def _corners(self) -> tuple[Floats, Floats]:
         return -self.boxes.sides[:, : self.boxes.axes], self.boxes.sides[:, self.boxes.axes :]
@@ -166,7 +166,7 @@ def _nearest_centres(points: Floats, lows: Floats, highs: Floats, among: Flags) 
     distances = np.full(among.shape, np.inf)
     for part in blocks(len(rows), points.shape[1]):
         distances[rows[part], boxes[part]] = from_centres(points[rows[part]], lows[boxes[part]], highs[boxes[part]])
-    return np.asarray(rounded(distances).argmin(axis=1))
+    return np.asarray(sort_keys(distances).argmin(axis=1))
 
 
 class FuzzyBoxes:
@@ -222,4 +222,4 @@ class FuzzyBoxes:
             yield self._points(cases.take(part))
 
     def _points(self, cases: Cases) -> Floats:
-        return spread(self.space.points(cases), self.space.categories)
+        return encode_categories(self.space.points(cases), self.space.categories)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.learners.minmax.boxes import Boxes, rounded, rows_all_true
+from hes.learners.minmax.boxes import Boxes, rows_all_true, sort_keys
 from hes.learners.space import TIE
 
 
@@ -43,7 +43,7 @@ class _Growth:
         gaps = (grown - sides if self._gamma <= 1 else np.minimum(grown - sides, 1 / self._gamma)).dot(self._ones)
         if not self._enhanced:
             gaps[grown.dot(self._ones) > self._most_width] = np.inf
-        best = rounded(gaps).argmin()
+        best = sort_keys(gaps).argmin()
         gap = gaps.item(best)
         if 0 < gap < np.inf:
             self._grow(own.item(best), grown[best], point)
@@ -63,7 +63,7 @@ def _separate(mine: Floats, theirs: Floats, facing: Floats, point: Floats, enhan
     axes, depths = len(mine) // 2, theirs - facing
     # An earlier contraction may have parted them already, and FMMN overlooks boxes that share an edge.
     if depths.item(depths.argmin()) > 0 and (enhanced or not np.count_nonzero(mine == theirs)):
-        low = int(rounded(np.minimum(depths[:axes], depths[axes:])).argmin())
+        low = int(sort_keys(np.minimum(depths[:axes], depths[axes:])).argmin())
         high = low + axes
         ends = _contracted(-mine.item(low), mine.item(high), -theirs.item(low), theirs.item(high), point.item(high))
         mine[low], mine[high], theirs[low], theirs[high] = -ends[0], ends[1], -ends[2], ends[3]

@@ -8,12 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Floats, Ints
-from hes.learners.minmax.boxes import Boxes, rounded, rows_all_true
+from hes.learners.minmax.boxes import Boxes, rows_all_true, sort_keys
 from hes.learners.space import blocks
-
-# The training points of other classes, which no box of URFMN may grow over.
-# Only the order on each axis decides what a box holds, so sides are ranks here, which take a quarter of the room.
-
 
 WITNESSES = 8
 _FEW = 4096  # `_FewRivals` keeps a word for each box and rival, which would be too much memory beyond this.
@@ -27,7 +23,11 @@ Words = NDArray[np.unsignedinteger[Any]]
 
 
 class Rivals(Protocol):
-    """Points and boxes are numbered within their class, and the points come in order."""
+    """The training points of other classes, which no box may grow over.
+
+    Only the order on each axis decides what a box holds, so sides are ranks here, which take a quarter of the room.
+    Points and boxes are numbered within their class, and the points come in order.
+    """
 
     def grow_first_clear(self, order: Ints, row: int) -> int | None:
         """Grow the first of these boxes that can hold the point and no rival, and say which."""
@@ -36,7 +36,7 @@ class Rivals(Protocol):
         """Start a box at the point."""
 
 
-def ranked(sides: Floats) -> Ranks:
+def _to_ranks(sides: Floats) -> Ranks:
     """Points given as sides, with each number's rank from 1. No rank is the greatest number of its type."""
     values = sides[:, sides.shape[1] // 2 :].T.copy()
     order = values.argsort() + np.arange(0, values.size, len(sides))[:, None]
@@ -44,12 +44,6 @@ def ranked(sides: Floats) -> Ranks:
     ranks = np.empty(values.shape, dtype=np.min_scalar_type(len(sides) + 1))
     ranks.put(order, steps.cumsum(axis=1, dtype=ranks.dtype))
     return np.hstack([len(sides) + 1 - ranks.T, ranks.T])
-
-
-def rivals_of(own: Ranks, starts: Ranks, others: Ranks) -> Rivals:
-    """For a class with the points `own`, where a new box for each would start at `starts`."""
-    near = others[rows_all_true(others <= starts.max(axis=0))]
-    return (_FewRivals if len(near) <= _FEW else _ManyRivals)(own, starts, near)
 
 
 def _out_of_reach(ranks: Ranks) -> int:
@@ -140,11 +134,14 @@ class _ManyRivals:
 def learn_offline(boxes: Boxes, points: Floats, labels: Ints) -> None:
     """Cover each class with boxes that hold no training point of another. The points are given as sides."""
     starts = boxes.placed(points, labels)
-    start_ranks = ranked(starts)
+    start_ranks = _to_ranks(starts)
     ranks = start_ranks * (points > -np.inf)
     for label in np.unique(labels).tolist():
         own = labels == label
-        _cover(boxes, label, points[own], starts[own], rivals_of(ranks[own], start_ranks[own], ranks[~own]))
+        others = ranks[~own]
+        near = others[rows_all_true(others <= start_ranks[own].max(axis=0))]
+        rivals = (_FewRivals if len(near) <= _FEW else _ManyRivals)(ranks[own], start_ranks[own], near)
+        _cover(boxes, label, points[own], starts[own], rivals)
 
 
 def _cover(boxes: Boxes, label: int, points: Floats, starts: Floats, rivals: Rivals) -> None:
@@ -155,7 +152,7 @@ def _cover(boxes: Boxes, label: int, points: Floats, starts: Floats, rivals: Riv
             gaps = np.maximum.reduce(point - sides, 1)
             if gaps.item(gaps.argmin()) <= 0:
                 continue
-            if (box := rivals.grow_first_clear(rounded(gaps).argsort(kind="stable"), row)) is not None:
+            if (box := rivals.grow_first_clear(sort_keys(gaps).argsort(kind="stable"), row)) is not None:
                 np.maximum(grown := sides[box], point, out=grown)
                 continue
         boxes.add(starts[row], label)
@@ -180,7 +177,7 @@ def learn_online(boxes: Boxes, point: Floats, label: int, discrete: Boxes) -> bo
 
 def _nearest_clear(boxes: Boxes, sides: Floats, grown: Floats, others: Floats) -> int | None:
     """Of the boxes that touch no more of the `others` once grown, the one that has to grow least."""
-    order = rounded((grown - sides).max(axis=1)).argsort(kind="stable")
+    order = sort_keys((grown - sides).max(axis=1)).argsort(kind="stable")
     while len(order):
         box, order = order[0], order[1:]
         touched = others[rows_all_true(others >= boxes.facing(grown[box]))]

@@ -16,20 +16,20 @@ from hes.language.lexer import tidy_name
 from hes.language.meaning import canonical, locked_parts, needed_by
 from hes.language.source import Comments
 from hes.language.tree import Conclusion, Derived, Input, LogicChoice, Output, Rule, RuleBase, Statement, Test, Title
-from hes.learners.checks import UnfitCasesError, check_two_classes, labelled_cases, sole_output
+from hes.learners.checks import UnfitCasesError, check_training_cases, sole_output
 from hes.learners.nefclass import candidates
 from hes.learners.nefclass.candidates import (
     Candidate,
+    fill_gaps,
     measure_loss,
     or_unknown,
-    plain,
-    shortened,
+    shorten_rules,
+    strip_unknowns,
     tests_of,
-    with_gaps_filled,
 )
 from hes.learners.nefclass.sets import Readings, correlations, even_terms, extent_of, readings_of
 from hes.learners.nefclass.settings import MOST_SETS, USUAL_SETS, NefclassSettings
-from hes.learners.nefclass.training import trained_sets
+from hes.learners.nefclass.training import train_sets
 
 __all__ = ["NefclassSettings", "learn_nefclass"]
 
@@ -37,10 +37,10 @@ _INPUT_COUNTS = (1, 2, 3, 5, 9, 16)
 _FINE_INPUTS = 2  # Drafts over so few inputs are also tried with more sets.
 _PER_CLASS = 2  # New rules in a small draft.
 _MOST_CONDITIONS = 150  # A draft that needs more to cover the cases is not worth training.
-_CONDITION_PRICE = 0.1  # In cases: what a condition must gain for a larger base to be preferred.
+_CONDITION_PENALTY = 0.1  # In cases: what a condition must gain for a larger base to be preferred.
 
 
-def unweighted(base: RuleBase) -> RuleBase:
+def remove_weights(base: RuleBase) -> RuleBase:
     """In min-max logic and without weights, but for locked ones. A default is nothing but a weight, so it goes."""
     locked = locked_parts(base).rules
 
@@ -83,9 +83,7 @@ def is_plain_vote(rule: Rule) -> bool:
 def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | None = None) -> RuleBase:
     """`base` declares the inputs and one output. Any rules and terms in it are prior knowledge."""
     settings = settings or NefclassSettings()
-    output = sole_output(base)
-    cases, classes = labelled_cases(output, cases)
-    check_two_classes(output, classes)
+    _, cases, classes = check_training_cases(base, cases)
     if settings.only == "sets" and not base.rules:
         raise SettingError("Training only the fuzzy sets needs prior rules, and there are none.")
     if settings.max_rules and len(base.rules) > settings.max_rules and not settings.relearn:
@@ -93,21 +91,21 @@ def learn_nefclass(base: RuleBase, cases: Cases, settings: NefclassSettings | No
             f"The {len(base.rules)} prior rules are kept, but max_rules is {settings.max_rules}. "
             "Allow more rules, or let them compete for their places with relearn."
         )
-    start = unweighted(base)
-    filled = cases if settings.full_rules else with_gaps_filled(cases, classes, settings.seed)
+    start = remove_weights(base)
+    filled = cases if settings.full_rules else fill_gaps(cases, classes, settings.seed)
     tables = [cases] if filled is cases else [cases, filled]
     gappy = {name for name in cases.inputs if np.isnan(cases.column(name)).any()}
     learners = (_RuleLearner(start, table, gappy, settings) for table in tables)
     drafts = [start] if settings.only == "sets" else (draft for each in learners for draft in each.drafts())
-    learned = (each if settings.only == "rules" else trained_sets(each, cases, settings) for each in drafts)
+    learned = (each if settings.only == "rules" else train_sets(each, cases, settings) for each in drafts)
     if not (found := [each for each in learned if each.rules]):
         raise UnfitCasesError("No input that may be used differs between the cases, so there is nothing to learn.")
-    return min(found, key=lambda each: sum(_demerit(each, table) for table in tables))
+    return min(found, key=lambda each: sum(_penalised_loss(each, table) for table in tables))
 
 
-def _demerit(base: RuleBase, cases: Cases) -> float:
+def _penalised_loss(base: RuleBase, cases: Cases) -> float:
     """The cost of its misses and of its size."""
-    return measure_loss(Program(base), cases).missed + _CONDITION_PRICE * base.condition_count
+    return measure_loss(Program(base), cases).missed + _CONDITION_PENALTY * base.condition_count
 
 
 class _RuleLearner:
@@ -158,32 +156,32 @@ class _RuleLearner:
 
     def _drafts_over(self, names: Sequence[str], sets: int) -> Iterator[RuleBase]:
         base = with_even_terms(self.base, self.readings, names, sets)
-        terms = candidates.best_terms(base, self.cases, names)
+        terms = candidates.find_best_terms(base, self.cases, names)
         tests = {name: self._tests(base, name) for name in names}
-        priors = {canonical(plain(rule.condition)) for rule in base.rules.values()}
-        found = candidates.proposed(terms, tests, self.classes)
+        priors = {canonical(strip_unknowns(rule.condition)) for rule in base.rules.values()}
+        found = candidates.propose_conditions(terms, tests, self.classes)
         if priors:
-            found = [each for each in found if canonical(plain(each)) not in priors]
+            found = [each for each in found if canonical(strip_unknowns(each)) not in priors]
         voting = [rule for rule in self.kept if is_plain_vote(rule)]
         if not found and not self.competing:
             yield base
             return
-        rated = candidates.rated(base, self.output, self.cases, [*voting, *self.competing, *found])
+        rated = candidates.rate_conditions(base, self.output, self.cases, [*voting, *self.competing, *found])
         kept = [replace(each, label=self._label(rule)) for each, rule in zip(rated, voting, strict=False)]
         for chosen in self._selections(rated[len(voting) :], kept, len(names)):
             whole = self.settings.full_rules or not chosen
-            yield self._written(base, chosen if whole else shortened(base, self.output, self.cases, chosen, kept))
+            yield self._write(base, chosen if whole else shorten_rules(base, self.output, self.cases, chosen, kept))
 
     def _selections(
         self, rated: Sequence[Candidate], kept: Sequence[Candidate], width: int
     ) -> Iterator[list[Candidate]]:
         """Without a limit, a few rules for each class are tried as well as enough to cover the cases."""
-        chosen = self._selected(rated, kept, self.settings.max_rules)
+        chosen = self._select(rated, kept, self.settings.max_rules)
         few = _PER_CLASS * len(np.unique(self.classes))
         if self.settings.full_rules or self.settings.max_rules or len(chosen) <= few:
             yield chosen
             return
-        yield self._selected(rated, kept, len(self.kept) + few)
+        yield self._select(rated, kept, len(self.kept) + few)
         if len(chosen) * width <= _MOST_CONDITIONS:
             yield chosen
 
@@ -197,31 +195,31 @@ class _RuleLearner:
     def _label(self, rule: Rule) -> int:
         return self.output.values.index(rule.conclusions[0].value or "")
 
-    def _selected(self, rated: Sequence[Candidate], kept: Sequence[Candidate], limit: int | None) -> list[Candidate]:
+    def _select(self, rated: Sequence[Candidate], kept: Sequence[Candidate], limit: int | None) -> list[Candidate]:
         count, by_class = len(self.output.values), self.settings.selection == "best_per_class"
         if limit is None:
-            return candidates.covering(rated, kept, count, by_class)
+            return candidates.select_covering(rated, kept, count, by_class)
         if not by_class:
-            return candidates.best(rated, limit - len(self.kept))
+            return candidates.select_best(rated, limit - len(self.kept))
         quota = limit // len(np.unique(self.classes))
         quotas = [quota - sum(each.label == label for each in kept) for label in range(count)]
-        return candidates.best_per_class(rated, limit - len(self.kept), quotas)
+        return candidates.select_per_class(rated, limit - len(self.kept), quotas)
 
-    def _written(self, base: RuleBase, chosen: Sequence[Candidate]) -> RuleBase:
+    def _write(self, base: RuleBase, chosen: Sequence[Candidate]) -> RuleBase:
         """Prior rules keep their places. New ones come after them, class by class."""
-        winners = {each.prior.name: self._relearned(each.prior, each.label) for each in chosen if each.prior}
+        winners = {each.prior.name: self._relabel(each.prior, each.label) for each in chosen if each.prior}
         base = without(base, [rule for rule in self.competing if rule.name not in winners])
         base = base.with_each(Rule, lambda each: winners.get(each.name, each))
-        new = list(self._named(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
-        return _with_rules(base, _harmless(base, new) if base.tests else new)
+        new = list(self._name_rules(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
+        return _with_rules(base, _keep_harmless(base, new) if base.tests else new)
 
-    def _relearned(self, rule: Rule, label: int) -> Rule:
+    def _relabel(self, rule: Rule, label: int) -> Rule:
         if label == self._label(rule):
             return rule
         # Its reason spoke for another class.
         return replace(rule, conclusions=(Conclusion(self.output.name, self.output.values[label]),), because="")
 
-    def _named(self, chosen: Iterable[Candidate]) -> Iterator[Rule]:
+    def _name_rules(self, chosen: Iterable[Candidate]) -> Iterator[Rule]:
         taken = [*self.base.rules, *self.base.variables, *self.base.concepts]
         counts = [0] * len(self.output.values)
         for each in chosen:
@@ -232,7 +230,7 @@ class _RuleLearner:
             yield Rule(taken[-1], each.condition, (Conclusion(self.output.name, value),))
 
 
-def _harmless(base: RuleBase, rules: Sequence[Rule]) -> list[Rule]:
+def _keep_harmless(base: RuleBase, rules: Sequence[Rule]) -> list[Rule]:
     """Those of the rules that can join the base, one after another, without breaking a test that holds."""
     tests = passing(Program(base))
     harmless: list[Rule] = []

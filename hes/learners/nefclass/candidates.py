@@ -68,7 +68,7 @@ def or_unknown(test: Condition, name: str) -> Condition:
     return Or((test, IsUnknown(name)))
 
 
-def bare(condition: Condition) -> Condition:
+def strip_unknown(condition: Condition) -> Condition:
     """The inverse of `or_unknown`."""
     match condition:
         case Or((test, IsUnknown(name))) if _tested_name(test) == name:
@@ -81,22 +81,21 @@ def _tested_name(test: Condition) -> str | None:
     return None if isinstance(leaf, Junction | Not) else leaf.name
 
 
-def plain(condition: Condition) -> Condition:
-    """With every part of it made `bare`."""
-    return rewritten(condition, bare)
+def strip_unknowns(condition: Condition) -> Condition:
+    """With every part of it made `strip_unknown`."""
+    return rewritten(condition, strip_unknown)
 
 
 def conjuncts(condition: Condition) -> frozenset[Condition]:
     return frozenset(condition.operands if isinstance(condition, And) else [condition])
 
 
-# Stand-ins for unknown values, while rules are chosen.
-# An unknown value meets every term. So a rule for a rare class fires in full on the common classes' cases that lack its
-# inputs, and those outvote it. The cases with their gaps filled show what the rule is worth where its inputs are known.
+def fill_gaps(cases: Cases, classes: Ints, seed: int) -> Cases:
+    """Each gap takes the value of a random case of the same class, if one has it. Without any, the same object.
 
-
-def with_gaps_filled(cases: Cases, classes: Ints, seed: int) -> Cases:
-    """Each gap takes the value of a random case of the same class, if one has it. Without any, the same object."""
+    An unknown value meets every term. So a rule for a rare class fires in full on the common classes' cases that lack
+    its inputs, and those outvote it. The filled cases show what the rule is worth where its inputs are known.
+    """
     random, gaps = np.random.default_rng(seed), np.isnan(cases.values)
     if not gaps.any():
         return cases
@@ -119,7 +118,7 @@ class Candidate:
     prior: Rule | None = None
 
 
-def best_terms(base: RuleBase, cases: Cases, names: Sequence[str]) -> dict[str, Ints]:
+def find_best_terms(base: RuleBase, cases: Cases, names: Sequence[str]) -> dict[str, Ints]:
     """For each variable, the position of the term that fits each case best, or -1 where none is known to fit."""
     tests = {name: tests_of(base.variables[name]) for name in names}
     program = Program(base, watched=[test for each in tests.values() for test in each])
@@ -132,7 +131,9 @@ def best_terms(base: RuleBase, cases: Cases, names: Sequence[str]) -> dict[str, 
     return found
 
 
-def proposed(terms: Mapping[str, Ints], tests: Mapping[str, list[Condition]], classes: Ints) -> list[Condition]:
+def propose_conditions(
+    terms: Mapping[str, Ints], tests: Mapping[str, list[Condition]], classes: Ints
+) -> list[Condition]:
     """The different conditions that describe the cases, in the order found."""
     rows = list(zip(*(each.tolist() for each in terms.values()), strict=True))
     by_class = [Counter(rows[at] for at in np.flatnonzero(classes == label)) for label in np.unique(classes)]
@@ -146,7 +147,9 @@ def proposed(terms: Mapping[str, Ints], tests: Mapping[str, list[Condition]], cl
     return [at_least(len(each), each) for each in chosen if each]
 
 
-def rated(base: RuleBase, output: Output, cases: Cases, entries: Sequence[Condition | Rule]) -> list[Candidate]:
+def rate_conditions(
+    base: RuleBase, output: Output, cases: Cases, entries: Sequence[Condition | Rule]
+) -> list[Candidate]:
     """Each condition with the class that it fires on most, and its performance."""
     conditions = [each.condition if isinstance(each, Rule) else each for each in entries]
     program = Program(base, watched=conditions)
@@ -168,25 +171,25 @@ def rated(base: RuleBase, output: Output, cases: Cases, entries: Sequence[Condit
     ]
 
 
-def best(candidates: Sequence[Candidate], places: int) -> list[Candidate]:
+def select_best(candidates: Sequence[Candidate], places: int) -> list[Candidate]:
     return sorted(candidates, key=lambda each: -each.performance)[: max(places, 0)]
 
 
-def best_per_class(candidates: Sequence[Candidate], places: int, quotas: Sequence[int]) -> list[Candidate]:
+def select_per_class(candidates: Sequence[Candidate], places: int, quotas: Sequence[int]) -> list[Candidate]:
     """Each class's quota, and then the best of the rest."""
     rankings = [
         ranking[: max(quota, 0)] for ranking, quota in zip(_rankings(candidates, len(quotas)), quotas, strict=True)
     ]
     chosen = list(_in_turn(rankings))[: max(places, 0)]
     taken = set(chosen)
-    return chosen + best([each for each in candidates if each not in taken], places - len(chosen))
+    return chosen + select_best([each for each in candidates if each not in taken], places - len(chosen))
 
 
-def covering(
+def select_covering(
     candidates: Sequence[Candidate], kept: Sequence[Candidate], classes: int, by_class: bool
 ) -> list[Candidate]:
     """The best rules, until every case that can fire one does and every class has one."""
-    ranked = _in_turn(_rankings(candidates, classes)) if by_class else best(candidates, len(candidates))
+    ranked = _in_turn(_rankings(candidates, classes)) if by_class else select_best(candidates, len(candidates))
     chosen: list[Candidate] = []
     unfired = np.bitwise_or.reduce([each.fires for each in candidates])
     for each in kept:
@@ -199,7 +202,7 @@ def covering(
 
 
 def _rankings(candidates: Sequence[Candidate], classes: int) -> list[list[Candidate]]:
-    ranked = best(candidates, len(candidates))
+    ranked = select_best(candidates, len(candidates))
     return [[each for each in ranked if each.label == label] for label in range(classes)]
 
 
@@ -208,7 +211,7 @@ def _in_turn(rankings: Sequence[Sequence[Candidate]]) -> Iterator[Candidate]:
     return (each for turn in zip_longest(*rankings) for each in turn if each)
 
 
-def shortened(
+def shorten_rules(
     base: RuleBase, output: Output, cases: Cases, chosen: Sequence[Candidate], kept: Sequence[Candidate]
 ) -> list[Candidate]:
     """Drop the condition whose loss classifies most further cases, until none does. Prior rules stay whole."""

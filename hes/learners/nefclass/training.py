@@ -24,27 +24,27 @@ from hes.learners.nefclass.sets import Partition, extent_of, readings_of
 from hes.learners.nefclass.settings import SetTraining
 
 _BATCHES = 4  # In an epoch, unless their size is given.
-_LEAST_PULL = 0.01  # Lets a wrong rule move even where it fires fully.
-_REACH = 0.25  # The pull of a case that no rule fires on. It is the strongest that a firing rule feels.
-_MOST_PULLS = 8  # A set that more cases of a batch pull at moves by this many times their mean.
+_LEAST_STEP = 0.01  # Lets a wrong rule move even where it fires fully.
+_SILENT_STEP = 0.25  # For a case that no rule fires on. It is the largest that a firing rule can get.
+_MOST_STEPS = 8  # A set that more cases of a batch act on moves by this many times their mean.
 
 
-def trained_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBase:
+def train_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBase:
     """The base with the best sets seen, the untrained ones included. Locked terms and tests that hold are kept."""
     trainer = _Trainer(base, cases, settings)
     if not trainer.sets:
         return base
     program, random = trainer.program, np.random.default_rng(settings.seed)
-    teaching, judging = _split(cases, settings)
-    tests, best = passing(program), measure_loss(program, judging)
+    training, validation = _split(cases, settings)
+    tests, best = passing(program), measure_loss(program, validation)
     best_terms, idle = {}, 0
-    size = settings.batch_size or math.ceil(len(teaching) / _BATCHES)
+    size = settings.batch_size or math.ceil(len(training) / _BATCHES)
     for _ in range(settings.epochs):
-        order = random.permutation(len(teaching))
+        order = random.permutation(len(training))
         for start in range(0, len(order), size):
-            trainer.learn_from(teaching.take(order[start : start + size]))
+            trainer.learn_from(training.take(order[start : start + size]))
         terms = trainer.adopt_round_terms()
-        record, idle = measure_loss(program, judging), idle + 1
+        record, idle = measure_loss(program, validation), idle + 1
         if record < best and tests <= passing(program):
             best, best_terms, idle = record, terms, 0
         if idle >= settings.patience:
@@ -63,8 +63,8 @@ def _split(cases: Cases, settings: SetTraining) -> tuple[Cases, Cases]:
         return cases, cases
     if not (splits := folds(cases, round(1 / settings.validation), settings.seed)):
         raise UnfitCasesError("All the cases are in one group, so none can be held back for validation.")
-    teaching, judging = splits[0]
-    return cases.take(teaching), cases.take(judging)
+    training, validation = splits[0]
+    return cases.take(training), cases.take(validation)
 
 
 class _Trainer:
@@ -99,10 +99,10 @@ class _Trainer:
                 shifts += np.bincount(which, errors * np.sign(values - middles[which]), len(self.sets))
                 growths += np.bincount(which, errors, len(self.sets))
                 counts += np.bincount(which, minlength=len(self.sets))
-        pulls = zip(self.sets, shifts.tolist(), growths.tolist(), counts.tolist(), strict=True)
-        for (partition, place), shift, growth, count in pulls:
+        steps = zip(self.sets, shifts.tolist(), growths.tolist(), counts.tolist(), strict=True)
+        for (partition, place), shift, growth, count in steps:
             if count:
-                unit = self.rate * partition.sets[place].width * min(1, _MOST_PULLS / count)
+                unit = self.rate * partition.sets[place].width * min(1, _MOST_STEPS / count)
                 partition.move(place, unit * shift, unit * growth)
 
     def adopt_round_terms(self) -> dict[tuple[str, str], Term]:
@@ -133,8 +133,8 @@ class _Trainer:
             shortfall = (truth.one_hot - activations.scores(output.name)) * costs
             degrees, blamed = activations.table[rows, 0], limiting[rows, 0]
             silent = ~activations.scores(output.name).any(axis=0)
-            pulls = np.where(degrees > 0, degrees * (1 - degrees) + _LEAST_PULL, _REACH * silent)
-            errors = pulls * shortfall[voted] * signs[:, None] * np.sign(blamed)
+            steps = np.where(degrees > 0, degrees * (1 - degrees) + _LEAST_STEP, _SILENT_STEP * silent)
+            errors = steps * shortfall[voted] * signs[:, None] * np.sign(blamed)
             vote, case = np.nonzero(errors)
             which = np.abs(blamed[vote, case]) - 1
             yield which, activations.table[self.value_rows[which], 0, case], errors[vote, case]

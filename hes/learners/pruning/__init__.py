@@ -19,7 +19,14 @@ from hes.learners.checks import check_choice, check_two_classes
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.pruning.cuts import Cut, concluded
 from hes.learners.pruning.rankings import STEPS
-from hes.learners.pruning.search import Pruner, PruningState, PruningTrial, locking, retraining, with_standings
+from hes.learners.pruning.search import (
+    Pruner,
+    PruningState,
+    PruningTrial,
+    choose_retraining,
+    lock_rules,
+    restore_standings,
+)
 from hes.network.network import Hybrid
 from hes.network.train import train
 from hes.progress import Progress, ignore_progress
@@ -27,7 +34,7 @@ from hes.progress import Progress, ignore_progress
 _HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.
 
 
-def requested_cuts(base: RuleBase, variables: Iterable[str], terms: Iterable[str], rules: Iterable[str]) -> list[Cut]:
+def _parse_requests(base: RuleBase, variables: Iterable[str], terms: Iterable[str], rules: Iterable[str]) -> list[Cut]:
     """A term is named as `variable.term`. What is locked, or used by no rule, is refused."""
     cuts = [Cut("variable", _declared(name, [*base.inputs, *base.derived], "input")) for name in variables]
     cuts += [_term(base, text) for text in terms]
@@ -169,15 +176,15 @@ def prune(
     if not original.rules:
         raise SettingError("This base has no rules to prune.")
     judged = _judged(original, cases)
-    requests = requested_cuts(original, settings.drop_variables, settings.drop_terms, settings.drop_rules)
-    pruner = Pruner(original, cases, retraining(original, cases, settings.training))
+    requests = _parse_requests(original, settings.drop_variables, settings.drop_terms, settings.drop_rules)
+    pruner = Pruner(original, cases, choose_retraining(original, cases, settings.training))
     before = pruner.state
-    if requests and (refusal := pruner.insist(requests).refusal):
+    if requests and (refusal := pruner.force(requests).refusal):
         raise SettingError(f"Cannot drop {', '.join(map(str, requests))}: {refusal}.")
     left = pruner.state.rules
     untried = _untried_rules(left, cases) if settings.steps else []
     kept = {*_unjudged_rules(left, judged), *untried, *settings.keep_rules}
-    pruner.state = replace(pruner.state, rules=locking(left, kept))
+    pruner.state = replace(pruner.state, rules=lock_rules(left, kept))
     if requests or settings.steps:
         pruner.attempt("retrain", [])  # Or the first cut would get the credit for what retraining gains.
     pruner.run(settings.steps, report)
@@ -185,7 +192,7 @@ def prune(
     if not any(trial.cuts and not trial.refusal for trial in trials):
         trials, after = [trial for trial in trials if trial.cuts], before
     else:
-        after = replace(after, rules=_without_stale_reasons(with_standings(after.rules, original), original))
+        after = replace(after, rules=_without_stale_reasons(restore_standings(after.rules, original), original))
     pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases))
     if hybrid.network:
         report("Training the network", 0, 1)

@@ -24,7 +24,7 @@ from hes.language.lexer import print_label, print_name
 from hes.language.meaning import canonical, locked_parts, needed_by, resting_on
 from hes.language.printer import print_condition
 from hes.language.tree import USUAL_OPERATORS, Conclusion, Rule, RuleBase
-from hes.learners.nefclass.candidates import bare, conjuncts
+from hes.learners.nefclass.candidates import conjuncts, strip_unknown
 
 Path = tuple[int, ...]  # From a rule's condition down to one part: the position of an operand in each junction.
 
@@ -48,13 +48,13 @@ def junctions(condition: Condition, path: Path = ()) -> Iterator[tuple[Path, Jun
     """`x IS low OR x IS UNKNOWN` is not among them: it is one term of NEFCLASS."""
     if isinstance(condition, Not):
         yield from junctions(condition.operand, path)
-    elif isinstance(condition, Junction) and bare(condition) is condition:
+    elif isinstance(condition, Junction) and strip_unknown(condition) is condition:
         yield path, condition
         for position, operand in enumerate(condition.operands):
             yield from junctions(operand, (*path, position))
 
 
-def after_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
+def apply_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
     """A rule goes with its last condition, and a concept with its last rule or its last use. Locked rules stay."""
     locked = locked_parts(base).rules
     names = {cut.name for cut in cuts if cut.kind == "variable"}
@@ -77,7 +77,7 @@ def after_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
         lost = base.concepts.keys() - concluded(rules.values()) - names
         names |= lost
         waiting = {user for concept in lost for user in users[concept]}
-    return tidied(with_only(base, rules), base)
+    return _tidy(with_only(base, rules), base)
 
 
 def _users(base: RuleBase) -> defaultdict[str, list[str]]:
@@ -124,7 +124,7 @@ class _Unwanted(NamedTuple):
         operands = tuple(filter(None, left))
         if operands == junction.operands:
             return junction
-        is_one_term = bare(junction) is not junction  # Its `OR x IS UNKNOWN` must not stay behind.
+        is_one_term = strip_unknown(junction) is not junction  # Its `OR x IS UNKNOWN` must not stay behind.
         if not operands or (is_one_term and left[0] is None):
             return None
         return at_least(min(needed(junction), len(operands)), operands)
@@ -142,7 +142,7 @@ def with_only(base: RuleBase, rules: Mapping[str, Rule]) -> RuleBase:
     )
 
 
-def tidied(base: RuleBase, before: RuleBase) -> RuleBase:
+def _tidy(base: RuleBase, before: RuleBase) -> RuleBase:
     """Less the rules and concepts that the cuts since `before` have made needless. No score changes."""
     locked = locked_parts(base).rules
     base = _without_repeats(base, locked) if base.logic == "minmax" else _with_twins_joined(base, locked)
@@ -180,11 +180,11 @@ def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
     repeats = []
     for name in sorted(terms, key=lambda name: (len(terms[name]), name not in locked)):
         rule, own = base.rules[name], terms[name]
-        shelves = [filed[rule.conclusions, each] for each in own]
-        if name not in locked and any(other <= own for shelf in shelves for other in shelf):
+        buckets = [filed[rule.conclusions, each] for each in own]
+        if name not in locked and any(other <= own for bucket in buckets for other in bucket):
             repeats.append(rule)
         else:
-            min(shelves, key=len).append(own)
+            min(buckets, key=len).append(own)
     return without(base, repeats)
 
 

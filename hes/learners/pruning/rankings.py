@@ -30,7 +30,7 @@ def _lowest_first(worth: Mapping[Cut, float]) -> list[Cut]:
     return sorted(worth, key=worth.__getitem__)
 
 
-def weak_variables(base: RuleBase, cases: Cases) -> list[Cut]:
+def _rank_variables(base: RuleBase, cases: Cases) -> list[Cut]:
     """By their correlation with the class."""
     tested = {leaf.name for rule in _open_rules(base) for leaf in leaves(rule.condition)}
     readings = readings_of(base, cases)
@@ -38,7 +38,7 @@ def weak_variables(base: RuleBase, cases: Cases) -> list[Cut]:
     return _lowest_first({Cut("variable", name): each for name, each in strength.items()})
 
 
-def idle_terms(base: RuleBase, cases: Cases) -> list[Cut]:
+def _rank_conditions(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of cases in which a condition sets the degree of the AND, OR or AT LEAST that it stands in."""
     program = Program(base)
     found = [(rule, path, each) for rule in _open_rules(base) for path, each in junctions(rule.condition)]
@@ -68,7 +68,7 @@ def _deciding(degrees: Floats, count: int) -> Floats:
     return np.asarray(((degrees == deciding) & (degrees > 0)).sum(axis=2), dtype=float)
 
 
-def wide_sets(base: RuleBase, cases: Cases) -> list[Cut]:
+def _rank_sets(base: RuleBase, cases: Cases) -> list[Cut]:
     """The widest first, as a share of the cases' range, among variables with more than two."""
     readings, narrowness = readings_of(base, cases), {}
     tests = (leaf for rule in _open_rules(base) for leaf in leaves(rule.condition) if isinstance(leaf, HasTerm))
@@ -80,7 +80,7 @@ def wide_sets(base: RuleBase, cases: Cases) -> list[Cut]:
     return _lowest_first(narrowness)
 
 
-def idle_rules(base: RuleBase, cases: Cases) -> list[Cut]:
+def _rank_rules(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of rightly answered cases in which a rule is the strongest of those with its conclusion."""
     program, worth = Program(base), dict.fromkeys(base.rules, 0.0)
     rivals: defaultdict[_Said, list[RuleLink]] = defaultdict(list)
@@ -118,4 +118,9 @@ def _gains(
             yield (name, value, against), np.ones(len(cases))
 
 
-STEPS: dict[str, Ranking] = {"variable": weak_variables, "term": idle_terms, "set": wide_sets, "rule": idle_rules}
+STEPS: dict[str, Ranking] = {
+    "variable": _rank_variables,
+    "term": _rank_conditions,
+    "set": _rank_sets,
+    "rule": _rank_rules,
+}

@@ -18,13 +18,13 @@ from hes.evaluation.scoring import Errors, ScoredAnswers, labelled_class_outputs
 from hes.language.meaning import locked_parts, needed_by, used_inputs
 from hes.language.tree import Conclusion, Default, Expectation, Rule, RuleBase
 from hes.learners.nefclass.settings import SetTraining
-from hes.learners.nefclass.training import trained_sets
-from hes.learners.pruning.cuts import Cut, after_cuts, concluded
+from hes.learners.nefclass.training import train_sets
+from hes.learners.pruning.cuts import Cut, apply_cuts, concluded
 from hes.learners.pruning.rankings import STEPS
 from hes.progress import Progress
 from hes.refinement.polishing import recalibrate, retrain_weights
 
-_LIFTS = (1.25, 1.5, 2, 3, 4)
+_VOTE_FACTORS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
 _ROUNDS = 4
 _FEW = 16  # Among so few possible cuts, each has a trial of its own.
@@ -119,24 +119,24 @@ def _count_conclusions(scored: ScoredAnswers) -> Conclusions:
 Retraining = Callable[[RuleBase], list[RuleBase]]
 
 
-def retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Retraining:
+def choose_retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Retraining:
     """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
     if not labelled_class_outputs(base, cases):
         return lambda _: []
     votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
     if base.logic == "minmax" and all(each.weight == 1 for each in votes):
-        return lambda rules: [trained_sets(rules, cases, settings)]
+        return lambda rules: [train_sets(rules, cases, settings)]
     return lambda rules: list(_with_votes_refitted(rules, cases))
 
 
-def locking(base: RuleBase, names: Collection[str]) -> RuleBase:
+def lock_rules(base: RuleBase, names: Collection[str]) -> RuleBase:
     return base.with_each(
         Rule, lambda each: replace(each, standing="locked") if each.name in names and each.standing == "open" else each
     )
 
 
-def with_standings(base: RuleBase, original: RuleBase) -> RuleBase:
-    """Undo `locking`."""
+def restore_standings(base: RuleBase, original: RuleBase) -> RuleBase:
+    """Undo `lock_rules`."""
     return base.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
 
 
@@ -144,17 +144,17 @@ def _with_votes_refitted(base: RuleBase, cases: Cases) -> Iterator[RuleBase]:
     """The fit only ranks the classes, so its weights may fall short of NEEDS and MARGIN. They are then lifted."""
     # The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move.
     of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
-    fitted = with_standings(retrain_weights(locking(base, of_concepts), cases), base)
+    fitted = restore_standings(retrain_weights(lock_rules(base, of_concepts), cases), base)
     yield fitted
     before, after = (_score(Program(each), cases).classes for each in (base, fitted))
     short = {
         name for name, was in before.items() if after[name].right < was.right or set(was.found) - set(after[name].found)
     }
     if short:
-        yield from (recalibrate(_lifted(fitted, short, factor), cases) for factor in _LIFTS)
+        yield from (recalibrate(_scale_votes(fitted, short, factor), cases) for factor in _VOTE_FACTORS)
 
 
-def _lifted(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase:
+def _scale_votes(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase:
     """With the unlocked votes on these outputs multiplied, up to a weight of 1."""
     locked = locked_parts(base).rules
 
@@ -219,11 +219,11 @@ class Pruner:
 
     def __init__(self, base: RuleBase, cases: Cases, retrain: Retraining) -> None:
         self.cases, self.retrain = cases, retrain
-        self.state = self.judged(base)
+        self.state = self.judge(base)
         self.trials: list[PruningTrial] = []
         self._failed: set[Cut] = set()
 
-    def judged(self, base: RuleBase) -> PruningState:
+    def judge(self, base: RuleBase) -> PruningState:
         program = Program(base)
         return PruningState(base, _score(program, self.cases), passing(program))
 
@@ -238,25 +238,25 @@ class Pruner:
                 return
             self._failed.clear()
 
-    def insist(self, cuts: Sequence[Cut]) -> PruningTrial:
+    def force(self, cuts: Sequence[Cut]) -> PruningTrial:
         """The cuts stay even where accuracy falls. Nothing is retrained, so the trial shows their own effect."""
-        after = self.judged(after_cuts(self.state.rules, cuts))
+        after = self.judge(apply_cuts(self.state.rules, cuts))
         lack = _lack_of_rules(_ruleless_concepts(after.rules))
         refusal = f"{lack}, which a formula or an ONLY IF needs" if lack else self._broken_test(after)
-        return self._recorded("request", cuts, after, refusal)
+        return self._record("request", cuts, after, refusal)
 
     def attempt(self, step: str, cuts: Sequence[Cut]) -> PruningTrial:
         before = self.state.rules
-        after = self.judged(after_cuts(before, cuts) if cuts else before)
+        after = self.judge(apply_cuts(before, cuts) if cuts else before)
         lost = {value for _, value in _voted_classes(before) - _voted_classes(after.rules)}
         if refusal := _lack_of_rules(lost | _ruleless_concepts(after.rules)):
-            return self._recorded(step, cuts, after, refusal)
-        options = [*map(self.judged, self.retrain(after.rules)), after]
+            return self._record(step, cuts, after, refusal)
+        options = [*map(self.judge, self.retrain(after.rules)), after]
         options.sort(key=lambda each: (each.results.cost, each.results.counts[1]))
         best = next((each for each in options if not self._objection(each)), options[0])
-        return self._recorded(step, cuts, best, self._objection(best))
+        return self._record(step, cuts, best, self._objection(best))
 
-    def _recorded(self, step: str, cuts: Sequence[Cut], after: PruningState, refusal: str) -> PruningTrial:
+    def _record(self, step: str, cuts: Sequence[Cut], after: PruningState, refusal: str) -> PruningTrial:
         self.trials.append(PruningTrial(step, tuple(cuts), self.state, after, refusal))
         if not refusal:
             self.state = after
