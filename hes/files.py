@@ -63,9 +63,12 @@ def as_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
 
     Reading raises `UnicodeError` at bytes that do not fit.
     """
+    sample = file.read(_SAMPLE) + file.readline() + b"\n"  # Whole lines, and never none, of which bs4 would complain.
+    if sample.isascii():  # Nothing to detect, and bs4 takes longer to load than most tables to read.
+        file.seek(0)
+        return io.TextIOWrapper(file, encoding or "utf-8")
     from bs4.dammit import UnicodeDammit
 
-    sample = file.read(_SAMPLE) + file.readline() + b"\n"  # Whole lines, and never none, of which bs4 would complain.
     # Latin-1 fits any bytes, so bs4 never goes on to ask whichever detector happens to be installed.
     found = UnicodeDammit(sample, user_encodings=["utf-8", "cp1252", "latin-1"])
     file.seek(len(sample) - len(found.markup))  # Past the mark.

@@ -142,13 +142,13 @@ class _Contest:
             narrow(box, self.regions.full(locked.rule.condition))
         sure = {locked.target[1:]: degree * locked.conclusion.weight}
         gains = sum(ballot.most_of(side, self._live(self.masks[side], box)) for side in upset.gains)
-        return gains > sum(ballot.together([ballot.least[side], sure.get(side, 0)]) for side in upset.losses) + SLACK
+        return gains > sum(ballot.combine([ballot.least[side], sure.get(side, 0)]) for side in upset.losses) + SLACK
 
     def _must_happen(self, upset: _Upset, box: Box) -> bool:
         def total(side: Side, counted: Callable[[Condition], bool]) -> float:
             live = self._live(self.masks[side], box)
             weights = (vote.conclusion.weight for vote in live if counted(vote.rule.condition))
-            return self.ballot.together([self.ballot.least[side], *weights])
+            return self.ballot.combine([self.ballot.least[side], *weights])
 
         def is_sure(condition: Condition) -> bool:
             return given(self.regions.full(condition), box) is TRUE

@@ -9,7 +9,7 @@ from hes.files import PathLike
 from hes.language.conditions import HasTerm, leaves
 from hes.language.faults import FILE_START
 from hes.language.lexer import print_label, print_name
-from hes.language.meaning import needed_by, sources
+from hes.language.meaning import needed_by
 from hes.language.printer import print_value
 from hes.language.source import Place, SyntaxNode
 from hes.language.tree import NetworkLink, Rule, RuleBase, Value
@@ -82,7 +82,7 @@ def _unused(noun: str, subject: str, node: SyntaxNode, severity: Severity = "not
 
 def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
     """A term also counts as used where it stands for a value, as in `BLANK normal`."""
-    tests = (leaf for each in sources(base).values() for source in each for leaf in leaves(source))
+    tests = (leaf for each in base.sources.values() for source in each for leaf in leaves(source))
     used: set[tuple[str, object]] = {(test.name, test.term) for test in tests if isinstance(test, HasTerm)}
     used.update((each.name, each.value) for each in base.conclusions)
     used.update((default.conclusion.name, default.conclusion.value) for default in base.defaults)

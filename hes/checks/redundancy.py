@@ -53,7 +53,7 @@ def _with_one_condition(base: RuleBase, about: list[IndexedVote]) -> Iterator[Di
 
 def _adds_up(base: RuleBase, conclusion: Conclusion) -> bool:
     output = base.outputs.get(conclusion.name)
-    return output.settings.aggregation == "sum" if output and output.terms else base.logic == "additive"
+    return (output.settings.aggregation if output and output.terms else base.aggregation) == "sum"
 
 
 def _opposed(first: IndexedVote, second: IndexedVote) -> bool:

@@ -27,7 +27,6 @@ from hes.language.conditions import (
     needed,
 )
 from hes.language.lexer import tidy_name
-from hes.language.meaning import sources
 from hes.language.tree import Output, Rule, RuleBase, Term, Value, Variable
 
 UNKNOWN = 1  # The first cell of every axis.
@@ -178,7 +177,7 @@ class Regions:
     def __init__(self, base: RuleBase, *, with_degrees: bool = False) -> None:
         """Facts are yes or no, unless `with_degrees` lets them hold in part."""
         self.base = base
-        self.tests = [leaf for each in sources(base).values() for source in each for leaf in leaves(source)]
+        self.tests = [leaf for each in base.sources.values() for source in each for leaf in leaves(source)]
         thresholds = _thresholds(self.tests)
         self.axes = {name: _axis(each, thresholds.get(name, []), with_degrees) for name, each in base.variables.items()}
         self._tested: dict[tuple[Leaf, bool, bool], Claim] = {}

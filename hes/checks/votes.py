@@ -217,7 +217,7 @@ class VoteBounds:
     """The most and the least that each class of an output can get."""
 
     def __init__(self, votes: VoteIndex, output: Output) -> None:
-        self.output, self.additive = output, votes.base.logic == "additive"
+        self.output, self.combine = output, votes.base.combine_votes
         self.decisive = [vote for vote in votes.about[output.name] if vote.decisive]
         self.cast: dict[Side, list[IndexedVote]] = defaultdict(list)
         for vote in votes.about[output.name]:
@@ -226,12 +226,9 @@ class VoteBounds:
         self.least: dict[Side, float] = defaultdict(float)
         for default in votes.defaults[output.name]:
             key = default.value, default.against
-            self.least[key] = self.together([self.least[key], default.weight])
+            self.least[key] = self.combine([self.least[key], default.weight])
         sides = [(value, against) for value in output.values for against in (False, True)]
         self.most: dict[Side, float] = {side: self.most_of(side, self.cast[side]) for side in sides}
-
-    def together(self, weights: Iterable[float]) -> float:
-        return sum(weights) if self.additive else max(weights)
 
     def most_of(self, side: Side, cast: list[IndexedVote]) -> float:
         """The most that these votes and the defaults can come to. Of rules that exclude each other, one counts."""
@@ -243,13 +240,13 @@ class VoteBounds:
                 groups.append(home := [])
             home.append(vote)
         counting = [group[0] for group in groups] + heaviest[MOST_WEIGHED:]
-        return self.together([self.least[side], *(vote.conclusion.weight for vote in counting)])
+        return self.combine([self.least[side], *(vote.conclusion.weight for vote in counting)])
 
     def highest(self, value: str | None) -> float:
         return self.most[value, False] - self.least[value, True]
 
     def lowest(self, value: str | None, with_weight: float = 0.0) -> float:
-        return self.together([self.least[value, False], with_weight]) - self.most[value, True]
+        return self.combine([self.least[value, False], with_weight]) - self.most[value, True]
 
     def settled_by(self, vote: IndexedVote) -> bool:
         """Whether this vote, in full, outweighs all that could be cast otherwise."""

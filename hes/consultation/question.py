@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import networkx as nx
-
 from hes.consultation.session import Consultation, Question
 from hes.counting import counted, listed
 from hes.engine.graph import Given
@@ -47,7 +45,7 @@ def _waiting_rules(trace: CaseTrace, plan: ChainPlan, uncertainty: Uncertainty, 
     graph = trace.models.rules.graph
     if Given(name) not in graph.nodes:
         return
-    waiting = nx.descendants(graph.edges, graph.nodes[Given(name)]) & uncertainty.nodes.keys()
+    waiting = graph.descendants([graph.nodes[Given(name)]]) & uncertainty.nodes.keys()
     chain = Chain(plan, trace, collect_findings(trace))
     links = zip(chain.nodes, plan.links, strict=True)
     rules = {node.name: node for node, link in links if node.kind == "rule" and link.source in waiting}

@@ -290,7 +290,7 @@ class Junctions(Step):
         for nodes in self.pieces(activations, len(self.operands)):
             stack = activations.table.take(self.operands[:, nodes], axis=0)
             if self.slots is not None:
-                stack = self.operator.weighing.weighed(stack, self._importances(activations)[:, nodes])
+                stack = self.operator.weighting.apply(stack, self._importances(activations)[:, nodes])
             rows[nodes] = self.operator.degree(stack)
 
     def backward(self, activations: Activations, gradients: Gradients) -> None:
@@ -298,9 +298,9 @@ class Junctions(Step):
         if self.slots is None:
             gradients.add(self.operands, self.operator.gradients(stack) * by_result)
             return
-        importances, weighing = self._importances(activations), self.operator.weighing
-        by_weighed = self.operator.gradients(weighing.weighed(stack, importances)) * by_result
-        by_degree, by_importance = weighing.gradients(stack, importances)
+        importances, weighting = self._importances(activations), self.operator.weighting
+        by_weighed = self.operator.gradients(weighting.apply(stack, importances)) * by_result
+        by_degree, by_importance = weighting.gradients(stack, importances)
         gradients.parameters[self.slots] += np.einsum("onbc,onbc->on", by_weighed, by_importance)
         if gradients.live[self.operands].any():
             gradients.add(self.operands, by_weighed * by_degree)

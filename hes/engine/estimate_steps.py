@@ -10,7 +10,7 @@ from hes.engine.estimates import Estimates
 from hes.engine.graph import RuleLink
 from hes.engine.inference import Firing, Inference, Sugeno, Tsukamoto, links_by_term
 from hes.engine.mamdani import Mamdani
-from hes.engine.operators import HEDGES, folded, folded_gradients, hedged
+from hes.engine.operators import HEDGES, hedged
 from hes.engine.step import Activations, Gradients, Group, Step
 from hes.language.tree import Output, RuleBase
 
@@ -68,7 +68,7 @@ class Strengths(Step):
 
 def _pass_to_links(firing: Firing, members: list[int], by_pool: Floats, gradients: Gradients) -> None:
     by_strength = gradients.strengths.setdefault(firing.inference.output.name, np.zeros_like(firing.strengths))
-    by_strength[members] += folded_gradients(firing.inference.aggregation, firing.strengths[members]) * by_pool
+    by_strength[members] += firing.inference.aggregation.gradients(firing.strengths[members]) * by_pool
 
 
 class TermStrengths(Step):
@@ -85,9 +85,7 @@ class TermStrengths(Step):
     def forward(self, activations: Activations) -> None:
         for row, (name, members) in enumerate(self.tests, self.rows.start):
             inference, strengths, _ = activations.firings[name]
-            activations.table[row] = (
-                np.minimum(folded(inference.aggregation, strengths[members]), 1) if members else 0.0
-            )
+            activations.table[row] = np.minimum(inference.aggregation.reduce(strengths[members]), 1) if members else 0.0
 
     def backward(self, activations: Activations, gradients: Gradients) -> None:
         by_rows = gradients.of(self.rows, activations) * (activations.table[self.rows] < 1)

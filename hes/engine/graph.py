@@ -1,11 +1,16 @@
-"""The AND/OR graph: from inputs, through conditions and concepts, to the votes and the answer of each output."""
+"""The AND/OR graph: from inputs, through conditions and concepts, to the votes and the answer of each output.
+
+A node is a part of the rule base. An `And` needs all of its operands and an `Or` any one. A concept, `Holds`, is the OR
+of the conditions of its rules. Networkx holds the graph and does every walk over it.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from graphlib import TopologicalSorter
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+import networkx as nx
 
 from hes.language.conditions import (
     Compare,
@@ -15,6 +20,7 @@ from hes.language.conditions import (
     HasTerm,
     Holds,
     IsUnknown,
+    Junction,
     OneOf,
     Proved,
     Quantity,
@@ -22,9 +28,6 @@ from hes.language.conditions import (
 )
 from hes.language.linear import linear_in_inputs
 from hes.language.tree import Conclusion, Output, Rule, RuleBase
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 @dataclass(frozen=True)
@@ -73,38 +76,49 @@ class AndOrGraph:
 
         self.parts: list[Part] = []
         self.nodes: dict[Part, int] = {}
-        self.operands: list[list[int]] = []  # In the order written, which the edges do not keep.
         conditional = [name for name, each in base.inputs.items() if each.only_if]
-        for name in (*base.outputs, *base.derived, *conditional):
-            self._node(Computed(name))
-        for part in (*map(Holds, base.concepts), *watched):
-            self._node(part)
-        for waiting in self.parts:  # The list grows as new parts are met, so no chain is too long.
-            self.operands.append([self._node(operand) for operand in self._made_of(waiting)])
-
-    @cached_property
-    def edges(self) -> "nx.DiGraph":
-        """Built for the first query, since loading networkx takes longer than answering a case."""
-        import networkx as nx
-
-        edges = nx.DiGraph()
-        edges.add_nodes_from(range(len(self.parts)))
-        edges.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
-        return edges
-
-    @cached_property
-    def used(self) -> frozenset[int]:
-        """The nodes that another node needs."""
-        return frozenset().union(*self.operands)
+        self._number(
+            [*map(Computed, (*base.outputs, *base.derived, *conditional)), *map(Holds, base.concepts), *watched]
+        )
+        # In the order written and with repeats, which the edges do not keep. `parts` grows as new ones are met.
+        self.operands = [self._number(self._made_of(part)) for part in self.parts]
+        self.digraph = nx.DiGraph()
+        self.digraph.add_nodes_from(range(len(self.parts)))
+        self.digraph.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
 
     def layers(self) -> list[list[int]]:
         """The nodes, grouped so that each needs only those of earlier groups."""
-        sorter, layers = TopologicalSorter(dict(enumerate(self.operands))), []
-        sorter.prepare()
-        while ready := sorter.get_ready():
-            layers.append(sorted(ready))
-            sorter.done(*ready)
-        return layers
+        return self._layers
+
+    def ancestors(self, nodes: Iterable[int]) -> set[int]:
+        """These nodes, and all that they are worked out from."""
+        return set().union(*nx.bfs_layers(self._reversed, list(nodes)))
+
+    def descendants(self, nodes: Iterable[int]) -> set[int]:
+        """These nodes, and all that is worked out from them."""
+        return set().union(*nx.bfs_layers(self.digraph, list(nodes)))
+
+    def nodes_behind(self, names: Iterable[str]) -> set[int]:
+        """All that these outputs, or inputs with an `ONLY IF`, rest on. An output that they test counts whole."""
+        found: set[int] = set()
+        starts = {self.nodes[Computed(name)] for name in names}
+        while starts:
+            found |= self.ancestors(starts)
+            parts = (self.parts[node] for node in found)
+            starts = {self.nodes[Computed(part.name)] for part in parts if isinstance(part, Aggregation)} - found
+        return found
+
+    def is_used(self, node: int) -> bool:
+        """Whether another node needs it."""
+        return bool(self.digraph.succ[node])
+
+    @cached_property
+    def _layers(self) -> list[list[int]]:
+        return [sorted(layer) for layer in nx.topological_generations(self.digraph)]
+
+    @cached_property
+    def _reversed(self) -> nx.DiGraph:
+        return nx.reverse_view(self.digraph)
 
     def links(self, output: str) -> list[RuleLink]:
         """The conclusions about an output that are not decisive: those of rules, and then its defaults."""
@@ -116,14 +130,19 @@ class AndOrGraph:
         as_given = name in self.base.inputs and not (self.base.inputs[name].only_if or self.base.inputs[name].clamped)
         return Given(name) if as_given else Computed(name)
 
-    def _node(self, part: Part) -> int:
-        node = self.nodes.setdefault(part, len(self.parts))
-        if node == len(self.parts):
-            self.parts.append(part)
-        return node
+    def _number(self, parts: Iterable[Part]) -> list[int]:
+        """The nodes of these parts. One that is new gets the next number."""
+        nodes = []
+        for part in parts:
+            nodes.append(node := self.nodes.setdefault(part, count := len(self.parts)))
+            if node == count:
+                self.parts.append(part)
+        return nodes
 
     def _made_of(self, part: Part) -> Iterable[Part]:
         match part:
+            case Junction():
+                return part.operands
             case HasTerm(hedges=(_, *inner)):
                 return [replace(part, hedges=tuple(inner))]
             case HasTerm(name=name) if name in self.base.outputs:

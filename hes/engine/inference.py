@@ -7,7 +7,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.graph import RuleLink, formula_sources
-from hes.engine.operators import AGGREGATIONS, folded, ratio
+from hes.engine.operators import AGGREGATIONS, ratio
 from hes.engine.shapes import INVERSES
 from hes.language.linear import linear_in_inputs
 from hes.language.tree import Output, RuleBase
@@ -36,7 +36,7 @@ class Inference:
         """From a row for each link to a row for each pool."""
         if len(self.members) == len(strengths):
             return strengths
-        return np.stack([folded(self.aggregation, strengths[members]) for members in self.members])
+        return np.stack([self.aggregation.reduce(strengths[members]) for members in self.members])
 
     def values(self, pooled: Floats, numbers: Floats) -> Floats:
         """The value of each pool's term, if terms have values. `numbers` are the rows that the formulas read."""

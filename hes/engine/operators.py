@@ -1,24 +1,17 @@
-"""The fuzzy operators, each beside its derivative. Operands are stacked along the first axis."""
+"""The fuzzy operators, each beside its derivative. A stack holds operands along its first axis."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.shapes import eased, uneased
-from hes.language.tree import USUAL_OPERATORS, Logic, RuleBase
+from hes.language.tree import USUAL_OPERATORS, RuleBase
 
+Unary = Callable[[Floats], Floats]
 Binary = Callable[[Floats, Floats], Floats]
-
-
-class Norm(NamedTuple):
-    """Associative and commutative, and it never falls where an operand rises."""
-
-    degree: Binary
-    gradient: Binary  # By the first operand.
 
 
 def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
@@ -26,32 +19,68 @@ def ratio(top: Floats, bottom: Floats, otherwise: float = 0.0) -> Floats:
         return np.where(bottom > 0, top / bottom, otherwise)
 
 
-def _minimum_gradient(a: Floats, b: Floats) -> Floats:
-    return np.heaviside(b - a, 0.5)
+class Norm(NamedTuple):
+    """A t-norm or t-conorm: associative and commutative, and it never falls where an operand rises."""
+
+    degree: Binary
+    gradients: Unary  # By each operand of a stack.
+
+    def reduce(self, stack: Floats) -> Floats:
+        return reduce(self.degree, stack)
 
 
-def _einstein(a: Floats, b: Floats) -> Floats:
-    return a * b / (1 + (1 - a) * (1 - b))
+def _selection_gradients(select: Unary, stack: Floats) -> Floats:
+    """The gradient goes to the operand that gives the result, and is shared among equals."""
+    gives = stack == select(stack)
+    gradients: Floats = gives / gives.sum(axis=0)
+    return gradients
+
+
+def _product_gradients(stack: Floats) -> Floats:
+    """The product of the others, from both ends, since dividing by a zero operand would lose it."""
+    others = np.ones_like(stack)
+    for position in range(1, len(stack)):
+        np.multiply(others[position - 1], stack[position - 1], out=others[position])
+    later = stack[-1]
+    for position in range(len(stack) - 2, -1, -1):
+        others[position] *= later
+        later = later * stack[position]
+    return others
+
+
+def _norm(degree: Binary, derivative: Binary) -> Norm:
+    """`derivative` is by the first of two operands. Any operand of a stack may be taken to come first."""
+
+    def gradients(stack: Floats) -> Floats:
+        if len(stack) == 1:
+            return np.ones_like(stack)
+        return np.stack([derivative(each, reduce(degree, np.delete(stack, at, 0))) for at, each in enumerate(stack)])
+
+    return Norm(degree, gradients)
 
 
 CONJUNCTIONS = {
-    "min": Norm(np.minimum, _minimum_gradient),
-    "product": Norm(np.multiply, lambda a, b: b),
-    "einstein": Norm(_einstein, lambda a, b: b * (2 - b) / (1 + (1 - a) * (1 - b)) ** 2),
-    "bounded": Norm(lambda a, b: np.maximum(a + b - 1, 0.0), lambda a, b: np.where(a + b > 1, 1.0, 0.0)),
-    "hamacher": Norm(lambda a, b: ratio(a * b, a + b - a * b), lambda a, b: ratio(b, a + b - a * b) ** 2),
-    "drastic": Norm(lambda a, b: np.minimum(a, b) * (np.maximum(a, b) == 1), lambda a, b: 1.0 * (b == 1)),
-    "nilpotent": Norm(lambda a, b: np.minimum(a, b) * (a + b > 1), lambda a, b: _minimum_gradient(a, b) * (a + b > 1)),
+    "min": Norm(np.minimum, partial(_selection_gradients, np.minimum.reduce)),
+    "product": Norm(np.multiply, _product_gradients),
+    "einstein": _norm(
+        lambda a, b: a * b / (1 + (1 - a) * (1 - b)), lambda a, b: b * (2 - b) / (1 + (1 - a) * (1 - b)) ** 2
+    ),
+    "bounded": _norm(lambda a, b: np.maximum(a + b - 1, 0.0), lambda a, b: np.where(a + b > 1, 1.0, 0.0)),
+    "hamacher": _norm(lambda a, b: ratio(a * b, a + b - a * b), lambda a, b: ratio(b, a + b - a * b) ** 2),
+    "drastic": _norm(lambda a, b: np.minimum(a, b) * (np.maximum(a, b) == 1), lambda a, b: 1.0 * (b == 1)),
+    "nilpotent": _norm(
+        lambda a, b: np.minimum(a, b) * (a + b > 1), lambda a, b: np.heaviside(b - a, 0.5) * (a + b > 1)
+    ),
 }
 
 
 def _dual(conjunction: str, degree: Binary) -> Norm:
-    """De Morgan's law gives the slope. It would give the degree too, but would round very small ones to 0."""
-    return Norm(degree, lambda a, b: CONJUNCTIONS[conjunction].gradient(1 - a, 1 - b))
+    """De Morgan's law gives the gradients. It would give the degree too, but would round very small ones to 0."""
+    return Norm(degree, lambda stack: CONJUNCTIONS[conjunction].gradients(1 - stack))
 
 
 DISJUNCTIONS = {
-    "max": _dual("min", np.maximum),
+    "max": Norm(np.maximum, partial(_selection_gradients, np.maximum.reduce)),
     "probabilistic": _dual("product", lambda a, b: a + b * (1 - a)),
     "einstein": _dual("einstein", lambda a, b: np.minimum((a + b) / (1 + a * b), 1.0)),
     "bounded": _dual("bounded", lambda a, b: np.minimum(a + b, 1.0)),
@@ -59,27 +88,12 @@ DISJUNCTIONS = {
     "drastic": _dual("drastic", lambda a, b: np.where(np.minimum(a, b) == 0, np.maximum(a, b), 1.0)),
     "nilpotent": _dual("nilpotent", lambda a, b: np.where(a + b < 1, np.maximum(a, b), 1.0)),
 }
-AGGREGATIONS = DISJUNCTIONS | {"sum": Norm(np.add, lambda a, b: np.ones_like(a))}
-
-
-def folded(norm: Norm, stack: Floats) -> Floats:
-    """The norm over all the operands along the first axis."""
-    result: Floats = stack[0]
-    for operand in stack[1:]:
-        result = norm.degree(result, operand)
-    return result
-
-
-def folded_gradients(norm: Norm, stack: Floats) -> Floats:
-    """By each operand, which may be taken to come last."""
-    if len(stack) == 1:
-        return np.ones_like(stack)
-    return np.stack([norm.gradient(each, folded(norm, np.delete(stack, at, axis=0))) for at, each in enumerate(stack)])
+AGGREGATIONS = DISJUNCTIONS | {"sum": Norm(np.add, np.ones_like)}
 
 
 class Hedge(NamedTuple):
-    degree: Callable[[Floats], Floats]
-    gradient: Callable[[Floats], Floats]
+    degree: Unary
+    gradient: Unary
 
 
 def _power(power: float) -> Hedge:
@@ -103,87 +117,49 @@ def hedged(degrees: Floats, hedges: Sequence[str], negated: bool) -> Floats:
     return 1 - degrees if negated else degrees
 
 
-@dataclass(frozen=True)
-class Weighing:
+class Weighting(NamedTuple):
     """How a connection's importance acts on the degree that passes along it: 0 removes it, and 1 leaves it alone."""
 
-    weighed: Callable[[Floats, Floats], Floats]
+    apply: Binary
     gradients: Callable[[Floats, Floats], tuple[Floats, Floats]]  # By the degree, and by the importance.
 
 
-@dataclass(frozen=True)
-class Operator:
-    degree: Callable[[Floats], Floats]
-    gradients: Callable[[Floats], Floats]  # By each operand.
-    weighing: Weighing
-    pairwise: np.ufunc | None = None  # Where `degree` only folds the operands with one NumPy function.
-
-
-def _scaled(degrees: Floats, importances: Floats) -> Floats:
-    return degrees * importances
-
-
-def _scaled_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
-    return importances, degrees
-
-
-def _excused(degrees: Floats, importances: Floats) -> Floats:
-    return degrees * importances + (1 - importances)
-
-
-def _excused_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
-    return importances, degrees - 1
-
-
-def _floored(degrees: Floats, importances: Floats) -> Floats:
-    return np.maximum(degrees, 1 - importances)
-
-
-def _floored_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
+def _floor_gradients(degrees: Floats, importances: Floats) -> tuple[Floats, Floats]:
     passes = (degrees > 1 - importances).astype(float)
     return passes, passes - 1
 
 
-def _product(stack: Floats) -> Floats:
-    product: Floats = np.multiply.reduce(stack)
-    return product
+_OR_WEIGHTING = Weighting(np.multiply, lambda x, w: (w, x))
+_AND_WEIGHTINGS = {
+    "additive": Weighting(lambda x, w: x * w + (1 - w), lambda x, w: (w, x - 1)),
+    "minmax": Weighting(lambda x, w: np.maximum(x, 1 - w), _floor_gradients),
+}
 
 
-def _product_gradients(stack: Floats) -> Floats:
-    """The product of the others, from both ends, since dividing by a zero operand would lose it."""
-    others = np.ones_like(stack)
-    for position in range(1, len(stack)):
-        np.multiply(others[position - 1], stack[position - 1], out=others[position])
-    later = stack[-1]
-    for position in range(len(stack) - 2, -1, -1):
-        others[position] *= later
-        later = later * stack[position]
-    return others
+class Operator(NamedTuple):
+    """What a node of the network does with its stack of operands."""
+
+    degree: Unary
+    gradients: Unary  # By each operand.
+    weighting: Weighting
+    pairwise: np.ufunc | None = None  # Where it is one NumPy function, which distributes over the logic's votes.
 
 
-def _any_chance(stack: Floats) -> Floats:
-    return 1 - _product(1 - stack)
-
-
-def _any_chance_gradients(stack: Floats) -> Floats:
-    return _product_gradients(1 - stack)
-
-
-def _chance_of_at_least(count: int, stack: Floats, rises: list[Floats] | None = None) -> Floats:
-    chances = np.zeros((count + 1, *stack.shape[1:]))  # Of at least 0, 1, 2, ... of the operands so far.
-    chances[0] = 1
+def _probability_of_at_least(count: int, stack: Floats, rises: list[Floats] | None = None) -> Floats:
+    probabilities = np.zeros((count + 1, *stack.shape[1:]))  # Of at least 0, 1, 2, ... of the operands so far.
+    probabilities[0] = 1
     for operand in stack:
-        rise = chances[:-1] - chances[1:]
-        chances[1:] += operand * rise
+        rise = probabilities[:-1] - probabilities[1:]
+        probabilities[1:] += operand * rise
         if rises is not None:
             rises.append(rise)
-    chance: Floats = chances[count].clip(0, 1)
-    return chance
+    probability: Floats = probabilities[count].clip(0, 1)
+    return probability
 
 
-def _chance_of_at_least_gradients(count: int, stack: Floats) -> Floats:
+def _probability_of_at_least_gradients(count: int, stack: Floats) -> Floats:
     rises: list[Floats] = []
-    _chance_of_at_least(count, stack, rises)
+    _probability_of_at_least(count, stack, rises)
     gradients, carried = np.empty_like(stack), np.zeros((count, *stack.shape[1:]))
     carried[-1] = 1
     for position in reversed(range(len(stack))):
@@ -198,36 +174,23 @@ def _nth_largest(count: int, stack: Floats) -> Floats:
     return np.asarray(np.partition(stack, -count, axis=0)[-count])
 
 
-def _chosen_gradients(degree: Callable[[Floats], Floats], stack: Floats) -> Floats:
-    """The slope goes to the operand that gives the result, and is shared among equals."""
-    gives = stack == degree(stack)
-    gradients: Floats = gives / gives.sum(axis=0)
-    return gradients
-
-
-def junction_operator(logic: Logic, count: int, size: int) -> Operator:
-    """The operator for "at least `count` of `size`", which is `AND` at one end and `OR` at the other."""
-    scaling = Weighing(_scaled, _scaled_gradients)
-    is_and = count == size > 1
-    if logic == "minmax":
-        weighing = Weighing(_floored, _floored_gradients) if is_and else scaling
-        pairwise = np.minimum if is_and else np.maximum if count == 1 else None
-        degree = pairwise.reduce if pairwise else partial(_nth_largest, count)
-        return Operator(degree, partial(_chosen_gradients, degree), weighing, pairwise)
-    if is_and:
-        return Operator(_product, _product_gradients, Weighing(_excused, _excused_gradients), np.multiply)
-    if count == 1:
-        return Operator(_any_chance, _any_chance_gradients, scaling)
-    return Operator(partial(_chance_of_at_least, count), partial(_chance_of_at_least_gradients, count), scaling)
-
-
 def chosen_operator(base: RuleBase, count: int, size: int) -> Operator:
-    """The same, with the `AND` or `OR` that the base's `LOGIC` line puts in the place of the logic's own."""
-    usual, is_or = junction_operator(base.logic, count, size), count == 1
+    """The operator for "at least `count` of `size`", which is the base's `AND` at one end and its `OR` at the other."""
+    if 1 < count < size and base.logic == "minmax":
+        select = partial(_nth_largest, count)
+        return Operator(select, partial(_selection_gradients, select), _OR_WEIGHTING)
+    if 1 < count < size:
+        gradients = partial(_probability_of_at_least_gradients, count)
+        return Operator(partial(_probability_of_at_least, count), gradients, _OR_WEIGHTING)
+    is_or = count == 1
     name = base.operators[is_or]
-    # An estimate is a ratio of strengths, so the faintest matter, and 1 - ∏(1 - c) rounds those to 0.
-    keeps_faint = name == "probabilistic" and any(output.kind == "number" for output in base.outputs.values())
-    if 1 < count < size or (name == USUAL_OPERATORS[base.logic][is_or] and not keeps_faint):
-        return usual
-    norm = (DISJUNCTIONS if is_or else CONJUNCTIONS)[name]
-    return Operator(partial(folded, norm), partial(folded_gradients, norm), usual.weighing)
+    norm, weighting = (
+        (DISJUNCTIONS[name], _OR_WEIGHTING) if is_or else (CONJUNCTIONS[name], _AND_WEIGHTINGS[base.logic])
+    )
+    if name == USUAL_OPERATORS[base.logic][is_or]:
+        if isinstance(norm.degree, np.ufunc):
+            return Operator(norm.degree.reduce, norm.gradients, weighting, norm.degree)
+        # This form is quicker, but rounds the faintest degrees to 0. They matter to an estimate, which is a ratio.
+        if all(output.kind != "number" for output in base.outputs.values()):
+            return Operator(lambda stack: 1 - np.multiply.reduce(1 - stack), norm.gradients, weighting)
+    return Operator(norm.reduce, norm.gradients, weighting)

@@ -76,7 +76,7 @@ def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermNa
     for node in layer:
         part = graph.parts[node]
         if not isinstance(part, Given):
-            alone = isinstance(part, Aggregation | Computed) and part.name in graph.base.outputs
+            alone = isinstance(part, (Aggregation, Computed)) and part.name in graph.base.outputs
             kind = _kind(graph, node, part, tuned_terms)
             groups[kind, len(graph.operands[node]), node if alone else None].append(node)
     return [(kind, nodes) for (kind, _, _), nodes in groups.items()]
@@ -85,11 +85,11 @@ def _grouped(graph: AndOrGraph, layer: list[int], tuned_terms: Collection[TermNa
 def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[TermName]) -> Kind:
     """The class of step that works out this part, and its variant."""
     base = graph.base
-    if isinstance(part, tree.HasTerm | Aggregation | Computed) and (kind := _numeric_kind(graph, node, part)):
-        return kind
     match part:
         case tree.And() | tree.Or() | tree.AtLeast():
             return Junctions, (tree.needed(part), bool(part.importances))
+        case tree.HasTerm() | Aggregation() | Computed() if kind := _numeric_kind(graph, node, part):
+            return kind
         case tree.Holds() if graph.operands[node]:
             return Junctions, (1, True)
         case tree.Holds():
@@ -118,9 +118,9 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
         case tree.Operation(operator=operator):
             return Calculations, operator
         case Aggregation():
-            return SummedVotes if base.logic == "additive" else StrongestVotes, None
+            return SummedVotes if base.aggregation == "sum" else StrongestVotes, None
     if part.name in base.outputs:
-        return Verdicts, node in graph.used
+        return Verdicts, graph.is_used(node)
     if part.name in base.derived:
         return Derivations, None
     return Assumptions if base.inputs[part.name].only_if else Clamps, None
@@ -137,7 +137,7 @@ def _numeric_kind(graph: AndOrGraph, node: int, part: tree.HasTerm | Aggregation
         return None if part.hedges else (estimate_steps.TermStrengths, None)
     if isinstance(part, Aggregation):
         return estimate_steps.Strengths, None
-    return estimate_steps.Estimations, node in graph.used
+    return estimate_steps.Estimations, graph.is_used(node)
 
 
 class _Live(NamedTuple):

@@ -14,7 +14,7 @@ from hes.evaluation.effects import BaseCases, Effect, cases_for, measure_effect
 from hes.evaluation.scoring import score_outputs
 from hes.language.conditions import Fact, names_in
 from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
-from hes.language.meaning import dependencies, needed_by, only_about, resting_on
+from hes.language.meaning import needed_by, only_about, resting_on
 from hes.language.source import fold
 from hes.language.tree import Concept, Conclusion, Input, LogicChoice, Rule, RuleBase, Statement, Variable
 
@@ -36,7 +36,7 @@ def condense(given: BaseCases, versions: Sequence[RuleBase]) -> BaseCases:
         return given
     names = {rule.name for rule in unaffected}
     rest = base.with_statements(each for each in base.statements if not (isinstance(each, Rule) and each.name in names))
-    mentioned = {name for each in versions for user, used in dependencies(each).items() for name in (user, *used)}
+    mentioned = {name for each in versions for user, used in each.dependencies.items() for name in (user, *used)}
     rest = _only_for(rest, mentioned.intersection((*base.variables, *base.concepts)).union(base.outputs))
     conditions = [rule.condition for rule in unaffected]
     below = _only_for(only_about(base, base.concepts), {name for each in conditions for name in names_in(each)})

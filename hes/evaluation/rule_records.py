@@ -10,7 +10,6 @@ from hes.engine.answers import best_class, fires
 from hes.engine.cases import Cases
 from hes.engine.graph import Computed, RuleLink
 from hes.engine.inference import Firing, links_by_term
-from hes.engine.operators import folded
 from hes.engine.program import Program
 from hes.engine.step import Activations
 from hes.evaluation.scoring import estimate_gains, noticeable_change
@@ -23,7 +22,7 @@ def term_strengths(firing: Firing) -> dict[str, Floats]:
     inference, strengths, _ = firing
     members = links_by_term(inference.output, inference.links)
     return {
-        term: folded(inference.aggregation, strengths[each]) if each else np.zeros(strengths.shape[1:])
+        term: inference.aggregation.reduce(strengths[each]) if each else np.zeros(strengths.shape[1:])
         for term, each in members.items()
     }
 
@@ -41,7 +40,7 @@ def _estimate_without(firing: Firing, numbers: Floats, link: int, cases: Ints) -
     pool, members = next((at, each) for at, each in enumerate(inference.members) if link in each)
     others, pooled = [each for each in members if each != link], firing.pooled[..., cases]
     with np.errstate(all="ignore"):
-        pooled[pool] = folded(inference.aggregation, firing.strengths[others][..., cases]) if others else 0.0
+        pooled[pool] = inference.aggregation.reduce(firing.strengths[others][..., cases]) if others else 0.0
         value = inference.estimate(pooled[:, 0], inference.values(pooled, numbers[..., cases])[:, 0])
     if output.otherwise is not None:
         value[~pooled[:, 0].any(axis=0)] = output.otherwise

@@ -12,7 +12,6 @@ from typing import Self
 from hes.exchange.formulas import renamed
 from hes.exchange.system import RuleBlock, Unfit, distinct, line_of, shown
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, names_in, negated, rewritten
-from hes.language.meaning import dependencies
 from hes.language.tree import CONJUNCTIONS, DISJUNCTIONS, Conclusion, Rule, RuleBase, Statement, Variable
 
 # The words that FCL, or fuzzylite's rules and formulas, would not take for a name.
@@ -96,7 +95,7 @@ class Plain:
 
     def blocks(self, *, by_aggregation: bool = False) -> Iterator[RuleBlock]:
         """The rules, each after those that it tests, cut so that a rule has one weight and a block one implication."""
-        base, needs, depths = self.base, dependencies(self.base), dict[str, int]()
+        base, needs, depths = self.base, self.base.dependencies, dict[str, int]()
         for name in TopologicalSorter(needs).static_order():
             depths[name] = max((depths[used] + 1 for used in needs[name]), default=0)
         pieces: list[tuple[tuple[int, str, str], Rule]] = []

@@ -103,8 +103,7 @@ class _Lowering:
             yield output
             return
         self.notes.append(f"{shown(output.name)} becomes a score for each class. The highest is the rules' answer.")
-        aggregation = "sum" if self.base.logic == "additive" else "max"
-        score = Output("", "number", terms=_SCORE_TERMS, method="weighted_sum", aggregation=aggregation)
+        score = Output("", "number", terms=_SCORE_TERMS, method="weighted_sum", aggregation=self.base.aggregation)
         yield from (replace(score, name=self.scores[output.name, value], place=output.place) for value in output.values)
 
     def _uses_inputs_alone(self, formula: tree.Formula) -> bool:

@@ -74,7 +74,7 @@ class SearchSpace:
     def __init__(self, models: ModelPair, grids: ValueGrids, output: str, needs: Container[str]) -> None:
         """`needs` are the names that the output rests on, in the rules or in the network."""
         self.models, self.grids, self.output = models, grids, output
-        base, used = models.base, models.rules.names_of(models.rules.below([output]))
+        base, used = models.base, models.rules.names_of(models.rules.graph.nodes_behind([output]))
         self.inputs = [name for name in grids.free if name in used]
         # An input with an ONLY IF may have to be struck out, whatever the output.
         self.movable = [name for name in grids.free if name in needs or base.inputs[name].only_if]

@@ -29,7 +29,7 @@ class PreparedOutput:
     def __init__(self, models: ModelPair, grids: ValueGrids, name: str) -> None:
         self.name, self._models, self.grids = name, models, grids
         self.plan = ChainPlan(models.rules, name)
-        below = [(index, index.below([name])) for index in models.indexes]
+        below = [(index, index.graph.nodes_behind([name])) for index in models.indexes]
         self.needs = set().union(*(index.names_of(nodes) for index, nodes in below))
         parts = (index.graph.parts[node] for index, nodes in below for node in nodes)
         self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}

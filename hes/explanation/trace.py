@@ -56,18 +56,6 @@ class GraphIndex:
                     amounts[operand] = amounts.get(operand, 0.0) + amounts[node] * share
         return amounts
 
-    def below(self, names: Iterable[str]) -> set[int]:
-        """The nodes that these outputs, or these inputs with an `ONLY IF`, rest on."""
-        nodes, found = self.graph.nodes, set()
-        waiting = [nodes[Computed(name)] for name in names]
-        while waiting:
-            if (node := waiting.pop()) not in found:
-                found.add(node)
-                waiting += self.graph.operands[node]
-                if isinstance(part := self.graph.parts[node], Aggregation):
-                    waiting.append(nodes[Computed(part.name)])
-        return found
-
     def names_of(self, nodes: Iterable[int]) -> set[str]:
         """The inputs, derived numbers, concepts and outputs among them."""
         parts = (self.graph.parts[node] for node in nodes)
@@ -221,7 +209,7 @@ class ModelPair:
         """A smaller pair that answers this output alike, without working out much else. It has all the inputs."""
         starts = {output, *(name for name, each in self.base.inputs.items() if each.only_if)}
         while True:  # Rules and network may test different outputs.
-            nodes = [index.below(starts) for index in self.indexes]
+            nodes = [index.graph.nodes_behind(starts) for index in self.indexes]
             names = set().union(*map(GraphIndex.names_of, self.indexes, nodes))
             if not (tested := (names & self.base.outputs.keys()) - starts):
                 break

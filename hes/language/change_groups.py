@@ -1,12 +1,10 @@
 """Which changes between two rule bases cannot be made without each other."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
 from hes.language.conditions import Condition, Formula, HasTerm, Holds, names_in, walk
-from hes.language.meaning import dependencies
+from hes.language.meaning import reachable
 from hes.language.source import fold
 from hes.language.tree import Concept, Default, Derived, Input, Output, Rule, RuleBase, Statement, Test, Value, Variable
 
@@ -19,24 +17,14 @@ class ChangedPart(NamedTuple):
 
 
 def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[ChangedPart]) -> list[list[int]]:
-    """The changes' positions, in groups."""
+    """The changes' positions, in groups: the components of the graph that joins each change to its ties."""
+    import networkx as nx
+
     fragile, circling = _fragile(old, new), _in_mixed_cycles(old, new)
-    touched = [_binding_ties(change, fragile, circling) for change in changes]
-    holders: defaultdict[Tie, list[int]] = defaultdict(list)
-    for index, ties in enumerate(touched):
-        for tie in ties:
-            holders[tie].append(index)
-    groups, seen = [], set()
-    for start in range(len(changes)):
-        group, waiting = [], [start]
-        while waiting:
-            if (index := waiting.pop()) not in seen:
-                seen.add(index)
-                group.append(index)
-                waiting += (other for tie in touched[index] for other in holders.pop(tie, ()))
-        if group:
-            groups.append(sorted(group))
-    return groups
+    graph = nx.Graph()
+    graph.add_nodes_from(range(len(changes)))
+    graph.add_edges_from((at, tie) for at, each in enumerate(changes) for tie in _binding_ties(each, fragile, circling))
+    return [sorted(at for at in group if isinstance(at, int)) for group in nx.connected_components(graph)]
 
 
 def _binding_ties(change: ChangedPart, fragile: set[Tie], circling: set[str]) -> set[Tie]:
@@ -116,22 +104,10 @@ def _conclusions(base: RuleBase) -> set[tuple[str, str]]:
 
 def _in_mixed_cycles(old: RuleBase, new: RuleBase) -> set[str]:
     """The names on or between cycles, were the dependencies of both bases to hold at once."""
-    edges = [
-        (fold(name), fold(used)) for base in (old, new) for name, each in dependencies(base).items() for used in each
-    ]
-    return _beyond_cycles(edges) & _beyond_cycles([(used, name) for name, used in edges])
+    import networkx as nx
 
-
-def _beyond_cycles(edges: list[tuple[str, str]]) -> set[str]:
-    sorter = TopologicalSorter[str]()
-    for name, used in edges:
-        sorter.add(name, used)
-    try:
-        sorter.prepare()
-    except CycleError:
-        blocked = {name for name, _ in edges}
-        while ready := sorter.get_ready():
-            blocked.difference_update(ready)
-            sorter.done(*ready)
-        return blocked
-    return set()
+    graph = nx.DiGraph()
+    for name, used in (*old.dependencies.items(), *new.dependencies.items()):
+        graph.add_edges_from((fold(name), fold(each)) for each in used)
+    on_cycles = [name for names in nx.strongly_connected_components(graph) if len(names) > 1 for name in names]
+    return reachable(graph.succ, on_cycles) & reachable(graph.pred, on_cycles)

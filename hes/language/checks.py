@@ -7,7 +7,6 @@ from hes.counting import listed
 from hes.language.conditions import Holds, walk
 from hes.language.faults import FILE_START, MAX_CHAIN, Fault
 from hes.language.lexer import print_name
-from hes.language.meaning import dependencies, sources
 from hes.language.source import Place
 from hes.language.tree import LogicChoice, NetworkLink, RuleBase, Title
 
@@ -17,7 +16,7 @@ def structural_faults(base: RuleBase) -> Iterator[Fault]:
     for kind, keyword in ((Title, "TITLE"), (LogicChoice, "LOGIC"), (NetworkLink, "NETWORK")):
         for statement in base.every(kind)[1:]:
             yield Fault(statement.place or FILE_START, f"{keyword} is repeated: a file can have only one.")
-    needs = dependencies(base)
+    needs = {name: list(used) for name, used in base.dependencies.items()}
     while True:
         try:
             order = list(TopologicalSorter(needs).static_order())
@@ -32,7 +31,7 @@ def structural_faults(base: RuleBase) -> Iterator[Fault]:
 
 
 def _place_of_use(base: RuleBase, user: str, used: str) -> Place:
-    parts = (part for source in sources(base)[user] for part in walk(source))
+    parts = (part for source in base.sources[user] for part in walk(source))
     return next(part.place for part in parts if getattr(part, "name", None) == used) or FILE_START
 
 
@@ -56,7 +55,7 @@ def omissions(base: RuleBase, concluded: set[str]) -> Iterator[Fault]:
     elif not base.outputs:
         yield Fault(FILE_START, "There is no OUTPUT. Declare the question to answer, as in OUTPUT risk: low, high.")
     if ruleless := base.concepts.keys() - concluded:
-        for part in (part for each in sources(base).values() for source in each for part in walk(source)):
+        for part in (part for each in base.sources.values() for source in each for part in walk(source)):
             if isinstance(part, Holds) and part.name in ruleless:
                 ruleless.remove(part.name)
                 name = print_name(part.name)

@@ -1,8 +1,8 @@
 """What a rule base means, apart from how it is written, and what rests on what."""
 
 import hashlib
-from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Mapping
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -152,61 +152,34 @@ def fingerprint(base: RuleBase) -> str:
     return hashlib.sha256("\n".join(sorted(parts)).encode("ascii", "backslashreplace")).hexdigest()
 
 
-def sources(base: RuleBase) -> dict[str, list[Condition | Formula]]:
-    """For every declared name, what it is worked out from: its rules' conditions, its formula or its ONLY IF."""
-    found: dict[str, list[Condition | Formula]] = {name: [] for name in (*base.variables, *base.concepts)}
-    for variable in base.variables.values():
-        if isinstance(variable, Derived):
-            found[variable.name].append(variable.formula)
-        elif isinstance(variable, Input) and variable.only_if:
-            found[variable.name].append(variable.only_if.condition)
-        found[variable.name] += (term.formula for term in variable.terms if term.formula)
-    for rule in base.rules.values():
-        for name in dict.fromkeys(conclusion.name for conclusion in rule.conclusions):
-            found.setdefault(name, []).append(rule.condition)
-    return found
-
-
-def dependencies(base: RuleBase) -> dict[str, list[str]]:
-    """For every declared name, the names that it directly depends on."""
-    return {
-        name: list(dict.fromkeys(used for source in each for used in names_in(source)))
-        for name, each in sources(base).items()
-    }
-
-
 def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula], short_of: Container[str] = ()) -> set[str]:
     """These names, or the names in these conditions, and all that they depend on however indirectly.
 
     The names in `short_of` are left out, with what only they lead to.
     """
     names = (name for start in starts for name in ([start] if isinstance(start, str) else names_in(start)))
-    return _reached(dependencies(base), names, short_of)
+    return reachable(base.dependencies, names, short_of)
 
 
 def resting_on(base: RuleBase, names: Iterable[str]) -> set[str]:
     """These names, and all that depends on them however indirectly."""
-    users = defaultdict(list)
-    for user, used in dependencies(base).items():
-        for name in used:
-            users[name].append(user)
-    return _reached(users, names)
+    return reachable(base.dependents, names)
 
 
-def _reached(links: Mapping[str, list[str]], starts: Iterable[str], short_of: Container[str] = ()) -> set[str]:
+def reachable(links: Mapping[str, Sequence[str]], starts: Iterable[str], short_of: Container[str] = ()) -> set[str]:
+    """A depth-first search over names. It does without networkx, which takes as long to load as a check to run."""
     waiting = list(starts)
     found: set[str] = set()
     while waiting:
         if (name := waiting.pop()) not in found and name not in short_of:
             found.add(name)
-            waiting += links[name]
+            waiting += links.get(name, ())
     return found
 
 
 def terms_behind(base: RuleBase, names: Iterable[str], conditions: Iterable[Condition] = ()) -> set[tuple[str, str]]:
     """The terms, each with its variable, that these conditions test or that these names are directly made from."""
-    made_from = sources(base)
-    parts = (part for source in chain(conditions, *(made_from[name] for name in names)) for part in walk(source))
+    parts = (part for source in chain(conditions, *(base.sources[name] for name in names)) for part in walk(source))
     return {(part.name, part.term) for part in parts if isinstance(part, HasTerm)}
 
 

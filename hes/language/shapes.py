@@ -29,11 +29,11 @@ def _has_two_spreads(points: Points) -> str | None:
     return None if min(points[1::2]) > 0 else "give it no width: the second and the fourth must be above 0"
 
 
-def _slopes(points: Points) -> str | None:
+def _has_steepness(points: Points) -> str | None:
     return None if all(points[1::2]) else "give it no slope: a steepness cannot be 0"
 
 
-def _apart(points: Points) -> str | None:
+def _distinct(points: Points) -> str | None:
     return _in_order(sorted(points)) if points[0] != points[1] else "give it no width: they must differ"
 
 
@@ -69,40 +69,45 @@ class Shape(NamedTuple):
     points: tuple[str, ...]  # What each number stands for. Empty where there may be any number of them.
     flaw: Callable[[Points], str | None] = _in_order  # Ends the sentence "The points of this term …".
     plateau: Callable[[Points], Interval | None] = lambda points: None  # The one interval where the degree is 1.
+    positions: slice = slice(None)  # Which of the points are values on the scale.
 
 
+_FIRST, _EVERY_OTHER = slice(1), slice(0, None, 2)
 _RISING = Shape(("start", "full"), plateau=_beyond)
 _FALLING = Shape(("full", "end"), plateau=_before)
 _TRAPEZOID = Shape(("start", "full from", "full to", "end"), plateau=_between)
-_TWO_SIGMOIDS = Shape(("first middle", "first steepness", "second middle", "second steepness"), _slopes)
+_TWO_SIGMOIDS = Shape(
+    ("first middle", "first steepness", "second middle", "second steepness"), _has_steepness, positions=_EVERY_OTHER
+)
 SHAPES = {
     "rising": _RISING,
     "falling": _FALLING,
     "triangle": Shape(("start", "peak", "end"), plateau=_between),
     "trapezoid": _TRAPEZOID,
-    "gaussian": Shape(("mean", "standard deviation"), _has_spread, _at_first),
-    "points": Shape((), _in_pairs, _highest_points),
+    "gaussian": Shape(("mean", "standard deviation"), _has_spread, _at_first, _FIRST),
+    "points": Shape((), _in_pairs, _highest_points, _EVERY_OTHER),
     "smooth_rising": _RISING,
     "smooth_falling": _FALLING,
     "smooth_trapezoid": _TRAPEZOID,
-    "bell": Shape(("centre", "half width", "steepness"), _has_width, _at_first),
+    "bell": Shape(("centre", "half width", "steepness"), _has_width, _at_first, _FIRST),
     "two_gaussians": Shape(
         ("left mean", "left deviation", "right mean", "right deviation"),
         _has_two_spreads,
         lambda points: (points[0], points[2]) if points[0] <= points[2] else None,
+        _EVERY_OTHER,
     ),
-    "notch": Shape(("mean", "standard deviation"), _has_spread),
-    "cosine": Shape(("centre", "width"), _has_width, _at_first),
-    "spike": Shape(("centre", "width"), _has_width, _at_first),
-    "sigmoid": Shape(("middle", "steepness"), _slopes),
+    "notch": Shape(("mean", "standard deviation"), _has_spread, positions=_FIRST),
+    "cosine": Shape(("centre", "width"), _has_width, _at_first, _FIRST),
+    "spike": Shape(("centre", "width"), _has_width, _at_first, _FIRST),
+    "sigmoid": Shape(("middle", "steepness"), _has_steepness, positions=_FIRST),
     "sigmoid_product": _TWO_SIGMOIDS,
     "sigmoid_difference": _TWO_SIGMOIDS,
     "sigmoid_excess": _TWO_SIGMOIDS,
-    "concave": Shape(("half", "full"), _apart, _beyond),
-    "arc": Shape(("start", "full"), _apart, _beyond),
+    "concave": Shape(("half", "full"), _distinct, _beyond),
+    "arc": Shape(("start", "full"), _distinct, _beyond),
     "semi_ellipse": Shape(
         ("start", "end"),
-        lambda points: _apart(points) or _in_order(points),
+        lambda points: _distinct(points) or _in_order(points),
         lambda points: (sum(points) / 2, sum(points) / 2),
     ),
 }

@@ -1,12 +1,12 @@
 """The syntax tree of a rule base. It is immutable, and every name is spelled as it was declared."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import inf
 from typing import Literal, NamedTuple, Self, TypeVar
 
-from hes.language.conditions import Condition, Formula, leaves
+from hes.language.conditions import Condition, Formula, leaves, names_in
 from hes.language.shapes import SHAPES
 from hes.language.source import Commented, SyntaxNode
 
@@ -66,6 +66,11 @@ class Term(Commented):
     points: tuple[float, ...]
     height: float = 1.0
     formula: Formula | None = None
+
+    @property
+    def positions(self) -> tuple[float, ...]:
+        """Those of its points that are values on the scale. The others are widths, steepnesses or degrees."""
+        return () if self.formula else self.points[SHAPES[self.shape].positions]
 
     @property
     def plateau(self) -> tuple[float, float] | None:
@@ -251,6 +256,15 @@ class RuleBase:
     def logic(self) -> Logic:
         return next((choice.logic for choice in self.every(LogicChoice)), "additive")
 
+    @property
+    def aggregation(self) -> str:
+        """How the votes for one class, or those against it, come together: by their "sum" or their "max"."""
+        return "sum" if self.logic == "additive" else "max"
+
+    def combine_votes(self, weights: Iterable[float]) -> float:
+        """For arrays, the engine has `AGGREGATIONS[base.aggregation]`."""
+        return sum(weights) if self.aggregation == "sum" else max(weights)
+
     @cached_property
     def operators(self) -> tuple[str, str]:
         """What `AND` and `OR` mean."""
@@ -298,6 +312,38 @@ class RuleBase:
     @cached_property
     def tests(self) -> tuple[Test, ...]:
         return self.every(Test)
+
+    @cached_property
+    def sources(self) -> Mapping[str, Sequence[Condition | Formula]]:
+        """For every declared name, what it is worked out from: its rules' conditions, its formula or its ONLY IF."""
+        found: dict[str, list[Condition | Formula]] = {name: [] for name in (*self.variables, *self.concepts)}
+        for variable in self.variables.values():
+            if isinstance(variable, Derived):
+                found[variable.name].append(variable.formula)
+            elif isinstance(variable, Input) and variable.only_if:
+                found[variable.name].append(variable.only_if.condition)
+            found[variable.name] += (term.formula for term in variable.terms if term.formula)
+        for rule in self.rules.values():
+            for name in dict.fromkeys(conclusion.name for conclusion in rule.conclusions):
+                found.setdefault(name, []).append(rule.condition)
+        return found
+
+    @cached_property
+    def dependencies(self) -> Mapping[str, Sequence[str]]:
+        """For every declared name, the names that it directly depends on."""
+        return {
+            name: list(dict.fromkeys(used for source in each for used in names_in(source)))
+            for name, each in self.sources.items()
+        }
+
+    @cached_property
+    def dependents(self) -> Mapping[str, Sequence[str]]:
+        """For every name that is used, the names that directly depend on it."""
+        users: dict[str, list[str]] = {}
+        for user, used in self.dependencies.items():
+            for name in used:
+                users.setdefault(name, []).append(user)
+        return users
 
     @cached_property
     def condition_count(self) -> int:

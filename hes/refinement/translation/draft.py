@@ -13,7 +13,7 @@ from hes.engine.operators import chosen_operator
 from hes.engine.program import Program
 from hes.evaluation.changes import pool_votes
 from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, leaves, names_in, needed
-from hes.language.meaning import dependencies, needed_by
+from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
 from hes.network.editable import EditableParts
 from hes.refinement.teacher import DistillationSet
@@ -199,7 +199,7 @@ def _pool_fixed_votes(base: RuleBase, editable: EditableParts, examples: Distill
 
 def _open_concepts(base: RuleBase, editable: EditableParts, output: str) -> Feeders:
     """The concepts whose rules may be edited, from the output down, each with its rules and their weights."""
-    uses, reachable = dependencies(base), needed_by(base, [output])
+    uses, reachable = base.dependencies, needed_by(base, [output])
     names = [output, *(name for name in base.concepts if name in reachable)]
     graph = nx.DiGraph()
     graph.add_nodes_from(names)
