@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from hes.arrays import Floats
 from hes.cases.reader import CaseTable, read_batches
 from hes.cases.tables import by_partition, is_partitioned
-from hes.engine.columns import CodedColumn, answer_columns, over_all_rows
+from hes.engine.answers import CodedColumn, answer_columns, over_all_rows
 from hes.files import PathLike
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules

@@ -4,8 +4,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from hes.cases.only_if import OnlyIfs
-from hes.cases.values import cases_from_values
+from hes.cases.values import OnlyIfs, cases_from_values
 from hes.language.conditions import (
     And,
     AtLeast,

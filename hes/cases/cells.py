@@ -1,4 +1,4 @@
-"""A table's cells as they came, before any declaration gives them a meaning."""
+"""A table's cells as they came, before any declaration gives them a meaning, and the list of those that are bad."""
 
 from __future__ import annotations
 
@@ -11,14 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.precision import as_decimals
+from hes.cases.numerals import as_decimals
 from hes.cases.spelling import cell_text, plain_cell
 
 if TYPE_CHECKING:
     import polars as pl
 
+
 FEW = 30  # Up to this many rows are quicker cell by cell than column by column.
 _SAFE_KEYS = {str, int, float, type(None), object}
+MOST_LISTED = 20
 
 
 @dataclass(frozen=True)
@@ -184,3 +186,39 @@ def _code_texts(column: pl.Series) -> Coded:
     if codes.has_nulls():
         codes = codes.cast(pl.Int64).fill_null(len(distinct))
     return Coded(codes.to_numpy(), [*distinct, None])
+
+
+class CaseFault(NamedTuple):
+    row: int
+    column: str | None  # The heading, or None where the whole row is at fault.
+    message: str
+    origin: str = ""  # In a folder: which file the row is in, and where.
+
+    def __str__(self) -> str:
+        row = f"row {self.row} ({self.origin})" if self.origin else f"row {self.row}"
+        return f"{row}{'' if self.column is None else f', column {self.column}'}: {self.message}"
+
+
+@dataclass(frozen=True)
+class CaseFaults:
+    """The first faults, in the order of the table, and how many there are in all."""
+
+    listed: tuple[CaseFault, ...] = ()
+    count: int = 0
+    rows: int = 0
+
+    def __bool__(self) -> bool:
+        return self.count > 0
+
+    def __add__(self, later: CaseFaults) -> CaseFaults:
+        return CaseFaults((self.listed + later.listed)[:MOST_LISTED], self.count + later.count, self.rows + later.rows)
+
+    def describe(self, source: str = "") -> str:
+        """A line for each fault, after the table's name if that is given."""
+        lines = [str(fault) for fault in self.listed]
+        if self.count > len(self.listed):
+            lines.append(f"and {self.count - len(self.listed):,} more, in {self.rows:,} bad rows in all.")
+        return "\n".join(f"{source}: {line}" if source else line for line in lines)
+
+
+NO_FAULTS = CaseFaults()

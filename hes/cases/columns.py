@@ -9,15 +9,11 @@ from weakref import finalize
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.cases.cells import Cells, Coded, Column, as_coded, as_list, as_numbers, pick
-from hes.cases.faults import MOST_LISTED
+from hes.cases.cells import MOST_LISTED, Cells, Coded, Column, as_coded, as_list, as_numbers, pick
 from hes.cases.headings import copies_column, describe_headings, match_headings, names_of
-from hes.cases.lookalikes import ENCODING_ADVICE, garblings
-from hes.cases.numerals import USUAL_MARKS, Marks, find_marks, shows_decimals
-from hes.cases.only_if import OnlyIfs
-from hes.cases.precision import may_be_widened
-from hes.cases.spelling import MisfitError, Spellings, cell_text, loosely, quoted
-from hes.cases.values import spellings_of
+from hes.cases.numerals import USUAL_MARKS, Marks, find_marks, may_be_widened, shows_decimals
+from hes.cases.spelling import ENCODING_ADVICE, MisfitError, Spellings, cell_text, garblings, loosely, quoted
+from hes.cases.values import OnlyIfs, spellings_of
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.meaning import used_inputs

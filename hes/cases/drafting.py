@@ -7,21 +7,23 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
-from hes.cases.cells import Cells
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hes.cases.cells import MOST_LISTED, CaseFault, CaseFaults, Cells
 from hes.cases.columns import marks_in
 from hes.cases.extra_rows import only_cases
-from hes.cases.faults import MOST_LISTED, CaseFault, CaseFaults
 from hes.cases.headings import copies_column, find_column
+from hes.cases.numerals import round_number
 from hes.cases.spelling import Spellings, loosely, natural, quoted, trimmed
 from hes.cases.survey import Survey
 from hes.cases.tables import CaseSource, open_table
-from hes.cases.terms import draft_terms
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.faults import MAX_INPUTS
 from hes.language.lexer import is_plain, tidy_name
 from hes.language.source import fold
-from hes.language.tree import Input, Output, RuleBase, Title, Value, Variable
+from hes.language.tree import Input, Output, RuleBase, Term, Title, Value, Variable
 
 Codes = tuple[tuple[str, Value], ...]
 
@@ -29,6 +31,7 @@ _MOST_VALUES = 50  # A category lists its commonest values; the rest fall under 
 _MOST_CLASSES = 100
 _MOST_NUMBERED_CLASSES = 30
 _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
+_TERM_QUANTILES = (0.15, 0.5, 0.85)  # Where low, medium and high reach their full degree.
 
 
 @dataclass(frozen=True)
@@ -224,3 +227,25 @@ def _notes(variable: Variable, survey: Survey) -> Iterator[str]:
     elif variable.values and survey.unknown_words:
         words = listed(map(quoted, survey.unknown_words), "or")
         yield f"In {name}, {words} is read as unknown. If it is a value, add it to the list or respell it in the table."
+
+
+def draft_terms(values: ArrayLike) -> tuple[Term, ...]:
+    """Low, medium and high, whose degrees add up to 1. Two distinct values get two terms, and one gets none."""
+    numbers = np.asarray(values, dtype=np.float64)
+    numbers = numbers[np.abs(numbers) < 1e300]
+    distinct = np.unique(numbers)
+    if len(distinct) < 2:
+        return ()
+    # Where most cases share one value, such as zero, the distinct values show the spread better.
+    for sample, shares in ((numbers, _TERM_QUANTILES), (distinct, _TERM_QUANTILES), (distinct, (0, 0.5, 1))):
+        points = np.quantile(sample, shares, method="nearest").tolist()
+        if (gap := min(points[1] - points[0], points[2] - points[1])) > 0:
+            low, medium, high = (round_number(point, min(points[2] - points[0], 4 * gap) * 1.5) for point in points)
+            return (
+                Term("low", "falling", (low, medium)),
+                Term("medium", "triangle", (low, medium, high)),
+                Term("high", "rising", (medium, high)),
+            )
+    least, most = distinct[[0, -1]].tolist()
+    ends = round_number(least, most - least), round_number(most, most - least)
+    return Term("low", "falling", ends), Term("high", "rising", ends)

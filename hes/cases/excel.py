@@ -16,7 +16,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 
 from hes.cases.cells import Cells, Column, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
-from hes.cases.precision import to_digits
+from hes.cases.numerals import to_digits
 from hes.cases.spelling import UNCALCULATED, cell_text, loosely, quoted
 from hes.counting import listed
 from hes.errors import CaseError, did_you_mean

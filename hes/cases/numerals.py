@@ -1,10 +1,28 @@
-"""Numbers as people write them. Only a lone mark before three digits, as in `1,234`, needs the rest of the table."""
+"""Numbers as people write and see them.
 
+Only a lone mark before three digits, as in `1,234`, needs the rest of the table to be read. Binary numbers count as the
+decimals that their owners see: a float32 of 38.1 must not be 38.099998 to a threshold.
+"""
+
+import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hes.arrays import Floats
 
 Meaning = Literal["decimal", "thousands", "unclear"]
+_PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
+_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_SPACES = " '’\u00a0\u2009\u202f"
+CURRENCIES = "$€£¥₹₩₽₺₪"
+_LIMIT = re.compile(r"([<>]=?|[≤≥])\s*")
+_BLOCK = 2**15  # Numbers that stay in the processor's cache.
+_POWERS = 10.0 ** np.arange(20)
+_TYPED_DIGITS = 10  # A double with no more digits than this was meant as it is.
 
 
 class Marks(NamedTuple):
@@ -28,11 +46,6 @@ def _grouped(marks: str, decimal: str) -> re.Pattern[str]:
     return re.compile(rf"[+-]?[1-9](?:{groups})(?:[{decimal}]\d+)?")
 
 
-_PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
-_TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
-_SPACES = " '’\u00a0\u2009\u202f"
-CURRENCIES = "$€£¥₹₩₽₺₪"
-_LIMIT = re.compile(r"([<>]=?|[≤≥])\s*")
 _MONEY = re.compile(rf"(?:(?P<sign>[-+\u2212])|\((?=.*\)$))? ?(?P<unit>[A-Z]{{0,2}}[{CURRENCIES}])(?P<amount>.+)")
 _WITH_UNIT = re.compile(rf"(.{{0,40}}?\d)\s*((?:[%‰°{CURRENCIES}]|[^\W\d_])[\w/%°]{{0,11}})")
 _GROUPED = {",": _grouped(",", "."), ".": _grouped(".", ","), _SPACES: _grouped(_SPACES, ".,")}
@@ -120,3 +133,73 @@ def _meaning(mark: str, shown: set[tuple[str, Meaning]], otherwise: Meaning) -> 
     if not meanings:
         return otherwise
     return meanings[0] if len(meanings) == 1 else "unclear"
+
+
+def as_decimals(numbers: NDArray[Any]) -> Floats:
+    """Doubles, which may be the same array. A float32 or float16 becomes the shortest decimal that gives it.
+
+    So does a double that was plainly a float32, since taking a row or a dict from a frame widens it.
+    """
+    with np.errstate(all="ignore"):
+        if numbers.dtype in (np.float16, np.float32):
+            return _shortest(numbers)
+        wide = numbers.astype(np.float64, copy=False)
+        blocks = (wide[start : start + _BLOCK] for start in range(0, len(wide), _BLOCK))
+        if numbers.dtype.kind != "f" or not any(_fits_float32(block).any() for block in blocks):
+            return wide
+        at = np.flatnonzero(_fits_float32(wide))
+        at = at[to_digits(wide[at], _TYPED_DIGITS) != wide[at]]
+        restored = wide.copy()
+        restored[at] = _shortest(wide[at].astype(np.float32))
+        return restored
+
+
+def may_be_widened(number: float) -> bool:
+    """False for nearly every number that `as_decimals` leaves alone. Veltkamp's split keeps the first 24 bits."""
+    return (split := number * 536870913.0) - (split - number) == number and number % 0.125 != 0
+
+
+def to_digits(numbers: Floats, digits: int) -> Floats:
+    """Rounded to so many significant digits, where a power of ten is exact enough for that."""
+    with np.errstate(all="ignore"):
+        places = digits - 1 - np.floor(np.log10(np.abs(numbers)))
+        scale = 10.0 ** np.abs(places)
+        rounded = np.where(places < 0, np.rint(numbers / scale) * scale, np.rint(numbers * scale) / scale)
+        return np.where(np.abs(places) <= 22, rounded, numbers)
+
+
+def _fits_float32(wide: Floats) -> NDArray[np.bool_]:
+    fits: NDArray[np.bool_] = (wide.astype(np.float32) == wide) & (np.rint(wide) != wide)
+    return fits
+
+
+def _shortest(narrow: NDArray[Any]) -> Floats:
+    """Whole numbers stay as they are, and so do those too small for a power of ten to be exact."""
+    decimals: Floats = narrow.astype(np.float64)
+    fewest = np.finfo(narrow.dtype).precision
+    for start in range(0, len(narrow), _BLOCK):
+        block, wide = narrow[start : start + _BLOCK], decimals[start : start + _BLOCK]
+        places = fewest - 1 - np.floor(np.log10(np.abs(wide)))
+        scale, left = _POWERS.take(places.astype(np.intp), mode="clip"), (np.rint(wide) != wide) & (places < 20)
+        for _ in range(4):
+            if not left.any():
+                break
+            rounded = np.rint(wide * scale) / scale
+            fits = left & (rounded.astype(narrow.dtype) == block)
+            wide[:] = np.where(fits, rounded, wide)
+            left, scale = left ^ fits, scale * 10
+    return decimals
+
+
+def round_number(value: float, scale: float) -> float:
+    """The nearest multiple of a round step (1 or 5 times a power of ten) that is at most a tenth of `scale`.
+
+    `scale` is a distance that matters for this quantity, such as the spread of its values.
+    """
+    if not (math.isfinite(value) and 1e-300 < scale < math.inf):
+        return float(value)
+    leading, _, exponent = f"{scale / 10:e}".partition("e")
+    step = 5 if float(leading) >= 5 else 1
+    steps = float(value) / (step * 10.0 ** int(exponent))
+    rounded = float(f"{round(steps) * step}e{exponent}") if abs(steps) < 2**53 else math.inf
+    return rounded if math.isfinite(rounded) else float(value)

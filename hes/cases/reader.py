@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cells import FEW, Cells, as_coded, as_list, pick
+from hes.cases.cells import FEW, MOST_LISTED, NO_FAULTS, CaseFault, CaseFaults, Cells, as_coded, as_list, pick
 from hes.cases.columns import Plan, convert, marks_in, plan_for, texts_with
 from hes.cases.extra_rows import without_extra_rows
-from hes.cases.faults import MOST_LISTED, NO_FAULTS, CaseFault, CaseFaults
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
-from hes.cases.only_if import does_not_apply
 from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
 from hes.cases.tables import CaseSource, open_table
+from hes.cases.values import does_not_apply
 from hes.engine.cases import Cases, joined_inputs
 from hes.errors import CaseError, check_flags
 from hes.language.source import fold

@@ -3,29 +3,32 @@
 import math
 import re
 import sys
-from collections.abc import Iterable
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from functools import cached_property
+from itertools import product
 from numbers import Real
 from typing import TypeVar
 
 import numpy as np
 
-from hes.cases import lookalikes
 from hes.cases.numerals import (
     USUAL_MARKS,
     Marks,
     UnclearNumberError,
+    as_decimals,
     looks_like_number,
+    may_be_widened,
     read_number,
     split_limit,
     split_unit,
 )
-from hes.cases.precision import as_decimals, may_be_widened
 from hes.counting import listed
 from hes.errors import did_you_mean
+from hes.files import USUAL_ENCODINGS
 from hes.language.lexer import print_number
 from hes.language.source import fold
 from hes.language.tree import Input, Output, Value, Variable
@@ -50,6 +53,15 @@ _ERRORS = {
 _FULL_WIDTH = {code + 0xFEE0: code for code in range(0x21, 0x7F)}
 _DECORATION = re.compile(r"</?[a-z]+ ?/?>|&nbsp;|\*\*|\x1b\[[\d;]*m|(?<=\w)\.$")
 _INVISIBLE = "\0\u200b\u200e\u200f\u2060\ufeff"
+ENCODING_ADVICE = f"Save the file as CSV (UTF-8), or name its encoding with --encoding, such as {USUAL_ENCODINGS}."
+_WRITTEN_IN = (
+    *("utf-8", "mac-roman", "mac-latin2", "mac-cyrillic", "iso8859-2", "iso8859-15", "koi8-r"),
+    *(f"cp{page}" for page in (437, 850, 852, 857, 866, 874, 932, 936, 949, 950, *range(1250, 1259))),
+)
+_READ_AS = ("cp1252", "latin-1", "mac-roman", "cp850", "cp437", "cp1250", "cp1251", "utf-8")
+_NEVER_TYPED = re.compile("[\x80-\x9f\ufffd]")
+_BETWEEN_VALUES = re.compile(r"""[,;|/+&\n\[\]{}"]|(?<!\w)'|'(?!\w)|\band\b""")
+_ALLELES = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 
 
 class MisfitError(ValueError):
@@ -135,7 +147,7 @@ class Spellings:
         self._cased: dict[str, list[str]] = {}  # The declared spellings of each folded text.
         for text in self._exact:
             self._cased.setdefault(fold(text), []).append(text)
-        self._genotypes = lookalikes.possible_genotypes(self._exact)
+        self._genotypes = possible_genotypes(self._exact)
         self._loose = _unique((loosely(undecorated(text) or text), value) for text, value in spelled)
         self._loose |= _unique((loosely(text), value) for text, value in spelled)
         numbers = ((_number_or_none(text), value) for text, value in spelled)
@@ -281,7 +293,7 @@ class Spellings:
         if ERROR.fullmatch(text):
             raise MisfitError(_ERRORS.get(text, "is a spreadsheet's error. Correct the formula that gives it."))
         if meant := self._garbled_from(text):
-            raise MisfitError(f"looks like {meant} in the wrong encoding. {lookalikes.ENCODING_ADVICE}")
+            raise MisfitError(f"looks like {meant} in the wrong encoding. {ENCODING_ADVICE}")
         if self.others:
             self._check_other(text)
             return text
@@ -293,7 +305,7 @@ class Spellings:
         remedy = "If it is a value of its own, add it to the declared ones."
         if meant := self._unaccented.get(loosely(text)):
             raise MisfitError(f"is {quoted(meant)} without its accents. {remedy} If not, add it to CODES.")
-        parts = [loosely(part.strip("() ")) for part in lookalikes.listed_values(text)]
+        parts = [loosely(part.strip("() ")) for part in listed_values(text)]
         if any(self._loose.get(part) or self._garbled_from(part) for part in parts) and not looks_like_number(text):
             raise MisfitError(f"lists several values where one belongs. Give each a yes/no column. {remedy}")
 
@@ -302,17 +314,17 @@ class Spellings:
         if (text.isascii() and "?" not in text) or not self._garbled:
             return None
         meant = self._garbled.get(loosely(text))
-        return quoted(meant) if meant else "text" if lookalikes.is_garbled(text) else None
+        return quoted(meant) if meant else "text" if is_garbled(text) else None
 
     @cached_property
     def _garbled(self) -> dict[str, str]:
         """The declared spelling that each garbled one comes from."""
         texts = [text for text in self._exact if not text.isascii()]
-        return {loosely(each): text for text in texts for each in set(lookalikes.garblings(text))}
+        return {loosely(each): text for text in texts for each in set(garblings(text))}
 
     @cached_property
     def _unaccented(self) -> dict[str, str]:
-        return {bare: text for text in self._exact if (bare := loosely(lookalikes.without_accents(text))).isascii()}
+        return {bare: text for text in self._exact if (bare := loosely(without_accents(text))).isascii()}
 
     def _case_matters(self, text: str, folded: str) -> bool:
         """Whether a text that matches a declared one in all but capitals might mean something else."""
@@ -320,7 +332,7 @@ class Spellings:
         return declared is not None and (
             len({self._exact[each] for each in declared}) > 1
             or declared[0] in self._genotypes
-            or lookalikes.are_genotypes([text, *declared])
+            or are_genotypes([text, *declared])
         )
 
     def _expected(self) -> str:
@@ -365,3 +377,46 @@ def _unique(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
     for key, value in pairs:
         meanings.setdefault(key, set()).add(value)
     return {key: values.pop() for key, values in meanings.items() if len(values) == 1}
+
+
+def garblings(text: str) -> Iterator[str]:
+    """What becomes of the text when it is saved in one encoding and read in another."""
+    cased = {text, text.lower(), text.upper(), text.title()}
+    for form in {unicodedata.normalize(how, each) for how in ("NFC", "NFD") for each in cased}:
+        for saved, read in product({form.encode(written, "replace") for written in _WRITTEN_IN}, _READ_AS):
+            yield saved.decode(read, "replace")
+        for read in _READ_AS:
+            yield form.encode(errors="replace").decode(read, "replace").encode().decode(read, "replace")
+        yield form.encode("ascii", "replace").decode()
+        yield form.encode(errors="replace").decode("ascii", "replace").replace("\ufffd", "?")
+
+
+def is_garbled(text: str) -> bool:
+    """Whether that shows without knowing what was meant: it has stray control codes, or is UTF-8 read bytewise."""
+    with suppress(UnicodeError):
+        if text.encode("cp1252").decode() != text:
+            return True
+    return bool(_NEVER_TYPED.search(text))
+
+
+def without_accents(text: str) -> str:
+    return "".join(each for each in unicodedata.normalize("NFD", text) if not unicodedata.combining(each))
+
+
+def listed_values(text: str) -> list[str]:
+    """The parts of `rash; fever` or `['rash']`, and none for a text that is no list."""
+    parts = [part for part in _BETWEEN_VALUES.split(text) if part.strip()]
+    return parts if len(parts) > 1 or text.startswith(("[", "{", "(")) else []
+
+
+def are_genotypes(spellings: Collection[str]) -> bool:
+    """Whether these spellings of one text are like AA, Aa and aa. Ii is more likely a Roman two."""
+    return any(
+        _ALLELES.fullmatch(each) and not (each.isupper() or each.islower() or each == "Ii") for each in spellings
+    )
+
+
+def possible_genotypes(values: Collection[str]) -> list[str]:
+    """Those like AA or aabb, unless other short codes show what they are: II beside III, or mm beside cm."""
+    paired = [value for value in values if _ALLELES.fullmatch(value)]
+    return [] if any(len(value) <= 3 and value.isalpha() and value not in paired for value in values) else paired

@@ -13,7 +13,6 @@ import numpy as np
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, as_numbers, pick
 from hes.cases.columns import WITNESSES, convert
-from hes.cases.lookalikes import ENCODING_ADVICE, are_genotypes, is_garbled, possible_genotypes
 from hes.cases.numerals import (
     CURRENCIES,
     Marks,
@@ -24,6 +23,7 @@ from hes.cases.numerals import (
     split_unit,
 )
 from hes.cases.spelling import (
+    ENCODING_ADVICE,
     ERROR,
     NO,
     UNCALCULATED,
@@ -31,9 +31,12 @@ from hes.cases.spelling import (
     UNREADABLE,
     YES,
     Spellings,
+    are_genotypes,
     cell_text,
     is_container,
+    is_garbled,
     loosely,
+    possible_genotypes,
     quoted,
     undecorated,
 )

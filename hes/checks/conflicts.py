@@ -7,9 +7,9 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from hes.checks.claims import TRUE, Box, Claim, all_of, given, narrow, quorum, search
 from hes.checks.examples import MOST_SUSPICIONS, Suspicion
 from hes.checks.findings import Diagnostic, cited, place_of
+from hes.checks.regions import TRUE, Box, Claim, all_of, given, narrow, quorum, search
 from hes.checks.votes import MOST_WEIGHED, SLACK, IndexedVote, Side, VoteBounds, VoteIndex, set_of
 from hes.counting import listed
 from hes.language.conditions import Condition, Not

@@ -8,10 +8,9 @@ from itertools import combinations, pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
-from hes.checks.claims import FALSE, Claim, Within, all_of, search, within
 from hes.checks.examples import Suspicion
 from hes.checks.findings import Diagnostic, Severity, place_of
-from hes.checks.regions import NumberAxis, Regions, outline, runs
+from hes.checks.regions import FALSE, Claim, NumberAxis, Regions, Within, all_of, outline, runs, search, within
 from hes.checks.votes import VoteIndex
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
 from hes.language.lexer import print_label, print_name

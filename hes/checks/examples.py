@@ -6,9 +6,8 @@ from functools import partial
 from random import Random
 from typing import TYPE_CHECKING, NamedTuple
 
-from hes.checks.claims import Box, search
 from hes.checks.findings import Diagnostic
-from hes.checks.regions import Regions
+from hes.checks.regions import Box, Regions, search
 from hes.language.meaning import needed_by
 from hes.language.tree import Value
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from hes.cases.values import cases_from_values, cases_of_tests
 from hes.counting import listed
-from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Verdict, fires
-from hes.engine.estimates import Estimates
+from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Estimates, Verdict, fires
 from hes.engine.program import Program
 from hes.engine.step import Activations
 from hes.language.conditions import And, Condition

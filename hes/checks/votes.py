@@ -8,9 +8,8 @@ from functools import cache, cached_property, lru_cache, reduce
 from operator import or_
 from typing import NamedTuple
 
-from hes.checks.claims import Box, Claim, Within, narrow
 from hes.checks.findings import Diagnostic, place_of
-from hes.checks.regions import UNKNOWN, Regions, bits, edges, mask_of, runs
+from hes.checks.regions import UNKNOWN, Box, Claim, Regions, Within, bits, edges, mask_of, narrow, runs
 from hes.language.conditions import And, Condition, HasTerm, Or
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import canonical

@@ -40,8 +40,7 @@ def chosen_case(
 
 def case_from(base: "RuleBase", table: "CaseTable | None", number: int | None, settings: Sequence[str]) -> "Cases":
     """With both a row and settings, the settings change the row."""
-    from hes.cases.only_if import OnlyIfs
-    from hes.cases.values import cases_from_values, given_values
+    from hes.cases.values import OnlyIfs, cases_from_values, given_values
     from hes.explanation.typed import parse_settings
 
     given = {} if table is None else given_values(base, table.cases, chosen_index(table, number))

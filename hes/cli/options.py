@@ -17,7 +17,7 @@ from hes.errors import FileError
 from hes.files import PathLike
 
 if TYPE_CHECKING:
-    from hes.cases.faults import CaseFaults
+    from hes.cases.cells import CaseFaults
     from hes.cases.reader import CaseTable
     from hes.language.tree import RuleBase
 

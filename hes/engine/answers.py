@@ -1,19 +1,24 @@
-"""From the votes and the decisive rules for an output's classes to the rules' answer and its verdict."""
+"""The answers to many cases: from an output's votes to its verdict, a numeric output's estimates, and their columns."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.graph import RuleLink
 from hes.language.tree import Output
+
+if TYPE_CHECKING:
+    from hes.engine.graph import RuleLink
 
 TOLERANCE = 1e-9  # Values this close are equal, so that the order of the rules never changes an answer.
 NO_CLASS = -1  # The answer where decisive rules conflict.
 FAR_BELOW = -1e300  # The score of a class that is ruled out, where minus infinity would lead to NaN.
+_USUAL_MARGIN = 0.1  # As a share of the output's range.
+_INVALID = "invalid"
 
 
 class Verdict(IntEnum):
@@ -130,7 +135,7 @@ def fires(degrees: Floats) -> Flags:
 
 
 class DecisiveRules:
-    def __init__(self, output: Output, links: Sequence[RuleLink]) -> None:
+    def __init__(self, output: Output, links: Sequence["RuleLink"]) -> None:
         named = np.array([[value == link.conclusion.value for value in output.values] for link in links])
         self.excludes: Flags = named == np.array([[link.conclusion.against] for link in links])
         priorities = np.array([link.rule.priority for link in links if link.rule])
@@ -159,3 +164,113 @@ class DecisiveRules:
             higher_surely = higher_surely | surely[level].any(axis=0)
             higher_maybe = higher_maybe | maybe[level].any(axis=0)
         return safe, possible
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates(Answers):
+    """One numeric output over many cases. It has no classes, and its only row of `scores` is the estimate."""
+
+    # Shaped (bound, case): whatever the unknowns are, any estimate lies within. NaN where there can be none.
+    # None where nothing was left open, so that both bounds are the estimate.
+    intervals: Floats | None = None
+
+    @classmethod
+    def of(cls, output: Output, value: Floats, verdict: Ints, intervals: Floats | None) -> Self:
+        return cls(output, value[None], np.broadcast_to(np.intp(NO_CLASS), verdict.shape), verdict, intervals=intervals)
+
+    def joined(self, later: Sequence[Any]) -> Self:
+        """These estimates, followed by those of later blocks of cases."""
+        blocks = [self, *later]
+        is_exact = all(each.intervals is None for each in blocks)
+        intervals = None if is_exact else np.concatenate([each.bounds for each in blocks], axis=1)
+        value, verdict = np.concatenate([b.value for b in blocks]), np.concatenate([b.verdict for b in blocks])
+        return self.of(self.output, value, verdict, intervals)
+
+    @property
+    def bounds(self) -> Floats:
+        return np.broadcast_to(self.value, (2, len(self.value))) if self.intervals is None else self.intervals
+
+    @property
+    def value(self) -> Floats:
+        """The rules' estimate. NaN where no rule fires, a formula is undefined or unknown inputs leave it open."""
+        value: Floats = self.scores[0]
+        return value
+
+    @property
+    def network_value(self) -> Floats | None:
+        return None if self.network_scores is None else self.network_scores[0]
+
+    def checked_by(self, network_scores: Floats) -> Self:
+        """These estimates beside a network's, which disputes one by differing by more than the output's `MARGIN`."""
+        extent, margin = self.output.extent, self.output.margin
+        usual = _USUAL_MARGIN * (extent[1] - extent[0] if extent else np.abs(self.value))
+        differs = np.abs(network_scores[0] - self.value) > (usual if margin is None else margin)
+        verdict = np.where(self.proved & differs, Verdict.DISPUTED.value, self.verdict)
+        return replace(self, verdict=verdict, network_scores=network_scores)
+
+
+VERDICTS = (*(verdict.word for verdict in Verdict), _INVALID)
+
+
+class CodedColumn(NamedTuple):
+    """A column of text, as positions among its labels. -1 is an empty cell."""
+
+    codes: Ints
+    labels: tuple[str, ...]
+
+
+def answer_columns(answers: Mapping[str, Answers]) -> dict[str, CodedColumn | Floats]:
+    columns: dict[str, CodedColumn | Floats] = {}
+    for name, each in answers.items():
+        if isinstance(each, Estimates):
+            columns |= _estimate_columns(name, each)
+            continue
+        classes = each.output.values
+        concluded = np.where(each.verdict == _CONCLUDED, each.answer, NO_CLASS)
+        network = np.full(len(concluded), NO_CLASS) if each.network is None else each.network
+        columns[f"{name}_conclusion"] = CodedColumn(concluded, classes)
+        columns[f"{name}_verdict"] = CodedColumn(each.verdict, VERDICTS)
+        columns[f"{name}_rules"] = CodedColumn(each.answer, classes)
+        columns[f"{name}_network"] = CodedColumn(network, classes)
+        # Rounded, so that the order in which votes were added never shows; adding zero drops the sign of -0.
+        scores = each.scores.round(12) + 0.0
+        for position, value in enumerate(classes):
+            columns[f"{name}_score_{value}"] = scores[position]
+    return columns
+
+
+def over_all_rows(columns: dict[str, CodedColumn | Floats], valid: Flags) -> dict[str, CodedColumn | Floats]:
+    """The columns with a cell for each skipped row too: `invalid` for a verdict, and otherwise empty."""
+    spread: dict[str, CodedColumn | Floats] = {}
+    for heading, column in columns.items():
+        if isinstance(column, CodedColumn):
+            codes = np.full(len(valid), VERDICTS.index(_INVALID) if column.labels is VERDICTS else -1)
+            codes[valid] = column.codes
+            spread[heading] = CodedColumn(codes, column.labels)
+        else:
+            spread[heading] = numbers = np.full(len(valid), np.nan)
+            numbers[valid] = column
+    return spread
+
+
+def _estimate_columns(name: str, estimates: Estimates) -> dict[str, CodedColumn | Floats]:
+    extent, network = estimates.output.extent, estimates.network_value
+    # Eleven digits of the range, so that 20 does not show as 20.00000000000005, and four decimals however wide it is.
+    digits = min(max(11 - math.ceil(math.log10(extent[1] - extent[0])), 4), 200) if extent else None
+
+    def rounded(values: Floats) -> Floats:
+        if digits is None:
+            return values
+        tame = values.clip(-1e100, 1e100)  # Rounding multiplies, which would turn a huge value into infinity.
+        return np.where(tame == values, tame.round(digits) + 0.0, values)
+
+    value = rounded(estimates.value)
+    low, high = np.broadcast_to(value if estimates.intervals is None else rounded(estimates.bounds), (2, len(value)))
+    return {
+        f"{name}_conclusion": np.where(estimates.verdict == _CONCLUDED, value, np.nan),
+        f"{name}_verdict": CodedColumn(estimates.verdict, VERDICTS),
+        f"{name}_rules": value,
+        f"{name}_network": np.broadcast_to(np.nan, len(value)) if network is None else rounded(network),
+        f"{name}_low": low,
+        f"{name}_high": high,
+    }

@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.engine.answers import TOLERANCE, Verdict
-from hes.engine.estimates import Estimates
+from hes.engine.answers import TOLERANCE, Estimates, Verdict
 from hes.engine.graph import RuleLink
 from hes.engine.inference import Firing, Inference, Sugeno, Tsukamoto, links_by_term
 from hes.engine.mamdani import Mamdani

@@ -11,19 +11,25 @@ from hes.arrays import Flags, Floats, in_pieces
 from hes.engine.answers import TOLERANCE
 from hes.engine.defuzzifiers import (
     CutTables,
+    HedgedTerm,
     Maxima,
+    Profile,
     Stretches,
     bisector,
     borders,
     extreme_of,
+    gauss_points,
+    lone_value,
     may_bisect,
     mean_of,
+    panel_edges,
+    profile_of,
     with_crossings,
+    with_neighbours,
 )
 from hes.engine.graph import RuleLink
 from hes.engine.inference import Inference, least_mean
 from hes.engine.operators import CONJUNCTIONS, ratio
-from hes.engine.panels import HedgedTerm, Profile, gauss_points, lone_value, panel_edges, profile_of, with_neighbours
 from hes.engine.shapes import landmarks
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import Output

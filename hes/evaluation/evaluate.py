@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.answers import NO_CLASS, Answers, Verdict
+from hes.engine.answers import NO_CLASS, Answers, Estimates, Verdict
 from hes.engine.cases import Cases
-from hes.engine.estimates import Estimates
 from hes.errors import CaseError
 from hes.evaluation.rule_records import RuleRecord, rule_records
 from hes.evaluation.scoring import DECIMALS, Accuracy, Calibration, Errors, ScoredAnswers, measure_errors, share

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field, replace
 from math import inf, isfinite
 from typing import Literal, TypeVar
 
-from hes.exchange.fis_terms import FAR, crossed_trapezoid, with_upright_sides
-from hes.exchange.formulas import function_term, join_equal_terms
-from hes.exchange.rule_text import with_carried_hedges
+from hes.exchange.fuzzylite import SKIPS
+from hes.exchange.syntax import Tokens, function_term, join_equal_terms, with_carried_hedges
 from hes.exchange.system import (
     ANY,
     Declared,
@@ -22,9 +21,7 @@ from hes.exchange.system import (
     read_range,
     shown,
 )
-from hes.exchange.terms import FUZZYLITE_IN_FIS, MATLAB, read_term
-from hes.exchange.tokens import Tokens
-from hes.exchange.versions import SKIPS
+from hes.exchange.terms import FAR, FUZZYLITE_IN_FIS, MATLAB, crossed_trapezoid, read_term, with_upright_sides
 from hes.language.conditions import And, Condition, HasTerm, Not, Or
 from hes.language.faults import split_lines
 from hes.language.tree import WEIGHTED_METHODS, Conclusion, Rule, Term

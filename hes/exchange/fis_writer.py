@@ -9,13 +9,20 @@ from math import prod
 
 from hes.exchange import fis_reader as fis
 from hes.exchange.exporting import Plain
-from hes.exchange.fis_terms import FAR, is_one_sided, with_slanted_sides
-from hes.exchange.fuzzylite import numbers_text
-from hes.exchange.rule_text import with_carried_hedges
-from hes.exchange.sampling import sampling_notes
+from hes.exchange.fuzzylite import faults_of_version_6, numbers_text, with_one_rule_for_each_term
+from hes.exchange.syntax import with_carried_hedges
 from hes.exchange.system import Unfit, shown, spelling_of
-from hes.exchange.terms import ALWAYS, FUZZYLITE_IN_FIS, MATLAB, span, written
-from hes.exchange.versions import faults_of_version_6, with_one_rule_for_each_term
+from hes.exchange.terms import (
+    ALWAYS,
+    FAR,
+    FUZZYLITE_IN_FIS,
+    MATLAB,
+    is_one_sided,
+    sampling_notes,
+    span,
+    with_slanted_sides,
+    written,
+)
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from math import inf, isinf, isnan
 
 from hes.exchange.exporting import Plain
-from hes.exchange.formulas import function_term
-from hes.exchange.fuzzylite import NORMS, SUMS, numbers_text, rules_for_fuzzylite, term_text
-from hes.exchange.rule_text import RuleReader, rule_text
-from hes.exchange.sampling import samples_needed
+from hes.exchange.fuzzylite import NORMS, SUMS, heading, numbers_text, rules_for_fuzzylite, settle_version, term_text
+from hes.exchange.syntax import RuleReader, Tokens, function_term, rule_text
 from hes.exchange.system import (
     Declared,
     RuleBlock,
@@ -19,9 +17,7 @@ from hes.exchange.system import (
     shown,
     spelling_of,
 )
-from hes.exchange.terms import FUZZYLITE, read_term
-from hes.exchange.tokens import Tokens
-from hes.exchange.versions import heading, settle_version
+from hes.exchange.terms import FUZZYLITE, read_term, samples_needed
 from hes.language.faults import split_lines
 from hes.language.tree import WEIGHTED_METHODS, Output, Term
 

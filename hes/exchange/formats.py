@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hes import files
-from hes.exchange.fcl_reader import read_fcl
-from hes.exchange.fcl_writer import write_fcl
+from hes.exchange.exporting import lowered
+from hes.exchange.fcl import read_fcl, write_fcl
 from hes.exchange.fis_reader import read_fis
 from hes.exchange.fis_writer import write_fis
 from hes.exchange.fll import read_fll, write_fll
 from hes.exchange.importing import imported
-from hes.exchange.lowering import lowered
 from hes.exchange.system import ExchangeError, Unfit
 from hes.language.faults import MAX_MEGABYTES
 from hes.language.parser import read_rules

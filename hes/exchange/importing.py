@@ -4,18 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hes.exchange.formulas import renamed
-from hes.exchange.names import Names, rename_hidden_terms
-from hes.exchange.sampling import refuse_singletons
+from hes.errors import did_you_mean
+from hes.exchange.syntax import renamed
 from hes.exchange.system import ANY, LINEAR, Declared, RuleBlock, System, Unfit, distinct, line_of, on_line, shown
-from hes.exchange.terms import span
+from hes.exchange.terms import refuse_singletons, span
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
 from hes.language.edits import with_comments_above
 from hes.language.faults import MAX_INPUTS, MAX_RULES
 from hes.language.linear import Linear
 from hes.language.parser import survey
 from hes.language.printer import print_number, print_rules, print_statement
-from hes.language.source import Comments
+from hes.language.source import Comments, fold
 from hes.language.tree import (
     USUAL_OPERATORS,
     WEIGHTED_METHODS,
@@ -272,3 +271,37 @@ def _remarks(texts: Iterable[str]) -> tuple[str, ...]:
     """As comments, each on one line whatever it holds."""
     lines = ("".join(each if each.isprintable() else " " for each in text).strip() for text in texts)
     return tuple(f"# {line}" for line in lines if line)
+
+
+class Names:
+    """A file's own spellings, and ours, which must differ in more than letter case."""
+
+    def __init__(self, declared: Iterable[tuple[str, int]], noun: str) -> None:
+        self.noun, lines = noun, dict[str, int]()
+        for name, line in declared:
+            if name in lines:
+                raise Unfit(line, f"{shown(name)} is repeated: line {lines[name]} has a {noun} of that name.")
+            lines[name] = line
+        self.ours = dict(zip(lines, distinct(lines, noun.split()[0]), strict=True))
+        self._loose = {fold(name): name for name in reversed(lines)}
+
+    def declared(self, name: str, line: int) -> str:
+        if name not in self.ours and fold(name) not in self._loose:
+            raise Unfit(line, f"{shown(name)} is not a declared {self.noun}.{did_you_mean(name[:60], self.ours)}")
+        return name if name in self.ours else self._loose[fold(name)]
+
+    def find(self, name: str, line: int) -> str:
+        return self.ours[self.declared(name, line)]
+
+
+def rename_hidden_terms(variable: Declared, notes: list[str]) -> None:
+    """Of several terms with one name, rules see the last, as in pyfuzzylite and jFuzzyLogic."""
+    names = [term.name for term in variable.terms]
+    if len(set(names)) == len(names):
+        return
+    last = {name: at for at, name in enumerate(names)}
+    numbered = distinct([*last, *names], "term")[len(last) :]  # Each name is taken by then, so all get a number.
+    variable.terms = [
+        term if last[term.name] == at else replace(term, name=numbered[at]) for at, term in enumerate(variable.terms)
+    ]
+    notes.append(f"Several terms of {variable.name} have one name. The rules use the last, and the others are renamed.")

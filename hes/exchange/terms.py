@@ -1,16 +1,26 @@
-"""Terms, between our shapes and each format's names and orders of numbers."""
+"""Terms, between our shapes and each format's, and what a tool that samples a shape would miss of them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from math import inf, isfinite, isnan
+from math import ceil, inf, isfinite, isnan, log10
 from typing import NamedTuple
 
+from hes.engine.defuzzifiers import HedgedTerm, lone_value, profile_of
 from hes.exchange.system import LINEAR, Unfit, looked_up, on_line, shown
 from hes.language.conditions import Constant, Formula
-from hes.language.shapes import SHAPES
-from hes.language.tree import Term
+from hes.language.shapes import SHAPES, Interval
+from hes.language.tree import Output, RuleBase, Term
 
 Points = tuple[float, ...]
+_OTHER_COUNTS = {"ramp": 2, "binary": 2, "rectangle": 2, "half_cosine": 2, "constant": 1, LINEAR: 0}
+_SWAPPED = (1, 0, 3, 2)
+ALWAYS = ("points", (0.0, 1.0))  # The shape and points of a term that holds everywhere.
+FAR = 1e30  # Stands for infinity.
+_SIDED = ("triangle", "trapezoid", "smooth_trapezoid", "smooth_rising", "smooth_falling")
+_NEGLIGIBLE = 1e-6  # Of a degree.
+USUAL_SAMPLES = 100
+_FEWEST_IN_A_TERM, _AMPLE_IN_A_TERM = 5, 100
+_MOST_SAMPLES = 10**8
 
 
 class Form(NamedTuple):
@@ -25,8 +35,6 @@ class Form(NamedTuple):
         return _OTHER_COUNTS[self.shape] if self.shape in _OTHER_COUNTS else len(SHAPES[self.shape].points)
 
 
-_OTHER_COUNTS = {"ramp": 2, "binary": 2, "rectangle": 2, "half_cosine": 2, "constant": 1, LINEAR: 0}
-_SWAPPED = (1, 0, 3, 2)
 FUZZYLITE = {
     "Triangle": Form("triangle"),
     "Trapezoid": Form("trapezoid"),
@@ -87,7 +95,6 @@ FUZZYLITE_IN_FIS = {
     "cosinemf": Form("cosine"),
     "spikemf": Form("spike"),
 }
-ALWAYS = ("points", (0.0, 1.0))  # The shape and points of a term that holds everywhere.
 
 
 def formula_term(name: str, formula: Formula, line: int) -> Term:
@@ -223,3 +230,91 @@ def _ends(term: Term) -> Points:
             pairs = zip(points[::2], points[1::2], strict=True)
             return tuple(middle + side / steepness for middle, steepness in pairs for side in (-9, 9))
     return (term.formula.value,) if isinstance(term.formula, Constant) else term.points
+
+
+def _beside(top: float, way: int) -> float:
+    """The foot of an edge that is as good as vertical."""
+    return float(f"{top + way * abs(top) * 1e-12:.15g}") if top else way * 1e-100
+
+
+def with_slanted_sides(term: Term) -> Term:
+    term = with_endless_shoulder(term)
+    if term.shape not in _SIDED:
+        return term
+    points = list(term.points)
+    if term.shape != "smooth_falling" and points[0] == points[1]:
+        points[:2] = (-2 * FAR, -FAR) if points[0] == -inf else (_beside(points[1], -1), points[1])
+    if term.shape != "smooth_rising" and points[-2] == points[-1]:
+        points[-2:] = (FAR, 2 * FAR) if points[-1] == inf else (points[-2], _beside(points[-2], 1))
+    return replace(term, points=tuple(points))
+
+
+def with_upright_sides(kind: str, numbers: list[float]) -> list[float]:
+    """Undoes `with_slanted_sides`."""
+    if kind not in ("trimf", "trapmf", "pimf", "smf", "zmf") or len(numbers) < 2:
+        return numbers
+    points = [x if abs(x) < FAR or kind != "trapmf" else x * inf for x in numbers]
+    if kind != "zmf" and points[0] == _beside(points[1], -1):
+        points[0] = points[1]
+    if kind != "smf" and points[-1] == _beside(points[-2], 1):
+        points[-1] = points[-2]
+    return points
+
+
+def crossed_trapezoid(numbers: list[float]) -> tuple[Points, float] | None:
+    """The points and height of the triangle that is left where the sides cross below 1."""
+    if len(numbers) != 4:
+        return None
+    a, b, c, d = numbers
+    if not (-inf < a <= b < inf and -inf < c <= d < inf and c < b and a < d):
+        return None
+    height = (d - a) / (b - a + d - c)
+    return (a, min(a + height * (b - a), d), d), height
+
+
+def is_one_sided(term: Term, extent: Interval) -> bool:
+    """Whether the first of its two sigmoids is never below the second, so that distance and excess are the same."""
+    reverse = replace(term, shape="sigmoid_excess", points=(*term.points[2:], *term.points[:2]))
+    return bool(profile_of(HedgedTerm(reverse), extent).bends.max(initial=0) < _NEGLIGIBLE)
+
+
+def _concluded(base: RuleBase, output: Output) -> Iterator[HedgedTerm]:
+    if output.kind == "number" and output.settings.style == "mamdani":
+        of_term = output.settings.hedging == "term"
+        for each in (each for each in base.conclusions if each.name == output.name):
+            term = output.term(each.value or "")
+            yield HedgedTerm(term, each.hedges, each.against) if of_term else HedgedTerm(term)
+
+
+def refuse_singletons(base: RuleBase) -> None:
+    for output in base.outputs.values():
+        for curve in _concluded(base, output):
+            if output.extent and lone_value(curve, output.extent) is not None:
+                what = f"The term {shown(curve.term.name)} has no area within the range of {shown(output.name)}"
+                why = "hes would count its rules, and other tools overlook them"
+                raise Unfit(curve.term, f"{what}: {why}. Give it some width there, or make all the terms numbers.")
+
+
+def _narrowest(base: RuleBase, output: Output) -> tuple[float, Term] | None:
+    """How many times the range is as wide as that term."""
+    low, high = output.extent or (0, 1)
+    areas = ((profile_of(curve, (low, high)), curve.term) for curve in _concluded(base, output))
+    widths = [((high - low) * each.bends.max() / each.area, term) for each, term in areas if each.area]
+    return max(widths, key=lambda pair: pair[0], default=None)
+
+
+def samples_needed(base: RuleBase, output: Output) -> int:
+    """A power of ten that gives even the narrowest term enough."""
+    if not (found := _narrowest(base, output)):
+        return USUAL_SAMPLES
+    if not (needed := _AMPLE_IN_A_TERM * found[0]) <= _MOST_SAMPLES:
+        raise Unfit(found[1], f"The term {shown(found[1].name)} is too narrow for a tool that samples the whole range.")
+    return int(10 ** ceil(log10(needed)))
+
+
+def sampling_notes(base: RuleBase) -> Iterator[str]:
+    """For the formats that cannot say how many samples to take."""
+    for output in base.outputs.values():
+        if (found := _narrowest(base, output)) and _FEWEST_IN_A_TERM * found[0] > USUAL_SAMPLES:
+            wanted = f"Set the tool to take {samples_needed(base, output):,} samples of {shown(output.name)}"
+            yield f"{wanted}: the usual {USUAL_SAMPLES} would miss its term {shown(found[1].name)}."

@@ -14,8 +14,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hes.arrays import Floats, Ints
-from hes.engine.answers import NO_CLASS, TOLERANCE, Answers
-from hes.engine.estimates import Estimates
+from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Estimates
 from hes.engine.graph import Computed
 from hes.explanation.chain import word_test
 from hes.explanation.structure import Disagreement

@@ -7,9 +7,8 @@ from typing import Any
 
 from hes.arrays import Flags
 from hes.cases.headings import match_headings
-from hes.cases.only_if import OnlyIfs
 from hes.cases.spelling import loosely, quoted
-from hes.cases.values import cases_from_values, parse_given
+from hes.cases.values import OnlyIfs, cases_from_values, parse_given
 from hes.counting import listed
 from hes.engine.cases import Cases
 from hes.errors import CaseError, SettingError, did_you_mean

@@ -8,10 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.engine.answers import Answers, fires, score_bounds
+from hes.engine.answers import VERDICTS, Answers, Estimates, fires, score_bounds
 from hes.engine.cases import Cases
-from hes.engine.columns import VERDICTS
-from hes.engine.estimates import Estimates
 from hes.engine.graph import Aggregation, Computed, Given, Part, RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations

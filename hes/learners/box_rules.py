@@ -16,7 +16,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.counting import counted
 from hes.engine.cases import Cases
 from hes.engine.program import Program

@@ -8,7 +8,7 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.arrays import Floats
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.graph import Computed
 from hes.engine.program import Program

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language import conditions as tree

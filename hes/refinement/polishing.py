@@ -10,7 +10,7 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.arrays import Floats, Ints
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.checks.tests import passing
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from hes.cases.values import given_values
-from hes.engine.answers import NO_CLASS, TOLERANCE, Verdict
+from hes.engine.answers import NO_CLASS, TOLERANCE, Estimates, Verdict
 from hes.engine.cases import Cases
-from hes.engine.estimates import Estimates
 from hes.engine.graph import Computed, Part, RuleLink
 from hes.errors import SettingError, did_you_mean
 from hes.evaluation.rule_records import term_strengths

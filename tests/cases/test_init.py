@@ -10,10 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hes
-from hes.cases.drafting import draft_base
+from hes.cases.drafting import draft_base, draft_terms
+from hes.cases.numerals import round_number
 from hes.cases.reader import read_cases
 from hes.cases.tables import open_table
-from hes.cases.terms import draft_terms, round_number
 from hes.language.printer import print_rules
 
 OUTCOMES = ["ill", "well"] * 20

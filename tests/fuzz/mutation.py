@@ -5,7 +5,7 @@ import re
 
 import atheris
 
-from hes.exchange import fcl_reader, fis_reader, fll, formulas, fuzzylite, terms
+from hes.exchange import fcl, fis_reader, fll, fuzzylite, syntax, terms
 from hes.language import grammar, lexer, shapes, tree
 
 _WORD = r"[A-Za-z_]\w*|-?(?:\d*\.)?\d+(?:e-?\d+)?|\s+|."
@@ -16,8 +16,8 @@ _FAMILIES = [
     for family in (
         *(lexer.KEYWORDS, lexer.SIGNS, grammar.FUNCTIONS, shapes.SHAPES, tree.CHOICES, *tree.CHOICES.values()),
         [*shapes.HEDGES, *shapes.RARE_HEDGES, "not", "any"],
-        *(terms.FUZZYLITE, terms.JFUZZYLOGIC, terms.MATLAB | terms.FUZZYLITE_IN_FIS, formulas.JFUZZYLOGIC_FUNCTIONS),
-        *(fcl_reader.ANDS, fcl_reader.ORS, fcl_reader.METHODS, fuzzylite.NORMS, fuzzylite.SUMS, fll.METHODS),
+        *(terms.FUZZYLITE, terms.JFUZZYLOGIC, terms.MATLAB | terms.FUZZYLITE_IN_FIS, syntax.JFUZZYLOGIC_FUNCTIONS),
+        *(fcl.ANDS, fcl.ORS, fcl.METHODS, fuzzylite.NORMS, fuzzylite.SUMS, fll.METHODS),
         *(fis_reader.ANDS, fis_reader.AGGREGATIONS, fis_reader.METHODS),
         ["and", "or"],
         ["true", "false", "null", "none", "[]", "{}"],

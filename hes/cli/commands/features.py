@@ -22,8 +22,7 @@ def command(images: str, output: str, force: bool, backbone: str | None, **optio
     """
     import polars as pl
 
-    from hes.cases.own_tables import FEATURES
-    from hes.cases.writer import RowBlock, table_writer
+    from hes.cases.writer import FEATURES, RowBlock, table_writer
     from hes.learners.images.features import find_images
 
     guard_output(output, images)

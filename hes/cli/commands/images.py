@@ -94,8 +94,7 @@ def classify(classifier: str, images: tuple[str, ...], output: str | None, backb
     """Classify images, or folders of them."""
     import shutil
 
-    from hes.cases.own_tables import IMAGE_CLASSES
-    from hes.cases.writer import RowBlock, spool_csv, table_writer
+    from hes.cases.writer import IMAGE_CLASSES, RowBlock, spool_csv, table_writer
     from hes.learners.images.features import find_images
     from hes.learners.images.pipeline import ImageClassifier
 

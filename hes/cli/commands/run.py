@@ -32,9 +32,8 @@ if TYPE_CHECKING:
 @case_options
 def command(base_path: str, cases_path: str, output: str | None, force: bool, **options: Any) -> None:
     """Answer every case in a table. CASES may be - for standard input."""
-    from hes.cases.own_tables import ANSWERS
     from hes.cases.reader import read_batches
-    from hes.cases.writer import spool_csv, table_writer
+    from hes.cases.writer import ANSWERS, spool_csv, table_writer
 
     base = open_base(base_path)
     run = _Run(base)
@@ -52,7 +51,7 @@ class _Run:
     """Adds the answers to each batch, and keeps count for the summary."""
 
     def __init__(self, base: "KnowledgeBase") -> None:
-        from hes.cases.faults import NO_FAULTS
+        from hes.cases.cells import NO_FAULTS
 
         self.base, self.name, self.faults = base, "", NO_FAULTS
         self.verdicts: dict[str, Counter[str]] = {name: Counter() for name in base.rules.outputs}

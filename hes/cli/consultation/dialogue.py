@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from hes.cases.only_if import does_not_apply
 from hes.cases.spelling import quoted, trimmed
+from hes.cases.values import does_not_apply
 from hes.cli.consultation.prompts import help_lines
 from hes.cli.options import guard_output
 from hes.consultation.file import load_case, save_case

@@ -10,9 +10,8 @@ import numpy as np
 from hes.checks.regions import Regions
 from hes.checks.tests import passing
 from hes.checks.votes import VoteIndex, hopeless_classes
-from hes.engine.answers import TOLERANCE
+from hes.engine.answers import TOLERANCE, Estimates
 from hes.engine.cases import Cases
-from hes.engine.estimates import Estimates
 from hes.engine.program import Program
 from hes.evaluation.scoring import Errors, ScoredAnswers, labelled_class_outputs, measure_errors
 from hes.language.meaning import locked_parts, needed_by, used_inputs

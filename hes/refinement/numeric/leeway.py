@@ -7,7 +7,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program, TermName

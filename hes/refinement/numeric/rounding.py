@@ -5,7 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.cases.terms import round_number
+from hes.cases.numerals import round_number
 from hes.refinement.numeric.descent import improved
 from hes.refinement.numeric.dials import Dials, Stage
 from hes.refinement.numeric.surface import Surface
