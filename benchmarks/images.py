@@ -13,7 +13,7 @@ from sklearn.model_selection import StratifiedGroupKFold, train_test_split
 from benchmarks.common import SHARED, show
 from hes.learners.images.backbone import PretrainedBackbone
 from hes.learners.images.features import ImageFeatures, Row, extract_features, find_images, group_keys
-from hes.learners.images.pipeline import ImageClassifier, merged
+from hes.learners.images.pipeline import ImageClassifier, merge_label
 
 TWO_CLASSES = {"normal_*": "normal", "*": "abnormal"}
 SEEDS = range(10)
@@ -36,7 +36,7 @@ def herlev(cache: Path | None) -> ImageFeatures:
 
 def main() -> None:
     images = herlev(Path(sys.argv[1]) if sys.argv[1:] else None)
-    truth = np.array([merged(row.source.label, TWO_CLASSES) for row in images.rows[::STEP]])
+    truth = np.array([merge_label(row.source.label, TWO_CLASSES) for row in images.rows[::STEP]])
     every, slides = np.arange(len(truth)), [row.group for row in images.rows[::STEP]]
 
     def by_slide(seed: int):

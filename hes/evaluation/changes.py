@@ -10,7 +10,7 @@ import numpy as np
 from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.effects import BaseCases, Effect, cases_for, measure_effect
+from hes.evaluation.effects import BaseCases, Effect, adapt_cases, measure_effect
 from hes.evaluation.scoring import score_outputs
 from hes.language.conditions import Fact, names_in
 from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
@@ -40,11 +40,11 @@ def condense(given: BaseCases, versions: Sequence[RuleBase]) -> BaseCases:
     rest = _only_for(rest, mentioned.intersection((*base.variables, *base.concepts)).union(base.outputs))
     conditions = [rule.condition for rule in unaffected]
     below = _only_for(only_about(base, base.concepts), {name for each in conditions for name in names_in(each)})
-    fixed = pool_votes(Program(below, conditions), unaffected, base.outputs, cases_for(below, given))
+    fixed = pool_votes(Program(below, conditions), unaffected, base.outputs, adapt_cases(below, given))
     inputs = [Input(f"\n{vote}", kind="fact") for vote in fixed]  # No name in a file has a line break.
     rules = [Rule(each.name, Fact(each.name), (vote,)) for each, vote in zip(inputs, fixed, strict=True)]
     smaller = rest.with_statements((*rest.statements, *inputs, *rules))
-    return BaseCases(smaller, _with_inputs(cases_for(rest, given), tuple(smaller.inputs), list(fixed.values())))
+    return BaseCases(smaller, _with_inputs(adapt_cases(rest, given), tuple(smaller.inputs), list(fixed.values())))
 
 
 def _unaffected_rules(base: RuleBase, versions: Sequence[RuleBase]) -> list[Rule]:
@@ -240,6 +240,6 @@ def _effects(versions: _Versions, groups: list[list[Difference]], new: BaseCases
         if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
             return measure_effect({}, {}, count)
         undone = versions.undoing(group, new.base)
-        return measure_effect(score_outputs(undone, cases_for(undone, new, *old)), after, count)
+        return measure_effect(score_outputs(undone, adapt_cases(undone, new, *old)), after, count)
 
     return [of(group) for group in groups]

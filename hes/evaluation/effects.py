@@ -51,7 +51,7 @@ class _Column(NamedTuple):
     high: Floats
 
 
-def cases_for(base: RuleBase, *sides: BaseCases) -> Cases:
+def adapt_cases(base: RuleBase, *sides: BaseCases) -> Cases:
     """The cases for a base that takes each declaration from one of the sides. What none can give is unknown."""
     first = sides[0]
     cases, count = first.cases, len(first.cases)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from hes import files
 from hes.errors import HesError, did_you_mean
 from hes.evaluation.changes import Change, changed_statement, changes_between, group_changes, is_new_calibration
-from hes.evaluation.effects import BaseCases, SharedRows, cases_for
+from hes.evaluation.effects import BaseCases, SharedRows, adapt_cases
 from hes.evaluation.scoring import ScoredOutputs, score_outputs
 from hes.language.diff import Difference, applied, differences
 from hes.language.edits import replaced
@@ -67,7 +67,7 @@ class Review:
         return self.old if self.keeps_old_rules else self._rules(self.decisions)
 
     def results(self, rules: RuleBase) -> ScoredOutputs:
-        return score_outputs(rules, cases_for(rules, *self._sides))
+        return score_outputs(rules, adapt_cases(rules, *self._sides))
 
     def _rules(self, decisions: Mapping[int, Decision]) -> RuleBase:
         revised, rejected = self.new, set[Difference]()

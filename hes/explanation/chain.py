@@ -10,11 +10,11 @@ from hes.engine.answers import TOLERANCE
 from hes.explanation.structure import ChainNode, Finding, NodeKind
 from hes.explanation.trace import CaseTrace, GraphIndex, Voter
 from hes.explanation.wording import (
-    concept_text,
     degree_strength,
     degree_text,
     degree_word,
     estimate_text,
+    format_concept,
     four_digits,
     tidy,
 )
@@ -258,7 +258,7 @@ class Chain:
         for at, state in self._operands(position):
             node, findings = self.nodes[at], self._findings((at, state))
             if node.kind == "concept" and len(phrases) < _MOST_CONCEPTS:
-                phrases.append(f"{concept_text(node)} {_extent(node, state)}{_after_colon(_merge(findings))}")
+                phrases.append(f"{format_concept(node)} {_extent(node, state)}{_after_colon(_merge(findings))}")
             else:
                 own += findings
         return (*phrases, listed(_merge(own))) if own else tuple(phrases)

@@ -8,7 +8,7 @@ from hes.counting import listed
 from hes.engine.graph import Computed
 from hes.explanation.structure import Finding
 from hes.explanation.trace import CaseTrace
-from hes.explanation.wording import finite, four_digits, span_text, to_plain, value_text
+from hes.explanation.wording import finite, format_span, four_digits, to_plain, value_text
 from hes.language.conditions import names_in
 from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
@@ -76,10 +76,10 @@ def _finite(low: float, high: float) -> tuple[float | None, float | None]:
 
 def _span(low: float | None, high: float | None, unit: str) -> str:
     first, last = (None if end is None else print_number(four_digits(end)) for end in (low, high))
-    return span_text(first, last, unit)
+    return format_span(first, last, unit)
 
 
-def gap_sentences(findings: Collection[Finding], verdict: str, absent: Collection[str]) -> list[str]:
+def describe_gaps(findings: Collection[Finding], verdict: str, absent: Collection[str]) -> list[str]:
     """What was unknown or assumed, and whether it matters. The `absent` matter only through `IS UNKNOWN`."""
     assumed: dict[str, list[str]] = {}
     for each in findings:

@@ -26,7 +26,7 @@ _MOST_COMBINATIONS = 4096
 _STRETCHES = 64  # Of a number, if the combinations allow so many.
 
 
-def possible_winners(run: BatchTrace, output: str, *, network: bool = False) -> Flags:
+def find_possible_winners(run: BatchTrace, output: str, *, network: bool = False) -> Flags:
     """The classes that may yet win, or keep another from winning."""
     safe, possible = run.eligible(output)
     if network:
@@ -42,11 +42,11 @@ def measure_uncertainty(run: BatchTrace, output: str) -> Floats:
         return _measure_estimate_uncertainty(run, output)
     answers, (safe, possible) = run.answers[output], run.eligible(output)
     lowest, highest = run.score_bounds(output)
-    left = ((highest - lowest) * possible_winners(run, output) + (possible & ~safe)).sum(axis=0)
+    left = ((highest - lowest) * find_possible_winners(run, output) + (possible & ~safe)).sum(axis=0)
     total: Floats = np.where(answers.proved, 0.0, left)
     if run.network:
         lowest, highest = run.score_bounds(output, network=True)
-        rivals = possible_winners(run, output, network=True)
+        rivals = find_possible_winners(run, output, network=True)
         total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
     return total
 
@@ -69,7 +69,7 @@ def may_dispute(run: BatchTrace, output: str) -> Flags:
     if run.network is None:
         return np.zeros(len(run.cases), dtype=bool)
     if output not in run.rules.firings:
-        return np.asarray(possible_winners(run, output, network=True).sum(axis=0) > 1)
+        return np.asarray(find_possible_winners(run, output, network=True).sum(axis=0) > 1)
     ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
     at_low, at_high = (ours.checked_by(end[None]).verdict != ours.verdict for end in (low, high))
     return np.asarray((low < high) & (at_low | at_high | ~ours.proved))
@@ -80,7 +80,7 @@ class OpenRulings(NamedTuple):
     contested: Flags  # The classes that may be left together with another, so that their votes count.
 
 
-def open_rulings(model: ModelTrace, output: str) -> OpenRulings:
+def _find_open_rulings(model: ModelTrace, output: str) -> OpenRulings:
     index, declared = model.index, model.index.base.outputs[output]
     nodes = [voter.node for voter in index.deciders[output] if voter.node is not None]
     surely, maybe = (fires(np.array([bound[at] for at in nodes])) for bound in (model.low, model.high))
@@ -106,11 +106,11 @@ class Uncertainty:
         run, verdict = trace.run, trace.verdict(output)
         is_proved = verdict in ("concluded", "disputed")
         network = trace.network if may_dispute(run, output)[0] else None
-        self._rulings = open_rulings(trace.rules, output)
+        self._rulings = _find_open_rulings(trace.rules, output)
         seeds = {} if is_proved else self._open_votes(trace.rules)
         if network or not is_proved:
             seeds |= dict.fromkeys(self._rulings.nodes, 1.0)
-        self.nodes = open_below(trace, trace.rules, seeds)
+        self.nodes = _trace_open(trace, trace.rules, seeds)
         self.inputs: dict[str, float] = {}
         self.at_stake: set[str] = set()
         self.is_futile = False  # No class can win any more, but the verdict stays open until the inputs are known.
@@ -123,7 +123,7 @@ class Uncertainty:
             self.inputs = self._findable(trace.rules, self.nodes)
         wanted = {}
         if network:
-            wanted = self._findable(network, open_below(trace, network, self._open_votes(network)))
+            wanted = self._findable(network, _trace_open(trace, network, self._open_votes(network)))
         self.at_stake = {*self.inputs, *wanted}
         if is_proved:
             self.inputs = wanted | self.inputs
@@ -135,7 +135,7 @@ class Uncertainty:
     def _open_votes(self, model: ModelTrace) -> dict[int, float]:
         if self._output in model.activations.firings:
             return _open_estimate(model, self._output)
-        classes = possible_winners(self._trace.run, self._output, network=model is not self._trace.rules)[:, 0]
+        classes = find_possible_winners(self._trace.run, self._output, network=model is not self._trace.rules)[:, 0]
         counted = model.activations.votes[self._output][:, :, 0, 0]
         seeds: dict[int, float] = defaultdict(float)
         for _, conclusion, choice, node in model.index.voters[self._output]:
@@ -173,7 +173,7 @@ def _open_estimate(model: ModelTrace, output: str) -> dict[int, float]:
     return seeds
 
 
-def open_below(trace: CaseTrace, model: ModelTrace, seeds: dict[int, float]) -> dict[int, float]:
+def _trace_open(trace: CaseTrace, model: ModelTrace, seeds: dict[int, float]) -> dict[int, float]:
     """These open nodes, and those below that keep them open."""
     return model.index.spread(seeds, partial(_open_operands, trace, model))
 
@@ -245,12 +245,12 @@ def rank_inputs(
     return [names[at] for at in np.argsort(expected, kind="stable")] + names[len(trials) :]
 
 
-def prerequisites(trace: CaseTrace, name: str) -> list[str]:
+def _find_prerequisites(trace: CaseTrace, name: str) -> list[str]:
     """The inputs that would show whether this one's `ONLY IF` holds, the most telling first."""
     only_if, rules = trace.base.inputs[name].only_if, trace.models.rules
     if only_if is None or trace.applies(name) is not None:
         return []
-    shares = rules.inputs_among(open_below(trace, trace.rules, {rules.graph.nodes[only_if.condition]: 1.0}))
+    shares = rules.inputs_among(_trace_open(trace, trace.rules, {rules.graph.nodes[only_if.condition]: 1.0}))
     return sorted((each for each in shares if trace.applies(each) is not False), key=lambda each: -shares[each])
 
 
@@ -263,7 +263,7 @@ def in_asking_order(trace: CaseTrace, names: list[str]) -> list[str]:
             ordered[waiting.pop()] = None
         else:
             opened.add(waiting[-1])
-            waiting += [each for each in reversed(prerequisites(trace, waiting[-1])) if each not in ordered]
+            waiting += [each for each in reversed(_find_prerequisites(trace, waiting[-1])) if each not in ordered]
     return list(ordered)
 
 

@@ -12,7 +12,7 @@ from hes.engine.graph import Computed
 from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.compare import compare_answers, suggest_review
 from hes.explanation.counterfactuals import SearchSpace
-from hes.explanation.findings import gap_sentences
+from hes.explanation.findings import describe_gaps
 from hes.explanation.next_question import Uncertainty, in_asking_order, proves_nothing, rank_inputs
 from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
 from hes.explanation.trace import CaseTrace, ModelPair
@@ -65,7 +65,7 @@ class OutputAnalysis:
         self.findings = tuple(
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
-        self.gaps = (*_disputed_premises(trace, output), *gap_sentences(self.findings, self.verdict, absent))
+        self.gaps = (*_disputed_premises(trace, output), *describe_gaps(self.findings, self.verdict, absent))
 
     def _proves_nothing(self) -> bool:
         output = self.output

@@ -8,7 +8,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.spelling import loosely, quoted
-from hes.counting import listed
+from hes.counting import listed, shorten
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION
 from hes.explanation.structure import (
@@ -22,7 +22,7 @@ from hes.explanation.structure import (
     WhyNot,
     descend,
 )
-from hes.explanation.wording import concept_text, degree_text, percent
+from hes.explanation.wording import degree_text, format_concept, percent
 
 Role = Literal["concluded", "disputed", "unsettled", "undecided", "heading", "text", "aside", "for", "against"]
 _COLUMNS, _ROWS = 61, 5
@@ -213,7 +213,7 @@ def _node_text(output: OutputExplanation, node: ChainNode) -> str:
         weight = "" if node.weight == 1 else f", weight {node.weight:g}"
         return f"rule {node.name}{weight} “{node.note}”" if node.note else f"rule {node.name}{weight}"
     if node.kind == "concept":
-        return f"{concept_text(node)}: {node.strength}"
+        return f"{format_concept(node)}: {node.strength}"
     return f"{node.label}:"
 
 
@@ -310,8 +310,8 @@ def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
 
 def why_not_lines(why_not: WhyNot, depth: int = 0) -> list[TextLine]:
     texts = [each.text for each in why_not.obstacles]
-    if not depth and len(texts) > _MOST_OBSTACLES + 1:
-        texts[_MOST_OBSTACLES:] = [f"{len(texts) - _MOST_OBSTACLES:,} more rules fall short."]
+    if not depth:
+        texts = shorten(texts, _MOST_OBSTACLES + 1, "{:,} more rules fall short.")
     lines = [TextLine(why_not.summary, lead="  "), *bullets([*why_not.opposed_by, *texts])]
     if why_not.counterfactual:
         lines.append(TextLine(why_not.counterfactual.text, lead="  "))

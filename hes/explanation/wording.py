@@ -46,7 +46,7 @@ def value_text(variable: Variable, value: Value) -> str:
     return f"{print_number(shown)} {variable.unit}".rstrip()
 
 
-def short_estimate(output: Variable, number: float, rounding: Callable[[float], int] = round) -> str:
+def _round_estimate(output: Variable, number: float, rounding: Callable[[float], int] = round) -> str:
     """To about a thousandth of the output's range, with more digits for a number that is small beside it."""
     span = output.extent[1] - output.extent[0] if output.extent else abs(number)
     if math.isfinite(number) and abs(number) <= span * 1e-12:
@@ -59,16 +59,16 @@ def short_estimate(output: Variable, number: float, rounding: Callable[[float], 
 
 
 def estimate_text(output: Variable, number: float) -> str:
-    return f"{short_estimate(output, number)} {output.unit}".rstrip()
+    return f"{_round_estimate(output, number)} {output.unit}".rstrip()
 
 
 def interval_text(output: Variable, low: float, high: float) -> str:
     """Rounded outward, so that it still holds whatever the exact interval does."""
-    first, last = short_estimate(output, low, math.floor), short_estimate(output, high, math.ceil)
-    return span_text(first if math.isfinite(low) else None, last if math.isfinite(high) else None, output.unit)
+    first, last = _round_estimate(output, low, math.floor), _round_estimate(output, high, math.ceil)
+    return format_span(first if math.isfinite(low) else None, last if math.isfinite(high) else None, output.unit)
 
 
-def span_text(first: str | None, last: str | None, unit: str) -> str:
+def format_span(first: str | None, last: str | None, unit: str) -> str:
     if first and last:
         return f"{first if first == last else f'{first} to {last}'} {unit}".rstrip()
     if first or last:
@@ -100,7 +100,7 @@ def degree_text(low: float, high: float) -> str:
     return " to ".join(dict.fromkeys(ends))
 
 
-def concept_text(concept: ChainNode) -> str:
+def format_concept(concept: ChainNode) -> str:
     return f"{concept.name} ({concept.note})" if concept.note else concept.name
 
 

@@ -235,7 +235,7 @@ class BoxRule:
 
 
 @dataclass(frozen=True)
-class WeightFit:
+class FittedVotes:
     """Votes with the weights that suit the training cases best."""
 
     votes: tuple[BoxRule, ...]
@@ -265,7 +265,7 @@ class GreedySelection:
         self._inputs = np.repeat(np.unique([split.input for split in splits], return_inverse=True)[1], 2)
         self._is_ramp = np.repeat([bool(split.ramp) for split in splits], 2)
 
-    def select(self, candidates: CandidateBoxes, most: int) -> WeightFit:
+    def select(self, candidates: CandidateBoxes, most: int) -> FittedVotes:
         """At most so many votes from these boxes."""
         fit = self.fit_weights(())
         for _ in range(2 * most):
@@ -282,7 +282,7 @@ class GreedySelection:
         cover: Floats = self.degrees[list(vote.edges)].prod(axis=0, dtype=float)
         return cover
 
-    def fit_weights(self, votes: Sequence[BoxRule], start: Floats | None = None) -> WeightFit:
+    def fit_weights(self, votes: Sequence[BoxRule], start: Floats | None = None) -> FittedVotes:
         """Softmax regression on the votes, with no negative weight."""
         covers = np.array([self.cover(vote) for vote in votes]).reshape(len(votes), self.truth.shape[1])
         whose = np.eye(len(self.truth))[:, [vote.label for vote in votes]]
@@ -301,12 +301,12 @@ class GreedySelection:
         first = np.concatenate([np.zeros(len(votes)) if start is None else start, np.zeros(len(self.truth))])
         bounds = [(0, None)] * len(votes) + [(None, None)] * len(self.truth)
         found = minimize(loss, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-6})
-        return WeightFit(tuple(votes), found.x[: len(votes)], found.x[len(votes) :], np.exp(logs(found.x)), found.fun)
+        return FittedVotes(tuple(votes), found.x[: len(votes)], found.x[len(votes) :], np.exp(logs(found.x)), found.fun)
 
-    def _score(self, fit: WeightFit) -> float:
+    def _score(self, fit: FittedVotes) -> float:
         return -fit.loss - self._penalty * sum(len(vote.edges) for vote in fit.votes)
 
-    def _drop_weak(self, fit: WeightFit, most: int) -> WeightFit:
+    def _drop_weak(self, fit: FittedVotes, most: int) -> FittedVotes:
         """Without the earlier votes that the newest has made needless, and with at most `most`."""
         while len(fit.votes) > 1:
             encode_categories = fit.probabilities * (1 - fit.probabilities) * self._costs
@@ -323,7 +323,7 @@ class GreedySelection:
             fit = trial
         return fit
 
-    def _best_vote(self, candidates: CandidateBoxes, fit: WeightFit) -> BoxRule | None:
+    def _best_vote(self, candidates: CandidateBoxes, fit: FittedVotes) -> BoxRule | None:
         """Give every box its edges one by one, each time the one of most gain, and return the best on the way."""
         usable, surcharge = self._vocabulary(fit)
         allowed, penalties = candidates.allowed & usable, np.zeros((len(candidates.labels), 1))
@@ -343,7 +343,7 @@ class GreedySelection:
             allowed &= self._compatible(edges) & np.isfinite(reached)[:, None]
         return best
 
-    def _gains(self, drafts: Ints, fit: WeightFit) -> Floats:
+    def _gains(self, drafts: Ints, fit: FittedVotes) -> Floats:
         """Drafts × edges: the loss that a vote with that further edge would save, by one Newton step."""
         different, places = np.unique(drafts, axis=0, return_inverse=True)  # Many boxes begin alike.
         labels, *edges = different.T
@@ -356,7 +356,7 @@ class GreedySelection:
         gains: Floats = gradient * np.abs(gradient) / (2 * (np.maximum(hessian - hessian**2 / totals, 0) + _RIDGE + 1))
         return gains[places.ravel()]
 
-    def _vocabulary(self, fit: WeightFit) -> tuple[Flags, Floats]:
+    def _vocabulary(self, fit: FittedVotes) -> tuple[Flags, Floats]:
         """The edges that leave no input with too many splits, even two at once, and what each costs for adding one."""
         used = {edge // 2 for vote in fit.votes for edge in vote.edges}
         new = self._is_ramp & ~np.isin(np.arange(len(self._inputs)) // 2, list(used))
@@ -444,7 +444,7 @@ class _Pool(NamedTuple):
 
 
 def _write_rules(
-    base: RuleBase, output: Output, splits: Sequence[Split], selection: GreedySelection, fit: WeightFit, labels: Ints
+    base: RuleBase, output: Output, splits: Sequence[Split], selection: GreedySelection, fit: FittedVotes, labels: Ints
 ) -> RuleBase:
     """The votes as rules, by class and then by weight, which is scaled to at most 1."""
     seen = np.unique(labels)

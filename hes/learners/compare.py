@@ -31,7 +31,7 @@ METHODS = ("hes", "expert", "nefclass", "boxes", "minmax", "knn", "keller", "maj
 
 
 @dataclass(frozen=True)
-class Problem:
+class LearningTask:
     base: RuleBase  # An expert's rules, or declarations only.
     target: str
     seed: int
@@ -49,7 +49,7 @@ class FittedMethod(NamedTuple):
     size: Mapping[str, int]  # By what is counted.
 
 
-def _fit(method: str, problem: Problem, cases: Cases) -> FittedMethod:
+def _fit(method: str, problem: LearningTask, cases: Cases) -> FittedMethod:
     declarations, seed = problem.declarations, problem.seed
     match method:
         case "hes":
@@ -124,7 +124,7 @@ def compare_methods(
     output = chosen_output(hybrid.rules, target)
     for name in methods or ():
         check_choice("Each method", name, METHODS)
-    problem, cases, notes = _make_fair(hybrid, Problem(hybrid.rules, output.name, seed), cases)
+    problem, cases, notes = _make_fair(hybrid, LearningTask(hybrid.rules, output.name, seed), cases)
     cases, classes = labelled_cases(output, cases)
     check_two_classes(output, classes)
     cases = replace(cases, labels={output.name: cases.labels[output.name]})
@@ -144,7 +144,7 @@ def compare_methods(
     return MethodComparison(output.name, len(cases), len(splits), results, notes)
 
 
-def _make_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem, Cases, list[str]]:
+def _make_fair(hybrid: Hybrid, problem: LearningTask, cases: Cases) -> tuple[LearningTask, Cases, list[str]]:
     """Rules must not be tested on cases that shaped them. Those cases are set aside or, if most did, the rules."""
     if not hybrid.rules.rules:
         return problem, cases, []
@@ -158,7 +158,7 @@ def _make_fair(hybrid: Hybrid, problem: Problem, cases: Cases) -> tuple[Problem,
     return problem, cases.take(~seen), notes
 
 
-def _run_fold(name: str, problem: Problem, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
+def _run_fold(name: str, problem: LearningTask, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
     """A failure is returned as its message, so that the other methods go on."""
     tested = cases.take(test)
     try:

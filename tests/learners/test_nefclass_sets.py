@@ -9,7 +9,7 @@ from hes.cases.reader import read_cases
 from hes.engine.shapes import membership
 from hes.language.parser import parse_rules
 from hes.language.tree import Input
-from hes.learners.nefclass.sets import Partition, even_terms
+from hes.learners.nefclass.sets import Partition, make_even_terms
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.nefclass.training import train_sets
 
@@ -42,7 +42,7 @@ def test_no_set_is_trained_on_an_unknown_value():
 
 
 def moved(moves, *constraints):
-    partition = Partition(Input("x", terms=even_terms(0, 100, 5)), (0, 100), (), constraints)
+    partition = Partition(Input("x", terms=make_even_terms(0, 100, 5)), (0, 100), (), constraints)
     for move in moves:
         partition.move(*move)
     return partition.written()

@@ -29,7 +29,7 @@ _FEWEST_TO_JUDGE = 30  # Fewer images do not show how far their kind varies.
 
 
 @dataclass(frozen=True, eq=False)
-class Reduction:
+class Projection:
     centre: Floats
     directions: Floats  # Features × one fewer than the classes.
     roots: bool  # Whether it starts from the features' square roots.
@@ -45,7 +45,7 @@ class Reduction:
         return distances
 
 
-def fit_reduction(features: Features, labels: Ints) -> Reduction:
+def fit_reduction(features: Features, labels: Ints) -> Projection:
     """Standardise, rotate onto all principal components, and take the shrunk linear discriminants."""
     roots = bool((features >= 0).all())
     values = _prepare(features, roots)
@@ -63,7 +63,7 @@ def fit_reduction(features: Features, labels: Ints) -> Reduction:
     within += 1e-9 * np.diag(total.diagonal())  # One image of each class has no spread at all.
     size = len(total)
     _, vectors = eigh(total - within, within, subset_by_index=(max(0, size - len(classes) + 1), size - 1))
-    return Reduction(centre, basis @ vectors[:, ::-1] / deviation[:, None], roots)
+    return Projection(centre, basis @ vectors[:, ::-1] / deviation[:, None], roots)
 
 
 def _prepare(features: Features, roots: bool) -> Floats:
@@ -87,7 +87,7 @@ class ImagePrediction(NamedTuple):
 class ImageClassifier:
     backbone: Backbone
     classes: tuple[str, ...]
-    reduction: Reduction
+    reduction: Projection
     network: MinMaxNetwork
     reach: float = _ANY_NOVELTY  # An image of higher novelty than this gets no class.
 
@@ -105,7 +105,7 @@ class ImageClassifier:
         check_count("seed", seed, least=0)
         images = _in_subfolders(images)
         folders = [row.source.label for row in images.rows]
-        classes, labels = np.unique([merged(folder, merge) for folder in folders], return_inverse=True)
+        classes, labels = np.unique([merge_label(folder, merge) for folder in folders], return_inverse=True)
         if len(classes) < 2:
             raise UnfitCasesError("Learning needs images of at least two classes, each in a subfolder of its own.")
         reduction = fit_reduction(images.values, np.unique(folders, return_inverse=True)[1])
@@ -170,10 +170,10 @@ class ImageClassifier:
         answer = _answer_to_pattern(backbone)
         if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > _DRIFT * np.linalg.norm(pattern):
             raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
-        return cls(backbone, classes, Reduction(centre, directions, roots), network, reach)
+        return cls(backbone, classes, Projection(centre, directions, roots), network, reach)
 
 
-def merged(folder: str, merge: Mapping[str, str] | None) -> str:
+def merge_label(folder: str, merge: Mapping[str, str] | None) -> str:
     """A subfolder's class: that of the first pattern that matches it, or else its own name."""
     return next((label for pattern, label in (merge or {}).items() if fnmatchcase(folder, pattern)), folder)
 
@@ -190,7 +190,7 @@ def held_out_answers(
         classifier = ImageClassifier.fit(images.take(training), backbone, merge=merge, seed=seed, **options)
         held_out = images.take(test[images.originals[test]])
         for row, finding in zip(held_out.rows, classifier.findings(held_out.values), strict=True):
-            yield merged(row.source.label, merge), finding.label
+            yield merge_label(row.source.label, merge), finding.label
 
 
 def _in_subfolders(images: ImageFeatures) -> ImageFeatures:

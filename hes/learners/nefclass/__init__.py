@@ -27,7 +27,7 @@ from hes.learners.nefclass.candidates import (
     strip_unknowns,
     tests_of,
 )
-from hes.learners.nefclass.sets import Readings, correlations, even_terms, extent_of, readings_of
+from hes.learners.nefclass.sets import Readings, correlate, extent_of, make_even_terms, read_values
 from hes.learners.nefclass.settings import MOST_SETS, USUAL_SETS, NefclassSettings
 from hes.learners.nefclass.training import train_sets
 
@@ -69,7 +69,7 @@ def with_even_terms(base: RuleBase, readings: Readings, names: Collection[str], 
             return each
         values = readings[each.name]
         different = len(np.unique(values[~np.isnan(values)]))
-        return replace(each, terms=even_terms(*extent_of(values), min(count, different)))
+        return replace(each, terms=make_even_terms(*extent_of(values), min(count, different)))
 
     return base.with_statements(map(filled, base.statements))
 
@@ -116,7 +116,7 @@ class _RuleLearner:
         self.base, self.cases, self.gappy, self.settings = base, cases, gappy, settings
         self.output = sole_output(base)
         self.classes = Truth(self.output, cases).classes
-        self.readings = readings_of(base, cases)
+        self.readings = read_values(base, cases)
         self.competing = [
             rule for rule in base.rules.values() if settings.relearn and rule.standing == "open" and is_plain_vote(rule)
         ]
@@ -125,7 +125,7 @@ class _RuleLearner:
     def drafts(self) -> Iterator[RuleBase]:
         """Bases with rules over more and more of the variables that go most closely with the class."""
         settings = self.settings
-        strength = correlations(self.base, self.cases, self.readings, self._usable())
+        strength = correlate(self.base, self.cases, self.readings, self._usable())
         most = settings.max_inputs or (len(strength) if settings.full_rules else _INPUT_COUNTS[-1])
         ranked = sorted(strength, key=lambda name: -strength[name])[:most]
         if not ranked:

@@ -27,7 +27,7 @@ _NAMES = {
 _WRITTEN = {"falling": (2, 3), "rising": (0, 1), "triangle": (0, 1, 3), "trapezoid": (0, 1, 2, 3)}
 
 
-def readings_of(base: RuleBase, cases: Cases) -> Readings:
+def read_values(base: RuleBase, cases: Cases) -> Readings:
     """The values that rules see. NaN stands for one that is unknown or only given in words."""
     bounds = dict(zip(cases.inputs, zip(cases.values, cases.upper_ends, strict=True), strict=True))
     if worked_out := [*base.derived, *(name for name, each in base.inputs.items() if each.only_if)]:
@@ -41,7 +41,7 @@ def extent_of(values: Floats) -> tuple[float, float]:
     return (float(known.min()), float(known.max())) if len(known) else (0.0, 0.0)
 
 
-def correlations(base: RuleBase, cases: Cases, readings: Readings, names: Iterable[str]) -> dict[str, float]:
+def correlate(base: RuleBase, cases: Cases, readings: Readings, names: Iterable[str]) -> dict[str, float]:
     """How closely each variable goes with the classes of some output, from 0 to 1."""
     outcomes = [Truth(output, cases).classes for output in labelled_class_outputs(base, cases)]
     variables: Mapping[str, Input | Derived] = {**base.inputs, **base.derived}
@@ -116,7 +116,7 @@ def _decimals(low: float, high: float) -> int:
     return 2 - math.floor(math.log10(high - low))
 
 
-def even_terms(low: float, high: float, count: int) -> tuple[Term, ...]:
+def make_even_terms(low: float, high: float, count: int) -> tuple[Term, ...]:
     """Triangles with evenly spread peaks, and a shoulder at each end."""
     peaks = [round(low + (high - low) * place / (count - 1), _decimals(low, high)) for place in range(count)]
     names = _NAMES[count].split() if count in _NAMES else [f"level_{place + 1}" for place in range(count)]

@@ -20,7 +20,7 @@ from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable
 from hes.learners.checks import UnfitCasesError
 from hes.learners.nefclass.candidates import measure_loss
-from hes.learners.nefclass.sets import Partition, extent_of, readings_of
+from hes.learners.nefclass.sets import Partition, extent_of, read_values
 from hes.learners.nefclass.settings import SetTraining
 
 _BATCHES = 4  # In an epoch, unless their size is given.
@@ -158,7 +158,7 @@ class _Trainer:
 def _partitions(base: RuleBase, cases: Cases, settings: SetTraining) -> Iterator[Partition]:
     tested = {part.name for rule in base.rules.values() for part in walk(rule.condition) if isinstance(part, HasTerm)}
     locked = locked_parts(base).terms
-    for name, values in readings_of(base, cases).items():
+    for name, values in read_values(base, cases).items():
         low, high = extent_of(values)
         if name in tested and low < high:
             variable = base.variables[name]

@@ -14,7 +14,7 @@ from hes.evaluation.scoring import ScoredAnswers, labelled_class_outputs
 from hes.language.conditions import HasTerm, leaves, needed
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
-from hes.learners.nefclass.sets import corners_of, correlations, extent_of, readings_of
+from hes.learners.nefclass.sets import corners_of, correlate, extent_of, read_values
 from hes.learners.pruning.cuts import Cut, junctions
 
 Ranking = Callable[[RuleBase, Cases], list[Cut]]
@@ -33,8 +33,8 @@ def _lowest_first(worth: Mapping[Cut, float]) -> list[Cut]:
 def _rank_variables(base: RuleBase, cases: Cases) -> list[Cut]:
     """By their correlation with the class."""
     tested = {leaf.name for rule in _open_rules(base) for leaf in leaves(rule.condition)}
-    readings = readings_of(base, cases)
-    strength = correlations(base, cases, readings, [name for name in readings if name in tested])
+    readings = read_values(base, cases)
+    strength = correlate(base, cases, readings, [name for name in readings if name in tested])
     return _lowest_first({Cut("variable", name): each for name, each in strength.items()})
 
 
@@ -70,7 +70,7 @@ def _deciding(degrees: Floats, count: int) -> Floats:
 
 def _rank_sets(base: RuleBase, cases: Cases) -> list[Cut]:
     """The widest first, as a share of the cases' range, among variables with more than two."""
-    readings, narrowness = readings_of(base, cases), {}
+    readings, narrowness = read_values(base, cases), {}
     tests = (leaf for rule in _open_rules(base) for leaf in leaves(rule.condition) if isinstance(leaf, HasTerm))
     for name, term in dict.fromkeys((test.name, test.term) for test in tests):
         variable = base.variables[name]
