@@ -9,7 +9,8 @@ from typing import Any
 
 import hes
 from hes.arrays import Ints
-from hes.views.terminal import console, table
+from hes.cli.terminal import console, to_rich
+from hes.render.text import TextTable
 
 _HEART = Path(__file__).parents[1] / "knowledge" / "heart"
 HEART_RULES, HEART_CASES = _HEART / "heart.rules", _HEART / "cases.csv"
@@ -41,12 +42,12 @@ def seconds_each(work: Callable[[Any], object], arguments: Sequence[object]) -> 
 
 def show(title: str, headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a table. A heading that starts with `>` is aligned right."""
-    made = table(*headings, title=title)
+    made = TextTable(*headings, title=title)
     for row in rows:
         made.add_row(*(f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in row))
     screen = console()
     screen.width = max(screen.width, 140)
-    screen.print(made)
+    screen.print(to_rich(made))
 
 
 def reloaded(base: Any) -> Any:

@@ -12,10 +12,10 @@ import numpy as np
 import hes
 from benchmarks.common import SHARED, seconds, show
 from benchmarks.processes import PYFUZZYLITE, run_pyfuzzylite
+from hes import KnowledgeBase
 from hes.arrays import Floats
 from hes.exchange.formats import converted
 from hes.exchange.terms import span
-from hes.knowledge_base import KnowledgeBase
 
 SAMPLES = SHARED / "interop"
 TOLERANCES = {"mamdani": 0.2, "sugeno": 0.001, "tsukamoto": 0.001}  # In percent of an output's range.

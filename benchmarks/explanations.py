@@ -11,7 +11,7 @@ import hes
 from benchmarks.common import SHARED, seconds, show
 from hes.cases.reader import read_cases
 from hes.cases.values import given_values
-from hes.consultation.session import Consultation
+from hes.consultation.state import ConsultationState
 from hes.engine.cases import Cases
 from hes.explanation.explanation import Explainer
 from hes.language.meaning import used_inputs
@@ -33,20 +33,22 @@ def bases() -> Iterator[tuple[str, Hybrid, Cases]]:
         yield f"{name}, refined", hes.refine(base, path, seed=0, estimate=False).base, sample
 
 
-def consulted(explainer: Explainer, case: Mapping[str, Value], choose: Callable[[Consultation], str]) -> Consultation:
+def consulted(
+    explainer: Explainer, case: Mapping[str, Value], choose: Callable[[ConsultationState], str]
+) -> ConsultationState:
     """Whichever way the questions are chosen, they stop by the same rule."""
-    state = Consultation(explainer)
+    state = ConsultationState(explainer)
     while name := choose(state):
-        state = state.answered({name: case[name]})
+        state = state.with_answers({name: case[name]})
     return state
 
 
-def best_first(state: Consultation) -> str:
+def best_first(state: ConsultationState) -> str:
     question = state.next_question()
-    return question.name if question else ""
+    return question.input if question else ""
 
 
-def in_declared_order(hybrid: Hybrid) -> Callable[[Consultation], str]:
+def in_declared_order(hybrid: Hybrid) -> Callable[[ConsultationState], str]:
     used = {
         name for base in (hybrid.rules, hybrid.network and hybrid.network.wiring) if base for name in used_inputs(base)
     }
@@ -62,7 +64,7 @@ def measured(name: str, hybrid: Hybrid, cases: Cases) -> list[object]:
     given = [given_values(hybrid.rules, cases, index) for index in range(len(cases))]
     ours = [consulted(explainer, case, best_first) for case in given]
     plain = [consulted(explainer, case, in_declared_order(hybrid)) for case in given]
-    ends = [state.explanation(search=False)[output] for state in ours]
+    ends = [state.explain(search=False)[output] for state in ours]
     same = mean((a.verdict, a.conclusion) == (b.verdict, b.conclusion) for a, b in zip(ends, whole, strict=True))
     asked, declared = (mean(len(state.answers) for state in states) for states in (ours, plain))
     offered = mean(bool(each.counterfactuals) for each in whole)
@@ -82,11 +84,11 @@ def large_base(rule_count: int, input_count: int) -> str:
 def at_scale(rule_count: int, input_count: int) -> list[object]:
     base, rng = hes.parse(large_base(rule_count, input_count)), random.Random(1)
     case = {name: float(rng.randint(0, 100)) for name in base.rules.inputs}
-    state, waits = Consultation(Explainer(base)), []
+    state, waits = ConsultationState(Explainer(base)), []
     name = best_first(state)
     while name and len(waits) < 30:
         start = time.process_time()
-        state = state.answered({name: case[name]})
+        state = state.with_answers({name: case[name]})
         name = best_first(state)
         waits.append(time.process_time() - start)
     return [rule_count, input_count, 1000 * mean(waits), 1000 * max(waits), 1000 * seconds(lambda: base.explain(case))]

@@ -7,8 +7,8 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.common import HEART_CASES, HEART_RULES, SHARED, show
 from benchmarks.processes import run_hes
+from hes import KnowledgeBase, load
 from hes.cases.reader import read_cases
-from hes.knowledge_base import KnowledgeBase
 from hes.network.train import train
 
 
@@ -39,7 +39,7 @@ def many_rules(folder: Path, count: int) -> Path:
 
 
 def timings(folder: Path) -> Iterator[tuple[str, float]]:
-    base, trained = KnowledgeBase.open(HEART_RULES), folder / "heart.rules"
+    base, trained = load(HEART_RULES), folder / "heart.rules"
     KnowledgeBase.of(train(base, read_cases(HEART_CASES, base.rules).cases)).save(trained)
     for count, form in [(1_000, "html"), (1_000, "md"), (10_000, "html")]:
         options = "-o", folder / f"{form}-{count}", "--format", form

@@ -24,6 +24,10 @@ class SettingError(HesError, ValueError):
     """An option or parameter that makes no sense."""
 
 
+class ArgumentError(SettingError):
+    """Arguments that do not go together, or lack one. A command reports it as wrong usage."""
+
+
 class FileError(HesError):
     """A file that cannot be read or written."""
 

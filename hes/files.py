@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,6 +18,28 @@ _SAMPLE = 2**24  # Bytes that tell the encoding. A file of any length is read as
 _PACKAGE = Path(__file__).parent
 # The bundled rule bases: inside the package once it is built, and beside it in a checkout.
 KNOWLEDGE = _PACKAGE / "knowledge" if (_PACKAGE / "knowledge").is_dir() else _PACKAGE.parent / "knowledge"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file that is held in memory. Its name serves messages and tells the format, and is never opened."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+    def __post_init__(self) -> None:
+        check_type("An upload's name", self.name, str, "text")
+        check_type("An upload's content", self.content, bytes, "bytes")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+Readable = PathLike | Upload
+
+
+def name_of(file: Readable) -> str:
+    return file.name if isinstance(file, Upload) else os.fspath(file)
 
 
 def check_path(path: PathLike) -> None:
@@ -39,14 +62,17 @@ def file_faults(action: str, path: PathLike) -> Iterator[None]:
         raise FileError(f"{os.fspath(path)}: cannot {action} this file: {error.strerror or error}.") from error
 
 
-def read_bytes(path: PathLike, limit_mb: int | None = None) -> bytes:
+def read_bytes(path: Readable, limit_mb: int | None = None) -> bytes:
     """The file's content. One past the limit is refused without reading the rest."""
-    check_path(path)
     limit = -1 if limit_mb is None else limit_mb * 2**20 + 1
-    with file_faults("read", path), Path(path).open("rb") as file:
-        content = file.read(limit)
+    if isinstance(path, Upload):
+        content = io.BytesIO(path.content).read(limit)
+    else:
+        check_path(path)
+        with file_faults("read", path), Path(path).open("rb") as file:
+            content = file.read(limit)
     if len(content) == limit:
-        raise FileError(f"{os.fspath(path)}: this file is larger than the limit of {limit_mb} MB.")
+        raise FileError(f"{name_of(path)}: this file is larger than the limit of {limit_mb} MB.")
     return content
 
 
@@ -75,12 +101,12 @@ def as_text(file: BinaryIO, encoding: str | None = None) -> io.TextIOWrapper:
     return io.TextIOWrapper(file, found.detector.sniffed_encoding or encoding or found.original_encoding)
 
 
-def read_text(path: PathLike, limit_mb: int) -> str:
+def read_text(path: Readable, limit_mb: int) -> str:
     """The whole of a file that `as_text` reads."""
     try:
         return as_text(io.BytesIO(read_bytes(path, limit_mb))).read()
     except UnicodeError:
-        raise FileError(f"{os.fspath(path)}: some of this file's characters are damaged. Save it as UTF-8.") from None
+        raise FileError(f"{name_of(path)}: some of this file's characters are damaged. Save it as UTF-8.") from None
 
 
 def decode_unicode(content: bytes, errors: str = "strict") -> str:

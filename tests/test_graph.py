@@ -10,8 +10,8 @@ from hypothesis import Phase, given, settings
 
 import hes
 from hes.language.printer import print_rules
-from hes.views.diagram import diagram_of
-from hes.views.graph import as_svg
+from hes.render.diagram import build_diagram
+from hes.render.graph import as_svg
 from tests.conftest import KNOWLEDGE
 from tests.strategies import rule_bases
 
@@ -101,7 +101,7 @@ def test_users_text_stays_text(drawn, tmp_path):
 @settings(max_examples=15, phases=[Phase.generate])  # Shrinking a base takes minutes.
 @given(rule_bases(awkward_text=True))
 def test_any_base_can_be_drawn(tree):
-    diagram = diagram_of(hes.parse(print_rules(tree)))
+    diagram = build_diagram(hes.parse(print_rules(tree)))
     assert sum(box.kind == "rule" for box in diagram.boxes) == len(tree.rules)
     assert as_svg(diagram).count('class="node"') == len(diagram.boxes)
     assert texts_in(as_svg(diagram))

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from hes.cli.shell import hes_command
+from hes.cli.terminal import hes_command
 from tests.shells import arguments_of
 
 ON_WINDOWS = {
@@ -37,7 +37,7 @@ def test_powershell_gets_its_own_line_where_it_would_expand_a_value(monkeypatch)
 
 
 def test_a_name_that_windows_keeps_for_a_device_is_refused(cli, heart_rules, tmp_path, monkeypatch):
-    monkeypatch.setattr("hes.cli.options.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("hes.api.writing.sys", SimpleNamespace(platform="win32"))
     assert "name Con for a device" in cli("graph", heart_rules, "-o", tmp_path / "Con.dot", status=1).stderr
     cli("graph", heart_rules, "-o", tmp_path / "consult.dot")
 

@@ -70,6 +70,9 @@ _MEASURE = re.compile(
 _MOST_SCATTERED = 100  # More numbers than this, close together and with no repeat, were handed out.
 # Short codes whose capitals do not matter: sexes, answers and sides.
 _FAMILIAR_CODES = ({"m", "f", "w", "d", "u", "x", "o", "male", "female"}, YES | NO | {"u"}, {"l", "r"})
+_ID_HEADING, _RUNNING_NUMBERS = "its heading marks it as an identifier", "it holds running numbers"
+_ID_NUMBERS, _ID_TEXTS = "its numbers look like identifiers", "its texts seldom repeat, like identifiers or notes"
+IDENTIFIER_REASONS = ((_ID_HEADING,), (_RUNNING_NUMBERS,), (_ID_NUMBERS, _ID_TEXTS))  # The surest first.
 
 
 @dataclass(frozen=True, eq=False)
@@ -239,7 +242,7 @@ class Survey:
         """Why rules should not rest on this column, if they should not."""
         words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
         if self.sample and not self.is_yes_no and _named_as_identifier(words):
-            return "its heading marks it as an identifier"
+            return _ID_HEADING
         if why := self.why_unreadable():
             return why
         if not self.sample:
@@ -258,7 +261,7 @@ class Survey:
         if distinct > 10 and sum(map(len, self.sample)) > 50 * distinct:
             return "it holds free text"
         if (distinct == cells > 4 or distinct > max(10, cells / 2)) and not self.is_yes_no:
-            return "its texts seldom repeat, like identifiers or notes"
+            return _ID_TEXTS
         self.check_spellings()
         return f"it has {self.only_one_value()}" if len(self.values) == 1 and not self.is_tick_box else None
 
@@ -283,9 +286,9 @@ def _why_numbers_are_useless(numbers: Floats, words: Sequence[str]) -> str | Non
     if not numbered and any(map(_MEASURE.fullmatch, words)):
         return None
     if count == len(numbers) and _are_running(numbers, numbered=numbered):
-        return "it holds running numbers"
+        return _RUNNING_NUMBERS
     if count >= 10 and (numbered or (distinct[0] >= 1e8 and len(f"{distinct[0]:.0f}") == len(f"{distinct[-1]:.0f}"))):
-        return "its numbers look like identifiers"
+        return _ID_NUMBERS
     return None
 
 

@@ -18,7 +18,7 @@ from hes.cases.csv import read_delimited
 from hes.cases.frames import from_columns, from_frame, from_records, read_json
 from hes.cases.spelling import quoted
 from hes.errors import CaseError
-from hes.files import as_text, check_encoding, check_path, file_faults
+from hes.files import Upload, as_text, check_encoding, check_path, file_faults
 
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON_START = re.compile(r'\s*\[? *\{ *"')
@@ -63,6 +63,8 @@ def open_table(
         raise CaseError("Give the cases themselves here, not the path of a file.")
     if isinstance(source, str):
         source, encoding = source.encode(errors="replace"), "utf-8"
+    if isinstance(source, Upload):
+        source, name = source.content, source.name
     if isinstance(source, bytes | bytearray):
         source = io.BytesIO(source)
     if callable(getattr(source, "read", None)) and isinstance(source.read(0), bytes):

@@ -88,14 +88,14 @@ def fault_finding(fault: Fault) -> Diagnostic:
     return Diagnostic("fault", "error", "", fault.place, fault.message, "")
 
 
-def check_rules(base: RuleBase, file: str) -> CheckResult:
-    return CheckResult(file, in_order([*network_findings(base, file), *weak_spots(base)]))
+def check_rules(base: RuleBase, file: str, is_stale: bool | None = None) -> CheckResult:
+    return CheckResult(file, in_order([*network_findings(base, file, is_stale), *weak_spots(base)]))
 
 
 def check_cases(
     checkup: CheckResult,
     base: RuleBase,
-    source: str,
+    source: Any,
     *,
     sheet: str | None,
     encoding: str | None,

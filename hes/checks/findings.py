@@ -91,10 +91,11 @@ def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
     return used
 
 
-def network_findings(base: RuleBase, path: PathLike) -> Iterator[Diagnostic]:
+def network_findings(base: RuleBase, path: PathLike, is_stale: bool | None = None) -> Iterator[Diagnostic]:
+    """The network is looked up beside `path`, unless `is_stale` is known."""
     for link in base.every(NetworkLink):
         try:
-            if not has_current_network(base, path):
+            if is_stale or (is_stale is None and not has_current_network(base, path)):
                 message = "The network is stale: the rules have changed since it was trained, so they answer alone."
                 remedy = "Run hes train to fit a new one."
                 yield Diagnostic("stale network", "warning", link.file, place_of(link), message, remedy)

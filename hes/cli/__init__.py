@@ -1,19 +1,25 @@
-"""The `hes` command. Each subcommand is a module of `hes.cli.commands` that defines `command`."""
+"""The `hes` command. Each subcommand parses its flags, calls `hes.api` and shows the result."""
 
 import atexit
 import gc
-import importlib
-import pkgutil
+from importlib import import_module
 from typing import Any
 
 import click
 
-from hes.cli import commands
-from hes.cli.printing import tell
-from hes.cli.streams import guarded_streams
+from hes.cli.terminal import guarded_streams, tell
 from hes.errors import HesError
 from hes.version import VERSION
 
+_MODULES = {
+    "answering": "evaluate explain graph report run",
+    "authoring": "check convert fmt init lsp test",
+    "consulting": "consult",
+    "fitting": "compare demo learn prune refine train",
+    "imaging": "features images",
+    "reviewing": "diff review",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 # These make little garbage, and would spend much of their time sweeping modules and syntax trees for it.
 _SHORT_COMMANDS = {"check", "convert", "diff", "evaluate", "explain", "fmt", "graph", "init", "run", "test"}
 _OBJECTS_BETWEEN_SWEEPS = 300_000
@@ -24,13 +30,10 @@ class Commands(click.Group):
     """Imports only the subcommand that is called, and turns the user's faults into exit status 1."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+        return sorted(_HOMES)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
-        return command
+        return getattr(import_module(f"{__name__}.{_HOMES[cmd_name]}"), cmd_name) if cmd_name in _HOMES else None
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         with guarded_streams():

@@ -1,28 +1,68 @@
-"""Options and guards that the commands share."""
+"""The options that several commands share."""
 
-import os
-import re
-import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from hes.cli.printing import tell
-from hes.counting import counted
-from hes.errors import FileError
-from hes.files import PathLike
+from hes.errors import ArgumentError
 
-if TYPE_CHECKING:
-    from hes.cases.cells import CaseFaults
-    from hes.cases.reader import CaseTable
-    from hes.language.tree import RuleBase
+_Decorated = TypeVar("_Decorated", bound=Callable[..., Any])
+FILE = click.Path(path_type=Path, readable=False)
 
-_Command = TypeVar("_Command", bound=Callable[..., Any])
-_DEVICE = re.compile(r"(con|prn|aux|nul|com[1-9]|lpt[1-9]) *\.", re.IGNORECASE)  # Whatever suffix follows.
+
+class ApiCommand(click.Command):
+    """Arguments that the API finds not to go together are wrong usage, with exit status 2."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ArgumentError as error:
+            raise click.UsageError(str(error), ctx) from None
+
+
+def command(function: Callable[..., None]) -> click.Command:
+    return click.command(cls=ApiCommand)(function)
+
+
+def together(*options: Callable[[Any], Any]) -> Callable[[_Decorated], _Decorated]:
+    """One decorator for several options, which `--help` lists in this order."""
+    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
+
+
+def listed_choices(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...] | None]:
+    """A callback for an option that takes several choices between commas, or `none`."""
+
+    def split(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
+        if text is None:
+            return None
+        choice = click.Choice([*choices, "none"], case_sensitive=False)
+        chosen = (choice.convert(word.strip(), option, context) for word in text.split(","))
+        return tuple(word.replace("-", "_") for word in chosen if word != "none")
+
+    return split
+
+
+def json_option(what: str) -> Callable[[_Decorated], _Decorated]:
+    return click.option("--json", "as_json", is_flag=True, help=f"Print {what} as JSON.")
+
+
+def seed_option(help: str) -> Callable[[_Decorated], _Decorated]:
+    return click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help=help)
+
+
+def exit_if(failed: object) -> None:
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def _check_pairs(_context: click.Context, _option: click.Parameter, settings: tuple[str, ...]) -> tuple[str, ...]:
+    if bad := [each for each in settings if "=" not in each]:
+        raise click.UsageError(f"--set takes NAME=VALUE, such as age=63, not {bad[0]!r}.")
+    return settings
+
 
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Go on without the rows that have bad cells.")
 allow_missing_option = click.option(
@@ -42,85 +82,12 @@ similar_option = click.option(
     "--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes."
 )
 new_rules_option = click.option("-o", "--output", required=True, metavar="NEW.rules", help="The file to write.")
-
-
-def together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
-    """One decorator for several options, which `--help` lists in this order."""
-    return lambda command: reduce(lambda decorated, option: option(decorated), reversed(options), command)
-
-
+case_number_option = click.option("--case", "number", type=int, metavar="N", help="One case of CASES, counted from 1.")
+set_option = click.option(
+    "--set", "values", multiple=True, metavar="NAME=VALUE", callback=_check_pairs, help="An input's value in the case."
+)
 file_options = together(
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook that holds the cases."),
     click.option("--encoding", metavar="NAME", help="That of a text file, if it is not UTF-8 or Windows-1252."),
 )
-case_options = together(file_options, skip_bad_option, allow_missing_option)  # To be passed on to `open_cases`.
-
-
-def listed_choices(*choices: str) -> Callable[[click.Context, click.Parameter, str | None], tuple[str, ...] | None]:
-    """A callback for an option that takes several choices between commas, or `none`."""
-
-    def split(context: click.Context, option: click.Parameter, text: str | None) -> tuple[str, ...] | None:
-        if text is None:
-            return None
-        choice = click.Choice([*choices, "none"], case_sensitive=False)
-        chosen = (choice.convert(word.strip(), option, context) for word in text.split(","))
-        return tuple(word.replace("-", "_") for word in chosen if word != "none")
-
-    return split
-
-
-def open_cases(source: Any, base: "RuleBase", **options: Any) -> "CaseTable":
-    """`read_cases`, with any skipped rows reported on standard error."""
-    from hes.cases.reader import read_cases
-
-    table = read_cases(source, base, **options)
-    report_skipped(table.name, table.faults, table.notes)
-    return table
-
-
-def report_skipped(name: str, faults: "CaseFaults", notes: Sequence[str] = ()) -> None:
-    for note in notes:
-        tell(f"{name}: {note}")
-    if faults:
-        tell(f"{faults.describe(name)}\nSkipped {counted(faults.rows, 'bad row')}.")
-
-
-def guard_output(
-    path: PathLike,
-    *read: PathLike | None,
-    force: bool | None = None,
-    rules: bool = False,
-    what: str = "this command's output",
-) -> None:
-    """Refuse, before any work is done, to write over a file in `read`, or over rules without `force`.
-
-    `rules` says that rules will be written, whatever the suffix. A command that writes something else gives no
-    `force`, and may say `what` it writes.
-    """
-    name = os.fspath(path)
-    if sys.platform == "win32" and (device := _DEVICE.match(Path(name).name)):
-        raise FileError(f"{name}: Windows keeps the name {device[1]} for a device. Choose another name.")
-    target = Path(os.path.realpath(path))
-    if any(source is not None and _overlaps(target, source) for source in read):
-        raise FileError(f"{name}: this command reads that file, so it cannot write to it. Choose another name.")
-    if not os.path.isdir(target.parent):  # noqa: PTH112 - `Path.is_dir` can raise.
-        raise FileError(f"{name}: cannot write this file, as its folder does not exist.")
-    if os.path.isdir(target):  # noqa: PTH112
-        raise FileError(f"{name}: cannot write this file, as a folder has that name.")
-    if not os.access(target if os.path.exists(target) else target.parent, os.W_OK):  # noqa: PTH110
-        raise FileError(f"{name}: cannot write this file: it is read-only, or its folder is.")
-    rules = rules or ".rules" in (target.suffix.lower(), Path(name).suffix.lower())
-    if rules and os.path.isfile(target) and not force:  # noqa: PTH113
-        if force is None:
-            raise FileError(f"{name}: {what} cannot replace a .rules file. Choose another name.")
-        raise FileError(f"{name}: this file already exists. Choose another name, or replace it with --force.")
-
-
-def _overlaps(target: Path, source: PathLike) -> bool:
-    """Whether the target is the source under any name, or would be read as part of a folder of Parquet files."""
-    with suppress(OSError, ValueError):
-        if Path(source).is_dir():
-            return target.suffix.lower() == ".parquet" and target.is_relative_to(os.path.realpath(source))
-        status = os.fstat(0) if source == "-" else Path(source).stat()
-        return target.is_file() and os.path.samestat(target.stat(), status)
-    return False
+case_options = together(file_options, skip_bad_option, allow_missing_option)

@@ -1,8 +1,9 @@
-"""Why a question is being asked: the rules that wait for it, with what they know and what they still lack."""
+"""A question: its wording, its choices, and why it is asked."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
-from hes.consultation.session import Consultation, Question
 from hes.counting import counted, listed
 from hes.engine.graph import Given
 from hes.explanation.chain import Chain, ChainPlan
@@ -11,20 +12,83 @@ from hes.explanation.next_question import Uncertainty
 from hes.explanation.structure import ChainNode
 from hes.explanation.text import TextLine
 from hes.explanation.trace import CaseTrace
+from hes.explanation.typed import as_typed
+from hes.language.lexer import print_number
 from hes.language.printer import print_conclusion, print_condition
-from hes.language.tree import Rule
+from hes.language.tree import Input, Rule
 
-_MOST_RULES = 4
+if TYPE_CHECKING:
+    from hes.consultation.state import ConsultationState
+
+_MOST_RULES, _MOST_HINTED = 4, 12
 
 
-def purpose_lines(state: Consultation, question: Question) -> Iterator[TextLine]:
-    name = question.gate_of or question.name
+@dataclass(frozen=True, repr=False)
+class Question:
+    declaration: Input
+    is_crisp: bool  # A fact that takes only yes or no.
+    motive: Literal["first", "evidence", "request"] = "evidence"
+    gate_of: str | None = None  # The input that is really wanted, if this one only shows whether it applies.
+
+    @property
+    def input(self) -> str:
+        return self.declaration.name
+
+    @property
+    def kind(self) -> str:
+        """One of number, fact and category."""
+        return self.declaration.kind
+
+    @property
+    def text(self) -> str:
+        name = self.input.replace("_", " ")
+        return self.declaration.question or f"{name[:1].upper()}{name[1:]}?"
+
+    @property
+    def choices(self) -> list[str]:
+        """The words that answer it. The last is for not knowing."""
+        variable, degrees = self.declaration, [] if self.is_crisp else ["probably", "maybe", "unlikely"]
+        words = ["yes", "no", *degrees] if self.kind == "fact" else variable.values
+        return [*words, *(term.name for term in variable.terms), as_typed(variable, None)]
+
+    @property
+    def hint(self) -> str:
+        """All that may be answered, as a phrase."""
+        variable, (*words, unknown) = self.declaration, self.choices
+        if variable.range and self.kind == "number":
+            words.insert(0, f"a number from {' to '.join(map(print_number, variable.range))} {variable.unit}".rstrip())
+        elif self.kind == "number":
+            words.insert(0, f"a number in {variable.unit}" if variable.unit else "a number")
+        if len(words) > _MOST_HINTED:
+            words[_MOST_HINTED - 1 :] = [f"{len(words) - _MOST_HINTED + 1:,} more"]
+        if self.kind == "fact" and not self.is_crisp:
+            words.append("a degree such as 0.7")
+        if variable.allows_others:
+            words.append("another value")
+        return listed([*words, unknown], "or", most=len(words) + 1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hes consult --json` prints to ask it."""
+        limits, unit = self.declaration.range, self.declaration.unit
+        asked = {"ask": self.input, "question": self.text, "kind": self.kind, "choices": self.choices}
+        return asked | {"range": limits and [end if abs(end) < float("inf") else None for end in limits], "unit": unit}
+
+    def __repr__(self) -> str:
+        return f"<Question {self.input}: {self}>"
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.hint})"
+
+
+def explain_question(state: "ConsultationState", question: Question) -> Iterator[TextLine]:
+    """The rules that wait for its answer, with what they know and what they still lack."""
+    name = question.gate_of or question.input
     if question.gate_of and (only_if := state.base.inputs[name].only_if):
         condition = print_condition(only_if.condition)
-        yield TextLine(f"{question.name} shows whether to ask for {name}, which applies only if {condition}.")
+        yield TextLine(f"{question.input} shows whether to ask for {name}, which applies only if {condition}.")
     if question.motive == "first":
         yield TextLine(f"The base asks for {name} at the start of every consultation.")
-    if question.motive == "wish":
+    if question.motive == "request":
         yield TextLine(f"You asked to change {name}.")
     for output in state.explainer.outputs:
         uncertainty = Uncertainty(state.trace, output.name)

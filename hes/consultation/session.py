@@ -1,128 +1,199 @@
-"""A consultation: the answers so far, and the question that comes next."""
+"""A consultation: one case, answered a question at a time. It knows nothing of terminals or pages."""
 
+import json
 from collections.abc import Mapping
-from dataclasses import replace
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from hes.cases.values import cases_from_values
-from hes.engine.answers import TOLERANCE, decide
-from hes.engine.graph import Given
+from hes import files
+from hes.cases.spelling import quoted
+from hes.cases.values import does_not_apply, parse_given
+from hes.consultation.question import Question, explain_question
+from hes.consultation.state import ConsultationState
+from hes.counting import counted, listed
+from hes.errors import CaseError
 from hes.explanation.explanation import Explainer, Explanation
-from hes.explanation.next_question import Uncertainty, gap_width, in_asking_order, rank_inputs
-from hes.explanation.trace import CaseTrace
-from hes.language.tree import Value
+from hes.explanation.structure import Plain
+from hes.explanation.text import TextLine, how_lines, part_lines
+from hes.explanation.typed import (
+    GivenValues,
+    as_typed,
+    input_named,
+    is_partial,
+    needs_yes_or_no,
+    parse_settings,
+    parse_typed,
+)
+from hes.explanation.wording import to_plain, value_text
+from hes.language.tree import RuleBase, Value
 
+FORMAT, VERSION = "hes case", 1
+MAX_MEGABYTES = 20
 
-def is_stuck(trace: CaseTrace, output: str) -> bool:
-    """Whether the output stays unsettled, and leans the same way, however the remaining questions are answered."""
-    model, answers = trace.rules, trace.run.answers[output]
-    if trace.verdict(output) != "unsettled" or not answers.output.values:  # An interval can still narrow.
-        return False
-    movable = _movable(trace)
-    if any(voter.node in movable for voter in model.index.deciders[output]):
-        return False
-    # Three outcomes: the best for the leaning, the worst for it, and the one with every vote at its highest.
-    votes = np.zeros((2, len(answers.scores), 2, 3))
-    gather = np.add if trace.base.logic == "additive" else np.maximum
-    for _, conclusion, choice, node in model.index.voters[output]:
-        low, high = (1.0, 1.0) if node is None else (model.low[node], model.high[node])
-        degrees = [[low], [high]]
-        if node in movable:
-            degrees = [[high, low, high] if (choice == answers.answer[0]) != conclusion.against else [low, high, high]]
-        box = votes[int(conclusion.against), choice]
-        gather(box, conclusion.weight * np.array(degrees), out=box)
-    outcomes = decide(answers.output, votes, trace.run.rules.eligibility.get(output), True)
-    stays_open = (votes[:, :, 1, 2] - votes[:, :, 0, 2]).sum() > TOLERANCE
-    return bool(stays_open and not outcomes.proved[0] and outcomes.answer[1] == answers.answer[0])
-
-
-def _movable(trace: CaseTrace) -> set[int]:
-    """The open nodes that an input still to be asked can reach."""
-    model, graph = trace.rules, trace.models.rules.graph
-    movable: set[int] = set()
-    for node in reversed(model.index.downward):
-        if isinstance(part := graph.parts[node], Given):
-            if trace.is_unasked(part.name):
-                movable.add(node)
-        elif gap_width(model, node) and not movable.isdisjoint(graph.operands[node]):
-            movable.add(node)
-    return movable
-
-
-class Question(NamedTuple):
-    name: str
-    motive: Literal["first", "evidence", "wish"] = "evidence"
-    gate_of: str | None = None  # The input that is really wanted, if this one only shows whether it applies.
+SavedCase = Mapping[str, Any] | files.Readable
 
 
 class Consultation:
-    """One state of a consultation. An answer gives a new state, so going back is keeping the old one.
+    """`question` is the one to answer next, or None once nothing that is left to ask can matter.
 
-    It goes on until no answer still to come could change a verdict. So where there is a network, the rules' proof is
-    not the end: the network's answer must be certain too, or the whole case might dispute what a part concluded.
-    A `quick` consultation takes that risk, and stops once the network agrees on what is known.
+    A step that raises changes nothing. One that succeeds leaves in `notes` what the person should know of it.
     """
 
-    def __init__(self, explainer: Explainer, answers: Mapping[str, Value] | None = None) -> None:
-        self.explainer, self.base = explainer, explainer.models.base
-        self.answers = dict(answers or {})  # In the order given. None is "unknown".
-        case = cases_from_values(self.base, [self.answers])
-        unasked = [name not in self.answers for name in self.base.inputs]
-        while True:  # A question that does not apply is passed over, which may show that another does not either.
-            self.trace = CaseTrace(explainer.models, replace(case, unasked=np.array(unasked, bool)[:, None]))
-            left = [is_left and self.applies(name) for is_left, name in zip(unasked, self.base.inputs, strict=True)]
-            if left == unasked:
-                break
-            unasked = left
-
-    def applies(self, name: str) -> bool:
-        """False once the input's `ONLY IF` has failed."""
-        return self.trace.applies(name) is not False
-
-    def answered(self, values: Mapping[str, Value]) -> "Consultation":
-        """The next state. An earlier answer is dropped if these mean that its question no longer applies."""
-        state = Consultation(self.explainer, {**self.answers, **values})
-        while stale := {
-            name for name in state.answers if name not in values and self.applies(name) and not state.applies(name)
-        }:
-            state = Consultation(
-                self.explainer, {name: each for name, each in state.answers.items() if name not in stale}
-            )
-        return state
-
-    def next_question(self, *, quick: bool = False) -> Question | None:
-        """None when nothing that is left to ask can matter."""
-        trace = self.trace
-        first = next(
-            (name for name, each in self.base.inputs.items() if each.ask_first and trace.is_unasked(name)), None
-        )
-        wanted = first or self._most_telling(quick)
-        if wanted is None:
-            return None
-        name = next(filter(trace.is_unasked, in_asking_order(trace, [wanted])))
-        return Question(name, "first" if first else "evidence", None if name == wanted else wanted)
-
-    def _most_telling(self, quick: bool) -> str | None:
-        shares: dict[str, float] = {}
-        outputs = set()
-        has_gaps = None in self.answers.values() or self.trace.case.highs is not None
-        for output in self.base.outputs:
-            if quick and self.trace.verdict(output) == "concluded":
-                continue
-            if has_gaps and is_stuck(self.trace, output):
-                continue
-            for name, share in Uncertainty(self.trace, output).inputs.items():
-                if self.trace.is_unasked(name):
-                    shares[name] = shares.get(name, 0.0) + share
-                    outputs.add(output)
-        return next(iter(rank_inputs(self.trace, self.explainer.grids, shares, sorted(outputs))), None)
+    def __init__(self, explainer: Explainer, saved: SavedCase | None = None, *, quick: bool = False) -> None:
+        self.state, self.quick = ConsultationState(explainer), quick
+        self.rules, self.notes = self.state.base, list[str]()
+        self._history: list[tuple[ConsultationState, Question | None]] = []
+        self._explained: tuple[ConsultationState, Explanation] | None = None
+        if saved is not None:
+            self.state, self.notes = self._read(saved)
+        self.question = self.state.next_question(quick=quick)
 
     @property
-    def is_proved(self) -> bool:
-        """Whether the rules have proved an answer for every output."""
-        return all(answers.proved[0] for answers in self.trace.run.answers.values())
+    def answers(self) -> dict[str, Plain]:
+        """By input, in the order given. None is unknown, and an input that was not asked is left out."""
+        return {name: to_plain(self.rules.inputs[name], value) for name, value in self.state.answers.items()}
 
-    def explanation(self, **options: Any) -> Explanation:
-        return self.explainer.explain(self.trace.case, **options)
+    @property
+    def result(self) -> Explanation:
+        """How the case stands on the answers so far."""
+        if self._explained is None or self._explained[0] is not self.state:
+            self._explained = self.state, self.state.explain()
+        return self._explained[1]
+
+    def answer(self, text: object) -> None:
+        """Answer the open question with one of its choices, or with anything that a table's cell could hold."""
+        if self.question is None:
+            raise CaseError("No question is open. Any answer can still be changed.")
+        self._give({self.question.input: parse_typed(self.question.declaration, text)})
+
+    def change(self, values: GivenValues) -> None:
+        """Give or change any answers. An earlier one is dropped if its question then no longer applies."""
+        self._give(parse_settings(self.rules, values))
+
+    def ask(self, name: str) -> None:
+        """Make this input the open question, whether or not it has an answer."""
+        variable = input_named(self.rules, name)
+        self._move(self.state, Question(variable, variable.name in self.state.crisp, "request"))
+
+    def back(self) -> None:
+        """Undo the last step. Before the first of this session, take back the last of the saved answers."""
+        undone = self.state.answers
+        if self._history:
+            self.state, self.question = self._history.pop()
+        elif undone:
+            self.state = self.state.with_only(dict(list(undone.items())[:-1]))
+            self.question = self.state.next_question(quick=self.quick)
+        else:
+            raise CaseError("There is nothing to go back to.")
+        taken = {name: value for name, value in undone.items() if (name, value) not in self.state.answers.items()}
+        self.notes = [f"Took back {listed(self.describe(taken)) or 'the last step'}."]
+
+    def what_if(self, values: GivenValues) -> Explanation:
+        """How the case would stand with these values, which are not kept."""
+        return self._try(parse_settings(self.rules, values)).explain(search=False)
+
+    def why(self) -> list[TextLine]:
+        """Why the open question is asked or, if there is none, how the votes stand."""
+        return list(explain_question(self.state, self.question)) if self.question else self.how()
+
+    def how(self, name: str = "") -> list[TextLine]:
+        """How the votes stand, or one rule or concept, traced to the findings."""
+        explanation = self.state.explain(search=False)
+        return list(part_lines(explanation, name) if name else how_lines(explanation))
+
+    def why_not(self, value: str) -> Explanation:
+        """The result, with what stops this class."""
+        return self.state.explain(why_not=value)
+
+    def describe(self, values: Mapping[str, Value]) -> list[str]:
+        return [f"{name} = {value_text(self.rules.inputs[name], value)}" for name, value in values.items()]
+
+    def as_typed(self) -> dict[str, str]:
+        """The answers as the texts that would give them again."""
+        return {name: as_typed(self.rules.inputs[name], value) for name, value in self.state.answers.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `hes consult --json` prints last."""
+        return {"result": self.result.to_dict(), "answers": self.answers, "finished": self.question is None}
+
+    def to_saved(self) -> dict[str, Any]:
+        """The content of a saved case, as plain data."""
+        return {"format": FORMAT, "version": VERSION, "base": self.rules.title, "answers": self.answers}
+
+    def save(self, path: files.PathLike) -> None:
+        files.write_text(path, json.dumps(self.to_saved(), indent=2) + "\n")
+
+    def load(self, saved: SavedCase) -> None:
+        """Take the answers from a saved case, in the place of those so far."""
+        state, notes = self._read(saved)
+        self._move(state, state.next_question(quick=self.quick))
+        self.notes = notes
+
+    def __repr__(self) -> str:
+        stage = f"asking for {self.question.input}" if self.question else "finished"
+        return f"<Consultation: {counted(len(self.state.answers), 'answer')}, {stage}>"
+
+    def __str__(self) -> str:
+        return str(self.question or self.result)
+
+    def _move(self, state: ConsultationState, question: Question | None) -> None:
+        self._history.append((self.state, self.question))
+        self.state, self.question, self.notes = state, question, []
+
+    def _give(self, values: Mapping[str, Value]) -> None:
+        before, after = self.state, self._try(values)
+        self._move(after, after.next_question(quick=self.quick))
+        dropped = [name for name in before.answers if name not in after.answers]
+        self.notes += [f"{name} no longer applies, so its answer is dropped." for name in dropped]
+        for name, value in values.items():
+            if (variable := self.rules.inputs[name]).allows_others and value not in (None, *variable.values):
+                other = f"{quoted(str(value))} is none of the listed values of {name}"
+                self.notes.append(f"{other}, so it counts as another value.")
+        if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
+            self.notes.append(
+                "The rules have their proof. What follows shows whether the network agrees; quit stops here."
+            )
+
+    def _try(self, values: Mapping[str, Value]) -> ConsultationState:
+        state = self.state.with_answers(values)
+        for name, value in values.items():
+            if name in state.crisp and is_partial(value):
+                raise CaseError(needs_yes_or_no(name))
+            only_if = self.rules.inputs[name].only_if
+            if only_if and not state.applies(name) and value not in (None, only_if.otherwise):
+                raise CaseError(does_not_apply(self.rules.inputs[name]))
+        return state
+
+    def _read(self, saved: SavedCase) -> tuple[ConsultationState, list[str]]:
+        answers = read_saved_case(self.rules, saved)
+        vague = {name: value for name, value in answers.items() if name in self.state.crisp and is_partial(value)}
+        notes = [
+            f"The file has {told}, but {needs_yes_or_no(name)} It is asked again if it matters."
+            for name, told in zip(vague, self.describe(vague), strict=True)
+        ]
+        return self.state.with_only({name: value for name, value in answers.items() if name not in vague}), notes
+
+
+def read_saved_case(rules: RuleBase, saved: SavedCase) -> dict[str, Value]:
+    text = b"" if isinstance(saved, Mapping) else files.read_bytes(saved, MAX_MEGABYTES)
+    name = "saved case" if isinstance(saved, Mapping) else files.name_of(saved)
+    try:
+        content = saved if isinstance(saved, Mapping) else json.loads(text)
+    except json.JSONDecodeError as error:
+        damage = f"this is not a case that a consultation saved, or it has been damaged at line {error.lineno}."
+        raise CaseError(f"{name}: {damage}") from None
+    except (ValueError, RecursionError):
+        content = None
+    if not (
+        isinstance(content, Mapping) and content.get("format") == FORMAT and isinstance(content.get("answers"), dict)
+    ):
+        raise CaseError(f"{name}: this is not a case that a consultation saved, or it has been damaged.")
+    if content.get("version") != VERSION:
+        raise CaseError(f"{name}: another version of hes saved this case, in a format that this one cannot read.")
+    answers = content["answers"]
+    try:
+        values = parse_given(rules, answers)
+    except CaseError as error:
+        raise CaseError(f"{name}: this case does not fit the rule base.\n{error}") from None
+    # Here null is unknown, even for an input whose BLANK gives an empty cell a meaning.
+    values |= dict.fromkeys(parse_given(rules, {key: "unknown" for key, value in answers.items() if value is None}))
+    return values

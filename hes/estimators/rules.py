@@ -13,6 +13,7 @@ from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.utils import gen_even_slices
 
 from hes import api
+from hes.api import KnowledgeBase
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
 from hes.engine.cases import Cases
@@ -20,7 +21,6 @@ from hes.errors import SettingError, check_type
 from hes.estimators.base import CaseClassifier, Labels, seed_of
 from hes.estimators.declared import DeclaredTable
 from hes.files import PathLike
-from hes.knowledge_base import KnowledgeBase
 from hes.language.tree import RuleBase
 from hes.learners.checks import UnfitCasesError, check_choice, check_two_classes, labelled_cases
 from hes.learners.nefclass import NefclassSettings, learn_nefclass

@@ -119,7 +119,7 @@ def _with_term(variable: Input | Derived | Output, folded: str, text: str, base:
 Address = tuple[int, int]  # A group's number, and a position in it.
 
 
-def follow_decisions(review: Review, path: files.PathLike) -> None:
+def follow_decisions(review: Review, path: files.Readable) -> None:
     """All of the file's decisions are taken or, if any is faulty, none."""
     addresses, faults = _addresses(review), []
     decisions: dict[int, Decision] = {}

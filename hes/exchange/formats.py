@@ -1,6 +1,5 @@
 """Reading and writing rule bases in any of the four formats, told apart by suffix."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,14 +28,14 @@ class Conversion(NamedTuple):
     notes: list[str]  # What the user should know, such as names that had to change.
 
 
-def converted(source: files.PathLike, target: files.PathLike) -> Conversion:
+def converted(source: files.Readable, target: files.PathLike) -> Conversion:
     """The content that `target` should have. Nothing is written."""
     reader, writer = _READERS.get(_suffix(source)), _WRITERS.get(_suffix(target))
     notes: list[str] = []
     with _faults_in(source):
         if reader:
             system = reader(files.read_text(source, MAX_MEGABYTES))
-            base, notes = imported(system, Path(source).name), system.notes
+            base, notes = imported(system, Path(files.name_of(source)).name), system.notes
         else:
             base = read_rules(source)
         if not writer:
@@ -45,15 +44,17 @@ def converted(source: files.PathLike, target: files.PathLike) -> Conversion:
         return Conversion(base, writer(plain), notes + plain.notes)
 
 
-def _suffix(path: files.PathLike) -> str:
-    if (suffix := Path(path).suffix.lower()) not in (".rules", *_READERS):
-        raise ExchangeError(f"{os.fspath(path)}: the name must end in .rules, .fcl, .fll or .fis, to tell the format.")
+def _suffix(path: files.Readable) -> str:
+    if (suffix := Path(files.name_of(path)).suffix.lower()) not in (".rules", *_READERS):
+        raise ExchangeError(
+            f"{files.name_of(path)}: the name must end in .rules, .fcl, .fll or .fis, to tell the format."
+        )
     return suffix
 
 
 @contextmanager
-def _faults_in(source: files.PathLike) -> Iterator[None]:
+def _faults_in(source: files.Readable) -> Iterator[None]:
     try:
         yield
     except Unfit as unfit:
-        raise ExchangeError(f"{os.fspath(source)}:{unfit.line}: {unfit}") from None
+        raise ExchangeError(f"{files.name_of(source)}:{unfit.line}: {unfit}") from None

@@ -1,11 +1,15 @@
 """An explanation as data. Terminal, page and JSON only lay it out: every sentence is already here."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from hes.language.tree import Term
+
+if TYPE_CHECKING:
+    from hes.explanation.text import TextLine
 
 Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
 Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin", "no rule", "range"]
@@ -234,6 +238,7 @@ class Explanation(Mapping[str, OutputExplanation]):
     findings: tuple[Finding, ...]  # Every input and derived number.
     in_training: bool | None  # None unless the case comes in a table that the base was fitted to, or one grown from it.
     training_cases: int = 0  # How many the base was fitted to.
+    notes: tuple[str, ...] = ()  # On the files that it was read from.
 
     def __getitem__(self, output: str) -> OutputExplanation:
         return self.outputs[output]
@@ -248,9 +253,18 @@ class Explanation(Mapping[str, OutputExplanation]):
         return f"<Explanation: {' '.join(each.headline for each in self.values())}>"
 
     def __str__(self) -> str:
-        from hes.explanation.text import explanation_lines
+        return "\n".join(map(str, self.lines()))
 
-        return "\n".join(map(str, explanation_lines(self)))
+    def _repr_html_(self) -> str:
+        from hes.render.text import as_paragraphs, to_html
+
+        return to_html([*as_paragraphs(self.lines()), *self.notes])
+
+    def lines(self, depth: int | None = 0) -> Iterator["TextLine"]:
+        """With each vote traced through so many levels, or with None down to its findings."""
+        from hes.explanation.text import WHOLE, explanation_lines
+
+        return explanation_lines(self, WHOLE if depth is None else depth)
 
     def to_dict(self) -> dict[str, Any]:
         """What `hes explain --json` prints."""
@@ -277,7 +291,9 @@ def descend(
 
 def as_json(value: Any) -> Any:
     """Any part of an explanation in JSON's own types."""
-    if value is None or isinstance(value, str | int | float):
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, Term):
         return {"name": value.name, "shape": value.shape, "points": list(value.points)}

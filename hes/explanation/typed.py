@@ -1,6 +1,6 @@
 """Values as people type them, on the command line or in a consultation."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from hes.cases.spelling import loosely, quoted
 from hes.cases.values import parse_given, parse_value
@@ -8,6 +8,8 @@ from hes.errors import CaseError
 from hes.explanation.wording import to_plain
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Input, RuleBase, Value
+
+GivenValues = Mapping[str, object] | Iterable[str]  # By input, or as texts of the form `NAME=VALUE`.
 
 # How sure somebody is of a yes/no fact.
 DEGREES = {
@@ -33,8 +35,10 @@ def is_declared(variable: Input, text: str) -> bool:
     return loosely(text) in map(loosely, words)
 
 
-def parse_typed(variable: Input, text: str, *, is_crisp: bool = False) -> Value:
+def parse_typed(variable: Input, text: object, *, is_crisp: bool = False) -> Value:
     """Whatever a case file could hold, or an everyday word for not knowing or, unless `is_crisp`, for a degree."""
+    if not isinstance(text, str):
+        return parse_value(variable, text)
     word = loosely(text.replace("’", "'"))
     if word in _EVERYDAY and (variable.kind == "fact" or _EVERYDAY[word] is None) and not is_declared(variable, text):
         if is_crisp and is_partial(_EVERYDAY[word]):
@@ -65,15 +69,16 @@ def input_named(base: RuleBase, name: str) -> Input:
     return base.inputs[next(iter(found))]
 
 
-def parse_settings(base: RuleBase, pairs: Iterable[str]) -> dict[str, Value]:
-    """Texts of the form `NAME=VALUE`. All their faults are reported together."""
+def parse_settings(base: RuleBase, given: GivenValues) -> dict[str, Value]:
+    """All faults are reported together."""
     values: dict[str, Value] = {}
     faults, crisp = [], crisp_facts(base)
-    for pair in pairs:
-        name, _, text = pair.partition("=")
+    for name, text in given.items() if isinstance(given, Mapping) else (pair.partition("=")[::2] for pair in given):
         try:
-            variable = input_named(base, name.strip())
-            value = parse_typed(variable, text.strip(), is_crisp=variable.name in crisp)
+            variable = input_named(base, str(name).strip())
+            value = parse_typed(
+                variable, text.strip() if isinstance(text, str) else text, is_crisp=variable.name in crisp
+            )
             if values.setdefault(variable.name, value) != value:
                 raise CaseError(f"{variable.name} is given twice, with different values.")
         except CaseError as error:

@@ -1,6 +1,5 @@
 """Reading `.rules` text. The outcome is a valid rule base, or a `RulesError` that lists every fault."""
 
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -81,7 +80,7 @@ class PartialParse(NamedTuple):
     occurrences: list[Occurrence]  # In the order of the text.
 
 
-def read_text(path: files.PathLike) -> str:
+def read_text(path: files.Readable) -> str:
     """The text of a `.rules` file, with its own line ends."""
     content = files.read_bytes(path, MAX_MEGABYTES)
     try:
@@ -94,11 +93,13 @@ def read_text(path: files.PathLike) -> str:
             "Save it again as plain text, with the encoding UTF-8."
         )
         shown = files.decode_unicode(content, "replace") if error.start else ""
-        raise RulesError.of([Fault(Place(line, column, line, column + 1), message)], shown, os.fspath(path)) from None
+        raise RulesError.of(
+            [Fault(Place(line, column, line, column + 1), message)], shown, files.name_of(path)
+        ) from None
 
 
-def read_rules(path: files.PathLike) -> RuleBase:
-    return parse_rules(read_text(path), os.fspath(path))
+def read_rules(path: files.Readable) -> RuleBase:
+    return parse_rules(read_text(path), files.name_of(path))
 
 
 def parse_rules(text: str, source: str = "<text>") -> RuleBase:

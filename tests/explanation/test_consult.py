@@ -4,7 +4,7 @@ import json
 import pytest
 
 import hes
-from hes.cli.consultation.dialogue import Dialogue
+from hes.consultation.dialogue import Dialogue
 from tests.shells import arguments_of
 
 GATED = """INPUT pregnant: yes/no ONLY IF sex IS female ELSE no INPUT sex: female, male OUTPUT y: p, q
@@ -178,11 +178,11 @@ def test_heart_cases_need_few_questions_for_the_same_conclusions(heart_rules, he
     with heart_cases.open() as file:
         rows = list(csv.DictReader(file))[::6]
     for row, conclusion in zip(rows, base.run(rows)["heart_disease_conclusion"], strict=True):
-        dialogue = Dialogue(base, heart_rules)
-        while dialogue.question:
-            assert dialogue.hear(row[dialogue.question.name] or "unknown").kind != "error"
-        assert (dialogue.state.explanation(search=False)["heart_disease"].conclusion or "") == conclusion
-        counts.append(len(dialogue.state.answers))
+        session = base.consult()
+        while session.question:
+            session.answer(row[session.question.input])
+        assert (session.result["heart_disease"].conclusion or "") == conclusion
+        counts.append(len(session.answers))
     assert sum(counts) / len(counts) < 6
 
 

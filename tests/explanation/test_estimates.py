@@ -3,7 +3,7 @@ import json
 import pytest
 
 import hes
-from hes.consultation.session import Consultation
+from hes.consultation.state import ConsultationState
 from hes.explanation.explanation import Explainer
 from hes.network.network import Network
 from tests.numeric.systems import some_cases, system
@@ -88,7 +88,7 @@ def test_a_network_disputes_an_estimate():
     why = base.explain({"heat": 5, "load": 10})["speed"]
     assert (why.verdict, why.rules_answer, why.network_answer) == ("disputed", 20, 60)
     assert [each.name for each in why.partings] == ["load is above 8"]
-    assert Consultation(Explainer(base), {"heat": 5.0}).next_question().name == "load"
+    assert ConsultationState(Explainer(base), {"heat": 5.0}).next_question().input == "load"
 
 
 @pytest.mark.parametrize("seed", [*range(30), 238])  # In the last, a rule barely fires on an unknown value.
@@ -106,7 +106,7 @@ def test_explanations_agree_with_runs(seed):
         assert sum(each.contribution for each in why.reasons) == pytest.approx(why.conclusion)
         assert sum(each.share for each in why.reasons) == pytest.approx(1)
     assert part["y"].ask_next == (("b",) if part["y"].verdict == "unsettled" else ())
-    state = Consultation(Explainer(base))
+    state = ConsultationState(Explainer(base))
     while question := state.next_question():
-        state = state.answered({question.name: case[question.name]})
-    assert state.explanation(search=False)["y"].conclusion == pytest.approx(why.conclusion)
+        state = state.with_answers({question.input: case[question.input]})
+    assert state.explain(search=False)["y"].conclusion == pytest.approx(why.conclusion)

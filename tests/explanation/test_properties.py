@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hes import KnowledgeBase, parse
-from hes.consultation.question import purpose_lines
-from hes.consultation.session import Consultation
+from hes.consultation.question import explain_question
+from hes.consultation.state import ConsultationState
 from hes.explanation.explanation import Explainer
 from hes.explanation.text import WHOLE, explanation_lines
 from hes.language.tree import Rule
@@ -69,16 +69,16 @@ def test_explanations_are_true(situation):
 @given(situations())
 def test_a_consultation_ends_as_the_whole_case_would(situation):
     base, case, _ = situation
-    state = Consultation(Explainer(base))
+    state = ConsultationState(Explainer(base))
     while question := state.next_question():
-        assert question.name not in state.answers
-        assert state.applies(question.name)
-        assert list(purpose_lines(state, question))
-        state = state.answered({question.name: case[question.name]})
-    ended = state.explanation(search=False)
+        assert question.input not in state.answers
+        assert state.applies(question.input)
+        assert list(explain_question(state, question))
+        state = state.with_answers({question.input: case[question.input]})
+    ended = state.explain(search=False)
     while unasked := [name for name in case if state.trace.is_unasked(name)]:
-        state = state.answered({unasked[0]: case[unasked[0]]})
-    for name, whole in state.explanation(search=False).items():
+        state = state.with_answers({unasked[0]: case[unasked[0]]})
+    for name, whole in state.explain(search=False).items():
         assert (ended[name].verdict, ended[name].conclusion) == (whole.verdict, whole.conclusion)
 
 
@@ -94,4 +94,4 @@ def test_a_network_of_single_tests_is_certain_just_when_no_answer_can_turn_it(se
     base = KnowledgeBase(parse(rules).rules, Network(parse(rules + " ".join(units)).rules))
     ways = product(["u", "v", "w", None], ["u", "v", "other", None], ["yes", "no", None])
     verdicts = base.run([dict(zip("cdf", way, strict=True)) for way in ways])["y_verdict"]
-    assert (Consultation(Explainer(base)).next_question() is not None) == ("disputed" in verdicts)
+    assert (ConsultationState(Explainer(base)).next_question() is not None) == ("disputed" in verdicts)

@@ -76,11 +76,12 @@ import encodings.utf_8_sig, os
 from hes.cli import main
 from hes.language.parser import read_rules
 import hes.language.printer
-from hes.cli.commands import fmt
+import hes.api.authoring
+from hes.cli.authoring import fmt
 read_rules("base.rules")
 if os.geteuid() == 0:
     os.chroot(".")
-    main.get_command = lambda *_: fmt.command
+    main.get_command = lambda *_: fmt
     os.setuid(65534)
 """
     result = process("fmt base.rules", scene)

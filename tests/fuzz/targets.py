@@ -11,7 +11,7 @@ from functools import cache, partial
 from zlib import crc32
 
 import hes
-from hes.consultation.file import load_case, save_case
+from hes.consultation.session import read_saved_case
 from hes.exchange.formats import converted
 from hes.language.parser import parse_rules, read_rules, survey
 from hes.language.printer import print_rules
@@ -96,9 +96,11 @@ def _stored_rules():
 
 def consultation(content, folder):
     (path := folder / "fuzzed.json").write_bytes(content)
-    answers = load_case(_stored_rules(), path)
-    certain(save_case, _stored_rules(), answers, path)
-    assert certain(load_case, _stored_rules(), path) == answers
+    answers = read_saved_case(_stored_rules(), path)
+    session = hes.KnowledgeBase(_stored_rules()).consult()
+    session.state = session.state.with_only(answers)
+    certain(session.save, path)
+    assert certain(read_saved_case, _stored_rules(), path) == answers
 
 
 TARGETS = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from hes.views.case_page import CasePages
+from hes.render.case_page import CasePages
 from tests.reports.test_report import cells_of, text_of
 
 
@@ -51,7 +51,7 @@ def test_an_interrupted_report_changes_nothing(cli, ward, out, monkeypatch):
         return "new"
 
     before = contents(out)
-    monkeypatch.setattr(CasePages, "text", until_the_third)
+    monkeypatch.setattr(CasePages, "render", until_the_third)
     cli("report", *ward, "-o", out, status=1)
     cli("report", *ward, "-o", out.with_name("tomorrow"), status=1)
     assert contents(out) == before
@@ -117,8 +117,8 @@ def test_a_killed_report_leaves_no_pages(ward, out):
     script = """if True:
         import os
         from hes.cli import main
-        from hes.views.case_page import CasePages
-        CasePages.text = lambda self, why, origin: os._exit(9) if origin.number == 4 else "new" * 100_000
+        from hes.render.case_page import CasePages
+        CasePages.render = lambda self, why, origin: os._exit(9) if origin.number == 4 else "new" * 100_000
         main()"""
     before = contents(out)
     for folder in (out, out.with_name("tomorrow")):

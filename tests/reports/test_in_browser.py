@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from hes.views.refinement_page import write_refinement_page
+from hes.render.pages import refinement_page
 from tests.conftest import KNOWLEDGE
 
 ODD = "<img src=x onerror=console.log(1)></title></style><script>console.log(2)</script>&lt;'{{ 7 }}" + "w" * 80
@@ -115,7 +115,7 @@ def test_users_text_stays_text(cli, tmp_path, visit):
 
 
 def test_the_refinement_page_fits_a_phone(refinement, tmp_path, visit):
-    write_refinement_page(refinement, tmp_path / "page.html")
+    (tmp_path / "page.html").write_text(refinement_page(refinement), "utf-8")
     assert visit(tmp_path / "page.html").locator("svg.plot:visible").count() == 3
 
 

@@ -23,7 +23,7 @@ def test_a_page_or_picture(cli, ward, tmp_path, name):
 
 @pytest.mark.parametrize("command", ["refine", "learn", "demo"])
 def test_a_fit_is_refused_before_it_starts(cli, ward, tmp_path, command, monkeypatch):
-    monkeypatch.setattr("hes.views.terminal.progress_bar", lambda: pytest.fail("The fit has started."))
+    monkeypatch.setattr("hes.api.job.Job.open_table", lambda *_: pytest.fail("The fit has started."))
     (page := tmp_path / "refinement.html").write_text("My notes.")
     output = "-o", tmp_path / "refinement.rules", "--report"
     arguments = {"refine": (*ward, *output), "learn": (ward[1], "--target", "illness", *output)}

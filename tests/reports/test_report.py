@@ -16,14 +16,20 @@ from hes.explanation.explanation import Explainer
 from hes.language.meaning import fingerprint
 from hes.language.printer import print_rules
 from hes.network.network import Network
-from hes.views.pages import page_fingerprint
-from hes.views.refinement_page import write_refinement_page
-from hes.views.report import write_case_report
+from hes.render.pages import format_of, page_fingerprint, refinement_page
 from tests.conftest import KNOWLEDGE
 from tests.reports.conftest import WARD
 from tests.strategies import given_values, rule_bases
 
 both_formats = pytest.mark.parametrize("form", ["html", "md"])
+
+
+def write_case_report(base, explanation, path):
+    path.write_text(base.report(explanation, format=format_of(path)[1:]), "utf-8")
+
+
+def write_refinement_page(refinement, path):
+    path.write_text(refinement_page(refinement, path.suffix), "utf-8")
 
 
 def as_html(markdown):

@@ -1,0 +1,54 @@
+"""One function for each job, under every front end. Each loads on first use, so that a light job starts at once.
+
+A function takes paths, bytes or objects, prints nothing, and returns a `Result`. Those that read cases or take long
+also take the keywords of `Options`. No module here is named like a function, as importing it would hide that.
+"""
+
+# ruff: noqa: F401
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hes.api.answering import consult, evaluate, explain, graph, run
+    from hes.api.authoring import check, convert, diff, format_rules, init, run_tests
+    from hes.api.fitting import compare, demo, learn, prune, refine, train
+    from hes.api.images import classify_images, features, fit_images
+    from hes.api.job import Options, Result
+    from hes.api.knowledge_base import KnowledgeBase, load, open_base, parse
+    from hes.api.reports import Report, report
+    from hes.api.reviewing import review
+    from hes.api.writing import files_of, guard_output, guard_page, seal, write_new, write_page
+    from hes.cases.tables import open_table
+    from hes.consultation.dialogue import Dialogue
+    from hes.explanation.structure import Explanation
+    from hes.explanation.text import TextLine
+    from hes.refinement.settings import FitSettings
+
+_MODULES = {
+    "hes.api.answering": "consult evaluate explain graph run",
+    "hes.api.authoring": "check convert diff format_rules init run_tests",
+    "hes.api.fitting": "compare demo learn prune refine train",
+    "hes.api.images": "classify_images features fit_images",
+    "hes.api.job": "Options Result",
+    "hes.api.knowledge_base": "KnowledgeBase load open_base parse",
+    "hes.api.reports": "Report report",
+    "hes.api.reviewing": "review",
+    "hes.api.writing": "files_of guard_output guard_page seal write_new write_page",
+    "hes.cases.tables": "open_table",
+    "hes.consultation.dialogue": "Dialogue",
+    "hes.explanation.structure": "Explanation",
+    "hes.explanation.text": "TextLine",
+    "hes.refinement.settings": "FitSettings",
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

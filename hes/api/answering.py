@@ -1,0 +1,183 @@
+"""Jobs that answer cases: run, evaluate, explain, consult and graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain, count
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from hes.api.job import Job, Options, Result, Rules, choose_case, find_case
+from hes.api.knowledge_base import KnowledgeBase, open_base
+from hes.api.writing import TableOutput, files_of, open_table_writer
+from hes.cases.cells import NO_FAULTS
+from hes.cases.numerals import USUAL_MARKS, Marks
+from hes.cases.reader import read_batches
+from hes.cases.spelling import loosely
+from hes.counting import counted
+from hes.errors import ArgumentError
+from hes.render.fit_summaries import describe_evaluation
+from hes.render.text import Blocks, Paragraph
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from hes.cases.writer import RowBlock
+    from hes.consultation.session import Consultation, SavedCase
+    from hes.evaluation.evaluate import Evaluation
+    from hes.explanation.structure import Explanation
+    from hes.explanation.typed import GivenValues
+
+
+@dataclass
+class RunSummary:
+    verdicts: dict[str, Counter[str]]  # By output.
+    renamed: dict[str, str] = field(default_factory=dict)  # The table's own columns that were named like added ones.
+
+    def describe(self) -> Blocks:
+        if self.renamed:
+            yield f"The table had answers already. They are kept, as {next(iter(self.renamed.values()))} etc."
+        for name, counts in self.verdicts.items():
+            shares = ", ".join(f"{cases:,} {word}" for word, cases in sorted(counts.items()))
+            yield f"{name}: {counted(counts.total(), 'case')}{f', {shares}' if shares else ''}."
+
+
+def run(
+    base: Rules, cases: Any, output: TableOutput, *, force: bool = False, **options: Unpack[Options]
+) -> Result[RunSummary]:
+    """Write the table with its answers, a batch at a time. `KnowledgeBase.run` gives the answers as arrays."""
+    from hes.cases.writer import ANSWERS
+
+    job = Job(**options)
+    opened = job.open_base(base)
+    summary = RunSummary({name: Counter() for name in opened.rules.outputs})
+    write = open_table_writer(output, ANSWERS, cases, *files_of(base, opened.rules), force=force)
+    write(_answer_batches(job, opened, cases, summary))
+    return Result(summary, job.notes, RunSummary.describe)
+
+
+def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSummary) -> Iterator[RowBlock]:
+    from hes.cases.writer import RowBlock
+
+    numbers = [name for name, each in base.rules.variables.items() if each.kind == "number"]
+    table, faults, notes = job.open_table(cases), NO_FAULTS, []
+    for batch in read_batches(table, base.rules, skip_bad=job.skip_bad, allow_missing=job.allow_missing):
+        faults += batch.faults
+        notes += batch.notes
+        (cells,) = batch.batches
+        added = {heading: _as_series(column) for heading, column in base.columns_for(batch).items()}
+        for name, counts in summary.verdicts.items():
+            counts.update(dict(added[f"{name}_verdict"].value_counts().rows()))
+        summary.renamed = _make_room(cells.headings, added)
+        yield RowBlock(
+            [*(summary.renamed.get(heading, heading) for heading in cells.headings), *added],
+            [*cells.columns, *added.values()],
+            frozenset(batch.positions[name] for name in numbers if name in batch.positions),
+            Marks("unclear", "unclear") if cells.separator == ";" else USUAL_MARKS,
+        )
+    job.note_skipped(table.name, faults, notes)
+
+
+def _as_series(column: Any) -> pl.Series:
+    import polars as pl
+
+    if isinstance(column, np.ndarray):
+        return pl.Series(np.ascontiguousarray(column), nan_to_null=True)
+    return pl.Series([*column.labels, None], dtype=pl.Enum(column.labels)).gather(column.codes)
+
+
+def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:
+    """New headings for the table's columns that are named like added ones, as after an earlier run."""
+    wanted = set(map(loosely, added))
+    taken = wanted | set(map(loosely, headings))
+    renamed = {}
+    for heading in headings:
+        if loosely(heading) in wanted:
+            names = chain([f"{heading}_earlier"], (f"{heading}_earlier_{number}" for number in count(2)))
+            name = next(each for each in names if loosely(each) not in taken)
+            taken.add(loosely(name))
+            renamed[heading] = name
+    return renamed
+
+
+def evaluate(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[Evaluation]:
+    """Compare the answers with the true outcomes of some cases."""
+    from hes.evaluation.evaluate import evaluate
+
+    job = Job(**options)
+    opened = job.open_base(base)
+    evaluation = evaluate(opened, job.open_cases(cases, opened.rules, labels=True).cases)
+    warnings = [f"Warning: {evaluation.warning}"] if evaluation.warning else []
+    return Result(evaluation, [*job.notes, *warnings], describe_evaluation)
+
+
+def explain(
+    base: Rules,
+    cases: Any = None,
+    *,
+    number: int | None = None,
+    values: GivenValues = (),
+    why_not: str | None = None,
+    similar: Any = None,
+    **options: Unpack[Options],
+) -> Explanation:
+    """Justify the answers to the case of this `number`, counted from 1, or to `values`. With both, they change it."""
+    from hes.explanation.similar import PastCases
+
+    job = Job(**options)
+    opened = job.open_base(base)
+    table = None if cases is None else job.open_cases(cases, opened.rules)
+    past = job.open_similar(similar, opened.rules, cases, table)
+    if table is None or values:
+        chosen, index = choose_case(opened.rules, table, number, values), 0
+    else:  # Only its whole table tells whether a row was in training.
+        chosen, index = table.cases, find_case(table, number)
+    explanation = opened.explainer.explain(
+        chosen,
+        index,
+        why_not=why_not,
+        similar=None if past is None else PastCases(opened.rules, past),
+        skip=(number or 1) if past is table else None,
+    )
+    return replace(explanation, notes=tuple(job.notes))
+
+
+def consult(base: Rules, saved: SavedCase | None = None, *, quick: bool = False) -> Consultation:
+    """Start to answer one case by questions."""
+    return open_base(base).consult(saved, quick=quick)
+
+
+@dataclass
+class GraphText:
+    text: str
+    format: str
+
+    def describe(self) -> Blocks:
+        return [Paragraph(self.text, wrap=False)]
+
+
+def graph(
+    base: Rules,
+    cases: Any = None,
+    *,
+    format: str = "dot",
+    conclusion: str | None = None,
+    number: int | None = None,
+    values: GivenValues = (),
+    **options: Unpack[Options],
+) -> Result[GraphText]:
+    """The AND/OR graph, or what one `conclusion` rests on. A case, chosen as for `explain`, adds its degrees."""
+    from hes.render.diagram import build_diagram
+    from hes.render.graph import WRITERS
+
+    if f".{format}" not in WRITERS:
+        raise ArgumentError(f"format must be one of {', '.join(each[1:] for each in WRITERS)}, not {format!r}.")
+    job = Job(**options)
+    opened = job.open_base(base)
+    table = None if cases is None else job.open_cases(cases, opened.rules)
+    has_case = table is not None or number is not None or values
+    diagram = build_diagram(opened, conclusion, choose_case(opened.rules, table, number, values) if has_case else None)
+    return Result(GraphText(WRITERS[f".{format}"](diagram), format), job.notes, GraphText.describe)

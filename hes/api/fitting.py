@@ -1,0 +1,319 @@
+"""Jobs that fit to cases: refine, learn, train, prune, compare and the demo. Only the demo writes files."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import numpy as np
+
+from hes import files
+from hes.api.job import Job, Options, Result, Rules, as_texts, open_for_refitting
+from hes.api.knowledge_base import KnowledgeBase
+from hes.api.writing import guard_output, guard_page, write_page
+from hes.cases.headings import find_column
+from hes.counting import counted, listed
+from hes.engine.answers import Verdict
+from hes.errors import ArgumentError, CaseError, FileError
+from hes.refinement.settings import FitSettings
+from hes.render.fit_summaries import describe_methods, describe_pruning, describe_refinement
+from hes.render.text import Blocks, Paragraph, as_paragraphs
+
+if TYPE_CHECKING:
+    from hes.cases.tables import CaseSource
+    from hes.engine.cases import Cases
+    from hes.explanation.structure import Explanation
+    from hes.learners.compare import MethodComparison
+    from hes.learners.methods import DraftedTable
+    from hes.learners.pruning import Pruning
+    from hes.refinement.result import Refinement
+
+_DEMO_PAGES = ("refinement.html", "concluded.html", "not_concluded.html")
+
+
+def refine(
+    base: Rules,
+    cases: Any,
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    max_rules: int | None = None,
+    concepts: tuple[int, int] | str | None = None,
+    generations: int | None = None,
+    estimate: bool = True,
+    scheduler: str | None = None,
+    group: str | None = None,
+    **options: Unpack[Options],
+) -> Result[Refinement]:
+    """Improve the rules from cases whose true outcomes are known. The result's `base` has the new ones."""
+    settings = FitSettings.of(
+        seed=seed,
+        jobs=jobs,
+        max_rules=max_rules,
+        concepts=concepts,
+        generations=generations,
+        estimate=estimate,
+        scheduler=scheduler,
+    )
+    job = Job(**options)
+    start = job.open_base(base)
+    table = job.open_cases(cases, start.rules, labels=True, group=group)
+    from hes.refinement.refine import refine
+
+    return _refinement_result(job, refine(start, table.cases, settings, job.progress))
+
+
+def learn(
+    cases: Any,
+    target: str,
+    *,
+    method: str = "hes",
+    group: str | None = None,
+    ignore: Collection[str] = (),
+    prior: Rules | None = None,
+    **keywords: Any,
+) -> Result[Refinement]:
+    """Learn rules with none to start from. The other keywords are those of `refine`, and NEFCLASS's settings."""
+    from hes.learners.methods import DraftedTable, learn_rules
+    from hes.learners.nefclass.settings import NefclassSettings
+
+    job = Job(**_take(keywords, Options.__annotations__))
+    own = _take(keywords, (each.name for each in fields(NefclassSettings) if each.name not in ("seed", "max_rules")))
+    settings, method, ignore = FitSettings.of(**keywords), str(method), as_texts("ignore", ignore)
+    if method != "nefclass" and (given := [*["prior"] * (prior is not None), *own]):
+        raise ArgumentError(f"--{given[0].replace('_', '-')} goes with --method nefclass.")
+    if prior is not None and ignore:
+        raise ArgumentError("--ignore cannot go with --prior. The inputs are those that the prior rules declare.")
+    if prior is None and (own.get("relearn") or own.get("only") == "sets"):
+        raise ArgumentError("--relearn and --only sets need rules to start from. Name their file with --prior.")
+    nefclass = NefclassSettings(max_rules=settings.max_rules, seed=settings.seed, **own)
+    if prior is None:
+        table = _draft_table(job, cases, str(target), group, ignore)
+    else:
+        start = job.open_base(prior)
+        read = job.read(cases, start.rules, labels=True, group=group)
+        column = find_column(read.headings, str(target), "to take as the target")
+        if all(read.positions.get(name) != column for name in start.rules.outputs):
+            raise CaseError(f"{read.name}: the prior rules do not conclude the column {target}.")
+        job.note_skipped(read.name, read.faults)
+        table = DraftedTable(start, read, read.notes)
+    return _refinement_result(job, learn_rules(table, method, settings, job.progress, nefclass))
+
+
+def _take(keywords: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    """Remove these keywords, and return those that are given. None stands for the default."""
+    wanted = set(names)
+    return {name: value for name in list(keywords) if name in wanted and (value := keywords.pop(name)) is not None}
+
+
+def _draft_table(job: Job, cases: Any, target: str, group: str | None, ignore: Collection[str]) -> DraftedTable:
+    from hes.learners.methods import DraftedTable
+
+    group = None if group is None else str(group)
+    table = DraftedTable.drafted(job.open_table(cases), target, group=group, ignore=ignore, skip_bad=job.skip_bad)
+    job.note_skipped(table.read.name, table.read.faults)
+    return table
+
+
+def _refinement_result(job: Job, refinement: Refinement) -> Result[Refinement]:
+    refinement = replace(refinement, base=KnowledgeBase.of(refinement.base))
+    return Result(refinement, [*job.notes, *refinement.notes], describe_refinement)
+
+
+@dataclass
+class Training:
+    base: KnowledgeBase
+    labelled: dict[str, int]  # For each output that has any, the cases with a true outcome,
+    agreeing: dict[str, int]  # and for one with classes, on how many of those rules and network agree.
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"labelled": self.labelled, "agreeing": self.agreeing}
+
+    def describe(self) -> Blocks:
+        done = "Trained a network" if self.agreeing else "Recorded the cases"
+        yield Paragraph(f"{done} for {self.base.file or 'the rules'}.", wrap=False)
+        for name, count in self.labelled.items():
+            if name in self.agreeing:
+                yield f"{name}: it agrees with the rules on {self.agreeing[name]:,} of the {counted(count, 'case')}."
+            else:
+                yield f"{name} is a number, so it needs no second network. To tune its rules, run hes refine."
+        yield "To measure its accuracy, run hes evaluate on other cases."
+
+
+def train(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[Training]:
+    """Fit a new network to the rules as they stand. The result's `base` has both."""
+    from hes.network.train import train
+
+    job, old = Job(**options), open_for_refitting(base)
+    read = job.open_cases(cases, old.rules, labels=True).cases
+    job.progress("Training the network", 0, 1)
+    training = Training(KnowledgeBase.of(train(old, read), old.file), {}, {})
+    for name, answers in training.base.answer(read).items():
+        if (known := read.labelled(name)).any():
+            training.labelled[name] = int(known.sum())
+            if answers.output.values:
+                training.agreeing[name] = int((answers.answer == answers.network)[known].sum())
+    return Result(training, job.notes, Training.describe)
+
+
+def prune(
+    base: Rules,
+    cases: Any,
+    *,
+    steps: Sequence[str] | None = None,
+    drop_variables: Sequence[str] = (),
+    drop_terms: Sequence[str] = (),
+    drop_rules: Sequence[str] = (),
+    constraints: Collection[str] | None = None,
+    seed: int = 0,
+    **options: Unpack[Options],
+) -> Result[Pruning]:
+    """Make a rule base smaller, without making it worse on the cases. All steps run, unless something is dropped."""
+    from hes.learners.nefclass.settings import SetTraining
+    from hes.learners.pruning import PruneSettings, prune
+
+    variables, terms, rules = (as_texts("What to drop", each) for each in (drop_variables, drop_terms, drop_rules))
+    usual = () if variables or terms or rules else PruneSettings.steps
+    training = SetTraining(SetTraining.constraints if constraints is None else constraints, seed=seed)
+    settings = PruneSettings(
+        usual if steps is None else as_texts("steps", steps), variables, terms, rules, training=training
+    )
+    job = Job(**options)
+    start = job.open_base(base)
+    table = job.open_cases(cases, start.rules, labels=True)
+    job.progress("Starting", 0, 1)
+    pruning, notes = prune(start, table.cases, settings, job.progress), job.notes
+    if names := listed(pruning.doubtful_reasons):
+        notes.append(f"Check the BECAUSE of {names}: it was written for a longer condition, and is now a comment.")
+    if names := listed(pruning.untried):
+        notes.append(f"Kept {names}, since the cases do not try every condition there. --drop-rule removes a rule.")
+    return Result(replace(pruning, base=KnowledgeBase.of(pruning.base)), notes, describe_pruning)
+
+
+def compare(
+    cases: Any,
+    base: Rules | None = None,
+    *,
+    target: str | None = None,
+    methods: Sequence[str] | None = None,
+    folds: int = 5,
+    group: str | None = None,
+    ignore: Collection[str] = (),
+    seed: int = 0,
+    jobs: int = 1,
+    **options: Unpack[Options],
+) -> Result[MethodComparison]:
+    """Cross-validate the methods on one table. With a `base`, hes refines it, and it is also scored as it stands."""
+    ignore, methods = as_texts("ignore", ignore), None if methods is None else as_texts("methods", methods)
+    if jobs == 0:
+        raise ArgumentError("--jobs cannot be 0.")
+    if methods == []:
+        raise ArgumentError("--methods needs at least one method.")
+    if base and ignore:
+        raise ArgumentError("--ignore is for a table without BASE. With one, only its inputs are used.")
+    from hes.learners.compare import compare_methods
+
+    job, settings = Job(**options), FitSettings(seed=seed, jobs=jobs)
+    table, target = job.open_table(cases), None if target is None else str(target)
+    if base:
+        start: Any = job.open_base(base)
+        read = job.open_cases(table, start.rules, labels=True, group=group)
+    else:
+        if not target:
+            target = _last_column(table, [group, *ignore])
+            job.note(f"The target is the last column, {target}. Choose another with --target.")
+        (start, read, notes), target = _draft_table(job, table, target, group, ignore), None
+        for note in notes:
+            job.note(note)
+    job.progress("Starting", 0, 1)
+    comparison = compare_methods(
+        start,
+        read.cases,
+        target=target,
+        methods=methods,
+        fold_count=folds,
+        seed=settings.seed,
+        jobs=settings.jobs,
+        report=job.progress,
+    )
+    return Result(comparison, [*job.notes, *comparison.notes], describe_methods)
+
+
+def _last_column(table: CaseSource, excluded: list[str | None]) -> str:
+    try:
+        headings = next(iter(table.batches([]))).headings
+        left_out = {find_column(headings, name, "to leave out") for name in excluded if name}
+        if others := [each for position, each in enumerate(headings) if each and position not in left_out]:
+            return others[-1]
+        raise CaseError("no column is left to take as the target.")
+    except CaseError as error:
+        raise table.fault(error) from error
+
+
+@dataclass
+class Demo:
+    refinement: Refinement
+    explanations: dict[str, Explanation]  # By their titles.
+
+    def to_dict(self) -> dict[str, Any]:
+        explanations = {title: each.to_dict() for title, each in self.explanations.items()}
+        return {"refinement": self.refinement.to_dict(), "explanations": explanations}
+
+    def describe(self) -> Blocks:
+        yield from describe_refinement(self.refinement)
+        for title, explanation in self.explanations.items():
+            yield from (Paragraph(f"\n{title}", style="bold"), *as_paragraphs(explanation.lines()))
+
+
+def demo(folder: files.PathLike | None = None, *, force: bool = False, **options: Unpack[Options]) -> Result[Demo]:
+    """Refine the bundled heart rules on real cases, and explain two of the cases. The files go into `folder`."""
+    from hes.refinement.refine import refine
+    from hes.render.pages import refinement_page
+
+    job, sources = Job(**options), [files.KNOWLEDGE / "heart" / name for name in ("heart.rules", "cases.csv")]
+    if folder:
+        _prepare_demo_folder(Path(folder), sources, force)
+    start = job.open_base(sources[0])
+    cases = job.open_cases(sources[1], start.rules, labels=True).cases
+    job.note(
+        f"The {len(start.rules.rules)} rules are model-written, and not for clinical use. The {len(cases)} cases are "
+        "from the Cleveland Clinic (Janosi, Steinbrunn, Pfisterer and Detrano, 1988; CC BY 4.0)."
+    )
+    refinement = refine(start, cases, FitSettings(), job.progress)
+    base = KnowledgeBase.of(refinement.base, "refined.rules")
+    explanations = _explain_two_cases(base, cases)
+    if folder:
+        for source in sources:
+            files.write_text(Path(folder, source.name), source.read_bytes().decode())
+        base.save(Path(folder, base.file))
+        pages = [refinement_page(refinement, ".html", base.file), *map(base.report, explanations.values())]
+        for name, page in zip(_DEMO_PAGES, pages, strict=True):
+            write_page(Path(folder, name), page, force=force)
+    return Result(Demo(replace(refinement, base=base), explanations), job.notes, Demo.describe)
+
+
+def _prepare_demo_folder(folder: Path, sources: list[Path], force: bool) -> None:
+    with files.file_faults("write", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    guard_output(folder / "refined.rules", force=force)
+    for page in _DEMO_PAGES:
+        guard_page(folder / page, force=force)
+    for source in sources:
+        copy = folder / source.name
+        if not force and copy.exists() and files.read_bytes(copy) != source.read_bytes():
+            raise FileError(f"{copy}: this file already exists. Choose another folder, or replace it with --force.")
+
+
+def _explain_two_cases(base: KnowledgeBase, cases: Cases) -> dict[str, Explanation]:
+    """The first concluded case, and one that is not: a disputed one if there is any."""
+    (answers,), found = base.answer(cases).values(), {}
+    for wanted in ([Verdict.CONCLUDED], [Verdict.DISPUTED, Verdict.UNSETTLED, Verdict.UNDECIDED]):
+        for index in np.concatenate([np.flatnonzero(answers.verdict == verdict) for verdict in wanted])[:1].tolist():
+            found[f"Case {index + 1}: {Verdict(answers.verdict[index]).word}"] = base.explainer.explain(cases, index)
+    if len(found) < 2:
+        early = cases.take(np.array([0]))
+        early.values[len(early.inputs) // 2 :] = np.nan
+        found["Case 1, before its test results are in"] = base.explainer.explain(early)
+    return found

@@ -1,1 +1,0 @@
-"""One module for each subcommand. Heavy imports stay inside the functions, so that `--help` starts at once."""

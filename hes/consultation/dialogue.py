@@ -1,0 +1,149 @@
+"""A consultation held in typed lines, each of them an answer or a command such as `why` or `back`."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+from hes.cases.spelling import quoted, trimmed
+from hes.consultation.session import Consultation
+from hes.counting import listed
+from hes.errors import CaseError, HesError
+from hes.explanation.text import TextLine, standing_lines, why_not_lines
+from hes.explanation.typed import input_named, is_declared, parse_settings
+
+Command = Callable[..., Iterable[TextLine]]
+
+_NEXT_SETTING = re.compile(r"(?:[,;]|\band\s)(?=[^=,;]+=)", re.IGNORECASE)
+COMMANDS = {
+    "why": "why this question is being asked",
+    "how": "how the votes stand, traced to the findings; or how NAME, for one rule or concept",
+    "why not CLASS": "what stops that class, or that term of a numeric output",
+    "what if NAME = VALUE": "try a value without keeping it",
+    "NAME = VALUE": "give or change any answer; change NAME asks for it again",
+    "back": "undo the last answer, change or load",
+    "state": "the answers so far, and where they lead",
+    "save FILE": "keep the answers in a file",
+    "load FILE": "take the answers from such a file",
+    "report FILE": "write the case as a page, .html or .md",
+    "quit": "stop, with the result so far",
+    "help": "this list",
+}
+
+
+class Reply(NamedTuple):
+    kind: str  # The command that it replies to, "note" or "error".
+    lines: list[TextLine]
+
+
+class Dialogue:
+    """The front end gives the `file_commands`, by their first word. Each takes the rest of the line."""
+
+    def __init__(self, session: Consultation, file_commands: Mapping[str, Command]) -> None:
+        self.session, self.has_quit = session, False
+        # Each pattern's group, if it has one, is the command's argument.
+        self._commands: list[tuple[str, str, Command]] = [
+            ("why_not", r"why[\s-]*not\b\s*(.*?)\??", self._why_not),
+            ("why", r"why\??", session.why),
+            ("what_if", r"what[\s-]*if\b\s*(.*)", self._what_if),
+            ("how", r"how\b\s*(.*?)\??", session.how),
+            ("note", r"back|undo", self._back),
+            ("state", r"state|status|show|show state|answers", self._show_state),
+            *(("note", rf"{word}(?:\s+|$)(.*)", command) for word, command in file_commands.items()),
+            ("help", r"help", _help),
+            ("note", r"quit|exit", self._quit),
+            ("note", r"(?:change|set)\s+(.+)", self._change),
+        ]
+
+    def hear(self, line: str) -> Reply:
+        try:
+            kind, lines = self._act(trimmed(line))
+            return Reply(kind, list(lines))
+        except HesError as error:
+            return Reply("error", [TextLine(text, "against") for text in str(error).splitlines()])
+
+    def notes(self) -> list[TextLine]:
+        """On the last step."""
+        return [TextLine(note, "aside") for note in self.session.notes]
+
+    def completions(self) -> list[str]:
+        """The commands, as far as they can be typed ahead."""
+        rules = self.session.rules
+        return [
+            *(usage.removesuffix("FILE") for usage in COMMANDS if "NAME" not in usage and "CLASS" not in usage),
+            *(f"why not {value}" for output in rules.outputs.values() for value in output.members),
+            *(f"{verb} {name} = " for verb in ("what if", "change") for name in rules.inputs),
+        ]
+
+    def _act(self, text: str) -> tuple[str, Iterable[TextLine]]:
+        variable = self.session.question.declaration if self.session.question else None
+        if not (variable and is_declared(variable, text)):
+            if "=" in text and self._names_input(text.partition("=")[0]):
+                return "note", self._change(text)
+            for kind, pattern, action in self._commands:
+                if match := re.fullmatch(pattern, text.removeprefix("/"), re.IGNORECASE):
+                    return kind, action(*match.groups())
+            if "=" in text and text[0] not in "<>" and not (variable and variable.allows_others):
+                return "note", self._change(text)
+        if variable is None:
+            raise CaseError(f"{quoted(text)} is not a command, and no question is open. Type help, or quit.")
+        if not text:
+            raise CaseError("Type an answer, or unknown if you do not have it. Type help for more.")
+        self.session.answer(text)
+        return "note", self.notes()
+
+    def _names_input(self, text: str) -> bool:
+        try:
+            return bool(input_named(self.session.rules, text))
+        except CaseError:
+            return False
+
+    def _split_pairs(self, text: str) -> tuple[list[str], str]:
+        """Each `NAME = VALUE` in the text, and all of them as they are understood."""
+        pairs = _NEXT_SETTING.split(text)
+        if not all(pair.partition("=")[2].strip() for pair in pairs):
+            raise CaseError("Give an input and its value, as NAME = VALUE.")
+        return pairs, listed(self.session.describe(parse_settings(self.session.rules, pairs)))
+
+    def _change(self, text: str) -> list[TextLine]:
+        if "=" not in text:
+            self.session.ask(text)
+            return []
+        pairs, understood = self._split_pairs(text)
+        self.session.change(pairs)
+        return [TextLine(f"Now {understood}."), *self.notes()]
+
+    def _back(self) -> list[TextLine]:
+        self.session.back()
+        return self.notes()
+
+    def _why_not(self, value: str) -> list[TextLine]:
+        if not value:
+            raise CaseError("Name the class, as: why not CLASS.")
+        outputs = self.session.why_not(value).values()
+        return [line for each in outputs if each.why_not for line in why_not_lines(each.why_not)][1:]
+
+    def _what_if(self, text: str) -> Iterable[TextLine]:
+        pairs, understood = self._split_pairs(text)
+        yield TextLine(f"With {understood}:", "heading")
+        for output in self.session.what_if(pairs).values():
+            yield from (TextLine(each, lead="  ") for each in (output.headline, *output.summary, *output.gaps))
+        yield TextLine("This was only a trial: your answers are unchanged.", "aside")
+
+    def _show_state(self) -> Iterable[TextLine]:
+        state = self.session.state
+        yield TextLine("Your answers" if state.answers else "No answers yet.", "heading")
+        yield from (TextLine(text, lead="  ") for text in self.session.describe(state.answers))
+        yield from standing_lines(state.explain(search=False))
+
+    def _quit(self) -> list[TextLine]:
+        self.has_quit = True
+        return []
+
+
+def _help() -> list[TextLine]:
+    width = max(map(len, COMMANDS))
+    return [
+        TextLine("Type an answer, or unknown if you do not have it. At any question you may also type:"),
+        *(TextLine(meaning, lead=f"  {usage:{width}}  ") for usage, meaning in COMMANDS.items()),
+        TextLine("Where a command is also an answer to the question, put / before it: /back.", "aside"),
+    ]

@@ -1,0 +1,133 @@
+"""One state of a consultation: the answers so far, and the choice of the next question."""
+
+from collections.abc import Container, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hes.cases.values import cases_from_values
+from hes.consultation.question import Question
+from hes.engine.answers import TOLERANCE, decide
+from hes.engine.graph import Given
+from hes.explanation.explanation import Explainer, Explanation
+from hes.explanation.next_question import Uncertainty, gap_width, in_asking_order, rank_inputs
+from hes.explanation.trace import CaseTrace
+from hes.language.meaning import crisp_facts
+from hes.language.tree import Value
+
+
+def is_stuck(trace: CaseTrace, output: str) -> bool:
+    """Whether the output stays unsettled, and leans the same way, however the remaining questions are answered."""
+    model, answers = trace.rules, trace.run.answers[output]
+    if trace.verdict(output) != "unsettled" or not answers.output.values:  # An interval can still narrow.
+        return False
+    movable = _movable(trace)
+    if any(voter.node in movable for voter in model.index.deciders[output]):
+        return False
+    # Three outcomes: the best for the leaning, the worst for it, and the one with every vote at its highest.
+    votes = np.zeros((2, len(answers.scores), 2, 3))
+    gather = np.add if trace.base.logic == "additive" else np.maximum
+    for _, conclusion, choice, node in model.index.voters[output]:
+        low, high = (1.0, 1.0) if node is None else (model.low[node], model.high[node])
+        degrees = [[low], [high]]
+        if node in movable:
+            degrees = [[high, low, high] if (choice == answers.answer[0]) != conclusion.against else [low, high, high]]
+        box = votes[int(conclusion.against), choice]
+        gather(box, conclusion.weight * np.array(degrees), out=box)
+    outcomes = decide(answers.output, votes, trace.run.rules.eligibility.get(output), True)
+    stays_open = (votes[:, :, 1, 2] - votes[:, :, 0, 2]).sum() > TOLERANCE
+    return bool(stays_open and not outcomes.proved[0] and outcomes.answer[1] == answers.answer[0])
+
+
+def _movable(trace: CaseTrace) -> set[int]:
+    """The open nodes that an input still to be asked can reach."""
+    model, graph = trace.rules, trace.models.rules.graph
+    movable: set[int] = set()
+    for node in reversed(model.index.downward):
+        if isinstance(part := graph.parts[node], Given):
+            if trace.is_unasked(part.name):
+                movable.add(node)
+        elif gap_width(model, node) and not movable.isdisjoint(graph.operands[node]):
+            movable.add(node)
+    return movable
+
+
+class ConsultationState:
+    """An answer gives a new state, so going back is keeping the old one.
+
+    It goes on until no answer still to come could change a verdict. So where there is a network, the rules' proof is
+    not the end: the network's answer must be certain too, or the whole case might dispute what a part concluded.
+    A `quick` consultation takes that risk, and stops once the network agrees on what is known.
+    """
+
+    def __init__(
+        self, explainer: Explainer, answers: Mapping[str, Value] | None = None, crisp: Container[str] | None = None
+    ) -> None:
+        self.explainer, self.base = explainer, explainer.models.base
+        self.crisp = crisp_facts(self.base) if crisp is None else crisp  # The facts that take only yes or no.
+        self.answers = dict(answers or {})  # In the order given. None is "unknown".
+        case = cases_from_values(self.base, [self.answers])
+        unasked = [name not in self.answers for name in self.base.inputs]
+        while True:  # A question that does not apply is passed over, which may show that another does not either.
+            self.trace = CaseTrace(explainer.models, replace(case, unasked=np.array(unasked, bool)[:, None]))
+            left = [is_left and self.applies(name) for is_left, name in zip(unasked, self.base.inputs, strict=True)]
+            if left == unasked:
+                break
+            unasked = left
+
+    def applies(self, name: str) -> bool:
+        """False once the input's `ONLY IF` has failed."""
+        return self.trace.applies(name) is not False
+
+    def with_only(self, answers: Mapping[str, Value]) -> "ConsultationState":
+        return ConsultationState(self.explainer, answers, self.crisp)
+
+    def with_answers(self, values: Mapping[str, Value]) -> "ConsultationState":
+        """The next state. An earlier answer is dropped if these mean that its question no longer applies."""
+        state = self.with_only({**self.answers, **values})
+        while stale := {
+            name for name in state.answers if name not in values and self.applies(name) and not state.applies(name)
+        }:
+            state = self.with_only({name: each for name, each in state.answers.items() if name not in stale})
+        return state
+
+    def next_question(self, *, quick: bool = False) -> Question | None:
+        """None when nothing that is left to ask can matter."""
+        trace = self.trace
+        first = next(
+            (name for name, each in self.base.inputs.items() if each.ask_first and trace.is_unasked(name)), None
+        )
+        wanted = first or self._most_informative(quick)
+        if wanted is None:
+            return None
+        name = next(filter(trace.is_unasked, in_asking_order(trace, [wanted])))
+        return Question(
+            self.base.inputs[name],
+            name in self.crisp,
+            "first" if first else "evidence",
+            None if name == wanted else wanted,
+        )
+
+    def _most_informative(self, quick: bool) -> str | None:
+        shares: dict[str, float] = {}
+        outputs = set()
+        has_gaps = None in self.answers.values() or self.trace.case.highs is not None
+        for output in self.base.outputs:
+            if quick and self.trace.verdict(output) == "concluded":
+                continue
+            if has_gaps and is_stuck(self.trace, output):
+                continue
+            for name, share in Uncertainty(self.trace, output).inputs.items():
+                if self.trace.is_unasked(name):
+                    shares[name] = shares.get(name, 0.0) + share
+                    outputs.add(output)
+        return next(iter(rank_inputs(self.trace, self.explainer.grids, shares, sorted(outputs))), None)
+
+    @property
+    def is_proved(self) -> bool:
+        """Whether the rules have proved an answer for every output."""
+        return all(answers.proved[0] for answers in self.trace.run.answers.values())
+
+    def explain(self, **options: Any) -> Explanation:
+        return self.explainer.explain(self.trace.case, **options)

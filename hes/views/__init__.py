@@ -1,1 +1,0 @@
-"""What users see: the terminal, pages and plots."""
