@@ -23,7 +23,6 @@ from hes.exchange.formats import converted
 from hes.language.linear import Linear, linear_form
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase, Term, Variable
-from hes.refinement.numeric.leeway import places
 
 Columns = dict[str, Floats]
 KINDS = ("Mamdani", "Sugeno, constant", "Sugeno, linear")
@@ -159,9 +158,9 @@ def perturbed(base: RuleBase, rng: np.random.Generator) -> RuleBase:
             if term.formula and (form := linear_form(term.formula)):
                 factors = {name: each * rng.normal(1, 0.2) for name, each in form.factors.items()}
                 return replace(term, formula=Linear(factors, form.constant * factor).formula())
-            inside = {x for x in places([term]) if low < x < high}
+            inside = {x for x in term.positions if low < x < high}
             at = range(len(term.points))
-            is_place = [x in places([replace(term, points=tuple(at))]) for x in at]
+            is_place = [x in replace(term, points=tuple(at)).positions for x in at]
             points = zip(term.points, is_place, strict=True)
             return replace(
                 term, points=tuple(np.interp(x, bends, onto) if ok and x in inside else x for x, ok in points)
@@ -177,7 +176,7 @@ def _imported() -> Iterator[list[object]]:
     for path in sorted({each.with_suffix(""): each for each in sorted(SHARED.glob("interop/*/*.f[cil][ls]"))}.values()):
         rng, true = np.random.default_rng(0), converted(path, "true.rules").base
         spans = {
-            name: each.extent or (min(places(each.terms)), max(places(each.terms)))
+            name: each.extent or (min(places := [x for term in each.terms for x in term.positions]), max(places))
             for name, each in true.inputs.items()
         }
         inputs = {name: rng.uniform(*span, 1300) for name, span in spans.items()}

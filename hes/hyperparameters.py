@@ -180,3 +180,34 @@ class Polish:
     most_refits = 25  # To make up for putting back one of the expert's numbers.
     hopeless = 12  # No refit makes up for a loss of so many times the penalty.
     audits = 3  # Rounds of taking back what breaks more real cases than it fixes.
+
+
+class Numeric:
+    """Tuning a numeric output. Its loss is twice the negative log-likelihood."""
+
+    least_cases, most_cases = 15, 3000  # More would hardly change a page of numbers.
+    most_parameters = 1500  # That are tuned at once.
+    folds = 4  # On their unseen cases, tuned rules must do better by so many standard errors:
+    over_rules, over_constant = 2.0, 1.5  # than the old ones, and than a constant guess.
+    decisive_margin = 3.5  # Past this on both counts, no further fold is needed.
+    least_gap = 0.2  # The share that must remain of the distance between neighbouring breakpoints.
+    stretch = 3  # The most that a width or steepness is multiplied or divided by.
+    least_weight, weight_unit = 0.1, 0.15  # Of a rule.
+    most_evidence = 400  # More cases count as this many, so that a change has to matter, and not only be measurable.
+    close_enough = 0.01  # An error of this share of the outcomes' spread is as good as none.
+    prior_error = 0.03  # A squared error that is added to those of the cases.
+    steps, dampings = 12, 5  # Of Levenberg-Marquardt, and the dampings that it tries in each.
+    least_gain = 1.0  # A step that saves less loss than this is the last.
+    strides = (0.8, 0.3, 0.1)  # In units: the first of each pass of the coordinate search.
+    rounds = 4  # Of letting rules conclude other terms, and fitting again.
+    switch_penalties = (6.0, 20.0)  # The loss that another term must save: with many rules, and with few.
+    change_penalty = 8.0  # That a change to a weight, a formula or one number's terms must save,
+    digit_penalty = 0.7  # and that a finer number must.
+    rounding_scales = (4.0, 2.0, 0.8, 0.4, 0.08, 0.04)  # In units. A round step is at most a tenth of the scale.
+    attempts = 5  # At a fit that breaks no test and opens no gap.
+    firmness = 300.0  # At first, the weight of an estimate's distance from an interval that it must stay in.
+    range_margin = 0.01  # Of the range: how far inside it a weighted estimate is kept,
+    most_watched = 250  # at so many cases.
+    closest_test = 0.002  # Of the outcomes' spread. Rounding alone would break a test that allows less.
+    most_probes = 3000  # Synthetic cases at which the tuned base is compared with the expert's.
+    few_inputs = 3  # Of more, most combinations never occur, so only real cases need an estimate in range.

@@ -8,21 +8,21 @@ from hes.language.tree import RuleBase
 
 
 class EditableParts:
-    """Seen from the outputs that are being fitted. What another output rests on stays as it is."""
+    """The terms, concepts and rules that a fit of these outputs may change. What another output rests on is fixed."""
 
     def __init__(self, base: RuleBase, outputs: Collection[str], frozen: Collection[str] = ()) -> None:
         """`frozen` rules stay as they are this time, with the concepts that they use."""
         self.base, self.outputs = base, tuple(outputs)
         self.reachable = needed_by(base, outputs)
-        locked, out_of_reach = locked_parts(base), self._out_of_reach()
-        self.fixed_terms = frozenset(locked.terms | terms_behind(base, out_of_reach) | _stand_in_terms(base))
+        locked, out_of_reach = locked_parts(base), self._find_out_of_reach()
+        self.fixed_terms = frozenset(locked.terms | terms_behind(base, out_of_reach) | _find_stand_in_terms(base))
         behind_frozen = needed_by(base, [base.rules[name].condition for name in frozen])
         self.fixed_concepts = locked.concepts | ((out_of_reach | behind_frozen) & base.concepts.keys())
-        self.fixed_rules = locked.rules.union(frozen, _rules_for(base, out_of_reach | self.fixed_concepts))
+        self.fixed_rules = locked.rules.union(frozen, _find_rules_for(base, out_of_reach | self.fixed_concepts))
         self._protected = resting_on(base, [name for name, each in base.inputs.items() if each.protected])
         self._circular = {name: resting_on(base, [name]) for name in outputs}
 
-    def _out_of_reach(self) -> set[str]:
+    def _find_out_of_reach(self) -> set[str]:
         """What a formula, an `ONLY IF`, an unused concept or another output rests on. No gradient reaches it."""
         names = (self.base.variables.keys() - self.outputs) | (self.base.concepts.keys() - self.reachable)
         return needed_by(self.base, names, short_of=self.outputs)
@@ -37,9 +37,9 @@ class EditableParts:
         return [each for each in fixed if self.may_use(each, output)]
 
 
-def _stand_in_terms(base: RuleBase) -> set[tuple[str, str]]:
+def _find_stand_in_terms(base: RuleBase) -> set[tuple[str, str]]:
     return {(name, word) for name, each in base.inputs.items() for word in each.stand_ins if isinstance(word, str)}
 
 
-def _rules_for(base: RuleBase, names: Collection[str]) -> set[str]:
+def _find_rules_for(base: RuleBase, names: Collection[str]) -> set[str]:
     return {name for name, rule in base.rules.items() if any(each.name in names for each in rule.conclusions)}

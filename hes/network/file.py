@@ -29,40 +29,77 @@ if TYPE_CHECKING:
 
 FORMAT, VERSION = "hes network", 2
 MAX_MEGABYTES = 200
-ENDING = r"\.[0-9a-f]{8}\.network\.json"  # Of the names that hes gives.
-REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
-
-Content = dict[str, Any]
+_ENDING = r"\.[0-9a-f]{8}\.network\.json"  # Of the names that hes gives.
+_REMEDY = "Run hes train to fit a new network, or remove the NETWORK line to use the rules alone."
 _HEAD = 2**16  # Bytes searched in a file that is not named like rules. A save puts the NETWORK line at the top.
 
-
-def checksum(content: Content) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True, allow_nan=False).encode()).hexdigest()
+Content = dict[str, Any]  # A file's JSON.
 
 
-def as_text(content: Content) -> str:
-    return json.dumps(content, indent=1) + "\n"
+def load_pair(rules: RuleBase, path: files.PathLike) -> "Hybrid":
+    """The rules that were read from `path`, with the network that they name."""
+    from hes.network.network import Hybrid
+
+    if rules.network_file is None:
+        return Hybrid(rules)
+    return decode_network(rules, _read_linked(path, rules.network_file), rules.network_file)
 
 
-def ending_for(text: str) -> str:
-    """A network's file is named after its content."""
-    return f".{hashlib.sha256(text.encode()).hexdigest()[:8]}.network.json"
-
-
-@contextmanager
-def damage_in(name: str) -> Iterator[None]:
-    """Whatever goes wrong in making sense of a file's content, the user's remedy is the same."""
+def save_pair(hybrid: "Hybrid", path: files.PathLike) -> None:
+    """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
+    files.check_path(path)
+    target = Path(os.path.realpath(path))
+    network, text = None, ""
+    maybe_unused = _find_named_networks(target)
+    if hybrid.network or hybrid.seen:
+        text = encode_network(hybrid)
+        network = target.parent / (_safe_stem(target) + _name_ending(text))
+        if not os.path.lexists(network):
+            maybe_unused.append(network)  # In case the rules cannot be written.
+    rules = print_rules(with_network_file(hybrid.rules, network.name if network else None), keep_layout=True)
+    _check_that_it_opens(rules, text, os.fspath(path))
     try:
-        yield
-    except NetworkError:
-        raise
-    except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
-        raise NetworkError(f"{name}: this is not a whole network file: it is damaged or cut short. {REMEDY}") from error
+        if network:
+            files.write_text(network, text)
+        files.write_text(path, rules)
+    finally:
+        for each in maybe_unused:
+            _remove_if_unused(each)
+
+
+def has_current_network(rules: RuleBase, path: files.PathLike) -> bool:
+    """For rules that were read from `path`. A missing or damaged network raises what opening it would."""
+    return not _is_stale(_read_linked(path, rules.network_file or ""), rules)
+
+
+def encode_network(hybrid: "Hybrid") -> str:
+    """The text of its network file."""
+    content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
+    content["network"] = hybrid.network and _encode_wiring(hybrid.network.wiring)
+    content["seen_tables"] = hybrid.seen.to_json()
+    return _dump({**content, "checksum": checksum(content)})
+
+
+def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
+    """The rules with this file's network, or alone if their meaning has changed since it was trained."""
+    from hes.network.network import Hybrid, Network
+    from hes.network.seen import SeenCases
+
+    with _reporting_damage(name):
+        if content["version"] == 1:
+            seen = SeenCases.from_version_1(rules, content["seen_cases"])
+        else:
+            seen = SeenCases.from_json(content["seen_tables"])
+        if not content["network"]:  # Rules that name a network and have none would pass for stale.
+            return Hybrid(with_network_file(rules, None), None, seen)
+        return Hybrid(
+            rules, None if _is_stale(content, rules) else Network(_decode_wiring(content["network"], rules)), seen
+        )
 
 
 def parse_content(text: bytes, name: str) -> Content:
     """The content of a file, if it is whole, of a known version, and the one that was saved under this name."""
-    with damage_in(name):
+    with _reporting_damage(name):
         content: Content = json.loads(text)
         if content["format"] != FORMAT:
             raise ValueError
@@ -73,55 +110,54 @@ def parse_content(text: bytes, name: str) -> Content:
             )
         if content["checksum"] != checksum({key: part for key, part in content.items() if key != "checksum"}):
             raise ValueError
-        if re.search(f"{ENDING}$", name) and not name.endswith(ending_for(as_text(content))):
-            raise NetworkError(f"{name}: another network has been put in the place of this one. {REMEDY}")
+        if re.search(f"{_ENDING}$", name) and not name.endswith(_name_ending(_dump(content))):
+            raise NetworkError(f"{name}: another network has been put in the place of this one. {_REMEDY}")
         return content
 
 
-def linked_content(path: files.PathLike, network_file: str) -> Content:
+def checksum(content: Content) -> str:
+    return hashlib.sha256(json.dumps(content, sort_keys=True, allow_nan=False).encode()).hexdigest()
+
+
+def _dump(content: Content) -> str:
+    return json.dumps(content, indent=1) + "\n"
+
+
+def _name_ending(text: str) -> str:
+    """A network's file is named after its content."""
+    return f".{hashlib.sha256(text.encode()).hexdigest()[:8]}.network.json"
+
+
+@contextmanager
+def _reporting_damage(name: str) -> Iterator[None]:
+    """Whatever goes wrong in making sense of a file's content, the user's remedy is the same."""
+    try:
+        yield
+    except NetworkError:
+        raise
+    except (HesError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise NetworkError(
+            f"{name}: this is not a whole network file: it is damaged or cut short. {_REMEDY}"
+        ) from error
+
+
+def _read_linked(path: files.PathLike, network_file: str) -> Content:
     """The content of the network file that the rules at `path` name."""
     linked = Path(os.path.realpath(path)).parent / network_file
     if not os.path.isfile(linked):  # noqa: PTH113 - `Path.is_file` can raise.
-        raise NetworkError(f"{os.fspath(path)}: its network file {network_file} is missing. {REMEDY}")
+        raise NetworkError(f"{os.fspath(path)}: its network file {network_file} is missing. {_REMEDY}")
     try:
         return parse_content(files.read_bytes(linked, MAX_MEGABYTES), network_file)
     except FileError as error:
-        raise NetworkError(f"{error} {REMEDY}") from error
+        raise NetworkError(f"{error} {_REMEDY}") from error
 
 
-def is_stale(content: Content, rules: RuleBase) -> bool:
+def _is_stale(content: Content, rules: RuleBase) -> bool:
     """Whether it holds a network for other rules. A file with only the record of seen cases never goes stale."""
     return bool(content.get("network")) and content.get("rules_fingerprint") != fingerprint(rules)
 
 
-def has_current_network(rules: RuleBase, path: files.PathLike) -> bool:
-    """For rules that were read from `path`. A missing or damaged network raises what opening it would."""
-    return not is_stale(linked_content(path, rules.network_file or ""), rules)
-
-
-def encode_network(hybrid: "Hybrid") -> str:
-    content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
-    content["network"] = hybrid.network and _encoded(hybrid.network.wiring)
-    content["seen_tables"] = hybrid.seen.to_json()
-    return as_text({**content, "checksum": checksum(content)})
-
-
-def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
-    """The rules with this file's network, or alone if their meaning has changed since it was trained."""
-    from hes.network.network import Hybrid, Network
-    from hes.network.seen import SeenCases
-
-    with damage_in(name):
-        if content["version"] == 1:
-            seen = SeenCases.from_version_1(rules, content["seen_cases"])
-        else:
-            seen = SeenCases.from_json(content["seen_tables"])
-        if not content["network"]:  # Rules that name a network and have none would pass for stale.
-            return Hybrid(with_network_file(rules, None), None, seen)
-        return Hybrid(rules, None if is_stale(content, rules) else Network(_decoded(content["network"], rules)), seen)
-
-
-def _encoded(wiring: RuleBase) -> dict[str, Any]:
+def _encode_wiring(wiring: RuleBase) -> dict[str, Any]:
     """All that the rules' own declarations do not say."""
     units = [each for each in wiring.statements if isinstance(each, Concept | Rule | Default)]
     return {
@@ -133,12 +169,14 @@ def _encoded(wiring: RuleBase) -> dict[str, Any]:
         },
         "units": [print_statement(each) for each in units],
         "importances": {
-            name: importances for name, rule in wiring.rules.items() if any(importances := _importances(rule.condition))
+            name: importances
+            for name, rule in wiring.rules.items()
+            if any(importances := _list_importances(rule.condition))
         },
     }
 
 
-def _importances(condition: Condition) -> list[tuple[float, ...]]:
+def _list_importances(condition: Condition) -> list[tuple[float, ...]]:
     """Those of each junction, from the leaves up."""
     found = []
 
@@ -151,7 +189,7 @@ def _importances(condition: Condition) -> list[tuple[float, ...]]:
     return found
 
 
-def _decoded(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
+def _decode_wiring(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
     terms = {fold(name): each for name, each in stored["terms"].items()}
     scales = {fold(name): scale for name, scale in stored["scales"].items()}
     declarations: list[Statement] = [*rules.every(LogicChoice)]
@@ -172,12 +210,14 @@ def _decoded(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
         raise ValueError("The units declare variables of their own.")
     importances = stored["importances"]
     return wiring.with_statements(
-        _weighted(each, importances[each.name]) if isinstance(each, Rule) and each.name in importances else each
+        _attach_importances(each, importances[each.name])
+        if isinstance(each, Rule) and each.name in importances
+        else each
         for each in wiring.statements
     )
 
 
-def _weighted(rule: Rule, stored: list[list[float]]) -> Rule:
+def _attach_importances(rule: Rule, stored: list[list[float]]) -> Rule:
     waiting = stored[::-1]
 
     def weigh(part: Condition) -> Condition:
@@ -189,37 +229,6 @@ def _weighted(rule: Rule, stored: list[list[float]]) -> Rule:
         return replace(part, importances=importances)
 
     return replace(rule, condition=rewritten(rule.condition, weigh))
-
-
-def load_pair(rules: RuleBase, path: files.PathLike) -> "Hybrid":
-    """The rules that were read from `path`, with the network that they name."""
-    from hes.network.network import Hybrid
-
-    if rules.network_file is None:
-        return Hybrid(rules)
-    return decode_network(rules, linked_content(path, rules.network_file), rules.network_file)
-
-
-def save_pair(hybrid: "Hybrid", path: files.PathLike) -> None:
-    """A network's file is named after its content, so replacing the rules file is the one step that switches both."""
-    files.check_path(path)
-    target = Path(os.path.realpath(path))
-    network, text = None, ""
-    maybe_unused = _networks_named_by(target)
-    if hybrid.network or hybrid.seen:
-        text = encode_network(hybrid)
-        network = target.parent / (_stem(target) + ending_for(text))
-        if not os.path.lexists(network):
-            maybe_unused.append(network)  # In case the rules cannot be written.
-    rules = print_rules(with_network_file(hybrid.rules, network.name if network else None), keep_layout=True)
-    _check_that_it_opens(rules, text, os.fspath(path))
-    try:
-        if network:
-            files.write_text(network, text)
-        files.write_text(path, rules)
-    finally:
-        for each in maybe_unused:
-            _remove_if_unused(each)
 
 
 def _check_that_it_opens(rules: str, network: str, name: str) -> None:
@@ -235,16 +244,18 @@ def _check_that_it_opens(rules: str, network: str, name: str) -> None:
         raise FileError(f"{name}: nothing was written, as this base could not be opened again.\n{reason}") from error
 
 
-def _stem(rules: Path) -> str:
+def _safe_stem(rules: Path) -> str:
     """As a NETWORK line can spell it: a file's name may hold line breaks, or bytes that are not text."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff\\\"]", "_", rules.stem)
 
 
-def _networks_named_by(rules: Path) -> list[Path]:
+def _find_named_networks(rules: Path) -> list[Path]:
     """The networks that an earlier save to this same file wrote."""
     with suppress(OSError):
         if rules.is_file():
-            names = re.findall(re.escape(_stem(rules)) + ENDING, files.decode_unicode(rules.read_bytes(), "replace"))
+            names = re.findall(
+                re.escape(_safe_stem(rules)) + _ENDING, files.decode_unicode(rules.read_bytes(), "replace")
+            )
             return [rules.with_name(name) for name in names]
     return []
 
@@ -253,11 +264,11 @@ def _remove_if_unused(network: Path) -> None:
     """A copy or a backup of the rules may still name it. If one cannot be read, the network stays."""
     ending = re.split(r"[^ -~]", network.name)[-1].encode().lower()  # Other letters have more than one spelling.
     with suppress(OSError):
-        if not any(ending in text.lower() for text in _texts_near(network.parent)):
+        if not any(ending in text.lower() for text in _read_neighbours(network.parent)):
             network.unlink()
 
 
-def _texts_near(folder: Path) -> Iterator[bytes]:
+def _read_neighbours(folder: Path) -> Iterator[bytes]:
     """Of every file in the folder, and of the rules files one folder up and one down."""
     for path in (*folder.iterdir(), *folder.glob("*/*.rules"), *folder.parent.glob("*.rules")):
         if path.is_file():

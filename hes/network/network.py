@@ -16,16 +16,16 @@ from hes.network.seen import SeenCases
 
 
 @dataclass(frozen=True, eq=False)
-class Compilable:
-    """Pickles its fields only: a program is compiled again where it is needed."""
+class _PicklesFields:
+    """A cached program is left out, and compiled again where it is needed."""
 
     def __getstate__(self) -> dict[str, object]:
         return {each.name: getattr(self, each.name) for each in fields(self)}
 
 
 @dataclass(frozen=True, eq=False)
-class Network(Compilable):
-    """The `wiring` is a rule base whose junctions carry importances, so the rules' own program runs it.
+class Network(_PicklesFields):
+    """A neuro-fuzzy network. Its `wiring` is a rule base whose junctions carry importances, so `Program` runs it.
 
     It has the declarations of its rules, with tuned terms and maybe more of them. A unit that stands for a rule or
     concept has that name. It holds no decisive rule: what the rules rule out, they rule out for the network too.
@@ -44,10 +44,10 @@ class Network(Compilable):
         return self.program.trace(cases, {name: answers[name].proved_class() for name in self.program.tested_outputs})
 
     def scores(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
-        return scores_of(self.program, cases, answers)
+        return score_network(self.program, cases, answers)
 
 
-def scores_of(program: Program, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
+def score_network(program: Program, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
     """A network's scores for each output. `answers` are the rules' own, for tests of an output."""
     proved = {name: answers[name].proved_class() for name in program.tested_outputs}
     scores = {name: np.empty_like(answers[name].scores) for name in program.base.outputs}
@@ -59,7 +59,7 @@ def scores_of(program: Program, cases: Cases, answers: Mapping[str, Answers]) ->
 
 
 @dataclass(frozen=True, eq=False)
-class Hybrid(Compilable):
+class Hybrid(_PicklesFields):
     """Rules, the network that checks them if there is one, and a record of the cases that they were fitted to."""
 
     rules: RuleBase

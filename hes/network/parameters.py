@@ -18,16 +18,10 @@ from hes.engine.program import Program, TermName
 from hes.engine.step import Importance, Point
 from hes.language.conditions import Condition, Junction, Not
 from hes.language.linear import Linear, linear_form
+from hes.language.shapes import SHAPES
 from hes.language.tree import Conclusion, Default, Rule, RuleBase, Statement, Term, Variable
 from hes.network.loss import Targets
 
-# Which of a shape's points are positions on the scale, unless all are. The others are widths, slopes and degrees.
-_POSITIONS = {
-    **dict.fromkeys(("gaussian", "notch", "cosine", "spike", "sigmoid", "bell"), slice(1)),
-    **dict.fromkeys(
-        ("points", "two_gaussians", "sigmoid_product", "sigmoid_difference", "sigmoid_excess"), slice(0, None, 2)
-    ),
-}
 _TRAINED_SHAPES = ("rising", "falling", "triangle", "trapezoid", "gaussian")
 
 
@@ -81,7 +75,7 @@ def group_breakpoints(variable: str, terms: Iterable[Term]) -> dict[float, list[
     """The points of these terms that are positions on the variable's scale, by their value."""
     points = defaultdict(list)
     for term in terms:
-        for at in range(len(term.points))[_POSITIONS.get(term.shape, slice(None))]:
+        for at in () if term.formula else range(len(term.points))[SHAPES[term.shape].positions]:
             points[term.points[at]].append(Point(variable, term.name, at))
     return points
 

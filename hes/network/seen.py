@@ -29,6 +29,8 @@ class SeenTable(NamedTuple):
 
 @dataclass(frozen=True)
 class SeenCases:
+    """The size and a short hash of each table."""
+
     tables: tuple[SeenTable, ...] = ()
     # Format version 1 had a 64-bit digest of each case. They serve until the next save, which writes only `tables`.
     version_1_digests: bytes = b""
@@ -41,18 +43,18 @@ class SeenCases:
         """The rows that make up a table that was seen. They may be in any order, with new rows below or above them."""
         found = np.zeros(len(cases), dtype=bool)
         if self.version_1_digests:
-            return np.isin(_case_digests(base, cases), np.frombuffer(self.version_1_digests, "<u8"), kind="sort")
+            return np.isin(_hash_cases(base, cases), np.frombuffer(self.version_1_digests, "<u8"), kind="sort")
         with_outcome = np.logical_or.reduce([found, *map(cases.labelled, cases.labels)])
         for table in self.tables:
             if table.digest and table.cases <= len(cases):
-                digests = _case_digests(base, cases, table.inputs)
+                digests = _hash_cases(base, cases, table.inputs)
                 for rows in (np.arange(len(cases)), np.flatnonzero(with_outcome)):
                     for end in (rows[: table.cases], rows[-table.cases :]):
-                        found[end] |= _table_digest(digests[end]) == table.digest
+                        found[end] |= _hash_table(digests[end]) == table.digest
         return found
 
     def with_table(self, base: RuleBase, cases: Cases) -> "SeenCases":
-        return self.merge([self, SeenCases((_seen_table(base, _case_digests(base, cases)),))])
+        return self.merge([self, SeenCases((_summarise_table(base, _hash_cases(base, cases)),))])
 
     @classmethod
     def merge(cls, records: Iterable["SeenCases"]) -> Self:
@@ -70,20 +72,20 @@ class SeenCases:
     @classmethod
     def from_version_1(cls, base: RuleBase, text: str) -> Self:
         digests = np.frombuffer(base64.b64decode(text, validate=True), "<u8")
-        return cls((_seen_table(base, digests),), digests.tobytes()) if len(digests) else cls()
+        return cls((_summarise_table(base, digests),), digests.tobytes()) if len(digests) else cls()
 
 
-def _seen_table(base: RuleBase, digests: Digests) -> SeenTable:
-    return SeenTable(len(digests), tuple(sorted(map(fold, base.inputs))), _table_digest(digests))
+def _summarise_table(base: RuleBase, digests: Digests) -> SeenTable:
+    return SeenTable(len(digests), tuple(sorted(map(fold, base.inputs))), _hash_table(digests))
 
 
-def _table_digest(digests: Digests) -> str | None:
+def _hash_table(digests: Digests) -> str | None:
     if len(digests) < _LEAST_CASES:
         return None
     return hashlib.sha256(np.sort(digests).astype("<u8").tobytes()).digest()[:_DIGEST_BYTES].hex()
 
 
-def _case_digests(base: RuleBase, cases: Cases, inputs: Sequence[str] | None = None) -> Digests:
+def _hash_cases(base: RuleBase, cases: Cases, inputs: Sequence[str] | None = None) -> Digests:
     """The order of inputs and of their values does not count, nor does an input that a case leaves unknown."""
     digests, wanted = np.zeros(len(cases), dtype=np.uint64), None if inputs is None else set(inputs)
     for variable, values in zip(base.inputs.values(), cases.values, strict=True):
@@ -91,19 +93,19 @@ def _case_digests(base: RuleBase, cases: Cases, inputs: Sequence[str] | None = N
             continue
         known = ~np.isnan(values)
         if variable.kind == "category":
-            names = np.array([*map(_digest, variable.values), 0], dtype=np.uint64)
+            names = np.array([*map(_hash_name, variable.values), 0], dtype=np.uint64)
             bits = names[values[known].astype(np.intp)]
         else:
             bits = (values[known] + 0.0).view(np.uint64)  # Adding 0 turns -0 into 0.
-        digests[known] += _mixed(bits ^ np.uint64(_digest(variable.name)))
+        digests[known] += _mix_bits(bits ^ np.uint64(_hash_name(variable.name)))
     return digests
 
 
-def _digest(name: str) -> int:
+def _hash_name(name: str) -> int:
     return int.from_bytes(hashlib.sha256(fold(name).encode(errors="replace")).digest()[:8], "little")
 
 
-def _mixed(bits: Digests) -> Digests:
+def _mix_bits(bits: Digests) -> Digests:
     """SplitMix64's finaliser. No library hash works on a whole array and stays the same between versions."""
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)

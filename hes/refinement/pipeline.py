@@ -27,7 +27,7 @@ from hes.network.train import one_thread, sample, select_labelled, train
 from hes.progress import ignore_progress
 from hes.refinement.genetic import GeneticSearch
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
-from hes.refinement.numeric.output import batches, tune_numeric_outputs
+from hes.refinement.numeric import group_outputs, tune_numeric_outputs
 from hes.refinement.polishing import Polishing
 from hes.refinement.result import Generation
 from hes.refinement.settings import FitSettings
@@ -265,7 +265,7 @@ def _refine_in_turn(
 ) -> tuple[RuleBase, list[Generation], list[str]]:
     with_classes = [name for name in outputs if rules.outputs[name].values]
     generations, notes = [], []
-    for batch in batches(rules, outputs):
+    for batch in group_outputs(rules, outputs):
         if batch[0] in with_classes:
             waiting = with_classes[with_classes.index(batch[0]) :]
             rules, searched, said = _refine_next_class_output(rules, waiting, cases, settings, report)

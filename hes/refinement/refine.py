@@ -33,20 +33,53 @@ Rows = NDArray[Any]  # Positions of classes, or numbers.
 def refine(
     start: Hybrid, cases: Cases, settings: FitSettings, report: Progress = ignore_progress, fit: Fitter = fit
 ) -> Refinement:
-    """`fit` is the method. It runs once on all the cases, and once without each fold."""
+    """Refine the rules by the method `fit`, which runs once on all the cases, and once without each fold."""
     outputs, training = select_labelled(start.rules, cases)
-    splits, why_not = _splits(start, training, settings) if settings.estimate else ([], None)
+    splits, why_not = _split_cases(start, training, settings) if settings.estimate else ([], None)
     fitted, by_fold = _run_fits(fit, start, training, settings, splits, report)
     changes = changes_between(start.rules, fitted.base.rules, cases)
-    estimate = estimate_from(start, by_fold) if by_fold else None
+    estimate = _pool_folds(start, by_fold) if by_fold else None
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"
-    notes = [*_notes_on_outcomes(start, outputs, len(cases) - len(training)), *fitted.notes]
+    notes = [*_note_missing_outcomes(start, outputs, len(cases) - len(training)), *fitted.notes]
     if estimate and start.seen and not mark_seen_cases(start, training).any():
         notes.append("The given rules were fitted to cases before. If any of those are here, the estimate is too high.")
     if why_not:
         notes.append(f"There is no estimate of accuracy: {why_not}.")
     return Refinement(start.rules, fitted.base, len(training), changes, fitted.generations, estimate, notes)
+
+
+def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
+    """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
+    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.merge(seen))
+    if not any(cases.labelled(name).any() for name in rules.outputs):
+        return hybrid
+    return train(replace(hybrid, rules=recalibrate(hybrid.rules, cases)) if calibrate else hybrid, cases)
+
+
+def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:
+    """The cases that the base was fitted to, and the others of their groups."""
+    seen = base.seen.includes(base.rules, cases)
+    return seen if cases.groups is None else np.isin(cases.groups, cases.groups[seen])
+
+
+def _note_missing_outcomes(start: Hybrid, outputs: list[str], unlabelled: int) -> list[str]:
+    lacking = [name for name in start.rules.outputs if name not in outputs]
+    notes = [f"No case has a true outcome for {name}, so its rules are kept." for name in lacking]
+    if unlabelled:
+        notes.append(f"Cases with no true outcome, which were left out: {unlabelled:,}.")
+    return notes
+
+
+def _split_cases(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[tuple[Ints, Ints]], str | None]:
+    """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
+    if len(cases) < hp.Pipeline.least_for_estimate:
+        return [], f"it needs at least {hp.Pipeline.least_for_estimate} cases"
+    seen = mark_seen_cases(start, cases)
+    if (~seen).sum() < hp.Pipeline.least_for_estimate:
+        return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
+    splits = [(training, unseen[~seen[unseen]]) for training, unseen in folds(cases, hp.Pipeline.folds, settings.seed)]
+    return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"
 
 
 def _run_fits(
@@ -58,7 +91,7 @@ def _run_fits(
     is_here = settings.jobs == 1 and not settings.scheduler
     report_stage = (lambda stage: report(stage, 0, total)) if is_here else ignore_progress
     tasks: list[Task] = [(fit, (start, cases, settings, report_stage))]
-    tasks += [(fold_answers, (fit, start, cases, settings, *split)) for split in splits]
+    tasks += [(_answer_fold, (fit, start, cases, settings, *split)) for split in splits]
     report("Refining", 0, total)
     results: list[Any] = []
     for result in run_all(tasks, settings.jobs, settings.scheduler):
@@ -69,41 +102,7 @@ def _run_fits(
     return results[0], results[1:]
 
 
-def _notes_on_outcomes(start: Hybrid, outputs: list[str], unlabelled: int) -> list[str]:
-    lacking = [name for name in start.rules.outputs if name not in outputs]
-    notes = [f"No case has a true outcome for {name}, so its rules are kept." for name in lacking]
-    if unlabelled:
-        notes.append(f"Cases with no true outcome, which were left out: {unlabelled:,}.")
-    return notes
-
-
-def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:
-    """The cases that the base was fitted to, and the others of their groups."""
-    seen = base.seen.includes(base.rules, cases)
-    return seen if cases.groups is None else np.isin(cases.groups, cases.groups[seen])
-
-
-def _splits(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[tuple[Ints, Ints]], str | None]:
-    """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
-    if len(cases) < hp.Pipeline.least_for_estimate:
-        return [], f"it needs at least {hp.Pipeline.least_for_estimate} cases"
-    seen = mark_seen_cases(start, cases)
-    if (~seen).sum() < hp.Pipeline.least_for_estimate:
-        return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
-    splits = [(training, unseen[~seen[unseen]]) for training, unseen in folds(cases, hp.Pipeline.folds, settings.seed)]
-    return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"
-
-
-def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
-    """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
-
-    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.merge(seen))
-    if not any(cases.labelled(name).any() for name in rules.outputs):
-        return hybrid
-    return train(replace(hybrid, rules=recalibrate(hybrid.rules, cases)) if calibrate else hybrid, cases)
-
-
-def fold_answers(
+def _answer_fold(
     fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, rows: Ints, unseen: Ints
 ) -> dict[str, Rows]:
     """For each output, rows with a column for each unseen case that has a true outcome."""
@@ -114,39 +113,41 @@ def fold_answers(
     for name in select_labelled(start.rules, cases)[0]:
         known = training.outcomes(name)[training.labelled(name)]
         if start.rules.outputs[name].kind == "number":
-            table = _number_rows(scored.labels[name], before[name], after[name], known, groups)
+            table = _tabulate_numbers(scored.labels[name], before[name], after[name], known, groups)
         else:
             old = before[name].answer
             if not written_votes(start.rules, name) and len(known):
                 # With no rules, the fair starting point is the commonest class.
                 old = np.full_like(old, np.bincount(known.astype(int)).argmax())
-            table = _class_rows(scored.labels[name], old, after[name], groups)
+            table = _tabulate_classes(scored.labels[name], old, after[name], groups)
         found[name] = table[:, scored.labelled(name)]
     return found
 
 
-def _number_rows(truth: Floats, before: Answers, after: Answers, known: Floats, groups: Ints) -> Rows:
+def _tabulate_numbers(truth: Floats, before: Answers, after: Answers, known: Floats, groups: Ints) -> Rows:
     """The truth, the old and the new estimate, the mean of the `known` outcomes, and each case's group."""
     guess = np.full(len(truth), known.mean() if len(known) else 0.0)
     return np.array([truth, before.scores[0], after.scores[0], guess, groups])
 
 
-def _class_rows(truth: Floats, old: Ints, after: Answers, groups: Ints) -> Rows:
+def _tabulate_classes(truth: Floats, old: Ints, after: Answers, groups: Ints) -> Rows:
     """The truth, the answers of the old rules, the new rules and their network, and each case's group."""
     network = after.answer if after.network is None else after.network  # None if no training case had an outcome.
     return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network, groups])
 
 
-def estimate_from(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
+def _pool_folds(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
     """None where the rules estimate too few of the cases to tell."""
     pooled = {name: np.hstack([fold[name] for fold in by_fold]) for name in by_fold[0]}
     scored = [(start.rules.outputs[name], rows) for name, rows in pooled.items() if rows.size]
-    outputs = {output.name: _of_output(output, *rows) for output, rows in scored if output.values}
-    errors = {output.name: each for output, rows in scored if not output.values and (each := _of_number(output, rows))}
+    outputs = {output.name: _estimate_accuracy(output, *rows) for output, rows in scored if output.values}
+    errors = {
+        output.name: each for output, rows in scored if not output.values and (each := _estimate_error(output, rows))
+    }
     return Estimate(len(by_fold), outputs, errors) if outputs or errors else None
 
 
-def _of_number(output: Output, rows: Floats) -> ErrorEstimate | None:
+def _estimate_error(output: Output, rows: Floats) -> ErrorEstimate | None:
     lacking = np.isnan(rows[1:3])
     truth, *answers, groups = rows[:, ~lacking.any(axis=0)]
     if len(np.unique(groups)) < 2:
@@ -167,7 +168,9 @@ def _of_number(output: Output, rows: Floats) -> ErrorEstimate | None:
     )
 
 
-def _of_output(output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints) -> OutputEstimate:
+def _estimate_accuracy(
+    output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints
+) -> OutputEstimate:
     count, was_right, is_right = len(truth), before == truth, after == truth
     members = {value: truth == code for code, value in enumerate(output.values)}
     return OutputEstimate(

@@ -10,7 +10,7 @@ from hes.network.network import Hybrid
 
 @dataclass(frozen=True)
 class Generation:
-    """Fitness is the likelihood of a case's true outcome, averaged geometrically, after paying for the concepts."""
+    """Of the genetic search. Fitness is the geometric mean likelihood of the outcomes, with a penalty on concepts."""
 
     output: str
     number: int  # From 1.
@@ -32,7 +32,7 @@ class Misses:
 
 @dataclass(frozen=True)
 class OutputEstimate:
-    """Shares from 0 to 1, with their 95% intervals."""
+    """For a class output: accuracies from 0 to 1, with their 95% intervals."""
 
     cases: int
     before: float
@@ -93,6 +93,8 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Refinement:
+    """The old and the new rules, what changed, and how much that should help."""
+
     before: RuleBase
     base: Hybrid  # A `KnowledgeBase`, when it comes from `hes.refine` or `hes.learn`.
     cases: int  # How many it learned from.

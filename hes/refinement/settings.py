@@ -10,6 +10,8 @@ from hes.errors import SettingError, check_count, check_flags, check_type, did_y
 
 @dataclass(frozen=True)
 class FitSettings:
+    """Checked when made. The values that no user chooses are in `hes.hyperparameters`."""
+
     seed: int = 0
     jobs: int = 1  # -1 is every core.
     max_rules: int | None = None
@@ -37,10 +39,10 @@ class FitSettings:
         if self.max_rules is not None:
             check_count("max_rules", self.max_rules, 1)
         if self.concepts is not None:
-            object.__setattr__(self, "concepts", concept_range(self.concepts))
+            object.__setattr__(self, "concepts", parse_concept_range(self.concepts))
 
 
-def concept_range(given: object) -> tuple[int, int]:
+def parse_concept_range(given: object) -> tuple[int, int]:
     """From `"2..5"`, `(2, 5)`, or a single number for exactly so many."""
     ends: tuple[object, ...] = (given, given)
     if isinstance(given, str) and (match := re.fullmatch(r"\s*(\d{1,9})\s*(?:\.\.\s*(\d{1,9})\s*)?", given)):

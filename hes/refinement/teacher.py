@@ -23,7 +23,7 @@ from hes.network.build import NetworkBuilder
 from hes.network.candidates import CandidateTests
 from hes.network.editable import EditableParts
 from hes.network.loss import Targets
-from hes.network.network import scores_of
+from hes.network.network import score_network
 
 
 class _Group(NamedTuple):
@@ -67,7 +67,7 @@ class Teacher:
         """Each class's probability, for any cases. `answers` are the rules' own."""
         trained = copy(self.optimiser.program)
         trained.parameters = self.optimiser.parameters(self.vector)
-        logits = self.optimiser.scale(self.vector, self.output) * scores_of(trained, cases, answers)[self.output]
+        logits = self.optimiser.scale(self.vector, self.output) * score_network(trained, cases, answers)[self.output]
         return softmax(logits, answers[self.output].ruled_out)
 
     def unseen_logits(self, folds: Sequence[Ints]) -> Floats:
