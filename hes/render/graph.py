@@ -62,7 +62,7 @@ def as_svg(diagram: Diagram) -> str:
 
 def as_mermaid(diagram: Diagram) -> str:
     lines = [*map(_mermaid_box, diagram.boxes), *map(_mermaid_arrow, diagram.arrows)]
-    lines += [f"classDef {kind}DiagramBox fill:{fill},stroke:{_RULING},color:{_INK}" for kind, fill in _FILLS.items()]
+    lines += [f"classDef {kind}Box fill:{fill},stroke:{_RULING},color:{_INK}" for kind, fill in _FILLS.items()]
     return "flowchart LR\n" + "".join(f"  {line}\n" for line in lines)
 
 
@@ -134,7 +134,7 @@ def _mermaid_box(box: DiagramBox) -> str:
     lines = [with_degree(f"{title}{_mermaid_text(box.note)}".strip(), box.title)]
     lines += [with_degree(_mermaid_text(line.text), line) for line in box.lines]
     opening, closing = _BRACKETS.get(box.kind, ("[", "]"))
-    return f'n{box.number}{opening}"{"<br/>".join(lines)}"{closing}:::{box.kind}DiagramBox'
+    return f'n{box.number}{opening}"{"<br/>".join(lines)}"{closing}:::{box.kind}Box'
 
 
 def _mermaid_arrow(arrow: Arrow) -> str:
