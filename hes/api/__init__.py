@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hes.api.answering import consult, evaluate, explain, graph, run
     from hes.api.authoring import check, convert, diff, format_rules, init, run_tests
+    from hes.api.editing import Document
     from hes.api.fitting import compare, demo, learn, prune, refine, train
     from hes.api.images import classify_images, features, fit_images
     from hes.api.job import Options, Result
@@ -23,11 +24,15 @@ if TYPE_CHECKING:
     from hes.consultation.dialogue import Dialogue
     from hes.explanation.structure import Explanation
     from hes.explanation.text import TextLine
+    from hes.learners.checks import check_choice
+    from hes.learners.minmax.classifier import BoxSettings, FuzzyBoxes
+    from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
     from hes.refinement.settings import FitSettings
 
 _MODULES = {
     "hes.api.answering": "consult evaluate explain graph run",
     "hes.api.authoring": "check convert diff format_rules init run_tests",
+    "hes.api.editing": "Document",
     "hes.api.fitting": "compare demo learn prune refine train",
     "hes.api.images": "classify_images features fit_images",
     "hes.api.job": "Options Result",
@@ -35,10 +40,14 @@ _MODULES = {
     "hes.api.reports": "Report report",
     "hes.api.reviewing": "review",
     "hes.api.writing": "files_of guard_output guard_page seal write_new write_page",
+    # What front ends need of the packages below.
     "hes.cases.tables": "open_table",
     "hes.consultation.dialogue": "Dialogue",
     "hes.explanation.structure": "Explanation",
     "hes.explanation.text": "TextLine",
+    "hes.learners.checks": "check_choice",
+    "hes.learners.minmax.classifier": "BoxSettings FuzzyBoxes",
+    "hes.learners.neighbours": "FuzzyNeighbours NeighbourSettings",
     "hes.refinement.settings": "FitSettings",
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
@@ -47,7 +56,8 @@ _HOMES = {name: module for module, names in _MODULES.items() for name in names.s
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    globals()[name] = getattr(import_module(_HOMES[name]), name)
+    return globals()[name]
 
 
 def __dir__() -> list[str]:

@@ -95,6 +95,6 @@ def convert(source: Path, target: Path, force: bool) -> None:
 def lsp() -> None:
     """Serve an editor, over standard input and output."""
     with needs_extra("lsp"):
-        from hes.lsp.server import new_server
+        from hes.lsp import new_server
 
     new_server().start_io()

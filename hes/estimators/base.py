@@ -1,27 +1,22 @@
 """What the estimators share: scikit-learn's conventions, and its X and y as cases."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import column_or_1d, validate_data
+from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
-from hes.arrays import Flags, Floats
-from hes.cases.cells import Column
-from hes.cases.spelling import cell_text, quoted
-from hes.engine.cases import Cases
+from hes.api import arrays
+from hes.api.arrays import Cases, Columns, Labels, UnfitCasesError, cell_text
+from hes.arrays import Flags
 from hes.errors import HesError, check_count
-from hes.estimators.columns import columns_of, converted, inputs_for, output_for
-from hes.language.tree import RuleBase
-from hes.learners.checks import UnfitCasesError
 
-Labels = NDArray[Any]
+if TYPE_CHECKING:
+    from hes.language.tree import RuleBase
 
 
 class UnfittedError(HesError, NotFittedError):  # type: ignore[misc]
@@ -37,7 +32,7 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """
 
     classes_: Labels
-    declarations_: RuleBase
+    declarations_: "RuleBase"
     _blank: Flags  # For each column, whether training has shown no value of it.
 
     def __sklearn_tags__(self) -> Any:
@@ -52,16 +47,16 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         table = self._table(X, reset=True)
         labels = read_labels(y, self)
         self.classes_ = np.unique(labels if classes is None else read_labels(classes, self))
-        inputs = inputs_for(X, table, getattr(self, "feature_names_in_", None))
-        self.declarations_ = RuleBase((*inputs, output_for(getattr(y, "name", None), self.classes_, inputs)))
-        cases = self._read(table, blank=np.zeros(len(inputs), dtype=bool))
+        headings, name = getattr(self, "feature_names_in_", None), getattr(y, "name", None)
+        self.declarations_ = arrays.declare_columns(X, table, headings, name, self.classes_)
+        cases = arrays.read_columns(self.declarations_, table, np.zeros(len(table), dtype=bool))
         self._blank = np.asarray(np.isnan(cases.values).all(axis=1))
-        return self._labelled(cases, labels)
+        return self._add_labels(cases, labels)
 
     def _new_cases(self, X: Any) -> Cases:
         """Read cases by the declarations made in training."""
         self._check_fitted()
-        return self._read(self._table(X, reset=False), self._blank)
+        return arrays.read_columns(self.declarations_, self._table(X, reset=False), self._blank)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -70,47 +65,21 @@ class CaseClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "model_")
 
-    def _labelled(self, cases: Cases, labels: Labels) -> Cases:
+    def _add_labels(self, cases: Cases, labels: Labels) -> Cases:
         check_lengths(cases, labels)
         with as_case_faults():
             positions = self.classes_.searchsorted(labels).clip(max=len(self.classes_) - 1)
-        if len(strange := labels[self.classes_[positions] != labels]):
-            raise UnfitCasesError(f"y has the class {quoted(str(strange[0]))}, which is not among the classes given.")
-        (output,) = self.declarations_.outputs
-        return replace(cases, labels={output: positions.astype(float)})
+        return arrays.label_by_position(self.declarations_, cases, labels, self.classes_, positions)
 
-    def _table(self, X: Any, *, reset: bool) -> Floats | Sequence[Column]:
+    def _table(self, X: Any, *, reset: bool) -> Columns:
         with as_case_faults():
-            table = columns_of(X, self)
+            table = _split_columns(X, self)
             if reset:
                 self.n_features_in_ = len(table)
             # Without names only the width matters, and scikit-learn's check takes longer than answering.
             if hasattr(X, "columns") or hasattr(self, "feature_names_in_") or len(table) != self.n_features_in_:
                 validate_data(self, X, reset=reset, skip_check_array=True)
         return table
-
-    def _read(self, table: Floats | Sequence[Column], blank: Flags) -> Cases:
-        inputs = self.declarations_.inputs
-        plain = all(each.kind == "number" for each in inputs.values())
-        if not (plain and isinstance(table, np.ndarray) and not np.isinf(table).any()):
-            columns = zip(table, inputs.values(), blank.tolist(), strict=True)
-            table = np.array([converted(column, each, blank=is_blank) for column, each, is_blank in columns])
-        return Cases(tuple(inputs), table)
-
-
-class MembershipClassifier(CaseClassifier):
-    """One whose `model_` gives each case a membership in each class."""
-
-    def predict(self, X: Any) -> Labels:
-        cases = self._new_cases(X)
-        answers: Labels = self.classes_[self.model_.predict(cases)]
-        return answers
-
-    def predict_proba(self, X: Any) -> Floats:
-        """The memberships, rescaled to sum to 1. They rank the classes, but are not calibrated probabilities."""
-        cases = self._new_cases(X)
-        scores: Floats = self.model_.scores(cases)
-        return scores
 
 
 @contextmanager
@@ -122,7 +91,7 @@ def as_case_faults() -> Iterator[None]:
         raise UnfitCasesError(str(error)) from error
 
 
-def seed_of(random_state: Any) -> int:
+def draw_seed(random_state: Any) -> int:
     """A seed from scikit-learn's `random_state`. None asks for a fresh one."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**31))
@@ -153,3 +122,22 @@ def read_labels(y: Any, estimator: CaseClassifier) -> Labels:
 def check_lengths(cases: Cases, labels: Labels) -> None:
     if len(labels) != len(cases):
         raise UnfitCasesError(f"X and y have inconsistent numbers of samples: {len(cases):,} and {len(labels):,}.")
+
+
+def _split_columns(X: Any, estimator: object) -> Columns:
+    """The columns of X: as one array if X is an array of numbers."""
+    check_in_memory(X)
+    if hasattr(X, "columns"):
+        if 0 in X.shape:
+            raise ValueError(f"X is empty: it has {X.shape[0]} rows and {X.shape[1]} columns.")
+        return arrays.from_frame(X).columns
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype == float):
+        if isinstance(X, list | tuple):  # NumPy would turn the numbers beside a text into text.
+            X = np.array(X, dtype=object)
+        X = check_array(X, dtype=None, ensure_all_finite=False, estimator=estimator, input_name="X")
+    return X.T.astype(float, copy=False) if X.dtype.kind in "iu" or X.dtype == float else list(X.T)
+
+
+def check_in_memory(X: Any) -> None:
+    if type(X) is dict or hasattr(type(X), "collect") or hasattr(type(X), "compute"):
+        raise UnfitCasesError(f"X must be an array or a data frame in memory, not a {type(X).__name__}.")

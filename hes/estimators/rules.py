@@ -1,34 +1,28 @@
 """The learners whose model is a rule base, as scikit-learn classifiers."""
 
-import os
-import re
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import fields
 from numbers import Integral
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
 from sklearn.utils import gen_even_slices
+from sklearn.utils.validation import validate_data
 
-from hes import api
-from hes.api import KnowledgeBase
+from hes.api import KnowledgeBase, arrays, models
+from hes.api.arrays import Cases, Labels, UnfitCasesError
+from hes.api.models import Answers, FitSettings, NefclassSettings
 from hes.arrays import Floats, Ints
-from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
-from hes.engine.cases import Cases
+from hes.counting import listed
 from hes.errors import SettingError, check_type
-from hes.estimators.base import CaseClassifier, Labels, seed_of
-from hes.estimators.declared import DeclaredTable
+from hes.estimators.base import CaseClassifier, as_case_faults, check_in_memory, check_lengths, draw_seed, read_labels
 from hes.files import PathLike
-from hes.language.tree import RuleBase
-from hes.learners.checks import UnfitCasesError, check_choice, check_two_classes, labelled_cases
-from hes.learners.nefclass import NefclassSettings, learn_nefclass
-from hes.learners.pruning import PruneSettings, prune
-from hes.learners.space import with_winners
-from hes.network.network import Hybrid
-from hes.refinement.refine import refine
-from hes.refinement.settings import FitSettings
+
+if TYPE_CHECKING:
+    from hes.language.tree import RuleBase
+    from hes.network.network import Hybrid
 
 Rules = PathLike | KnowledgeBase | None
 _Rows = TypeVar("_Rows", Floats, Ints)
@@ -50,7 +44,7 @@ class _RuleClassifier(CaseClassifier):
 
     def predict(self, X: Any) -> Labels:
         """The rules' answer, whatever the verdict. Where decisive rules conflict, the class with the highest score."""
-        winners = self._by_rows(lambda part: _winners(self._answers(part)), X)
+        winners = self._by_rows(lambda part: models.pick_winners(self._answers(part)), X)
         for row in np.flatnonzero(~np.isin(winners, list(self._spellings)))[:1].tolist():
             value = self.declarations_.outputs[self._target].values[winners[row]]
             raise UnfitCasesError(f"X, row {row + 1}: the rules answer {value}, which has no label in y or in CODES.")
@@ -63,23 +57,9 @@ class _RuleClassifier(CaseClassifier):
 
         They are those of `classes_`, given that the case has one of them.
         """
-        return self._by_rows(self._shares, X)
-
-    def _shares(self, X: Any) -> Floats:
-        answers = self._answers(X)
-        ruled_out = None if answers.ruled_out is None else answers.ruled_out & (answers.answer != NO_CLASS)
-        if answers.output.calibration is not None:
-            shares = softmax(answers.output.calibration * answers.scores, ruled_out)
-        else:
-            lifted = answers.scores - answers.scores.min(axis=0).clip(max=0) + 1e-12
-            shares = lifted if ruled_out is None else lifted * ~ruled_out
-        is_in_y = self._places >= 0
-        table = np.zeros((shares.shape[1], len(self.classes_)))
-        table[:, self._places[is_in_y]] = shares[is_in_y].T
-        table[np.ix_(~table.any(axis=1), self._places[is_in_y])] = 1
-        table /= table.sum(axis=1, keepdims=True)
-        winners = self._places[_winners(answers)]
-        return with_winners(table, np.where(winners >= 0, winners, table.argmax(axis=1)))
+        return self._by_rows(
+            lambda part: models.share_classes(self._answers(part), self._places, len(self.classes_)), X
+        )
 
     def _by_rows(self, work: Callable[[Any], _Rows], X: Any) -> _Rows:
         """A long table is shared among `n_jobs` threads."""
@@ -91,45 +71,52 @@ class _RuleClassifier(CaseClassifier):
                 return cast(_Rows, np.concatenate(Parallel(count, require="sharedmem")(parts)))
         return work(X)
 
-    def _start(self, X: Any, y: Any, target: str | None = None) -> tuple[Hybrid, Cases]:
+    def _start(self, X: Any, y: Any, target: str | None = None) -> tuple["Hybrid", Cases]:
         self.__dict__.pop("model_", None)
-        if self.rules is None:
-            self._declared, cases = None, self._training_cases(X, y)
-            start, self._places = Hybrid(self.declarations_), np.arange(len(self.classes_))
+        self._has_rules = self.rules is not None
+        if not self._has_rules:
+            cases = self._training_cases(X, y)
+            start, self._places = models.open_start(self.declarations_), np.arange(len(self.classes_))
             self._spellings = dict(enumerate(self.classes_.tolist()))
         else:
-            start = _opened(self.rules)
-            self._declared = DeclaredTable(start.rules, target)
-            cases, labelling = self._declared.training_cases(self, X, y, self.classes)
+            start = models.open_start(self.rules)
+            output = arrays.choose_output(start.rules, target, y)
+            cases, labels = self._read_declared(X, start.rules, reset=True), read_labels(y, self)
+            check_lengths(cases, labels)
+            with as_case_faults():
+                stated = None if self.classes is None else np.unique(np.asarray(list(self.classes)))
+            labelling = arrays.Labelling(start.rules, output, cases, y, labels, stated)
             self.classes_, self._spellings, self.declarations_ = labelling.labels, labelling.spellings, start.rules
             # Where among `classes_` each class of the output is, or -1.
-            meanings, count = labelling.meanings, len(labelling.output.values)
-            self._places = np.array([meanings.index(at) if at in meanings else -1 for at in range(count)])
+            cases, meanings = labelling.cases, labelling.meanings
+            self._places = np.array([meanings.index(at) if at in meanings else -1 for at in range(len(output.values))])
         (self._target,) = cases.labels
-        output = start.rules.outputs[self._target]
-        check_two_classes(output, labelled_cases(output, cases)[1])
         return start, cases
 
     def _answers(self, X: Any) -> Answers:
         program = self.base_.program
-        cases = self._declared.new_cases(self, X, program.base) if self._declared else self._new_cases(X)
+        cases = self._read_declared(X, program.base, reset=False) if self._has_rules else self._new_cases(X)
         return program.run(cases)[self._target]
 
-
-def _winners(answers: Answers) -> Ints:
-    return np.where(answers.answer == NO_CLASS, best_class(answers.scores), answers.answer)
-
-
-def _opened(rules: object) -> Hybrid:
-    if isinstance(rules, Hybrid):
-        return rules
-    if isinstance(rules, RuleBase):
-        return Hybrid(rules)
-    if isinstance(rules, str) and re.search(r"\n|\bOUTPUT\s.*:", rules, re.IGNORECASE):
-        return api.parse(rules)
-    if isinstance(rules, str | os.PathLike):
-        return api.load(rules)
-    raise SettingError(f"rules must be a path, the text of a rules file or a KnowledgeBase, not {rules!r}.")
+    def _read_declared(self, X: Any, base: "RuleBase", *, reset: bool) -> Cases:
+        """Named columns go by name, as in a case file. Others are the inputs in the order declared."""
+        check_in_memory(X)
+        by_name = hasattr(X, "columns") and all(isinstance(each, str) for each in X.columns)
+        with as_case_faults():
+            if not by_name:
+                X = X if hasattr(X, "shape") else np.array(X, dtype=object)
+                if len(X.shape) != 2:
+                    raise ValueError("X must be a table, with a row for each case.")
+            if reset or not by_name:
+                validate_data(self, X, reset=reset, skip_check_array=True)
+        if not by_name:
+            names = getattr(self, "feature_names_in_", [each.column or each.name for each in base.inputs.values()])
+            if X.shape[1] != len(names):
+                raise UnfitCasesError(
+                    f"X has {X.shape[1]} unnamed columns, but the rules have {len(names)} inputs: {listed(names)}."
+                )
+            X = dict(zip(names, np.asarray(X).T, strict=True))
+        return arrays.read_named(base, X)
 
 
 def _threads(n_jobs: object) -> int:
@@ -177,15 +164,13 @@ class HESClassifier(_RuleClassifier):
         check_type("target", self.target, str | None, "the name of an output")
         _threads(self.n_jobs)
         settings = FitSettings(
-            seed=seed_of(self.random_state),
+            seed=draw_seed(self.random_state),
             max_rules=self.max_rules,
             concepts=self.concepts,
             generations=self.generations,
             estimate=False,
         )
-        refinement = refine(*self._start(X, y, self.target), settings)
-        self.changes_ = refinement.changes
-        self.model_ = KnowledgeBase.of(refinement.base)
+        self.model_, self.changes_ = models.fit_hes(*self._start(X, y, self.target), settings)
         return self
 
 
@@ -245,14 +230,7 @@ class NefclassClassifier(_RuleClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        check_choice("prune", self.prune, (True, False))
         chosen = {each.name: getattr(self, each.name) for each in fields(NefclassSettings) if each.name != "seed"}
-        settings = NefclassSettings(**chosen, seed=seed_of(self.random_state))
-        start, cases = self._start(X, y)
-        rules = learn_nefclass(start.rules, cases, settings)
-        learned = Hybrid(rules, seen=start.seen.with_table(rules, cases))
-        if self.prune:
-            kept = () if self.relearn else start.rules.rules
-            learned = prune(learned, cases, PruneSettings(keep_rules=kept, training=settings)).base
-        self.model_ = KnowledgeBase.of(learned)
+        settings = NefclassSettings(**chosen, seed=draw_seed(self.random_state))
+        self.model_ = models.fit_nefclass(*self._start(X, y), settings, then_prune=self.prune)
         return self

@@ -1,4 +1,4 @@
-"""The protocol: pygls' requests, answered from a `Document`."""
+"""The language server: pygls' requests, answered by the API's `Document`."""
 
 import asyncio
 import re
@@ -8,11 +8,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import to_fs_path
 
-from hes.checks.findings import Diagnostic
-from hes.language.build_conditions import Occurrence
-from hes.language.source import Place
-from hes.lsp.document import Document, RenameError
-from hes.lsp.hints import completions, description
+from hes.api.editing import Diagnostic, Document, Occurrence, Place, RenameError
 from hes.version import VERSION
 
 _PAUSE = 0.15  # Seconds without a keystroke before the text is checked.
@@ -76,7 +72,7 @@ async def diagnose(
     await asyncio.sleep(_PAUSE)
     if ls.documents.get(uri) is not document:
         return
-    findings = await asyncio.to_thread(document.findings)
+    findings = await asyncio.to_thread(document.check)
     if ls.documents.get(uri) is document:
         diagnostics = [_diagnostic(ls, document, finding) for finding in findings]
         version = ls.workspace.get_text_document(uri).version
@@ -87,7 +83,7 @@ def _diagnostic(ls: RulesServer, document: Document, finding: Diagnostic) -> lsp
     place = finding.place
     if place.end_line > place.line:  # A whole statement: its first line is enough to mark.
         place = place._replace(end_line=place.line, end_column=len(document.lines[place.line - 1]) + 1)
-    example = finding.example_text(document.reading.base)
+    example = finding.example_text(document.parsed.base)
     message = "\n".join(filter(None, [finding.message, example and f"Example: {example}", finding.remedy]))
     return lsp.Diagnostic(
         ls.range(document, place),
@@ -107,7 +103,7 @@ def forget(ls: RulesServer, params: lsp.DidCloseTextDocumentParams) -> None:
 def complete(ls: RulesServer, params: lsp.CompletionParams) -> list[lsp.CompletionItem]:
     document = ls.document(params.text_document.uri)
     line, column = ls.cursor(document, params.position)
-    start, offers = completions(document, line, column)
+    start, offers = document.complete(line, column)
     typed = ls.range(document, Place(line, start, line, column))
     return [
         lsp.CompletionItem(
@@ -123,7 +119,7 @@ def complete(ls: RulesServer, params: lsp.CompletionParams) -> list[lsp.Completi
 
 def hover(ls: RulesServer, params: lsp.HoverParams) -> lsp.Hover | None:
     document, found = ls.occurrence(params)
-    if found is None or (text := description(document.reading.base, found)) is None:
+    if found is None or (text := document.describe(found)) is None:
         return None
     fence = max(["``", *re.findall("`+", text)], key=len) + "`"  # The author's own text cannot end it.
     content = lsp.MarkupContent(lsp.MarkupKind.Markdown, f"{fence}hes\n{text}\n{fence}")
@@ -154,7 +150,7 @@ def rename(ls: RulesServer, params: lsp.RenameParams) -> lsp.WorkspaceEdit | Non
     if found is None:
         return None
     try:
-        edits = document.renamed(found, params.new_name)
+        edits = document.rename(found, params.new_name)
     except RenameError as error:
         raise JsonRpcException(str(error), code=lsp.LSPErrorCodes.RequestFailed.value) from None
     changes = [lsp.TextEdit(ls.range(document, place), text) for place, text in edits]
@@ -163,7 +159,7 @@ def rename(ls: RulesServer, params: lsp.RenameParams) -> lsp.WorkspaceEdit | Non
 
 def lay_out(ls: RulesServer, params: lsp.DocumentFormattingParams) -> list[lsp.TextEdit]:
     document = ls.document(params.text_document.uri)
-    text = document.formatted()
+    text = document.lay_out()
     if text is None or text == document.text.removeprefix("\ufeff"):
         return []
     return [lsp.TextEdit(ls.range(document, Place(1, 1, len(document.lines), len(document.lines[-1]) + 1)), text)]

@@ -1,0 +1,239 @@
+"""What an editor asks of a text: its findings, its layout, renaming, completion, and what a name stands for."""
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from hes.checks.check import check_rules, fault_finding
+from hes.checks.findings import Diagnostic
+from hes.counting import listed
+from hes.errors import HesError
+from hes.language.build_conditions import Occurrence, what_is
+from hes.language.faults import split_lines
+from hes.language.lexer import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, quoted, scan
+from hes.language.parser import PartialParse, survey
+from hes.language.printer import print_rules, print_statement, print_term
+from hes.language.shapes import HEDGES, RARE_HEDGES, SHAPES
+from hes.language.source import Place, fold
+from hes.language.tree import CHOICES, CONJUNCTIONS, DISJUNCTIONS, Concept, Input, Rule, RuleBase, Test, Variable
+
+__all__ = ["Completion", "Diagnostic", "Document", "Occurrence", "Place", "RenameError"]
+
+_MOST_RULES = 8
+_LOOK_BACK = 200  # Lines. No usual statement is longer.
+_WORDS = ("NAME", "STRING", "UNCLOSED")
+_BEFORE_A_CONDITION = ("IF", "AND", "OR", "NOT", "LPAR", "LSQB", "COMMA")
+_STATEMENTS = sorted(OPENERS)
+# By the keyword that opened this part of a statement.
+_KEYWORDS_IN = {
+    "RULE": ("IF", "PRIORITY"),
+    "THEN": ("IS", "WITH", "BECAUSE"),
+    "DEFAULT": ("IS", "WITH"),
+    "TEST": ("GIVEN",),
+    "EXPECT": ("IS", "CONCLUDED", "UNSETTLED", "UNDECIDED"),
+    "LOGIC": ("additive", "minmax"),
+}
+
+
+class Completion(NamedTuple):
+    text: str
+    kind: Literal["name", "member", "keyword", "shape"]
+    detail: str = ""
+
+
+class RenameError(HesError):
+    """A new name that would break the rules or change what they mean."""
+
+
+class Document:
+    """One version of a text in an editor. Lines and columns count characters from 1, as in every `Place`."""
+
+    def __init__(self, text: str, path: str | None = None) -> None:
+        self.text, self.path = text, path
+        self.lines = split_lines(text)
+
+    @cached_property
+    def parsed(self) -> PartialParse:
+        return survey(self.text)
+
+    def check(self) -> list[Diagnostic]:
+        """Its faults or, once it has none, its weak spots."""
+        base, faults, _ = self.parsed
+        if faults:
+            return list(map(fault_finding, faults))
+        return check_rules(base, self.path or "", None if self.path and Path(self.path).exists() else False).findings
+
+    def lay_out(self) -> str | None:
+        """None while it has faults: the statements that cannot be read would be lost."""
+        return None if self.parsed.faults else print_rules(self.parsed.base)
+
+    def occurrence_at(self, line: int, column: int) -> Occurrence | None:
+        on_line = (each for each in self.parsed.occurrences if each.place.line == line)
+        return next((each for each in on_line if each.place.column <= column <= each.place.end_column), None)
+
+    def mentions(self, of: Occurrence) -> list[Occurrence]:
+        meaning = attrgetter("role", "name", "owner")
+        return [each for each in self.parsed.occurrences if meaning(each) == meaning(of)]
+
+    def rename(self, of: Occurrence, typed: str) -> list[tuple[Place, str]]:
+        """The edits that give something a new name, which may be typed with or without its quotes."""
+        if self.parsed.faults:
+            raise RenameError("Correct the errors in this file first: a faulty statement may use this name too.")
+        tokens = list(scan([typed], {}))
+        name = tokens[0].value if [token.type for token in tokens] == ["STRING"] else typed.strip()
+        if not name:
+            raise RenameError("A name cannot be empty.")
+        word = {"value": print_label, "test": quoted}.get(of.role, print_name)(name)
+        edits = [(each.place, word) for each in self.mentions(of)]
+        edits += self._keep_old_spelling(of, name)
+        if faults := survey(self._apply(edits)).faults:
+            raise RenameError(f"It cannot be called {word}. {faults[0].message}")
+        return edits
+
+    def _keep_old_spelling(self, of: Occurrence, name: str) -> list[tuple[Place, str]]:
+        """Case files go on using the old heading or value, so the declaration is told of it."""
+        base = self.parsed.base
+        variable = {**base.inputs, **base.outputs}.get(of.name if of.role == "name" else of.owner)
+        if variable is None or variable.place is None or fold(name) == fold(of.name):
+            return []
+        if of.role == "name" and variable.column is None:
+            clause = f"COLUMN {quoted(of.name)}"
+        elif of.role == "value" and fold(of.name) not in {fold(code) for code, _ in variable.codes}:
+            clause = f"CODES {quoted(of.name)} = {print_label(name)}"
+        else:
+            return []
+        _, _, line, column = variable.place
+        if self.lines[line - 1][column - 1 :].lstrip().startswith("#"):
+            column = len(self.lines[line - 1]) + 1
+        return [(Place(line, column, line, column), f"{base.line_end}  {clause}")]
+
+    def _apply(self, edits: list[tuple[Place, str]]) -> str:
+        lines = list(self.lines)
+        for (line, column, _, end), text in sorted(edits, reverse=True):
+            lines[line - 1] = lines[line - 1][: column - 1] + text + lines[line - 1][end - 1 :]
+        return "\n".join(lines)
+
+    def complete(self, line: int, column: int) -> tuple[int, list[Completion]]:
+        """The column at which the word being typed begins, and what it could be."""
+        lines = [*self.lines[max(0, line - _LOOK_BACK) : line - 1], self.lines[line - 1][: column - 1]]
+        comments: dict[int, str] = {}
+        tokens = list(scan(lines, comments))
+        if len(lines) in comments:
+            return column, []
+        last = tokens[-1] if tokens else None
+        if (
+            last
+            and (last.line, last.end_column) == (len(lines), column)
+            and (last.type in _WORDS or last.value.isalpha())
+        ):
+            column = tokens.pop().column
+        start = max((at for at, token in enumerate(tokens) if token.type in OPENERS), default=0)
+        return column, list(_find_completions(self.parsed.base, tokens[start:]))
+
+    def describe(self, of: Occurrence) -> str | None:
+        """As lines of the language itself. None if its own statement has a fault."""
+        base = self.parsed.base
+        wanted = {"rule": Rule, "test": Test}.get(of.role, Variable | Concept)
+        alike = (each for each in base.statements if isinstance(each, wanted))
+        statement = next((each for each in alike if getattr(each, "name", "") == (of.owner or of.name)), None)
+        if statement is None:
+            return None
+        lines = [print_statement(statement, base)]
+        target = (of.owner, of.name) if of.owner else (of.name, None)
+        concluding = [
+            rule
+            for rule in base.rules.values()
+            if of.role not in ("rule", "test") and any((each.name, each.value) == target for each in rule.conclusions)
+        ]
+        lines += map(print_statement, concluding[:_MOST_RULES])
+        if others := concluding[_MOST_RULES:]:
+            lines.append(f"# Also concluded by {listed(print_name(rule.name) for rule in others)}.")
+        return "\n".join(lines)
+
+
+def _find_completions(base: RuleBase, tokens: list[Token]) -> Iterable[Completion]:
+    """`tokens` are those of the statement so far."""
+    types = [token.type for token in tokens]
+    if not tokens:
+        return _keywords(*_STATEMENTS)
+    if owner := _awaiting_member(base, tokens):
+        return _members(owner, types)
+    phase = next((each for each in reversed(types) if each in ("IF", "THEN", "GIVEN", "EXPECT", "ELSE")), types[0])
+    last = types[-1]
+    if last == "DEFAULT" or (phase in ("THEN", "EXPECT") and last in (phase, "COMMA")):
+        return _names(base, [*(base.concepts if phase == "THEN" else ()), *base.outputs])
+    if phase == "GIVEN":
+        return _names(base, base.inputs) if last in (phase, "COMMA") else _keywords("EXPECT")
+    if phase == "IF":
+        if last in _BEFORE_A_CONDITION:
+            return [*_names(base, [*base.variables, *base.concepts]), *_keywords("NOT", "AT LEAST")]
+        return _keywords("IS", "AND", "OR", "THEN" if types[0] == "RULE" else "ELSE")
+    if types[0] in DECLARATIONS:
+        return _in_declaration(base, tokens)
+    if types[0] == "LOGIC" and len(types) > 1:
+        return _keywords(*{"AND": CONJUNCTIONS, "OR": DISJUNCTIONS}.get(last, ("AND", "OR", *_STATEMENTS)))
+    if phase == "EXPECT" and types[-2:] in (["EQUAL", "NUMBER"], ["MINUS", "NUMBER"]):
+        return _keywords("WITHIN", "CONCLUDED", *_STATEMENTS)
+    if last in ("LOCKED", "DECISIVE"):
+        return _keywords("RULE")
+    return _keywords(*_KEYWORDS_IN.get(phase, ()), *_STATEMENTS)
+
+
+def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Completion]:
+    types = [token.type for token in tokens]
+    is_number = len(tokens) > 3 and fold(tokens[3].value) == "number"
+    is_estimate = is_number and types[0] == "OUTPUT"
+    if is_estimate and tokens[-1].value.upper() in CHOICES:
+        return _keywords(*CHOICES[tokens[-1].value.upper()])
+    if types[-1] == "COLON":
+        return _keywords("number", "yes/no") if types[0] == "INPUT" else _keywords("number")
+    if types[-1] == "EQUAL" and (types[0] != "DERIVED" or types.count("EQUAL") > 1):
+        shapes = [Completion(name, "shape", f"{name}({', '.join(shape.points)})") for name, shape in SHAPES.items()]
+        return [*shapes, *_names(base, [*base.inputs, *base.derived] if is_estimate else [])]
+    if (is_estimate or types[0] == "DERIVED") and types[-1] not in (*_WORDS, "NUMBER", "RPAR", "RSQB"):
+        return _names(base, [*base.inputs, *base.derived])
+    of_numbers = ["USUALLY", "CLAMPED", "HEIGHT"] if is_number else []
+    of_estimates = [*CHOICES, "OTHERWISE"] if is_estimate else []
+    return _keywords("ONLY IF", *CLAUSES, *of_numbers, *of_estimates, *_STATEMENTS)
+
+
+def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:
+    """The variable whose term or value comes next, as after `x IS NOT`, `x IS ONE OF (a,` or a test's `x =`."""
+    types = [token.type for token in tokens]
+    end = len(types)
+    while types[end - 1] == "COMMA" and end > 2:
+        end -= 2
+    end = end - 3 if types[max(0, end - 3) : end] == ["ONE", "OF", "LPAR"] else len(types)
+    while end and (types[end - 1] in ("NOT", "HEDGE") or fold(tokens[end - 1].value) in RARE_HEDGES):
+        end -= 1
+    is_given = types[0] == "TEST" and "EXPECT" not in types
+    if end < 2 or not (types[end - 1] == "IS" or (types[end - 1] == "EQUAL" and is_given)):
+        return None
+    return next((each for name, each in base.variables.items() if fold(name) == fold(tokens[end - 2].value)), None)
+
+
+def _members(variable: Variable, types: list[str]) -> Iterator[Completion]:
+    yield from (Completion(print_name(term.name), "member", print_term(term)) for term in variable.terms)
+    values = ("yes", "no") if variable.kind == "fact" else variable.values
+    yield from (Completion(print_label(value), "member") for value in values)
+    in_condition = "IF" in types and "THEN" not in types
+    if types[-1] == "IS" and types[0] != "TEST":
+        yield from _keywords("NOT")
+    if variable.kind == "number" and types[0] != "TEST" and types[-1] in ("IS", "NOT"):
+        yield from _keywords(*map(str.upper, (*HEDGES, *RARE_HEDGES)))
+    if variable.kind == "category" and in_condition and types[-1] in ("IS", "NOT"):
+        yield from _keywords("ONE OF")
+    if isinstance(variable, Input) and types[-1] in ("IS", "NOT", "EQUAL"):
+        yield from _keywords("UNKNOWN")
+
+
+def _keywords(*words: str) -> list[Completion]:
+    return [Completion(word, "keyword") for word in words]
+
+
+def _names(base: RuleBase, names: Iterable[str]) -> list[Completion]:
+    return [
+        Completion(print_name(name), "name", what_is(base.variables.get(name) or base.concepts[name])) for name in names
+    ]

@@ -1,1 +1,0 @@
-"""The language server. Only `server` knows pygls: the other modules answer questions about a text."""
