@@ -138,7 +138,7 @@ def explain(
     explanation = opened.explainer.explain(
         chosen,
         index,
-        why_not=why_not,
+        why_not=None if why_not is None else str(why_not),
         similar=None if past is None else PastCases(opened.rules, past),
         skip=(number or 1) if past is table else None,
     )
@@ -154,6 +154,11 @@ def consult(base: Rules, saved: SavedCase | None = None, *, quick: bool = False)
 class GraphText:
     text: str
     format: str
+
+    @property
+    def picture(self) -> str | None:
+        """What a notebook shows in place of the text."""
+        return self.text[self.text.index("<svg") :] if self.format == "svg" else None
 
     def describe(self) -> Blocks:
         return [Paragraph(self.text, wrap=False)]
@@ -179,5 +184,6 @@ def graph(
     opened = job.open_base(base)
     table = None if cases is None else job.open_cases(cases, opened.rules)
     has_case = table is not None or number is not None or values
-    diagram = build_diagram(opened, conclusion, choose_case(opened.rules, table, number, values) if has_case else None)
+    case = choose_case(opened.rules, table, number, values) if has_case else None
+    diagram = build_diagram(opened, None if conclusion is None else str(conclusion), case)
     return Result(GraphText(WRITERS[f".{format}"](diagram), format), job.notes, GraphText.describe)

@@ -41,7 +41,7 @@ def check(base: Rules, cases: Any = None, **options: Unpack[Options]) -> Result[
     except RulesError as error:
         file = "rules" if isinstance(base, bytes) else str(base)
         found = CheckResult(file, list(map(fault_finding, error.faults)))
-        return Result(found, [str(error)], partial(describe_check, base=None))
+        return Result(found, [str(error)])  # It shows each fault in its line.
     found = check_rules(rules, file, None if is_path(base) else getattr(base, "is_stale", False))
     if cases is not None:
         reading = {name: getattr(job, name) for name in ("sheet", "encoding", "skip_bad", "allow_missing")}

@@ -45,6 +45,10 @@ class Result(Generic[Details]):
     def __dir__(self) -> list[str]:
         return [*super().__dir__(), *(name for name in dir(self.details) if not name.startswith("_"))]
 
+    def __bool__(self) -> bool:
+        """False for a check that found errors and for tests that failed, so that `assert base.test()` can fail."""
+        return bool(getattr(self.details, "ok", True))
+
     def to_dict(self) -> dict[str, Any]:
         """What the command's `--json` prints."""
         details: Any = self.details
@@ -58,13 +62,13 @@ class Result(Generic[Details]):
     def _with_notes(self) -> Blocks:
         blocks = list(self.summary())
         shown = set(map(str, blocks))
-        return [*blocks, *(Paragraph(note, style="yellow") for note in self.notes if note not in shown)]
+        return [*blocks, *(Paragraph(note, style="yellow", wrap="\n" not in note) for note in self.notes if note not in shown)]
 
     def __str__(self) -> str:
         return to_text(self._with_notes())
 
     def _repr_html_(self) -> str:
-        return to_html(self._with_notes())
+        return getattr(self.details, "picture", None) or to_html(self._with_notes())
 
     def __repr__(self) -> str:
         content = self.to_dict().items()

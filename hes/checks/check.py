@@ -67,11 +67,12 @@ class CheckResult:
     faulty_table: bool = False  # Other commands would refuse it.
 
     @property
-    def has_errors(self) -> bool:
-        return self.faulty_table or any(finding.severity == "error" for finding in self.findings)
+    def ok(self) -> bool:
+        """Whether it found no error. Warnings and notes do not count."""
+        return not self.faulty_table and all(finding.severity != "error" for finding in self.findings)
 
     def to_dict(self) -> dict[str, Any]:
-        report = {"ok": not self.has_errors, "findings": [finding.to_dict(self.file) for finding in self.findings]}
+        report = {"ok": self.ok, "findings": [finding.to_dict(self.file) for finding in self.findings]}
         if self.cases is None and not self.case_faults:
             return report
         columns = {column.name: column.to_dict() for column in self.columns}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,6 +106,15 @@ class SelfTestResult:
     @property
     def failed(self) -> set[str]:
         return {failure.test.name for failure in self.failures}
+
+    @property
+    def ok(self) -> bool:
+        return not self.failures
+
+    def to_dict(self) -> dict[str, Any]:
+        failures = [{"test": each.test.name, "reason": each.reason, "scores": each.scores} for each in self.failures]
+        uncovered = [rule.name for rule in self.uncovered]
+        return {"ok": self.ok, "tests": len(self.tests), "failures": failures, "uncovered": uncovered}
 
 
 def examine(base: RuleBase) -> SelfTestResult:

@@ -27,9 +27,9 @@ def check(base: str, cases: str | None, as_json: bool, **reading: Any) -> None:
     tell(*result.notes)
     if as_json:
         print_json(result.to_dict())
-    elif all(each.kind != "fault" for each in result.details.findings):  # The notes have shown those in their lines.
+    else:
         show_quickly(result.summary())
-    exit_if(result.details.has_errors)
+    exit_if(not result)
 
 
 @command
@@ -37,7 +37,7 @@ def check(base: str, cases: str | None, as_json: bool, **reading: Any) -> None:
 def test(base: str) -> None:
     """Run the TESTs in a rules file, say why any fails, and list the rules that none covers."""
     show_result(result := api.run_tests(base))
-    exit_if(result.details.failures)
+    exit_if(not result)
 
 
 @command

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
 from hes.cases.spelling import quoted, trimmed
-from hes.consultation.session import Consultation
+from hes.consultation.session import PROVED, Consultation
 from hes.counting import listed
 from hes.errors import CaseError, HesError
 from hes.explanation.text import TextLine, standing_lines, why_not_lines
@@ -63,7 +63,8 @@ class Dialogue:
 
     def notes(self) -> list[TextLine]:
         """On the last step."""
-        return [TextLine(note, "aside") for note in self.session.notes]
+        notes = (f"{note[:-1]}; quit stops here." if note == PROVED else note for note in self.session.notes)
+        return [TextLine(note, "aside") for note in notes]
 
     def completions(self) -> list[str]:
         """The commands, as far as they can be typed ahead."""

@@ -28,6 +28,7 @@ from hes.language.tree import RuleBase, Value
 
 FORMAT, VERSION = "hes case", 1
 MAX_MEGABYTES = 20
+PROVED = "The rules have their proof. What follows shows whether the network agrees."
 
 SavedCase = Mapping[str, Any] | files.Readable
 
@@ -44,7 +45,7 @@ class Consultation:
         self._history: list[tuple[ConsultationState, Question | None]] = []
         self._explained: tuple[ConsultationState, Explanation] | None = None
         if saved is not None:
-            self.state, self.notes = self._read(saved)
+            self.state, self.notes = self._restore(read_saved_case(self.rules, saved))
         self.question = self.state.next_question(quick=quick)
 
     @property
@@ -124,7 +125,8 @@ class Consultation:
 
     def load(self, saved: SavedCase) -> None:
         """Take the answers from a saved case, in the place of those so far."""
-        state, notes = self._read(saved)
+        answers = read_saved_case(self.rules, saved)
+        state, notes = self._restore({name: answers[name] for name in self.rules.inputs if name in answers})
         self._move(state, state.next_question(quick=self.quick))
         self.notes = notes
 
@@ -149,9 +151,7 @@ class Consultation:
                 other = f"{quoted(str(value))} is none of the listed values of {name}"
                 self.notes.append(f"{other}, so it counts as another value.")
         if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
-            self.notes.append(
-                "The rules have their proof. What follows shows whether the network agrees; quit stops here."
-            )
+            self.notes.append(PROVED)
 
     def _try(self, values: Mapping[str, Value]) -> ConsultationState:
         state = self.state.with_answers(values)
@@ -163,8 +163,7 @@ class Consultation:
                 raise CaseError(does_not_apply(self.rules.inputs[name]))
         return state
 
-    def _read(self, saved: SavedCase) -> tuple[ConsultationState, list[str]]:
-        answers = read_saved_case(self.rules, saved)
+    def _restore(self, answers: Mapping[str, Value]) -> tuple[ConsultationState, list[str]]:
         vague = {name: value for name, value in answers.items() if name in self.state.crisp and is_partial(value)}
         notes = [
             f"The file has {told}, but {needs_yes_or_no(name)} It is asked again if it matters."
@@ -196,4 +195,4 @@ def read_saved_case(rules: RuleBase, saved: SavedCase) -> dict[str, Value]:
         raise CaseError(f"{name}: this case does not fit the rule base.\n{error}") from None
     # Here null is unknown, even for an input whose BLANK gives an empty cell a meaning.
     values |= dict.fromkeys(parse_given(rules, {key: "unknown" for key, value in answers.items() if value is None}))
-    return values
+    return {name: values[name] for name in (*answers, *values) if name in values}  # In the order given.

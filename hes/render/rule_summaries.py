@@ -57,8 +57,7 @@ def _with_count_of_rest(table: TextTable, count: int) -> Blocks:
     return [table, f"And {count - _MOST_SHOWN:,} more."] if count > _MOST_SHOWN else [table] * bool(table.rows)
 
 
-def describe_check(check: "CheckResult", base: "RuleBase | None") -> Blocks:
-    """`base` is None where the rules have errors that keep them from being read."""
+def describe_check(check: "CheckResult", base: "RuleBase") -> Blocks:
     if check.cases is not None:
         table = TextTable("column", ">known", ">unknown", "values", title=counted(check.cases, "case"))
         for column in check.columns:
@@ -78,8 +77,7 @@ def describe_check(check: "CheckResult", base: "RuleBase | None") -> Blocks:
     counts = Counter[str](finding.severity for finding in findings)
     tally = [counted(counts[severity], severity) for severity in _COLOURS if counts[severity]]
     found = listed([*tally, *["faults in the cases"] * check.faulty_table]) or "no weak spots found"
-    size = f"{counted(len(base.rules), 'rule')}, " if base else ""
-    yield Paragraph(f"{check.file}: {size}{found}.", style="bold", wrap=False)
+    yield Paragraph(f"{check.file}: {counted(len(base.rules), 'rule')}, {found}.", style="bold", wrap=False)
 
 
 def _column_values(column: "Column") -> str:
@@ -108,10 +106,10 @@ def _merge_unused(findings: Iterable["Diagnostic"]) -> Iterator["Diagnostic"]:
         yield replace(alike[0], message=message, remedy="Keep those that refinement should be free to use.")
 
 
-def _describe_finding(finding: "Diagnostic", file: str, base: "RuleBase | None") -> Blocks:
+def _describe_finding(finding: "Diagnostic", file: str, base: "RuleBase") -> Blocks:
     severity = f"{finding.severity}:", f"bold {_COLOURS[finding.severity]}"
     yield Paragraph(f"{file}:{finding.place.line}:{finding.place.column}: ", severity, " ", finding.message, wrap=False)
-    if base and finding.example is not None:
+    if finding.example is not None:
         yield Paragraph(f"    Example: {finding.example_text(base) or 'a case in which nothing is known'}", wrap=False)
     if finding.remedy:
         yield Paragraph(f"    {finding.remedy}", wrap=False)
