@@ -62,7 +62,10 @@ class Result(Generic[Details]):
     def _with_notes(self) -> Blocks:
         blocks = list(self.summary())
         shown = set(map(str, blocks))
-        return [*blocks, *(Paragraph(note, style="yellow", wrap="\n" not in note) for note in self.notes if note not in shown)]
+        return [
+            *blocks,
+            *(Paragraph(note, style="yellow", wrap="\n" not in note) for note in self.notes if note not in shown),
+        ]
 
     def __str__(self) -> str:
         return to_text(self._with_notes())

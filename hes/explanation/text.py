@@ -24,7 +24,9 @@ from hes.explanation.structure import (
 )
 from hes.explanation.wording import degree_text, format_concept, percent
 
-Role = Literal["concluded", "disputed", "unsettled", "undecided", "heading", "text", "aside", "for", "against"]
+Role = Literal[
+    "concluded", "disputed", "unsettled", "undecided", "heading", "text", "aside", "for", "against", "sketch"
+]
 _COLUMNS, _ROWS = 61, 5
 _BLOCKS = " ▁▂▃▄▅▆▇█"
 _MARGIN = 6  # For the heights.
@@ -196,7 +198,7 @@ class _EvidenceLines:
 def _drawing(output: EstimateExplanation) -> list[TextLine]:
     if output.outline is None:
         return []
-    lines = [TextLine("", "for", row) for row in sketch(output)]
+    lines = [TextLine("", "sketch", row) for row in sketch(output)]
     if key := legend(output):
         lines.append(TextLine(key, "aside", "  "))
     return section("The terms' values and strengths" if output.outline.stems else "The rules' shape", lines)

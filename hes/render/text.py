@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -17,6 +18,7 @@ ROLE_STYLES = {  # Of an explanation's lines.
     "aside": "dim",
     "for": "cyan",
     "against": "red",
+    "sketch": "cyan",
 }
 
 Styled = str | tuple[str, str]  # Text, maybe with its style: "dim", or "bold" and a colour, or either.
@@ -73,9 +75,14 @@ def to_html(blocks: Blocks) -> str:
 
 
 def as_paragraphs(lines: Iterable["TextLine"]) -> Iterator[Paragraph]:
-    for line in lines:
-        lead = line.lead.lstrip(" ")
-        yield Paragraph(lead, line.text, style=ROLE_STYLES.get(line.role, ""), indent=len(line.lead) - len(lead))
+    for role, alike in groupby(lines, lambda line: line.role):
+        style = ROLE_STYLES.get(role, "")
+        if role == "sketch":  # Its rows line up only in a font of fixed width.
+            yield Paragraph("\n".join(map(str, alike)), style=style, wrap=False)
+            continue
+        for line in alike:
+            lead = line.lead.lstrip(" ")
+            yield Paragraph(lead, line.text, style=style, indent=len(line.lead) - len(lead))
 
 
 def printable(text: str) -> str:
