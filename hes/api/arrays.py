@@ -15,7 +15,7 @@ from hes.cases.columns import convert
 from hes.cases.frames import from_frame
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.reader import read_cases
-from hes.cases.spelling import MisfitError, Spellings, cell_text, quoted
+from hes.cases.spelling import BadCellError, Spellings, cell_text, quoted
 from hes.counting import listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
@@ -126,7 +126,7 @@ def _is_unknown(cell: object) -> bool:
 def _is_number(cell: object) -> bool:
     try:
         _ANY_NUMBER.value(cell)
-    except MisfitError:
+    except BadCellError:
         return isinstance(cell, float)  # Infinite, which is reported when it is read.
     return True
 
@@ -138,15 +138,15 @@ def _convert_column(column: Column, variable: Input, *, blank: bool) -> Floats:
         return numbers
     spellings = Spellings(variable)
     read = convert(column, spellings, USUAL_MARKS)
-    if read.misfits is not None and blank:
-        return np.where(read.misfits, np.nan, read.lows)
-    if read.misfits is not None:
-        row = int(read.misfits.argmax())
+    if read.bad is not None and blank:
+        return np.where(read.bad, np.nan, read.lows)
+    if read.bad is not None:
+        row = int(read.bad.argmax())
         cell = as_list(column, row + 1)[row]
         try:
             spellings.value(cell)
-        except MisfitError as misfit:
-            complaint = spellings.complaint(cell, misfit)
+        except BadCellError as misfit:
+            complaint = spellings.describe_error(cell, misfit)
             raise UnfitCasesError(f"X, row {row + 1}, column {_heading(variable)}: {complaint}") from None
     return read.lows
 
@@ -230,7 +230,7 @@ class Labelling:
 def _class_of(output: Output, label: object) -> int | None:
     try:
         value = Spellings(output).value(label)
-    except MisfitError:
+    except BadCellError:
         return None
     return output.values.index(value) if isinstance(value, str) else None
 

@@ -18,7 +18,7 @@ from hes.api.writing import INDEX, guard_output, guard_page, read_seal, write_fo
 from hes.cases.headings import find_column
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.reader import CaseTable
-from hes.cases.survey import IDENTIFIER_REASONS, Survey
+from hes.cases.survey import IDENTIFIER_REASONS, ColumnProfile
 from hes.counting import counted
 from hes.errors import ArgumentError, CaseError, FileError
 from hes.explanation.similar import PastCases
@@ -188,7 +188,7 @@ def find_id_column(table: CaseTable, heading: str | None = None) -> int | None:
         except CaseError as error:
             raise CaseError(f"{table.name}: {error}") from None
     reasons = {
-        at: Survey(heading, [cells.columns[at] for cells in table.batches], USUAL_MARKS).why_useless()
+        at: ColumnProfile(heading, [cells.columns[at] for cells in table.batches], USUAL_MARKS).why_useless()
         for at, heading in enumerate(table.headings)
         if at not in table.positions.values()
     }

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.numerals import as_decimals
-from hes.cases.spelling import cell_text, plain_cell
+from hes.cases.spelling import cell_text, plain_cell, trimmed
 
 if TYPE_CHECKING:
     import polars as pl
@@ -62,10 +62,18 @@ class Cells:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def origin(self, row: int) -> str:
-        """In a folder, where a row of the whole table is in its own file."""
+    def cell(self, index: int, position: int) -> object:
+        """That of one row, counted from 0, in one column."""
+        return as_list(pick(self.columns[position], np.array([index])))[0]
+
+    def row_texts(self, index: int) -> list[str]:
+        return [cell_text(self.cell(index, position)) for position in range(len(self.columns))]
+
+    def fault(self, row: int, position: int, message: str) -> CaseFault:
+        """That of a cell. In a folder, it also says where the row is in its own file."""
         part = next((part for part in reversed(self.parts) if part.rows_before < row), None)
-        return f"row {row - part.rows_before} of {part.name}" if part else ""
+        origin = f"row {row - part.rows_before} of {part.name}" if part else ""
+        return CaseFault(row, " ".join(trimmed(self.headings[position]).split()), message, origin)
 
     def without(self, positions: Sequence[int] | Ints) -> Cells:
         """The other rows."""

@@ -12,23 +12,23 @@ from hes.arrays import Flags, Floats
 from hes.cases.cells import MOST_LISTED, Cells, Coded, Column, as_coded, as_list, as_numbers, pick
 from hes.cases.headings import copies_column, describe_headings, match_headings, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, find_marks, may_be_widened, shows_decimals
-from hes.cases.spelling import ENCODING_ADVICE, MisfitError, Spellings, cell_text, garblings, loosely, quoted
+from hes.cases.spelling import ENCODING_ADVICE, BadCellError, Spellings, cell_text, garblings, loosely, quoted
 from hes.cases.values import OnlyIfs, spellings_of
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.meaning import used_inputs
 from hes.language.tree import RuleBase, Variable
 
-WITNESSES = 5000  # The rows that show how the table writes its numbers.
+SAMPLE_ROWS = 5000  # The rows that show how the table writes its numbers.
 _MOST_PLANS = 256
 
 
-class Converted(NamedTuple):
+class ConvertedColumn(NamedTuple):
     """A column as `Cases` holds it. A cell that does not fit is NaN, and flagged."""
 
     lows: Floats
     highs: Floats | None = None
-    misfits: Flags | None = None
+    bad: Flags | None = None
 
 
 def marks_in(cells: Cells, positions: Sequence[int]) -> dict[int, Marks]:
@@ -52,13 +52,13 @@ def texts_with(mark: str, column: Column) -> set[str]:
         return set()
     if isinstance(column, Sequence | np.ndarray | Coded):
         cells = column.distinct if isinstance(column, Coded) else column
-        return set(islice((cell for cell in cells if isinstance(cell, str) and mark in cell), WITNESSES))
+        return set(islice((cell for cell in cells if isinstance(cell, str) and mark in cell), SAMPLE_ROWS))
     if column.dtype.to_python() is not str:
         return set()
-    return set(column.filter(column.cast(str).str.contains(mark, literal=True)).head(WITNESSES))
+    return set(column.filter(column.cast(str).str.contains(mark, literal=True)).head(SAMPLE_ROWS))
 
 
-def convert(column: Column, spellings: Spellings, marks: Marks = USUAL_MARKS) -> Converted:
+def convert(column: Column, spellings: Spellings, marks: Marks = USUAL_MARKS) -> ConvertedColumn:
     numbers = _plain_numbers(column, marks) if spellings.takes_numbers else None
     if numbers is None:
         return _convert_distinct(as_coded(column), spellings, marks)
@@ -66,32 +66,32 @@ def convert(column: Column, spellings: Spellings, marks: Marks = USUAL_MARKS) ->
     if spellings.coded_numbers:
         plain &= ~np.isin(numbers, list(spellings.coded_numbers))
     if plain.all():
-        return Converted(numbers)
+        return ConvertedColumn(numbers)
     others = np.flatnonzero(~plain)
     rest = _convert_distinct(as_coded(pick(column, others)), spellings, marks)
-    lows, highs, misfits = numbers.copy(), None, None
+    lows, highs, bad = numbers.copy(), None, None
     lows[others] = rest.lows
     if rest.highs is not None:
         highs = numbers.copy()
         highs[others] = rest.highs
-    if rest.misfits is not None:
-        misfits = np.zeros(len(numbers), dtype=bool)
-        misfits[others] = rest.misfits
-    return Converted(lows, highs, misfits)
+    if rest.bad is not None:
+        bad = np.zeros(len(numbers), dtype=bool)
+        bad[others] = rest.bad
+    return ConvertedColumn(lows, highs, bad)
 
 
-def _convert_distinct(column: Coded, spellings: Spellings, marks: Marks) -> Converted:
+def _convert_distinct(column: Coded, spellings: Spellings, marks: Marks) -> ConvertedColumn:
     lows, highs = np.full((2, len(column.distinct)), np.nan)
-    misfits = np.zeros(len(column.distinct), dtype=bool)
+    bad = np.zeros(len(column.distinct), dtype=bool)
     for code, cell in enumerate(column.distinct):
         try:
             lows[code], highs[code] = spellings.bounds(spellings.value(cell, marks))
-        except MisfitError:
-            misfits[code] = True
-    return Converted(
+        except BadCellError:
+            bad[code] = True
+    return ConvertedColumn(
         lows.take(column.codes),
         highs.take(column.codes) if (lows < highs).any() else None,
-        misfits.take(column.codes) if misfits.any() else None,
+        bad.take(column.codes) if bad.any() else None,
     )
 
 
@@ -119,13 +119,13 @@ def _plain_numbers(column: Column, marks: Marks) -> Floats | None:
 def _first_texts(column: Column) -> set[str]:
     if isinstance(column, np.ndarray) and column.dtype.kind in "fiub":
         return set()
-    return {cell for cell in as_list(column, WITNESSES) if isinstance(cell, str)}
+    return {cell for cell in as_list(column, SAMPLE_ROWS) if isinstance(cell, str)}
 
 
-_plans: dict[int, dict[tuple[str, ...], "Plan"]] = {}  # By the base's identity, then by headings.
+_plans: dict[int, dict[tuple[str, ...], "ColumnPlan"]] = {}  # By the base's identity, then by headings.
 
 
-class Plan:
+class ColumnPlan:
     """The converted table has a row for each input, then one for each output that has a column."""
 
     def __init__(self, base: RuleBase, headings: tuple[str, ...]) -> None:
@@ -146,7 +146,7 @@ class Plan:
         self._spare = sorted(set(headings) - {headings[position] for position in self.positions.values()})
         used = set(used_inputs(base)) if self.absent_rows else set()
         self._missing = [each for name, each in base.inputs.items() if name in used and name not in self.positions]
-        self._misspelt = [each for each in self._missing if self._look_alike(each, 0.85)]
+        self._misspelt = [each for each in self._missing if self._similar_heading(each, 0.85)]
         self._garbled = _garbled_heading(self._spare, self._missing)
         self._declared_outputs = list(base.outputs.values())
         # A number that may be a code takes the long way, so its bounds here let none through.
@@ -156,7 +156,7 @@ class Plan:
         ]
 
     def check_columns(self, *, allow_missing: bool, records: bool, labels: bool) -> None:
-        """Records may leave out any key, unless what they give instead looks like a slip."""
+        """Records may leave out any key, unless what they give instead looks like a mistake."""
         if self._garbled:
             raise CaseError(self._garbled)
         unmatched = self.headings and not self.positions
@@ -204,13 +204,13 @@ class Plan:
         lines.append("Add or rename columns, name them with COLUMN, or use --allow-missing to treat them as unknown.")
         return "\n".join(lines)
 
-    def _look_alike(self, variable: Variable, cutoff: float) -> str | None:
+    def _similar_heading(self, variable: Variable, cutoff: float) -> str | None:
         spare = {loosely(heading): heading for heading in self._spare[:200]}
         close = get_close_matches(loosely(variable.column or variable.name), spare, n=1, cutoff=cutoff)
         return spare[close[0]] if close else None
 
     def _hint(self, variable: Variable) -> str:
-        heading = self._look_alike(variable, 0.6)
+        heading = self._similar_heading(variable, 0.6)
         return f" Is it {quoted(heading)}?" if heading else ""
 
 
@@ -226,12 +226,12 @@ def _garbled_heading(headings: Sequence[str], missing: Sequence[Variable]) -> st
     return None
 
 
-def plan_for(base: RuleBase, headings: tuple[str, ...]) -> Plan:
+def plan_for(base: RuleBase, headings: tuple[str, ...]) -> ColumnPlan:
     if (plans := _plans.get(id(base))) is None:
         plans = _plans[id(base)] = {}
         finalize(base, _plans.pop, id(base), None)
     if (plan := plans.get(headings)) is None:
         if len(plans) >= _MOST_PLANS:
             plans.clear()
-        plan = plans[headings] = Plan(base, headings)
+        plan = plans[headings] = ColumnPlan(base, headings)
     return plan

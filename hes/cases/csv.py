@@ -51,7 +51,7 @@ class _Layout(_Dialect):
             f"A cell that holds {self.separator!r} needs double quotes around it."
         )
 
-    def forced(self, record: list[str]) -> list[str]:
+    def fit_to_width(self, record: list[str]) -> list[str]:
         """A faulty row with one cell for each heading, and none of its text lost."""
         width = len(self.headings)
         padded = record + [""] * (width - len(record))
@@ -94,7 +94,7 @@ def _find_layout(head: str, names: Collection[str]) -> tuple[_Layout, int, str]:
         raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
     rest = io.StringIO(head)
     taken: list[str] = []
-    above = dialect.records(_noting(rest, taken))
+    above = dialect.records(_record_lines(rest, taken))
     for row in range(1, header + 2):
         taken.clear()
         _next_record(above, taken, dialect, row)
@@ -134,7 +134,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
     """The block's rows and the next row's number. A quoted cell that is still open at its end reads on."""
     lines, width = io.StringIO(block), len(layout.headings)
     taken: list[str] = []
-    records = layout.records(_noting(chain(lines, more), taken))
+    records = layout.records(_record_lines(chain(lines, more), taken))
     kept: list[tuple[str, ...]] = []
     numbers: list[int] = []
     broken: dict[int, str] = {}
@@ -145,7 +145,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
             if len(record) != width:
                 if fault := layout.fault(record):
                     broken[len(kept)] = fault
-                    record = layout.forced(record)
+                    record = layout.fit_to_width(record)
                 record = record[:width]
             kept.append(tuple(record))
             numbers.append(row)
@@ -158,7 +158,7 @@ def _any_rows(block: str, more: TextIO, layout: _Layout, row: int) -> tuple[Cell
     return Cells(layout.headings, columns, np.array(numbers, dtype=np.intp), broken, layout.separator), row
 
 
-def _noting(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
+def _record_lines(lines: Iterator[str], taken: list[str]) -> Iterator[str]:
     for line in lines:
         taken.append(line)
         yield line

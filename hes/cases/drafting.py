@@ -16,7 +16,7 @@ from hes.cases.extra_rows import only_cases
 from hes.cases.headings import copies_column, find_column
 from hes.cases.numerals import round_number
 from hes.cases.spelling import Spellings, loosely, natural, quoted, trimmed
-from hes.cases.survey import Survey
+from hes.cases.survey import ColumnProfile
 from hes.cases.tables import CaseSource, open_table
 from hes.counting import listed
 from hes.errors import CaseError
@@ -66,7 +66,7 @@ def draft_base(
             excluded[copies] = "it says which images belong together, and those stay in one fold"
         if group is not None:
             excluded[find_column(headings, group, "to group by")] = "it holds the groups"
-        draft = _draft(table, _surveys(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
+        draft = _draft(table, _profile_columns(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
         return replace(draft, notes=(*(note for cells in batches for note in cells.notes), *draft.notes))
     except CaseError as error:
         raise table.fault(error) from error
@@ -82,44 +82,44 @@ def _whole_rows(batches: Sequence[Cells], skip_bad: bool) -> list[Cells]:
     return whole
 
 
-def _surveys(batches: Sequence[Cells]) -> list[Survey]:
+def _profile_columns(batches: Sequence[Cells]) -> list[ColumnProfile]:
     first = batches[0]
     marks = marks_in(first, range(len(first.headings)))
     return [
-        Survey(trimmed(heading), [cells.columns[at] for cells in batches], marks[at])
+        ColumnProfile(trimmed(heading), [cells.columns[at] for cells in batches], marks[at])
         for at, heading in enumerate(first.headings)
     ]
 
 
 def _draft(
-    table: CaseSource, surveys: Sequence[Survey], outcome: int, excluded: Mapping[int, str], terms: bool
+    table: CaseSource, profiles: Sequence[ColumnProfile], outcome: int, excluded: Mapping[int, str], terms: bool
 ) -> DraftBase:
-    classes, codes = _classes(surveys[outcome])
+    classes, codes = _classes(profiles[outcome])
     left_out: dict[str, str] = {}
-    kept, uses = [surveys[outcome]], Counter(survey.heading for survey in surveys)
-    for position, survey in enumerate(surveys):
+    kept, uses = [profiles[outcome]], Counter(profile.heading for profile in profiles)
+    for position, profile in enumerate(profiles):
         if position == outcome:
             continue
-        if not survey.heading:
+        if not profile.heading:
             left_out[f"column {position + 1}"] = "it has no heading"
-        elif uses[survey.heading] > 1:
-            left_out[survey.heading] = "several columns have this heading"
-        elif why := excluded.get(position) or survey.why_useless():
-            left_out[survey.heading] = why
+        elif uses[profile.heading] > 1:
+            left_out[profile.heading] = "several columns have this heading"
+        elif why := excluded.get(position) or profile.why_useless():
+            left_out[profile.heading] = why
         else:
-            kept.append(survey)
+            kept.append(profile)
     if len(kept) > MAX_INPUTS + 1:
         raise CaseError(f"there are {len(kept) - 1:,} columns to use, past the limit of {MAX_INPUTS:,} inputs.")
     if len(kept) == 1:
         reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
-    (name, column), *names = _names([survey.heading for survey in kept], [survey.heading for survey in surveys])
+    (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
     output = Output(name, values=classes, column=column, codes=codes)
     inputs = [
-        replace(_input(survey, terms), name=own, column=heading)
-        for survey, (own, heading) in zip(kept[1:], names, strict=True)
+        replace(_input(profile, terms), name=own, column=heading)
+        for profile, (own, heading) in zip(kept[1:], names, strict=True)
     ]
-    title = f"{surveys[outcome].heading} from {Path(table.name).name}" if table.is_file else surveys[outcome].heading
+    title = f"{profiles[outcome].heading} from {Path(table.name).name}" if table.is_file else profiles[outcome].heading
     notes = tuple(note for pair in zip((output, *inputs), kept, strict=True) for note in _notes(*pair))
     return DraftBase(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
 
@@ -140,17 +140,17 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
     return names
 
 
-def _input(survey: Survey, terms: bool) -> Input:
-    if survey.is_yes_no:
-        return Input("", "fact", blank=0.0 if survey.is_tick_box else None, codes=_as_unknown(survey.errors))
-    if survey.is_numeric:
-        numbers, strays = survey.numbers
-        codes = _as_unknown({fold(text): text for text in strays}.values())
-        return Input("", "number", unit=survey.unit, terms=draft_terms(numbers) if terms else (), codes=codes)
-    counts = survey.values
-    chosen = {text for text, _ in counts.most_common(_MOST_VALUES)} | survey.genotypes
+def _input(profile: ColumnProfile, terms: bool) -> Input:
+    if profile.is_yes_no:
+        return Input("", "fact", blank=0.0 if profile.is_tick_box else None, codes=_as_unknown(profile.errors))
+    if profile.is_numeric:
+        numbers, non_numbers = profile.numbers
+        codes = _as_unknown({fold(text): text for text in non_numbers}.values())
+        return Input("", "number", unit=profile.unit, terms=draft_terms(numbers) if terms else (), codes=codes)
+    counts = profile.values
+    chosen = {text for text, _ in counts.most_common(_MOST_VALUES)} | profile.genotypes
     while True:
-        values, codes = _name_values(survey, chosen, _without_spaces)
+        values, codes = _name_values(profile, chosen, _without_spaces)
         is_open = len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH
         variable = Input("", "category", values, allows_others=is_open, codes=codes)
         # A rare text that looks like a listed one cannot pass as some other value, so it is listed too.
@@ -165,29 +165,29 @@ def _as_unknown(texts: Iterable[str]) -> Codes:
 
 
 def _name_values(
-    survey: Survey, texts: Collection[str], spell: Callable[[str], str] = str
+    profile: ColumnProfile, texts: Collection[str], spell: Callable[[str], str] = str
 ) -> tuple[tuple[str, ...], Codes]:
     """The values and codes for these texts. Capitals do not count in a name, so `Aa` becomes `Aa_mixed`."""
-    names = {text: spell(text) for text in texts if text not in survey.genotypes}
-    for text in sorted(survey.genotypes):
+    names = {text: spell(text) for text in texts if text not in profile.genotypes}
+    for text in sorted(profile.genotypes):
         stem = f"{text}_{'upper' if text.isupper() else 'lower' if text.islower() else 'mixed'}"
         taken = set(map(fold, names.values()))
         names[text] = next(name for name in chain([stem], (f"{stem}_{n}" for n in count(2))) if fold(name) not in taken)
-    codes = tuple((text, names[text]) for text in sorted(survey.genotypes))
-    return tuple(sorted(names.values(), key=lambda name: (natural(name), name))), (*codes, *_as_unknown(survey.errors))
+    codes = tuple((text, names[text]) for text in sorted(profile.genotypes))
+    return tuple(sorted(names.values(), key=lambda name: (natural(name), name))), (*codes, *_as_unknown(profile.errors))
 
 
-def _classes(survey: Survey) -> tuple[tuple[str, ...], Codes]:
+def _classes(profile: ColumnProfile) -> tuple[tuple[str, ...], Codes]:
     """Spelled as in the table, since the answers will stand beside it."""
-    heading, numeric = quoted(survey.heading), survey.is_numeric
-    if why := survey.why_unreadable():
+    heading, numeric = quoted(profile.heading), profile.is_numeric
+    if why := profile.why_unreadable():
         raise CaseError(f"the column {heading} cannot be the target: {why}.")
-    seen = survey.sample if len(survey.sample) > 10 * _MOST_CLASSES else survey.values
+    seen = profile.sample if len(profile.sample) > 10 * _MOST_CLASSES else profile.values
     if not seen:
         raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
     if len(seen) == 1:
         raise CaseError(
-            f"the column {heading} has {survey.only_one_value()}: {quoted(*seen)}. A target needs two or more."
+            f"the column {heading} has {profile.only_one_value()}: {quoted(*seen)}. A target needs two or more."
         )
     scattered = len(seen) > max(10, seen.total() / 2)
     if numeric and (scattered or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)):
@@ -200,8 +200,8 @@ def _classes(survey: Survey) -> tuple[tuple[str, ...], Codes]:
             f"the column {heading} has {len(seen):,} or more different values in {seen.total():,} cases. "
             f"A target needs classes that recur, and at most {_MOST_CLASSES}."
         )
-    survey.check_spellings()
-    return _name_values(survey, seen)
+    profile.check_spellings()
+    return _name_values(profile, seen)
 
 
 def _without_spaces(text: str) -> str:
@@ -210,7 +210,7 @@ def _without_spaces(text: str) -> str:
     return joined if is_plain(joined) else text
 
 
-def _notes(variable: Variable, survey: Survey) -> Iterator[str]:
+def _notes(variable: Variable, profile: ColumnProfile) -> Iterator[str]:
     name = variable.name
     if variable.blank is not None:
         yield f"{name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."
@@ -224,8 +224,8 @@ def _notes(variable: Variable, survey: Survey) -> Iterator[str]:
         yield f"In {name}, capitals tell values apart: {listed(f'{quoted(code)} is {value}' for code, value in apart)}."
     if "NA" in variable.values:
         yield f'{name} has "NA" as one of its values. If it means unknown, remove it from the list.'
-    elif variable.values and survey.unknown_words:
-        words = listed(map(quoted, survey.unknown_words), "or")
+    elif variable.values and profile.unknown_words:
+        words = listed(map(quoted, profile.unknown_words), "or")
         yield f"In {name}, {words} is read as unknown. If it is a value, add it to the list or respell it in the table."
 
 

@@ -53,7 +53,7 @@ def match_headings(headings: Sequence[str], variables: Collection[Variable]) -> 
             free = [at for at in candidates if trimmed(headings[at]) not in spoken_for]
             if positions := exact if exact and variable.column is not None else sorted(exact + free):
                 if len(positions) > 1:
-                    raise _repeated(headings, positions)
+                    raise _repeat_error(headings, positions)
                 found[variable.name] = positions[0]
                 break
     return found
@@ -82,7 +82,7 @@ def describe_headings(headings: Sequence[str]) -> str:
     return f"The headings are: {listed(map(quoted, headings))}." if headings else "There are no headings."
 
 
-def _repeated(headings: Sequence[str], positions: Sequence[int]) -> CaseError:
+def _repeat_error(headings: Sequence[str], positions: Sequence[int]) -> CaseError:
     columns = listed(str(position + 1) for position in positions)
     return CaseError(
         f"the heading {quoted(trimmed(headings[positions[0]]))} is repeated, in columns {columns}. "

@@ -40,7 +40,7 @@ class UnclearNumberError(ValueError):
     """A number with two readings."""
 
 
-def _grouped(marks: str, decimal: str) -> re.Pattern[str]:
+def _compile_groups(marks: str, decimal: str) -> re.Pattern[str]:
     """Digits in groups of three, or of two and then three as in India, with or without decimals."""
     groups = rf"\d{{0,2}}(?:[{marks}]\d{{3}})+|\d?(?:[{marks}]\d\d)+[{marks}]\d{{3}}"
     return re.compile(rf"[+-]?[1-9](?:{groups})(?:[{decimal}]\d+)?")
@@ -48,7 +48,7 @@ def _grouped(marks: str, decimal: str) -> re.Pattern[str]:
 
 _MONEY = re.compile(rf"(?:(?P<sign>[-+\u2212])|\((?=.*\)$))? ?(?P<unit>[A-Z]{{0,2}}[{CURRENCIES}])(?P<amount>.+)")
 _WITH_UNIT = re.compile(rf"(.{{0,40}}?\d)\s*((?:[%‰°{CURRENCIES}]|[^\W\d_])[\w/%°]{{0,11}})")
-_GROUPED = {",": _grouped(",", "."), ".": _grouped(".", ","), _SPACES: _grouped(_SPACES, ".,")}
+_GROUPED = {",": _compile_groups(",", "."), ".": _compile_groups(".", ","), _SPACES: _compile_groups(_SPACES, ".,")}
 
 
 def read_number(text: str, marks: Marks = USUAL_MARKS) -> float | None:
@@ -95,8 +95,8 @@ def looks_like_number(text: str) -> bool:
 def find_marks(columns: Sequence[Iterable[str]], *, doubtful: bool = False) -> list[Marks]:
     """Settle the marks of each column of numbers by the cells that have only one reading.
 
-    A decimal mark anywhere speaks for the whole table, but thousands need a witness in their own column.
-    Where the table is `doubtful`, a point needs a witness too.
+    A decimal mark anywhere speaks for the whole table, but thousands need evidence in their own column.
+    Where the table is `doubtful`, a point needs evidence too.
     """
     shown = [_marks_shown(texts) for texts in columns]
     decimals = {mark for column in shown for mark, meaning in column if meaning == "decimal"}

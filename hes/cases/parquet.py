@@ -34,7 +34,7 @@ class _Piece(NamedTuple):
 
 
 def read_parquet(file: BinaryIO) -> Iterator[Cells]:
-    with _damage_named("this"):
+    with _report_damage("this"):
         count = 0
         for frame in _frames(pl.scan_parquet(file)):
             yield _cells(frame, count)
@@ -44,7 +44,7 @@ def read_parquet(file: BinaryIO) -> Iterator[Cells]:
 def read_folder(folder: Path) -> Iterator[Cells]:
     """The `.parquet` files in and below a folder, in the order of their names. Each keeps its own types."""
     count = 0
-    for pieces in _gathered(_pieces(folder)):
+    for pieces in _batch_pieces(_pieces(folder)):
         parts, frames = zip(*pieces, strict=True)
         cells = _cells(pl.concat(frames, rechunk=len(frames) > 1), count, parts)
         yield cells
@@ -63,14 +63,14 @@ def _frames(scan: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     frames = iter(scan.collect_batches(chunk_size=max(BATCH // max(len(schema), 1), 1000)))
     first = next(frames, None)
     for frame in chain([scan.clear().collect() if first is None else first], frames):
-        yield pl.DataFrame([_ordinary(column) for column in frame])
+        yield pl.DataFrame([_to_plain_type(column) for column in frame])
 
 
-def _ordinary(column: pl.Series) -> pl.Series:
+def _to_plain_type(column: pl.Series) -> pl.Series:
     """The column in a type that Python and every kind of table can hold."""
     kind = column.dtype
     if isinstance(kind, pl.BaseExtension):
-        stored = _ordinary(column.ext.storage())
+        stored = _to_plain_type(column.ext.storage())
         return _periods(stored, kind.ext_metadata() or "") if kind.ext_name() == "pandas.period" else stored
     if isinstance(kind, pl.Datetime) and kind.time_zone and not _is_known_zone(kind.time_zone):
         column = column.to_physical().cast(pl.Datetime(kind.time_unit, "UTC"))
@@ -111,7 +111,7 @@ def _pieces(folder: Path) -> Iterator[_Piece]:
     headings, count = None, 0
     for name in names:
         part = Part(name, rows_before=count)
-        with file_faults("read", folder / name), _damage_named(name):
+        with file_faults("read", folder / name), _report_damage(name):
             for frame in _frames(_scan_with_keys(folder.resolve() / name)):
                 headings = headings or frame.columns
                 if odd := set(headings).symmetric_difference(frame.columns):
@@ -124,7 +124,7 @@ def _pieces(folder: Path) -> Iterator[_Piece]:
                     yield _Piece(part, frame if frame.columns == headings else frame[headings])
 
 
-def _gathered(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
+def _batch_pieces(pieces: Iterable[_Piece]) -> Iterator[list[_Piece]]:
     """Small files of the same types share a batch, since a batch for each would be far slower."""
     waiting: list[_Piece] = []
     size, last_part = 0, None
@@ -151,7 +151,7 @@ def _has_decimal_marks(frame: pl.DataFrame) -> bool:
 
 
 @contextmanager
-def _damage_named(name: str) -> Iterator[None]:
+def _report_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.cases.cells import FEW, MOST_LISTED, NO_FAULTS, CaseFault, CaseFaults, Cells, as_coded, as_list, pick
-from hes.cases.columns import Plan, convert, marks_in, plan_for, texts_with
+from hes.cases.cells import FEW, MOST_LISTED, NO_FAULTS, CaseFault, CaseFaults, Cells, as_coded, as_list
+from hes.cases.columns import ColumnPlan, convert, marks_in, plan_for, texts_with
 from hes.cases.extra_rows import without_extra_rows
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
-from hes.cases.spelling import UNKNOWN, MisfitError, Spellings, cell_text, quoted, trimmed
+from hes.cases.spelling import UNKNOWN, BadCellError, Spellings, cell_text, quoted
 from hes.cases.tables import CaseSource, open_table
 from hes.cases.values import does_not_apply
 from hes.engine.cases import Cases, joined_inputs
@@ -63,40 +63,15 @@ class CaseTable:
         """One row's cells as text, by heading. The index counts all rows from 0."""
         for cells in self.batches:
             if index < len(cells):
-                row = [as_list(pick(column, np.array([index])))[0] for column in cells.columns]
-                return dict(zip(self.headings, map(cell_text, row), strict=True))
+                return dict(zip(self.headings, cells.row_texts(index), strict=True))
             index -= len(cells)
         raise IndexError(index)
 
 
-def read_cases(
-    source: Any,
-    base: RuleBase,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    skip_bad: bool = False,
-    allow_missing: bool = False,
-    group: str | None = None,
-    labels: bool = False,
-) -> CaseTable:
-    """Read a path, "-" for standard input, a frame, a dict of columns, a list of dicts, or an opened `CaseSource`.
-
-    With `labels`, true outcomes are required. Without, they are read where they can be, and a bad one is unknown.
-    """
-    parts = list(
-        read_batches(
-            source,
-            base,
-            sheet=sheet,
-            encoding=encoding,
-            skip_bad=skip_bad,
-            allow_missing=allow_missing,
-            group=group,
-            labels=labels,
-        )
-    )
-    return parts[0] if len(parts) == 1 else _joined(parts)
+def read_cases(source: Any, base: RuleBase, **options: Any) -> CaseTable:
+    """A whole table, from any source that `open_table` takes. The options are those of `read_batches`."""
+    parts = list(read_batches(source, base, **options))
+    return parts[0] if len(parts) == 1 else _join_batches(parts)
 
 
 def read_batches(
@@ -110,20 +85,23 @@ def read_batches(
     group: str | None = None,
     labels: bool = False,
 ) -> Iterator[CaseTable]:
-    """As `read_cases`, in one or more batches. After a bad cell none follows, only the error that lists them all."""
+    """A table in one or more batches. After a bad cell none follows, only the error that lists them all.
+
+    With `labels`, true outcomes are required. Without, they are read where they can be, and a bad one is unknown.
+    """
     check_flags(skip_bad=skip_bad, allow_missing=allow_missing)
     table, group = open_table(source, sheet=sheet, encoding=encoding), None if group is None else str(group)
     names = [*names_of([*base.inputs.values(), *base.outputs.values()]), group or ""] if table.is_file else []
-    reading, faults = None, NO_FAULTS
+    reader, faults = None, NO_FAULTS
     try:
         for cells in table.batches(names):
-            if (cells.separator or cells.sheet) and not table.is_sifted:
-                cells = without_extra_rows(cells, base, is_first=reading is None)
-            if reading is None:
+            if (cells.separator or cells.sheet) and not table.has_only_cases:
+                cells = without_extra_rows(cells, base, is_first=reader is None)
+            if reader is None:
                 plan = plan_for(base, cells.headings)
                 plan.check_columns(allow_missing=allow_missing, records=table.is_records, labels=labels)
-                reading = _BatchReader(table, plan, cells, group, labels)
-            batch = reading.read(cells)
+                reader = _BatchReader(table, plan, cells, group, labels)
+            batch = reader.read(cells)
             if batch.faults and not skip_bad:
                 faults += batch.faults
             if not faults:
@@ -138,7 +116,7 @@ def read_batches(
 class _BatchReader:
     """What holds from one batch of a table to the next."""
 
-    def __init__(self, table: CaseSource, plan: Plan, first: Cells, group: str | None, labels: bool) -> None:
+    def __init__(self, table: CaseSource, plan: ColumnPlan, first: Cells, group: str | None, labels: bool) -> None:
         self.table, self.plan, self.first = table, plan, first
         self.labels_required = labels
         named = None if group is None else find_column(first.headings, group, "to group by")
@@ -176,12 +154,12 @@ class _BatchReader:
         values = plan.common_cells(cells) if len(cells) <= FEW and not cells.broken else None
         highs, valid, faults = None, np.ones(len(cells), dtype=bool), NO_FAULTS
         if values is None:
-            values, highs, misfits = self._convert(cells)
-            if misfits or cells.broken:
+            values, highs, bad = self._convert(cells)
+            if bad or cells.broken:
                 valid[list(cells.broken)] = False
-                for _, _, flags in misfits:
+                for _, _, flags in bad:
                     valid &= ~flags
-                faults = self._faults(cells, misfits, valid)
+                faults = self._faults(cells, bad, valid)
         count = len(plan.inputs)
         cases = Cases(
             plan.inputs,
@@ -205,11 +183,9 @@ class _BatchReader:
         assert self.plan.only_ifs
         listed = list(faults.listed)
         for name, flags in misplaced.items():
-            heading = " ".join(trimmed(cells.headings[self.plan.positions[name]]).split())
             message = f"{does_not_apply(self.plan.only_ifs.inputs[name])} Empty this cell, or correct the others."
-            listed += [
-                CaseFault(row, heading, message, cells.origin(row)) for row in cells.rows[flags][:MOST_LISTED].tolist()
-            ]
+            rows = cells.rows[flags][:MOST_LISTED].tolist()
+            listed += (cells.fault(row, self.plan.positions[name], message) for row in rows)
         count = faults.count + sum(int(flags.sum()) for flags in misplaced.values())
         return CaseFaults(tuple(sorted(listed, key=lambda each: each.row)[:MOST_LISTED]), count, int((~valid).sum()))
 
@@ -217,41 +193,40 @@ class _BatchReader:
         plan = self.plan
         values = np.empty((plan.height, len(cells)))
         values[plan.absent_rows] = np.nan
-        in_words, misfits = {}, []
+        in_words, bad = {}, []
         for row, (position, spellings) in zip(plan.rows, plan.columns, strict=True):
             column = convert(cells.columns[position], spellings, self.marks.get(position, USUAL_MARKS))
             values[row] = column.lows
             if column.highs is not None:
                 in_words[row] = column.highs
-            if column.misfits is not None and (self.labels_required or row < len(plan.inputs)):
-                column.misfits[list(cells.broken)] = False  # A broken row is reported once.
-                misfits.append((position, spellings, column.misfits))
+            if column.bad is not None and (self.labels_required or row < len(plan.inputs)):
+                column.bad[list(cells.broken)] = False  # A broken row is reported once.
+                bad.append((position, spellings, column.bad))
         highs = values.copy() if in_words else None
         if highs is not None:
             highs[list(in_words)] = list(in_words.values())
-        return values, highs, misfits
+        return values, highs, bad
 
-    def _faults(self, cells: Cells, misfits: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> CaseFaults:
+    def _faults(self, cells: Cells, bad: Sequence[tuple[int, Spellings, Flags]], valid: Flags) -> CaseFaults:
         bad_rows = [(index, -1, None) for index in list(cells.broken)[:MOST_LISTED]]
         bad_cells = [
             (index, position, spellings)
-            for position, spellings, flags in misfits
+            for position, spellings, flags in bad
             for index in np.flatnonzero(flags)[:MOST_LISTED].tolist()
         ]
         first = sorted(bad_rows + bad_cells, key=lambda each: each[:2])[:MOST_LISTED]
-        count = len(cells.broken) + sum(int(flags.sum()) for _, _, flags in misfits)
+        count = len(cells.broken) + sum(int(flags.sum()) for _, _, flags in bad)
         return CaseFaults(tuple(self._fault(cells, *each) for each in first), count, int((~valid).sum()))
 
     def _fault(self, cells: Cells, index: int, position: int, spellings: Spellings | None) -> CaseFault:
         row = int(cells.rows[index])
         if spellings is None:
             return CaseFault(row, None, cells.broken[index])
-        (cell,) = as_list(pick(cells.columns[position], np.array([index])))
+        cell = cells.cell(index, position)
         try:
             spellings.value(cell, self.marks.get(position, USUAL_MARKS))
-        except MisfitError as misfit:
-            heading = " ".join(trimmed(cells.headings[position]).split())
-            return CaseFault(row, heading, spellings.complaint(cell, misfit), cells.origin(row))
+        except BadCellError as error:
+            return cells.fault(row, position, spellings.describe_error(cell, error))
         raise AssertionError("The cell was flagged by the same test.")
 
     def _groups(self, cells: Cells) -> Ints | None:
@@ -267,15 +242,13 @@ class _BatchReader:
         return groups
 
 
-def _joined(parts: Sequence[CaseTable]) -> CaseTable:
+def _join_batches(parts: Sequence[CaseTable]) -> CaseTable:
     each, first = [part.cases for part in parts], parts[0].cases
     labels = {name: np.concatenate([cases.labels[name] for cases in each]) for name in first.labels}
-    groups = (
-        None if first.groups is None else np.concatenate([cases.groups for cases in each if cases.groups is not None])
-    )
+    groups = [cases.groups for cases in each if cases.groups is not None]
     return replace(
         parts[0],
-        cases=replace(joined_inputs(each), labels=labels, groups=groups),
+        cases=replace(joined_inputs(each), labels=labels, groups=np.concatenate(groups) if groups else None),
         valid=np.concatenate([part.valid for part in parts]),
         batches=tuple(cells for part in parts for cells in part.batches),
         faults=sum((part.faults for part in parts), NO_FAULTS),

@@ -27,6 +27,7 @@ from hes.cases.numerals import (
     split_unit,
 )
 from hes.counting import listed
+from hes.engine.cases import Encoding
 from hes.errors import did_you_mean
 from hes.files import USUAL_ENCODINGS
 from hes.language.lexer import print_number
@@ -64,7 +65,7 @@ _BETWEEN_VALUES = re.compile(r"""[,;|/+&\n\[\]{}"]|(?<!\w)'|'(?!\w)|\band\b""")
 _ALLELES = re.compile(r"(?:([a-z])\1)+", re.IGNORECASE)
 
 
-class MisfitError(ValueError):
+class BadCellError(ValueError):
     """A cell that its declaration does not allow. The message goes on from the cell's value."""
 
 
@@ -110,6 +111,11 @@ def plain_cell(raw: object) -> str | float:
     return "?" if raw is ABSENT else trimmed(raw.decode(errors="replace") if isinstance(raw, bytes) else str(raw))
 
 
+def is_known(text: str) -> bool:
+    """Whether a cell's text is neither empty, nor a usual word for unknown, nor a spreadsheet's error."""
+    return bool(text) and fold(text) not in UNKNOWN and not ERROR.fullmatch(text)
+
+
 def is_container(raw: object) -> bool:
     """Whether it is a list, a dict or the like, where one value belongs."""
     return isinstance(raw, Iterable) and not isinstance(raw, str | bytes | Enum) and getattr(raw, "ndim", 1) != 0
@@ -129,15 +135,13 @@ def quoted(text: str) -> str:
     return f'"{text if len(text) <= 60 else text[:59] + "…"}"'
 
 
-class Spellings:
+class Spellings(Encoding):
     """Every way in which cases may give one input or output."""
 
     def __init__(self, variable: Variable) -> None:
-        self.variable = variable
+        super().__init__(variable)
         self.low, self.high = (0.0, 1.0) if variable.kind == "fact" else variable.range or (-_LARGEST, _LARGEST)
         self.others = isinstance(variable, Input) and variable.allows_others
-        self._positions = {value: float(position) for position, value in enumerate(variable.values)}
-        self.intervals = self._intervals()
         self._takes_limits = variable.kind == "number" and not isinstance(variable, Output)
 
         declared = [(word, word) for word in (*variable.values, *self.intervals)]
@@ -160,19 +164,19 @@ class Spellings:
         self.common = {text: low for text, (low, high) in bounds.items() if not low < high}
 
     def value(self, raw: object, marks: Marks = USUAL_MARKS) -> Value:
-        """What the cell means. Raises `MisfitError`."""
+        """What the cell means. Raises `BadCellError`."""
         cell = plain_cell(raw)
         if not isinstance(cell, str):
             return self._from_number(cell, print_number(cell))
         if type(raw) is not str and is_container(raw):
-            raise MisfitError("is a list, or several values, where one belongs. Give each a yes/no column of its own.")
+            raise BadCellError("is a list, or several values, where one belongs. Give each a yes/no column of its own.")
         if cell in self._exact:
             return self._exact[cell]
         if not cell:
             return self.variable.blank
         if (folded := fold(cell)) in self._words:
             if self._case_matters(cell, folded):
-                raise MisfitError(
+                raise BadCellError(
                     f"differs from {listed(map(quoted, self._cased[folded]))} only in capitals, which may matter "
                     f"here. Say what it means, as in CODES {quoted(cell)} = VALUE."
                 )
@@ -194,41 +198,15 @@ class Spellings:
     def accepts(self, raw: object) -> bool:
         try:
             self.value(raw)
-        except MisfitError:
+        except BadCellError:
             return False
         return True
 
-    def bounds(self, value: Value) -> tuple[float, float]:
-        """A value as `Cases` holds it."""
-        if value is None:
-            return math.nan, math.nan
-        if not isinstance(value, str):
-            return value, value
-        if value in self.intervals:
-            return self.intervals[value]
-        if self._takes_limits:
-            limit, number = split_limit(value)
-            return self._beyond(limit, float(number))
-        position = self._positions.get(value, float(len(self._positions)))
-        return position, position
-
-    def name_interval(self, low: float, high: float) -> str | None:
-        """The term or the limit whose bounds these are."""
-        limits = {
-            "<=": high,
-            "<": math.nextafter(high, math.inf),
-            ">=": low,
-            ">": math.nextafter(low, -math.inf),
-        }
-        fitting = [sign + print_number(at) for sign, at in limits.items() if self._beyond(sign, at) == (low, high)]
-        term = next((term for term, ends in self.intervals.items() if ends == (low, high)), None)
-        return term or min(fitting, key=lambda text: ("inf" in text, len(text)), default=None)
-
-    def complaint(self, raw: object, misfit: MisfitError) -> str:
+    def describe_error(self, raw: object, error: BadCellError) -> str:
         """What is wrong with the cell, as sentences."""
         text = cell_text(raw)
         words = ("yes", "no") if self.variable.kind == "fact" else (*self.variable.values, *self.intervals)
-        return f"{quoted(text)} {misfit}{did_you_mean(text[:100], words) if 'Expected' in str(misfit) else ''}"
+        return f"{quoted(text)} {error}{did_you_mean(text[:100], words) if 'Expected' in str(error) else ''}"
 
     def _number_in(self, text: str, marks: Marks) -> float | None:
         own = self.variable.unit
@@ -240,14 +218,14 @@ class Spellings:
             number = read_number(digits, marks) if unit else None
         except UnclearNumberError as error:
             if self.takes_numbers:
-                raise MisfitError(error) from None
+                raise BadCellError(error) from None
             return None
         if number is None or unit == own or fold(own).removesuffix("s") in _CURRENCY_NAMES.get(unit, ()):
             return number
         if unit == "%":
             return self._from_percent(number)
         if self.variable.kind == "number" and not own:
-            raise MisfitError(f"is not a number. If its unit is meant, declare it: number {quoted(unit)}.")
+            raise BadCellError(f"is not a number. If its unit is meant, declare it: number {quoted(unit)}.")
         return None
 
     def _from_percent(self, number: float) -> float | None:
@@ -260,22 +238,16 @@ class Spellings:
             return number
         if span[0] >= -1 and span[1] == 1:
             return share
-        raise MisfitError(
+        raise BadCellError(
             f'could mean {print_number(number)} or {print_number(share)}. Declare the unit "%" for the one, or the '
             "range 0 .. 1 for the other. Or give plain numbers, not formatted as percentages."
         )
 
     def _from_limit(self, limit: str, number: float) -> Value:
-        low, high = self._beyond(limit, number)
+        low, high = self.limit_bounds(limit, number)
         if low > high or math.isinf(number):
-            raise MisfitError(f"is out of range. Expected {self._expected()}.")
+            raise BadCellError(f"is out of range. Expected {self._expected()}.")
         return low if low == high else limit + print_number(number)
-
-    def _beyond(self, limit: str, number: float) -> tuple[float, float]:
-        """The closed interval that `<5` stands for. It ends at the last number before 5."""
-        low, high = self.variable.range or (-math.inf, math.inf)
-        end = number if "=" in limit else math.nextafter(number, -math.inf if "<" in limit else math.inf)
-        return (low, min(end, high)) if "<" in limit else (max(end, low), high)
 
     def _from_number(self, number: float, text: str) -> Value:
         if number in self.coded_numbers:
@@ -286,28 +258,28 @@ class Spellings:
         if self.low <= number <= self.high:
             return number
         if math.isinf(number):
-            raise MisfitError("is infinite. Expected an ordinary number.")
-        raise MisfitError(f"is out of range. Expected {self._expected()}.")
+            raise BadCellError("is infinite. Expected an ordinary number.")
+        raise BadCellError(f"is out of range. Expected {self._expected()}.")
 
     def _undeclared(self, text: str) -> Value:
         if ERROR.fullmatch(text):
-            raise MisfitError(_ERRORS.get(text, "is a spreadsheet's error. Correct the formula that gives it."))
+            raise BadCellError(_ERRORS.get(text, "is a spreadsheet's error. Correct the formula that gives it."))
         if meant := self._garbled_from(text):
-            raise MisfitError(f"looks like {meant} in the wrong encoding. {ENCODING_ADVICE}")
+            raise BadCellError(f"looks like {meant} in the wrong encoding. {ENCODING_ADVICE}")
         if self.others:
             self._check_other(text)
             return text
         fault = {"number": "is not a number", "fact": "is neither yes nor no", "category": "is not a declared value"}
-        raise MisfitError(f"{fault[self.variable.kind]}. Expected {self._expected()}.")
+        raise BadCellError(f"{fault[self.variable.kind]}. Expected {self._expected()}.")
 
     def _check_other(self, text: str) -> None:
         """As some other value, these would pass by the rules that test a declared one."""
         remedy = "If it is a value of its own, add it to the declared ones."
         if meant := self._unaccented.get(loosely(text)):
-            raise MisfitError(f"is {quoted(meant)} without its accents. {remedy} If not, add it to CODES.")
+            raise BadCellError(f"is {quoted(meant)} without its accents. {remedy} If not, add it to CODES.")
         parts = [loosely(part.strip("() ")) for part in listed_values(text)]
         if any(self._loose.get(part) or self._garbled_from(part) for part in parts) and not looks_like_number(text):
-            raise MisfitError(f"lists several values where one belongs. Give each a yes/no column. {remedy}")
+            raise BadCellError(f"lists several values where one belongs. Give each a yes/no column. {remedy}")
 
     def _garbled_from(self, text: str) -> str | None:
         """What to call the declared value that the text is, or may be, if it is garbled."""
@@ -344,13 +316,6 @@ class Spellings:
         span = f" from {print_number(self.low)} to {print_number(self.high)}" if variable.range else ""
         unit = f" ({variable.unit})" if variable.unit else ""
         return listed([f"a number{span}{unit}", *self.intervals], "or")
-
-    def _intervals(self) -> dict[str, tuple[float, float]]:
-        """What each term stands for. A true outcome must be a number."""
-        low, high = self.variable.range or (-math.inf, math.inf)
-        terms = () if isinstance(self.variable, Output) else self.variable.terms
-        tops = {term.name: top for term in terms if (top := term.plateau)}
-        return {name: (min(max(a, low), high), min(max(b, low), high)) for name, (a, b) in tops.items()}
 
     def _usual_words(self) -> dict[str, Value]:
         """The spellings that need no declaring. Two categories that mean yes and no take each other's too."""

@@ -12,7 +12,7 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.cells import Column, as_coded, as_list, as_numbers, pick
-from hes.cases.columns import WITNESSES, convert
+from hes.cases.columns import SAMPLE_ROWS, convert
 from hes.cases.numerals import (
     CURRENCIES,
     Marks,
@@ -27,7 +27,6 @@ from hes.cases.spelling import (
     ERROR,
     NO,
     UNCALCULATED,
-    UNKNOWN,
     UNREADABLE,
     YES,
     Spellings,
@@ -35,6 +34,7 @@ from hes.cases.spelling import (
     cell_text,
     is_container,
     is_garbled,
+    is_known,
     loosely,
     possible_genotypes,
     quoted,
@@ -48,7 +48,7 @@ from hes.language.source import fold
 from hes.language.tree import Input
 
 _FEW_ONES = 20
-_MOST_STRAYS = 10  # Distinct words in a column of numbers.
+_MOST_NON_NUMBERS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _WORLD_REGIONS = frozenset({"EMEA", "APAC", "LATAM"})
 _PADDED = re.compile(r"0\d+")
@@ -76,7 +76,7 @@ IDENTIFIER_REASONS = ((_ID_HEADING,), (_RUNNING_NUMBERS,), (_ID_NUMBERS, _ID_TEX
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class ColumnProfile:
     heading: str
     parts: Sequence[Column]  # One from each batch.
     marks: Marks
@@ -84,14 +84,14 @@ class Survey:
     @cached_property
     def sample(self) -> Counter[str]:
         """The first known cells, which say what kind of column this is without a look at millions."""
-        cells = chain.from_iterable(as_list(part, WITNESSES) for part in self.parts)
-        first = _known(Counter(map(cell_text, islice(cells, WITNESSES))))
+        cells = chain.from_iterable(as_list(part, SAMPLE_ROWS) for part in self.parts)
+        first = _drop_unknown(Counter(map(cell_text, islice(cells, SAMPLE_ROWS))))
         return first if len(first) > 1 else self.texts
 
     @cached_property
     def texts(self) -> Counter[str]:
         """How often each known cell occurs."""
-        return _known(self._every_cell)
+        return _drop_unknown(self._every_cell)
 
     @cached_property
     def _every_cell(self) -> Counter[str]:
@@ -119,15 +119,13 @@ class Survey:
         for text, count in self.texts.most_common():
             if re.fullmatch(r"-?\d{1,15}[.,]0{1,2}", text):
                 text = print_number(read_number(text) or 0)
-            key = (
-                str(fold(text) in YES)
-                if self.is_yes_no
-                else text
-                if text in self.genotypes
-                else loosely(undecorated(text) or text)
-            )
-            counts[names.setdefault(key, text)] += count
+            counts[names.setdefault(self._category_key(text), text)] += count
         return counts
+
+    def _category_key(self, text: str) -> str:
+        if self.is_yes_no:
+            return str(fold(text) in YES)
+        return text if text in self.genotypes else loosely(undecorated(text) or text)
 
     @cached_property
     def _alike(self) -> list[list[str]]:
@@ -156,8 +154,8 @@ class Survey:
         for usual, *others in self._alike:
             if usual in self.genotypes or is_familiar or fold(usual) in ("no", "ok"):
                 continue
-            are_slips = sum(self.texts[text] for text in others) <= self.texts[usual] / 10
-            if usual in doubtful or (len(usual) <= 2 and not are_slips):
+            are_typos = sum(self.texts[text] for text in others) <= self.texts[usual] / 10
+            if usual in doubtful or (len(usual) <= 2 and not are_typos):
                 raise CaseError(
                     f"column {self.heading}: {listed(map(quoted, [usual, *others]))} differ only in capitals, which "
                     "may or may not matter. Spell them alike if they mean the same, and otherwise with other letters."
@@ -212,18 +210,18 @@ class Survey:
         spellings = Spellings(Input("number", unit=self.unit))
         converted = [convert(part, spellings, self.marks) for part in self.parts]
         pairs = zip(self.parts, converted, strict=True)
-        strays = _count(pick(part, np.flatnonzero(each.misfits)) for part, each in pairs if each.misfits is not None)
-        for text in strays:
+        non_numbers = _count(pick(part, np.flatnonzero(each.bad)) for part, each in pairs if each.bad is not None)
+        for text in non_numbers:
             try:
                 read_number(self._digits(text), self.marks)
             except UnclearNumberError as error:
                 raise CaseError(f"column {self.heading}: {quoted(text)} {error}") from None
         numbers = np.concatenate([limits_as_numbers(each.lows, each.highs) for each in converted])
-        return numbers[~np.isnan(numbers)], strays
+        return numbers[~np.isnan(numbers)], non_numbers
 
     def why_unreadable(self) -> str | None:
         """Why its cells give no values, if so."""
-        first = as_list(self.parts[0], WITNESSES)
+        first = as_list(self.parts[0], SAMPLE_ROWS)
         if any(map(is_container, {type(cell): cell for cell in first}.values())):
             return "it holds lists"
         has_texts = any(as_numbers(part) is None for part in self.parts)
@@ -248,9 +246,9 @@ class Survey:
         if not self.sample:
             return "it is empty"
         if self.is_numeric and not self.is_yes_no:
-            numbers, strays = self.numbers
-            if len(strays) > _MOST_STRAYS:
-                return f"it mixes numbers with texts, such as {listed(map(quoted, list(strays)[:3]))}"
+            numbers, non_numbers = self.numbers
+            if len(non_numbers) > _MOST_NON_NUMBERS:
+                return f"it mixes numbers with texts, such as {listed(map(quoted, list(non_numbers)[:3]))}"
             if self._mixes_shares():
                 return "it mixes percentages with plain numbers up to 1, which could be shares or percentages"
             is_measured = self.unit and len(np.unique(numbers)) > 1
@@ -312,15 +310,9 @@ def _count(parts: Iterable[Column]) -> Counter[str]:
     return counts
 
 
-def _known(counts: Counter[str]) -> Counter[str]:
+def _drop_unknown(counts: Counter[str]) -> Counter[str]:
     """Without the unknown cells. Among other abbreviations, such as EU and AS, `NA` is one too."""
-    known = Counter(
-        {
-            text: count
-            for text, count in counts.items()
-            if text and fold(text) not in UNKNOWN and not ERROR.fullmatch(text)
-        }
-    )
+    known = Counter({text: count for text, count in counts.items() if is_known(text)})
     are_codes = all(re.fullmatch("[A-Z]{2,5}", text) and fold(text) not in YES | NO for text in known)
     if "NA" in counts and are_codes and any(len(text) == 2 or text in _WORLD_REGIONS for text in known):
         known["NA"] = counts["NA"]

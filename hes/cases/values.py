@@ -11,7 +11,7 @@ import numpy as np
 
 from hes.arrays import Flags
 from hes.cases.headings import match_headings
-from hes.cases.spelling import MisfitError, Spellings, quoted
+from hes.cases.spelling import BadCellError, Spellings, quoted
 from hes.counting import listed
 from hes.engine.answers import fires
 from hes.engine.cases import Cases
@@ -79,16 +79,15 @@ def cases_of_tests(base: RuleBase, tests: Iterable[Test]) -> Cases:
 def given_values(base: RuleBase, cases: Cases, index: int) -> dict[str, Value]:
     """Every input of one case, with None for the unknown ones."""
     spellings = spellings_of(base)
-    lows = cases.values[:, index].tolist()
-    highs = lows if cases.highs is None else cases.highs[:, index].tolist()
+    lows, highs = cases.values[:, index].tolist(), cases.upper_ends[:, index].tolist()
     return {name: _value(spellings[name], *ends) for name, *ends in zip(cases.inputs, lows, highs, strict=True)}
 
 
 def _parse(spellings: Spellings, raw: object) -> Value:
     try:
         return spellings.value(raw)
-    except MisfitError as misfit:
-        raise CaseError(f"{spellings.variable.name}: {spellings.complaint(raw, misfit)}") from None
+    except BadCellError as error:
+        raise CaseError(f"{spellings.variable.name}: {spellings.describe_error(raw, error)}") from None
 
 
 def _not_an_input(base: RuleBase, name: str) -> str:

@@ -50,7 +50,7 @@ _WORKBOOK_PARTS = {
     "xl/workbook.xml",
     "xl/worksheets/sheet1.xml",
 }
-_START = 2**22  # Bytes that hold the headings.
+_HEADING_BYTES = 2**22  # Bytes that hold the headings.
 
 
 class RowBlock(NamedTuple):
@@ -65,7 +65,7 @@ class RowBlock(NamedTuple):
 def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[[Iterable[RowBlock]], None]:
     """What writes blocks to this file, in the format that its suffix names.
 
-    Without `force` it replaces only an earlier table of the same `kind`, which is one of those in `own_tables`.
+    Without `force` it replaces only an earlier table of the same `kind`, such as `ANSWERS`.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in (".csv", ".tsv", ".txt", "", ".xlsx", ".parquet"):
@@ -121,14 +121,14 @@ def _frame(columns: Iterable[pl.Series]) -> pl.DataFrame:
 
 def _write_csv(blocks: Iterable[RowBlock], file: BinaryIO, separator: str) -> None:
     for number, block in enumerate(blocks):
-        frame = _frame(_defused(_series(column)) for column in block.columns)
+        frame = _frame(_escape_formulas(_series(column)) for column in block.columns)
         if number == 0:
-            headings = _defused(_series(block.headings)).to_frame().transpose()
+            headings = _escape_formulas(_series(block.headings)).to_frame().transpose()
             headings.write_csv(file, include_header=False, separator=separator)
         frame.write_csv(file, include_header=False, separator=separator)
 
 
-def _defused(column: pl.Series) -> pl.Series:
+def _escape_formulas(column: pl.Series) -> pl.Series:
     """With an apostrophe before any text that a spreadsheet would take for a formula."""
     kind = column.dtype
     if isinstance(kind, pl.Enum) and not kind.categories.str.contains(_FORMULA).any():
@@ -239,14 +239,14 @@ def _fill(sheet: "_Worksheet", blocks: Iterable[RowBlock]) -> None:
     sheet.add_row(held[0].headings)
     for block in held:
         columns = [
-            [_typed(cell, at in block.numbers, block.marks) for cell in as_list(column)]
+            [_as_excel_value(cell, at in block.numbers, block.marks) for cell in as_list(column)]
             for at, column in enumerate(block.columns)
         ]
         for row in zip(*columns, strict=True):
             sheet.add_row(row)
 
 
-def _typed(cell: object, is_number: bool, marks: Marks) -> object:
+def _as_excel_value(cell: object, is_number: bool, marks: Marks) -> object:
     """Text as a number where nothing is lost by it: 7 and -2.5, but neither 007 nor a long identifier."""
     if not isinstance(cell, str) or len(cell) > _EXCEL_DIGITS:
         return None if cell is ABSENT else cell
@@ -316,7 +316,7 @@ def check_replaceable(path: PathLike, kind: str) -> None:
 def _csv_headings(path: Path) -> list[str]:
     """Excel and Notepad leave their mark: a byte-order mark, or a carriage return at the end of each line."""
     with path.open(encoding="utf-8", newline="") as file:
-        lines = file.readlines(_START)
+        lines = file.readlines(_HEADING_BYTES)
     records = csv.reader(lines, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
     headings = next(records)
     return [] if lines[0].startswith("\ufeff") or lines[records.line_num - 1].endswith("\r\n") else headings

@@ -1,54 +1,61 @@
-"""All that `hes check` has to say about a rules file, and about a table of cases for it."""
+"""All that `hes check` has to say about a rules file, and about a table of cases for it.
 
+A weak spot is valid, but probably not what its author meant. A finding is made only where it is proved, so a search
+that runs out of time finds nothing. NumPy and the engine load only for an example that has to be run.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from hes.checks.conflicts import decisive_conflicts, outvoted_locks
-from hes.checks.coverage import gaps, impossible_conditions, silences
-from hes.checks.examples import confirmed
-from hes.checks.findings import Diagnostic, in_order, network_findings, unused_declarations
-from hes.checks.redundancy import needless_votes
+from hes.checks.conflicts import find_conflicts, find_outvoted_locks
+from hes.checks.coverage import find_gaps, find_impossible_conditions, find_uncovered_cases
+from hes.checks.findings import Diagnostic, Severity, confirm, in_order, place_of
+from hes.checks.redundancy import find_redundancies
 from hes.checks.regions import Regions
 from hes.checks.votes import VoteIndex, hopeless_classes
-from hes.errors import CaseError
+from hes.errors import CaseError, NetworkError
+from hes.files import PathLike
+from hes.language.conditions import HasTerm, leaves
 from hes.language.faults import Fault
-from hes.language.tree import RuleBase
+from hes.language.lexer import print_label, print_name
+from hes.language.meaning import needed_by
+from hes.language.source import SyntaxNode
+from hes.language.tree import NetworkLink, RuleBase
+from hes.network.file import has_current_network
 
 if TYPE_CHECKING:
     from hes.checks.in_cases import Column
 
-
-# What is valid in a rule base, but probably not what its author meant.
-# A finding is made only where it is proved, so a search that runs out of time finds nothing. NumPy and the engine load
-# only for an example that has to be run.
+_SPARE = "Keep it if refinement should be free to use it. Otherwise use it in a rule, or remove it."
 
 
 def weak_spots(base: RuleBase) -> list[Diagnostic]:
     """Those that show without cases, in the order of the file."""
     regions = Regions(base)
     votes = VoteIndex(regions)
-    suspicions = [
-        *gaps(regions),
-        *silences(votes),
-        *decisive_conflicts(votes),
-        *outvoted_locks(votes),
+    candidates = [
+        *find_gaps(regions),
+        *find_uncovered_cases(votes),
+        *find_conflicts(votes),
+        *find_outvoted_locks(votes),
     ]
     return in_order(
         [
-            *_qualified(base, _impossibilities(votes)),
-            *needless_votes(votes),
-            *unused_declarations(base),
-            *confirmed(regions, suspicions),
+            *_add_proviso(base, _impossibilities(votes)),
+            *find_redundancies(votes),
+            *find_unused(base),
+            *confirm(regions, candidates),
         ]
     )
 
 
 def _impossibilities(votes: VoteIndex) -> list[Diagnostic]:
-    return [*impossible_conditions(votes.regions), *hopeless_classes(votes)]
+    return [*find_impossible_conditions(votes.regions), *hopeless_classes(votes)]
 
 
-def _qualified(base: RuleBase, findings: list[Diagnostic]) -> list[Diagnostic]:
-    """`fever AND NOT fever` is surely a slip, but it does hold for "maybe". A finding claims only what is true."""
+def _add_proviso(base: RuleBase, findings: list[Diagnostic]) -> list[Diagnostic]:
+    """`fever AND NOT fever` is surely a mistake, but it does hold for "maybe". A finding claims only what is true."""
     if not findings or not any(each.kind == "fact" for each in base.inputs.values()):
         return findings
     always = {each.message for each in _impossibilities(VoteIndex(Regions(base, with_degrees=True)))}
@@ -126,3 +133,49 @@ def check_cases(
         each for each in rule_findings(base, table.cases) if each.kind != "never fires" or each.subject not in dead
     )
     checkup.findings = in_order([*checkup.findings, *column_findings(base, checkup.columns), *of_rules])
+
+
+def find_unused(base: RuleBase) -> Iterator[Diagnostic]:
+    needed, used_terms = needed_by(base, base.outputs), _used_terms(base)
+    for name, concept in base.concepts.items():
+        if name not in needed:
+            yield _unused(
+                "concept", print_name(name), concept, "warning", "Use it in a rule's condition, or remove it."
+            )
+    for name, variable in base.variables.items():
+        if name not in needed:
+            yield _unused("input" if name in base.inputs else "derived number", print_name(name), variable)
+            continue
+        for term in variable.terms:
+            if (name, term.name) not in used_terms:
+                yield _unused("term", f"{print_name(name)} IS {print_label(term.name)}", term)
+
+
+def _unused(noun: str, subject: str, node: SyntaxNode, severity: Severity = "note", remedy: str = _SPARE) -> Diagnostic:
+    message = f"The {noun} {subject} is unused: no answer depends on it."
+    return Diagnostic(f"unused {noun}", severity, subject, place_of(node), message, remedy)
+
+
+def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
+    """A term also counts as used where it stands for a value, as in `BLANK normal`."""
+    tests = (leaf for each in base.sources.values() for source in each for leaf in leaves(source))
+    used: set[tuple[str, object]] = {(test.name, test.term) for test in tests if isinstance(test, HasTerm)}
+    used.update((each.name, each.value) for each in base.conclusions)
+    used.update((default.conclusion.name, default.conclusion.value) for default in base.defaults)
+    used.update(pair for test in base.tests for pair in test.given)
+    used.update((name, word) for name, variable in base.inputs.items() for word in variable.stand_ins)
+    return used
+
+
+def network_findings(base: RuleBase, path: PathLike, is_stale: bool | None = None) -> Iterator[Diagnostic]:
+    """The network is looked up beside `path`, unless `is_stale` is known."""
+    for link in base.every(NetworkLink):
+        try:
+            if is_stale or (is_stale is None and not has_current_network(base, path)):
+                message = "The network is stale: the rules have changed since it was trained, so they answer alone."
+                remedy = "Run hes train to fit a new one."
+                yield Diagnostic("stale network", "warning", link.file, place_of(link), message, remedy)
+        except NetworkError as error:
+            yield Diagnostic(
+                "bad network", "error", link.file, place_of(link), str(error).removeprefix(f"{path}: "), ""
+            )

@@ -1,16 +1,25 @@
 """Conditions that no case meets, and cases that no term or rule meets."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import partial, reduce
 from itertools import combinations, pairwise
 from operator import or_
 from typing import TYPE_CHECKING
 
-from hes.checks.examples import Suspicion
-from hes.checks.findings import Diagnostic, Severity, place_of
-from hes.checks.regions import FALSE, Claim, NumberAxis, Regions, Within, all_of, outline, runs, search, within
+from hes.checks.findings import CandidateFinding, Diagnostic, Severity, place_of
+from hes.checks.regions import (
+    FALSE,
+    Constraint,
+    InCells,
+    NumberAxis,
+    Regions,
+    all_of,
+    as_trapezoid,
+    in_cells,
+    runs,
+    search,
+)
 from hes.checks.votes import VoteIndex
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, names_in
 from hes.language.lexer import print_label, print_name
@@ -26,11 +35,11 @@ _EFFORT = 2_000  # For each rule.
 _LONGEST_SHOWN = 120
 
 
-def impossible_conditions(regions: Regions) -> Iterator[Diagnostic]:
+def find_impossible_conditions(regions: Regions) -> Iterator[Diagnostic]:
     for rule in regions.base.rules.values():
         if (part := _impossible_part(regions, rule.condition)) is not None:
             yield _impossible(regions, rule, part)
-        elif pair := _at_odds(regions, rule.condition):
+        elif pair := _find_opposed_terms(regions, rule.condition):
             message = f"Rule {print_name(rule.name)} can never hold in full: {pair[0]} and {pair[1]} pull apart."
             remedy = "If you mean either of them, join them with OR. If you mean between them, give that a term."
             yield Diagnostic("never in full", "note", rule.name, place_of(rule.condition, rule), message, remedy)
@@ -41,8 +50,8 @@ def _impossible_part(regions: Regions, condition: Condition) -> Condition | None
     for operand in condition.operands if isinstance(condition, Junction) else ():
         if (part := _impossible_part(regions, operand)) is not None:
             return part
-    claim = regions.some(condition)
-    return condition if not isinstance(claim, Within) and search(claim, effort=_EFFORT).impossible else None
+    constraint = regions.some(condition)
+    return condition if not isinstance(constraint, InCells) and search(constraint, effort=_EFFORT).impossible else None
 
 
 def _impossible(regions: Regions, rule: Rule, part: Condition) -> Diagnostic:
@@ -66,12 +75,12 @@ def _impossible(regions: Regions, rule: Rule, part: Condition) -> Diagnostic:
     )
 
 
-def _at_odds(regions: Regions, condition: Condition) -> tuple[str, str] | None:
+def _find_opposed_terms(regions: Regions, condition: Condition) -> tuple[str, str] | None:
     """Two terms of one number that are joined by AND, though no value has both in full."""
     tests: dict[str, dict[int, Condition]] = {}
     for part in condition.operands if isinstance(condition, And) else ():
         is_term = isinstance(part.operand if isinstance(part, Not) else part, HasTerm)
-        if is_term and isinstance(full := regions.full(part), Within):
+        if is_term and isinstance(full := regions.full(part), InCells):
             tests.setdefault(full.axis, {})[full.cells] = part
     pairs = (pair for alike in tests.values() for pair in combinations(alike.items(), 2))
     for (our_cells, ours), (their_cells, theirs) in pairs:
@@ -90,14 +99,14 @@ def _defaulted(base: RuleBase) -> set[str]:
     return estimates | {default.conclusion.name for default in base.defaults}
 
 
-def gaps(regions: Regions) -> Iterator[Suspicion]:
+def find_gaps(regions: Regions) -> Iterator[CandidateFinding]:
     """Stretches between a number's terms where none of them holds."""
     base = regions.base
-    # Systems that estimate a number often leave a gap on purpose, for other rules to fill. `silences` checks that.
+    # Systems that estimate a number often leave a gap on purpose, for other rules to fill.
     undefaulted = needed_by(base, {name for name, each in base.outputs.items() if each.values} - _defaulted(base))
     tested = {test.name for test in regions.tests if isinstance(test, HasTerm)} - base.outputs.keys()
     for name, variable in base.variables.items():
-        axis, shapes = regions.axes[name], [outline(term) for term in variable.terms]
+        axis, shapes = regions.axes[name], [as_trapezoid(term) for term in variable.terms]
         if name in tested and isinstance(axis, NumberAxis) and all(shapes):
             supports = [axis.support(shape) for shape in shapes if shape]
             for (_, start), (stop, _) in pairwise(runs(reduce(or_, supports))):
@@ -108,7 +117,9 @@ def gaps(regions: Regions) -> Iterator[Suspicion]:
                 ends = axis.ends(start, stop)
                 finding = _gap(name, below, above, ends, "warning" if name in undefaulted else "note")
                 box = {name: (1 << stop) - (1 << start)}
-                yield Suspicion(finding, [box], partial(_lies_between, name, ends), name, follows=True, proved=True)
+                yield CandidateFinding(
+                    finding, [box], partial(_lies_between, name, ends), name, follows=True, proved=True
+                )
 
 
 def _gap(name: str, below: Term, above: Term, ends: tuple[float, float], severity: Severity) -> Diagnostic:
@@ -121,22 +132,19 @@ def _gap(name: str, below: Term, above: Term, ends: tuple[float, float], severit
     return Diagnostic("gap", severity, name, place_of(above), message, "Make them overlap, or add a term between them.")
 
 
-def _lies_between(name: str, ends: tuple[float, float], trial: "ExampleRun") -> str | None:
-    low, high = trial.bounds_of(name)
+def _lies_between(name: str, ends: tuple[float, float], run: "ExampleRun") -> str | None:
+    low, high = run.bounds_of(name)
     return "" if ends[0] < low <= high < ends[1] else None
 
 
-def silences(votes: VoteIndex) -> Iterator[Suspicion]:
+def find_uncovered_cases(votes: VoteIndex) -> Iterator[CandidateFinding]:
     """For each output without a DEFAULT, a case in which none of its rules fires."""
     base = votes.base
-    defaulted, concluding = _defaulted(base), defaultdict(list)
-    for rule in base.rules.values():
-        for conclusion in rule.conclusions:
-            concluding[conclusion.name].append(rule)
+    defaulted = _defaulted(base)
     for name, output in base.outputs.items():
         if name in defaulted or not votes.about[name]:
             continue
-        rules = concluding[name]
+        rules = [rule for rule, _ in base.concluding[name]]
         silent = [votes.regions.none(rule.condition) for rule in rules]
         box = search(all_of([*silent, *_usual_values(votes.regions, name)]), effort=500_000).box
         if box is not None:
@@ -145,17 +153,17 @@ def silences(votes: VoteIndex) -> Iterator[Suspicion]:
                 ", or a DEFAULT." if output.kind == "category" else ", or OTHERWISE."
             )
             finding = Diagnostic("nothing fires", "warning", name, place_of(output), message, remedy)
-            yield Suspicion(finding, [box], partial(_is_silent, rules), name, follows=True)
+            yield CandidateFinding(finding, [box], partial(_is_silent, rules), name, follows=True)
 
 
-def _usual_values(regions: Regions, output: str) -> Iterator[Claim]:
+def _usual_values(regions: Regions, output: str) -> Iterator[Constraint]:
     """Rules need not cover what lies outside an input's `USUALLY`."""
     usual = {name: variable.usual for name, variable in regions.base.inputs.items() if variable.usual}
     needed = needed_by(regions.base, [output]) if usual else set()
     for name, ends in usual.items():
         if name in needed and isinstance(axis := regions.axes[name], NumberAxis):
-            yield within(name, axis.between(*ends))
+            yield in_cells(name, axis.between(*ends))
 
 
-def _is_silent(rules: list[Rule], trial: "ExampleRun") -> str | None:
-    return None if any(trial.could_hold(rule) for rule in rules) else ""
+def _is_silent(rules: list[Rule], run: "ExampleRun") -> str | None:
+    return None if any(run.could_hold(rule) for rule in rules) else ""

@@ -1,23 +1,28 @@
-"""What to tell a base's author, and the findings that need no search."""
+"""What to tell a base's author, and the search for one case in which the engine shows it."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from random import Random
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from hes.errors import NetworkError
-from hes.files import PathLike
-from hes.language.conditions import HasTerm, leaves
+from hes.checks.regions import Box, Regions, search
 from hes.language.faults import FILE_START
-from hes.language.lexer import print_label, print_name
+from hes.language.lexer import print_name
 from hes.language.meaning import needed_by
 from hes.language.printer import print_value
 from hes.language.source import Place, SyntaxNode
-from hes.language.tree import NetworkLink, Rule, RuleBase, Value
-from hes.network.file import has_current_network
+from hes.language.tree import Rule, RuleBase, Value
 
-# An error stops other commands. A warning is probably a slip. A note may well be meant.
+if TYPE_CHECKING:
+    from hes.checks.tests import ExampleRun
+
+
+# An error stops other commands. A warning is probably a mistake. A note may well be meant.
 Severity = Literal["error", "warning", "note"]
-_SPARE = "Keep it if refinement should be free to use it. Otherwise use it in a rule, or remove it."
+MOST_CANDIDATES = 50  # Of one kind, for one output.
+_MOST_TRIES, _MOST_CELLS = 400, 20_000_000  # Cases for one candidate, and cases times rules for all together.
+_CELLS_PER_VARIABLE = 100  # An input or output takes about as long as so many rules.
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def place_of(*nodes: SyntaxNode) -> Place:
     return next((node.place for node in nodes if node.place), FILE_START)
 
 
-def cited(rule: Rule) -> str:
+def cite(rule: Rule) -> str:
     """Another rule, so that the reader can find it."""
     return f"{print_name(rule.name)} (line {rule.place.line})" if rule.place else print_name(rule.name)
 
@@ -59,47 +64,79 @@ def in_order(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(findings, key=lambda finding: finding.place)
 
 
-def unused_declarations(base: RuleBase) -> Iterator[Diagnostic]:
-    needed, used_terms = needed_by(base, base.outputs), _used_terms(base)
-    for name, concept in base.concepts.items():
-        if name not in needed:
-            yield _unused(
-                "concept", print_name(name), concept, "warning", "Use it in a rule's condition, or remove it."
-            )
-    for name, variable in base.variables.items():
-        if name not in needed:
-            yield _unused("input" if name in base.inputs else "derived number", print_name(name), variable)
-            continue
-        for term in variable.terms:
-            if (name, term.name) not in used_terms:
-                yield _unused("term", f"{print_name(name)} IS {print_label(term.name)}", term)
+Case = dict[str, Value]
 
 
-def _unused(noun: str, subject: str, node: SyntaxNode, severity: Severity = "note", remedy: str = _SPARE) -> Diagnostic:
-    message = f"The {noun} {subject} is unused: no answer depends on it."
-    return Diagnostic(f"unused {noun}", severity, subject, place_of(node), message, remedy)
+class CandidateFinding(NamedTuple):
+    finding: Diagnostic
+    boxes: Sequence[Box]
+    shown_by: Callable[["ExampleRun"], str | None]  # What to add to the message, or None if this case does not show it.
+    about: str  # The output or number that it concerns.
+    follows: bool = False  # It holds throughout the first box.
+    proved: bool = False  # It stands even if no example turns up.
 
 
-def _used_terms(base: RuleBase) -> set[tuple[str, object]]:
-    """A term also counts as used where it stands for a value, as in `BLANK normal`."""
-    tests = (leaf for each in base.sources.values() for source in each for leaf in leaves(source))
-    used: set[tuple[str, object]] = {(test.name, test.term) for test in tests if isinstance(test, HasTerm)}
-    used.update((each.name, each.value) for each in base.conclusions)
-    used.update((default.conclusion.name, default.conclusion.value) for default in base.defaults)
-    used.update(pair for test in base.tests for pair in test.given)
-    used.update((name, word) for name, variable in base.inputs.items() for word in variable.stand_ins)
-    return used
+def confirm(regions: Regions, candidates: Sequence[CandidateFinding]) -> Iterator[Diagnostic]:
+    """The findings that have an example. Unless a box of plain inputs proves one, its examples are run."""
+    base, doubtful = regions.base, []
+    for candidate in candidates:
+        boxes = [box for each in candidate.boxes if (box := _respect_only_ifs(regions, each)) is not None]
+        if boxes and candidate.follows and boxes[0].keys() <= base.inputs.keys():
+            yield replace(candidate.finding, example=_case(regions, boxes[0]))
+        elif boxes:
+            doubtful.append(candidate._replace(boxes=boxes))
+        elif candidate.proved:
+            yield candidate.finding
+    if doubtful:
+        yield from _run_examples(regions, doubtful)
 
 
-def network_findings(base: RuleBase, path: PathLike, is_stale: bool | None = None) -> Iterator[Diagnostic]:
-    """The network is looked up beside `path`, unless `is_stale` is known."""
-    for link in base.every(NetworkLink):
-        try:
-            if is_stale or (is_stale is None and not has_current_network(base, path)):
-                message = "The network is stale: the rules have changed since it was trained, so they answer alone."
-                remedy = "Run hes train to fit a new one."
-                yield Diagnostic("stale network", "warning", link.file, place_of(link), message, remedy)
-        except NetworkError as error:
-            yield Diagnostic(
-                "bad network", "error", link.file, place_of(link), str(error).removeprefix(f"{path}: "), ""
-            )
+def _run_examples(regions: Regions, candidates: list[CandidateFinding]) -> Iterator[Diagnostic]:
+    """The plainest cases first, and then others at random. Each round runs those of all candidates together."""
+    from hes.checks.tests import run_examples  # The usual check gets by without NumPy.
+    from hes.engine.program import Program
+
+    base = regions.base
+    program = Program(base)
+    cells = len(base.rules) + _CELLS_PER_VARIABLE * (len(base.inputs) + len(base.outputs))
+    tries = min(_MOST_TRIES, _MOST_CELLS // (len(candidates) * cells))
+    needs = {name: needed_by(base, [name]) for name in {candidate.about for candidate in candidates}}
+    left = dict(enumerate(candidates))
+    for attempts in (_plain_cases, partial(_random_cases, tries=tries)):
+        cases = [(at, case) for at, each in left.items() for case in attempts(regions, each.boxes, needs[each.about])]
+        for (at, case), run in zip(cases, run_examples(program, [case for _, case in cases]), strict=True):
+            if at in left and (more := left[at].shown_by(run)) is not None:
+                finding = left.pop(at).finding
+                yield replace(finding, message=f"{finding.message} {more}".strip(), example=case)
+    yield from (candidate.finding for candidate in left.values() if candidate.proved)
+
+
+def _plain_cases(regions: Regions, boxes: Sequence[Box], needed: set[str]) -> list[Case]:
+    """With only what the boxes name, and then with every input that counts."""
+    return [_case(regions, box) for box in (*boxes, *_whole(regions, boxes, needed))]
+
+
+def _random_cases(regions: Regions, boxes: Sequence[Box], needed: set[str], tries: int) -> list[Case]:
+    whole, rng = _whole(regions, boxes, needed), Random(0)
+    return [_case(regions, rng.choice(whole), rng) for _ in range(tries)]
+
+
+def _whole(regions: Regions, boxes: Sequence[Box], needed: set[str]) -> list[Box]:
+    free = {name: regions.axes[name].known for name in regions.base.inputs if name in needed}
+    return [free | dict(box) for box in boxes]
+
+
+def _case(regions: Regions, box: Box, rng: Random | None = None) -> Case:
+    values = ((name, regions.axes[name].value_in(box[name], rng)) for name in regions.base.inputs if name in box)
+    return {name: value for name, value in values if value is not None}
+
+
+def _respect_only_ifs(regions: Regions, box: Box) -> Box | None:
+    """The box, narrowed so that no example gives an input that its ONLY IF says cannot apply."""
+    for name, variable in regions.base.inputs.items():
+        only_if = variable.only_if
+        if only_if and name in box and regions.axes[name].value_in(box[name]) != only_if.otherwise:
+            if (narrowed := search(regions.some(only_if.condition), box).box) is None:
+                return None
+            box = narrowed
+    return box

@@ -20,7 +20,7 @@ from hes.language.tree import Output, Rule, RuleBase, Variable
 
 _PARTLY, _IN_WORDS = "(a degree)", "(in words)"
 _ENOUGH = 5  # A rule is not judged on fewer cases.
-_TELLING = 1.5  # A rule that makes a rare class this much likelier is useful, even if it is mostly wrong.
+_USEFUL_LIFT = 1.5  # A rule that makes a rare class this much likelier is useful, even if it is mostly wrong.
 
 
 @dataclass(frozen=True)
@@ -50,12 +50,12 @@ def describe_columns(base: RuleBase, table: CaseTable) -> list[Column]:
     labels = [cases.outcomes(name) for name in base.outputs]
     variables = [*base.inputs.values(), *base.outputs.values()]
     return [
-        _described(variable, table, low, high)
+        _describe_column(variable, table, low, high)
         for variable, low, high in zip(variables, [*cases.values, *labels], [*cases.upper_ends, *labels], strict=True)
     ]
 
 
-def _described(variable: Variable, table: CaseTable, low: Floats, high: Floats) -> Column:
+def _describe_column(variable: Variable, table: CaseTable, low: Floats, high: Floats) -> Column:
     heading = table.headings[table.positions[variable.name]] if variable.name in table.positions else None
     known, exact = low[~np.isnan(low)], low[low == high]
     numbers: dict[str, float] = {}
@@ -97,7 +97,7 @@ def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) 
         return
     labels = cases.labels[output.name][cases.labelled(output.name)]
     usual = float(np.mean((labels == output.values.index(record.value)) != record.against))
-    if right / (right + wrong) < _TELLING * usual or rule.standing == "decisive":
+    if right / (right + wrong) < _USEFUL_LIFT * usual or rule.standing == "decisive":
         said = f"{print_name(output.name)} IS {'NOT ' if record.against else ''}{print_label(record.value)}"
         message = (
             f"Rule {print_name(rule.name)} is mostly wrong: {said} is true in only {right:,} of the {right + wrong:,} "

@@ -1,10 +1,13 @@
-"""Statements about which cells a case lies in, and a search for a case that makes one true."""
+"""Where a condition can hold at all, and where it must hold in full. No degree is worked out.
+
+Each variable is an axis that is cut into cells. A condition becomes a constraint on the cells that a case lies in,
+and a backtracking search finds a box of cases that meet it.
+"""
 
 import math
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from graphlib import TopologicalSorter
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -26,17 +29,18 @@ from hes.language.conditions import (
     needed,
 )
 from hes.language.lexer import tidy_name
-from hes.language.tree import Output, Rule, RuleBase, Term, Value, Variable
+from hes.language.meaning import dependency_depths
+from hes.language.tree import Output, RuleBase, Term, Value, Variable
 
 Box = Mapping[str, int]  # For some axes, the cells that are allowed. The others are free.
-_EFFORT = 100_000  # How many tests one search may look at, beyond a few passes over its claim.
+_SEARCH_EFFORT = 100_000  # How many tests one search may look at, beyond a few passes over its constraint.
 UNKNOWN = 1  # The first cell of every axis.
 _MOST_CHOICES = 64
 _LARGEST_CONCEPT, _DEEPEST_CONCEPT = 300, 40  # Past these, a concept is taken as a free degree.
 _MOST_CUTS, _MOST_CUTS_IN_ALL = 1_000, 20_000
 
 
-class Within(NamedTuple):
+class InCells(NamedTuple):
     axis: str
     cells: int
     size: int = 1
@@ -47,20 +51,20 @@ class Quorum(NamedTuple):
     """At least `needed` of the parts are true."""
 
     needed: int
-    parts: tuple["Claim", ...]
+    parts: tuple["Constraint", ...]
     size: int  # Its number of tests, with a shared part counted each time.
     depth: int
 
 
-Claim = Within | Quorum
+Constraint = InCells | Quorum
 TRUE, FALSE = Quorum(0, (), 0, 0), Quorum(1, (), 0, 0)
 
 
-def within(axis: str, cells: int) -> Claim:
-    return Within(axis, cells) if cells else FALSE
+def in_cells(axis: str, cells: int) -> Constraint:
+    return InCells(axis, cells) if cells else FALSE
 
 
-def quorum(needed: int, parts: Iterable[Claim]) -> Claim:
+def quorum(needed: int, parts: Iterable[Constraint]) -> Constraint:
     kept, size, depth = [], 0, 0
     for part in parts:
         if part is TRUE:
@@ -73,27 +77,27 @@ def quorum(needed: int, parts: Iterable[Claim]) -> Claim:
     return kept[0] if len(kept) == 1 else Quorum(needed, tuple(kept), size, depth + 1)
 
 
-def all_of(parts: Iterable[Claim]) -> Claim:
+def all_of(parts: Iterable[Constraint]) -> Constraint:
     listed = list(parts)
     return quorum(len(listed), listed)
 
 
-def given(claim: Claim, box: Box) -> Claim:
+def restrict(constraint: Constraint, box: Box) -> Constraint:
     """What is still to be shown, for a case inside the box."""
-    if isinstance(claim, Quorum):
-        return quorum(claim.needed, [given(part, box) for part in claim.parts])
-    if (allowed := box.get(claim.axis)) is None:
-        return claim
-    shared = allowed & claim.cells
-    return TRUE if shared == allowed else claim if shared else FALSE
+    if isinstance(constraint, Quorum):
+        return quorum(constraint.needed, [restrict(part, box) for part in constraint.parts])
+    if (allowed := box.get(constraint.axis)) is None:
+        return constraint
+    shared = allowed & constraint.cells
+    return TRUE if shared == allowed else constraint if shared else FALSE
 
 
-def narrow(box: dict[str, int], claim: Claim) -> list[Quorum] | None:
-    """Narrow the box by all that the claim plainly demands. Gives the choices that are left, or None if it is false."""
-    choices, waiting = [], [claim]
+def narrow(box: dict[str, int], constraint: Constraint) -> list[Quorum] | None:
+    """Narrow the box by what the constraint plainly demands. Gives the choices left, or None if it is false."""
+    choices, waiting = [], [constraint]
     while waiting:
         part = waiting.pop()
-        if isinstance(part, Within):
+        if isinstance(part, InCells):
             box[part.axis] = cells = box.get(part.axis, -1) & part.cells
             if not cells:
                 return None
@@ -107,7 +111,7 @@ def narrow(box: dict[str, int], claim: Claim) -> list[Quorum] | None:
 
 
 class SearchOutcome(NamedTuple):
-    box: Box | None  # Every case inside it makes the claim true.
+    box: Box | None  # Every case inside it makes the constraint true.
     finished: bool = True
 
     @property
@@ -115,15 +119,15 @@ class SearchOutcome(NamedTuple):
         return self.box is None and self.finished
 
 
-def search(claim: Claim, start: Box | None = None, effort: int = _EFFORT) -> SearchOutcome:
+def search(constraint: Constraint, start: Box | None = None, effort: int = _SEARCH_EFFORT) -> SearchOutcome:
     """Depth first, always on the choice with the least slack."""
-    effort += 4 * claim.size
-    waiting = [(claim, start or {})]
+    effort += 4 * constraint.size
+    waiting = [(constraint, start or {})]
     while waiting and effort > 0:
         rest, outer = waiting.pop()
         effort -= rest.size + 1
         box = dict(outer)
-        choices = narrow(box, given(rest, outer) if outer else rest)
+        choices = narrow(box, restrict(rest, outer) if outer else rest)
         if choices is None:
             continue
         if not choices:
@@ -176,7 +180,7 @@ class Trapezoid(NamedTuple):
     right_foot: float
 
 
-def outline(term: Term) -> Trapezoid | None:
+def as_trapezoid(term: Term) -> Trapezoid | None:
     """None for any other shape or height: nothing is then claimed of its tests."""
     match term.shape.removeprefix("smooth_") if term.height == 1 else "", term.points:
         case "rising", (foot, top):
@@ -203,9 +207,9 @@ class CategoryAxis:
     def among(self, values: Iterable[Value]) -> int:
         return sum({1 << self._cells[value] for value in values})
 
-    def value_in(self, mask: int, chance: Random | None = None) -> Value:
+    def value_in(self, mask: int, rng: Random | None = None) -> Value:
         cells = list(islice(bits(mask & self.known), _MOST_CHOICES)) or [0]
-        return self._values[chance.choice(cells) if chance else cells[0]]
+        return self._values[rng.choice(cells) if rng else cells[0]]
 
 
 class NumberAxis:
@@ -214,7 +218,7 @@ class NumberAxis:
     def __init__(self, variable: Variable, thresholds: Iterable[float]) -> None:
         # An estimate is not bound to its output's range.
         self.possible = possible = (-math.inf, math.inf) if isinstance(variable, Output) else variable.possible
-        corners = (point for term in variable.terms for point in outline(term) or ())
+        corners = (point for term in variable.terms for point in as_trapezoid(term) or ())
         self._points = sorted({-math.inf, math.inf, *corners, *thresholds, *possible, *(variable.usual or ())})
         self._cells = {point: 2 * position for position, point in enumerate(self._points)}
         self.known = (1 << self._cells[math.inf]) - 2
@@ -244,13 +248,13 @@ class NumberAxis:
         """Those of a run of cells."""
         return self._points[start // 2], self._points[stop // 2]
 
-    def value_in(self, mask: int, chance: Random | None = None) -> Value:
-        """A round number well inside these cells or, given `chance`, any number in them."""
+    def value_in(self, mask: int, rng: Random | None = None) -> Value:
+        """A round number well inside these cells or, given `rng`, any number in them."""
         cells = list(islice(bits(mask & self.known), _MOST_CHOICES))
         if not cells:
             return None
-        if chance:
-            return self._inside(chance.choice([cell for cell in cells if cell % 2] or cells), chance.random())
+        if rng:
+            return self._inside(rng.choice([cell for cell in cells if cell % 2] or cells), rng.random())
         cells.sort(key=lambda cell: cell % 2 == 0)  # Stretches before points.
         middles = (self._inside(cell, 0.5) for cell in cells)
         return next(filter(float.is_integer, middles), self._inside(cells[0], 0.5))
@@ -285,34 +289,34 @@ class Regions:
         self.tests = [leaf for each in base.sources.values() for source in each for leaf in leaves(source)]
         thresholds = _thresholds(self.tests)
         self.axes = {name: _axis(each, thresholds.get(name, []), with_degrees) for name, each in base.variables.items()}
-        self._tested: dict[tuple[Leaf, bool, bool], Claim] = {}
-        self._concepts: dict[tuple[str, bool, bool], Claim] = {}
+        self._tested: dict[tuple[Leaf, bool, bool], Constraint] = {}
+        self._concepts: dict[tuple[str, bool, bool], Constraint] = {}
         self._expand_concepts()
 
-    def some(self, condition: Condition) -> Claim:
+    def some(self, condition: Condition) -> Constraint:
         """Its degree is above 0."""
-        return self._claim(condition, full=False, denied=False)
+        return self._constraint(condition, full=False, denied=False)
 
-    def full(self, condition: Condition) -> Claim:
-        return self._claim(condition, full=True, denied=False)
+    def full(self, condition: Condition) -> Constraint:
+        return self._constraint(condition, full=True, denied=False)
 
-    def none(self, condition: Condition) -> Claim:
+    def none(self, condition: Condition) -> Constraint:
         """Its degree is 0, whatever the unknown inputs are."""
-        return self._claim(condition, full=True, denied=True)
+        return self._constraint(condition, full=True, denied=True)
 
-    def _claim(self, condition: Condition, full: bool, denied: bool) -> Claim:
+    def _constraint(self, condition: Condition, full: bool, denied: bool) -> Constraint:
         if isinstance(condition, Not):
-            return self._claim(condition.operand, full, not denied)
+            return self._constraint(condition.operand, full, not denied)
         if isinstance(condition, And | Or | AtLeast):
-            parts = [self._claim(operand, full, denied) for operand in condition.operands]
+            parts = [self._constraint(operand, full, denied) for operand in condition.operands]
             return quorum(len(parts) - needed(condition) + 1 if denied else needed(condition), parts)
         if isinstance(condition, Holds):
             return self._concepts[condition.name, full, denied]
-        if (claim := self._tested.get((condition, full, denied))) is None:
+        if (constraint := self._tested.get((condition, full, denied))) is None:
             # The denial holds in full where the test does not hold at all, and the other way round.
             axis, cells, decided = self._cells(condition, full != denied)
-            claim = self._tested[condition, full, denied] = within(axis, decided & ~cells if denied else cells)
-        return claim
+            constraint = self._tested[condition, full, denied] = in_cells(axis, decided & ~cells if denied else cells)
+        return constraint
 
     def _cells(self, test: Leaf, full: bool) -> tuple[str, int, int]:
         """The test's axis, the cells where it holds, and all those where it has a degree."""
@@ -328,30 +332,21 @@ class Regions:
         if isinstance(test, Compare):
             return test.name, axis.passing(test.operator, test.threshold, throughout=full), axis.known
         assert isinstance(test, HasTerm)
-        if test.name not in self.base.outputs and (shape := outline(variable.term(test.term))):
+        if test.name not in self.base.outputs and (shape := as_trapezoid(variable.term(test.term))):
             return test.name, axis.plateau(shape) if full else axis.support(shape), axis.known
         return f"{test.name}\nis {test.term}", _free_cells(full), _FREE.known
 
     def _expand_concepts(self) -> None:
-        rules: dict[str, list[tuple[Rule, float]]] = {name: [] for name in self.base.concepts}
-        for rule in self.base.rules.values():
-            for conclusion in rule.conclusions:
-                if conclusion.name in rules:
-                    rules[conclusion.name].append((rule, conclusion.weight))
-        uses = {
-            name: [leaf.name for rule, _ in each for leaf in leaves(rule.condition) if isinstance(leaf, Holds)]
-            for name, each in rules.items()
-        }
-        for name in TopologicalSorter(uses).static_order():
+        for name in filter(self.base.concepts.__contains__, dependency_depths(self.base)):
             for full, denied in ((False, False), (True, False), (False, True), (True, True)):
                 # Only a rule of full weight can make a concept hold in full.
-                able = [rule for rule, weight in rules[name] if weight == 1 or full == denied]
-                parts = [self._claim(rule.condition, full, denied) for rule in able]
-                claim = all_of(parts) if denied else quorum(1, parts)
-                if claim.size > _LARGEST_CONCEPT or claim.depth > _DEEPEST_CONCEPT:
+                able = [rule for rule, each in self.base.concluding[name] if each.weight == 1 or full == denied]
+                parts = [self._constraint(rule.condition, full, denied) for rule in able]
+                constraint = all_of(parts) if denied else quorum(1, parts)
+                if constraint.size > _LARGEST_CONCEPT or constraint.depth > _DEEPEST_CONCEPT:
                     cells = _free_cells(full != denied)
-                    claim = within(name, _FREE.known & ~cells if denied else cells)
-                self._concepts[name, full, denied] = claim
+                    constraint = in_cells(name, _FREE.known & ~cells if denied else cells)
+                self._concepts[name, full, denied] = constraint
 
 
 def _thresholds(tests: list[Leaf]) -> dict[str, list[float]]:

@@ -119,7 +119,7 @@ class SelfTestResult:
 
 def examine(base: RuleBase) -> SelfTestResult:
     program = Program(base)
-    failures = [_Inquiry(program, outcome).failure() for outcome in outcomes(program) if not outcome.holds]
+    failures = [_FailureAnalysis(program, outcome).failure() for outcome in outcomes(program) if not outcome.holds]
     return SelfTestResult(base.tests, failures, _uncovered(program))
 
 
@@ -136,8 +136,8 @@ def _uncovered(program: Program) -> list[Rule]:
     return [rule for rule, is_covered in zip(rules, covered, strict=True) if not is_covered]
 
 
-class _Inquiry:
-    """Into one expectation that does not hold."""
+class _FailureAnalysis:
+    """Why one expectation does not hold."""
 
     def __init__(self, program: Program, outcome: Outcome) -> None:
         self.program, self.base = program, program.base

@@ -1,4 +1,7 @@
-"""Every vote of every rule, indexed by where it can be cast, and bounds on the votes that a class can get."""
+"""Every vote of every rule, indexed by where it can be cast, and bounds on the votes that a class can get.
+
+A set of votes is a bit mask of their numbers, so that one rule is held against all others without a loop over them.
+"""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -9,16 +12,12 @@ from operator import or_
 from typing import NamedTuple
 
 from hes.checks.findings import Diagnostic, place_of
-from hes.checks.regions import UNKNOWN, Box, Claim, Regions, Within, bits, edges, mask_of, narrow, runs
+from hes.checks.regions import UNKNOWN, Box, Constraint, InCells, Regions, bits, edges, mask_of, narrow, runs
 from hes.language.conditions import And, Condition, HasTerm, Or
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import canonical
 from hes.language.printer import print_number
 from hes.language.tree import Conclusion, Output, Rule
-
-# Every conclusion of every rule, indexed so that one rule is held against all others without a loop over them.
-# A set of votes is a bit mask of their numbers.
-
 
 _MOST_MASKS = 4096  # That are kept, since each is as long as the base.
 Target = tuple[str, str | None, bool]  # A concept or output, its class, and whether a vote is against that.
@@ -31,7 +30,7 @@ class IndexedVote(NamedTuple):
     rule: Rule
     conclusion: Conclusion
     box: Box  # Outside it, the rule does not hold at all.
-    gist: Hashable  # The same for conditions that have the same degree.
+    signature: Hashable  # The same for conditions that have the same degree.
 
     @property
     def decisive(self) -> bool:
@@ -46,10 +45,10 @@ class IndexedVote(NamedTuple):
         return (self.conclusion.value == value) == self.conclusion.against
 
 
-class _Demand(NamedTuple):
+class _Conjunct(NamedTuple):
     """One of the conditions that a rule joins with AND."""
 
-    full: Claim
+    full: Constraint
     text: str  # Its canonical form. A crisp one has none, as its cells say it all.
 
 
@@ -64,11 +63,11 @@ class VoteIndex:
         self.defaults: dict[str, list[Conclusion]] = defaultdict(list)
         for default in self.base.defaults:
             self.defaults[default.conclusion.name].append(default.conclusion)
-        self._demands: dict[str, list[_Demand]] = {}  # Of each rule.
+        self._demands: dict[str, list[_Conjunct]] = {}  # Of each rule.
         self._demand = cache(self._new_demand)
         self._demanders: dict[str, list[int]] = defaultdict(list)  # For each demand that is not crisp.
         self._demanding = lru_cache(_MOST_MASKS)(lambda text: mask_of(self._demanders.get(text, ())))
-        self._sweeps: dict[str, Sweep] = defaultdict(Sweep)
+        self._axes: dict[str, AxisIndex] = defaultdict(AxisIndex)
         self._numbered: dict[int, IndexedVote] = {}
         pairs = [(rule, conclusion) for rule in self.base.rules.values() for conclusion in rule.conclusions]
         ranks = sorted(range(len(pairs)), key=lambda index: pairs[index][1].weight)
@@ -90,8 +89,8 @@ class VoteIndex:
     def meeting(self, box: Box, chosen: int) -> int:
         """The chosen votes, less those that plainly cannot fire inside the box."""
         for axis, cells in box.items():
-            if chosen and (sweep := self._sweeps.get(axis)):
-                chosen &= ~sweep.bounded | sweep.touching(cells | UNKNOWN)
+            if chosen and (index := self._axes.get(axis)):
+                chosen &= ~index.bounded | index.touching(cells | UNKNOWN)
         return chosen
 
     def narrower_than(self, vote: IndexedVote, chosen: int) -> int:
@@ -102,28 +101,28 @@ class VoteIndex:
             found |= self._meeting_all([self._demand(part) for part in _conjuncts(alternative)], chosen)
         return found & ~(1 << vote.number)
 
-    def _meeting_all(self, demands: list[_Demand], chosen: int) -> int:
+    def _meeting_all(self, demands: list[_Conjunct], chosen: int) -> int:
         """The chosen votes that make each of these demands too, or that lie where it is met in full."""
         for full, text in demands:
             if not chosen:
                 break
             meeting = self._demanding(text) if text else 0
-            if isinstance(full, Within) and (sweep := self._sweeps.get(full.axis)):
-                meeting |= sweep.bounded & ~sweep.touching(~full.cells)
+            if isinstance(full, InCells) and (index := self._axes.get(full.axis)):
+                meeting |= index.bounded & ~index.touching(~full.cells)
             chosen &= meeting
         return chosen
 
-    def _new_demand(self, condition: Condition) -> _Demand:
+    def _new_demand(self, condition: Condition) -> _Conjunct:
         full = self.regions.full(condition)
-        crisp = isinstance(full, Within) and full.axis in self.base.variables and full == self.regions.some(condition)
-        return _Demand(full, "" if crisp else canonical(condition))
+        crisp = isinstance(full, InCells) and full.axis in self.base.variables and full == self.regions.some(condition)
+        return _Conjunct(full, "" if crisp else canonical(condition))
 
     def _add(self, number: int, rule: Rule, conclusion: Conclusion) -> None:
         box: dict[str, int] = {}
         if narrow(box, self.regions.some(rule.condition)) is None:
             return
         for axis, cells in box.items():
-            self._sweeps[axis].add(number, cells)
+            self._axes[axis].add(number, cells)
         parts = list(_conjuncts(rule.condition))
         demands = self._demands[rule.name] = [self._demand(part) for part in parts]
         graded = sorted(demand.text for demand in demands if demand.text)
@@ -134,12 +133,12 @@ class VoteIndex:
         for demand in demands:
             if not demand.text:
                 narrow(crisp, demand.full)
-        gist = (*sorted((axis, hex(cells)) for axis, cells in crisp.items()), *graded)  # Such integers hash badly.
-        vote = self._numbered[number] = IndexedVote(number, rule, conclusion, box, gist)
+        signature = (*sorted((axis, hex(cells)) for axis, cells in crisp.items()), *graded)  # Such integers hash badly.
+        vote = self._numbered[number] = IndexedVote(number, rule, conclusion, box, signature)
         self.about[conclusion.name].append(vote)
 
 
-def set_of(votes: Iterable[IndexedVote]) -> int:
+def vote_mask(votes: Iterable[IndexedVote]) -> int:
     return mask_of([vote.number for vote in votes])
 
 
@@ -151,7 +150,7 @@ def _conjuncts(condition: Condition) -> Iterator[Condition]:
         yield condition
 
 
-class Sweep:
+class AxisIndex:
     """Of the votes whose boxes bound the axis. A mask is as long as the base, so each is made late, and shared."""
 
     def __init__(self) -> None:
@@ -234,7 +233,7 @@ class VoteBounds:
         heaviest = sorted(cast, key=lambda vote: -vote.conclusion.weight)
         groups: list[list[IndexedVote]] = []
         for vote in heaviest[:MOST_WEIGHED]:
-            home = next((group for group in groups if all(_apart(vote.box, each.box) for each in group)), None)
+            home = next((group for group in groups if all(_are_disjoint(vote.box, each.box) for each in group)), None)
             if home is None:
                 groups.append(home := [])
             home.append(vote)
@@ -256,35 +255,35 @@ class VoteBounds:
         return self.lowest(value, weight) > max(rivals, default=0.0) + (self.output.margin or 0) + SLACK
 
 
-def _apart(first: Box, second: Box) -> bool:
+def _are_disjoint(first: Box, second: Box) -> bool:
     return any(not cells & second.get(axis, -1) for axis, cells in first.items())
 
 
 def hopeless_classes(votes: VoteIndex) -> Iterator[Diagnostic]:
     for output in votes.class_outputs():
-        ballot, name = VoteBounds(votes, output), print_name(output.name)
-        if not votes.about[output.name] and not any(ballot.least.values()):
+        bounds, name = VoteBounds(votes, output), print_name(output.name)
+        if not votes.about[output.name] and not any(bounds.least.values()):
             message = f"No rule that can hold concludes {name}, so none of its classes can win."
             remedy = f"Write a rule that ends in THEN {name} IS {print_label(output.values[-1])}."
             yield Diagnostic("cannot win", "warning", output.name, place_of(output), message, remedy)
             continue
         for value in output.values:
-            if reason := _why_hopeless(ballot, value):
+            if reason := _why_hopeless(bounds, value):
                 subject = f"{name} IS {print_label(value)}"
                 message = f"{subject} can never be concluded, so this class cannot win: {reason[0]}."
                 yield Diagnostic("cannot win", "warning", subject, place_of(output), message, reason[1])
 
 
-def _why_hopeless(ballot: VoteBounds, value: str) -> tuple[str, str] | None:
+def _why_hopeless(bounds: VoteBounds, value: str) -> tuple[str, str] | None:
     """The reason and the remedy."""
-    output = ballot.output
-    sparing = [vote for vote in ballot.decisive if not vote.excludes(value)]
+    output = bounds.output
+    sparing = [vote for vote in bounds.decisive if not vote.excludes(value)]
     rivals = [rival for rival in output.values if rival != value and not any(each.excludes(rival) for each in sparing)]
     if not rivals:
         return None
-    support, needed = ballot.most[value, False], output.support_needed
-    rival = max(rivals, key=ballot.lowest)
-    beaten = ballot.highest(value) <= ballot.lowest(rival) + (output.margin or 0) + SLACK
+    support, needed = bounds.most[value, False], output.support_needed
+    rival = max(rivals, key=bounds.lowest)
+    beaten = bounds.highest(value) <= bounds.lowest(rival) + (output.margin or 0) + SLACK
     if not support and (beaten or needed > SLACK):
         return "no rule that can hold votes for it", "Add a rule or a DEFAULT for it, or remove the class."
     if support < needed - SLACK:
@@ -293,8 +292,8 @@ def _why_hopeless(ballot: VoteBounds, value: str) -> tuple[str, str] | None:
     if not beaten:
         return None
     margin = f", with a MARGIN of {_amount(output.margin)} to beat" if output.margin else ""
-    reason = f"its score is at most {_amount(ballot.highest(value))}, and {print_label(rival)} always has at least"
-    return f"{reason} {_amount(ballot.lowest(rival))}{margin}", "Raise its rules' weights, or lower the DEFAULT."
+    reason = f"its score is at most {_amount(bounds.highest(value))}, and {print_label(rival)} always has at least"
+    return f"{reason} {_amount(bounds.lowest(rival))}{margin}", "Raise its rules' weights, or lower the DEFAULT."
 
 
 def _amount(number: float) -> str:

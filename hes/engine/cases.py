@@ -1,5 +1,6 @@
 """Cases as the engine and the learners take them."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -7,6 +8,8 @@ from typing import Self
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
+from hes.language.lexer import print_number
+from hes.language.tree import Output, Value, Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +63,7 @@ class Cases:
 
     def labelled(self, output: str) -> Flags:
         """Which cases have a true outcome for this output."""
-        if output not in self.labels:
-            return np.zeros(len(self), dtype=bool)
-        return ~np.isnan(self.labels[output])
+        return ~np.isnan(self.outcomes(output))
 
 
 def limits_as_numbers(lows: Floats, highs: Floats | None) -> Floats:
@@ -75,3 +76,42 @@ def joined_inputs(parts: Sequence[Cases]) -> Cases:
     in_words = any(each.highs is not None for each in parts)
     highs = np.hstack([each.upper_ends for each in parts]) if in_words else None
     return Cases(parts[0].inputs, np.hstack([each.values for each in parts]), highs)
+
+
+class Encoding:
+    """How `Cases` holds the values of one input or output."""
+
+    def __init__(self, variable: Variable) -> None:
+        self.variable = variable
+        self._range = low, high = variable.range or (-math.inf, math.inf)
+        self._positions = {value: float(position) for position, value in enumerate(variable.values)}
+        terms = () if isinstance(variable, Output) else variable.terms  # A true outcome must be a number.
+        tops = {term.name: top for term in terms if (top := term.plateau)}
+        self.intervals = {name: (min(max(a, low), high), min(max(b, low), high)) for name, (a, b) in tops.items()}
+
+    def bounds(self, value: Value) -> tuple[float, float]:
+        """The two ends of a value's cell."""
+        if value is None:
+            return math.nan, math.nan
+        if not isinstance(value, str):
+            return value, value
+        if value in self.intervals:
+            return self.intervals[value]
+        if self.variable.kind == "number":
+            number = value.lstrip("<>=")
+            return self.limit_bounds(value.removesuffix(number), float(number))
+        position = self._positions.get(value, float(len(self._positions)))
+        return position, position
+
+    def limit_bounds(self, limit: str, number: float) -> tuple[float, float]:
+        """The closed interval that `<5` stands for. It ends at the last number before 5."""
+        low, high = self._range
+        end = number if "=" in limit else math.nextafter(number, -math.inf if "<" in limit else math.inf)
+        return (low, min(end, high)) if "<" in limit else (max(end, low), high)
+
+    def name_interval(self, low: float, high: float) -> str | None:
+        """The term or the limit whose bounds these are."""
+        limits = {"<=": high, "<": math.nextafter(high, math.inf), ">=": low, ">": math.nextafter(low, -math.inf)}
+        fits = [sign + print_number(at) for sign, at in limits.items() if self.limit_bounds(sign, at) == (low, high)]
+        term = next((term for term, ends in self.intervals.items() if ends == (low, high)), None)
+        return term or min(fits, key=lambda text: ("inf" in text, len(text)), default=None)

@@ -1,4 +1,4 @@
-"""The steps that work out numbers, test them, and combine the degrees of the tests."""
+"""The steps that test values, and combine the degrees of the tests."""
 
 import math
 from functools import cached_property
@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from hes.arrays import Flags, Floats
-from hes.cases.values import cases_from_values
-from hes.engine.answers import TOLERANCE, fires
-from hes.engine.intervals import calculate
+from hes.engine.answers import TOLERANCE
 from hes.engine.operators import HEDGES, chosen_operator
-from hes.engine.shapes import SHAPES
+from hes.engine.shapes import MEMBERSHIP_FUNCTIONS
 from hes.engine.step import (
     LONG_ROW,
     Activations,
@@ -29,90 +27,6 @@ from hes.language.tree import RuleBase
 _OPEN = np.array([[0.0], [1.0]])  # The bounds of a test of an unknown value.
 _ALL = slice(None)
 _FORMULA_ROUNDING = 1e-13
-
-
-class NumberStep(Step):
-    holds_numbers = True
-    needs_bounds = True
-
-
-class Constants(NumberStep):
-    def __init__(self, group: Group) -> None:
-        super().__init__(group)
-        self.values = column(part.value for part in group.parts)
-
-    def forward(self, activations: Activations) -> None:
-        activations.table[self.rows] = self.values
-
-
-class Copies(NumberStep):
-    """A degree or a derived number, as it enters a formula."""
-
-    def forward(self, activations: Activations) -> None:
-        activations.table[self.rows] = activations.table[self.operands[0]]
-
-
-class RangedStep(NumberStep):
-    def __init__(self, group: Group) -> None:
-        super().__init__(group)
-        variables = group.graph.base.variables
-        self.ranges = np.array([variables[part.name].possible for part in group.parts])[:, :, None]
-
-
-class Widenings(RangedStep):
-    """An input as it enters a formula: if unknown, it could be anywhere in its range."""
-
-    def forward(self, activations: Activations) -> None:
-        values = activations.table[self.operands[0]]
-        activations.table[self.rows] = np.where(np.isnan(values), self.ranges, values)
-
-
-class Derivations(RangedStep):
-    """A derived number is unknown wherever its formula may leave its range."""
-
-    def forward(self, activations: Activations) -> None:
-        values = activations.table[self.operands[0]]
-        within = np.clip(values, self.ranges[:, :1], self.ranges[:, 1:])
-        fits = ((within == values) | (np.abs(within - values) <= TOLERANCE)).all(axis=1, keepdims=True)
-        activations.table[self.rows] = np.where(fits, within, np.nan)
-
-
-class Clamps(RangedStep):
-    needs_bounds = False
-
-    def forward(self, activations: Activations) -> None:
-        activations.table[self.rows] = np.clip(
-            activations.table[self.operands[0]], self.ranges[:, :1], self.ranges[:, 1:]
-        )
-
-
-class Calculations(NumberStep):
-    def __init__(self, group: Group) -> None:
-        super().__init__(group)
-        self.operator = group.variant
-
-    def forward(self, activations: Activations) -> None:
-        operands = activations.table[self.operands].swapaxes(1, 2)
-        activations.table[self.rows] = calculate(self.operator, operands).swapaxes(0, 1)
-
-
-class Assumptions(NumberStep):
-    """A missing input takes its `ELSE` value where its `ONLY IF` surely fails."""
-
-    def __init__(self, group: Group) -> None:
-        super().__init__(group)
-        base = group.graph.base
-        inputs = [base.inputs[part.name] for part in group.parts]
-        case = cases_from_values(base, [{each.name: each.only_if.otherwise for each in inputs if each.only_if}])
-        ends = np.stack([case.values, case.upper_ends], axis=1)
-        self.otherwise = ends[[case.inputs.index(each.name) for each in inputs]]
-        self.clamps = [(at, each.possible) for at, each in enumerate(inputs, self.rows.start) if each.clamped]
-
-    def forward(self, activations: Activations) -> None:
-        given, condition = activations.table[self.operands]
-        activations.table[self.rows] = np.where(np.isnan(given) & ~fires(condition[:, -1:]), self.otherwise, given)
-        for row, limits in self.clamps:
-            activations.table[row] = activations.table[row].clip(*limits)
 
 
 class LeafStep(Step):
@@ -144,7 +58,7 @@ class Comparisons(LeafStep):
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
-        least, most = zip(*(_passing(group.graph.base, part) for part in group.parts), strict=True)
+        least, most = zip(*(_accepted_interval(group.graph.base, part) for part in group.parts), strict=True)
         self.least, self.most = column(least), column(most)
 
     def forward(self, activations: Activations) -> None:
@@ -153,7 +67,7 @@ class Comparisons(LeafStep):
         self.write(activations, (values >= self.least) & (values[:, ::-1] <= self.most), values)
 
 
-def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, float]:
+def _accepted_interval(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, float]:
     if not isinstance(test, Compare):
         code = base.variables[test.name].values.index(test.values[0])
         return code, code
@@ -170,7 +84,7 @@ def _passing(base: RuleBase, test: Compare | OneOf | Proved) -> tuple[float, flo
     }[test.operator]
 
 
-class Absences(Step):
+class UnknownTests(Step):
     """`x IS UNKNOWN`, which in a consultation is open until `x` has been asked or passed over."""
 
     def forward(self, activations: Activations) -> None:
@@ -186,7 +100,7 @@ class Memberships(LeafStep):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         shape, _, tuned = group.variant
-        self.shape = SHAPES[shape]
+        self.shape = MEMBERSHIP_FUNCTIONS[shape]
         terms = [(part.name, group.graph.base.variables[part.name].term(part.term)) for part in group.parts]
         self.fixed_points = tuple(map(column, zip(*(term.points for _, term in terms), strict=True)))
         self.heights = column(term.height for _, term in terms) if any(term.height != 1 for _, term in terms) else None
@@ -283,7 +197,7 @@ class Junctions(Step):
 
     def forward(self, activations: Activations) -> None:
         if activations.row_cells >= LONG_ROW and self.reductions:
-            for row in self.reductions.keys() - activations.passing.keys():
+            for row in self.reductions.keys() - activations.inlined.keys():
                 self.reductions[row].into(activations.rows[row], activations.rows)
             return
         rows = activations.table[self.rows]

@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints, in_pieces
-from hes.engine.operators import hedged, ratio
-from hes.engine.shapes import SHAPES, landmarks, membership
+from hes.engine.operators import apply_hedges, ratio
+from hes.engine.shapes import MEMBERSHIP_FUNCTIONS, landmarks, membership
 from hes.language.shapes import STRAIGHT, Interval
-from hes.language.tree import Term
+from hes.language.tree import Conclusion, Output, Term
 
 # A curve is probed at these shares of the range from each of its points.
 _AROUND = np.outer([-1, 1], 0.7 ** np.arange(100)).ravel()
@@ -37,8 +37,13 @@ class HedgedTerm(NamedTuple):
     hedges: tuple[str, ...] = ()
     against: bool = False
 
+    @classmethod
+    def of(cls, output: Output, conclusion: Conclusion) -> Self:
+        term = output.term(conclusion.value or "")
+        return cls(term, conclusion.hedges, conclusion.against) if output.settings.hedging == "term" else cls(term)
+
     def degrees(self, x: Floats) -> Floats:
-        return hedged(membership(self.term, x), self.hedges, self.against)
+        return apply_hedges(membership(self.term, x), self.hedges, self.against)
 
 
 class Profile(NamedTuple):
@@ -54,7 +59,7 @@ class Profile(NamedTuple):
 @lru_cache(maxsize=512)  # Tuning changes one term at a time.
 def profile_of(curve: HedgedTerm, extent: Interval, *, to_the_top: bool = False) -> Profile:
     """With `to_the_top`, its lengths shrink towards the peak, for the implications that keep only what is near it."""
-    x, degrees = _traced(curve, extent, to_the_top)
+    x, degrees = _trace_curve(curve, extent, to_the_top)
     corners, widths = [*extent, *landmarks(curve.term)], np.diff(x)
     nodes, weights = gauss_points(x, 2)
     if not (area := float(curve.degrees(nodes) @ (weights * np.repeat(_has_inside(x), 2)))):
@@ -65,7 +70,7 @@ def profile_of(curve: HedgedTerm, extent: Interval, *, to_the_top: bool = False)
     if curve.term.shape not in STRAIGHT:
         matters = np.flatnonzero(varies)
         corners += [*x[matters[:1]], *x[matters[-1:] + 1]]
-        corners += [] if SHAPES[curve.term.shape].peak else _turns(curve, x, degrees).tolist()
+        corners += [] if MEMBERSHIP_FUNCTIONS[curve.term.shape].peak else _turns(curve, x, degrees).tolist()
     places = np.unique(np.clip(corners, *extent))
     at_corners = curve.degrees(places)
     bends = at_corners if curve.term.shape in STRAIGHT else at_corners.max(keepdims=True)
@@ -73,7 +78,7 @@ def profile_of(curve: HedgedTerm, extent: Interval, *, to_the_top: bool = False)
 
 
 @lru_cache(maxsize=512)
-def lone_value(curve: HedgedTerm, extent: Interval) -> float | None:
+def singleton_value(curve: HedgedTerm, extent: Interval) -> float | None:
     """What a curve with no area in the range stands for: where it is highest, and nearest to the range."""
     marks = np.array([*extent, *landmarks(curve.term)])
     within = np.unique(marks.clip(*extent))
@@ -109,7 +114,7 @@ def with_neighbours(x: Floats) -> Floats:
     return np.unique([x, np.nextafter(x, -np.inf), np.nextafter(x, np.inf)])
 
 
-def _traced(curve: HedgedTerm, extent: Interval, to_the_top: bool) -> tuple[Floats, Floats]:
+def _trace_curve(curve: HedgedTerm, extent: Interval, to_the_top: bool) -> tuple[Floats, Floats]:
     """Values between which the curve changes little, and its degrees there."""
     marks = np.array(landmarks(curve.term))
     around = () if curve.term.shape in STRAIGHT else (marks[:, None] + (extent[1] - extent[0]) * _AROUND).ravel()
@@ -158,19 +163,20 @@ def _turns(curve: HedgedTerm, x: Floats, degrees: Floats) -> Floats:
     return np.asarray((left + right) / 2)
 
 
-# The centroid of terms that are cut at their strengths and joined by the maximum, without sampling.
-# Take the terms from the strongest down. What one adds to the area depends only on its own strength and on which of the
-# terms that it overlaps are stronger. For straight-sided terms, that area and its moment are cubics in the strength
-# between any two heights at which a side bends or crosses another. Those cubics are worked out once.
-
-
 class CutTables:
+    """The centroid of terms that are cut at their strengths and joined by the maximum, without sampling.
+
+    Take the terms from the strongest down. What one adds to the area depends only on its own strength and on which of
+    the terms that it overlaps are stronger. For straight-sided terms, that area and its moment are cubics in the
+    strength between any two heights at which a side bends or crosses another. Those cubics are worked out once.
+    """
+
     def __init__(self, edges: Floats, sides: Floats, levels: Floats, overlaps: list[Ints]) -> None:
         """`sides` is shaped (left/right, term, cell): each term is a straight line between neighbouring edges."""
         self.levels, self.band_heights, self.overlaps = levels, np.diff(levels), overlaps
         heights = (levels[:-1, None] + self.band_heights[:, None] * _THIRDS).ravel()
         cuts = [_cut_integrals(edges, left, right, heights) for left, right in sides.swapaxes(0, 1)]
-        tables = [_added(term, others, sides.sum(axis=0), cuts) for term, others in enumerate(overlaps)]
+        tables = [_added_integrals(term, others, sides.sum(axis=0), cuts) for term, others in enumerate(overlaps)]
         self.starts = np.cumsum([0, *map(len, tables[:-1])])[:, None] * len(self.band_heights)
         cubics = np.concatenate(tables).reshape(-1, 2, len(self.band_heights), 4) @ _FIT.T
         self.cubics = np.ascontiguousarray(cubics.transpose(3, 1, 0, 2)).reshape(4, 2, -1)
@@ -231,7 +237,7 @@ def _cut_integrals(edges: Floats, left: Floats, right: Floats, heights: Floats) 
     return np.concatenate([area, moment], axis=1)
 
 
-def _added(term: int, others: Ints, middles: Floats, cuts: list[Floats]) -> Floats:
+def _added_integrals(term: int, others: Ints, middles: Floats, cuts: list[Floats]) -> Floats:
     """What the term adds to each subset of the others, shaped (subset, 2 × height)."""
     top, owner = np.zeros((1, middles.shape[1])), np.full((1, middles.shape[1]), -1)
     for other in others:
@@ -254,10 +260,10 @@ def bisector(ends: Floats, weights: Floats, shapes: Floats) -> Floats:
     wanted = groups.sum(axis=0) * _HALVES
     found, padded = [], np.pad(weights, (0, _GROUP))
     for area in wanted:
-        group, rest = _reaching(groups, area)
+        group, rest = _find_row(groups, area)
         rows = firsts[group] + np.arange(_GROUP)[:, None]
         areas = padded[rows] * shapes[np.minimum(rows, len(weights) - 1), cases]
-        within, rest = _reaching(areas, rest)
+        within, rest = _find_row(areas, rest)
         start, end = ends[:, firsts[group] + within]
         found.append(start + (end - start) * ratio(rest, areas[within, cases], np.nan))
     middle: Floats = (found[0] + found[1]) / 2
@@ -272,14 +278,14 @@ def may_bisect(least: Floats, most: Floats) -> Flags:
     return np.asarray((left_most > (right_least - least) * nearly) & (right_most > (left_least - least) * nearly))
 
 
-def _reaching(areas: Floats, wanted: Floats) -> tuple[Ints, Floats]:
+def _find_row(areas: Floats, wanted: Floats) -> tuple[Ints, Floats]:
     """The row at which each running total reaches what is wanted, and how much of that row it takes."""
     passed, cases = areas.cumsum(axis=0), np.arange(len(wanted))
     row = (passed >= np.minimum(wanted, passed[-1])).argmax(axis=0)
     return row, wanted - (passed - areas)[row, cases]
 
 
-class Stretches(NamedTuple):
+class TopIntervals(NamedTuple):
     """Where shapes are highest. A case may have several."""
 
     case: Ints
@@ -310,8 +316,8 @@ def mean_of(maxima: Maxima, count: int) -> Floats:
     return ratio(total, whole, np.nan)
 
 
-def extreme_of(stretches: Stretches, count: int, *, smallest: bool) -> Floats:
+def extreme_of(tops: TopIntervals, count: int, *, smallest: bool) -> Floats:
     extreme = np.full(count, np.nan)
-    pick, among = (np.fmin, stretches.start) if smallest else (np.fmax, stretches.end)
-    pick.at(extreme, stretches.case, among)
+    pick, among = (np.fmin, tops.start) if smallest else (np.fmax, tops.end)
+    pick.at(extreme, tops.case, among)
     return extreme

@@ -9,7 +9,7 @@ from hes.engine.answers import TOLERANCE, Estimates, Verdict
 from hes.engine.graph import RuleLink
 from hes.engine.inference import Firing, Inference, Sugeno, Tsukamoto, links_by_term
 from hes.engine.mamdani import Mamdani
-from hes.engine.operators import HEDGES, hedged
+from hes.engine.operators import HEDGES, apply_hedges
 from hes.engine.step import Activations, Gradients, Group, Step
 from hes.language.tree import Output, RuleBase
 
@@ -41,7 +41,7 @@ class Strengths(Step):
         strengths = self._degrees(activations)
         strengths *= activations.parameters[self.slots, None, None]
         for at, each in self.hedged.items():
-            strengths[at] = hedged(strengths[at], each.hedges, each.against)[:: -1 if each.against else 1]
+            strengths[at] = apply_hedges(strengths[at], each.hedges, each.against)[:: -1 if each.against else 1]
         activations.firings[self.name] = Firing(self.inference, strengths, self.inference.pooled(strengths))
         np.add.reduce(strengths, out=activations.table[self.rows.start])
 
@@ -108,9 +108,9 @@ class Estimations(Step):
     def forward(self, activations: Activations) -> None:
         inference, _, pooled = activations.firings[self.output.name]
         values = inference.values(pooled, activations.table[self.sources])
-        estimates = self._on_known(inference, pooled, values)
+        estimates = self._estimate_known(inference, pooled, values)
         if pooled.shape[1] == 2 and (is_open := _is_open(pooled, values)).any():
-            estimates = self._opened(estimates, activations, is_open, values)
+            estimates = self._add_intervals(estimates, activations, is_open, values)
         activations.answers[self.output.name] = estimates
         # Short of a conclusion there may be no estimate at all, so a test of it is left wholly open.
         activations.table[self.rows] = (
@@ -128,7 +128,7 @@ class Estimations(Step):
         for members, by_pool in zip(firing.inference.members, by_bound, strict=True):
             _pass_to_links(firing, members, by_pool, gradients)
 
-    def _on_known(self, inference: Inference, pooled: Floats, values: Floats) -> Estimates:
+    def _estimate_known(self, inference: Inference, pooled: Floats, values: Floats) -> Estimates:
         """From the lower bounds, which is right for the cases where nothing is open."""
         value = inference.estimate(pooled[:, 0], values[:, 0])
         value[np.isinf(value)] = np.nan
@@ -141,7 +141,7 @@ class Estimations(Step):
         verdict[~((value >= low - TOLERANCE) & (value <= high + TOLERANCE))] = Verdict.UNDECIDED.value
         return Estimates.of(self.output, value, verdict, None)
 
-    def _opened(self, known: Estimates, activations: Activations, is_open: Flags, values: Floats) -> Estimates:
+    def _add_intervals(self, known: Estimates, activations: Activations, is_open: Flags, values: Floats) -> Estimates:
         """With an interval in the place of each open estimate, unless what is unknown makes no difference."""
         value, verdict, bounds = known.value.copy(), known.verdict.copy(), known.bounds.copy()
         inference, _, pooled = activations.firings[self.output.name]

@@ -81,7 +81,7 @@ class AndOrGraph:
             [*map(Computed, (*base.outputs, *base.derived, *conditional)), *map(Holds, base.concepts), *watched]
         )
         # In the order written and with repeats, which the edges do not keep. `parts` grows as new ones are met.
-        self.operands = [self._number(self._made_of(part)) for part in self.parts]
+        self.operands = [self._number(self._operands_of(part)) for part in self.parts]
         self.digraph = nx.DiGraph()
         self.digraph.add_nodes_from(range(len(self.parts)))
         self.digraph.add_edges_from((operand, node) for node, each in enumerate(self.operands) for operand in each)
@@ -139,7 +139,7 @@ class AndOrGraph:
                 self.parts.append(part)
         return nodes
 
-    def _made_of(self, part: Part) -> Iterable[Part]:
+    def _operands_of(self, part: Part) -> Iterable[Part]:
         match part:
             case Junction():
                 return part.operands

@@ -93,7 +93,7 @@ class Weighted(Inference):
     def estimate(self, pooled: Floats, values: Floats) -> Floats:
         total, weight = np.einsum("pc,pc->c", pooled, np.broadcast_to(values, pooled.shape)), pooled.sum(axis=0)
         if not np.isfinite(total).all():
-            total = _weighed(pooled, values).sum(axis=0)
+            total = _weigh(pooled, values).sum(axis=0)
         return ratio(total, weight, np.nan) if self.averages else np.where(weight > 0, total, np.nan)
 
     def bounds(self, pooled: Floats, values: Floats) -> Floats:
@@ -156,13 +156,13 @@ class Tsukamoto(Weighted):
         return np.where(np.isnan(ends).any(axis=1, keepdims=True), np.nan, np.sort(ends, axis=1))
 
 
-def _weighed(weights: Floats, values: Floats) -> Floats:
+def _weigh(weights: Floats, values: Floats) -> Floats:
     """The value of a term that does not fire may be infinite or undefined."""
     return np.where(weights > 0, weights * values, 0.0)
 
 
 def _least_sum(pooled: Floats, values: Floats) -> Floats:
-    least: Floats = np.minimum(_weighed(pooled[:, 0], values), _weighed(pooled[:, 1], values)).sum(axis=0)
+    least: Floats = np.minimum(_weigh(pooled[:, 0], values), _weigh(pooled[:, 1], values)).sum(axis=0)
     return least
 
 
@@ -177,7 +177,7 @@ def least_mean(least: Floats, most: Floats, values: Floats) -> Floats:
 
     It gives the most weight to the values up to some point, and the least to the rest (Karnik and Mendel).
     """
-    spare, least_total, least_weight = most - least, _weighed(least, values).sum(axis=0), least.sum(axis=0)
-    means = ratio(least_total + _weighed(spare, values).cumsum(axis=0), least_weight + spare.cumsum(axis=0), np.inf)
+    spare, least_total, least_weight = most - least, _weigh(least, values).sum(axis=0), least.sum(axis=0)
+    means = ratio(least_total + _weigh(spare, values).cumsum(axis=0), least_weight + spare.cumsum(axis=0), np.inf)
     lowest: Floats = np.minimum(means.min(axis=0), ratio(least_total, least_weight, np.inf))
     return lowest

@@ -14,16 +14,16 @@ from hes.engine.defuzzifiers import (
     HedgedTerm,
     Maxima,
     Profile,
-    Stretches,
+    TopIntervals,
     bisector,
     borders,
     extreme_of,
     gauss_points,
-    lone_value,
     may_bisect,
     mean_of,
     panel_edges,
     profile_of,
+    singleton_value,
     with_crossings,
     with_neighbours,
 )
@@ -77,10 +77,7 @@ class Mamdani(Inference):
         self._cuts_and_joins = (settings.implication, settings.aggregation) == ("min", "max")
         assert output.extent
         self.extent = output.extent
-        self._curves = [
-            HedgedTerm(term, each.hedges, each.against) if self.hedges_terms else HedgedTerm(term)
-            for term, each in zip(self.terms, self.conclusions, strict=True)
-        ]
+        self._curves = [HedgedTerm.of(output, each) for each in self.conclusions]
 
     def memberships(self, x: Floats) -> Floats:
         """The degree of each pool's term at these values, shaped (pool, value)."""
@@ -97,12 +94,12 @@ class Mamdani(Inference):
     @cached_property
     def _singletons(self) -> dict[int, float]:
         """The pools whose terms have no area within the range, and the one value that each stands for."""
-        values = {pool: lone_value(curve, self.extent) for pool, curve in enumerate(self._curves)}
+        values = {pool: singleton_value(curve, self.extent) for pool, curve in enumerate(self._curves)}
         return {pool: value for pool, value in values.items() if value is not None}
 
     def shape(self, pooled: Floats, x: Floats) -> Floats:
         """The aggregated shape at these values, from one case's strengths. Both are 1-D."""
-        return self._joined(pooled[:, None], self.memberships(x))
+        return self._aggregate(pooled[:, None], self.memberships(x))
 
     def estimate(self, pooled: Floats, values: Floats) -> Floats:
         if self.settings.method == "bisector":
@@ -127,16 +124,16 @@ class Mamdani(Inference):
         """The values that one case's estimate rests on, what each weighs, and each pool's degree at each."""
         x, weights, _, degrees, _ = self._samples
         if not (method := self.settings.method).endswith("maxima"):
-            return x, weights * self._joined(pooled[:, None], degrees), degrees
-        stretches = self._stretches(pooled[:, None])
+            return x, weights * self._aggregate(pooled[:, None], degrees), degrees
+        tops = self._top_intervals(pooled[:, None])
         if method == "mean_of_maxima":
-            _, middles, lengths = self._weighed(stretches, pooled[:, None])
+            _, middles, lengths = self._weigh(tops, pooled[:, None])
             # Several terms may share a stretch, so its weight is spread along it.
-            reach = np.append(stretches.end - stretches.start, np.zeros(len(middles) - len(stretches.end)))
+            reach = np.append(tops.end - tops.start, np.zeros(len(middles) - len(tops.end)))
             x = (middles + reach * _ALONG).ravel()
             weights = np.tile(lengths if lengths.any() else np.ones_like(lengths), len(_ALONG))
         else:
-            x = stretches.start[:1] if method == "smallest_of_maxima" else stretches.end[-1:]
+            x = tops.start[:1] if method == "smallest_of_maxima" else tops.end[-1:]
             weights = np.ones_like(x)
         return x, weights, self.memberships(x)
 
@@ -148,7 +145,7 @@ class Mamdani(Inference):
     def _panels(self, density: float) -> Floats:
         return panel_edges(self._profiles, density)
 
-    def _joined(self, strengths: Floats, degrees: Floats) -> Floats:
+    def _aggregate(self, strengths: Floats, degrees: Floats) -> Floats:
         """Both have a row for each pool, and their rows broadcast."""
         shape = self.implication.degree(strengths[0], degrees[0])
         for strength, degree in zip(strengths[1:], degrees[1:], strict=True):
@@ -235,10 +232,10 @@ class Mamdani(Inference):
         if not self._is_straight:
             bends = np.concatenate([each.bends for each in self._profiles])
             levels = np.union1d(_CURVED_LEVELS, [float(f"{each:.6g}") for each in bends[bends > _FAINT]])
-            sides = self._fitted(edges, sides)
+            sides = self._fit_chords(edges, sides)
         return CutTables.if_affordable(edges - self._origin, sides, levels, adds_up=adds_up)
 
-    def _fitted(self, edges: Floats, sides: Floats) -> Floats:
+    def _fit_chords(self, edges: Floats, sides: Floats) -> Floats:
         """Each chord of a curve, raised or lowered to have the curve's area."""
         inside = self.memberships(gauss_points(edges, 2)[0]) * ~self._is_singleton
         fitted: Floats = sides * ratio(inside[:, ::2] + inside[:, 1::2], sides.sum(axis=0))
@@ -266,23 +263,23 @@ class Mamdani(Inference):
         return bisector(self._samples.ends, self._samples.weights, self._shapes(pooled, self._samples))
 
     def _of_maxima(self, pooled: Floats) -> Floats:
-        stretches = self._stretches(pooled)
+        tops = self._top_intervals(pooled)
         if self.settings.method == "mean_of_maxima":
-            return mean_of(self._weighed(stretches, pooled), pooled.shape[1])
-        return extreme_of(stretches, pooled.shape[1], smallest=self.settings.method == "smallest_of_maxima")
+            return mean_of(self._weigh(tops, pooled), pooled.shape[1])
+        return extreme_of(tops, pooled.shape[1], smallest=self.settings.method == "smallest_of_maxima")
 
-    def _stretches(self, pooled: Floats) -> Stretches:
-        return self._plateaus(pooled) if self._cuts_and_joins else self._summits(pooled)
+    def _top_intervals(self, pooled: Floats) -> TopIntervals:
+        return self._find_cut_tops(pooled) if self._cuts_and_joins else self._find_tops(pooled)
 
-    def _weighed(self, stretches: Stretches, pooled: Floats) -> Maxima:
+    def _weigh(self, tops: TopIntervals, pooled: Floats) -> Maxima:
         """Each stretch weighs its length. A lone peak weighs nothing, but a singleton at the top has its width."""
-        case, start, end = stretches
+        case, start, end = tops
         middles = (start + end) / 2
         panels = self._panel_sizes[np.searchsorted(self._edges[1:-1], middles)]
         found = [(case, middles, np.where(end - start > _LEAST_PLATEAU * panels, end - start, 0.0))]
         if self._singletons:
             samples = self._singleton_samples
-            top = self._joined(pooled[:, :, None], self._outline[1]).max(axis=1)
+            top = self._aggregate(pooled[:, :, None], self._outline[1]).max(axis=1)
             at, case = np.nonzero((self._shapes(pooled, samples) >= top * _NEARLY) & (top > 0))
             found.append((case, samples.x[at], samples.weights[at]))
         return Maxima(*map(np.concatenate, zip(*found, strict=True)))
@@ -294,7 +291,7 @@ class Mamdani(Inference):
         medians: Floats = np.median(np.lib.stride_tricks.sliding_window_view(sizes, 5), axis=1)
         return medians
 
-    def _plateaus(self, pooled: Floats) -> Stretches:
+    def _find_cut_tops(self, pooled: Floats) -> TopIntervals:
         """The shape is highest where a term that is cut at the top reaches it."""
         x, degrees = self._outline
         top = np.minimum(pooled, degrees.max(axis=1)[:, None]).max(axis=0) * _NEARLY
@@ -312,30 +309,30 @@ class Mamdani(Inference):
             inner, inside = np.where(holds, middle, inner), np.where(holds, degree, inside)
             outer, outside = np.where(holds, outer, middle), np.where(holds, outside, degree)
         ends = inner + (outer - inner) * ratio(inside - top[case], inside - outside)
-        return Stretches(case[::2], ends[::2], ends[1::2])
+        return TopIntervals(case[::2], ends[::2], ends[1::2])
 
-    def _summits(self, pooled: Floats) -> Stretches:
+    def _find_tops(self, pooled: Floats) -> TopIntervals:
         """Under any operators. Halving finds where, between two edges, each stretch begins and ends."""
         x, degrees = self._outline
-        shape = self._joined(pooled[:, :, None], degrees)
+        shape = self._aggregate(pooled[:, :, None], degrees)
         top = shape.max(axis=1) * _NEARLY
         case, *sides = borders(shape, top)
         (inner, outer), strengths = x[sides], pooled[:, case]
         for _ in range(_HALVINGS):
             middle = (inner + outer) / 2
-            holds = self._joined(strengths, self.memberships(middle)) >= top[case]
+            holds = self._aggregate(strengths, self.memberships(middle)) >= top[case]
             inner, outer = np.where(holds, middle, inner), np.where(holds, outer, middle)
         case, starts, ends = case[::2], inner[::2], inner[1::2]
         # A peak that lies between two edges is higher than either, and is a single point.
-        pointed = self._joined(pooled[:, case], self.memberships((starts + ends) / 2)) > top[case] * (1 + TOLERANCE)
+        pointed = self._aggregate(pooled[:, case], self.memberships((starts + ends) / 2)) > top[case] * (1 + TOLERANCE)
         if pointed.any():
             starts[pointed] = ends[pointed] = self._peak(pooled[:, case[pointed]], starts[pointed], ends[pointed])
-        return Stretches(case, starts, ends)
+        return TopIntervals(case, starts, ends)
 
     def _peak(self, strengths: Floats, left: Floats, right: Floats) -> Floats:
         for _ in range(_PEAK_STEPS):
             probes = left + (right - left) * _PEAK_PROBES
-            before, after = self._joined(strengths, self.memberships(probes))
+            before, after = self._aggregate(strengths, self.memberships(probes))
             left, right = np.where(before < after, probes[0], left), np.where(before < after, right, probes[1])
         return (left + right) / 2
 
@@ -361,7 +358,7 @@ class Mamdani(Inference):
         least, most = (self._shapes(pooled[:, at], each) for at, each in enumerate(self._envelopes))
         if self.settings.method.endswith("maxima"):
             x, degrees = self._outline  # Which has the degrees at the corners themselves.
-            lowest, highest = self._joined(pooled[:, :, None], degrees[:, :, None])
+            lowest, highest = self._aggregate(pooled[:, :, None], degrees[:, :, None])
             floor = lowest.max(axis=0) * _NEARLY
             inside = _hull(ends, (most > 0) & (most >= floor))
             at_corners = _hull(np.stack([x, x]), (highest > 0) & (highest >= floor))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.shapes import eased, uneased
+from hes.engine.shapes import diffuse, intensify
 from hes.language.tree import USUAL_OPERATORS, RuleBase
 
 Unary = Callable[[Floats], Floats]
@@ -105,12 +105,12 @@ HEDGES = {
     "somewhat": _power(0.5),
     "highly": _power(3.0),
     "slightly": _power(1 / 3),
-    "extremely": Hedge(eased, lambda x: 4 * np.minimum(x, 1 - x)),
-    "seldom": Hedge(uneased, lambda x: ratio(np.ones_like(x), np.sqrt(8 * np.minimum(x, 1 - x)))),
+    "extremely": Hedge(intensify, lambda x: 4 * np.minimum(x, 1 - x)),
+    "seldom": Hedge(diffuse, lambda x: ratio(np.ones_like(x), np.sqrt(8 * np.minimum(x, 1 - x)))),
 }
 
 
-def hedged(degrees: Floats, hedges: Sequence[str], negated: bool) -> Floats:
+def apply_hedges(degrees: Floats, hedges: Sequence[str], negated: bool) -> Floats:
     """The hedges are in the order written, so the last applies first."""
     for hedge in reversed(hedges):
         degrees = HEDGES[hedge].degree(degrees)

@@ -23,21 +23,21 @@ def gaussian(x: Floats, mean: Floats, sd: Floats) -> Floats:
     return np.exp(exponent, out=exponent)
 
 
-def eased(degree: Floats) -> Floats:
+def intensify(degree: Floats) -> Floats:
     """Two parabolas that push a degree away from a half."""
     return np.where(degree <= 0.5, 2 * degree**2, 1 - 2 * (1 - degree) ** 2)
 
 
-def uneased(degree: Floats) -> Floats:
+def diffuse(degree: Floats) -> Floats:
     return np.where(degree <= 0.5, np.sqrt(degree / 2), 1 - np.sqrt((1 - degree) / 2))
 
 
 def smooth_rising(x: Floats, foot: Floats, top: Floats) -> Floats:
-    return eased(ramp(x - foot, top - foot))
+    return intensify(ramp(x - foot, top - foot))
 
 
 def smooth_falling(x: Floats, top: Floats, foot: Floats) -> Floats:
-    return eased(ramp(foot - x, foot - top))
+    return intensify(ramp(foot - x, foot - top))
 
 
 def smooth_trapezoid(x: Floats, a: Floats, b: Floats, c: Floats, d: Floats) -> Floats:
@@ -128,8 +128,8 @@ def along(degree: Floats, foot: Floats, top: Floats) -> Floats:
 INVERSES: dict[str, Callable[..., Floats]] = {
     "rising": along,
     "falling": lambda degree, top, foot: along(degree, foot, top),
-    "smooth_rising": lambda degree, foot, top: along(uneased(degree), foot, top),
-    "smooth_falling": lambda degree, top, foot: along(uneased(degree), foot, top),
+    "smooth_rising": lambda degree, foot, top: along(diffuse(degree), foot, top),
+    "smooth_falling": lambda degree, top, foot: along(diffuse(degree), foot, top),
     "sigmoid": lambda degree, middle, steepness: middle - np.log(1 / degree - 1) / steepness,
     "concave": lambda degree, half, full: along(2 - 1 / degree, half, full),
     "arc": lambda degree, start, full: along(1 - np.sqrt(1 - degree**2), start, full),
@@ -187,7 +187,7 @@ def _triangle_gradients(x: Floats, a: Floats, b: Floats, c: Floats) -> list[Floa
 
 
 def _gaussian_gradients(x: Floats, mean: Floats, sd: Floats) -> list[Floats]:
-    distance = np.clip((x - mean) / sd, -40, 40)  # The slope is 0 out there, but infinity times 0 is not.
+    distance = np.clip((x - mean) / sd, -40, 40)  # The gradient is 0 out there, but infinity times 0 is not.
     by_mean = gaussian(x, mean, sd) * distance / sd
     return [by_mean, by_mean * distance]
 
@@ -201,7 +201,7 @@ def _second(*points: Floats) -> Floats:
 
 
 def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = None) -> MembershipFunction:
-    """A shape whose slopes are central differences."""
+    """A shape whose gradients are central differences."""
 
     def gradients(x: Floats, *points: Floats) -> list[Floats]:
         found = []
@@ -214,7 +214,7 @@ def _curve(degree: Callable[..., Floats], peak: Callable[..., Floats] | None = N
     return MembershipFunction(degree, gradients, peak)
 
 
-SHAPES = {
+MEMBERSHIP_FUNCTIONS = {
     "rising": MembershipFunction(_rising, _rising_gradients, _second),
     "falling": MembershipFunction(_falling, _falling_gradients, _first),
     "triangle": MembershipFunction(_triangle, _triangle_gradients, _second),
@@ -242,12 +242,12 @@ SHAPES = {
 def membership(term: Term, x: Floats) -> Floats:
     """The term's degree at each of these known values."""
     with np.errstate(all="ignore"):
-        return term.height * SHAPES[term.shape].degree(x, *np.array(term.points))
+        return term.height * MEMBERSHIP_FUNCTIONS[term.shape].degree(x, *np.array(term.points))
 
 
 def landmarks(term: Term) -> list[float]:
     """Values that include every corner of the term and its peak."""
-    peak = SHAPES[term.shape].peak
+    peak = MEMBERSHIP_FUNCTIONS[term.shape].peak
     with np.errstate(all="ignore"):
         peaks = [float(peak(*np.array(term.points)))] if peak else []
     return [*term.points[:: 2 if term.shape == "points" else 1], *filter(np.isfinite, peaks)]

@@ -79,7 +79,7 @@ class Reduction(NamedTuple):
 
 @dataclass(eq=False)
 class Activations:
-    """The working of a block of cases.
+    """The value of every node, for a block of cases.
 
     `table` is shaped (row, bound, case), with a row for each node. It has a lower and an upper bound, or a single
     one where nothing can be unknown. Rows of numbers hold NaN for unknown; rows of degrees never do.
@@ -91,8 +91,8 @@ class Activations:
     unasked: Flags | None  # Shaped (given input, case).
     askable: Flags | None  # Shaped (row, case): open for want of an input. None where nothing else can open a row.
     proved: Mapping[str, Floats] | None  # For a network, the classes that the rules proved.
-    # Long rows that are left blank: the one vote that needs each works it out in passing, within the cache.
-    passing: Mapping[int, Reduction] = field(default_factory=dict)
+    # Long rows that are left blank: the one vote that needs each works it out inline, within the cache.
+    inlined: Mapping[int, Reduction] = field(default_factory=dict)
     votes: dict[str, Floats] = field(default_factory=dict)  # Shaped (for/against, class, bound, case).
     eligibility: dict[str, Eligibility] = field(default_factory=dict)
     answers: dict[str, Answers] = field(default_factory=dict)
@@ -116,7 +116,7 @@ class Activations:
 
 
 class Step:
-    """Fills in some rows of a sheet from earlier rows."""
+    """Fills in some rows of the activations from earlier rows."""
 
     holds_numbers: ClassVar[bool] = False  # Its rows are numbers rather than degrees.
     needs_bounds: bool = False  # It can leave a value open even where every input is known.
@@ -141,17 +141,17 @@ class Step:
         return [slice(start, start + size) for start in range(0, self.rows.stop - self.rows.start, size)]
 
     def backward(self, activations: Activations, gradients: "Gradients") -> None:
-        """From the slopes of a loss by its rows, add those by its operands and its parameters."""
+        """From the gradients of a loss by its rows, add those by its operands and its parameters."""
         raise NotImplementedError
 
 
 @dataclass(eq=False)
 class Gradients:
-    """The derivatives of a loss, as they are passed back through a sheet."""
+    """The derivatives of a loss, as they are passed back through the activations."""
 
     scores: Mapping[str, Floats]
     parameters: Floats
-    live: Flags  # The rows that depend on a parameter. No other row needs its slopes.
+    live: Flags  # The rows that depend on a parameter. No other row needs its gradients.
     rows: dict[int, Floats] = field(default_factory=dict)
     strengths: dict[str, Floats] = field(default_factory=dict)  # For each numeric output, shaped like its strengths.
 

@@ -9,14 +9,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from graphlib import TopologicalSorter
 from itertools import combinations, groupby
 from math import comb
 from typing import Self
 
 from hes.counting import listed
-from hes.exchange.syntax import renamed
-from hes.exchange.system import RuleBlock, Unfit, distinct, line_of, shown
+from hes.exchange.syntax import rename_quantities
+from hes.exchange.system import FormatFault, RuleBlock, line_of, make_distinct, quote
 from hes.exchange.terms import ALWAYS, refuse_singletons
 from hes.language import conditions as tree
 from hes.language.conditions import (
@@ -34,6 +33,7 @@ from hes.language.conditions import (
     walk,
 )
 from hes.language.faults import MAX_NESTING
+from hes.language.meaning import dependency_depths
 from hes.language.printer import print_condition, print_number
 from hes.language.source import SyntaxNode
 from hes.language.tree import (
@@ -85,7 +85,7 @@ _RESERVED = re.compile(
 
 
 @dataclass(frozen=True)
-class Plain:
+class PortableBase:
     """A base whose variables are all numbers and whose tests are all of terms. Its notes are for the user."""
 
     base: RuleBase
@@ -95,7 +95,7 @@ class Plain:
     def name(self) -> str:
         return _identifier(self.base.title or "system")
 
-    def note_unfit(self, tool: str, reason: str) -> None:
+    def note_unsupported(self, tool: str, reason: str) -> None:
         """`reason` follows "which"."""
         if (note := f"This file is not for {tool}, which {reason}.") not in self.notes:
             self.notes.append(note)
@@ -103,13 +103,15 @@ class Plain:
     def with_identifiers(self, *, any_script: bool = False) -> Self:
         """With names of letters, digits and underscores only."""
         variables, identifier = self.base.variables, partial(_identifier, any_script=any_script)
-        names = dict(zip(variables, distinct(map(identifier, variables), "variable"), strict=True))
+        names = dict(zip(variables, make_distinct(map(identifier, variables), "variable"), strict=True))
         terms = {
             (name, term.name): new
             for name, each in variables.items()
-            for term, new in zip(each.terms, distinct((identifier(t.name) for t in each.terms), "term"), strict=True)
+            for term, new in zip(
+                each.terms, make_distinct((identifier(t.name) for t in each.terms), "term"), strict=True
+            )
         }
-        self.notes.extend(f"{shown(old)} is called {new} here." for old, new in names.items() if old != new)
+        self.notes.extend(f"{quote(old)} is called {new} here." for old, new in names.items() if old != new)
 
         def test(part: Condition) -> Condition:
             if isinstance(part, HasTerm):
@@ -122,7 +124,7 @@ class Plain:
                 return replace(each, condition=rewritten(each.condition, test), conclusions=tuple(said))
             if not isinstance(each, Variable):
                 return each
-            formulas = (term.formula and renamed(term.formula, names.__getitem__) for term in each.terms)
+            formulas = (term.formula and rename_quantities(term.formula, names.__getitem__) for term in each.terms)
             pairs = zip(each.terms, formulas, strict=True)
             own = (replace(term, name=terms[each.name, term.name], formula=formula) for term, formula in pairs)
             return replace(each, name=names[each.name], terms=tuple(own))
@@ -142,22 +144,19 @@ class Plain:
                     dual = Or if isinstance(junction, And) else And
                     return dual(tuple(inwards(negated(each), rule) for each in operands))
                 case Not(Junction()):
-                    raise Unfit(rule, f"Rule {shown(rule.name)} has NOT before a bracket, which this format lacks.")
+                    raise FormatFault(
+                        rule, f"Rule {quote(rule.name)} has NOT before a bracket, which this format lacks."
+                    )
                 case Junction(operands):
                     return replace(part, operands=tuple(inwards(each, rule) for each in operands))
             return part
 
-        statements = (
-            replace(each, condition=inwards(each.condition, each)) if isinstance(each, Rule) else each
-            for each in self.base.statements
-        )
-        return replace(self, base=self.base.with_statements(statements))
+        base = self.base.with_each(Rule, lambda rule: replace(rule, condition=inwards(rule.condition, rule)))
+        return replace(self, base=base)
 
     def blocks(self, *, by_aggregation: bool = False) -> Iterator[RuleBlock]:
         """The rules, each after those that it tests, cut so that a rule has one weight and a block one implication."""
-        base, needs, depths = self.base, self.base.dependencies, dict[str, int]()
-        for name in TopologicalSorter(needs).static_order():
-            depths[name] = max((depths[used] + 1 for used in needs[name]), default=0)
+        base, depths = self.base, dependency_depths(self.base)
         pieces: list[tuple[tuple[int, str, str], Rule]] = []
         usual = next((each.settings.implication for each in base.outputs.values() if each.settings.implication), "")
         for rule in base.rules.values():
@@ -185,9 +184,9 @@ def _identifier(name: str, *, any_script: bool = False) -> str:
     return f"{word}_" if _RESERVED.fullmatch(word) else word
 
 
-def lowered(base: RuleBase) -> Plain:
+def lower_base(base: RuleBase) -> PortableBase:
     refuse_singletons(base)
-    return _Lowering(base).plain()
+    return _Lowering(base).portable()
 
 
 class _Lowering:
@@ -195,27 +194,25 @@ class _Lowering:
         self.base, self.notes = base, list[str]()
         self.inputs = {name: self._input(each) for name, each in base.inputs.items()}
         pairs = [(name, value) for name, output in base.outputs.items() for value in output.values]
-        names = distinct([*base.variables, *(f"{name}_score_{value}" for name, value in pairs)], "score")
+        names = make_distinct([*base.variables, *(f"{name}_score_{value}" for name, value in pairs)], "score")
         self.scores = dict(zip(pairs, names[len(base.variables) :], strict=True))
-        self.concluders: dict[str, list[tuple[Rule, Conclusion]]] = {}
-        for rule in base.rules.values():
-            for each in rule.conclusions:
-                self.concluders.setdefault(each.name, []).append((rule, each))
         self.tests_left = _MOST_TESTS
 
-    def plain(self) -> Plain:
+    def portable(self) -> PortableBase:
         base = self.base
         outputs = [each for output in base.outputs.values() for each in self._outputs(output)]
         rules = [self._rule(rule) for rule in base.rules.values() if any(each.value for each in rule.conclusions)]
         always = [(self._conclusion(each.conclusion), each.place) for each in base.defaults]
         always += [(Conclusion(name, "no_vote"), base.outputs[of].place) for (of, _), name in self.scores.items()]
         rules += (Rule("default", self._always(), (said,), place=place) for said, place in always)
-        rules = [replace(r, name=name) for r, name in zip(rules, distinct((r.name for r in rules), "r"), strict=True)]
+        rules = [
+            replace(r, name=name) for r, name in zip(rules, make_distinct((r.name for r in rules), "r"), strict=True)
+        ]
         _check_sums(rules, {output.name: output for output in outputs})
         owners: list[object] = [base, *base.variables.values(), *base.rules.values()]
         if left_out := [word for field, word in _LEFT_OUT.items() if any(_has(each, field) for each in owners)]:
             self.notes.append(f"This format has no place for {listed(left_out, 'or', most=20)}.")
-        return Plain(
+        return PortableBase(
             RuleBase((*base.every(Title), *base.every(LogicChoice), *self.inputs.values(), *outputs, *rules)),
             self.notes,
         )
@@ -223,14 +220,14 @@ class _Lowering:
     def _input(self, variable: Input) -> Input:
         name = variable.name
         if variable.only_if:
-            raise Unfit(variable.only_if, f"ONLY IF, under {shown(name)}, has no counterpart in this format.")
+            raise FormatFault(variable.only_if, f"ONLY IF, under {quote(name)}, has no counterpart in this format.")
         if variable.kind == "number":
             return variable
         if variable.kind == "fact":
-            self.notes.append(f"{shown(name)} is 1 for yes and 0 for no.")
+            self.notes.append(f"{quote(name)} is 1 for yes and 0 for no.")
             return Input(name, range=(0, 1), terms=(Term("yes", "rising", (0, 1)),), place=variable.place)
-        codes = ", ".join(f"{at} for {shown(value)}" for at, value in enumerate(variable.values))
-        self.notes.append(f"{shown(name)} is {codes}.")
+        codes = ", ".join(f"{at} for {quote(value)}" for at, value in enumerate(variable.values))
+        self.notes.append(f"{quote(name)} is {codes}.")
         terms = tuple(Term(value, "triangle", (at - 1, at, at + 1)) for at, value in enumerate(variable.values))
         return Input(
             name, range=(0, max(len(terms) - 1 + variable.allows_others, 1)), terms=terms, place=variable.place
@@ -239,12 +236,12 @@ class _Lowering:
     def _outputs(self, output: Output) -> Iterator[Output]:
         for term in output.terms:
             if term.formula and not self._uses_inputs_alone(term.formula):
-                message = f"The formula of {shown(term.name)} can be carried over only if it uses inputs alone."
-                raise Unfit(term, message)
+                message = f"The formula of {quote(term.name)} can be carried over only if it uses inputs alone."
+                raise FormatFault(term, message)
         if output.kind == "number":
             yield output
             return
-        self.notes.append(f"{shown(output.name)} becomes a score for each class. The highest is the rules' answer.")
+        self.notes.append(f"{quote(output.name)} becomes a score for each class. The highest is the rules' answer.")
         score = Output("", "number", terms=_SCORE_TERMS, method="weighted_sum", aggregation=self.base.aggregation)
         yield from (replace(score, name=self.scores[output.name, value], place=output.place) for value in output.values)
 
@@ -254,7 +251,7 @@ class _Lowering:
 
     def _rule(self, rule: Rule) -> Rule:
         if rule.standing == "decisive":
-            raise Unfit(rule, f"DECISIVE, in rule {shown(rule.name)}, has no counterpart in this format.")
+            raise FormatFault(rule, f"DECISIVE, in rule {quote(rule.name)}, has no counterpart in this format.")
         self.tests_left = _MOST_TESTS + len(tree.leaves(rule.condition))
         conclusions = tuple(self._conclusion(each) for each in rule.conclusions if each.value is not None)
         return replace(rule, condition=self._condition(rule.condition, rule, 0), conclusions=conclusions)
@@ -267,7 +264,7 @@ class _Lowering:
     def _condition(self, part: Condition, rule: Rule, depth: int) -> Condition:
         self.tests_left -= isinstance(part, tree.Leaf)
         if self.tests_left < 0 or depth > MAX_NESTING:
-            raise Unfit(rule, f"Rule {shown(rule.name)} grows too long when its concepts are written out.")
+            raise FormatFault(rule, f"Rule {quote(rule.name)} grows too long when its concepts are written out.")
         is_minmax = self.base.operators == ("min", "max")
         match part:
             case HasTerm(name) if name not in self.base.derived:
@@ -287,13 +284,13 @@ class _Lowering:
             case tree.AtLeast(operands, count) if is_minmax and comb(len(operands), count) <= _MOST_COMBINATIONS:
                 return self._condition(Or(tuple(map(And, combinations(operands, count)))), rule, depth)
         is_derived = isinstance(part, tree.Leaf) and part.name in self.base.derived
-        raise _lacking(part, rule, ", since it rests on a DERIVED number" if is_derived else "")
+        raise _no_counterpart(part, rule, ", since it rests on a DERIVED number" if is_derived else "")
 
     def _concept(self, name: str) -> Condition:
-        for rule, each in self.concluders[name]:
+        for rule, each in self.base.concluding[name]:
             if each.weight != 1:
-                raise Unfit(rule, f"The concept {shown(name)} has a weight here, which this format cannot hold.")
-        return at_least(1, tuple(rule.condition for rule, _ in self.concluders[name]))
+                raise FormatFault(rule, f"The concept {quote(name)} has a weight here, which this format cannot hold.")
+        return at_least(1, tuple(rule.condition for rule, _ in self.base.concluding[name]))
 
     def _comparison(self, test: tree.Compare) -> Condition:
         at = test.threshold
@@ -305,14 +302,14 @@ class _Lowering:
 
     def _always(self) -> Condition:
         if not self.inputs:
-            raise Unfit(1, "A system needs at least one input in this format.")
+            raise FormatFault(1, "A system needs at least one input in this format.")
         return self._test(next(iter(self.inputs)), Term("any_value", *ALWAYS))
 
     def _test(self, name: str, term: Term) -> HasTerm:
         """A test of a new term, which the input gets unless it has it already."""
         variable = self.inputs[name]
         if term not in variable.terms:
-            term = replace(term, name=distinct([*(each.name for each in variable.terms), term.name], "term")[-1])
+            term = replace(term, name=make_distinct([*(each.name for each in variable.terms), term.name], "term")[-1])
             self.inputs[name] = replace(variable, terms=(*variable.terms, replace(term, place=variable.place)))
         return HasTerm(name, term.name)
 
@@ -323,9 +320,9 @@ def _has(owner: object, field: str) -> bool:
     return isinstance(value, float) or bool(value)
 
 
-def _lacking(part: Condition, rule: SyntaxNode, why: str = "") -> Unfit:
-    message = f"{shown(print_condition(part))} has no counterpart in this format{why}."
-    return Unfit(part if part.place else rule, message)
+def _no_counterpart(part: Condition, rule: SyntaxNode, why: str = "") -> FormatFault:
+    message = f"{quote(print_condition(part))} has no counterpart in this format{why}."
+    return FormatFault(part if part.place else rule, message)
 
 
 def _check_sums(rules: list[Rule], outputs: dict[str, Output]) -> None:
@@ -335,4 +332,4 @@ def _check_sums(rules: list[Rule], outputs: dict[str, Output]) -> None:
         for test in tree.leaves(rule.condition):
             is_sum = test.name in outputs and outputs[test.name].settings.aggregation == "sum"
             if isinstance(test, HasTerm) and is_sum and counts[test.name, test.term] > 1:
-                raise _lacking(test, rule)
+                raise _no_counterpart(test, rule)

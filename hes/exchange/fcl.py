@@ -9,8 +9,8 @@ from itertools import pairwise
 from math import isfinite, isnan
 from typing import TypeVar
 
-from hes.exchange.exporting import Plain
-from hes.exchange.fuzzylite import heading, numbers_text, rules_for_fuzzylite, settle_version, term_text
+from hes.exchange.exporting import PortableBase
+from hes.exchange.fuzzylite import heading, numbers_text, resolve_version, rules_for_fuzzylite, term_text
 from hes.exchange.syntax import (
     FUZZYLITE_FUNCTIONS,
     JFUZZYLOGIC_FUNCTIONS,
@@ -22,7 +22,7 @@ from hes.exchange.syntax import (
     join_equal_terms,
     rule_text,
 )
-from hes.exchange.system import Declared, RuleBlock, System, Unfit, looked_up, read_range, shown, spelling_of
+from hes.exchange.system import FormatFault, RuleBlock, System, SystemVariable, look_up, quote, read_range, spelling_of
 from hes.exchange.terms import (
     FUZZYLITE,
     JFUZZYLOGIC,
@@ -31,7 +31,7 @@ from hes.exchange.terms import (
     read_term,
     sampling_notes,
     span,
-    written,
+    write_shape,
 )
 from hes.language.conditions import Constant, HasTerm, leaves
 from hes.language.faults import split_lines
@@ -72,7 +72,7 @@ def _words(text: str, system: System) -> Iterator[Word]:
         if match["comment"]:
             closer = {"(*": "*)", "/*": "*/"}.get(found[:2], "")
             if not found[2:].endswith(closer):
-                raise Unfit(line, f"This comment is never closed with {closer}.")
+                raise FormatFault(line, f"This comment is never closed with {closer}.")
             for at, part in enumerate(found.removesuffix(closer).lstrip("(/*#").split("\n"), line):
                 (system.beside if at == last_word_line else system.above)[at] = part.strip(" \t*/")
         elif found != "\n":
@@ -98,24 +98,24 @@ class _FclReader:
         self.shapes = JFUZZYLOGIC | FUZZYLITE
         del self.shapes["COSINE" if self.is_fuzzylite else "Cosine"]  # Their numbers differ in meaning.
         self.rules = RuleReader(tokens, left_to_right=has_java_shapes)
-        self.declared: dict[str, Declared] = {}
+        self.declared: dict[str, SystemVariable] = {}
 
     def file(self) -> None:
         tokens = self.tokens
         line = self.system.line = tokens.line
         tokens.expect("FUNCTION_BLOCK")
         self.system.name = self._optional_name(line, "VAR_INPUT", "VAR_OUTPUT")
-        while not tokens.takes("END_FUNCTION_BLOCK"):
+        while not tokens.accept("END_FUNCTION_BLOCK"):
             self._section()
         if tokens.peek() == "FUNCTION_BLOCK":
-            raise Unfit(tokens.line, "This is a second FUNCTION_BLOCK. Give each a file of its own.")
+            raise FormatFault(tokens.line, "This is a second FUNCTION_BLOCK. Give each a file of its own.")
         if tokens.peek():
-            raise tokens.surprise("the end of the file")
+            raise tokens.unexpected("the end of the file")
         for variable in self.declared.values():
             if variable.is_output:
                 self._finish(variable)
         if self.is_fuzzylite:
-            settle_version(self.system)
+            resolve_version(self.system)
         reading = "from left to right, as in jFuzzyLogic" if self.rules.left_to_right else "with AND first"
         for line in dict.fromkeys(self.rules.ambiguous_lines if not self.is_fuzzylite else ()):
             self.system.notes.append(f"Line {line} mixes OR and AND without brackets. It is read {reading}.")
@@ -126,7 +126,7 @@ class _FclReader:
             return ""
         name = tokens.name()
         while tokens.line == line and tokens.peek() not in ("", *followers):  # fuzzylite allows any name here.
-            if tokens.takes("-"):
+            if tokens.accept("-"):
                 name += "-"
             else:
                 name += tokens.name() if name.endswith("-") else f" {tokens.name()}"
@@ -136,93 +136,97 @@ class _FclReader:
         tokens, line = self.tokens, self.tokens.line
         if (word := tokens.peek()) in ("VAR_INPUT", "VAR_OUTPUT"):
             tokens.expect(word)
-            while not tokens.takes("END_VAR"):
+            while not tokens.accept("END_VAR"):
                 self._declaration(is_output=word == "VAR_OUTPUT")
-        elif tokens.takes("FUZZIFY", "DEFUZZIFY"):
+        elif tokens.accept("FUZZIFY", "DEFUZZIFY"):
             name = tokens.name()
             variable = self.declared.get(name) or _in_any_case(self.declared, name)
             if not variable or variable.is_output != (word == "DEFUZZIFY"):
-                raise Unfit(line, f"{shown(name)} is not declared in VAR_{'IN' if word == 'FUZZIFY' else 'OUT'}PUT.")
+                raise FormatFault(
+                    line, f"{quote(name)} is not declared in VAR_{'IN' if word == 'FUZZIFY' else 'OUT'}PUT."
+                )
             variable.description = self.system.beside.get(variable.line, "")
             variable.line = line
-            while not tokens.takes(f"END_{word}"):
+            while not tokens.accept(f"END_{word}"):
                 self._item(variable, f"END_{word}")
-        elif tokens.takes("RULEBLOCK"):
+        elif tokens.accept("RULEBLOCK"):
             self._block(line)
         elif word in ("VAR", "OPTION", "OPTIONS"):
-            raise Unfit(line, f"A {word} section cannot be carried over. Put its values where they are used.")
+            raise FormatFault(line, f"A {word} section cannot be carried over. Put its values where they are used.")
         else:
-            raise tokens.surprise("VAR_INPUT, VAR_OUTPUT, FUZZIFY, DEFUZZIFY, RULEBLOCK or END_FUNCTION_BLOCK")
+            raise tokens.unexpected("VAR_INPUT, VAR_OUTPUT, FUZZIFY, DEFUZZIFY, RULEBLOCK or END_FUNCTION_BLOCK")
 
     def _declaration(self, *, is_output: bool) -> None:
         tokens, line = self.tokens, self.tokens.line
         names = [tokens.name("a name or END_VAR")]
-        while tokens.takes(","):
+        while tokens.accept(","):
             names.append(tokens.name())
         tokens.expect(":")
         tokens.name("a type, such as REAL")
-        tokens.takes(";")
-        extent = self._range() if tokens.peek(1) == ":=" and tokens.takes("RANGE") else None
+        tokens.accept(";")
+        extent = self._range() if tokens.peek(1) == ":=" and tokens.accept("RANGE") else None
         for name in names:
-            self.system.variables.append(self.declared.setdefault(name, Declared(name, line, is_output, extent)))
+            self.system.variables.append(self.declared.setdefault(name, SystemVariable(name, line, is_output, extent)))
 
     def _range(self) -> tuple[float, float] | None:
         tokens, line = self.tokens, self.tokens.line
-        tokens.takes(":=")
+        tokens.accept(":=")
         tokens.expect("(")
         low = tokens.number()
         tokens.expect("..")
         high = tokens.number()
         tokens.expect(")")
-        tokens.takes(";")
+        tokens.accept(";")
         return read_range([low, high], line)
 
     def _choice(self, known: Mapping[str, _T], what: str) -> _T:
         tokens = self.tokens
-        if not tokens.takes(":="):
+        if not tokens.accept(":="):
             tokens.expect(":")
         line, word = tokens.line, tokens.name(what)
-        tokens.takes(";")
-        return looked_up(word, known, what, line)
+        tokens.accept(";")
+        return look_up(word, known, what, line)
 
-    def _item(self, variable: Declared, closer: str) -> None:
+    def _item(self, variable: SystemVariable, closer: str) -> None:
         tokens, line = self.tokens, self.tokens.line
-        if tokens.takes("TERM"):
+        if tokens.accept("TERM"):
             variable.terms.append(self._term(variable, line))
             tokens.expect(";")
-        elif tokens.takes("RANGE"):
+        elif tokens.accept("RANGE"):
             variable.range = self._range()
-        elif tokens.takes("ENABLED"):
+        elif tokens.accept("ENABLED"):
             variable.enabled = self._choice(_TRUTHS, "a truth value")
-        elif variable.is_output and tokens.takes("METHOD"):
+        elif variable.is_output and tokens.accept("METHOD"):
             variable.method = self._choice(METHODS, "a METHOD")
-        elif variable.is_output and tokens.takes("ACCU"):
+        elif variable.is_output and tokens.accept("ACCU"):
             variable.aggregation = self._choice(_ACCUMULATIONS, "an ACCU")
-        elif variable.is_output and tokens.takes("DEFAULT"):
+        elif variable.is_output and tokens.accept("DEFAULT"):
             tokens.expect(":=")
-            if tokens.takes("NC") or not (isfinite(number := tokens.number()) or isnan(number)) or tokens.takes("|"):
-                raise Unfit(line, "DEFAULT must be a number: NC keeps the last answer, and hes takes each case alone.")
+            if tokens.accept("NC") or not (isfinite(number := tokens.number()) or isnan(number)) or tokens.accept("|"):
+                raise FormatFault(
+                    line, "DEFAULT must be a number: NC keeps the last answer, and hes takes each case alone."
+                )
             variable.otherwise = None if isnan(number) else number
-            tokens.takes(";")
-        elif tokens.takes("LOCK"):
+            tokens.accept(";")
+        elif tokens.accept("LOCK"):
             locks_previous = self._choice({"RANGE": False, "PREVIOUS": True}, "a LOCK")
-            if locks_previous or tokens.takes("|"):
-                raise Unfit(line, "LOCK : PREVIOUS cannot be carried over: hes answers each case alone.")
+            if locks_previous or tokens.accept("|"):
+                raise FormatFault(line, "LOCK : PREVIOUS cannot be carried over: hes answers each case alone.")
             variable.clamped = True
         else:
             items = "TERM, RANGE, METHOD, DEFAULT" if variable.is_output else "TERM, RANGE"
-            raise tokens.surprise(f"{items} or {closer}")
+            raise tokens.unexpected(f"{items} or {closer}")
 
-    def _term(self, variable: Declared, line: int) -> Term:
+    def _term(self, variable: SystemVariable, line: int) -> Term:
         tokens, name, numbers = self.tokens, self.tokens.name(), list[float]()
         tokens.expect(":=")
         if tokens.peek() == "(":
-            while tokens.takes("("):
+            while tokens.accept("("):
                 numbers.append(tokens.number())
                 tokens.expect(",")
                 numbers.append(tokens.number())
                 tokens.expect(")")
-                tokens.takes(",")
+                tokens.accept(",")
             term = read_term(name, "points", numbers, _POINT_LIST, line)
             variable.listed_values += numbers[::2]
             return term
@@ -230,9 +234,9 @@ class _FclReader:
             value = tokens.number()
             kind, numbers = ("Constant", [value]) if variable.is_output else ("Triangle", [value] * 3)
             return read_term(name, kind, numbers, FUZZYLITE, line)
-        if tokens.takes("FUNCTION") or tokens.peek(1) == ";":
+        if tokens.accept("FUNCTION") or tokens.peek(1) == ";":
             return function_term(name, tokens, FUZZYLITE_FUNCTIONS if self.is_fuzzylite else JFUZZYLOGIC_FUNCTIONS)
-        looked_up(kind := tokens.name("a shape"), self.shapes, "a shape", line)
+        look_up(kind := tokens.name("a shape"), self.shapes, "a shape", line)
         while tokens.peek() != ";":
             numbers.append(tokens.number())
         return read_term(name, kind, numbers, self.shapes, line)
@@ -241,30 +245,30 @@ class _FclReader:
         tokens = self.tokens
         name = self._optional_name(line, "AND", "OR", "ACT", "ACCU", "RULE", "ENABLED", "END_RULEBLOCK")
         block = RuleBlock(name, line, implication="min", aggregation="sum")
-        while not tokens.takes("END_RULEBLOCK"):
-            if tokens.takes("RULE"):
+        while not tokens.accept("END_RULEBLOCK"):
+            if tokens.accept("RULE"):
                 label = tokens.name("the rule's number") if tokens.peek() != ":" else ""
                 tokens.expect(":")
                 block.rules.append(self.rules.rule(f"r{label}" if label[:1].isdigit() else label))
-                tokens.takes(";")
-            elif tokens.takes("AND"):
+                tokens.accept(";")
+            elif tokens.accept("AND"):
                 block.conjunction = self._choice(ANDS | {"NONE": ""}, "an AND")
-            elif tokens.takes("OR"):
+            elif tokens.accept("OR"):
                 block.disjunction = self._choice(ORS | {"NONE": ""}, "an OR")
-            elif tokens.takes("ACT"):
+            elif tokens.accept("ACT"):
                 block.implication = self._choice(ANDS | {"NONE": ""}, "an ACT")
-            elif tokens.takes("ACCU"):
+            elif tokens.accept("ACCU"):
                 block.aggregation = self._choice(_ACCUMULATIONS, "an ACCU")
-            elif tokens.takes("ENABLED"):
+            elif tokens.accept("ENABLED"):
                 block.enabled = self._choice(_TRUTHS, "a truth value")
             else:
-                raise tokens.surprise("RULE, AND, OR, ACT, ACCU or END_RULEBLOCK")
+                raise tokens.unexpected("RULE, AND, OR, ACT, ACCU or END_RULEBLOCK")
         partners = (each for each in reversed(CONJUNCTIONS) if _PARTNERS[each] == (block.disjunction or "max"))
         block.conjunction = block.conjunction or next(partners, "hamacher")
         block.disjunction = block.disjunction or _PARTNERS[block.conjunction]
         self.system.blocks.append(block)
 
-    def _finish(self, output: Declared) -> None:
+    def _finish(self, output: SystemVariable) -> None:
         if output.method == "centroid" and output.terms and all(term.formula for term in output.terms):
             output.method = "weighted_average"
         if output.method not in WEIGHTED_METHODS and not output.range and (ends := span(output.terms)):
@@ -273,27 +277,29 @@ class _FclReader:
             return
         for rule in (rule for block in self.system.blocks for rule in block.rules):
             if any(test.name == output.name for test in leaves(rule.condition)):
-                raise Unfit(rule, f"A test of the output {shown(output.name)} would see the previous case's answer.")
+                raise FormatFault(
+                    rule, f"A test of the output {quote(output.name)} would see the previous case's answer."
+                )
         join_equal_terms(output, self.system.blocks)
 
 
-def _in_any_case(declared: Mapping[str, Declared], name: str) -> Declared | None:
+def _in_any_case(declared: Mapping[str, SystemVariable], name: str) -> SystemVariable | None:
     return next((each for spelling, each in declared.items() if spelling.lower() == name.lower()), None)
 
 
-def write_fcl(plain: Plain) -> str:
-    plain = plain.with_identifiers()
-    for variable in plain.base.variables.values():
+def write_fcl(portable: PortableBase) -> str:
+    portable = portable.with_identifiers()
+    for variable in portable.base.variables.values():
         if variable.clamped:
-            raise Unfit(variable, f"CLAMPED, under {shown(variable.name)}, has no counterpart in FCL.")
-    if not (standard := _is_standard(plain.base)):
-        plain = rules_for_fuzzylite(plain)
-        plain.notes.append("This is fuzzylite's dialect of FCL, since the standard one cannot say all of it.")
+            raise FormatFault(variable, f"CLAMPED, under {quote(variable.name)}, has no counterpart in FCL.")
+    if not (standard := _is_standard(portable.base)):
+        portable = rules_for_fuzzylite(portable)
+        portable.notes.append("This is fuzzylite's dialect of FCL, since the standard one cannot say all of it.")
     else:
-        plain.note_unfit("fuzzylite", "does not read standard FCL. Give it FLL")
-    plain.notes.extend(sampling_notes(plain.base))
-    comments = plain.notes if standard else heading(plain)
-    return "".join(f"{line}\n" for line in (*(f"// {note}" for note in comments), *_lines(plain, standard)))
+        portable.note_unsupported("fuzzylite", "does not read standard FCL. Give it FLL")
+    portable.notes.extend(sampling_notes(portable.base))
+    comments = portable.notes if standard else heading(portable)
+    return "".join(f"{line}\n" for line in (*(f"// {note}" for note in comments), *_write_lines(portable, standard)))
 
 
 def _is_standard(base: RuleBase) -> bool:
@@ -336,7 +342,7 @@ def _standard_term(term: Term, base: RuleBase) -> str | None:
     if term.shape == "cosine":
         centre, width = term.points
         return f"COSINE {numbers_text([width / 2, centre])}"
-    found = written(term, JFUZZYLOGIC)
+    found = write_shape(term, JFUZZYLOGIC)
     return f"{found[0]} {numbers_text(found[1])}" if found else None
 
 
@@ -347,9 +353,9 @@ def _fuzzylite_term(term: Term, base: RuleBase) -> str:
     return text.removeprefix("Constant ")
 
 
-def _lines(plain: Plain, standard: bool) -> Iterator[str]:
-    base = plain.base
-    yield f"FUNCTION_BLOCK {plain.name}"
+def _write_lines(portable: PortableBase, standard: bool) -> Iterator[str]:
+    base = portable.base
+    yield f"FUNCTION_BLOCK {portable.name}"
     for section, variables in (("VAR_INPUT", base.inputs), ("VAR_OUTPUT", base.outputs)):
         yield from ("", section)
         for name, variable in variables.items():
@@ -358,7 +364,7 @@ def _lines(plain: Plain, standard: bool) -> Iterator[str]:
         yield "END_VAR"
     for each in base.variables.values():
         yield from _variable_lines(each, base, standard)
-    for number, block in enumerate(plain.blocks(by_aggregation=standard), 1):
+    for number, block in enumerate(portable.blocks(by_aggregation=standard), 1):
         yield from ("", f"RULEBLOCK rules{number}", f"  AND : {_WRITTEN_ANDS[block.conjunction]};")
         yield f"  OR : {_WRITTEN_ORS[block.disjunction]};"
         if block.implication:

@@ -8,10 +8,10 @@ from itertools import pairwise, product
 from math import prod
 
 from hes.exchange import fis_reader as fis
-from hes.exchange.exporting import Plain
+from hes.exchange.exporting import PortableBase
 from hes.exchange.fuzzylite import faults_of_version_6, numbers_text, with_one_rule_for_each_term
 from hes.exchange.syntax import with_carried_hedges
-from hes.exchange.system import Unfit, shown, spelling_of
+from hes.exchange.system import FormatFault, quote, spelling_of
 from hes.exchange.terms import (
     ALWAYS,
     FAR,
@@ -21,7 +21,7 @@ from hes.exchange.terms import (
     sampling_notes,
     span,
     with_slanted_sides,
-    written,
+    write_shape,
 )
 from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated
 from hes.language.linear import linear_in_inputs
@@ -33,16 +33,16 @@ _IN_MATLAB = {"min", "max", "product", "probabilistic", "sum"}
 Row = tuple[list[Condition], int]  # Single tests, and 1 if AND joins them or 2 if OR does.
 
 
-def write_fis(plain: Plain) -> str:
-    _shared_settings(plain.base)  # Refuses the aggregations that would need an output of their own.
-    plain = with_one_rule_for_each_term(plain.with_identifiers(any_script=True).with_negated_terms_only())
-    return "".join(f"{line}\n" for line in _Writer(plain).lines())
+def write_fis(portable: PortableBase) -> str:
+    _shared_settings(portable.base)  # Refuses the aggregations that would need an output of their own.
+    portable = with_one_rule_for_each_term(portable.with_identifiers(any_script=True).with_negated_terms_only())
+    return "".join(f"{line}\n" for line in _Writer(portable).lines())
 
 
 class _Writer:
-    def __init__(self, plain: Plain) -> None:
-        self.plain, self.base = plain, plain.base
-        base = plain.base
+    def __init__(self, portable: PortableBase) -> None:
+        self.portable, self.base = portable, portable.base
+        base = portable.base
         self.settings = _shared_settings(base)
         tests = [test for rule in base.rules.values() for test in leaves(rule.condition) if isinstance(test, HasTerm)]
         said = base.conclusions
@@ -54,46 +54,49 @@ class _Writer:
         )
         self.hedges = fis.FUZZYLITE_HEDGES if self.is_fuzzylite else fis.OCTAVE_HEDGES
         self.hedged_outputs = {each.name for each in said if each.hedges}
-        self.unfit: dict[fis.Tool, dict[str, None]] = {"MATLAB": {}, "Octave": {}, "fuzzylite": {}}
+        self.unsupported: dict[fis.Tool, dict[str, None]] = {"MATLAB": {}, "Octave": {}, "fuzzylite": {}}
         if self.is_fuzzylite:
-            self._shut_out("reads hedges or a NOT after THEN in another way", "Octave")
-            self._shut_out("lacks hedges, and a NOT that acts on a rule's strength", "MATLAB")
+            self._exclude("reads hedges or a NOT after THEN in another way", "Octave")
+            self._exclude("lacks hedges, and a NOT that acts on a rule's strength", "MATLAB")
         elif hedges:
-            self._shut_out("lacks hedges", "MATLAB")
+            self._exclude("lacks hedges", "MATLAB")
         if "highly" in hedges:
-            self._shut_out("lacks HIGHLY", "fuzzylite")
+            self._exclude("lacks HIGHLY", "fuzzylite")
         if any(each.against or (each.hedges and not self.is_fuzzylite) for each in said):
-            self._shut_out("reads a hedge or NOT after THEN in another way", "fuzzylite")
+            self._exclude("reads a hedge or NOT after THEN in another way", "fuzzylite")
         if self.settings.style == "tsukamoto":
-            self._shut_out("lacks Tsukamoto's method", "MATLAB", "Octave")
+            self._exclude("lacks Tsukamoto's method", "MATLAB", "Octave")
         if self.settings.method == "bisector":
-            self._shut_out("gives the number of a sample in place of the bisector", "Octave")
+            self._exclude("gives the number of a sample in place of the bisector", "Octave")
         for reason in faults_of_version_6(base):
-            self._shut_out(reason, "fuzzylite")
+            self._exclude(reason, "fuzzylite")
 
-    def _shut_out(self, reason: str, *tools: fis.Tool) -> None:
+    def _exclude(self, reason: str, *tools: fis.Tool) -> None:
         for tool in tools:
-            self.unfit[tool][reason] = None
+            self.unsupported[tool][reason] = None
 
     def lines(self) -> list[str]:
         rules = [line for rule in self.base.rules.values() for line in self._rule_lines(rule)]
         if len(rules) == 1 and self.settings.style == "mamdani":  # Octave would aggregate a lone rule's samples.
             rules.append(re.sub(r"\(.*\)", "(0)", rules[0]))
-        variables = list(self._variables_lines())
+        variables = []
+        for kind, declared in (("Input", self.base.inputs), ("Output", self.base.outputs)):
+            for number, variable in enumerate(declared.values(), 1):
+                variables += ["", f"[{kind}{number}]", *self._variable_lines(variable)]
         head = list(self._head_lines(rules))
         names = {"MATLAB": "MATLAB", "Octave": "Octave's toolkit", "fuzzylite": "fuzzylite 6"}
-        reasons = {names[tool]: " and ".join(found) for tool, found in self.unfit.items() if found}
+        reasons = {names[tool]: " and ".join(found) for tool, found in self.unsupported.items() if found}
         if len(reasons) == len(names):
             causes = "; ".join(f"{tool} {reason}" for tool, reason in reasons.items())
-            raise Unfit(next(iter(self.base.outputs.values())), f"No tool could run this as FIS: {causes}.")
+            raise FormatFault(next(iter(self.base.outputs.values())), f"No tool could run this as FIS: {causes}.")
         for tool, reason in reasons.items():
-            self.plain.note_unfit(tool, reason)
-        self.plain.notes.extend(sampling_notes(self.base))
+            self.portable.note_unsupported(tool, reason)
+        self.portable.notes.extend(sampling_notes(self.base))
         return [*head, *variables, "", "[Rules]", *rules]
 
     def _head_lines(self, rules: list[str]) -> Iterator[str]:
         base, settings = self.base, self.settings
-        yield from ("[System]", f"Name='{self.plain.name}'", f"Type='{settings.style}'")
+        yield from ("[System]", f"Name='{self.portable.name}'", f"Type='{settings.style}'")
         yield f"Version={'6.0' if self.is_fuzzylite else '2.0'}"
         yield from (f"NumInputs={len(base.inputs)}", f"NumOutputs={len(base.outputs)}", f"NumRules={len(rules)}")
         # An operator that no row uses is written as one that every tool has.
@@ -106,35 +109,32 @@ class _Writer:
         ]
         operators = {operator for _, operator, _ in chosen}
         for operator in sorted(operators - _IN_MATLAB):
-            self._shut_out(f"lacks the {operator} operators", "MATLAB")
+            self._exclude(f"lacks the {operator} operators", "MATLAB")
         if "nilpotent" in operators:
-            self._shut_out("lacks the nilpotent operators", "Octave")
+            self._exclude("lacks the nilpotent operators", "Octave")
         if "drastic" in operators:
-            self._shut_out("miscalculates the drastic operators", "Octave")
+            self._exclude("miscalculates the drastic operators", "Octave")
         words = {key: spelling_of(operator, known) for key, operator, known in chosen}
-        if "probabilistic" in operators and not self.unfit["Octave"]:
+        if "probabilistic" in operators and not self.unsupported["Octave"]:
             words = {key: "algebraic_sum" if word == "probor" else word for key, word in words.items()}
-            self._shut_out("needs the word probor in place of algebraic_sum", "MATLAB", "fuzzylite")
+            self._exclude("needs the word probor in place of algebraic_sum", "MATLAB", "fuzzylite")
         yield from (f"{key}='{word}'" for key, word in words.items())
         yield f"DefuzzMethod='{spelling_of(settings.method, fis.METHODS)}'"
-
-    def _variables_lines(self) -> Iterator[str]:
-        base = self.base
-        for kind, variables in (("Input", base.inputs), ("Output", base.outputs)):
-            for number, variable in enumerate(variables.values(), 1):
-                yield from ("", f"[{kind}{number}]", *self._variable_lines(variable))
 
     def _variable_lines(self, variable: Variable) -> Iterator[str]:
         if variable.clamped or getattr(variable, "otherwise", None) is not None:
             word = "CLAMPED" if variable.clamped else "OTHERWISE, the default value"
-            raise Unfit(variable, f"FIS has no counterpart of {word} of {shown(variable.name)}.")
+            raise FormatFault(variable, f"FIS has no counterpart of {word} of {quote(variable.name)}.")
         extent, terms = variable.extent, variable.terms or (Term("any_value", *ALWAYS),)
         if isinstance(variable, Output):
             extent = extent or span(terms) or (0, 1)
         elif not extent:  # Octave refuses a case that is outside it.
-            self.plain.notes.append(f"{shown(variable.name)} has no range, so it gets one that holds any value.")
-        elif not variable.range and (note := "Octave refuses a value outside a USUALLY range.") not in self.plain.notes:
-            self.plain.notes.append(note)
+            self.portable.notes.append(f"{quote(variable.name)} has no range, so it gets one that holds any value.")
+        elif (
+            not variable.range
+            and (note := "Octave refuses a value outside a USUALLY range.") not in self.portable.notes
+        ):
+            self.portable.notes.append(note)
         yield f"Name='{variable.name}'"
         yield f"Range=[{numbers_text(extent or (-FAR, FAR))}]"
         yield f"NumMFs={len(terms)}"
@@ -154,14 +154,14 @@ class _Writer:
         if self.settings.style == "tsukamoto" and isinstance(variable, Output) and term.shape in ("rising", "falling"):
             found: tuple[str, tuple[float, ...]] | None = "rampmf", term.points[:: 1 if term.shape == "rising" else -1]
         else:
-            found = written(with_slanted_sides(term), MATLAB | FUZZYLITE_IN_FIS)
+            found = write_shape(with_slanted_sides(term), MATLAB | FUZZYLITE_IN_FIS)
         if not found or term.height != 1:
             lacking = "a HEIGHT" if found else "a formula that is not linear" if term.formula else term.shape
-            raise Unfit(term, f"FIS has no counterpart of {lacking}, which the term {shown(term.name)} has.")
+            raise FormatFault(term, f"FIS has no counterpart of {lacking}, which the term {quote(term.name)} has.")
         if found[0] in FUZZYLITE_IN_FIS:
-            self._shut_out(f"lacks the shape {found[0]}", "MATLAB", "Octave")
+            self._exclude(f"lacks the shape {found[0]}", "MATLAB", "Octave")
         if term.shape == "bell" and term.points[2] % 1:
-            self._shut_out("wants a whole number as a bell's steepness", "Octave")
+            self._exclude("wants a whole number as a bell's steepness", "Octave")
         return found
 
     def _as_difference(self, term: Term, variable: Variable) -> Term:
@@ -172,7 +172,7 @@ class _Writer:
         if term.shape == "sigmoid_difference":
             if is_one_sided(swapped := replace(term, points=(*term.points[2:], *term.points[:2])), extent):
                 return swapped
-            self._shut_out("gives 0 where the second sigmoid of a difference is the higher", "Octave")
+            self._exclude("gives 0 where the second sigmoid of a difference is the higher", "Octave")
         return term
 
     def _rule_lines(self, rule: Rule) -> Iterator[str]:
@@ -181,7 +181,7 @@ class _Writer:
             group = {each.name: self._conclusion_code(each, rule) for each in said}
             codes = dict(self._test_code(test, rule) for test in tests)
             if len(codes) < len(tests):
-                raise Unfit(rule, f"Rule {shown(rule.name)} tests an input twice, which FIS cannot hold.")
+                raise FormatFault(rule, f"Rule {quote(rule.name)} tests an input twice, which FIS cannot hold.")
             left = " ".join(codes.get(name, "0") for name in self.base.inputs)
             right = " ".join(group.get(name, "0") for name in self.base.outputs)
             yield f"{left}, {right} ({print_number(said[0].weight)}) : {joint}"
@@ -208,11 +208,11 @@ class _Writer:
         if tests_each_input_once and all(len(option) == 1 for option in options):
             return [([option[0] for option in options], 2)]
         if (self.base.operators[1], self.settings.aggregation) != ("max", "max") or self.settings.style != "mamdani":
-            raise Unfit(
-                rule, f"Rule {shown(rule.name)} mixes AND and OR, or tests an input twice, which FIS cannot hold."
+            raise FormatFault(
+                rule, f"Rule {quote(rule.name)} mixes AND and OR, or tests an input twice, which FIS cannot hold."
             )
         if any(each.against and self.is_fuzzylite for each in rule.conclusions):
-            raise Unfit(rule, f"Rule {shown(rule.name)} cannot be spread over several rows of FIS.")
+            raise FormatFault(rule, f"Rule {quote(rule.name)} cannot be spread over several rows of FIS.")
         return [(option, 1) for option in options]  # The maximum over rules is then the same as OR.
 
     def _adds_up(self, rule: Rule) -> bool:
@@ -225,7 +225,9 @@ class _Writer:
         inner = test.operand if isinstance(test, Not) else test
         assert isinstance(inner, HasTerm)
         if inner.name not in self.base.inputs:
-            raise Unfit(rule, f"Rule {shown(rule.name)} tests the output {shown(inner.name)}, which FIS cannot hold.")
+            raise FormatFault(
+                rule, f"Rule {quote(rule.name)} tests the output {quote(inner.name)}, which FIS cannot hold."
+            )
         return inner.name, _code(
             self.base.inputs[inner.name], inner.term, inner.hedges, inner is not test, self.hedges, rule
         )
@@ -235,8 +237,8 @@ class _Writer:
         is_mamdani = self.settings.style == "mamdani"
         read_as = "term" if is_mamdani and not (self.is_fuzzylite and said.name in self.hedged_outputs) else "strength"
         if (said.hedges or said.against) and read_as != output.settings.hedging:
-            raise Unfit(
-                rule, f"In FIS, the NOT or hedge in the conclusion of {shown(rule.name)} would act on the {read_as}."
+            raise FormatFault(
+                rule, f"In FIS, the NOT or hedge in the conclusion of {quote(rule.name)} would act on the {read_as}."
             )
         hedges = self.hedges if is_mamdani or self.is_fuzzylite else fis.OCTAVE_SUGENO_HEDGES
         return _code(output, said.value or "", said.hedges, said.against, hedges, rule)
@@ -252,7 +254,9 @@ def _code(
 ) -> str:
     hundredths = next((code for code, words in known.items() if words == hedges), None)
     if hundredths is None:
-        raise Unfit(rule, f"FIS has no counterpart of {' '.join(hedges).upper()} as rule {shown(rule.name)} uses it.")
+        raise FormatFault(
+            rule, f"FIS has no counterpart of {' '.join(hedges).upper()} as rule {quote(rule.name)} uses it."
+        )
     number = variable.terms.index(variable.term(term)) + 1
     code = f"{number}.{hundredths:02}" if hundredths else str(number)
     return f"-{code}" if negated else code
@@ -264,7 +268,7 @@ def _options(condition: Condition, rule: Rule) -> list[list[Condition]]:
         return [[condition]]
     parts = [_options(each, rule) for each in condition.operands]
     if (sum if isinstance(condition, Or) else prod)(map(len, parts)) > _MOST_ROWS:
-        raise Unfit(rule, f"Rule {shown(rule.name)} would need more than {_MOST_ROWS} rows in FIS.")
+        raise FormatFault(rule, f"Rule {quote(rule.name)} would need more than {_MOST_ROWS} rows in FIS.")
     if isinstance(condition, And):
         return [[test for option in chosen for test in option] for chosen in product(*parts)]
     return [option for part in parts for option in part]
@@ -288,13 +292,13 @@ def _shared_settings(base: RuleBase) -> Settings:
         settings = output.settings._replace(hedging="")
         if settings.style != "mamdani" and settings.aggregation != "sum":
             if any(counts[output.name, term.name] > 1 for term in output.terms):
-                raise Unfit(
-                    output, f"FIS adds up Sugeno rules, and {shown(output.name)} joins them by {settings.aggregation}."
+                raise FormatFault(
+                    output, f"FIS adds up Sugeno rules, and {quote(output.name)} joins them by {settings.aggregation}."
                 )
             settings = settings._replace(aggregation="sum")
         found.append(settings)
         if settings != found[0]:
-            raise Unfit(
-                output, f"FIS has one method and one set of operators, and those of {shown(output.name)} differ."
+            raise FormatFault(
+                output, f"FIS has one method and one set of operators, and those of {quote(output.name)} differ."
             )
     return found[0]

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from hes import files
-from hes.exchange.exporting import lowered
+from hes.exchange.exporting import lower_base
 from hes.exchange.fcl import read_fcl, write_fcl
 from hes.exchange.fis_reader import read_fis
 from hes.exchange.fis_writer import write_fis
-from hes.exchange.fll import read_fll, write_fll
-from hes.exchange.importing import imported
-from hes.exchange.system import ExchangeError, Unfit
+from hes.exchange.fuzzylite import read_fll, write_fll
+from hes.exchange.importing import import_system
+from hes.exchange.system import ExchangeError, FormatFault
 from hes.language.faults import MAX_MEGABYTES
 from hes.language.parser import read_rules
 from hes.language.printer import print_rules
@@ -35,13 +35,13 @@ def converted(source: files.Readable, target: files.PathLike) -> Conversion:
     with _faults_in(source):
         if reader:
             system = reader(files.read_text(source, MAX_MEGABYTES))
-            base, notes = imported(system, Path(files.name_of(source)).name), system.notes
+            base, notes = import_system(system, Path(files.name_of(source)).name), system.notes
         else:
             base = read_rules(source)
         if not writer:
             return Conversion(base, print_rules(base), notes)
-        plain = lowered(base)
-        return Conversion(base, writer(plain), notes + plain.notes)
+        portable = lower_base(base)
+        return Conversion(base, writer(portable), notes + portable.notes)
 
 
 def _suffix(path: files.Readable) -> str:
@@ -56,5 +56,5 @@ def _suffix(path: files.Readable) -> str:
 def _faults_in(source: files.Readable) -> Iterator[None]:
     try:
         yield
-    except Unfit as unfit:
-        raise ExchangeError(f"{files.name_of(source)}:{unfit.line}: {unfit}") from None
+    except FormatFault as fault:
+        raise ExchangeError(f"{files.name_of(source)}:{fault.line}: {fault}") from None

@@ -8,7 +8,17 @@ from decimal import Decimal
 from math import isfinite, log, pi
 from typing import NamedTuple
 
-from hes.exchange.system import ANY, LINEAR, Declared, RuleBlock, Unfit, looked_up, on_line, read_number, shown
+from hes.exchange.system import (
+    ANY,
+    LINEAR,
+    FormatFault,
+    RuleBlock,
+    SystemVariable,
+    look_up,
+    on_line,
+    quote,
+    read_number,
+)
 from hes.exchange.terms import formula_term
 from hes.language.conditions import (
     And,
@@ -55,20 +65,22 @@ class Tokens:
         """A coming word in capitals, or "" at the end."""
         return self._word(ahead).text.upper()
 
-    def takes(self, *wanted: str) -> bool:
+    def accept(self, *wanted: str) -> bool:
         """Take the next word if it is one of these."""
         found = self.peek() in wanted
         self._at += found
         return found
 
     def expect(self, wanted: str) -> None:
-        if not self.takes(wanted):
-            raise self.surprise(wanted if wanted.isidentifier() else f"'{wanted}'" if wanted else "the end of the line")
+        if not self.accept(wanted):
+            raise self.unexpected(
+                wanted if wanted.isidentifier() else f"'{wanted}'" if wanted else "the end of the line"
+            )
 
     def name(self, what: str = "a name") -> str:
         text = self._word(0).text
         if not text or (text.isascii() and not re.search(r"\w", text)):
-            raise self.surprise(what)
+            raise self.unexpected(what)
         self._at += 1
         return text
 
@@ -78,20 +90,20 @@ class Tokens:
 
     def number(self) -> float:
         if not self.has_number():
-            raise self.surprise("a number")
-        line, sign = self.line, -1 if self.takes("-", "−") else 1
-        self.takes("+")
+            raise self.unexpected("a number")
+        line, sign = self.line, -1 if self.accept("-", "−") else 1
+        self.accept("+")
         return sign * read_number(self.name(), line)
 
-    def surprise(self, expected: str) -> Unfit:
+    def unexpected(self, expected: str) -> FormatFault:
         text = self._word(0).text
-        return Unfit(self.line, f"Expected {expected}, but found {shown(text) if text else 'nothing more'}.")
+        return FormatFault(self.line, f"Expected {expected}, but found {quote(text) if text else 'nothing more'}.")
 
     @contextmanager
     def nested(self) -> Iterator[None]:
         self._depth += 1
         if self._depth > MAX_NESTING:
-            raise Unfit(self.line, TOO_DEEP)
+            raise FormatFault(self.line, TOO_DEEP)
         yield
         self._depth -= 1
 
@@ -111,7 +123,7 @@ class RuleReader:
         condition = self._condition()
         tokens.expect("THEN")
         said = [self._conclusion()]
-        while tokens.takes("AND", ","):
+        while tokens.accept("AND", ","):
             said.append(self._conclusion())
         # A single weight at the end is the whole rule's. The standard also lets each conclusion have its own.
         shared = said[-1][1] if all(weight is None for _, weight in said[:-1]) else None
@@ -122,7 +134,7 @@ class RuleReader:
     def _condition(self) -> Condition:
         groups, turns = [[self._part()]], 0  # Conditions joined by AND, which OR joins in turn.
         while self.tokens.peek() in ("AND", "OR"):
-            if self.tokens.takes("OR"):
+            if self.tokens.accept("OR"):
                 groups.append([self._part()])
                 continue
             if len(groups) > 1:
@@ -130,7 +142,7 @@ class RuleReader:
                 if self.left_to_right:
                     groups, turns = [[_either(groups)]], turns + 1
             if turns > MAX_NESTING // 2:
-                raise Unfit(self.tokens.line, TOO_DEEP)
+                raise FormatFault(self.tokens.line, TOO_DEEP)
             self.tokens.expect("AND")
             groups[-1].append(self._part())
         return _either(groups)
@@ -138,9 +150,9 @@ class RuleReader:
     def _part(self) -> Condition:
         tokens = self.tokens
         with tokens.nested():
-            if tokens.peek(1) != "IS" and tokens.takes("NOT"):
+            if tokens.peek(1) != "IS" and tokens.accept("NOT"):
                 return Not(self._part())
-            if tokens.takes("("):
+            if tokens.accept("("):
                 inner = self._condition()
                 tokens.expect(")")
                 return inner
@@ -150,11 +162,13 @@ class RuleReader:
         return Not(test) if negated else test
 
     def _conclusion(self) -> tuple[Conclusion, float | None]:
-        bracketed = self.tokens.takes("(")
+        bracketed = self.tokens.accept("(")
         name, term, hedges, negated = self._statement()
         if bracketed:
             self.tokens.expect(")")
-        return Conclusion(name, term, 1.0, negated, hedges), self.tokens.number() if self.tokens.takes("WITH") else None
+        return Conclusion(name, term, 1.0, negated, hedges), self.tokens.number() if self.tokens.accept(
+            "WITH"
+        ) else None
 
     def _statement(self) -> tuple[str, str, tuple[str, ...], bool]:
         tokens = self.tokens
@@ -173,11 +187,13 @@ def _either(groups: list[list[Condition]]) -> Condition:
 def _negation_outermost(words: Sequence[str], line: int) -> tuple[tuple[str, ...], bool]:
     """The hedges, and whether they are negated. `extremely` and `seldom` are symmetric, so `not` may pass them."""
     if len(words) > MAX_NESTING:
-        raise Unfit(line, TOO_DEEP)
+        raise FormatFault(line, TOO_DEEP)
     hedges, negated = list[str](), False
     for word in reversed(words):
         if negated and word in ("very", "somewhat"):
-            raise Unfit(line, f"{shown(' '.join(words))} cannot be carried over: here NOT comes before any hedge.")
+            raise FormatFault(
+                line, f"{quote(' '.join(words))} cannot be carried over: here NOT comes before any hedge."
+            )
         if word == "not":
             negated = not negated
         else:
@@ -255,6 +271,13 @@ def function_term(name: str, tokens: Tokens, functions: Functions = FUZZYLITE_FU
     return formula_term(name, formula, line)
 
 
+def read_function_line(name: str, text: str, line: int) -> Term:
+    """A term whose formula is all of this text."""
+    term = function_term(name, tokens := Tokens.of_line(text, line))
+    tokens.expect("")
+    return term
+
+
 def notch_text(mean: float, sd: float) -> str:
     """fuzzylite has no such shape, but it can be written as a function of `x`."""
     return f"1 - exp(0 - ((x - {_number_text(mean)}) / {_number_text(sd)}) ^ 2 / 2)"
@@ -281,31 +304,31 @@ class _FormulaReader:
             self.tokens.expect(operator)
             formula, self.steps = Operation(operator, (formula, operand())), self.steps + 1
             if self.steps > 2 * MAX_NESTING:
-                raise Unfit(self.tokens.line, TOO_DEEP)
+                raise FormatFault(self.tokens.line, TOO_DEEP)
         return formula
 
     def _factor(self) -> Formula:
         with self.tokens.nested():
-            self.tokens.takes("+")
-            if self.tokens.takes("-"):
+            self.tokens.accept("+")
+            if self.tokens.accept("-"):
                 return _negative(self._factor())
-            base = _negative(self._atom()) if self.tokens.takes("~") else self._atom()
-            return Operation("^", (base, self._factor())) if self.tokens.takes("^") else base
+            base = _negative(self._atom()) if self.tokens.accept("~") else self._atom()
+            return Operation("^", (base, self._factor())) if self.tokens.accept("^") else base
 
     def _atom(self) -> Formula:
         tokens, line = self.tokens, self.tokens.line
-        if tokens.takes("("):
+        if tokens.accept("("):
             inner = self.sum()
             tokens.expect(")")
             return inner
         if tokens.has_number():
             if not isfinite(value := tokens.number()):
-                raise Unfit(line, "This formula has a number that is infinite or nan.")
+                raise FormatFault(line, "This formula has a number that is infinite or nan.")
             return Constant(value)
         name = tokens.name("a number or a name")
-        if not tokens.takes("("):
+        if not tokens.accept("("):
             return Constant(pi) if name == "pi" else Quantity(name)
-        count, meaning = looked_up(name, self.functions, "a function", line)
+        count, meaning = look_up(name, self.functions, "a function", line)
         operands = []
         for position in range(count):
             if position:
@@ -319,7 +342,7 @@ def _negative(formula: Formula) -> Formula:
     return Constant(-formula.value) if isinstance(formula, Constant) else Operation("neg", (formula,))
 
 
-def join_equal_terms(output: Declared, blocks: Iterable[RuleBlock]) -> None:
+def join_equal_terms(output: SystemVariable, blocks: Iterable[RuleBlock]) -> None:
     """To the standard, jFuzzyLogic and Octave, terms of one value are one term, whose rules are aggregated together."""
 
     def value(term: Term) -> Hashable:
@@ -337,9 +360,9 @@ def join_equal_terms(output: Declared, blocks: Iterable[RuleBlock]) -> None:
             block.rules[at] = replace(rule, conclusions=tuple(said))
 
 
-def renamed(formula: Formula, new_name: Callable[[str], str]) -> Formula:
+def rename_quantities(formula: Formula, new_name: Callable[[str], str]) -> Formula:
     if isinstance(formula, Operation):
-        return replace(formula, operands=tuple(renamed(each, new_name) for each in formula.operands))
+        return replace(formula, operands=tuple(rename_quantities(each, new_name) for each in formula.operands))
     return Quantity(new_name(formula.name)) if isinstance(formula, Quantity) else formula
 
 

@@ -20,7 +20,7 @@ class ExchangeError(HesError):
     """A file that cannot be read, or a part of one that the other format cannot hold."""
 
 
-class Unfit(Exception):
+class FormatFault(Exception):
     """The cause of an `ExchangeError`, before the name of the file is put to it."""
 
     def __init__(self, at: int | SyntaxNode, message: str) -> None:
@@ -29,7 +29,7 @@ class Unfit(Exception):
 
 
 @dataclass
-class Declared:
+class SystemVariable:
     name: str
     line: int
     is_output: bool
@@ -67,7 +67,7 @@ class System:
     name: str = ""
     line: int = 0  # The comments before it are about the whole file.
     description: str = ""
-    variables: list[Declared] = field(default_factory=list)
+    variables: list[SystemVariable] = field(default_factory=list)
     blocks: list[RuleBlock] = field(default_factory=list)
     above: dict[int, str] = field(default_factory=dict)  # By line, the comments that stand alone,
     beside: dict[int, str] = field(default_factory=dict)  # and those that follow something.
@@ -82,18 +82,18 @@ def line_of(node: SyntaxNode) -> int:
     return node.place.line if node.place else 1
 
 
-def shown(text: str) -> str:
+def quote(text: str) -> str:
     """Some of the user's text, for a message."""
     return f"'{text if len(text) <= 40 else text[:40] + '…'}'"
 
 
-def looked_up(word: str, known: Mapping[str, _T], what: str, line: int) -> _T:
+def look_up(word: str, known: Mapping[str, _T], what: str, line: int) -> _T:
     """What a format's word means, whatever its letter case."""
     for spelling, meaning in known.items():
         if spelling.lower() == word.lower():
             return meaning
     hint = did_you_mean(word[:60], known) or f" Expected {listed(known, 'or', most=20)}."
-    raise Unfit(line, f"{shown(word)} is not {what} that hes can carry over.{hint}")
+    raise FormatFault(line, f"{quote(word)} is not {what} that hes can carry over.{hint}")
 
 
 def spelling_of(meaning: str, known: Mapping[str, str]) -> str | None:
@@ -109,17 +109,17 @@ def read_number(text: str, line: int) -> float:
     except ValueError:
         pass
     hint = " Decimals are written with a point." if "," in text else ""
-    raise Unfit(line, f"Expected a number, but found {shown(text)}.{hint}")
+    raise FormatFault(line, f"Expected a number, but found {quote(text)}.{hint}")
 
 
 def read_range(numbers: list[float], line: int) -> tuple[float, float] | None:
     """None unless it is finite and has some width."""
     if len(numbers) != 2 or numbers[0] > numbers[1]:
-        raise Unfit(line, "A range is two numbers, and the smaller comes first.")
+        raise FormatFault(line, "A range is two numbers, and the smaller comes first.")
     return (numbers[0], numbers[1]) if isfinite(numbers[1] - numbers[0]) and numbers[0] < numbers[1] else None
 
 
-def distinct(names: Iterable[str], stem: str) -> list[str]:
+def make_distinct(names: Iterable[str], stem: str) -> list[str]:
     """The names, with a number after any that is empty or, letter case aside, repeats an earlier one."""
     names = [name if name.strip() else f"{stem}{at}" for at, name in enumerate(names, 1)]
     taken, found = set(map(fold, names)), dict[str, str]()

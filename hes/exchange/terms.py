@@ -5,8 +5,8 @@ from dataclasses import replace
 from math import ceil, inf, isfinite, isnan, log10
 from typing import NamedTuple
 
-from hes.engine.defuzzifiers import HedgedTerm, lone_value, profile_of
-from hes.exchange.system import LINEAR, Unfit, looked_up, on_line, shown
+from hes.engine.defuzzifiers import HedgedTerm, profile_of, singleton_value
+from hes.exchange.system import LINEAR, FormatFault, look_up, on_line, quote
 from hes.language.conditions import Constant, Formula
 from hes.language.shapes import SHAPES, Interval
 from hes.language.tree import Output, RuleBase, Term
@@ -23,7 +23,7 @@ _FEWEST_IN_A_TERM, _AMPLE_IN_A_TERM = 5, 100
 _MOST_SAMPLES = 10**8
 
 
-class Form(NamedTuple):
+class ShapeFormat(NamedTuple):
     """One of a format's shapes."""
 
     shape: str  # Ours, or one of `_OTHER_COUNTS`.
@@ -36,64 +36,64 @@ class Form(NamedTuple):
 
 
 FUZZYLITE = {
-    "Triangle": Form("triangle"),
-    "Trapezoid": Form("trapezoid"),
-    "Gaussian": Form("gaussian"),
-    "Ramp": Form("ramp"),
-    "Binary": Form("binary"),
-    "Rectangle": Form("rectangle"),
-    "Discrete": Form("points"),
-    "SShape": Form("smooth_rising"),
-    "ZShape": Form("smooth_falling"),
-    "PiShape": Form("smooth_trapezoid"),
-    "Bell": Form("bell"),
-    "GaussianProduct": Form("two_gaussians"),
-    "Cosine": Form("cosine"),
-    "Spike": Form("spike"),
-    "Sigmoid": Form("sigmoid"),
-    "SigmoidProduct": Form("sigmoid_product", (0, 1, 3, 2)),
-    "SigmoidDifference": Form("sigmoid_difference", (0, 1, 3, 2)),
-    "Concave": Form("concave"),
-    "Arc": Form("arc"),
-    "SemiEllipse": Form("semi_ellipse"),
-    "Constant": Form("constant"),
-    "Linear": Form(LINEAR),
+    "Triangle": ShapeFormat("triangle"),
+    "Trapezoid": ShapeFormat("trapezoid"),
+    "Gaussian": ShapeFormat("gaussian"),
+    "Ramp": ShapeFormat("ramp"),
+    "Binary": ShapeFormat("binary"),
+    "Rectangle": ShapeFormat("rectangle"),
+    "Discrete": ShapeFormat("points"),
+    "SShape": ShapeFormat("smooth_rising"),
+    "ZShape": ShapeFormat("smooth_falling"),
+    "PiShape": ShapeFormat("smooth_trapezoid"),
+    "Bell": ShapeFormat("bell"),
+    "GaussianProduct": ShapeFormat("two_gaussians"),
+    "Cosine": ShapeFormat("cosine"),
+    "Spike": ShapeFormat("spike"),
+    "Sigmoid": ShapeFormat("sigmoid"),
+    "SigmoidProduct": ShapeFormat("sigmoid_product", (0, 1, 3, 2)),
+    "SigmoidDifference": ShapeFormat("sigmoid_difference", (0, 1, 3, 2)),
+    "Concave": ShapeFormat("concave"),
+    "Arc": ShapeFormat("arc"),
+    "SemiEllipse": ShapeFormat("semi_ellipse"),
+    "Constant": ShapeFormat("constant"),
+    "Linear": ShapeFormat(LINEAR),
 }
 JFUZZYLOGIC = {
-    "TRIAN": Form("triangle"),
-    "TRAPE": Form("trapezoid"),
-    "GAUSS": Form("gaussian"),
-    "GAUSS2": Form("two_gaussians"),
-    "GBELL": Form("bell", (2, 0, 1)),
-    "SIGM": Form("sigmoid", (1, 0)),
-    "DSIGM": Form("sigmoid_excess", _SWAPPED),
-    "COSINE": Form("half_cosine"),
+    "TRIAN": ShapeFormat("triangle"),
+    "TRAPE": ShapeFormat("trapezoid"),
+    "GAUSS": ShapeFormat("gaussian"),
+    "GAUSS2": ShapeFormat("two_gaussians"),
+    "GBELL": ShapeFormat("bell", (2, 0, 1)),
+    "SIGM": ShapeFormat("sigmoid", (1, 0)),
+    "DSIGM": ShapeFormat("sigmoid_excess", _SWAPPED),
+    "COSINE": ShapeFormat("half_cosine"),
 }
 MATLAB = {
-    "trimf": Form("triangle"),
-    "trapmf": Form("trapezoid"),
-    "gaussmf": Form("gaussian", (1, 0)),
-    "gauss2mf": Form("two_gaussians", _SWAPPED),
-    "gbellmf": Form("bell", (2, 0, 1)),
-    "sigmf": Form("sigmoid", (1, 0)),
-    "dsigmf": Form("sigmoid_difference", _SWAPPED),
-    "psigmf": Form("sigmoid_product", _SWAPPED),
-    "smf": Form("smooth_rising"),
-    "zmf": Form("smooth_falling"),
-    "pimf": Form("smooth_trapezoid"),
-    "linsmf": Form("rising"),
-    "linzmf": Form("falling"),
-    "constant": Form("constant"),
-    "linear": Form(LINEAR),
+    "trimf": ShapeFormat("triangle"),
+    "trapmf": ShapeFormat("trapezoid"),
+    "gaussmf": ShapeFormat("gaussian", (1, 0)),
+    "gauss2mf": ShapeFormat("two_gaussians", _SWAPPED),
+    "gbellmf": ShapeFormat("bell", (2, 0, 1)),
+    "sigmf": ShapeFormat("sigmoid", (1, 0)),
+    "dsigmf": ShapeFormat("sigmoid_difference", _SWAPPED),
+    "psigmf": ShapeFormat("sigmoid_product", _SWAPPED),
+    "smf": ShapeFormat("smooth_rising"),
+    "zmf": ShapeFormat("smooth_falling"),
+    "pimf": ShapeFormat("smooth_trapezoid"),
+    "linsmf": ShapeFormat("rising"),
+    "linzmf": ShapeFormat("falling"),
+    "constant": ShapeFormat("constant"),
+    "linear": ShapeFormat(LINEAR),
 }
 FUZZYLITE_IN_FIS = {
-    "rampmf": Form("ramp"),
-    "binarymf": Form("binary"),
-    "rectmf": Form("rectangle"),
-    "discretemf": Form("points"),
-    "concavemf": Form("concave"),
-    "cosinemf": Form("cosine"),
-    "spikemf": Form("spike"),
+    "rampmf": ShapeFormat("ramp"),
+    "binarymf": ShapeFormat("binary"),
+    "rectmf": ShapeFormat("rectangle"),
+    "discretemf": ShapeFormat("points"),
+    "concavemf": ShapeFormat("concave"),
+    "cosinemf": ShapeFormat("cosine"),
+    "spikemf": ShapeFormat("spike"),
 }
 
 
@@ -101,27 +101,27 @@ def formula_term(name: str, formula: Formula, line: int) -> Term:
     return Term(name, "formula", (), formula=formula, place=on_line(line))
 
 
-def read_term(name: str, kind: str, numbers: Sequence[float], forms: Mapping[str, Form], line: int) -> Term:
-    form = looked_up(kind, forms, "a shape", line)
+def read_term(name: str, kind: str, numbers: Sequence[float], forms: Mapping[str, ShapeFormat], line: int) -> Term:
+    form = look_up(kind, forms, "a shape", line)
     height, numbers = 1.0, list(numbers)
     has_height = len(numbers) % 2 if form.shape == "points" else form.size and len(numbers) == form.size + 1
     if has_height and kind in FUZZYLITE and form.shape != "constant":
         height = numbers.pop()
     if not numbers or (form.size and len(numbers) != form.size):
-        raise Unfit(line, f"{kind} takes {form.size or 'some'} numbers, and {shown(name)} has {len(numbers)}.")
-    shape, points = _plainest(form.shape, tuple(numbers[at] for at in form.order) or tuple(numbers))
+        raise FormatFault(line, f"{kind} takes {form.size or 'some'} numbers, and {quote(name)} has {len(numbers)}.")
+    shape, points = _simplify_shape(form.shape, tuple(numbers[at] for at in form.order) or tuple(numbers))
     if not all(map(isfinite, points)):
-        raise Unfit(line, f"The term {shown(name)} has a number that is infinite or nan.")
+        raise FormatFault(line, f"The term {quote(name)} has a number that is infinite or nan.")
     if shape == "constant":
         return formula_term(name, Constant(points[0]), line)
     if shape != LINEAR and (flaw := SHAPES[shape].flaw(points)):
-        raise Unfit(line, f"The points of {shown(name)} {flaw}.")
+        raise FormatFault(line, f"The points of {quote(name)} {flaw}.")
     if not 0 < height <= 1:
-        raise Unfit(line, f"The height of {shown(name)} must be above 0 and at most 1.")
+        raise FormatFault(line, f"The height of {quote(name)} must be above 0 and at most 1.")
     return Term(name, shape, points, height, place=on_line(line))
 
 
-def _plainest(shape: str, points: Points) -> tuple[str, Points]:
+def _simplify_shape(shape: str, points: Points) -> tuple[str, Points]:
     """The same term in the shape that an expert would choose."""
     if any(map(isnan, points)):
         return shape, points
@@ -133,11 +133,11 @@ def _plainest(shape: str, points: Points) -> tuple[str, Points]:
         case "binary", (start, direction):
             return "rising" if direction > start else "falling", (start, start)
         case "rectangle", _:
-            return _plainest("trapezoid", (min(points), min(points), max(points), max(points)))
+            return _simplify_shape("trapezoid", (min(points), min(points), max(points), max(points)))
         case "half_cosine", (half_width, centre):
             return "cosine", (centre, 2 * half_width)
         case "triangle", (a, b, c) if a == -inf or c == inf:
-            return _plainest("trapezoid", (a, b, b, c))
+            return _simplify_shape("trapezoid", (a, b, b, c))
         case "trapezoid", (a, b, c, d) if a == -inf or d == inf:
             if (a, d) == (-inf, inf):
                 return ALWAYS
@@ -176,7 +176,7 @@ def has_vertical_edge(points: Points) -> bool:
     return len(set(points[::2])) < len(points) // 2
 
 
-def written(term: Term, forms: Mapping[str, Form]) -> tuple[str, Points] | None:
+def write_shape(term: Term, forms: Mapping[str, ShapeFormat]) -> tuple[str, Points] | None:
     """The format's name and numbers for the term's shape, if it has that shape."""
     for kind, form in forms.items():
         if form.shape == term.shape:
@@ -278,27 +278,26 @@ def is_one_sided(term: Term, extent: Interval) -> bool:
     return bool(profile_of(HedgedTerm(reverse), extent).bends.max(initial=0) < _NEGLIGIBLE)
 
 
-def _concluded(base: RuleBase, output: Output) -> Iterator[HedgedTerm]:
-    if output.kind == "number" and output.settings.style == "mamdani":
-        of_term = output.settings.hedging == "term"
-        for each in (each for each in base.conclusions if each.name == output.name):
-            term = output.term(each.value or "")
-            yield HedgedTerm(term, each.hedges, each.against) if of_term else HedgedTerm(term)
+def _concluded_terms(base: RuleBase, output: Output) -> list[HedgedTerm]:
+    is_mamdani = output.kind == "number" and output.settings.style == "mamdani"
+    return [HedgedTerm.of(output, each) for _, each in base.concluding[output.name]] if is_mamdani else []
 
 
 def refuse_singletons(base: RuleBase) -> None:
     for output in base.outputs.values():
-        for curve in _concluded(base, output):
-            if output.extent and lone_value(curve, output.extent) is not None:
-                what = f"The term {shown(curve.term.name)} has no area within the range of {shown(output.name)}"
+        for curve in _concluded_terms(base, output):
+            if output.extent and singleton_value(curve, output.extent) is not None:
+                what = f"The term {quote(curve.term.name)} has no area within the range of {quote(output.name)}"
                 why = "hes would count its rules, and other tools overlook them"
-                raise Unfit(curve.term, f"{what}: {why}. Give it some width there, or make all the terms numbers.")
+                raise FormatFault(
+                    curve.term, f"{what}: {why}. Give it some width there, or make all the terms numbers."
+                )
 
 
 def _narrowest(base: RuleBase, output: Output) -> tuple[float, Term] | None:
     """How many times the range is as wide as that term."""
     low, high = output.extent or (0, 1)
-    areas = ((profile_of(curve, (low, high)), curve.term) for curve in _concluded(base, output))
+    areas = ((profile_of(curve, (low, high)), curve.term) for curve in _concluded_terms(base, output))
     widths = [((high - low) * each.bends.max() / each.area, term) for each, term in areas if each.area]
     return max(widths, key=lambda pair: pair[0], default=None)
 
@@ -308,7 +307,9 @@ def samples_needed(base: RuleBase, output: Output) -> int:
     if not (found := _narrowest(base, output)):
         return USUAL_SAMPLES
     if not (needed := _AMPLE_IN_A_TERM * found[0]) <= _MOST_SAMPLES:
-        raise Unfit(found[1], f"The term {shown(found[1].name)} is too narrow for a tool that samples the whole range.")
+        raise FormatFault(
+            found[1], f"The term {quote(found[1].name)} is too narrow for a tool that samples the whole range."
+        )
     return int(10 ** ceil(log10(needed)))
 
 
@@ -316,5 +317,5 @@ def sampling_notes(base: RuleBase) -> Iterator[str]:
     """For the formats that cannot say how many samples to take."""
     for output in base.outputs.values():
         if (found := _narrowest(base, output)) and _FEWEST_IN_A_TERM * found[0] > USUAL_SAMPLES:
-            wanted = f"Set the tool to take {samples_needed(base, output):,} samples of {shown(output.name)}"
-            yield f"{wanted}: the usual {USUAL_SAMPLES} would miss its term {shown(found[1].name)}."
+            wanted = f"Set the tool to take {samples_needed(base, output):,} samples of {quote(output.name)}"
+            yield f"{wanted}: the usual {USUAL_SAMPLES} would miss its term {quote(found[1].name)}."

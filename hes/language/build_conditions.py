@@ -28,8 +28,8 @@ from hes.language.conditions import (
     Quantity,
 )
 from hes.language.faults import MAX_FAULTS, MAX_NESTING, TOO_DEEP, Fault
-from hes.language.grammar import FUNCTIONS, Syntax
-from hes.language.lexer import WHOLE_NUMBER, Token, print_label, print_name, print_number, quoted
+from hes.language.grammar import Syntax
+from hes.language.lexer import FUNCTIONS, WHOLE_NUMBER, Token, print_label, print_name, print_number, quoted
 from hes.language.source import Place, fold
 from hes.language.tree import Concept, Derived, Input, Output, Value, Variable
 

@@ -79,14 +79,12 @@ class Junction(SyntaxNode):
     importances: tuple[float, ...] = field(default=(), kw_only=True)
 
 
-@dataclass(frozen=True)
 class And(Junction):
-    pass
+    """All of the operands."""
 
 
-@dataclass(frozen=True)
 class Or(Junction):
-    pass
+    """Any of the operands."""
 
 
 @dataclass(frozen=True)

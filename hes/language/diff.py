@@ -57,97 +57,6 @@ Aspect = tuple[str, str]  # The kind of difference, and its summary.
 _SETTINGS = ("calibration", "needs", "margin")
 
 
-def arrow(before: str | None, after: str | None) -> str:
-    return f"{before or 'none'} → {after or 'none'}"
-
-
-def weight_change(before: Conclusion, after: Conclusion) -> str:
-    return f"weight {arrow(print_number(before.weight), print_number(after.weight))}"
-
-
-def rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
-    """How the rules differ, the weightiest first."""
-    if fold(old.name) != fold(new.name):
-        yield "rule renamed", f"renamed {arrow(old.name, new.name)}"
-    if canonical(old.condition) != canonical(new.condition):
-        yield "condition changed", _condition_change(old.condition, new.condition)
-    before, after = ({target(each): each for each in rule.conclusions} for rule in (old, new))
-    if before.keys() != after.keys():
-        was, now = (", ".join(map(print_conclusion, rule.conclusions)) for rule in (old, new))
-        yield "conclusion changed", f"THEN {arrow(was, now)}"
-    else:
-        for key, conclusion in before.items():
-            if conclusion.weight != after[key].weight:
-                which = f" for {conclusion.value or conclusion.name}" if len(before) > 1 else ""
-                yield "weight changed", weight_change(conclusion, after[key]) + which
-    if old.standing != new.standing:
-        yield "standing changed", arrow(old.standing, new.standing)
-    if old.priority != new.priority:
-        yield "standing changed", f"priority {old.priority} → {new.priority}"
-    if old.because != new.because:
-        yield "reason changed", f"BECAUSE {arrow(quoted(old.because), quoted(new.because))}"
-
-
-def target(conclusion: Conclusion) -> tuple[str | bool, ...]:
-    """What a conclusion says, whatever its weight."""
-    return fold(conclusion.name), fold(conclusion.value or ""), conclusion.against, *conclusion.hedges
-
-
-def _condition_change(old: Condition, new: Condition) -> str:
-    before, after = ({canonical(part): part for part in _operands(side)} for side in (old, new))
-    if not before.keys() & after.keys():
-        return arrow(print_condition(old), print_condition(new))
-    dropped = [_item(part) for key, part in before.items() if key not in after]
-    added = [_item(part) for key, part in after.items() if key not in before]
-    phrases = _drops_and_adds(dropped, added)
-    if isinstance(old, And | Or | AtLeast) and isinstance(new, And | Or | AtLeast):
-        if type(old) is not type(new) or isinstance(new, AtLeast):
-            phrases.append(f"needs {arrow(_quorum(old), _quorum(new))}")
-    elif added and isinstance(new, Or | AtLeast):
-        phrases.append(f"needs {_quorum(new)}")
-    return "; ".join(phrases) or arrow(print_condition(old), print_condition(new))
-
-
-def _operands(condition: Condition) -> Sequence[Condition]:
-    return condition.operands if isinstance(condition, Junction) else [condition]
-
-
-def _item(condition: Condition) -> str:
-    text = print_condition(condition)
-    return f"({text})" if isinstance(condition, And | Or) else text
-
-
-def _quorum(junction: And | Or | AtLeast) -> str:
-    count = len(junction.operands)
-    return f"all {count}" if needed(junction) == count else f"{needed(junction)} of {count}"
-
-
-def _drops_and_adds(dropped: list[str], added: list[str]) -> list[str]:
-    return [f"{verb} {', '.join(items)}" for verb, items in (("drops", dropped), ("adds", added)) if items]
-
-
-def changed_texts(old: Variable, new: Variable) -> Iterator[str]:
-    """The kinds of change that move no score, and yet alter what people enter or do. The weightiest comes first."""
-    if old.unit != new.unit:
-        yield "unit changed"
-    before, after = ({fold(value): text for value, text in getattr(side, "advice", ())} for side in (old, new))
-    if before != after:
-        yield "advice changed"
-    if old.question != new.question:
-        yield "question changed"
-
-
-def declaration_change(old: Variable, new: Variable) -> str:
-    """How the heading and clauses differ."""
-    headings = [print_heading(side).partition(": ")[2] for side in (old, new)]
-    if type(old) is not type(new):
-        headings = [print_heading(old), print_heading(new)]
-    before, after = print_clauses(old), print_clauses(new)
-    dropped, added = [each for each in before if each not in after], [each for each in after if each not in before]
-    phrases = [] if headings[0] == headings[1] else [arrow(*headings)]
-    return "; ".join(phrases + _drops_and_adds(dropped, added))
-
-
 Key = tuple[object, ...]  # Finds the same statement in both bases.
 
 
@@ -191,7 +100,7 @@ def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
     return found
 
 
-def _keyed(base: RuleBase) -> dict[Key, Statement]:
+def _by_key(base: RuleBase) -> dict[Key, Statement]:
     keyed: dict[Key, Statement] = {}
     repeats = Counter[Key]()
     for statement in base.statements:
@@ -201,7 +110,7 @@ def _keyed(base: RuleBase) -> dict[Key, Statement]:
         elif isinstance(statement, Rule | Test):
             key += (fold(statement.name),)
         elif isinstance(statement, Default):
-            key += target(statement.conclusion)
+            key += _conclusion_key(statement.conclusion)
             repeats[key] += 1
             key += (repeats[key],)
         keyed[key] = statement
@@ -210,7 +119,7 @@ def _keyed(base: RuleBase) -> dict[Key, Statement]:
 
 def matched(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
     """Both bases' statements by key. A rule that was only renamed has its old key in both."""
-    before, after = _keyed(old), _keyed(new)
+    before, after = _by_key(old), _by_key(new)
     gone: defaultdict[str, list[Key]] = defaultdict(list)
     for key, statement in reversed(before.items()):
         if isinstance(statement, Rule) and key not in after:
@@ -240,24 +149,24 @@ def _one_line(statement: Statement, base: RuleBase) -> str:
 def _aspects(left: Statement | None, right: Statement | None, old: RuleBase, new: RuleBase) -> Iterator[Aspect]:
     if isinstance(left or right, LogicChoice):
         if logic_meaning(old) != logic_meaning(new):
-            yield "logic changed", arrow(logic_meaning(old), logic_meaning(new))
+            yield "logic changed", _arrow(logic_meaning(old), logic_meaning(new))
     elif left is None or right is None:
         statement, base, verb = (left, old, "removed") if left else (right, new, "added")
         assert statement
         text = _one_line(statement, base)
         yield f"{_noun(statement)} {verb}", text[text.index(" IF ") + 1 :] if isinstance(statement, Rule) else text
     elif isinstance(left, Rule) and isinstance(right, Rule):
-        yield from rule_aspects(left, right)
+        yield from _rule_aspects(left, right)
     elif isinstance(left, Default) and isinstance(right, Default):
         if left.conclusion.weight != right.conclusion.weight:
-            yield "default changed", weight_change(left.conclusion, right.conclusion)
-    elif _gist(left) != _gist(right):
+            yield "default changed", _weight_change(left.conclusion, right.conclusion)
+    elif _comparable(left) != _comparable(right):
         kinds = {Test: "test changed", Title: "title changed", Concept: "description changed"}
         kind = kinds[type(left)] if type(left) is type(right) and type(left) in kinds else "declaration changed"
-        yield kind, arrow(_one_line(left, old), _one_line(right, new))
+        yield kind, _arrow(_one_line(left, old), _one_line(right, new))
 
 
-def _gist(statement: Statement) -> object:
+def _comparable(statement: Statement) -> object:
     if isinstance(statement, Test):
         given = {fold(name): fold(value) if isinstance(value, str) else value for name, value in statement.given}
         expected = (
@@ -281,10 +190,10 @@ def _variable_differences(key: Key, old: Variable, new: Variable) -> Iterator[Di
     left: Any = _bare(old)
     right: Any = _bare(new)
     meanings = [(variable_meaning(side), side.protected, side.ask_first) for side in (left, right)]
-    kinds = ["declaration changed"] * (meanings[0] != meanings[1]) + list(changed_texts(old, new))
+    kinds = ["declaration changed"] * (meanings[0] != meanings[1]) + list(_changed_texts(old, new))
     if kinds:
         texts = print_statement(left), print_statement(right)
-        summary = declaration_change(left, right)
+        summary = _declaration_change(left, right)
         yield Difference(kinds[0], None, new.name, *texts, summary, Address(key, "declaration"))
     yield from _term_differences(key, old, new)
     if isinstance(old, Output):
@@ -301,7 +210,7 @@ def _term_differences(key: Key, old: Variable, new: Variable) -> Iterator[Differ
         if was and now:
             kind, summary = (
                 "term changed",
-                arrow(*(each.removeprefix(f"{print_name(term.name)} = ") for each in (was, now))),
+                _arrow(*(each.removeprefix(f"{print_name(term.name)} = ") for each in (was, now))),
             )
         else:
             kind, summary = "term added" if now else "term removed", print_term(term)
@@ -314,8 +223,99 @@ def _setting_differences(key: Key, old: Variable, new: Variable) -> Iterator[Dif
         if amounts[0] != amounts[1]:
             numbers = [None if amount is None else print_number(amount) for amount in amounts]
             was, now = (number and f"{setting.upper()} {number}" for number in numbers)
-            summary = f"{setting} {arrow(*numbers)}"
+            summary = f"{setting} {_arrow(*numbers)}"
             yield Difference(f"{setting} changed", None, new.name, was, now, summary, Address(key, setting))
+
+
+def _arrow(before: str | None, after: str | None) -> str:
+    return f"{before or 'none'} → {after or 'none'}"
+
+
+def _weight_change(before: Conclusion, after: Conclusion) -> str:
+    return f"weight {_arrow(print_number(before.weight), print_number(after.weight))}"
+
+
+def _rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
+    """How the rules differ, the weightiest first."""
+    if fold(old.name) != fold(new.name):
+        yield "rule renamed", f"renamed {_arrow(old.name, new.name)}"
+    if canonical(old.condition) != canonical(new.condition):
+        yield "condition changed", _condition_change(old.condition, new.condition)
+    before, after = ({_conclusion_key(each): each for each in rule.conclusions} for rule in (old, new))
+    if before.keys() != after.keys():
+        was, now = (", ".join(map(print_conclusion, rule.conclusions)) for rule in (old, new))
+        yield "conclusion changed", f"THEN {_arrow(was, now)}"
+    else:
+        for key, conclusion in before.items():
+            if conclusion.weight != after[key].weight:
+                which = f" for {conclusion.value or conclusion.name}" if len(before) > 1 else ""
+                yield "weight changed", _weight_change(conclusion, after[key]) + which
+    if old.standing != new.standing:
+        yield "standing changed", _arrow(old.standing, new.standing)
+    if old.priority != new.priority:
+        yield "standing changed", f"priority {old.priority} → {new.priority}"
+    if old.because != new.because:
+        yield "reason changed", f"BECAUSE {_arrow(quoted(old.because), quoted(new.because))}"
+
+
+def _conclusion_key(conclusion: Conclusion) -> tuple[str | bool, ...]:
+    """What a conclusion says, whatever its weight."""
+    return fold(conclusion.name), fold(conclusion.value or ""), conclusion.against, *conclusion.hedges
+
+
+def _condition_change(old: Condition, new: Condition) -> str:
+    before, after = ({canonical(part): part for part in _operands(side)} for side in (old, new))
+    if not before.keys() & after.keys():
+        return _arrow(print_condition(old), print_condition(new))
+    dropped = [_item(part) for key, part in before.items() if key not in after]
+    added = [_item(part) for key, part in after.items() if key not in before]
+    phrases = _drops_and_adds(dropped, added)
+    if isinstance(old, And | Or | AtLeast) and isinstance(new, And | Or | AtLeast):
+        if type(old) is not type(new) or isinstance(new, AtLeast):
+            phrases.append(f"needs {_arrow(_quorum(old), _quorum(new))}")
+    elif added and isinstance(new, Or | AtLeast):
+        phrases.append(f"needs {_quorum(new)}")
+    return "; ".join(phrases) or _arrow(print_condition(old), print_condition(new))
+
+
+def _operands(condition: Condition) -> Sequence[Condition]:
+    return condition.operands if isinstance(condition, Junction) else [condition]
+
+
+def _item(condition: Condition) -> str:
+    text = print_condition(condition)
+    return f"({text})" if isinstance(condition, And | Or) else text
+
+
+def _quorum(junction: And | Or | AtLeast) -> str:
+    count = len(junction.operands)
+    return f"all {count}" if needed(junction) == count else f"{needed(junction)} of {count}"
+
+
+def _drops_and_adds(dropped: list[str], added: list[str]) -> list[str]:
+    return [f"{verb} {', '.join(items)}" for verb, items in (("drops", dropped), ("adds", added)) if items]
+
+
+def _changed_texts(old: Variable, new: Variable) -> Iterator[str]:
+    """The kinds of change that move no score, and yet alter what people enter or do. The weightiest comes first."""
+    if old.unit != new.unit:
+        yield "unit changed"
+    before, after = ({fold(value): text for value, text in getattr(side, "advice", ())} for side in (old, new))
+    if before != after:
+        yield "advice changed"
+    if old.question != new.question:
+        yield "question changed"
+
+
+def _declaration_change(old: Variable, new: Variable) -> str:
+    """How the heading and clauses differ."""
+    headings = [print_heading(side).partition(": ")[2] for side in (old, new)]
+    if type(old) is not type(new):
+        headings = [print_heading(old), print_heading(new)]
+    before, after = print_clauses(old), print_clauses(new)
+    dropped, added = [each for each in before if each not in after], [each for each in after if each not in before]
+    phrases = [] if headings[0] == headings[1] else [_arrow(*headings)]
+    return "; ".join(phrases + _drops_and_adds(dropped, added))
 
 
 def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleBase:
@@ -375,83 +375,92 @@ def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) 
     changes = []
     for key, part, term in (difference.address for difference in found):
         if part in ("whole", "declaration"):
-            changes.append(ChangedPart(tuple(side[key] for side in (before, after) if key in side)))
+            changes.append(_ChangedPart(tuple(side[key] for side in (before, after) if key in side)))
         else:
             # An output's terms may hold formulas, and must suit its method.
             outputs = tuple(side[key] for side in (before, after) if term and isinstance(side[key], Output))
-            changes.append(ChangedPart(outputs, (str(key[1]), term) if term else None))
-    return [[found[index] for index in group] for group in tied_groups(old, new, changes)]
+            changes.append(_ChangedPart(outputs, (str(key[1]), term) if term else None))
+    return [[found[index] for index in group] for group in _group_changes(old, new, changes)]
 
 
-Tie = tuple[str, ...]  # Changes that share one go together. Its names are folded.
+Requirement = tuple[str, ...]  # Changes that share one go together. Its names are folded.
 
 
-class ChangedPart(NamedTuple):
+class _ChangedPart(NamedTuple):
     versions: tuple[Statement, ...]  # The statement before and after, where it is there.
     term: tuple[str, str] | None = None  # For a change of one term instead: its variable and name, folded.
 
 
-def tied_groups(old: RuleBase, new: RuleBase, changes: Sequence[ChangedPart]) -> list[list[int]]:
-    """The changes' positions, in groups: the components of the graph that joins each change to its ties."""
+def _group_changes(old: RuleBase, new: RuleBase, changes: Sequence[_ChangedPart]) -> list[list[int]]:
+    """The changes' positions, in groups: the components of the graph that joins each change to its requirements."""
     import networkx as nx
 
-    fragile, circling = _fragile(old, new), _in_mixed_cycles(old, new)
+    unstable, on_cycles = _unstable_requirements(old, new), _in_mixed_cycles(old, new)
     graph = nx.Graph()
     graph.add_nodes_from(range(len(changes)))
-    graph.add_edges_from((at, tie) for at, each in enumerate(changes) for tie in _binding_ties(each, fragile, circling))
+    graph.add_edges_from(
+        (at, requirement)
+        for at, each in enumerate(changes)
+        for requirement in _binding_requirements(each, unstable, on_cycles)
+    )
     return [sorted(at for at in group if isinstance(at, int)) for group in nx.connected_components(graph)]
 
 
-def _binding_ties(change: ChangedPart, fragile: set[Tie], circling: set[str]) -> set[Tie]:
-    ties = {tie for version in change.versions for tie in _ties(version)}
+def _binding_requirements(change: _ChangedPart, unstable: set[Requirement], on_cycles: set[str]) -> set[Requirement]:
+    requirements = {requirement for version in change.versions for requirement in _requirements(version)}
     if change.term:
-        ties.add(("term", *change.term))
-    may_close_cycle = any(kind == "edge" and set(names) <= circling for kind, *names in ties)
-    return (ties & fragile) | ({("cycle",)} if may_close_cycle else set())
+        requirements.add(("term", *change.term))
+    may_close_cycle = any(kind == "edge" and set(names) <= on_cycles for kind, *names in requirements)
+    return (requirements & unstable) | ({("cycle",)} if may_close_cycle else set())
 
 
-def _ties(statement: Statement) -> Iterator[Tie]:
+def _requirements(statement: Statement) -> Iterator[Requirement]:
     """All that the statement declares, concludes or relies on."""
     if isinstance(statement, Variable | Concept):
         yield "name", fold(statement.name)
     if isinstance(statement, Output):
         yield ("some output",)
-        yield from (tie for term in statement.terms if term.formula for tie in _uses(term.formula, [statement.name]))
+        yield from (
+            requirement
+            for term in statement.terms
+            if term.formula
+            for requirement in _uses(term.formula, [statement.name])
+        )
     elif isinstance(statement, Derived):
         yield from _uses(statement.formula, [statement.name])
     elif isinstance(statement, Input):
         if statement.only_if:
             yield from _uses(statement.only_if.condition, [statement.name])
-        yield from (tie for value in statement.stand_ins for tie in _gives(statement.name, value))
+        yield from (requirement for value in statement.stand_ins for requirement in _gives(statement.name, value))
     elif isinstance(statement, Rule):
         targets = [conclusion.name for conclusion in statement.conclusions]
         yield from _uses(statement.condition, targets)
         yield from ((kind, fold(name)) for name in targets for kind in ("name", "concluded"))
-        yield from (tie for each in statement.conclusions for tie in _gives(each.name, each.value))
+        yield from (requirement for each in statement.conclusions for requirement in _gives(each.name, each.value))
     elif isinstance(statement, Default):
         yield from _gives(statement.conclusion.name, statement.conclusion.value)
     elif isinstance(statement, Test):
-        yield from (tie for name, value in statement.given for tie in _gives(name, value))
+        yield from (requirement for name, value in statement.given for requirement in _gives(name, value))
         yield from (("name", fold(expectation.name)) for expectation in statement.expectations)
 
 
-def _uses(source: Condition | Formula, users: list[str]) -> Iterator[Tie]:
+def _uses(source: Condition | Formula, users: list[str]) -> Iterator[Requirement]:
     for name in names_in(source):
         yield "name", fold(name)
         yield from (("edge", fold(user), fold(name)) for user in users)
     yield from (("term", fold(part.name), fold(part.term)) for part in walk(source) if isinstance(part, HasTerm))
 
 
-def _gives(name: str, value: Value) -> Iterator[Tie]:
+def _gives(name: str, value: Value) -> Iterator[Requirement]:
     yield "name", fold(name)
     if isinstance(value, str):
         yield "term", fold(name), fold(value)
 
 
-def _offers(base: RuleBase) -> dict[Tie, object]:
+def _offers(base: RuleBase) -> dict[Requirement, object]:
     """What statements may rely on. Where this differs between two bases, they cannot be mixed freely."""
     concluded = {conclusion.name for conclusion in base.conclusions}
-    offers: dict[Tie, object] = {("name", fold(name)): (Holds, name in concluded) for name in base.concepts}
+    offers: dict[Requirement, object] = {("name", fold(name)): (Holds, name in concluded) for name in base.concepts}
     for name, each in base.variables.items():
         others = getattr(each, "allows_others", False)
         offers["name", fold(name)] = type(each), each.kind, set(map(fold, each.values)), each.range, others
@@ -462,15 +471,17 @@ def _offers(base: RuleBase) -> dict[Tie, object]:
     return offers
 
 
-def _fragile(old: RuleBase, new: RuleBase) -> set[Tie]:
+def _unstable_requirements(old: RuleBase, new: RuleBase) -> set[Requirement]:
     before, after = _offers(old), _offers(new)
-    fragile = {tie for tie in before.keys() | after.keys() if before.get(tie) != after.get(tie)}
+    unstable = {
+        requirement for requirement in before.keys() | after.keys() if before.get(requirement) != after.get(requirement)
+    }
     # A concept that keeps none of its rules could be left with no rule at all.
     kept = {name for _, name in _conclusions(old) & _conclusions(new)}
-    fragile |= {("concluded", name) for name in map(fold, old.concepts) if name not in kept}
+    unstable |= {("concluded", name) for name in map(fold, old.concepts) if name not in kept}
     if not set(map(fold, old.outputs)) & set(map(fold, new.outputs)):
-        fragile.add(("some output",))
-    return fragile
+        unstable.add(("some output",))
+    return unstable
 
 
 def _conclusions(base: RuleBase) -> set[tuple[str, str]]:

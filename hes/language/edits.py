@@ -22,14 +22,14 @@ def without(base: RuleBase, unwanted: Iterable[Statement]) -> RuleBase:
         above = statement.comments.above
         if removed[statement]:
             removed[statement] -= 1
-            orphans = _joined(orphans, above)
+            orphans = _join_comments(orphans, above)
         else:
-            kept.append(with_comments_above(statement, _joined(orphans, above)) if orphans else statement)
+            kept.append(with_comments_above(statement, _join_comments(orphans, above)) if orphans else statement)
             orphans = ()
-    return replace(base, statements=tuple(kept), closing_comments=_joined(orphans, base.closing_comments))
+    return replace(base, statements=tuple(kept), closing_comments=_join_comments(orphans, base.closing_comments))
 
 
-def _joined(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
+def _join_comments(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str, ...]:
     return first + (tuple(dropwhile(lambda line: not line, second)) if first[-1:] == ("",) else second)
 
 

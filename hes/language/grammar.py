@@ -1,8 +1,19 @@
-"""The grammar of one statement, Lark's tables for it, and the cutting of a file into statements."""
+"""The grammar of a `.rules` file, in Lark's notation, and the LALR parser that is made from it.
+
+    INPUT age: number 0 .. 120 "years"
+      old = rising(50, 70)
+    INPUT smoker: yes/no
+    OUTPUT risk: low, high
+    RULE aged: IF age IS old AND smoker THEN risk IS high WITH 0.8
+
+A file is a list of statements, and each is parsed alone. `lexer.py` makes the tokens, which are the words in capitals
+below. `build_statements.py` makes the syntax tree from the label after each arrow. Square brackets mark what may be
+left out.
+"""
 
 import json
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +23,10 @@ from lark import Lark
 from lark.grammar import Rule
 from lark.lexer import TerminalDef
 
-from hes.language.faults import MAX_WORDS
-from hes.language.lexer import DECLARATIONS, OPENERS, Token
-from hes.language.shapes import RARE_HEDGES
-from hes.language.tree import CHOICES
+from hes.language.lexer import Token
 
 GRAMMAR = r"""
+// One statement.
 start: "TITLE" STRING                                       -> title
      | "LOGIC" NAME ["AND" NAME] ["OR" NAME]                -> logic
      | "NETWORK" STRING                                     -> network
@@ -30,6 +39,7 @@ start: "TITLE" STRING                                       -> title
      | "DEFAULT" conclusion                                 -> default
      | "TEST" name ":" ["GIVEN" pairs] "EXPECT" expectations -> test
 
+// Declarations: a type, and then fuzzy terms and clauses.
 listed: NAME "/" NAME                                       -> fact
       | labels ["," OTHERS]                                 -> category
 quantity: QUANTITY [number TO number] [STRING]
@@ -51,6 +61,7 @@ clause: ASK [FIRST] STRING
       | ADVICE label STRING
       | (NEEDS | MARGIN | CALIBRATION) number
 
+// The other parts of rules and tests.
 heading: [LOCKED | DECISIVE] "RULE" label ["PRIORITY" number]
 conclusions: conclusion ("," conclusion)*
 conclusion: name ["WITH" number]                            -> conclude
@@ -60,6 +71,7 @@ expectation: name "IS" label [CONCLUDED]                    -> answer
            | name "=" number [WITHIN number] [CONCLUDED]    -> amount
            | name (UNSETTLED | UNDECIDED)                   -> verdict
 
+// Conditions. AND and OR cannot be mixed without parentheses.
 ?condition: part
           | part ("AND" part)+                              -> all
           | part ("OR" part)+                               -> any
@@ -71,6 +83,7 @@ expectation: name "IS" label [CONCLUDED]                    -> answer
      | name "IS" [NOT] "ONE" "OF" "(" labels RPAR           -> one_of
      | name (COMPARISON | EQUAL) label                      -> compare
 
+// Formulas.
 ?sum: product
     | sum (PLUS | MINUS) product                            -> operation
 ?product: factor
@@ -84,6 +97,7 @@ atom: NUMBER                                                -> constant
     | "[" condition "]"                                     -> degree
     | "(" sum ")"                                           -> group
 
+// Names and values.
 pairs: label "=" value ("," label "=" value)*
 labels: label | labels "," label                            -> more_labels
 ?value: label | UNKNOWN
@@ -108,14 +122,7 @@ _KEPT = {
     **{word: word for word in ("CONCLUDED", "UNSETTLED", "UNDECIDED")},
 }
 GRAMMAR += "".join(f'{name}: "{text}"\n' for name, text in _KEPT.items())
-END = "$END"
-FUNCTIONS = ("min", "max", "abs", "log", "sqrt", "exp", "sin", "cos")
 
-# A keyword between these was meant as a name, as in `INPUT default: yes/no`, and opens no statement.
-_BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "NOT", "IS", "COMMA", "COLON", "EQUAL"}
-_AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
-_SIGNS_OF_SUMS = ("EQUAL", "PLUS", "MINUS", "STAR", "SLASH", "CIRCUMFLEX", "COMMA", "LPAR")
-_NUMBER_STARTS = ("NUMBER", "MINUS", "PLUS")
 STORED = Path(__file__).with_name("parse_tables.json")
 
 
@@ -147,10 +154,20 @@ class _Shortcuts:
 
 @cache
 def _lark() -> Lark:
-    return lalr_parser(GRAMMAR, transformer=_Shortcuts(), tree_class=Syntax)
+    """From stored tables, since working them out would make `check` and `fmt` start a third slower.
+
+    After a change to the grammar or an upgrade of Lark, store them anew with `python -m hes.language.grammar`.
+    Until then they are worked out in each process. Lark's own cache is of no use here, as it loads a pickle.
+    """
+    options: dict[str, Any] = {"transformer": _Shortcuts(), "tree_class": Syntax}
+    stored = json.loads(STORED.read_bytes(), object_hook=_with_number_keys)
+    if stored["made_from"] != made_from(GRAMMAR):
+        return Lark(GRAMMAR, parser="lalr", lexer="basic", **options)
+    stored["data"]["options"] |= options
+    return Lark.load(stored)
 
 
-def _fed(tokens: Iterable[Token]) -> Any:
+def _feed(tokens: Iterable[Token]) -> Any:
     """Lark's interactive parser, once it has taken these tokens."""
     parser = _lark().parse_interactive("")
     feed: Any = parser.parser_state.feed_token  # It needs only a token's `type`, and ours are cheaper than Lark's.
@@ -161,101 +178,22 @@ def _fed(tokens: Iterable[Token]) -> Any:
 
 def parse_statement(tokens: list[Token]) -> Syntax:
     """Raises Lark's `UnexpectedToken`."""
-    syntax: Syntax = _fed(tokens).feed_eof()
+    syntax: Syntax = _feed(tokens).feed_eof()
     return syntax
 
 
 def may_follow(tokens: list[Token]) -> set[str]:
     """The types of token that could come after these."""
-    return set(_fed(tokens).accepts())
-
-
-def statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
-    """The tokens of each statement. Each is parsed alone, so a fault in one hides nothing in the next."""
-    current: list[Token] = []
-    opening = False  # Whether the last token opens a statement, unless the next shows it to be a name.
-    for token in tokens:
-        if opening and (token.type not in _AFTER_NAMES or _lacks_only_a_name(current[-2], token)):
-            yield _in_context(current[:-1])
-            current = current[-1:]
-        opening = token.type in OPENERS and bool(current) and _may_open(token, current[-1])
-        current.append(token)
-        if len(current) > 1000 and (len(current) > MAX_WORDS or current[0].type not in OPENERS):
-            break  # It will be refused. A large table of cases, given by mistake, ends here.
-    if current:
-        yield _in_context(current)
-
-
-def type_at(tokens: list[Token], index: int) -> str:
-    return tokens[index].type if index < len(tokens) else END
-
-
-def _may_open(token: Token, previous: Token) -> bool:
-    if previous.type in ("LOCKED", "DECISIVE"):
-        return token.type not in ("RULE", "LOCKED", "DECISIVE")
-    return previous.line < token.line or previous.type not in _BEFORE_NAMES
-
-
-def _lacks_only_a_name(before: Token, after: Token) -> bool:
-    """Whether the keyword between these starts something like `RULE: IF …`."""
-    return after.type == "COLON" and before.type not in _BEFORE_NAMES
-
-
-def _in_context(tokens: list[Token]) -> list[Token]:
-    """Settle the words whose type depends on their neighbours."""
-    if tokens[0].type in DECLARATIONS:
-        for index, token in enumerate(tokens[3:], 3):
-            following = type_at(tokens, index + 1)
-            if index == 3 and token.type == "NAME" and token.value.lower() == "number" and following != "COMMA":
-                token.type = "QUANTITY"  # Elsewhere `number` is an ordinary name.
-            elif token.type == "STRING" and following == "EQUAL" and tokens[0].type != "DERIVED":
-                token.type = "NAME"  # A term's name, where a unit could stand.
-    for index, token in enumerate(tokens):
-        if token.type == "NAME" and index > 2:
-            token.type = _contextual_type(tokens, index)
-    return tokens
-
-
-def _contextual_type(tokens: list[Token], index: int) -> str:
-    """The words of numeric outputs are keywords only where no name could stand, so none needs quotes as a name."""
-    word, before, after = tokens[index].value.lower(), tokens[index - 1].type, type_at(tokens, index + 1)
-    if word in RARE_HEDGES and before in ("IS", "NOT", "HEDGE") and after in ("NAME", "STRING", "HEDGE"):
-        return "HEDGE"
-    if word == "within" and before == "NUMBER" and tokens[0].type == "TEST":
-        return "WITHIN"
-    if tokens[0].type not in DECLARATIONS or index == 3:
-        return "NAME"
-    is_estimate = tokens[0].type == "OUTPUT" and tokens[3].type == "QUANTITY"
-    if is_estimate and before == "EQUAL" and after == "LPAR" and word not in FUNCTIONS:
-        return "SHAPE"
-    if before in (*_SIGNS_OF_SUMS, "COST"):
-        return "NAME"
-    if word in ("height", "usually", "clamped", "otherwise") and after in _NUMBER_STARTS:
-        return word.upper()
-    return "CHOICE" if word.upper() in CHOICES and after == "NAME" and before not in ("BLANK", "ELSE") else "NAME"
-
-
-# Lark's tables for the grammar, stored, since working them out takes longer than most commands.
-# After a change to the grammar or an upgrade of Lark, store them anew with `python -m hes.language.grammar`.
-# Until then they are worked out in each process. Lark's own cache is of no use here, as it loads a pickle.
-
-
-def lalr_parser(grammar: str, **options: Any) -> lark.Lark:
-    """`options` are those that leave the tables as they are."""
-    stored = json.loads(STORED.read_bytes(), object_hook=_with_number_keys)
-    if stored["made_from"] != made_from(grammar):
-        return lark.Lark(grammar, parser="lalr", lexer="basic", **options)
-    stored["data"]["options"] |= options
-    return lark.Lark.load(stored)
+    return set(_feed(tokens).accepts())
 
 
 def made_from(grammar: str) -> dict[str, object]:
     return {"grammar": zlib.crc32(grammar.encode()), "lark": lark.__version__}
 
 
-def store(grammar: str) -> None:
-    data, memo = lark.Lark(grammar, parser="lalr", lexer="basic").memo_serialize([TerminalDef, Rule])
-    tables = {"made_from": made_from(grammar), "data": data, "memo": memo}
+def store_tables() -> None:
+    data, memo = Lark(GRAMMAR, parser="lalr", lexer="basic").memo_serialize([TerminalDef, Rule])
+    tables = {"made_from": made_from(GRAMMAR), "data": data, "memo": memo}
     STORED.write_text(json.dumps(tables, separators=(",", ":")) + "\n")
 
 
@@ -265,4 +203,4 @@ def _with_number_keys(mapping: dict[str, Any]) -> dict[Any, Any]:
 
 
 if __name__ == "__main__":
-    store(GRAMMAR)
+    store_tables()

@@ -1,4 +1,4 @@
-"""The words of the language: text into tokens, and names and text back into words."""
+"""The words of the language: text into tokens and statements, and names and text back into words."""
 
 import re
 import unicodedata
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from itertools import compress, count
 
-from hes.language.shapes import HEDGES
+from hes.language.faults import MAX_WORDS
+from hes.language.shapes import HEDGES, RARE_HEDGES
 from hes.language.source import Place, fold
+from hes.language.tree import CHOICES
 
 DECLARATIONS = ("INPUT", "DERIVED", "CONCEPT", "OUTPUT")
 OPENERS = frozenset(("TITLE", "LOGIC", "NETWORK", *DECLARATIONS, "LOCKED", "DECISIVE", "RULE", "DEFAULT", "TEST"))
@@ -38,6 +40,13 @@ SIGNS = {
     "...": "OTHERS",
     **dict.fromkeys(("<", "<=", ">", ">="), "COMPARISON"),
 }
+END = "$END"
+FUNCTIONS = ("min", "max", "abs", "log", "sqrt", "exp", "sin", "cos")
+# A keyword between these was meant as a name, as in `INPUT default: yes/no`, and opens no statement.
+_BEFORE_NAMES = {*DECLARATIONS, "RULE", "DEFAULT", "IF", "THEN", "AND", "OR", "NOT", "IS", "COMMA", "COLON", "EQUAL"}
+_AFTER_NAMES = {"COLON", "IS", "EQUAL", "COMPARISON", "COMMA", "RPAR", "RSQB", "AND", "OR", "THEN"}
+_SIGNS_OF_SUMS = ("EQUAL", "PLUS", "MINUS", "STAR", "SLASH", "CIRCUMFLEX", "COMMA", "LPAR")
+_NUMBER_STARTS = ("NUMBER", "MINUS", "PLUS")
 # What word processors make of plain signs.
 _TYPESET = {"≤": "<=", "≥": ">=", "…": "...", "−": "-", "–": "-", "×": "*", "：": ":", "，": ","}
 _GAP = r"\s\u200b\u200e\u200f\u2060\ufeff"
@@ -116,6 +125,72 @@ def _word_type(word: str) -> str:
         return KEYWORDS[word.upper()]
     # Persian and Indic words may hold joiners, which Python's identifiers lack.
     return "NAME" if word.replace("\u200c", "").replace("\u200d", "").isidentifier() else "ODD"
+
+
+def split_statements(tokens: Iterable[Token]) -> Iterator[list[Token]]:
+    """The tokens of each statement. Each is parsed alone, so a fault in one hides nothing in the next."""
+    current: list[Token] = []
+    opening = False  # Whether the last token opens a statement, unless the next shows it to be a name.
+    for token in tokens:
+        if opening and (token.type not in _AFTER_NAMES or _lacks_only_a_name(current[-2], token)):
+            yield _in_context(current[:-1])
+            current = current[-1:]
+        opening = token.type in OPENERS and bool(current) and _may_open(token, current[-1])
+        current.append(token)
+        if len(current) > 1000 and (len(current) > MAX_WORDS or current[0].type not in OPENERS):
+            break  # It will be refused. A large table of cases, given by mistake, ends here.
+    if current:
+        yield _in_context(current)
+
+
+def type_at(tokens: list[Token], index: int) -> str:
+    return tokens[index].type if index < len(tokens) else END
+
+
+def _may_open(token: Token, previous: Token) -> bool:
+    if previous.type in ("LOCKED", "DECISIVE"):
+        return token.type not in ("RULE", "LOCKED", "DECISIVE")
+    return previous.line < token.line or previous.type not in _BEFORE_NAMES
+
+
+def _lacks_only_a_name(before: Token, after: Token) -> bool:
+    """Whether the keyword between these starts something like `RULE: IF …`."""
+    return after.type == "COLON" and before.type not in _BEFORE_NAMES
+
+
+def _in_context(tokens: list[Token]) -> list[Token]:
+    """Settle the words whose type depends on their neighbours."""
+    if tokens[0].type in DECLARATIONS:
+        for index, token in enumerate(tokens[3:], 3):
+            following = type_at(tokens, index + 1)
+            if index == 3 and token.type == "NAME" and token.value.lower() == "number" and following != "COMMA":
+                token.type = "QUANTITY"  # Elsewhere `number` is an ordinary name.
+            elif token.type == "STRING" and following == "EQUAL" and tokens[0].type != "DERIVED":
+                token.type = "NAME"  # A term's name, where a unit could stand.
+    for index, token in enumerate(tokens):
+        # In a rule, only a rare hedge can be such a word.
+        if token.type == "NAME" and index > 2 and (tokens[0].type != "RULE" or token.value.lower() in RARE_HEDGES):
+            token.type = _contextual_type(tokens, index)
+    return tokens
+
+
+def _contextual_type(tokens: list[Token], index: int) -> str:
+    """The words of numeric outputs are keywords only where no name could stand, so none needs quotes as a name."""
+    word, before, after = tokens[index].value.lower(), tokens[index - 1].type, type_at(tokens, index + 1)
+    if word in RARE_HEDGES and before in ("IS", "NOT", "HEDGE") and after in ("NAME", "STRING", "HEDGE"):
+        return "HEDGE"
+    if word == "within" and before == "NUMBER" and tokens[0].type == "TEST":
+        return "WITHIN"
+    if tokens[0].type not in DECLARATIONS or index == 3:
+        return "NAME"
+    is_estimate = tokens[0].type == "OUTPUT" and tokens[3].type == "QUANTITY"
+    if is_estimate and before == "EQUAL" and after == "LPAR" and word not in FUNCTIONS:
+        return "SHAPE"
+    if before in (*_SIGNS_OF_SUMS, "COST"):
+        return "NAME"
+    if word in ("height", "usually", "clamped", "otherwise") and after in _NUMBER_STARTS:
+        return word.upper()
+    return "CHOICE" if word.upper() in CHOICES and after == "NAME" and before not in ("BLANK", "ELSE") else "NAME"
 
 
 def is_plain(name: str) -> bool:

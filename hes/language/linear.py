@@ -25,8 +25,8 @@ class Linear(NamedTuple):
         steps = [
             (factor < 0, _multiple(name, abs(factor) if at else factor)) for at, (name, factor) in enumerate(parts)
         ]
-        groups = [_chained(steps[at : at + _LONGEST_SUM], at > 0) for at in range(0, len(steps), _LONGEST_SUM)]
-        return _chained([(False, group) for group in groups], False) if groups else Constant(0.0)
+        groups = [_chain(steps[at : at + _LONGEST_SUM], at > 0) for at in range(0, len(steps), _LONGEST_SUM)]
+        return _chain([(False, group) for group in groups], False) if groups else Constant(0.0)
 
 
 _LONGEST_SUM = 70  # Each step of a sum is a level of nesting, so a longer one is written in groups.
@@ -38,7 +38,7 @@ def _multiple(name: str | None, factor: float) -> Formula:
     return Quantity(name) if factor == 1 else Operation("*", (Constant(factor), Quantity(name)))
 
 
-def _chained(steps: list[tuple[bool, Formula]], signs_first: bool) -> Formula:
+def _chain(steps: list[tuple[bool, Formula]], signs_first: bool) -> Formula:
     is_negative, total = steps[0]
     if is_negative and signs_first:
         total = Operation("neg", (total,))

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
+from graphlib import TopologicalSorter
 from itertools import chain
 from typing import NamedTuple
 
@@ -48,7 +49,7 @@ def canonical(node: Condition | Formula) -> str:
     match node:
         case Junction():
             kind = node.count if isinstance(node, AtLeast) else type(node).__name__
-            return f"{kind}({','.join(sorted(map(canonical, _flattened(node))))})"
+            return f"{kind}({','.join(sorted(map(canonical, _flatten(node))))})"
         case Not(Not(operand)):
             return canonical(operand)
         case Not(operand) | DegreeOf(operand):
@@ -67,11 +68,11 @@ def canonical(node: Condition | Formula) -> str:
     return f"{type(node).__name__}({fold(node.name)!r})"
 
 
-def _flattened(junction: Junction) -> Iterable[Condition]:
+def _flatten(junction: Junction) -> Iterable[Condition]:
     """Its operands, where `a AND (b AND c)` has three."""
     for operand in junction.operands:
         if isinstance(operand, Junction) and type(operand) is type(junction) and not isinstance(operand, AtLeast):
-            yield from _flattened(operand)
+            yield from _flatten(operand)
         else:
             yield operand
 
@@ -175,6 +176,14 @@ def reachable(links: Mapping[str, Sequence[str]], starts: Iterable[str], short_o
             found.add(name)
             waiting += links.get(name, ())
     return found
+
+
+def dependency_depths(base: RuleBase) -> dict[str, int]:
+    """For every name, the longest chain of names that it rests on. Each comes after all that it depends on."""
+    depths: dict[str, int] = {}
+    for name in TopologicalSorter(base.dependencies).static_order():
+        depths[name] = max((depths[used] + 1 for used in base.dependencies[name]), default=0)
+    return depths
 
 
 def terms_behind(base: RuleBase, names: Iterable[str], conditions: Iterable[Condition] = ()) -> set[tuple[str, str]]:

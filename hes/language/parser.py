@@ -3,17 +3,21 @@
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from graphlib import CycleError, TopologicalSorter
 from itertools import islice, pairwise
 from typing import NamedTuple, cast
 
 from lark import UnexpectedToken
 
 from hes import files
-from hes.language import checks, grammar
+from hes.counting import listed
+from hes.language import grammar
 from hes.language.build_conditions import Declared, Occurrence, Refusal, Scope, TooManyFaults
 from hes.language.build_statements import READERS, complete, declare
+from hes.language.conditions import Holds, walk
 from hes.language.faults import (
     FILE_START,
+    MAX_CHAIN,
     MAX_INPUTS,
     MAX_MEGABYTES,
     MAX_NESTING,
@@ -25,10 +29,10 @@ from hes.language.faults import (
     split_lines,
 )
 from hes.language.grammar import Syntax
-from hes.language.lexer import DECLARATIONS, Token, keyword_places, scan
+from hes.language.lexer import DECLARATIONS, Token, keyword_places, print_name, scan, split_statements
 from hes.language.source import Comments, Place, Written, fold
 from hes.language.syntax_errors import syntax_fault
-from hes.language.tree import RuleBase, Statement, Term, Variable
+from hes.language.tree import LogicChoice, NetworkLink, RuleBase, Statement, Term, Title, Variable
 
 
 class Layout:
@@ -48,7 +52,7 @@ class Layout:
         if isinstance(statement, Variable):
             usual_line = place.line
             if inner:
-                statement = replace(statement, terms=tuple(self._commented(statement.terms, inner)))
+                statement = replace(statement, terms=tuple(self._attach_comments(statement.terms, inner)))
         comments = Comments(self.between(previous_line, place.line), tuple(inner.values()))
         statement = replace(statement, place=place, comments=comments)
         lines = self._lines[place.line - 1 : place.end_line]
@@ -60,7 +64,7 @@ class Layout:
         written = Written(statement, above, "\n".join(lines), bool(inner.keys() - {usual_line}))
         return replace(statement, written=written)
 
-    def _commented(self, terms: Iterable[Term], inner: dict[int, str]) -> Iterable[Term]:
+    def _attach_comments(self, terms: Iterable[Term], inner: dict[int, str]) -> Iterable[Term]:
         """The terms with their comments, which are taken out of `inner`."""
         for term in terms:
             assert term.place
@@ -136,21 +140,23 @@ class _Reader:
         self._lines: list[str] = []
         self._comments: dict[int, str] = {}
         self._layout = Layout(self._lines, self._comments)
-        self._pieces: list[list[Token]] = []  # The tokens of each statement.
+        self._statement_tokens: list[list[Token]] = []  # The tokens of each statement.
         self._concluded: set[str] = set()
         self._all_understood = True  # Until then, what seems to be missing may only be unreadable.
 
     def whole_base(self) -> RuleBase:
         statements, scope = self.statements(), self._scope
         last_comment = max(self._comments, default=0)
-        closing = self._layout.between(self._pieces[-1][-1].line if self._pieces else 0, last_comment + 1)
+        closing = self._layout.between(
+            self._statement_tokens[-1][-1].line if self._statement_tokens else 0, last_comment + 1
+        )
         base = RuleBase(statements, closing, "\r\n" if "\r\n" in self._text else "\n")
         with suppress(TooManyFaults):
             if self._all_understood:
                 concluded = {name for name in base.concepts if fold(name) in self._concluded}
-                for fault in checks.omissions(base, concluded):
+                for fault in _find_omissions(base, concluded):
                     scope.report(fault)
-            for fault in checks.structural_faults(base):
+            for fault in _find_structural_faults(base):
                 scope.report(fault)
         return base
 
@@ -163,7 +169,7 @@ class _Reader:
             self._all_understood = False
             if isinstance(stop, Refusal) and stop.fault:
                 self._scope.faults.append(stop.fault)
-        return tuple(self._placed(found[index], index) for index in sorted(found))
+        return tuple(self._place(found[index], index) for index in sorted(found))
 
     def _cut(self) -> None:
         """Find the statements, and refuse a text that is past a limit before any is parsed."""
@@ -173,19 +179,19 @@ class _Reader:
         for keyword, limit in (("RULE", MAX_RULES), ("INPUT", MAX_INPUTS)):
             if excess := next(islice(keyword_places(self._lines, keyword), limit, None), None):
                 raise Refusal(excess, f"This file has more than the limit of {limit:,} {keyword.lower()}s.")
-        for tokens in grammar.statements(scan(self._lines, self._comments)):
+        for tokens in split_statements(scan(self._lines, self._comments)):
             _check_size(tokens)
-            self._pieces.append(tokens)
+            self._statement_tokens.append(tokens)
 
     def _read(self) -> Iterator[tuple[int, Statement]]:
         """Each statement that has no fault, with its position. Declarations go first, so order does not matter."""
         scope = self._scope
         declarations = {
             index: declaration
-            for index, tokens in enumerate(self._pieces)
+            for index, tokens in enumerate(self._statement_tokens)
             if tokens[0].type in DECLARATIONS and (declaration := self._declare(tokens))
         }
-        for index, tokens in enumerate(self._pieces):
+        for index, tokens in enumerate(self._statement_tokens):
             refusals = scope.refusals
             try:
                 if index in declarations:
@@ -222,8 +228,8 @@ class _Reader:
             self._scope.unreadable.update(fold(name.value) for name in names)
             raise Refusal(*syntax_fault(tokens, error.token)) from None
 
-    def _placed(self, statement: Statement, index: int) -> Statement:
-        pieces = self._pieces
+    def _place(self, statement: Statement, index: int) -> Statement:
+        pieces = self._statement_tokens
         previous_line = pieces[index - 1][-1].line if index else 0
         next_line = pieces[index + 1][0].line if index + 1 < len(pieces) else len(self._lines) + 1
         return self._layout.attach(statement, pieces[index][0].through(pieces[index][-1]), previous_line, next_line)
@@ -239,3 +245,55 @@ def _check_size(tokens: list[Token]) -> None:
             raise Refusal(token, TOO_DEEP)
     if len(tokens) > MAX_WORDS:
         raise Refusal(tokens[0], f"This statement is longer than the limit of {MAX_WORDS:,} words and signs.")
+
+
+def _find_structural_faults(base: RuleBase) -> Iterator[Fault]:
+    """What is wrong even if some statements could not be read."""
+    for kind, keyword in ((Title, "TITLE"), (LogicChoice, "LOGIC"), (NetworkLink, "NETWORK")):
+        for statement in base.every(kind)[1:]:
+            yield Fault(statement.place or FILE_START, f"{keyword} is repeated: a file can have only one.")
+    needs = {name: list(used) for name, used in base.dependencies.items()}
+    while True:
+        try:
+            order = list(TopologicalSorter(needs).static_order())
+            break
+        except CycleError as error:
+            cycle = error.args[1][::-1]
+            path = listed(map(print_name, cycle[1:]), "then", most=20)
+            message = f"This makes a cycle: {print_name(cycle[0])} depends on {path}. Nothing may depend on itself."
+            yield Fault(_place_of_use(base, cycle[0], cycle[1]), message)
+            needs[cycle[0]].remove(cycle[1])
+    yield from _long_chain(base, needs, order)
+
+
+def _place_of_use(base: RuleBase, user: str, used: str) -> Place:
+    parts = (part for source in base.sources[user] for part in walk(source))
+    return next(part.place for part in parts if getattr(part, "name", None) == used) or FILE_START
+
+
+def _long_chain(base: RuleBase, needs: dict[str, list[str]], order: list[str]) -> Iterator[Fault]:
+    others = {name for name in base.variables if needs.get(name)}
+    for links, noun in ((base.concepts.keys(), "concepts"), (others, "inputs, derived numbers and outputs")):
+        length: dict[str, int] = {}
+        for name in order:
+            length[name] = (name in links) + max((length[used] for used in needs.get(name, ())), default=0)
+            if length[name] > MAX_CHAIN:
+                declared = base.concepts.get(name) or base.variables[name]
+                message = f"{print_name(name)} ends a chain of {noun} that is longer than the limit of {MAX_CHAIN}."
+                yield Fault(declared.place or FILE_START, message)
+                break
+
+
+def _find_omissions(base: RuleBase, concluded: set[str]) -> Iterator[Fault]:
+    """What is missing, given the names that rules conclude. The base must have all of the file's declarations."""
+    if not base.statements:
+        yield Fault(FILE_START, "There is nothing in this file yet. It needs at least an INPUT, an OUTPUT and a RULE.")
+    elif not base.outputs:
+        yield Fault(FILE_START, "There is no OUTPUT. Declare the question to answer, as in OUTPUT risk: low, high.")
+    if ruleless := base.concepts.keys() - concluded:
+        for part in (part for each in base.sources.values() for source in each for part in walk(source)):
+            if isinstance(part, Holds) and part.name in ruleless:
+                ruleless.remove(part.name)
+                name = print_name(part.name)
+                message = f"The concept {name} is used, but no rule concludes it. Add a rule that ends in THEN {name}."
+                yield Fault(part.place or FILE_START, message)

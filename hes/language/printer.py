@@ -1,4 +1,7 @@
-"""The one writer of `.rules` text. What it prints reads back as an equal tree."""
+"""The one writer of `.rules` text. What it prints reads back as an equal tree.
+
+In a phrase, a line break stands for a space where a long line may be broken. Quoted text never holds one.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -45,88 +48,6 @@ from hes.language.tree import (
     Variable,
 )
 
-# The text of conditions, formulas and the other parts of statements.
-# A line break in these texts stands for a space where a long line may be broken. Quoted text never holds one.
-
-
-# How tightly each operator binds. Names, numbers and calls bind tightest.
-_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
-_TIGHTEST = 5
-WIDTH = 100
-INDENT = "  "
-# Statements that a program made get a blank line where the section changes.
-_SECTIONS = {Title: 0, LogicChoice: 0, NetworkLink: 0, Input: 1, Derived: 1, Concept: 2, Output: 2}
-
-
-def commas(items: Iterable[str]) -> str:
-    return ",\n".join(items)
-
-
-def condition_phrase(condition: Condition) -> str:
-    match condition:
-        case Fact(name) | Holds(name):
-            return print_name(name)
-        case Compare(name, operator, threshold):
-            return f"{print_name(name)} {operator} {print_number(threshold)}"
-        case HasTerm() | OneOf() | Proved() | IsUnknown():
-            return f"{print_name(condition.name)} IS {_predicate(condition)}"
-        case Not(HasTerm() | OneOf() | Proved() | IsUnknown() as test):
-            return f"{print_name(test.name)} IS NOT {_predicate(test)}"
-        case Not(operand):
-            return f"NOT {_operand(operand)}"
-        case AtLeast(operands, count):
-            return f"AT LEAST {count} OF ({commas(map(condition_phrase, operands))})"
-    return ("\nAND " if isinstance(condition, And) else "\nOR ").join(map(_operand, condition.operands))
-
-
-def _operand(condition: Condition) -> str:
-    text = condition_phrase(condition)
-    return f"({text})" if isinstance(condition, And | Or) and len(condition.operands) > 1 else text
-
-
-def _predicate(test: HasTerm | OneOf | Proved | IsUnknown) -> str:
-    if isinstance(test, IsUnknown):
-        return "UNKNOWN"
-    if isinstance(test, HasTerm):
-        return " ".join([*map(str.upper, test.hedges), print_name(test.term)])
-    values = commas(map(print_label, test.values))
-    if len(test.values) == 1:
-        return values
-    return f"ONE OF ({values if len(values) > 40 else unbroken(values)})"
-
-
-def formula_phrase(formula: Formula) -> str:
-    match formula:
-        case Constant(value):
-            return print_number(value)
-        case Quantity(name):
-            return print_name(name)
-        case DegreeOf(condition):
-            return f"[{condition_phrase(condition)}]"
-        case Operation("neg", (Constant() as operand,)):
-            return f"-({formula_phrase(operand)})"  # Without the parentheses it would read as one negative number.
-        case Operation("neg", (operand,)):
-            return f"-{_bound(operand, _BINDING['neg'])}"
-        case Operation("^", (base, exponent)):
-            return f"{_bound(base, _TIGHTEST)} ^ {_bound(exponent, _BINDING['neg'])}"
-        case Operation(operator, (left, right)) if operator in _BINDING:
-            gap = "\n" if operator in "+-" else " "
-            return f"{_bound(left, _BINDING[operator])}{gap}{operator} {_bound(right, _BINDING[operator] + 1)}"
-    return f"{formula.operator}({commas(map(formula_phrase, formula.operands))})"
-
-
-def _bound(formula: Formula, least: int) -> str:
-    """The formula, in parentheses unless it binds at least so tightly."""
-    binding = _BINDING.get(formula.operator, _TIGHTEST) if isinstance(formula, Operation) else _TIGHTEST
-    if isinstance(formula, Constant) and formula.value < 0:
-        binding = _BINDING["neg"]
-    return formula_phrase(formula) if binding >= least else f"({formula_phrase(formula)})"
-
-
-def unbroken(phrase: str) -> str:
-    return phrase.replace("\n", " ")
-
-
 __all__ = [
     "print_clauses",
     "print_conclusion",
@@ -143,6 +64,13 @@ __all__ = [
     "quoted",
 ]
 
+# How tightly each operator binds. Names, numbers and calls bind tightest.
+_BINDING = {"+": 1, "-": 1, "*": 2, "/": 2, "neg": 3, "^": 4}
+_TIGHTEST = 5
+_WIDTH = 100
+_INDENT = "  "
+# Statements that a program made get a blank line where the section changes.
+_SECTIONS = {Title: 0, LogicChoice: 0, NetworkLink: 0, Input: 1, Derived: 1, Concept: 2, Output: 2}
 _SECTIONS |= {Rule: 3, Default: 3, Test: 4}
 
 
@@ -173,11 +101,11 @@ def print_statement(statement: Statement, within: RuleBase | None = None) -> str
 
 
 def print_condition(condition: Condition) -> str:
-    return unbroken(condition_phrase(condition))
+    return _unwrap(_condition_phrase(condition))
 
 
 def print_formula(formula: Formula) -> str:
-    return unbroken(formula_phrase(formula))
+    return _unwrap(_formula_phrase(formula))
 
 
 def print_conclusion(conclusion: Conclusion) -> str:
@@ -191,16 +119,16 @@ def print_conclusion(conclusion: Conclusion) -> str:
 
 
 def print_term(term: Term) -> str:
-    return unbroken(_term_phrase(term, name_width=0))
+    return _unwrap(_term_phrase(term, name_width=0))
 
 
 def _term_phrase(term: Term, name_width: int) -> str:
     start = f"{print_name(term.name):{name_width}} = "
     if term.formula:
-        return start + formula_phrase(term.formula)
+        return start + _formula_phrase(term.formula)
     numbers = list(map(print_number, term.points))
     if term.shape == "points":
-        numbers = [commas(", ".join(numbers[at : at + 2]) for at in range(0, len(numbers), 2))]
+        numbers = [_join_items(", ".join(numbers[at : at + 2]) for at in range(0, len(numbers), 2))]
     height = "" if term.height == 1 else f" HEIGHT {print_number(term.height)}"
     return f"{start}{term.shape}({', '.join(numbers)}){height}"
 
@@ -219,11 +147,11 @@ def print_value(value: Value, variable: Variable | None = None) -> str:
 
 def print_heading(variable: Variable) -> str:
     """A declaration without its clauses and terms."""
-    return unbroken(_heading(variable))
+    return _unwrap(_heading(variable))
 
 
 def print_clauses(variable: Variable) -> list[str]:
-    return [unbroken(clause) for clause in _clauses(variable)]
+    return [_unwrap(clause) for clause in _clauses(variable)]
 
 
 def _is_unchanged(statement: Statement, written: Written) -> bool:
@@ -252,36 +180,36 @@ def _beside(lines: list[str], index: int, comments: Comments, indent: str = "") 
     return [indent + line for line in above] + lines
 
 
-def _filled(phrase: str, first_indent: str = "") -> list[str]:
+def _wrap(phrase: str, first_indent: str = "") -> list[str]:
     """The phrase on as few lines as fit the width."""
     first, *pieces = phrase.split("\n")
     lines = [first_indent + first]
     for piece in pieces:
-        if len(lines[-1]) + 1 + len(piece) <= WIDTH:
+        if len(lines[-1]) + 1 + len(piece) <= _WIDTH:
             lines[-1] += f" {piece}"
         else:
-            lines.append(first_indent + INDENT + piece)
+            lines.append(first_indent + _INDENT + piece)
     return lines
 
 
 def _in_two(opening: str, ending: str) -> list[str]:
     """One line if it fits. Otherwise the ending starts a line of its own."""
-    if len(opening) + 1 + len(ending) <= WIDTH:
-        return [unbroken(f"{opening} {ending}")]
-    return _filled(opening) + _filled(ending, INDENT)
+    if len(opening) + 1 + len(ending) <= _WIDTH:
+        return [_unwrap(f"{opening} {ending}")]
+    return _wrap(opening) + _wrap(ending, _INDENT)
 
 
 def _statement_lines(statement: Statement, inputs: Mapping[str, Input], *, with_comments: bool) -> list[str]:
     comments = statement.comments if with_comments else Comments()
     if not isinstance(statement, Variable):
         return _beside(_plain_lines(statement, inputs), -1, comments)
-    lines = _beside(_filled(_heading(statement)), 0, comments)
-    lines += (line for clause in _clauses(statement) for line in _filled(clause, INDENT))
+    lines = _beside(_wrap(_heading(statement)), 0, comments)
+    lines += (line for clause in _clauses(statement) for line in _wrap(clause, _INDENT))
     width = max((len(print_name(term.name)) for term in statement.terms), default=0)
     for term in statement.terms:
         comments = term.comments if with_comments else Comments()
-        lines += (INDENT + line for line in _comment_lines(comments.above) if line)
-        lines += _beside(_filled(_term_phrase(term, width), INDENT), 0, comments, INDENT)
+        lines += (_INDENT + line for line in _comment_lines(comments.above) if line)
+        lines += _beside(_wrap(_term_phrase(term, width), _INDENT), 0, comments, _INDENT)
     return lines
 
 
@@ -292,26 +220,30 @@ def _plain_lines(
         case Title(text):
             return [f"TITLE {quoted(text)}"]
         case LogicChoice(logic, conjunction, disjunction):
-            return [_spaced("LOGIC", logic, conjunction and f"AND {conjunction}", disjunction and f"OR {disjunction}")]
+            return [
+                _join_words("LOGIC", logic, conjunction and f"AND {conjunction}", disjunction and f"OR {disjunction}")
+            ]
         case NetworkLink(file):
             return [f"NETWORK {quoted(file)}"]
         case Concept(name, description):
-            return [_spaced("CONCEPT", print_name(name), description and quoted(description))]
+            return [_join_words("CONCEPT", print_name(name), description and quoted(description))]
         case Default(conclusion):
             return [f"DEFAULT {print_conclusion(conclusion)}"]
         case Test(name, given, expectations):
-            values = commas(f"{print_name(each)} = {print_value(value, inputs.get(each))}" for each, value in given)
-            opening = _spaced(f"TEST {quoted(name)}:", values and f"GIVEN {values}")
-            return _in_two(opening, f"EXPECT {commas(map(_expectation, expectations))}")
+            values = _join_items(
+                f"{print_name(each)} = {print_value(value, inputs.get(each))}" for each, value in given
+            )
+            opening = _join_words(f"TEST {quoted(name)}:", values and f"GIVEN {values}")
+            return _in_two(opening, f"EXPECT {_join_items(map(_expectation, expectations))}")
     return _rule_lines(statement)
 
 
 def _rule_lines(rule: Rule) -> list[str]:
     standing = "" if rule.standing == "open" else f"{rule.standing.upper()} "
     priority = f" PRIORITY {rule.priority}" if rule.priority else ""
-    opening = f"{standing}RULE {print_label(rule.name)}{priority}:\nIF {condition_phrase(rule.condition)}"
-    lines = _in_two(opening, f"THEN {commas(map(print_conclusion, rule.conclusions))}")
-    return [*lines, f"{INDENT}BECAUSE {quoted(rule.because)}"] if rule.because else lines
+    opening = f"{standing}RULE {print_label(rule.name)}{priority}:\nIF {_condition_phrase(rule.condition)}"
+    lines = _in_two(opening, f"THEN {_join_items(map(print_conclusion, rule.conclusions))}")
+    return [*lines, f"{_INDENT}BECAUSE {quoted(rule.because)}"] if rule.because else lines
 
 
 def _expectation(expectation: Expectation) -> str:
@@ -324,15 +256,15 @@ def _expectation(expectation: Expectation) -> str:
 
 def _heading(variable: Variable) -> str:
     if variable.kind == "number":
-        kind = _spaced("number", _range(variable.range), variable.unit and quoted(variable.unit))
+        kind = _join_words("number", _range(variable.range), variable.unit and quoted(variable.unit))
     elif variable.kind == "fact":
         kind = "yes/no"
     else:
         others = ["..."] if isinstance(variable, Input) and variable.allows_others else []
-        kind = commas([*map(print_label, variable.values), *others])
+        kind = _join_items([*map(print_label, variable.values), *others])
         if kind.lower() == "number":  # A lone value that would read as the kind.
             kind = quoted(kind)
-    formula = f" = {formula_phrase(variable.formula)}" if isinstance(variable, Derived) else ""
+    formula = f" = {_formula_phrase(variable.formula)}" if isinstance(variable, Derived) else ""
     return f"{type(variable).__name__.upper()} {print_name(variable.name)}: {kind}{formula}"
 
 
@@ -342,11 +274,13 @@ def _clauses(variable: Variable) -> Iterator[str]:
     if variable.question or variable.ask_first:
         yield f"{'ASK FIRST' if variable.ask_first else 'ASK'} {quoted(variable.question)}"
     if isinstance(variable, Input) and (only_if := variable.only_if):
-        yield f"ONLY IF {condition_phrase(only_if.condition)}\nELSE {print_value(only_if.otherwise, variable)}"
+        yield f"ONLY IF {_condition_phrase(only_if.condition)}\nELSE {print_value(only_if.otherwise, variable)}"
     if variable.column is not None:
         yield f"COLUMN {quoted(variable.column)}"
     if variable.codes:
-        yield "CODES " + commas(f"{_code(code)} = {print_value(value, variable)}" for code, value in variable.codes)
+        yield "CODES " + _join_items(
+            f"{_code(code)} = {print_value(value, variable)}" for code, value in variable.codes
+        )
     if variable.blank is not None:
         yield f"BLANK {print_value(variable.blank, variable)}"
     if variable.protected:
@@ -360,7 +294,7 @@ def _clauses(variable: Variable) -> Iterator[str]:
         yield from (f"{word} {print_number(amount)}" for word, amount in settings.items() if amount is not None)
 
 
-def _spaced(*parts: str) -> str:
+def _join_words(*parts: str) -> str:
     """The parts that are not empty."""
     return " ".join(filter(None, parts))
 
@@ -371,3 +305,72 @@ def _range(ends: tuple[float, float] | None) -> str:
 
 def _code(code: str) -> str:
     return code if code.isascii() and code.isdigit() else quoted(code)
+
+
+def _join_items(items: Iterable[str]) -> str:
+    return ",\n".join(items)
+
+
+def _condition_phrase(condition: Condition) -> str:
+    match condition:
+        case Fact(name) | Holds(name):
+            return print_name(name)
+        case Compare(name, operator, threshold):
+            return f"{print_name(name)} {operator} {print_number(threshold)}"
+        case HasTerm() | OneOf() | Proved() | IsUnknown():
+            return f"{print_name(condition.name)} IS {_predicate(condition)}"
+        case Not(HasTerm() | OneOf() | Proved() | IsUnknown() as test):
+            return f"{print_name(test.name)} IS NOT {_predicate(test)}"
+        case Not(operand):
+            return f"NOT {_operand(operand)}"
+        case AtLeast(operands, count):
+            return f"AT LEAST {count} OF ({_join_items(map(_condition_phrase, operands))})"
+    return ("\nAND " if isinstance(condition, And) else "\nOR ").join(map(_operand, condition.operands))
+
+
+def _operand(condition: Condition) -> str:
+    text = _condition_phrase(condition)
+    return f"({text})" if isinstance(condition, And | Or) and len(condition.operands) > 1 else text
+
+
+def _predicate(test: HasTerm | OneOf | Proved | IsUnknown) -> str:
+    if isinstance(test, IsUnknown):
+        return "UNKNOWN"
+    if isinstance(test, HasTerm):
+        return " ".join([*map(str.upper, test.hedges), print_name(test.term)])
+    values = _join_items(map(print_label, test.values))
+    if len(test.values) == 1:
+        return values
+    return f"ONE OF ({values if len(values) > 40 else _unwrap(values)})"
+
+
+def _formula_phrase(formula: Formula) -> str:
+    match formula:
+        case Constant(value):
+            return print_number(value)
+        case Quantity(name):
+            return print_name(name)
+        case DegreeOf(condition):
+            return f"[{_condition_phrase(condition)}]"
+        case Operation("neg", (Constant() as operand,)):
+            return f"-({_formula_phrase(operand)})"  # Without the parentheses it would read as one negative number.
+        case Operation("neg", (operand,)):
+            return f"-{_bracket(operand, _BINDING['neg'])}"
+        case Operation("^", (base, exponent)):
+            return f"{_bracket(base, _TIGHTEST)} ^ {_bracket(exponent, _BINDING['neg'])}"
+        case Operation(operator, (left, right)) if operator in _BINDING:
+            gap = "\n" if operator in "+-" else " "
+            return f"{_bracket(left, _BINDING[operator])}{gap}{operator} {_bracket(right, _BINDING[operator] + 1)}"
+    return f"{formula.operator}({_join_items(map(_formula_phrase, formula.operands))})"
+
+
+def _bracket(formula: Formula, least: int) -> str:
+    """The formula, in parentheses unless it binds at least so tightly."""
+    binding = _BINDING.get(formula.operator, _TIGHTEST) if isinstance(formula, Operation) else _TIGHTEST
+    if isinstance(formula, Constant) and formula.value < 0:
+        binding = _BINDING["neg"]
+    return _formula_phrase(formula) if binding >= least else f"({_formula_phrase(formula)})"
+
+
+def _unwrap(phrase: str) -> str:
+    return phrase.replace("\n", " ")

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from hes.counting import listed
 from hes.errors import did_you_mean
 from hes.language.faults import Fault
-from hes.language.grammar import END, may_follow, type_at
-from hes.language.lexer import CLAUSES, DECLARATIONS, KEYWORDS, OPENERS, SIGNS, Token, quoted
+from hes.language.grammar import may_follow
+from hes.language.lexer import CLAUSES, DECLARATIONS, END, KEYWORDS, OPENERS, SIGNS, Token, quoted, type_at
 from hes.language.shapes import HEDGES
 from hes.language.source import Place
 from hes.language.tree import CHOICES
@@ -58,7 +58,7 @@ _CONTEXTUAL = ("ONLY", "USUALLY", "CLAMPED", "OTHERWISE", *CHOICES)
 
 
 @dataclass(frozen=True)
-class Stop:
+class ParseStop:
     """Where the parsing of a statement stopped."""
 
     tokens: list[Token]
@@ -90,7 +90,7 @@ class Stop:
         return next((each for each in earlier if each in openers), self.tokens[0].type)
 
 
-def likely_cause(stop: Stop) -> str:
+def _guess_cause(stop: ParseStop) -> str:
     """A sentence, or nothing."""
     if stop.found.type == "ODD" and stop.found.value in _FOR_SIGNS:
         return _FOR_SIGNS[stop.found.value]
@@ -98,11 +98,11 @@ def likely_cause(stop: Stop) -> str:
     return next(filter(None, (guess(stop) for guess in guesses)), "")
 
 
-def touch(left: Token, right: Token) -> bool:
+def _are_adjacent(left: Token, right: Token) -> bool:
     return left.line == right.line and left.end_column == right.column
 
 
-def _in_condition(stop: Stop) -> str | None:
+def _in_condition(stop: ParseStop) -> str | None:
     if stop.part != "IF":
         return None
     found, previous = stop.found, stop.previous
@@ -123,7 +123,7 @@ def _in_condition(stop: Stop) -> str | None:
     return _after_condition(stop) if "THEN" in stop.expected else None
 
 
-def _after_condition(stop: Stop) -> str | None:
+def _after_condition(stop: ParseStop) -> str | None:
     """The condition was whole, and something other than THEN came next."""
     if stop.found.type == "RPAR":
         return "No parenthesis is open here."
@@ -136,13 +136,13 @@ def _after_condition(stop: Stop) -> str | None:
     return None
 
 
-def _misspelt_keyword(stop: Stop) -> str | None:
+def _misspelt_keyword(stop: ParseStop) -> str | None:
     if stop.found.type != "NAME" or len(stop.found.value) == 1:
         return None
     return did_you_mean(stop.found.value, stop.expected & KEYWORDS.keys()).strip()
 
 
-def _in_conclusion_or_test(stop: Stop) -> str | None:
+def _in_conclusion_or_test(stop: ParseStop) -> str | None:
     match stop.part, stop.found.type:
         case "THEN" | "GIVEN", "AND":
             return "Here a list is separated by commas, not by AND."
@@ -157,7 +157,7 @@ def _in_conclusion_or_test(stop: Stop) -> str | None:
     return None
 
 
-def _in_declaration(stop: Stop) -> str | None:
+def _in_declaration(stop: ParseStop) -> str | None:
     found, previous, kind = stop.found, stop.previous, stop.tokens[0].type
     if kind not in DECLARATIONS or stop.part == "IF":
         return None
@@ -179,7 +179,7 @@ def _in_declaration(stop: Stop) -> str | None:
     return "A term is written like high = rising(140, 180)." if is_in_term and previous.type != "SLASH" else None
 
 
-def _misplaced(stop: Stop) -> str | None:
+def _misplaced(stop: ParseStop) -> str | None:
     found, could_end = stop.found, END in stop.expected
     if found.type == "SLASH" and stop.starts_line:
         return "A comment starts with #."
@@ -195,13 +195,13 @@ def _misplaced(stop: Stop) -> str | None:
     return None
 
 
-def _lacks_quotes(stop: Stop) -> str | None:
+def _lacks_quotes(stop: ParseStop) -> str | None:
     found, previous = stop.found, stop.previous
     if found.type == "ODD" and found.value[0].isdigit() and "NUMBER" in stop.expected:
         return "A number has no unit after it, and a value such as 1st goes in double quotes."
     if "COLON" in stop.expected and not any(each.type == "COLON" for each in stop.tokens[stop.index :]):
         return None  # The colon is what is missing.
-    goes_on = found.type in WORDS or (touch(previous, found) and found.type not in ("COMMA", "COLON", "RPAR"))
+    goes_on = found.type in WORDS or (_are_adjacent(previous, found) and found.type not in ("COMMA", "COLON", "RPAR"))
     is_split = previous.type in WORDS and goes_on and not stop.starts_line
     return _QUOTE_IT if found.type == "ODD" or is_split else None
 
@@ -219,10 +219,10 @@ def syntax_fault(tokens: list[Token], unexpected: object) -> Fault:
     token = tokens[index]
     if token.type == "UNCLOSED":
         return Fault(token.place, "The closing double quote is missing. Quoted text must end on the line it starts on.")
-    stop = Stop(tokens, index, expected)
+    stop = ParseStop(tokens, index, expected)
     if known := _comma_in_number(stop) or _clashing_keywords(stop) or _keyword_as_name(stop):
         return known
-    return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}. {likely_cause(stop)}".strip())
+    return Fault(token.place, f"Expected {_choices(expected)}, but found {_found(token)}. {_guess_cause(stop)}".strip())
 
 
 def _stray_word(tokens: list[Token], index: int) -> Fault | None:
@@ -266,10 +266,10 @@ def _found(token: Token) -> str:
     return quoted(text) if token.type == "STRING" else f"'{text}'"
 
 
-def _comma_in_number(stop: Stop) -> Fault | None:
+def _comma_in_number(stop: ParseStop) -> Fault | None:
     for start in range(max(0, stop.index - 2), min(stop.index, len(stop.tokens) - 2)):
         whole, comma, part = stop.tokens[start : start + 3]
-        if (whole.type, comma.type, part.type) == ("NUMBER", "COMMA", "NUMBER") and touch(comma, part):
+        if (whole.type, comma.type, part.type) == ("NUMBER", "COMMA", "NUMBER") and _are_adjacent(comma, part):
             examples = f"{whole.value}.{part.value}"
             if len(part.value) == 3:
                 examples += f" or {whole.value}{part.value}"
@@ -277,7 +277,7 @@ def _comma_in_number(stop: Stop) -> Fault | None:
     return None
 
 
-def _clashing_keywords(stop: Stop) -> Fault | None:
+def _clashing_keywords(stop: ParseStop) -> Fault | None:
     token = stop.found
     if token.type in ("AND", "OR") and {"AND", "OR"} & stop.expected:
         choices = "(a AND b) OR c, or a AND (b OR c)"
@@ -287,7 +287,7 @@ def _clashing_keywords(stop: Stop) -> Fault | None:
     return None
 
 
-def _keyword_as_name(stop: Stop) -> Fault | None:
+def _keyword_as_name(stop: ParseStop) -> Fault | None:
     # A keyword that can start a clause is only found out at the sign after it.
     if stop.index and stop.found.type in ("EQUAL", "COLON"):
         word, is_name, expectation = stop.previous, stop.tokens[0].type in DECLARATIONS, ""
@@ -299,7 +299,7 @@ def _keyword_as_name(stop: Stop) -> Fault | None:
     return Fault(word.place, f"{word.value.upper()} is a keyword. {expectation}{remedy}")
 
 
-def _stands_for_name(stop: Stop) -> bool:
+def _stands_for_name(stop: ParseStop) -> bool:
     if stop.found.type in ("THEN", "AND", "OR", "ELSE", "WITH") and stop.following in (*WORDS, "NOT", "LPAR"):
         return False  # It does its usual job, and something before it is missing.
     return "NAME" in stop.expected and (END not in stop.expected or stop.following == "EQUAL")

@@ -329,6 +329,15 @@ class RuleBase:
         return found
 
     @cached_property
+    def concluding(self) -> Mapping[str, Sequence[tuple[Rule, Conclusion]]]:
+        """For every concept and output, each conclusion about it, with its rule."""
+        found: dict[str, list[tuple[Rule, Conclusion]]] = {name: [] for name in (*self.concepts, *self.outputs)}
+        for rule in self.rules.values():
+            for conclusion in rule.conclusions:
+                found.setdefault(conclusion.name, []).append((rule, conclusion))
+        return found
+
+    @cached_property
     def dependencies(self) -> Mapping[str, Sequence[str]]:
         """For every declared name, the names that it directly depends on."""
         return {

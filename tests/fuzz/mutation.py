@@ -5,8 +5,8 @@ import re
 
 import atheris
 
-from hes.exchange import fcl, fis_reader, fll, fuzzylite, syntax, terms
-from hes.language import grammar, lexer, shapes, tree
+from hes.exchange import fcl, fis_reader, fuzzylite, syntax, terms
+from hes.language import lexer, shapes, tree
 
 _WORD = r"[A-Za-z_]\w*|-?(?:\d*\.)?\d+(?:e-?\d+)?|\s+|."
 _CUTS = [re.compile(each, re.DOTALL) for each in (_WORD, _WORD, rf'"[^"]*"|\[[^][]*\]|\([^()]*\)|{_WORD}', r".*?\n|.+")]
@@ -14,10 +14,10 @@ _CUTS = [re.compile(each, re.DOTALL) for each in (_WORD, _WORD, rf'"[^"]*"|\[[^]
 _FAMILIES = [
     list(family)
     for family in (
-        *(lexer.KEYWORDS, lexer.SIGNS, grammar.FUNCTIONS, shapes.SHAPES, tree.CHOICES, *tree.CHOICES.values()),
+        *(lexer.KEYWORDS, lexer.SIGNS, lexer.FUNCTIONS, shapes.SHAPES, tree.CHOICES, *tree.CHOICES.values()),
         [*shapes.HEDGES, *shapes.RARE_HEDGES, "not", "any"],
         *(terms.FUZZYLITE, terms.JFUZZYLOGIC, terms.MATLAB | terms.FUZZYLITE_IN_FIS, syntax.JFUZZYLOGIC_FUNCTIONS),
-        *(fcl.ANDS, fcl.ORS, fcl.METHODS, fuzzylite.NORMS, fuzzylite.SUMS, fll.METHODS),
+        *(fcl.ANDS, fcl.ORS, fcl.METHODS, fuzzylite.NORMS, fuzzylite.SUMS, fuzzylite.METHODS),
         *(fis_reader.ANDS, fis_reader.AGGREGATIONS, fis_reader.METHODS),
         ["and", "or"],
         ["true", "false", "null", "none", "[]", "{}"],

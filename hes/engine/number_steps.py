@@ -1,6 +1,7 @@
-"""Arithmetic on intervals. An interval is an array with its lower and upper end along the first axis.
+"""The steps that work out numbers, by interval arithmetic.
 
-NaN means that the formula is undefined for some value in the interval, so that nothing may rest on it.
+An interval is an array with its lower and upper end along the first axis. NaN means that the formula is undefined
+for some value in the interval, so that nothing may rest on it.
 """
 
 from collections.abc import Callable
@@ -9,6 +10,9 @@ from functools import reduce
 import numpy as np
 
 from hes.arrays import Flags, Floats
+from hes.engine.answers import TOLERANCE, fires
+from hes.engine.cases import Encoding
+from hes.engine.step import Activations, Group, Step, column
 
 
 def _span(corners: Floats) -> Floats:
@@ -102,3 +106,86 @@ def calculate(operator: str, operands: Floats) -> Floats:
         result = _as_decimals(result, size)
     overflows = (result[0] == np.inf) | (result[1] == -np.inf)
     return np.where(np.isnan(operands).any(axis=(0, 1)) | np.isnan(result).any(axis=0) | overflows, np.nan, result)
+
+
+class NumberStep(Step):
+    holds_numbers = True
+    needs_bounds = True
+
+
+class Constants(NumberStep):
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.values = column(part.value for part in group.parts)
+
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = self.values
+
+
+class Copies(NumberStep):
+    """A degree or a derived number, as it enters a formula."""
+
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = activations.table[self.operands[0]]
+
+
+class RangedStep(NumberStep):
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        variables = group.graph.base.variables
+        self.ranges = np.array([variables[part.name].possible for part in group.parts])[:, :, None]
+
+
+class FormulaInputs(RangedStep):
+    """An input as it enters a formula: if unknown, it could be anywhere in its range."""
+
+    def forward(self, activations: Activations) -> None:
+        values = activations.table[self.operands[0]]
+        activations.table[self.rows] = np.where(np.isnan(values), self.ranges, values)
+
+
+class DerivedNumbers(RangedStep):
+    """A derived number is unknown wherever its formula may leave its range."""
+
+    def forward(self, activations: Activations) -> None:
+        values = activations.table[self.operands[0]]
+        within = np.clip(values, self.ranges[:, :1], self.ranges[:, 1:])
+        fits = ((within == values) | (np.abs(within - values) <= TOLERANCE)).all(axis=1, keepdims=True)
+        activations.table[self.rows] = np.where(fits, within, np.nan)
+
+
+class Clamps(RangedStep):
+    needs_bounds = False
+
+    def forward(self, activations: Activations) -> None:
+        activations.table[self.rows] = np.clip(
+            activations.table[self.operands[0]], self.ranges[:, :1], self.ranges[:, 1:]
+        )
+
+
+class Calculations(NumberStep):
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        self.operator = group.variant
+
+    def forward(self, activations: Activations) -> None:
+        operands = activations.table[self.operands].swapaxes(1, 2)
+        activations.table[self.rows] = calculate(self.operator, operands).swapaxes(0, 1)
+
+
+class ElseValues(NumberStep):
+    """A missing input takes its `ELSE` value where its `ONLY IF` surely fails."""
+
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        base = group.graph.base
+        inputs = [base.inputs[part.name] for part in group.parts]
+        ends = [Encoding(each).bounds(each.only_if.otherwise) for each in inputs if each.only_if]
+        self.otherwise = np.array(ends, dtype=float)[:, :, None]
+        self.clamps = [(at, each.possible) for at, each in enumerate(inputs, self.rows.start) if each.clamped]
+
+    def forward(self, activations: Activations) -> None:
+        given, condition = activations.table[self.operands]
+        activations.table[self.rows] = np.where(np.isnan(given) & ~fires(condition[:, -1:]), self.otherwise, given)
+        for row, limits in self.clamps:
+            activations.table[row] = activations.table[row].clip(*limits)
