@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.cells import Column, as_coded, as_list, as_numbers
 from hes.cases.columns import convert
-from hes.cases.frames import from_frame
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.reader import read_cases
 from hes.cases.spelling import BadCellError, Spellings, cell_text, quoted
+from hes.cases.tables import from_frame
 from hes.counting import listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
