@@ -1,6 +1,6 @@
 """Values as people type them, on the command line or in a consultation."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
 from hes.cases.spelling import loosely, quoted
 from hes.cases.values import parse_given, parse_value
@@ -9,7 +9,7 @@ from hes.explanation.wording import to_plain
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Input, RuleBase, Value
 
-GivenValues = Mapping[str, object] | Iterable[str]  # By input, or as texts of the form `NAME=VALUE`.
+GivenValues = Mapping[str, object] | Sequence[str]  # By input, or as texts of the form `NAME=VALUE`.
 
 # How sure somebody is of a yes/no fact.
 DEGREES = {
@@ -73,7 +73,9 @@ def parse_settings(base: RuleBase, given: GivenValues) -> dict[str, Value]:
     """All faults are reported together."""
     values: dict[str, Value] = {}
     faults, crisp = [], crisp_facts(base)
-    for name, text in given.items() if isinstance(given, Mapping) else (pair.partition("=")[::2] for pair in given):
+    if not isinstance(given, list | tuple) and not hasattr(given, "items"):
+        raise CaseError(f'Give values by their inputs, such as {{"age": 63}}, not as a {type(given).__name__}.')
+    for name, text in given.items() if hasattr(given, "items") else (str(pair).partition("=")[::2] for pair in given):
         try:
             variable = input_named(base, str(name).strip())
             value = parse_typed(

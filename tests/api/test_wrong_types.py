@@ -28,6 +28,22 @@ CALLS = {
     "target": lambda value: hes.learn(ROWS, value),
     "method": lambda value: hes.learn(ROWS, "y", method=value),
     "ignore": lambda value: hes.learn(ROWS, "y", ignore=value),
+    "network": lambda value: hes.parse(str(BASE), network=value),
+    "check": lambda value: hes.check(BASE, cases=ROWS, skip_bad=value),
+    "evaluate": BASE.evaluate,
+    "report": BASE.report,
+    "format": lambda value: BASE.report({}, format=value),
+    "diff": lambda value: hes.diff(BASE, value),
+    "train": lambda value: hes.train(value, ROWS),
+    "steps": lambda value: hes.prune(BASE, ROWS, steps=value),
+    "drop_rules": lambda value: hes.prune(BASE, ROWS, drop_rules=value),
+    "methods": lambda value: hes.compare(ROWS, methods=value),
+    "review": lambda value: hes.review(BASE, BASE, value),
+    "consult": BASE.consult,
+    "change": lambda value: BASE.consult().change(value),
+    "number": lambda value: hes.api.explain(BASE, ROWS, number=value),
+    "conclusion": lambda value: hes.api.graph(BASE, conclusion=value),
+    "convert": lambda value: hes.api.convert(value, "new.fll"),
 }
 
 

@@ -145,7 +145,7 @@ async def test_format_as_fmt_does_but_never_a_faulty_text(client, cli, tmp_path)
 
 
 async def test_the_editors_colour_every_keyword():
-    editors = Path(__file__).parents[2] / "examples" / "editors"
+    editors = Path(__file__).parents[1] / "examples" / "editors"
     patterns = json.loads((editors / "vscode" / "syntaxes" / "hes.tmLanguage.json").read_text("utf-8"))["patterns"]
     words = [*KEYWORDS, *(f"{shape}(" for shape in SHAPES)]
     assert [word for word in words if not any(re.match(each["match"], word) for each in patterns)] == []

@@ -18,7 +18,7 @@ from hes.language.printer import print_rules
 from hes.network.network import Network
 from hes.render.pages import format_of, page_fingerprint, refinement_page
 from tests.conftest import KNOWLEDGE
-from tests.reports.conftest import WARD
+from tests.render.conftest import WARD
 from tests.strategies import given_values, rule_bases
 
 both_formats = pytest.mark.parametrize("form", ["html", "md"])

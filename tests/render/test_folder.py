@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from hes.render.case_page import CasePages
-from tests.reports.test_report import cells_of, text_of
+from tests.render.test_report import cells_of, text_of
 
 
 def contents(folder):

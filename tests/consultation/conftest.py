@@ -1,0 +1,1 @@
+from tests.explanation.conftest import alarm, diabetes, saved  # noqa: F401
