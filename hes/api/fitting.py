@@ -123,7 +123,7 @@ def _refinement_result(job: Job, refinement: Refinement) -> Result[Refinement]:
 
 
 @dataclass
-class Training:
+class TrainedBase:
     base: KnowledgeBase
     labelled: dict[str, int]  # For each output that has any, the cases with a true outcome,
     agreeing: dict[str, int]  # and for one with classes, on how many of those rules and network agree.
@@ -142,20 +142,20 @@ class Training:
         yield "To measure its accuracy, run hes evaluate on other cases."
 
 
-def train(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[Training]:
+def train(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[TrainedBase]:
     """Fit a new network to the rules as they stand. The result's `base` has both."""
     from hes.network.train import train
 
     job, old = Job(**options), open_for_refitting(base)
     read = job.open_cases(cases, old.rules, labels=True).cases
     job.progress("Training the network", 0, 1)
-    training = Training(KnowledgeBase.of(train(old, read), old.file), {}, {})
+    training = TrainedBase(KnowledgeBase.of(train(old, read), old.file), {}, {})
     for name, answers in training.base.answer(read).items():
         if (known := read.labelled(name)).any():
             training.labelled[name] = int(known.sum())
             if answers.output.values:
                 training.agreeing[name] = int((answers.answer == answers.network)[known].sum())
-    return Result(training, job.notes, Training.describe)
+    return Result(training, job.notes, TrainedBase.describe)
 
 
 def prune(
