@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.common import SHARED, seconds, show
 from benchmarks.processes import run_hes
 from hes.cases.reader import read_cases
-from hes.evaluation.changes import changes_between
+from hes.evaluation.changes import list_changes
 from hes.language.parser import read_rules
 from hes.language.tree import Rule
 
@@ -57,10 +57,7 @@ def _evidence() -> list[tuple[object, ...]]:
     )
     cases = read_cases(SHARED / "data" / "splice.csv", old).cases
     tables = [cases.take(np.arange(count) % len(cases)) for count in (3_000, 10_000, 100_000)]
-    return [
-        (len(changes_between(old, new)), len(each), seconds(partial(changes_between, old, new, each)))
-        for each in tables
-    ]
+    return [(len(list_changes(old, new)), len(each), seconds(partial(list_changes, old, new, each))) for each in tables]
 
 
 def main() -> None:

@@ -23,7 +23,7 @@ from hes.errors import CaseError
 from hes.language.lexer import is_plain, tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase
-from hes.learners.checks import UnfitCasesError, chosen_output
+from hes.learners.checks import UnfitCasesError, find_class_output
 
 __all__ = ["Cases", "UnfitCasesError", "cell_text", "from_frame"]
 
@@ -73,7 +73,7 @@ def label_by_position(base: RuleBase, cases: Cases, labels: Labels, classes: Lab
 def choose_output(base: RuleBase, target: str | None, y: Any) -> Output:
     """The `target`, or else the output that y is named after, or else the only one."""
     name = getattr(y, "name", None)
-    return chosen_output(
+    return find_class_output(
         base, target or (name if isinstance(name, str) and fold(name) in map(fold, base.outputs) else None)
     )
 

@@ -150,13 +150,13 @@ class Job:
 
     def open_shared_rows(self, cases: Any, old: RuleBase, new: RuleBase, *, labels: bool = False) -> SharedRows:
         """One table for two bases, which may declare different inputs."""
-        from hes.evaluation.effects import shared_rows
+        from hes.evaluation.effects import find_shared_rows
 
         table = self.open_table(cases)
         for_old, for_new = (self.read(table, rules, labels=labels) for rules in (old, new))
         for faults in dict.fromkeys([for_old.faults, for_new.faults]):
             self.note_skipped(table.name, faults)
-        return shared_rows(for_old, for_new)
+        return find_shared_rows(for_old, for_new)
 
     def open_similar(self, similar: Any, rules: RuleBase, cases: Any, table: CaseTable | None) -> CaseTable | None:
         """The past cases to compare with. They are `table` itself if that was read from the same `cases`."""

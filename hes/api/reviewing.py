@@ -12,7 +12,7 @@ from hes.api.job import Job, Options, Result, Rules, as_file, open_for_refitting
 from hes.api.knowledge_base import KnowledgeBase
 from hes.checks.tests import examine
 from hes.evaluation.changes import Change
-from hes.evaluation.review import Decision, Review, ReviewError, decisions_text, follow_decisions, offered_text
+from hes.evaluation.review import Decision, Review, ReviewError, follow_decisions, format_decisions, offered_text
 from hes.evaluation.scoring import score_outputs
 from hes.progress import Progress
 from hes.render.rule_summaries import describe_group, describe_review
@@ -85,7 +85,7 @@ class ReviewSession(Review):
 
     def to_text(self) -> str:
         """The decisions so far, as `load` takes them."""
-        return decisions_text(self)
+        return format_decisions(self)
 
     def load(self, decisions: files.Readable | bytes) -> None:
         """Take all the decisions in a file or, if any is faulty, none."""

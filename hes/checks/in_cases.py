@@ -13,7 +13,7 @@ from hes.checks.findings import Diagnostic, Severity, place_of
 from hes.counting import counted, listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.rule_records import RuleRecord, rule_records
+from hes.evaluation.rule_records import RuleRecord, count_rule_records
 from hes.language.lexer import print_label, print_name
 from hes.language.meaning import used_inputs
 from hes.language.tree import Output, Rule, RuleBase, Variable
@@ -87,7 +87,7 @@ def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Diagnostic]:
             remedy = "If it is for a rare sign, keep it and give it a TEST. If not, check its terms and their units."
             yield Diagnostic("never fires", "warning", rule.name, place_of(rule), message, remedy)
     classes = {name: labels for name, labels in cases.labels.items() if base.outputs[name].kind == "category"}
-    for record in rule_records(program, replace(cases, labels=classes)):
+    for record in count_rule_records(program, replace(cases, labels=classes)):
         yield from _mostly_wrong(base, base.rules[record.rule], record, cases)
 
 

@@ -8,8 +8,8 @@ from hes.cases.spelling import quoted, trimmed
 from hes.consultation.session import PROVED, Consultation
 from hes.counting import listed
 from hes.errors import CaseError, HesError
-from hes.explanation.text import TextLine, standing_lines, why_not_lines
-from hes.explanation.typed import input_named, is_declared, parse_settings
+from hes.explanation.text import TextLine, format_verdicts, format_why_not
+from hes.explanation.typed import find_input, is_declared, parse_settings
 
 Command = Callable[..., Iterable[TextLine]]
 
@@ -94,7 +94,7 @@ class Dialogue:
 
     def _names_input(self, text: str) -> bool:
         try:
-            return bool(input_named(self.session.rules, text))
+            return bool(find_input(self.session.rules, text))
         except CaseError:
             return False
 
@@ -121,7 +121,7 @@ class Dialogue:
         if not value:
             raise CaseError("Name the class, as: why not CLASS.")
         outputs = self.session.why_not(value).values()
-        return [line for each in outputs if each.why_not for line in why_not_lines(each.why_not)][1:]
+        return [line for each in outputs if each.why_not for line in format_why_not(each.why_not)][1:]
 
     def _what_if(self, text: str) -> Iterable[TextLine]:
         pairs, understood = self._split_pairs(text)
@@ -134,7 +134,7 @@ class Dialogue:
         state = self.session.state
         yield TextLine("Your answers" if state.answers else "No answers yet.", "heading")
         yield from (TextLine(text, lead="  ") for text in self.session.describe(state.answers))
-        yield from standing_lines(state.explain(search=False))
+        yield from format_verdicts(state.explain(search=False))
 
     def _quit(self) -> list[TextLine]:
         self.has_quit = True

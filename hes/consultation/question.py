@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from hes.counting import counted, listed
+from hes.counting import counted, listed, shorten
 from hes.engine.graph import Given
 from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.findings import collect_findings
@@ -59,8 +59,7 @@ class Question:
             words.insert(0, f"a number from {' to '.join(map(print_number, variable.range))} {variable.unit}".rstrip())
         elif self.kind == "number":
             words.insert(0, f"a number in {variable.unit}" if variable.unit else "a number")
-        if len(words) > _MOST_HINTED:
-            words[_MOST_HINTED - 1 :] = [f"{len(words) - _MOST_HINTED + 1:,} more"]
+        words = shorten(words, _MOST_HINTED)
         if self.kind == "fact" and not self.is_crisp:
             words.append("a degree such as 0.7")
         if variable.allows_others:

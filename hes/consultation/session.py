@@ -13,17 +13,17 @@ from hes.counting import counted, listed
 from hes.errors import CaseError
 from hes.explanation.explanation import Explainer, Explanation
 from hes.explanation.structure import Plain
-from hes.explanation.text import TextLine, how_lines, part_lines
+from hes.explanation.text import TextLine, format_how, format_part
 from hes.explanation.typed import (
     GivenValues,
     as_typed,
-    input_named,
+    find_input,
     is_partial,
     needs_yes_or_no,
     parse_settings,
     parse_typed,
 )
-from hes.explanation.wording import to_plain, value_text
+from hes.explanation.wording import format_value, to_plain
 from hes.language.tree import RuleBase, Value
 
 FORMAT, VERSION = "hes case", 1
@@ -72,7 +72,7 @@ class Consultation:
 
     def ask(self, name: str) -> None:
         """Make this input the open question, whether or not it has an answer."""
-        variable = input_named(self.rules, name)
+        variable = find_input(self.rules, name)
         self._move(self.state, Question(variable, variable.name in self.state.crisp, "request"))
 
     def back(self) -> None:
@@ -99,14 +99,14 @@ class Consultation:
     def how(self, name: str = "") -> list[TextLine]:
         """How the votes stand, or one rule or concept, traced to the findings."""
         explanation = self.state.explain(search=False)
-        return list(part_lines(explanation, name) if name else how_lines(explanation))
+        return list(format_part(explanation, name) if name else format_how(explanation))
 
     def why_not(self, value: str) -> Explanation:
         """The result, with what stops this class."""
         return self.state.explain(why_not=value)
 
     def describe(self, values: Mapping[str, Value]) -> list[str]:
-        return [f"{name} = {value_text(self.rules.inputs[name], value)}" for name, value in values.items()]
+        return [f"{name} = {format_value(self.rules.inputs[name], value)}" for name, value in values.items()]
 
     def as_typed(self) -> dict[str, str]:
         """The answers as the texts that would give them again."""

@@ -11,7 +11,7 @@ from hes.consultation.question import Question
 from hes.engine.answers import TOLERANCE, decide
 from hes.engine.graph import Given
 from hes.explanation.explanation import Explainer, Explanation
-from hes.explanation.next_question import Uncertainty, gap_width, in_asking_order, rank_inputs
+from hes.explanation.next_question import Uncertainty, gap_width, order_for_asking, rank_inputs
 from hes.explanation.trace import CaseTrace
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Value
@@ -101,7 +101,7 @@ class ConsultationState:
         wanted = first or self._most_informative(quick)
         if wanted is None:
             return None
-        name = next(filter(trace.is_unasked, in_asking_order(trace, [wanted])))
+        name = next(filter(trace.is_unasked, order_for_asking(trace, [wanted])))
         return Question(
             self.base.inputs[name],
             name in self.crisp,

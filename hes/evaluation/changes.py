@@ -131,7 +131,7 @@ class Change:
         return {name: value for name, value in vars(self).items() if name not in ("effect", "difference")}
 
 
-def changes_between(
+def list_changes(
     old: RuleBase, new: RuleBase, cases: Cases | None = None, old_cases: Cases | None = None
 ) -> list[Change]:
     """In the order of the new file, group by group.

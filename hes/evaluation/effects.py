@@ -101,7 +101,7 @@ class SharedRows(NamedTuple):
     numbers: Ints  # As `hes explain --case` counts them.
 
 
-def shared_rows(old: CaseTable, new: CaseTable) -> SharedRows:
+def find_shared_rows(old: CaseTable, new: CaseTable) -> SharedRows:
     good = old.valid & new.valid
     return SharedRows(old.cases.take(good[old.valid]), new.cases.take(good[new.valid]), np.flatnonzero(good) + 1)
 

@@ -10,7 +10,7 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import NO_CLASS, Answers, Estimates, Verdict
 from hes.engine.cases import Cases
 from hes.errors import CaseError
-from hes.evaluation.rule_records import RuleRecord, rule_records
+from hes.evaluation.rule_records import RuleRecord, count_rule_records
 from hes.evaluation.scoring import DECIMALS, Accuracy, Calibration, Errors, ScoredAnswers, measure_errors, share
 from hes.language.tree import Output
 from hes.network.network import Hybrid
@@ -236,7 +236,7 @@ def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
         raise CaseError(f"No case has a true outcome to compare the answers with. Fill in {' or '.join(outputs)}.")
     seen = hybrid.seen.includes(hybrid.rules, cases)
     evaluations = {name: _evaluate_output(answers, cases, seen) for name, answers in hybrid.answer(cases).items()}
-    return Evaluation(len(cases), int(seen.sum()), evaluations, rule_records(hybrid.program, cases))
+    return Evaluation(len(cases), int(seen.sum()), evaluations, count_rule_records(hybrid.program, cases))
 
 
 def _evaluate_output(answers: Answers, cases: Cases, seen: Flags) -> ClassEvaluation | EstimateEvaluation:

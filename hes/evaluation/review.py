@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from hes import files
 from hes.errors import HesError, did_you_mean
-from hes.evaluation.changes import Change, changed_statement, changes_between, group_changes, is_new_calibration
+from hes.evaluation.changes import Change, changed_statement, group_changes, is_new_calibration, list_changes
 from hes.evaluation.effects import BaseCases, SharedRows, adapt_cases
 from hes.evaluation.scoring import ScoredOutputs, score_outputs
 from hes.language.diff import Difference, applied, differences
@@ -43,7 +43,7 @@ class Review:
     def __init__(self, old: RuleBase, new: RuleBase, rows: SharedRows) -> None:
         self.old, self.new = old, new
         self._sides = BaseCases(new, rows.new), BaseCases(old, rows.old)
-        proposed = group_changes(changes_between(old, new, rows.new, rows.old))
+        proposed = group_changes(list_changes(old, new, rows.new, rows.old))
         # A proposed calibration is no question for the expert: it is fitted afresh to what is accepted.
         asked = [group for group in proposed if not is_new_calibration(group[0])]
         self.groups = dict(enumerate(asked, 1))
@@ -139,7 +139,7 @@ def follow_decisions(review: Review, path: files.Readable) -> None:
     review.decide((dict.fromkeys(review.groups, rest) if rest else {}) | decisions)
 
 
-def decisions_text(review: Review) -> str:
+def format_decisions(review: Review) -> str:
     """The decisions so far, in a form that `follow_decisions` takes back."""
     addresses = _addresses(review)
 

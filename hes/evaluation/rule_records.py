@@ -62,7 +62,7 @@ class RuleRecord:
     breaks: int | None = None  # and the reverse.
 
 
-def rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
+def count_rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
     """In the order of the rules."""
     graph = program.graph
     numeric = {name for name, output in program.base.outputs.items() if output.kind == "number"}

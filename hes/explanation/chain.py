@@ -11,10 +11,10 @@ from hes.explanation.structure import ChainNode, Finding, NodeKind
 from hes.explanation.trace import CaseTrace, GraphIndex, Voter
 from hes.explanation.wording import (
     degree_strength,
-    degree_text,
     degree_word,
-    estimate_text,
     format_concept,
+    format_degree,
+    format_estimate,
     four_digits,
     tidy,
 )
@@ -81,7 +81,7 @@ def observe(test: Leaf, trace: CaseTrace, found: Mapping[str, Finding], *, negat
         proved = answers.output.values[answers.answer[0]] if answers.proved[0] else "no class"
         return Observation(f"the rules prove {proved} for {test.name}")
     if isinstance(test, HasTerm) and test.name in trace.base.outputs:
-        return Observation(f"the rules conclude that {word_test(test)} to degree {degree_text(low, high)}")
+        return Observation(f"the rules conclude that {word_test(test)} to degree {format_degree(low, high)}")
     if isinstance(test, IsUnknown):
         return Observation(
             f"{test.name} {'was given' if fails else 'was not given' if holds else 'has not been asked'}"
@@ -108,8 +108,8 @@ def _membership(term: str, low: float, high: float, *, negated: bool) -> str:
         return f"not {term}"
     word = degree_word(low) if high - low <= TOLERANCE else "perhaps"
     if negated:
-        return f"{word} {term}, so not {term} to degree {degree_text(1 - high, 1 - low)}"
-    return f"{word} {term}, {degree_text(low, high)}"
+        return f"{word} {term}, so not {term} to degree {format_degree(1 - high, 1 - low)}"
+    return f"{word} {term}, {format_degree(low, high)}"
 
 
 def _estimate_as_finding(trace: CaseTrace, name: str) -> Finding:
@@ -118,7 +118,7 @@ def _estimate_as_finding(trace: CaseTrace, name: str) -> Finding:
     output, value = answers.output, float(answers.scores[0, 0])
     if not answers.proved[0]:
         return Finding(name, "unknown", None, output.unit, "not concluded")
-    return Finding(name, "derived", value, output.unit, f"estimated at {estimate_text(output, value)}", value, value)
+    return Finding(name, "derived", value, output.unit, f"estimated at {format_estimate(output, value)}", value, value)
 
 
 class ChainLink(NamedTuple):
@@ -309,7 +309,7 @@ def _extent(concept: ChainNode, state: _State) -> str:
         return f"{concept.strength} holds"
     if concept.high <= TOLERANCE:
         return "does not hold"
-    return f"holds to no more than {degree_text(concept.high, concept.high)}"
+    return f"holds to no more than {format_degree(concept.high, concept.high)}"
 
 
 def _after_colon(findings: tuple[str, ...]) -> str:

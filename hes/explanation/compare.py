@@ -19,7 +19,7 @@ from hes.engine.graph import Computed
 from hes.explanation.chain import word_test
 from hes.explanation.structure import Disagreement
 from hes.explanation.trace import CaseTrace, ModelTrace
-from hes.explanation.wording import by_class, decimals_for, degree_text, estimate_text, finite, fixed, tidy
+from hes.explanation.wording import by_class, decimals_for, finite, fixed, format_degree, format_estimate, tidy
 from hes.language.conditions import HasTerm, Holds, Leaf, Not
 from hes.language.printer import print_condition
 
@@ -87,7 +87,7 @@ def _word_class(answers: Answers, verdict: str, ours: str, theirs: str, scores: 
 def _word_estimate(answers: Answers, verdict: str, theirs: str | float | None) -> str:
     if theirs is None:
         return "The network gives no estimate on what is known, so it cannot check the rules."
-    gives = f"gives {estimate_text(answers.output, float(theirs))}"
+    gives = f"gives {format_estimate(answers.output, float(theirs))}"
     if verdict == "disputed":
         return _DISPUTE.format(gives)
     if verdict == "concluded":
@@ -175,7 +175,7 @@ def _compare_degrees(trace: CaseTrace, network: ModelTrace, output: str) -> list
         if isinstance(part, Holds | HasTerm) and part in network.index.graph.nodes:
             ours, theirs = tidy(trace.rules.low[node]), tidy(network.bounds(part)[0])
             if abs(ours - theirs) >= _NOTICEABLE:
-                here, there = degree_text(ours, ours), degree_text(theirs, theirs)
+                here, there = format_degree(ours, ours), format_degree(theirs, theirs)
                 degrees = f"holds to {here} in the rules, but {there} in the network."
                 if isinstance(part, Holds):
                     found.append(Disagreement("concept", part.name, ours, theirs, f"The concept {part.name} {degrees}"))

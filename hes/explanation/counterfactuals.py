@@ -18,7 +18,7 @@ from hes.explanation.structure import Counterfactual, Finding, Plain
 from hes.explanation.trace import BatchTrace, CaseTrace, GraphIndex, ModelPair, Shares
 from hes.explanation.trial_values import ValueGrids
 from hes.explanation.typed import as_typed
-from hes.explanation.wording import estimate_text, to_plain, value_text
+from hes.explanation.wording import format_estimate, format_value, to_plain
 from hes.language.conditions import Holds, Junction, Not
 from hes.language.tree import Input, RuleBase, Value
 
@@ -44,7 +44,7 @@ def _describe(
     altered, learnt = [], []
     for name, value in values.items():
         if value is not None and findings[name].value is None:
-            learnt.append(f"{name} is {value_text(base.inputs[name], value)}")
+            learnt.append(f"{name} is {format_value(base.inputs[name], value)}")
         else:
             altered.append(_alteration(base.inputs[name], value, findings[name]))
     clauses = [listed(altered), f"it turned out that {listed(learnt)}" if learnt else ""]
@@ -57,7 +57,7 @@ def _alteration(variable: Input, value: Value, now: Finding) -> str:
         return f"{variable.name} no longer applied"
     if to_plain(variable, value) == now.value:  # It was only assumed, and the other changes make its question apply.
         return f"{variable.name} were still {now.text}"
-    clause = f"{variable.name} were {value_text(variable, value)}"
+    clause = f"{variable.name} were {format_value(variable, value)}"
     if variable.kind == "fact" and now.value in ("yes", "no"):
         return clause
     return f"{clause} (not {now.text.removesuffix(f' {variable.unit}')})"
@@ -345,7 +345,7 @@ class EstimateSearch(CounterfactualSearch):
     def _outcome(self, found: Variant) -> tuple[str | float, str]:
         value = self._tried[found.values.tobytes()]
         verb = "be" if np.isnan(self._start) else "rise to" if found.answer == _RISES else "fall to"
-        return value, f"the estimate would {verb} {estimate_text(self._declared, value)}"
+        return value, f"the estimate would {verb} {format_estimate(self._declared, value)}"
 
 
 def move_estimate(space: SearchSpace, trace: CaseTrace, findings: dict[str, Finding]) -> list[Counterfactual]:

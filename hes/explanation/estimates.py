@@ -17,11 +17,11 @@ from hes.explanation.structure import EstimateExplanation, EstimateReason, Estim
 from hes.explanation.trace import CaseTrace
 from hes.explanation.wording import (
     apportion,
-    degree_text,
-    estimate_text,
     finite,
     fixed,
-    interval_text,
+    format_degree,
+    format_estimate,
+    format_interval,
     tidy,
     vote_strength,
 )
@@ -52,7 +52,7 @@ def explain_estimate(analysis: OutputAnalysis, rival: int | None, *, search: boo
         headline=summary.headline(undecided),
         summary=tuple(summary.sentences(reasons)),
         scores={term: low for term, (low, _) in summary.strengths.items()},
-        shown_scores={term: degree_text(*bounds) for term, bounds in summary.strengths.items()},
+        shown_scores={term: format_degree(*bounds) for term, bounds in summary.strengths.items()},
         score_bounds=summary.strengths,
         reasons=tuple(reasons),
         closest=() if reasons else tuple(analysis.find_obstacles()[:MOST_CLOSEST]),
@@ -77,16 +77,16 @@ class EstimateSummary:
         self.value, self.network = analysis.comparison.rules, analysis.comparison.network
         self.low, self.high = estimates.bounds[:, 0].tolist()
         is_open = self.verdict == "unsettled"
-        self.shown = interval_text(self.output, self.low, self.high) if is_open else self.text(self.value)
+        self.shown = format_interval(self.output, self.low, self.high) if is_open else self.text(self.value)
         strengths = term_strengths(trace.run.rules.firings[name]).items()
         self.strengths = {term: (tidy(float(each[0, 0])), tidy(float(each[-1, 0]))) for term, each in strengths}
 
     def text(self, number: str | float | None) -> str:
-        return "" if number is None else estimate_text(self.output, float(number))
+        return "" if number is None else format_estimate(self.output, float(number))
 
     def find_cause(self, reasons: Sequence[EstimateReason]) -> Undecided:
         if self.value is not None:
-            limits = interval_text(self.output, *self.output.possible)
+            limits = format_interval(self.output, *self.output.possible)
             clause = f"the rules come to {self.shown}, outside its range of {limits}"
             remedy = "Check the findings. If they are right, review the formulas or the range."
             return Undecided("range", clause, remedy)
@@ -129,7 +129,7 @@ class EstimateSummary:
     def explain_why_not(self, choice: int, short: Sequence[Obstacle]) -> WhyNot:
         term = self.output.terms[choice].name
         low, high = self.strengths[term]
-        summary = f"The rules conclude {term} with strength {degree_text(low, high)}."
+        summary = f"The rules conclude {term} with strength {format_degree(low, high)}."
         if not high:
             summary = f"No rule for {term} fires." if short else f"No rule concludes {term}."
         return WhyNot(term, summary, tuple(short), (), None)
@@ -168,7 +168,7 @@ class RuleShares:
                     rule=voter.rule.name if voter.rule else None,
                     class_=said.value or "",
                     contribution=float(contributions[link]),
-                    shown=degree_text(low, high) if high <= 1 else fixed(low),
+                    shown=format_degree(low, high) if high <= 1 else fixed(low),
                     strength=vote_strength(low) if low else "open",
                     weight=said.weight,
                     degree=tidy(self._model.degree(voter)),
@@ -197,7 +197,7 @@ class RuleShares:
         if not np.isfinite(value):
             return written
         is_telling = formula is not None and bool(names_in(formula)) and len(written) <= _LONGEST_FORMULA
-        return f"{written if is_telling else ''} = {estimate_text(self._output, value)}"
+        return f"{written if is_telling else ''} = {format_estimate(self._output, value)}"
 
     def _share_text(self, share: float, percent: float) -> str:
         method = self._inference.settings.method

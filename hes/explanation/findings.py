@@ -8,7 +8,7 @@ from hes.counting import listed
 from hes.engine.graph import Computed
 from hes.explanation.structure import Finding
 from hes.explanation.trace import CaseTrace
-from hes.explanation.wording import finite, format_span, four_digits, to_plain, value_text
+from hes.explanation.wording import finite, format_span, format_value, four_digits, to_plain
 from hes.language.conditions import names_in
 from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
@@ -26,13 +26,13 @@ def _input(trace: CaseTrace, variable: Input, value: Value) -> Finding:
     name, unit = variable.name, variable.unit
     if value is None and variable.only_if and trace.applies(name) is False:
         value, condition = variable.only_if.otherwise, print_condition(variable.only_if.condition)
-        text = value_text(variable, value)
+        text = format_value(variable, value)
         ends = _finite(*trace.rules.bounds(Computed(name))) if variable.kind == "number" else (None, None)
         note = f"{name} is taken as {text}, since the question applies only if {condition}."
         return Finding(name, "assumed", to_plain(variable, value), unit, text, *ends, note)
     if value is None:
         return Finding(name, "not asked" if trace.is_unasked(name) else "unknown", None, unit, "unknown")
-    text = value_text(variable, value)
+    text = format_value(variable, value)
     if variable.kind != "number":
         return Finding(name, "given", to_plain(variable, value), unit, text)
     if not isinstance(value, str):
@@ -52,7 +52,7 @@ def _derived(trace: CaseTrace, variable: Derived) -> Finding:
     note = f"{name} = {formula}"
     if low == high:
         return Finding(
-            name, "derived", to_plain(variable, low), unit, value_text(variable, four_digits(low)), low, low, note
+            name, "derived", to_plain(variable, low), unit, format_value(variable, four_digits(low)), low, low, note
         )
     if math.isnan(low) and _rests_on_known_values(trace, variable):
         result = trace.rules.bounds(variable.formula)[0]

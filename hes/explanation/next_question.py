@@ -254,7 +254,7 @@ def _find_prerequisites(trace: CaseTrace, name: str) -> list[str]:
     return sorted((each for each in shares if trace.applies(each) is not False), key=lambda each: -shares[each])
 
 
-def in_asking_order(trace: CaseTrace, names: list[str]) -> list[str]:
+def order_for_asking(trace: CaseTrace, names: list[str]) -> list[str]:
     """These inputs, each after those that show whether it applies."""
     ordered: dict[str, None] = {}
     waiting, opened = names[::-1], set()

@@ -13,11 +13,11 @@ from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.compare import compare_answers, suggest_review
 from hes.explanation.counterfactuals import SearchSpace
 from hes.explanation.findings import describe_gaps
-from hes.explanation.next_question import Uncertainty, in_asking_order, proves_nothing, rank_inputs
+from hes.explanation.next_question import Uncertainty, order_for_asking, proves_nothing, rank_inputs
 from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
 from hes.explanation.trace import CaseTrace, ModelPair
 from hes.explanation.trial_values import ValueGrids
-from hes.explanation.wording import degree_text
+from hes.explanation.wording import format_degree
 from hes.language.conditions import IsUnknown
 
 MOST_CLOSEST = 3  # Of the rules that nearly fired.
@@ -55,7 +55,7 @@ class OutputAnalysis:
         self.ask_next: tuple[str, ...] = ()
         if self.verdict in ("unsettled", "disputed"):
             telling = rank_inputs(trace.on(output.own_models), output.grids, self._uncertainty.inputs, [output.name])
-            self.ask_next = tuple(in_asking_order(trace, telling))
+            self.ask_next = tuple(order_for_asking(trace, telling))
         # `IS UNKNOWN` is closed, so it is not among the open nodes, and yet a value would turn it.
         absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
         self.is_futile = not absent and (self._uncertainty.is_futile or self._proves_nothing())
@@ -99,7 +99,7 @@ class OutputAnalysis:
             if node.low >= 1 - TOLERANCE:
                 continue
             if node.low > TOLERANCE:
-                state = f"holds only to {degree_text(node.low, node.low)}"
+                state = f"holds only to {format_degree(node.low, node.low)}"
             else:
                 state = "may still fire" if node.high > TOLERANCE else "does not fire"
             subject = node.name if choice is not None else f"{node.name}, for {voter.conclusion.value},"

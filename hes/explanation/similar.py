@@ -9,7 +9,7 @@ from hes.arrays import Floats
 from hes.cases.values import given_values
 from hes.engine.cases import Cases
 from hes.explanation.structure import SimilarCase
-from hes.explanation.wording import value_text
+from hes.explanation.wording import format_value
 from hes.language.tree import RuleBase
 
 if TYPE_CHECKING:
@@ -40,13 +40,13 @@ class PastCases:
             given = given_values(self._base, self._cases, index)
             differing = sorted(zip(gaps[:, index].tolist(), rows, strict=True), key=lambda each: -each[0])
             differences = (
-                f"{name} {value_text(self._base.inputs[name], given[name])}" for gap, name in differing if gap
+                f"{name} {format_value(self._base.inputs[name], given[name])}" for gap, name in differing if gap
             )
             label = self._cases.labels[output][index] if output in self._cases.labels else np.nan
             declared = self._base.outputs[output]
             outcome = None
             if not np.isnan(label):
-                outcome = declared.values[int(label)] if declared.values else value_text(declared, float(label))
+                outcome = declared.values[int(label)] if declared.values else format_value(declared, float(label))
             similarity = round(1 - float(distances[index]), 6)
             similar.append(SimilarCase(int(self._numbers[index]), similarity, outcome, tuple(differences)))
         return tuple(similar)

@@ -22,7 +22,7 @@ from hes.explanation.structure import (
     WhyNot,
     descend,
 )
-from hes.explanation.wording import degree_text, format_concept, percent
+from hes.explanation.wording import format_concept, format_degree, percent
 
 Role = Literal[
     "concluded", "disputed", "unsettled", "undecided", "heading", "text", "aside", "for", "against", "sketch"
@@ -121,7 +121,7 @@ class _EvidenceLines:
     def tree(self, start: int, margin: str) -> Iterator[TextLine]:
         """The degrees in a column, and beside them the tree."""
         rows = list(descend(self._output.chain, start, self._opened, self._depth - 1))
-        degrees = [degree_text(node.low, node.high) for _, node, _ in rows]
+        degrees = [format_degree(node.low, node.high) for _, node, _ in rows]
         width = max(map(len, degrees))
         for (level, node, repeated), degree in zip(rows, degrees, strict=True):
             indent = "  " * level if level <= _DEEPEST_INDENT else f"{'  ' * _DEEPEST_INDENT}[{level}] "
@@ -205,7 +205,7 @@ def _drawing(output: EstimateExplanation) -> list[TextLine]:
 
 
 def _product(reason: Reason) -> str:
-    return f"weight {reason.weight:g} × degree {degree_text(reason.degree, reason.degree)}"
+    return f"weight {reason.weight:g} × degree {format_degree(reason.degree, reason.degree)}"
 
 
 def _node_text(output: OutputExplanation, node: ChainNode) -> str:
@@ -264,7 +264,7 @@ def _output_lines(output: OutputExplanation, depth: int) -> Iterator[TextLine]:
     yield from section("Where rules and network part", bullets(each.text for each in output.partings))
     yield from section("What would help", bullets(output.suggestions))
     if output.why_not:
-        yield from why_not_lines(output.why_not, depth)
+        yield from format_why_not(output.why_not, depth)
     yield from _EvidenceLines(output, depth).lines()
     yield from section("Rules that came closest", bullets(each.text for each in output.closest))
     yield from section("Unknown or assumed", bullets(output.gaps))
@@ -282,13 +282,13 @@ def changes_heading(output: OutputExplanation) -> str:
     return "What would change the answer"
 
 
-def standing_lines(explanation: Explanation) -> Iterator[TextLine]:
+def format_verdicts(explanation: Explanation) -> Iterator[TextLine]:
     """The verdicts as they stand, without the votes."""
     for output in explanation.values():
         yield from (TextLine(), headline(output), *map(TextLine, (*output.summary, *output.gaps)))
 
 
-def how_lines(explanation: Explanation) -> Iterator[TextLine]:
+def format_how(explanation: Explanation) -> Iterator[TextLine]:
     """The verdicts, with every vote traced to its findings."""
     for position, output in enumerate(explanation.values()):
         if position:
@@ -296,12 +296,12 @@ def how_lines(explanation: Explanation) -> Iterator[TextLine]:
         yield from (headline(output), *map(TextLine, output.summary), *_EvidenceLines(output, WHOLE).lines())
 
 
-def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
+def format_part(explanation: Explanation, name: str) -> Iterator[TextLine]:
     """How one rule, concept or output comes by its degree or its verdict."""
     known = []
     for output in explanation.values():
         if loosely(name) == loosely(output.output):
-            return how_lines(replace(explanation, outputs={output.output: output}))
+            return format_how(replace(explanation, outputs={output.output: output}))
         for position, node in enumerate(output.chain):
             if node.kind in ("rule", "concept"):
                 if loosely(node.name) == loosely(name):
@@ -310,7 +310,7 @@ def part_lines(explanation: Explanation, name: str) -> Iterator[TextLine]:
     raise SettingError(f"No output rests on a rule or concept called {quoted(name)}.{did_you_mean(name, known)}")
 
 
-def why_not_lines(why_not: WhyNot, depth: int = 0) -> list[TextLine]:
+def format_why_not(why_not: WhyNot, depth: int = 0) -> list[TextLine]:
     texts = [each.text for each in why_not.obstacles]
     if not depth:
         texts = shorten(texts, _MOST_OBSTACLES + 1, "{:,} more rules fall short.")

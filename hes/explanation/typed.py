@@ -62,7 +62,7 @@ def as_typed(variable: Input, value: Value) -> str:
     return str(to_plain(variable, value))
 
 
-def input_named(base: RuleBase, name: str) -> Input:
+def find_input(base: RuleBase, name: str) -> Input:
     found = parse_given(base, {name: "unknown"})
     if not found:
         raise CaseError(f"{quoted(name)} is an output, which the rules work out, so a case cannot give it.")
@@ -77,7 +77,7 @@ def parse_settings(base: RuleBase, given: GivenValues) -> dict[str, Value]:
         raise CaseError(f'Give values by their inputs, such as {{"age": 63}}, not as a {type(given).__name__}.')
     for name, text in given.items() if hasattr(given, "items") else (str(pair).partition("=")[::2] for pair in given):
         try:
-            variable = input_named(base, str(name).strip())
+            variable = find_input(base, str(name).strip())
             value = parse_typed(
                 variable, text.strip() if isinstance(text, str) else text, is_crisp=variable.name in crisp
             )

@@ -35,7 +35,7 @@ def to_plain(variable: Variable, value: Value) -> Plain:
     return int(value) if value % 1 == 0 and abs(value) < 2**53 else float(value)
 
 
-def value_text(variable: Variable, value: Value) -> str:
+def format_value(variable: Variable, value: Value) -> str:
     shown = to_plain(variable, value)
     if shown == OTHER:
         return "an unlisted value"
@@ -58,11 +58,11 @@ def _round_estimate(output: Variable, number: float, rounding: Callable[[float],
     return print_number(rounding(round(number * 10**places, 6)) / 10**places)
 
 
-def estimate_text(output: Variable, number: float) -> str:
+def format_estimate(output: Variable, number: float) -> str:
     return f"{_round_estimate(output, number)} {output.unit}".rstrip()
 
 
-def interval_text(output: Variable, low: float, high: float) -> str:
+def format_interval(output: Variable, low: float, high: float) -> str:
     """Rounded outward, so that it still holds whatever the exact interval does."""
     first, last = _round_estimate(output, low, math.floor), _round_estimate(output, high, math.ceil)
     return format_span(first if math.isfinite(low) else None, last if math.isfinite(high) else None, output.unit)
@@ -94,7 +94,7 @@ def degree_strength(low: float, high: float) -> str:
     return "not known" if low <= TOLERANCE else f"at least {degree_word(low)}"
 
 
-def degree_text(low: float, high: float) -> str:
+def format_degree(low: float, high: float) -> str:
     """Two decimals, which never pass a degree between 0 and 1 off as either."""
     ends = [f"{min(max(end, 0.01), 0.99) if TOLERANCE < end < 1 - TOLERANCE else abs(end):.2f}" for end in (low, high)]
     return " to ".join(dict.fromkeys(ends))

@@ -29,7 +29,7 @@ def check_number(name: str, value: object, above: float, at_most: float = math.i
         raise SettingError(f"{name} must be a number above {above:g}{limit}, not {value!r}.")
 
 
-def chosen_output(base: RuleBase, target: str | None) -> Output:
+def find_class_output(base: RuleBase, target: str | None) -> Output:
     """The output that has this name or heading, or else the only one."""
     outputs = list(base.outputs.values())
     if target is not None:

@@ -17,7 +17,7 @@ from hes.evaluation.folds import folds
 from hes.evaluation.scoring import accuracy_interval
 from hes.language.tree import RuleBase
 from hes.learners.box_rules import learn_boxes
-from hes.learners.checks import check_choice, check_two_classes, chosen_output, labelled_cases
+from hes.learners.checks import check_choice, check_two_classes, find_class_output, labelled_cases
 from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
@@ -121,7 +121,7 @@ def compare_methods(
 ) -> MethodComparison:
     """`hybrid` holds an expert's rules, or declarations only."""
     check_count("fold_count", fold_count, least=2)
-    output = chosen_output(hybrid.rules, target)
+    output = find_class_output(hybrid.rules, target)
     for name in methods or ():
         check_choice("Each method", name, METHODS)
     problem, cases, notes = _make_fair(hybrid, LearningTask(hybrid.rules, output.name, seed), cases)

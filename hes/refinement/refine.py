@@ -11,7 +11,7 @@ from hes import hyperparameters as hp
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
-from hes.evaluation.changes import changes_between
+from hes.evaluation.changes import list_changes
 from hes.evaluation.folds import folds
 from hes.evaluation.scoring import accuracy_interval, rmse_interval, root_mean_square
 from hes.language.edits import with_network_file
@@ -37,7 +37,7 @@ def refine(
     outputs, training = select_labelled(start.rules, cases)
     splits, why_not = _split_cases(start, training, settings) if settings.estimate else ([], None)
     fitted, by_fold = _run_fits(fit, start, training, settings, splits, report)
-    changes = changes_between(start.rules, fitted.base.rules, cases)
+    changes = list_changes(start.rules, fitted.base.rules, cases)
     estimate = _pool_folds(start, by_fold) if by_fold else None
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"

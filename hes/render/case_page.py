@@ -22,7 +22,7 @@ from hes.explanation.structure import (
     descend,
 )
 from hes.explanation.text import changes_heading, legend, sketch
-from hes.explanation.wording import degree_text, percent
+from hes.explanation.wording import format_degree, percent
 from hes.files import PathLike
 from hes.language.tree import RuleBase, Variable
 from hes.network.network import Hybrid
@@ -80,7 +80,7 @@ class ChainRow(NamedTuple):
         weight = "" if node.weight == 1 else f", weight {node.weight:g}"
         found = "" if node.statement in ("", node.label) else f"; {node.statement}"
         again = ", as above" if self.repeated else ""
-        return f"{node.strength} ({degree_text(node.low, node.high)}){weight}{found}{again}"
+        return f"{node.strength} ({format_degree(node.low, node.high)}){weight}{found}{again}"
 
 
 @dataclass
@@ -310,7 +310,7 @@ def _branch(output: OutputExplanation, at: int, layers: int, opened: set[int]) -
     node = output.chain[at]
     if node.kind == "concept":
         branch = Branch(
-            "concept" if layers else "finding", node.label, f"degree {degree_text(node.low, node.low)}", node.low
+            "concept" if layers else "finding", node.label, f"degree {format_degree(node.low, node.low)}", node.low
         )
         if layers and at not in opened:
             opened.add(at)
@@ -318,7 +318,9 @@ def _branch(output: OutputExplanation, at: int, layers: int, opened: set[int]) -
         return branch
     finding = output.finding(node.name) if node.kind == "test" else None
     detail = f"{finding.text} · " if finding and not node.label.endswith(f" is {finding.text}") else ""
-    return Branch("finding", _label(output.chain, node), f"{detail}degree {degree_text(node.low, node.low)}", node.low)
+    return Branch(
+        "finding", _label(output.chain, node), f"{detail}degree {format_degree(node.low, node.low)}", node.low
+    )
 
 
 def _label(chain: Sequence[ChainNode], node: ChainNode) -> str:

@@ -13,7 +13,7 @@ from hes.engine.cases import Cases
 from hes.engine.graph import Computed, Part, RuleLink
 from hes.errors import SettingError, did_you_mean
 from hes.evaluation.rule_records import term_strengths
-from hes.explanation.wording import degree_text, estimate_text, fixed, interval_text, value_text
+from hes.explanation.wording import fixed, format_degree, format_estimate, format_interval, format_value
 from hes.language.conditions import And, AtLeast, Condition, HasTerm, Holds, Junction, Leaf, Not, names_in
 from hes.language.printer import print_condition, print_formula, print_number, print_term
 from hes.language.source import fold
@@ -84,7 +84,7 @@ def _target(base: RuleBase, wanted: str) -> Target:
 
 def _line_with_degree(text: str, low: float, high: float) -> BoxLine:
     return BoxLine(
-        text, degree_text(low, high), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails"
+        text, format_degree(low, high), "holds" if low > TOLERANCE else "open" if high > TOLERANCE else "fails"
     )
 
 
@@ -117,7 +117,7 @@ class _CaseLabels(_Labels):
     def test(self, condition: Condition) -> BoxLine:
         name, text = names_in(condition)[0], print_condition(condition)
         if (value := self.given.get(name)) is not None:
-            text += f" [{value_text(self.program.base.inputs[name], value)}]"
+            text += f" [{format_value(self.program.base.inputs[name], value)}]"
         return self.part(text, condition)
 
     def derived(self, name: str) -> BoxLine:
@@ -143,9 +143,9 @@ class _CaseLabels(_Labels):
     def _estimate(self, estimates: Estimates) -> BoxLine:
         output, verdict = estimates.output, Verdict(estimates.verdict[0])
         if verdict is Verdict.UNSETTLED:
-            return BoxLine(output.name, f"unsettled: {interval_text(output, *estimates.bounds[:, 0])}")
+            return BoxLine(output.name, f"unsettled: {format_interval(output, *estimates.bounds[:, 0])}")
         if verdict is Verdict.CONCLUDED:
-            return BoxLine(output.name, f"concluded: {estimate_text(output, estimates.value[0])}")
+            return BoxLine(output.name, f"concluded: {format_estimate(output, estimates.value[0])}")
         return BoxLine(output.name, verdict.word)
 
     def _term(self, name: str, term: str) -> BoxLine:

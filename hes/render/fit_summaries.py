@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from hes.counting import counted, listed
+from hes.counting import counted, listed, shorten
 from hes.render.rule_summaries import describe_changes
 from hes.render.text import Blocks, Paragraph, TextTable, amount, percent
 
@@ -259,9 +259,7 @@ def _pruning_figures(state: PruningState) -> dict[str, str]:
 def _cuts(trial: PruningTrial) -> str:
     named = {cut.name for cut in trial.cuts if cut.kind == "rule"}
     lines = [*map(str, trial.cuts), *(f"and so the rule {name}" for name in trial.rules_deleted if name not in named)]
-    if len(lines) > _MOST_CUTS and trial.step != "request":
-        lines[_MOST_CUTS - 1 :] = [f"and {len(lines) - _MOST_CUTS + 1:,} more"]
-    return "\n".join(lines)
+    return "\n".join(lines if trial.step == "request" else shorten(lines, _MOST_CUTS, "and {:,} more"))
 
 
 def _describe_pruning_effects(pruning: Pruning) -> Blocks:

@@ -38,7 +38,7 @@ _FILTERS: dict[str, Any] = {
     "breakable": lambda text: escape(printable(text)).replace("_", Markup("_<wbr>")),
     "counted": counted,
     "css_string": lambda text: Markup('"{}"').format(re.sub(r"[^\w :.-]", lambda c: f"\\{ord(c[0]):06x} ", text)),
-    "degree": lambda low, high=None: wording.degree_text(low, low if high is None else high),
+    "degree": lambda low, high=None: wording.format_degree(low, low if high is None else high),
     "fixed": wording.fixed,
     "percent": percent,
     "rough_percent": wording.percent,

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from hes.counting import counted, listed
+from hes.counting import counted, listed, shorten
 from hes.language.lexer import print_label, print_name, print_number, quoted
 from hes.language.printer import print_conclusion, print_condition
 from hes.render.text import Blocks, Paragraph, TextTable, amount, percent
@@ -86,8 +86,7 @@ def _column_values(column: "Column") -> str:
     numbers = {name: f"{number:.6g}" for name, number in column.numbers.items()}
     parts = [f"{numbers['min']} to {numbers['max']}, median {numbers['median']}"] if numbers else []
     parts += [f"{value} {count:,}" for value, count in sorted(column.counts.items(), key=lambda pair: -pair[1])]
-    more = f", and {len(parts) - _MOST_VALUES:,} more" if len(parts) > _MOST_VALUES else ""
-    return ", ".join(parts[:_MOST_VALUES]) + more
+    return ", ".join(shorten(parts, _MOST_VALUES, "and {:,} more", keep=_MOST_VALUES))
 
 
 def _merge_unused(findings: Iterable["Diagnostic"]) -> Iterator["Diagnostic"]:
@@ -149,8 +148,7 @@ def _describe_failure(failure: "Failure", file: str) -> Blocks:
         "Not given": [listed(map(print_name, failure.unknown))] if failure.unknown else [],
     }
     for heading, lines in sections.items():
-        more = [f"and {len(lines) - _MOST_LINES:,} more"] if len(lines) > _MOST_LINES else []
-        for position, line in enumerate(lines[:_MOST_LINES] + more):
+        for position, line in enumerate(shorten(lines, _MOST_LINES, "and {:,} more", keep=_MOST_LINES)):
             yield Paragraph((f"  {'' if position else heading:<10}", "dim"), line, wrap=False)
     yield ""
 

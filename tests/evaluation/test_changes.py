@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
-from hes.evaluation.changes import changes_between, group_changes
+from hes.evaluation.changes import group_changes, list_changes
 from hes.evaluation.effects import measure_effect
 from hes.evaluation.scoring import score_outputs
 from hes.language.diff import applied
@@ -80,7 +80,7 @@ def test_evidence_is_that_of_undoing_the_group(old, data):
     output = next(each for each in old.outputs.values() if each.kind == "category")
     truth = np.array([chance.randrange(len(output.values)) for _ in range(20)], dtype=float)
     cases = replace(cases_from_values(old, [data.draw(given_values(old)) for _ in truth]), labels={output.name: truth})
-    changes = changes_between(old, new, cases)
+    changes = list_changes(old, new, cases)
     right = Program(new).run(cases)[output.name].answer == truth
     for group in group_changes(changes):
         undone = applied(old, new, [each.difference for each in changes if each not in group])
@@ -110,7 +110,7 @@ def test_in_a_large_base_the_evidence_is_the_same(small, data):
     old, new = (whole.with_statements(filter(None, (edited(s, chance) for s in whole.statements))) for _ in "12")
     cases = cases_from_values(whole, [data.draw(given_values(whole)) for _ in range(20)])
     cases = replace(cases, labels={name: np.arange(20.0) % 2 for name in whole.outputs})
-    changes, after = changes_between(old, new, cases), score_outputs(new, cases)
+    changes, after = list_changes(old, new, cases), score_outputs(new, cases)
     for group in group_changes(changes)[::3]:
         undone = applied(old, new, [each.difference for each in changes if each not in group])
         for ours, expected in zip(

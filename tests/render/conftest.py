@@ -4,7 +4,7 @@ import pytest
 
 import hes
 from hes.cases.reader import read_cases
-from hes.evaluation.changes import changes_between
+from hes.evaluation.changes import list_changes
 from hes.network.network import Network
 from hes.network.seen import SeenCases
 from hes.refinement.result import Estimate, Generation, Misses, OutputEstimate, Refinement
@@ -50,7 +50,7 @@ def refinement(ward):
     after = hes.parse(
         WARD.replace("rising(37, 38.5)", "rising(38, 39)").replace("IF feverish", "IF feverish AND NOT rash")
     )
-    changes = changes_between(before, after.rules, read_cases(ward[1], before).cases)
+    changes = list_changes(before, after.rules, read_cases(ward[1], before).cases)
     generations = [Generation("illness", at, 0.5 + at / 50, 0.4 + at / 40, 0.02, 0.05, 1) for at in range(5)]
     figures = OutputEstimate(5, 0.6, 0.8, (0.23, 0.88), (0.38, 0.96), 0.8, 1.0, {"flu": Misses(3, 2, 1)})
     return Refinement(before, after, 5, changes, generations, Estimate(5, {"illness": figures}), ["Few <b>cases</b>."])

@@ -95,7 +95,7 @@ class Corners(NamedTuple):
 _FAR_LEFT, _FAR_RIGHT = Corners(*[-math.inf] * 4), Corners(*[math.inf] * 4)
 
 
-def corners_of(term: Term) -> Corners | None:
+def to_corners(term: Term) -> Corners | None:
     """None for a shape that NEFCLASS cannot train."""
     match term.shape, term.points:
         case "falling", (peak, end):
@@ -130,7 +130,7 @@ class Partition:
     def __init__(
         self, variable: Variable, extent: tuple[float, float], locked: Collection[str], constraints: Collection[str]
     ) -> None:
-        found = [(corners, term) for term in variable.terms if (corners := corners_of(term))]
+        found = [(corners, term) for term in variable.terms if (corners := to_corners(term))]
         found.sort(key=lambda each: each[0].middle)
         self.variable, self.terms = variable, [term for _, term in found]
         self.sets = [corners for corners, _ in found]

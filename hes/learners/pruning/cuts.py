@@ -44,14 +44,14 @@ class Cut(NamedTuple):
         return f"{print_name(self.name)} IS {print_label(self.term)}" if self.term else print_label(self.name)
 
 
-def junctions(condition: Condition, path: Path = ()) -> Iterator[tuple[Path, Junction]]:
+def find_junctions(condition: Condition, path: Path = ()) -> Iterator[tuple[Path, Junction]]:
     """`x IS low OR x IS UNKNOWN` is not among them: it is one term of NEFCLASS."""
     if isinstance(condition, Not):
-        yield from junctions(condition.operand, path)
+        yield from find_junctions(condition.operand, path)
     elif isinstance(condition, Junction) and strip_unknown(condition) is condition:
         yield path, condition
         for position, operand in enumerate(condition.operands):
-            yield from junctions(operand, (*path, position))
+            yield from find_junctions(operand, (*path, position))
 
 
 def apply_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
@@ -77,7 +77,7 @@ def apply_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
         lost = base.concepts.keys() - concluded(rules.values()) - names
         names |= lost
         waiting = {user for concept in lost for user in users[concept]}
-    return _tidy(with_only(base, rules), base)
+    return _tidy(_keep_rules(base, rules), base)
 
 
 def _users(base: RuleBase) -> defaultdict[str, list[str]]:
@@ -134,7 +134,7 @@ def concluded(rules: Iterable[Rule]) -> set[str]:
     return {conclusion.name for rule in rules for conclusion in rule.conclusions}
 
 
-def with_only(base: RuleBase, rules: Mapping[str, Rule]) -> RuleBase:
+def _keep_rules(base: RuleBase, rules: Mapping[str, Rule]) -> RuleBase:
     """The base with just these versions of its rules. Comments stay where they were."""
     base = without(base, [rule for name, rule in base.rules.items() if name not in rules])
     return base.with_each(
@@ -162,7 +162,7 @@ def _without_idle_concepts(before: RuleBase, base: RuleBase) -> RuleBase:
         for name, rule in base.rules.items()
         if (conclusions := tuple(each for each in rule.conclusions if each.name not in idle))
     }
-    return without(with_only(base, rules), [base.concepts[name] for name in idle])
+    return without(_keep_rules(base, rules), [base.concepts[name] for name in idle])
 
 
 def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
@@ -201,4 +201,4 @@ def _with_twins_joined(base: RuleBase, locked: Collection[str]) -> RuleBase:
         if first is not rule and weight <= 1:
             rules[first.name] = replace(first, conclusions=(replace(vote, weight=weight),))
             del rules[name]
-    return base if len(rules) == len(base.rules) else with_only(base, rules)
+    return base if len(rules) == len(base.rules) else _keep_rules(base, rules)

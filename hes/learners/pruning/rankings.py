@@ -14,8 +14,8 @@ from hes.evaluation.scoring import ScoredAnswers, labelled_class_outputs
 from hes.language.conditions import HasTerm, leaves, needed
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
-from hes.learners.nefclass.sets import corners_of, correlate, extent_of, read_values
-from hes.learners.pruning.cuts import Cut, junctions
+from hes.learners.nefclass.sets import correlate, extent_of, read_values, to_corners
+from hes.learners.pruning.cuts import Cut, find_junctions
 
 Ranking = Callable[[RuleBase, Cases], list[Cut]]
 _Said = tuple[str, str | None, bool]  # A conclusion without its weight: its name, its class and whether it is against.
@@ -41,7 +41,7 @@ def _rank_variables(base: RuleBase, cases: Cases) -> list[Cut]:
 def _rank_conditions(base: RuleBase, cases: Cases) -> list[Cut]:
     """By the number of cases in which a condition sets the degree of the AND, OR or AT LEAST that it stands in."""
     program = Program(base)
-    found = [(rule, path, each) for rule in _open_rules(base) for path, each in junctions(rule.condition)]
+    found = [(rule, path, each) for rule in _open_rules(base) for path, each in find_junctions(rule.condition)]
     # Junctions that need as many of as many operands are counted together, in one array.
     alike: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for index, (_, _, junction) in enumerate(found):
@@ -74,7 +74,7 @@ def _rank_sets(base: RuleBase, cases: Cases) -> list[Cut]:
     tests = (leaf for rule in _open_rules(base) for leaf in leaves(rule.condition) if isinstance(leaf, HasTerm))
     for name, term in dict.fromkeys((test.name, test.term) for test in tests):
         variable = base.variables[name]
-        if name in readings and len(variable.terms) > 2 and (corners := corners_of(variable.term(term))):
+        if name in readings and len(variable.terms) > 2 and (corners := to_corners(variable.term(term))):
             low, high = extent_of(readings[name])
             narrowness[Cut("set", name, term)] = (high - low) / corners.width if corners.width else np.inf
     return _lowest_first(narrowness)
