@@ -14,7 +14,7 @@ from benchmarks.common import SHARED, seconds, show
 from benchmarks.processes import PYFUZZYLITE, run_pyfuzzylite
 from hes import KnowledgeBase
 from hes.arrays import Floats
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from hes.exchange.terms import span
 
 SAMPLES = SHARED / "interop"
@@ -22,11 +22,11 @@ TOLERANCES = {"mamdani": 0.2, "sugeno": 0.001, "tsukamoto": 0.001}  # In percent
 
 
 def loaded(path: Path) -> KnowledgeBase:
-    return hes.parse(converted(path, "imported.rules").text)
+    return hes.parse(convert_rules(path, "imported.rules").text)
 
 
 def exported(path: Path, target: Path) -> Path:
-    target.write_text(converted(path, target).text)
+    target.write_text(convert_rules(path, target).text)
     return target
 
 

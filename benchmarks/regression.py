@@ -19,7 +19,7 @@ import numpy as np
 import hes
 from benchmarks.common import SHARED, reloaded, seconds, show
 from hes.arrays import Floats
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from hes.language.linear import Linear, linear_form
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase, Term, Variable
@@ -174,7 +174,7 @@ def perturbed(base: RuleBase, rng: np.random.Generator) -> RuleBase:
 def _imported() -> Iterator[list[object]]:
     """The file's own answers to 300 random cases are the outcomes, and 1,000 more are scored."""
     for path in sorted({each.with_suffix(""): each for each in sorted(SHARED.glob("interop/*/*.f[cil][ls]"))}.values()):
-        rng, true = np.random.default_rng(0), converted(path, "true.rules").base
+        rng, true = np.random.default_rng(0), convert_rules(path, "true.rules").base
         spans = {
             name: each.extent or (min(places := [x for term in each.terms for x in term.positions]), max(places))
             for name, each in true.inputs.items()

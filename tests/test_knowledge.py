@@ -5,7 +5,7 @@ import json
 import pytest
 
 import hes
-from hes.checks.tests import outcomes
+from hes.checks.tests import check_expectations
 from hes.language.meaning import used_inputs
 from tests.conftest import KNOWLEDGE
 
@@ -18,7 +18,7 @@ def files_of(name):
 
 @pytest.mark.parametrize("name", WRITTEN_FOR_SHOW)
 def test_its_own_tests_hold(name):
-    results = outcomes(hes.load(files_of(name)[0]).program)
+    results = check_expectations(hes.load(files_of(name)[0]).program)
     assert len(results) >= 5
     assert [each.test.name for each in results if not each.holds] == []
 

@@ -16,7 +16,7 @@ from hes.api.writing import TableOutput, files_of, open_table_writer
 from hes.cases.cells import NO_FAULTS
 from hes.cases.numerals import USUAL_MARKS, Marks
 from hes.cases.reader import read_batches
-from hes.cases.spelling import loosely
+from hes.cases.spelling import normalise
 from hes.counting import counted
 from hes.errors import ArgumentError
 from hes.render.fit_summaries import describe_evaluation
@@ -91,14 +91,14 @@ def _as_series(column: Any) -> pl.Series:
 
 def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:
     """New headings for the table's columns that are named like added ones, as after an earlier run."""
-    wanted = set(map(loosely, added))
-    taken = wanted | set(map(loosely, headings))
+    wanted = set(map(normalise, added))
+    taken = wanted | set(map(normalise, headings))
     renamed = {}
     for heading in headings:
-        if loosely(heading) in wanted:
+        if normalise(heading) in wanted:
             names = chain([f"{heading}_earlier"], (f"{heading}_earlier_{number}" for number in count(2)))
-            name = next(each for each in names if loosely(each) not in taken)
-            taken.add(loosely(name))
+            name = next(each for each in names if normalise(each) not in taken)
+            taken.add(normalise(name))
             renamed[heading] = name
     return renamed
 

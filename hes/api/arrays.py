@@ -14,7 +14,7 @@ from hes.cases.cells import Column, as_coded, as_list, as_numbers
 from hes.cases.columns import convert
 from hes.cases.numerals import USUAL_MARKS
 from hes.cases.reader import read_cases
-from hes.cases.spelling import BadCellError, Spellings, cell_text, quoted
+from hes.cases.spelling import BadCellError, Spellings, cell_text, quote
 from hes.cases.tables import from_frame
 from hes.counting import listed
 from hes.engine.cases import Cases
@@ -66,7 +66,7 @@ def read_named(base: RuleBase, X: Any) -> Cases:
 def label_by_position(base: RuleBase, cases: Cases, labels: Labels, classes: Labels, positions: Ints) -> Cases:
     """For declarations from `declare_columns`. `positions` are those of the labels among the classes."""
     if len(strange := labels[classes[positions] != labels]):
-        raise UnfitCasesError(f"y has the class {quoted(str(strange[0]))}, which is not among the classes given.")
+        raise UnfitCasesError(f"y has the class {quote(str(strange[0]))}, which is not among the classes given.")
     return replace(cases, labels=dict.fromkeys(base.outputs, positions.astype(float)))
 
 
@@ -152,7 +152,7 @@ def _convert_column(column: Column, variable: Input, *, blank: bool) -> Floats:
 
 
 def _heading(variable: Input) -> str:
-    return quoted(variable.column or variable.name)
+    return quote(variable.column or variable.name)
 
 
 class Labelling:
@@ -181,7 +181,7 @@ class Labelling:
         encoded = tuple(meanings[at] for at in seen) if may_be_encoded and seen[-1] < len(stated) else None
         if strange := [each for each in seen if each not in stated]:
             if encoded is None:
-                raise UnfitCasesError(f"y has the class {quoted(cell_text(strange[0]))}, which is not among classes.")
+                raise UnfitCasesError(f"y has the class {quote(cell_text(strange[0]))}, which is not among classes.")
             return encoded, {meaning: at for at, meaning in reversed(list(enumerate(meanings)))}
         literal = _read_literally(self.output, seen)
         if encoded not in (None, literal):
@@ -240,7 +240,7 @@ def _read_literally(output: Output, labels: list[Any], owner: str = "y") -> Mean
     for label in labels:
         if (at := _class_of(output, label)) is None:
             raise UnfitCasesError(
-                f"{owner} has the class {quoted(cell_text(label))}, but {output.name} has the classes "
+                f"{owner} has the class {quote(cell_text(label))}, but {output.name} has the classes "
                 f"{listed(output.values)}. Use those, or declare y's spellings with CODES."
             )
         found.append(at)

@@ -51,10 +51,10 @@ def check(base: Rules, cases: Any = None, **options: Unpack[Options]) -> Result[
 
 def run_tests(base: Rules) -> Result[SelfTestResult]:
     """Run a base's own `TEST`s, and find the rules that none covers."""
-    from hes.checks.tests import examine
+    from hes.checks.tests import run_self_tests
 
     rules, file = open_rules(base)
-    return Result(examine(rules), [], partial(describe_tests, file=file))
+    return Result(run_self_tests(rules), [], partial(describe_tests, file=file))
 
 
 @dataclass
@@ -115,11 +115,11 @@ def _example_rule(base: RuleBase) -> list[str]:
 
 def convert(source: files.Readable, target: files.PathLike) -> Result[RulesText]:
     """The content for a file named `target`. Each name ends in .rules, .fcl, .fll or .fis. Nothing is written."""
-    from hes.exchange.formats import converted
+    from hes.exchange.formats import convert_rules
 
     for each in (target, source.name if isinstance(source, files.Upload) else source):
         files.check_path(each)
-    rules, text, notes = converted(source, target)
+    rules, text, notes = convert_rules(source, target)
     return Result(RulesText(text, rules), notes, RulesText.describe)
 
 

@@ -13,7 +13,7 @@ from hes.errors import HesError
 from hes.language.build_conditions import Occurrence, what_is
 from hes.language.faults import split_lines
 from hes.language.lexer import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, quoted, scan
-from hes.language.parser import PartialParse, survey
+from hes.language.parser import PartialParse, parse_partially
 from hes.language.printer import print_rules, print_statement, print_term
 from hes.language.shapes import HEDGES, RARE_HEDGES, SHAPES
 from hes.language.source import Place, fold
@@ -56,7 +56,7 @@ class Document:
 
     @cached_property
     def parsed(self) -> PartialParse:
-        return survey(self.text)
+        return parse_partially(self.text)
 
     def check(self) -> list[Diagnostic]:
         """Its faults or, once it has none, its weak spots."""
@@ -88,7 +88,7 @@ class Document:
         word = {"value": print_label, "test": quoted}.get(of.role, print_name)(name)
         edits = [(each.place, word) for each in self.mentions(of)]
         edits += self._keep_old_spelling(of, name)
-        if faults := survey(self._apply(edits)).faults:
+        if faults := parse_partially(self._apply(edits)).faults:
             raise RenameError(f"It cannot be called {word}. {faults[0].message}")
         return edits
 

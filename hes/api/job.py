@@ -222,7 +222,7 @@ def choose_case(rules: RuleBase, table: CaseTable | None, number: int | None, va
     if table is None and number is not None:
         raise ArgumentError("Give a case as CASES --case N, or with --set NAME=VALUE for each input.")
     given = {} if table is None else given_values(rules, table.cases, find_case(table, number))
-    return OnlyIfs(rules).checked(cases_from_values(rules, [given | parse_settings(rules, values)]))
+    return OnlyIfs(rules).check(cases_from_values(rules, [given | parse_settings(rules, values)]))
 
 
 def find_case(table: CaseTable, number: int | None) -> int:

@@ -10,7 +10,7 @@ from typing import Any, Unpack
 from hes import files
 from hes.api.job import Job, Options, Result, Rules, as_file, open_for_refitting, to_strict_json
 from hes.api.knowledge_base import KnowledgeBase
-from hes.checks.tests import examine
+from hes.checks.tests import run_self_tests
 from hes.evaluation.changes import Change
 from hes.evaluation.review import Decision, Review, ReviewError, follow_decisions, format_decisions, offered_text
 from hes.evaluation.scoring import score_outputs
@@ -108,7 +108,7 @@ class ReviewSession(Review):
         (progress or self._job.progress)("Fitting the network", 0, 1)
         base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen, calibrate=not self.keeps_old_rules))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
-        reviewed = ReviewedRules(base, words, sorted(examine(base.rules).failed - examine(self.old).failed))
+        reviewed = ReviewedRules(base, words, sorted(run_self_tests(base.rules).failed - run_tests(self.old).failed))
         return Result(
             reviewed, self.notes, partial(_given, list(describe_review(self, score_outputs(base.rules, cases))))
         )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hes.arrays import Flags, Floats, Ints
 from hes.cases.numerals import as_decimals
-from hes.cases.spelling import cell_text, plain_cell, trimmed
+from hes.cases.spelling import cell_text, plain_cell, trim
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,7 +73,7 @@ class Cells:
         """That of a cell. In a folder, it also says where the row is in its own file."""
         part = next((part for part in reversed(self.parts) if part.rows_before < row), None)
         origin = f"row {row - part.rows_before} of {part.name}" if part else ""
-        return CaseFault(row, " ".join(trimmed(self.headings[position]).split()), message, origin)
+        return CaseFault(row, " ".join(trim(self.headings[position]).split()), message, origin)
 
     def without(self, positions: Sequence[int] | Ints) -> Cells:
         """The other rows."""

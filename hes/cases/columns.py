@@ -12,7 +12,7 @@ from hes.arrays import Flags, Floats
 from hes.cases.cells import MOST_LISTED, Cells, Coded, Column, as_coded, as_list, as_numbers, pick
 from hes.cases.headings import copies_column, describe_headings, match_headings, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, find_marks, may_be_widened, shows_decimals
-from hes.cases.spelling import ENCODING_ADVICE, BadCellError, Spellings, cell_text, garblings, loosely, quoted
+from hes.cases.spelling import ENCODING_ADVICE, BadCellError, Spellings, cell_text, garble, normalise, quote
 from hes.cases.values import OnlyIfs, spellings_of
 from hes.counting import listed
 from hes.errors import CaseError
@@ -164,7 +164,7 @@ class ColumnPlan:
         if missing and not allow_missing:
             raise CaseError(self._describe_missing(missing))
         if labels and not self.outputs:
-            wanted = listed((quoted(each.column or each.name) for each in self._declared_outputs), "or")
+            wanted = listed((quote(each.column or each.name) for each in self._declared_outputs), "or")
             hints = "".join(self._hint(each) for each in self._declared_outputs)
             raise CaseError(f"there is no column {wanted} with the true outcome of each case.{hints}")
 
@@ -196,7 +196,7 @@ class ColumnPlan:
             wanted = listed(each.column or each.name for each in missing)
             return f"no row holds the headings that the rules need: {wanted}. {describe_headings(self.headings)}"
         lines = [
-            f"there is no column {quoted(each.column or each.name)}, which the rules need.{self._hint(each)}"
+            f"there is no column {quote(each.column or each.name)}, which the rules need.{self._hint(each)}"
             for each in missing[:MOST_LISTED]
         ]
         if len(missing) > MOST_LISTED:
@@ -205,24 +205,22 @@ class ColumnPlan:
         return "\n".join(lines)
 
     def _similar_heading(self, variable: Variable, cutoff: float) -> str | None:
-        spare = {loosely(heading): heading for heading in self._spare[:200]}
-        close = get_close_matches(loosely(variable.column or variable.name), spare, n=1, cutoff=cutoff)
+        spare = {normalise(heading): heading for heading in self._spare[:200]}
+        close = get_close_matches(normalise(variable.column or variable.name), spare, n=1, cutoff=cutoff)
         return spare[close[0]] if close else None
 
     def _hint(self, variable: Variable) -> str:
         heading = self._similar_heading(variable, 0.6)
-        return f" Is it {quoted(heading)}?" if heading else ""
+        return f" Is it {quote(heading)}?" if heading else ""
 
 
 def _garbled_heading(headings: Sequence[str], missing: Sequence[Variable]) -> str | None:
     """The complaint, if a column that seems to be missing is there under a garbled heading."""
-    spare = {loosely(heading): heading for heading in headings}
+    spare = {normalise(heading): heading for heading in headings}
     for name in names_of(missing):
-        for garbled in () if name.isascii() else (*garblings(name), *garblings(name.replace("_", " "))):
-            if heading := spare.get(loosely(garbled)):
-                return (
-                    f"the heading {quoted(heading)} looks like {quoted(name)} in the wrong encoding. {ENCODING_ADVICE}"
-                )
+        for garbled in () if name.isascii() else (*garble(name), *garble(name.replace("_", " "))):
+            if heading := spare.get(normalise(garbled)):
+                return f"the heading {quote(heading)} looks like {quote(name)} in the wrong encoding. {ENCODING_ADVICE}"
     return None
 
 

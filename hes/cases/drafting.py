@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 
 from hes.cases.cells import MOST_LISTED, CaseFault, CaseFaults, Cells
 from hes.cases.columns import marks_in
-from hes.cases.extra_rows import only_cases
+from hes.cases.extra_rows import skip_extra_rows
 from hes.cases.headings import copies_column, find_column
 from hes.cases.numerals import round_number
-from hes.cases.spelling import Spellings, loosely, natural, quoted, trimmed
+from hes.cases.spelling import Spellings, natural_key, normalise, quote, trim
 from hes.cases.survey import ColumnProfile
 from hes.cases.tables import CaseSource, open_table
 from hes.counting import listed
@@ -56,7 +56,7 @@ def draft_base(
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
     """
-    table = only_cases(open_table(source, sheet=sheet, encoding=encoding))
+    table = skip_extra_rows(open_table(source, sheet=sheet, encoding=encoding))
     try:
         batches = list(table.batches([target, group or "", *ignore]))
         headings = batches[0].headings
@@ -86,7 +86,7 @@ def _profile_columns(batches: Sequence[Cells]) -> list[ColumnProfile]:
     first = batches[0]
     marks = marks_in(first, range(len(first.headings)))
     return [
-        ColumnProfile(trimmed(heading), [cells.columns[at] for cells in batches], marks[at])
+        ColumnProfile(trim(heading), [cells.columns[at] for cells in batches], marks[at])
         for at, heading in enumerate(first.headings)
     ]
 
@@ -111,7 +111,7 @@ def _draft(
     if len(kept) > MAX_INPUTS + 1:
         raise CaseError(f"there are {len(kept) - 1:,} columns to use, past the limit of {MAX_INPUTS:,} inputs.")
     if len(kept) == 1:
-        reasons = listed(f"{quoted(heading)} ({why})" for heading, why in left_out.items())
+        reasons = listed(f"{quote(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
     output = Output(name, values=classes, column=column, codes=codes)
@@ -126,7 +126,7 @@ def _draft(
 
 def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:
     """For each heading a name, and its `COLUMN` unless the name alone finds it."""
-    alike = Counter(map(loosely, every_heading))
+    alike = Counter(map(normalise, every_heading))
     own = {fold(heading): heading for heading in reversed(headings) if is_plain(heading)}
     taken = set(own)
     names = []
@@ -135,7 +135,7 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
         if own.get(fold(heading)) != heading and fold(name := tidy_name(heading)) in taken:
             name = tidy_name(heading, taken)
         taken.add(fold(name))
-        found = loosely(name) == loosely(heading) and alike[loosely(heading)] == 1
+        found = normalise(name) == normalise(heading) and alike[normalise(heading)] == 1
         names.append((name, None if found else heading))
     return names
 
@@ -174,12 +174,15 @@ def _name_values(
         taken = set(map(fold, names.values()))
         names[text] = next(name for name in chain([stem], (f"{stem}_{n}" for n in count(2))) if fold(name) not in taken)
     codes = tuple((text, names[text]) for text in sorted(profile.genotypes))
-    return tuple(sorted(names.values(), key=lambda name: (natural(name), name))), (*codes, *_as_unknown(profile.errors))
+    return tuple(sorted(names.values(), key=lambda name: (natural_key(name), name))), (
+        *codes,
+        *_as_unknown(profile.errors),
+    )
 
 
 def _classes(profile: ColumnProfile) -> tuple[tuple[str, ...], Codes]:
     """Spelled as in the table, since the answers will stand beside it."""
-    heading, numeric = quoted(profile.heading), profile.is_numeric
+    heading, numeric = quote(profile.heading), profile.is_numeric
     if why := profile.why_unreadable():
         raise CaseError(f"the column {heading} cannot be the target: {why}.")
     seen = profile.sample if len(profile.sample) > 10 * _MOST_CLASSES else profile.values
@@ -187,7 +190,7 @@ def _classes(profile: ColumnProfile) -> tuple[tuple[str, ...], Codes]:
         raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
     if len(seen) == 1:
         raise CaseError(
-            f"the column {heading} has {profile.only_one_value()}: {quoted(*seen)}. A target needs two or more."
+            f"the column {heading} has {profile.only_one_value()}: {quote(*seen)}. A target needs two or more."
         )
     scattered = len(seen) > max(10, seen.total() / 2)
     if numeric and (scattered or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)):
@@ -214,18 +217,18 @@ def _notes(variable: Variable, profile: ColumnProfile) -> Iterator[str]:
     name = variable.name
     if variable.blank is not None:
         yield f"{name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."
-    if unknown := listed((quoted(code) for code, value in variable.codes if value is None), "or"):
+    if unknown := listed((quote(code) for code, value in variable.codes if value is None), "or"):
         yield (
             f"{name} is a number, so {unknown} is read as unknown."
             if variable.kind == "number"
             else f"In {name}, {unknown} is read as unknown."
         )
     if apart := [(code, value) for code, value in variable.codes if isinstance(value, str)]:
-        yield f"In {name}, capitals tell values apart: {listed(f'{quoted(code)} is {value}' for code, value in apart)}."
+        yield f"In {name}, capitals tell values apart: {listed(f'{quote(code)} is {value}' for code, value in apart)}."
     if "NA" in variable.values:
         yield f'{name} has "NA" as one of its values. If it means unknown, remove it from the list.'
     elif variable.values and profile.unknown_words:
-        words = listed(map(quoted, profile.unknown_words), "or")
+        words = listed(map(quote, profile.unknown_words), "or")
         yield f"In {name}, {words} is read as unknown. If it is a value, add it to the list or respell it in the table."
 
 

@@ -21,7 +21,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 from hes.cases.cells import Cells, Column, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
 from hes.cases.numerals import to_digits
-from hes.cases.spelling import UNCALCULATED, cell_text, loosely, quoted
+from hes.cases.spelling import UNCALCULATED, cell_text, normalise, quote
 from hes.counting import listed
 from hes.errors import CaseError, did_you_mean
 
@@ -117,29 +117,29 @@ def _choose_sheet(book: CalamineWorkbook, names: Collection[str], wanted: str | 
     if wanted is not None:
         name = _named_sheet(book.sheet_names, tabs, wanted)
         if not (found := load([name] if name in tables else [])):
-            raise CaseError(f"the sheet {quoted(name)} {'is empty' if name in tables else 'has no cells'}.")
+            raise CaseError(f"the sheet {quote(name)} {'is empty' if name in tables else 'has no cells'}.")
         return found[0]
     found = load([name for name in tables if name in tabs])
     most = max((sheet.matches for sheet in found), default=0)
     if not most and (hidden := [each for each in load([name for name in tables if name not in tabs]) if each.matches]):
-        choices = listed((quoted(sheet.cells.name) for sheet in hidden), "or")
+        choices = listed((quote(sheet.cells.name) for sheet in hidden), "or")
         raise CaseError(f"only a hidden sheet has the headings: {choices}. To read it, name it with --sheet.")
     if not found:
         raise CaseError("this workbook is empty.")
     fitting = [sheet for sheet in found if 2 * sheet.matches >= most]
     if len(fitting) > 1:
-        choices = listed((quoted(sheet.cells.name) for sheet in fitting), "or")
+        choices = listed((quote(sheet.cells.name) for sheet in fitting), "or")
         raise CaseError(f"several sheets could hold the cases: {choices}. Choose one with --sheet.")
     return fitting[0]
 
 
 def _named_sheet(sheets: Sequence[str], tabs: Sequence[str], wanted: str) -> str:
     """By name, or else by its number from 1 among the tabs in sight."""
-    known = {str(number): sheet for number, sheet in enumerate(tabs, 1)} | {loosely(each): each for each in sheets}
-    if wanted in sheets or loosely(wanted) in known:
-        return wanted if wanted in sheets else known[loosely(wanted)]
-    advice = f"{did_you_mean(wanted, sheets)} The sheets are: {listed(map(quoted, sheets))}."
-    raise CaseError(f"there is no sheet {quoted(wanted)}.{advice}")
+    known = {str(number): sheet for number, sheet in enumerate(tabs, 1)} | {normalise(each): each for each in sheets}
+    if wanted in sheets or normalise(wanted) in known:
+        return wanted if wanted in sheets else known[normalise(wanted)]
+    advice = f"{did_you_mean(wanted, sheets)} The sheets are: {listed(map(quote, sheets))}."
+    raise CaseError(f"there is no sheet {quote(wanted)}.{advice}")
 
 
 def _column(cells: Sequence[Any]) -> Column:

@@ -14,7 +14,7 @@ from hes.cases.cells import Cells, Coded, as_list, pick
 from hes.cases.columns import convert, marks_in
 from hes.cases.headings import match_headings
 from hes.cases.numerals import looks_like_number, split_limit, split_unit
-from hes.cases.spelling import ERROR, UNKNOWN, Spellings, cell_text, is_known, loosely, quoted
+from hes.cases.spelling import ERROR, UNKNOWN, Spellings, cell_text, is_known, normalise, quote
 from hes.cases.tables import CaseSource
 from hes.counting import listed
 from hes.errors import CaseError
@@ -34,7 +34,7 @@ _UNIT = re.compile(
 )
 
 
-def only_cases(table: CaseSource) -> CaseSource:
+def skip_extra_rows(table: CaseSource) -> CaseSource:
     """The table without such rows, where there are no declarations to go by."""
     if table.has_only_cases:
         return table
@@ -50,9 +50,9 @@ def without_extra_rows(cells: Cells, base: RuleBase | None = None, *, is_first: 
     if not len(cells) or not cells.headings:
         return cells
     variables: list[Variable] = [*base.inputs.values(), *base.outputs.values()] if base else []
-    declared = {loosely(word) for each in variables for word in (*each.members, *dict(each.codes))}
+    declared = {normalise(word) for each in variables for word in (*each.members, *dict(each.codes))}
     marked = _marked_rows(cells)
-    again = [at for at in marked if list(map(loosely, cells.row_texts(at))) == list(map(loosely, cells.headings))]
+    again = [at for at in marked if list(map(normalise, cells.row_texts(at))) == list(map(normalise, cells.headings))]
     cells = _skip_rows(cells, again, "the headings again")
     if is_first:
         cells = _without_units(cells, variables, declared)
@@ -103,13 +103,13 @@ def _without_units(cells: Cells, variables: Sequence[Variable], declared: Collec
     above_numbers = []
     for at, text in filled.items():
         below = list(filter(None, map(cell_text, as_list(cells.columns[at], _HEAD)[1:])))
-        if loosely(text) in declared or ERROR.fullmatch(text) or text in below:
+        if normalise(text) in declared or ERROR.fullmatch(text) or text in below:
             return cells
         if sum(map(_is_number, below)) > sum(map(_is_word, below)):
             above_numbers.append(text)
     units = [text for text in filled.values() if _UNIT.fullmatch(text) or text in {each.unit for each in variables}]
     if not set(units) & set(above_numbers) or 2 * len(units) <= len(filled):
-        shown = listed(map(quoted, above_numbers[:3]))
+        shown = listed(map(quote, above_numbers[:3]))
         why = f"this looks like a second row of headings, with {shown} above numbers. Remove it."
         return replace(cells, broken={0: why, **cells.broken}) if len(set(above_numbers)) > 1 else cells
     positions = match_headings(cells.headings, variables)
@@ -117,8 +117,8 @@ def _without_units(cells: Cells, variables: Sequence[Variable], declared: Collec
         text = filled.get(positions.get(variable.name, -1), variable.unit)
         if variable.unit and _normalise_unit(text) != _normalise_unit(variable.unit):
             raise CaseError(
-                f"row {cells.rows[0]} gives {variable.name} the unit {quoted(text)}, but the rules declare "
-                f"{quoted(variable.unit)}. If these are the same, remove the row. If not, convert the numbers."
+                f"row {cells.rows[0]} gives {variable.name} the unit {quote(text)}, but the rules declare "
+                f"{quote(variable.unit)}. If these are the same, remove the row. If not, convert the numbers."
             )
     return _without_units(_skip_rows(cells, [0], "units"), variables, declared)
 
@@ -154,7 +154,7 @@ class _Totals:
         for at, (position, text) in closing.items():
             above = [each for each in map(cell_text, as_list(cells.columns[position], min(end, _HEAD))) if each]
             if all(map(_is_number, above)) or len(set(above)) == len(above) > 5:  # Among categories, it may be one.
-                broken[at] = f"{quoted(text)} looks like a row of totals, but its sums are not those of the rows above."
+                broken[at] = f"{quote(text)} looks like a row of totals, but its sums are not those of the rows above."
         return _skip_rows(replace(cells, broken=broken), inner, "totals")
 
     def _column(self, position: int) -> Floats:
@@ -170,7 +170,7 @@ class _Totals:
         words = [(column, text) for column, text in enumerate(row) if _is_word(text) and text.strip("-–")]
         if len({text for _, text in words}) != 1 or any(row[: words[0][0]]) or not any(map(_is_number, row)):
             return None
-        return words[0] if _LABEL.fullmatch(words[0][1]) and loosely(words[0][1]) not in self.declared else None
+        return words[0] if _LABEL.fullmatch(words[0][1]) and normalise(words[0][1]) not in self.declared else None
 
     def _subtotals(self, labelled: Iterator[int]) -> list[int]:
         """All of these rows or none, since among many cases that are labelled `total`, some add up by chance."""

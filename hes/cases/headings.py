@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
-from hes.cases.spelling import loosely, quoted, trimmed
+from hes.cases.spelling import normalise, quote, trim
 from hes.counting import listed
 from hes.errors import CaseError, did_you_mean
 from hes.language.tree import Variable
@@ -25,12 +25,12 @@ class Header(NamedTuple):
 
 def find_header(rows: Sequence[Sequence[str]], names: Collection[str]) -> Header:
     """The first row that holds the most of the names. A title is narrower than its table."""
-    wanted = {loosely(name) for name in names} - {""}
+    wanted = {normalise(name) for name in names} - {""}
     filled = [[cell for cell in row if cell.strip()] for row in rows]
     widest = max(map(len, filled), default=0)
     best, best_merit = Header(0, 0, 0), (0, False, False)
     for position, cells in enumerate(filled):
-        matches, is_wide = len(wanted.intersection(map(loosely, cells))), 2 * len(cells) > widest
+        matches, is_wide = len(wanted.intersection(map(normalise, cells))), 2 * len(cells) > widest
         if (merit := (matches, is_wide, bool(cells))) > best_merit:
             best, best_merit = Header(position, matches, len(cells)), merit
         if matches == len(wanted) and is_wide:
@@ -42,15 +42,15 @@ def match_headings(headings: Sequence[str], variables: Collection[Variable]) -> 
     """The position of each variable's column, where it has one. `COLUMN` comes before the name."""
     alike: dict[str, list[int]] = {}
     for position, heading in enumerate(headings):
-        alike.setdefault(loosely(heading), []).append(position)
-    spoken_for = {trimmed(each.name if each.column is None else each.column) for each in variables}
+        alike.setdefault(normalise(heading), []).append(position)
+    spoken_for = {trim(each.name if each.column is None else each.column) for each in variables}
     found: dict[str, int] = {}
     for variable in variables:
-        own = trimmed(variable.name if variable.column is None else variable.column)
+        own = trim(variable.name if variable.column is None else variable.column)
         for name in names_of([variable]):
-            candidates = alike.get(loosely(name), [])
-            exact = [at for at in candidates if trimmed(headings[at]) == own]
-            free = [at for at in candidates if trimmed(headings[at]) not in spoken_for]
+            candidates = alike.get(normalise(name), [])
+            exact = [at for at in candidates if trim(headings[at]) == own]
+            free = [at for at in candidates if trim(headings[at]) not in spoken_for]
             if positions := exact if exact and variable.column is not None else sorted(exact + free):
                 if len(positions) > 1:
                     raise _repeat_error(headings, positions)
@@ -64,7 +64,7 @@ def find_column(headings: Sequence[str], name: str, purpose: str) -> int:
     found = match_headings(headings, [Variable(name, column=name)])
     if not found:
         advice = did_you_mean(name, headings) or f" {describe_headings(headings)}"
-        raise CaseError(f"there is no column {quoted(name)} {purpose}.{advice}")
+        raise CaseError(f"there is no column {quote(name)} {purpose}.{advice}")
     return found[name]
 
 
@@ -73,18 +73,18 @@ def copies_column(headings: Sequence[str]) -> int | None:
 
     In any other table, a column of that name is as ordinary as a treatment group.
     """
-    names = [trimmed(heading).lower() for heading in headings]
+    names = [trim(heading).lower() for heading in headings]
     is_of_images = "group" in names and "image" in names and any(re.fullmatch(r"f\d+", name) for name in names)
     return names.index("group") if is_of_images else None
 
 
 def describe_headings(headings: Sequence[str]) -> str:
-    return f"The headings are: {listed(map(quoted, headings))}." if headings else "There are no headings."
+    return f"The headings are: {listed(map(quote, headings))}." if headings else "There are no headings."
 
 
 def _repeat_error(headings: Sequence[str], positions: Sequence[int]) -> CaseError:
     columns = listed(str(position + 1) for position in positions)
     return CaseError(
-        f"the heading {quoted(trimmed(headings[positions[0]]))} is repeated, in columns {columns}. "
+        f"the heading {quote(trim(headings[positions[0]]))} is repeated, in columns {columns}. "
         "Rename or remove all but one."
     )

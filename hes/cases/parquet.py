@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from hes.cases.cells import Cells, Part
-from hes.cases.spelling import UNREADABLE, natural, quoted
+from hes.cases.spelling import UNREADABLE, natural_key, quote
 from hes.errors import CaseError
 from hes.files import file_faults
 
@@ -105,7 +105,7 @@ def _fits_python(times: pl.Series) -> bool:
 
 def _pieces(folder: Path) -> Iterator[_Piece]:
     """Every file's rows, with the columns in the order of the first file."""
-    names = sorted(_parquet_names(folder), key=natural)
+    names = sorted(_parquet_names(folder), key=natural_key)
     if not names:
         raise CaseError("this is a folder with no .parquet files. Name a file of cases.")
     headings, count = None, 0
@@ -116,7 +116,7 @@ def _pieces(folder: Path) -> Iterator[_Piece]:
                 headings = headings or frame.columns
                 if odd := set(headings).symmetric_difference(frame.columns):
                     raise CaseError(
-                        f"only one of {names[0]} and {name} has the column {quoted(min(odd))}. "
+                        f"only one of {names[0]} and {name} has the column {quote(min(odd))}. "
                         "All files need the same columns."
                     )
                 count += frame.height

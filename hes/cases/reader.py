@@ -13,10 +13,10 @@ from hes.cases.columns import ColumnPlan, convert, marks_in, plan_for, texts_wit
 from hes.cases.extra_rows import without_extra_rows
 from hes.cases.headings import find_column, names_of
 from hes.cases.numerals import USUAL_MARKS, Marks, looks_like_number
-from hes.cases.spelling import UNKNOWN, BadCellError, Spellings, cell_text, quoted
+from hes.cases.spelling import UNKNOWN, BadCellError, Spellings, cell_text, quote
 from hes.cases.tables import CaseSource, open_table
 from hes.cases.values import does_not_apply
-from hes.engine.cases import Cases, joined_inputs
+from hes.engine.cases import Cases, join_inputs
 from hes.errors import CaseError, check_flags
 from hes.language.source import fold
 from hes.language.tree import RuleBase
@@ -140,7 +140,7 @@ class _BatchReader:
         self.first, self.marks = cells, marks_in(cells, list(earlier))
         if self.assumed and any(marks.comma == "decimal" for marks in self.marks.values()):
             raise CaseError(
-                f"{quoted(self.assumed)} is ambiguous, as decimal commas follow after row {cells.rows[0] - 1}: "
+                f"{quote(self.assumed)} is ambiguous, as decimal commas follow after row {cells.rows[0] - 1}: "
                 "the point could mark thousands or decimals. Write the numbers without thousands marks."
             )
 
@@ -248,7 +248,7 @@ def _join_batches(parts: Sequence[CaseTable]) -> CaseTable:
     groups = [cases.groups for cases in each if cases.groups is not None]
     return replace(
         parts[0],
-        cases=replace(joined_inputs(each), labels=labels, groups=np.concatenate(groups) if groups else None),
+        cases=replace(join_inputs(each), labels=labels, groups=np.concatenate(groups) if groups else None),
         valid=np.concatenate([part.valid for part in parts]),
         batches=tuple(cells for part in parts for cells in part.batches),
         faults=sum((part.faults for part in parts), NO_FAULTS),

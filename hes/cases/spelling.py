@@ -69,22 +69,22 @@ class BadCellError(ValueError):
     """A cell that its declaration does not allow. The message goes on from the cell's value."""
 
 
-def trimmed(text: str) -> str:
+def trim(text: str) -> str:
     """The text without the padding that nobody can see."""
     return text.strip().strip(_INVISIBLE).strip()
 
 
-def loosely(text: str) -> str:
+def normalise(text: str) -> str:
     """The form in which a space is as good as an underscore."""
-    return _GAPS.sub("_", fold(trimmed(text)))
+    return _GAPS.sub("_", fold(trim(text)))
 
 
-def undecorated(text: str) -> str:
+def strip_markup(text: str) -> str:
     """The text without a final full stop or leftover markup, and with `ｍａｌｅ` as `male`."""
-    return trimmed(_DECORATION.sub("", text if text.isascii() else text.translate(_FULL_WIDTH)))
+    return trim(_DECORATION.sub("", text if text.isascii() else text.translate(_FULL_WIDTH)))
 
 
-def natural(text: str) -> list[tuple[int, str]]:
+def natural_key(text: str) -> list[tuple[int, str]]:
     """A key for alphabetical order, but with 2 before 10."""
     return [(len(part) if at % 2 else 0, part) for at, part in enumerate(re.split(r"(\d+)", fold(text)))]
 
@@ -92,7 +92,7 @@ def natural(text: str) -> list[tuple[int, str]]:
 def plain_cell(raw: object) -> str | float:
     """Any Python, NumPy or pandas value as trimmed text or a number. A missing one is empty text."""
     if isinstance(raw, str):
-        return trimmed(raw)
+        return trim(raw)
     if isinstance(raw, bool | np.bool_):
         return "true" if raw else "false"
     if raw is None or type(raw).__name__ in ("NAType", "NaTType"):
@@ -108,7 +108,7 @@ def plain_cell(raw: object) -> str | float:
         return plain_cell(raw.value if isinstance(raw.value, str) else raw.name)
     if isinstance(raw, np.ndarray) and not raw.ndim:
         return "" if raw is np.ma.masked else plain_cell(raw[()])
-    return "?" if raw is ABSENT else trimmed(raw.decode(errors="replace") if isinstance(raw, bytes) else str(raw))
+    return "?" if raw is ABSENT else trim(raw.decode(errors="replace") if isinstance(raw, bytes) else str(raw))
 
 
 def is_known(text: str) -> bool:
@@ -129,7 +129,7 @@ def cell_text(raw: object) -> str:
     return cell if isinstance(cell, str) else print_number(cell)
 
 
-def quoted(text: str) -> str:
+def quote(text: str) -> str:
     """Users' text on one line of a message."""
     text = text.replace("\n", " ")
     return f'"{text if len(text) <= 60 else text[:59] + "…"}"'
@@ -146,14 +146,14 @@ class Spellings(Encoding):
 
         declared = [(word, word) for word in (*variable.values, *self.intervals)]
         spelled: list[tuple[str, Value]] = [*declared, *variable.codes]
-        self._exact = {trimmed(text): value for text, value in spelled}
+        self._exact = {trim(text): value for text, value in spelled}
         self._words = {**self._usual_words(), **{fold(text): value for text, value in self._exact.items()}}
         self._cased: dict[str, list[str]] = {}  # The declared spellings of each folded text.
         for text in self._exact:
             self._cased.setdefault(fold(text), []).append(text)
         self._genotypes = possible_genotypes(self._exact)
-        self._loose = _unique((loosely(undecorated(text) or text), value) for text, value in spelled)
-        self._loose |= _unique((loosely(text), value) for text, value in spelled)
+        self._loose = _unique((normalise(strip_markup(text) or text), value) for text, value in spelled)
+        self._loose |= _unique((normalise(text), value) for text, value in spelled)
         numbers = ((_number_or_none(text), value) for text, value in spelled)
         self.coded_numbers = _unique((number, value) for number, value in numbers if number is not None)
 
@@ -177,21 +177,21 @@ class Spellings(Encoding):
         if (folded := fold(cell)) in self._words:
             if self._case_matters(cell, folded):
                 raise BadCellError(
-                    f"differs from {listed(map(quoted, self._cased[folded]))} only in capitals, which may matter "
-                    f"here. Say what it means, as in CODES {quoted(cell)} = VALUE."
+                    f"differs from {listed(map(quote, self._cased[folded]))} only in capitals, which may matter "
+                    f"here. Say what it means, as in CODES {quote(cell)} = VALUE."
                 )
             return self._words[folded]
         limit, rest = split_limit(cell) if self._takes_limits else ("", cell)
         number = self._number_in(rest, marks)
         if number is not None and not limit:
             return self._from_number(number, cell)
-        if (loose := loosely(cell)) in self._loose:
+        if (loose := normalise(cell)) in self._loose:
             return self._loose[loose]
         if number is not None:
             return self._from_limit(limit, number)
         if cell[:2] in ("'=", "'+", "'-", "'@"):  # As `hes run` guards text against spreadsheets.
             return self.value(cell[1:], marks)
-        if (bare := undecorated(cell)) not in ("", cell) and undecorated(bare) == bare:
+        if (bare := strip_markup(cell)) not in ("", cell) and strip_markup(bare) == bare:
             return self.value(bare, marks)
         return self._undeclared(cell)
 
@@ -206,7 +206,7 @@ class Spellings(Encoding):
         """What is wrong with the cell, as sentences."""
         text = cell_text(raw)
         words = ("yes", "no") if self.variable.kind == "fact" else (*self.variable.values, *self.intervals)
-        return f"{quoted(text)} {error}{did_you_mean(text[:100], words) if 'Expected' in str(error) else ''}"
+        return f"{quote(text)} {error}{did_you_mean(text[:100], words) if 'Expected' in str(error) else ''}"
 
     def _number_in(self, text: str, marks: Marks) -> float | None:
         own = self.variable.unit
@@ -225,7 +225,7 @@ class Spellings(Encoding):
         if unit == "%":
             return self._from_percent(number)
         if self.variable.kind == "number" and not own:
-            raise BadCellError(f"is not a number. If its unit is meant, declare it: number {quoted(unit)}.")
+            raise BadCellError(f"is not a number. If its unit is meant, declare it: number {quote(unit)}.")
         return None
 
     def _from_percent(self, number: float) -> float | None:
@@ -275,9 +275,9 @@ class Spellings(Encoding):
     def _check_other(self, text: str) -> None:
         """As some other value, these would pass by the rules that test a declared one."""
         remedy = "If it is a value of its own, add it to the declared ones."
-        if meant := self._unaccented.get(loosely(text)):
-            raise BadCellError(f"is {quoted(meant)} without its accents. {remedy} If not, add it to CODES.")
-        parts = [loosely(part.strip("() ")) for part in listed_values(text)]
+        if meant := self._unaccented.get(normalise(text)):
+            raise BadCellError(f"is {quote(meant)} without its accents. {remedy} If not, add it to CODES.")
+        parts = [normalise(part.strip("() ")) for part in listed_values(text)]
         if any(self._loose.get(part) or self._garbled_from(part) for part in parts) and not looks_like_number(text):
             raise BadCellError(f"lists several values where one belongs. Give each a yes/no column. {remedy}")
 
@@ -285,18 +285,18 @@ class Spellings(Encoding):
         """What to call the declared value that the text is, or may be, if it is garbled."""
         if (text.isascii() and "?" not in text) or not self._garbled:
             return None
-        meant = self._garbled.get(loosely(text))
-        return quoted(meant) if meant else "text" if is_garbled(text) else None
+        meant = self._garbled.get(normalise(text))
+        return quote(meant) if meant else "text" if is_garbled(text) else None
 
     @cached_property
     def _garbled(self) -> dict[str, str]:
         """The declared spelling that each garbled one comes from."""
         texts = [text for text in self._exact if not text.isascii()]
-        return {loosely(each): text for text in texts for each in set(garblings(text))}
+        return {normalise(each): text for text in texts for each in set(garble(text))}
 
     @cached_property
     def _unaccented(self) -> dict[str, str]:
-        return {bare: text for text in self._exact if (bare := loosely(without_accents(text))).isascii()}
+        return {bare: text for text in self._exact if (bare := normalise(without_accents(text))).isascii()}
 
     def _case_matters(self, text: str, folded: str) -> bool:
         """Whether a text that matches a declared one in all but capitals might mean something else."""
@@ -344,7 +344,7 @@ def _unique(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:
     return {key: values.pop() for key, values in meanings.items() if len(values) == 1}
 
 
-def garblings(text: str) -> Iterator[str]:
+def garble(text: str) -> Iterator[str]:
     """What becomes of the text when it is saved in one encoding and read in another."""
     cased = {text, text.lower(), text.upper(), text.title()}
     for form in {unicodedata.normalize(how, each) for how in ("NFC", "NFD") for each in cased}:

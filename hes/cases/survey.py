@@ -35,10 +35,10 @@ from hes.cases.spelling import (
     is_container,
     is_garbled,
     is_known,
-    loosely,
+    normalise,
     possible_genotypes,
-    quoted,
-    undecorated,
+    quote,
+    strip_markup,
 )
 from hes.counting import listed
 from hes.engine.cases import limits_as_numbers
@@ -103,7 +103,7 @@ class ColumnProfile:
         return [text for text in self._every_cell if text.isalpha() and text not in self.texts]
 
     def only_one_value(self) -> str:
-        words = listed(map(quoted, self.unknown_words), "or")
+        words = listed(map(quote, self.unknown_words), "or")
         return f"only one value, since {words} is read as unknown" if words else "only one value"
 
     @property
@@ -125,7 +125,7 @@ class ColumnProfile:
     def _category_key(self, text: str) -> str:
         if self.is_yes_no:
             return str(fold(text) in YES)
-        return text if text in self.genotypes else loosely(undecorated(text) or text)
+        return text if text in self.genotypes else normalise(strip_markup(text) or text)
 
     @cached_property
     def _alike(self) -> list[list[str]]:
@@ -147,7 +147,7 @@ class ColumnProfile:
         """Refuse to list values that are garbled, or of which it cannot be told whether they are the same."""
         if garbled := next(filter(is_garbled, self.texts), None):
             raise CaseError(
-                f"column {self.heading}: {quoted(garbled)} looks like text in the wrong encoding. {ENCODING_ADVICE}"
+                f"column {self.heading}: {quote(garbled)} looks like text in the wrong encoding. {ENCODING_ADVICE}"
             )
         words, doubtful = {fold(text) for text in self.texts}, possible_genotypes(self.texts)
         is_familiar = any(words <= familiar for familiar in _FAMILIAR_CODES) or "iii" in words
@@ -157,7 +157,7 @@ class ColumnProfile:
             are_typos = sum(self.texts[text] for text in others) <= self.texts[usual] / 10
             if usual in doubtful or (len(usual) <= 2 and not are_typos):
                 raise CaseError(
-                    f"column {self.heading}: {listed(map(quoted, [usual, *others]))} differ only in capitals, which "
+                    f"column {self.heading}: {listed(map(quote, [usual, *others]))} differ only in capitals, which "
                     "may or may not matter. Spell them alike if they mean the same, and otherwise with other letters."
                 )
 
@@ -201,7 +201,7 @@ class ColumnProfile:
         return sum(cells[text] for text in words) <= 0.2 * sum(cells.values())
 
     def _digits(self, text: str) -> str:
-        digits, unit = split_unit(split_limit(undecorated(text))[1])
+        digits, unit = split_unit(split_limit(strip_markup(text))[1])
         return digits if unit in ("", self.unit) else text
 
     @cached_property
@@ -215,7 +215,7 @@ class ColumnProfile:
             try:
                 read_number(self._digits(text), self.marks)
             except UnclearNumberError as error:
-                raise CaseError(f"column {self.heading}: {quoted(text)} {error}") from None
+                raise CaseError(f"column {self.heading}: {quote(text)} {error}") from None
         numbers = np.concatenate([limits_as_numbers(each.lows, each.highs) for each in converted])
         return numbers[~np.isnan(numbers)], non_numbers
 
@@ -248,7 +248,7 @@ class ColumnProfile:
         if self.is_numeric and not self.is_yes_no:
             numbers, non_numbers = self.numbers
             if len(non_numbers) > _MOST_NON_NUMBERS:
-                return f"it mixes numbers with texts, such as {listed(map(quoted, list(non_numbers)[:3]))}"
+                return f"it mixes numbers with texts, such as {listed(map(quote, list(non_numbers)[:3]))}"
             if self._mixes_shares():
                 return "it mixes percentages with plain numbers up to 1, which could be shares or percentages"
             is_measured = self.unit and len(np.unique(numbers)) > 1

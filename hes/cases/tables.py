@@ -22,7 +22,7 @@ import numpy as np
 
 from hes.cases.cells import FEW, Cells, Coded, Column
 from hes.cases.csv import read_delimited
-from hes.cases.spelling import ABSENT, loosely, quoted
+from hes.cases.spelling import ABSENT, normalise, quote
 from hes.errors import CaseError
 from hes.files import Upload, as_text, check_encoding, check_path, file_faults
 
@@ -158,7 +158,7 @@ def _as_text(file: BinaryIO, encoding: str | None) -> Iterator[TextIO]:
         before = error.object[: error.start] if isinstance(error, UnicodeDecodeError) else b""
         shown = before.decode(text.encoding, "replace").rpartition("\n")[2][-40:]
         raise CaseError(
-            f"some of this file's characters cannot be read as {text.encoding}{shown and f', after {quoted(shown)}'}. "
+            f"some of this file's characters cannot be read as {text.encoding}{shown and f', after {quote(shown)}'}. "
             "Save it again as CSV (UTF-8) or, if it is all in another encoding, name that with --encoding."
         ) from None
     finally:
@@ -207,7 +207,7 @@ def from_records(records: Sequence[Any]) -> Cells:
     first_spelling: dict[str, str] = {}
     for key in every_key:
         cells = [record.get(key, ABSENT) for record in records]
-        heading = first_spelling.setdefault(loosely(str(key)), str(key))
+        heading = first_spelling.setdefault(normalise(str(key)), str(key))
         pairs = list(zip(columns.get(heading, ()), cells, strict=False))
         if pairs and all(old is ABSENT or new is ABSENT for old, new in pairs):
             columns[heading] = [new if old is ABSENT else old for old, new in pairs]
@@ -222,8 +222,8 @@ def from_columns(named: Mapping[Any, Any]) -> Cells:
     for heading, column in zip(headings, columns, strict=True):
         if len(column) != len(columns[0]):
             raise CaseError(
-                f"the column {quoted(heading)} has {len(column):,} cells, "
-                f"but {quoted(headings[0])} has {len(columns[0]):,}."
+                f"the column {quote(heading)} has {len(column):,} cells, "
+                f"but {quote(headings[0])} has {len(columns[0]):,}."
             )
     return Cells(headings, columns, np.arange(1, 1 + (len(columns[0]) if columns else 0)))
 
@@ -275,7 +275,7 @@ def _column(name: str, column: Any) -> Column:
     if isinstance(column, Sequence) and not isinstance(column, str | bytes):
         return column
     if getattr(column, "ndim", None) != 1 and not _is_polars_series(column):
-        raise CaseError(f"{quoted(name)} is not a column of values. For a single case, give a list of one dict.")
+        raise CaseError(f"{quote(name)} is not a column of values. For a single case, give a list of one dict.")
     if hasattr(column, "iloc"):
         return _from_pandas(column)
     return column if _is_polars_series(column) else np.asarray(column)

@@ -11,7 +11,7 @@ import numpy as np
 
 from hes.arrays import Flags
 from hes.cases.headings import match_headings
-from hes.cases.spelling import BadCellError, Spellings, quoted
+from hes.cases.spelling import BadCellError, Spellings, quote
 from hes.counting import listed
 from hes.engine.answers import fires
 from hes.engine.cases import Cases
@@ -92,9 +92,9 @@ def _parse(spellings: Spellings, raw: object) -> Value:
 
 def _not_an_input(base: RuleBase, name: str) -> str:
     if name in base.derived or name in base.concepts:
-        return f"{quoted(name)} is worked out from the inputs, so a case cannot give it."
+        return f"{quote(name)} is worked out from the inputs, so a case cannot give it."
     advice = did_you_mean(name, base.inputs) or f" The inputs are: {listed(base.inputs)}."
-    return f"There is no input {quoted(name)}.{advice}"
+    return f"There is no input {quote(name)}.{advice}"
 
 
 def _value(spellings: Spellings, low: float, high: float) -> Value:
@@ -139,7 +139,7 @@ class OnlyIfs:
             highs_left = None if cases.highs is None else np.where(blank, np.nan, cases.highs)
             cases = replace(cases, values=np.where(blank, np.nan, cases.values), highs=highs_left)
 
-    def checked(self, case: Cases) -> Cases:
+    def check(self, case: Cases) -> Cases:
         """For one case that comes from no table."""
         case, contradicted = self.apply(case) if self.inputs else (case, {})
         if contradicted:

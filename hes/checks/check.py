@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 from hes.checks.conflicts import find_conflicts, find_outvoted_locks
 from hes.checks.coverage import find_gaps, find_impossible_conditions, find_uncovered_cases
-from hes.checks.findings import Diagnostic, Severity, confirm, in_order, place_of
+from hes.checks.findings import Diagnostic, Severity, confirm, place_of, sort_findings
 from hes.checks.redundancy import find_redundancies
 from hes.checks.regions import Regions
-from hes.checks.votes import VoteIndex, hopeless_classes
+from hes.checks.votes import VoteIndex, find_hopeless_classes
 from hes.errors import CaseError, NetworkError
 from hes.files import PathLike
 from hes.language.conditions import HasTerm, leaves
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _SPARE = "Keep it if refinement should be free to use it. Otherwise use it in a rule, or remove it."
 
 
-def weak_spots(base: RuleBase) -> list[Diagnostic]:
+def find_weak_spots(base: RuleBase) -> list[Diagnostic]:
     """Those that show without cases, in the order of the file."""
     regions = Regions(base)
     votes = VoteIndex(regions)
@@ -40,7 +40,7 @@ def weak_spots(base: RuleBase) -> list[Diagnostic]:
         *find_conflicts(votes),
         *find_outvoted_locks(votes),
     ]
-    return in_order(
+    return sort_findings(
         [
             *_add_proviso(base, _impossibilities(votes)),
             *find_redundancies(votes),
@@ -51,7 +51,7 @@ def weak_spots(base: RuleBase) -> list[Diagnostic]:
 
 
 def _impossibilities(votes: VoteIndex) -> list[Diagnostic]:
-    return [*find_impossible_conditions(votes.regions), *hopeless_classes(votes)]
+    return [*find_impossible_conditions(votes.regions), *find_hopeless_classes(votes)]
 
 
 def _add_proviso(base: RuleBase, findings: list[Diagnostic]) -> list[Diagnostic]:
@@ -97,11 +97,11 @@ def fault_finding(fault: Fault) -> Diagnostic:
 
 
 def check_rules(base: RuleBase, file: str, is_stale: bool | None = None) -> CheckResult:
-    return CheckResult(file, in_order([*network_findings(base, file, is_stale), *weak_spots(base)]))
+    return CheckResult(file, sort_findings([*network_findings(base, file, is_stale), *find_weak_spots(base)]))
 
 
 def check_cases(
-    checkup: CheckResult,
+    result: CheckResult,
     base: RuleBase,
     source: Any,
     *,
@@ -119,20 +119,20 @@ def check_cases(
     try:
         table = read_cases(opened, base, skip_bad=True, allow_missing=allow_missing)
     except CaseError as error:
-        checkup.case_faults, checkup.faulty_table = str(error).split("\n"), True
+        result.case_faults, result.faulty_table = str(error).split("\n"), True
         return
     if any(name in table.positions for name in base.outputs):  # Now a bad true outcome is a fault too.
         table = read_cases(opened, base, skip_bad=True, allow_missing=allow_missing, labels=True)
     if table.faults:
-        checkup.case_faults, checkup.faulty_table = table.faults.describe(table.name).split("\n"), not skip_bad
+        result.case_faults, result.faulty_table = table.faults.describe(table.name).split("\n"), not skip_bad
     declared = set(table.positions.values())
-    checkup.undeclared = [heading for at, heading in enumerate(table.headings) if at not in declared and heading]
-    checkup.cases, checkup.columns = len(table.cases), describe_columns(base, table)
-    dead = {finding.subject for finding in checkup.findings if finding.kind == "never holds"}
+    result.undeclared = [heading for at, heading in enumerate(table.headings) if at not in declared and heading]
+    result.cases, result.columns = len(table.cases), describe_columns(base, table)
+    dead = {finding.subject for finding in result.findings if finding.kind == "never holds"}
     of_rules = (
         each for each in rule_findings(base, table.cases) if each.kind != "never fires" or each.subject not in dead
     )
-    checkup.findings = in_order([*checkup.findings, *column_findings(base, checkup.columns), *of_rules])
+    result.findings = sort_findings([*result.findings, *column_findings(base, result.columns), *of_rules])
 
 
 def find_unused(base: RuleBase) -> Iterator[Diagnostic]:

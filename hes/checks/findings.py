@@ -60,7 +60,7 @@ def cite(rule: Rule) -> str:
     return f"{print_name(rule.name)} (line {rule.place.line})" if rule.place else print_name(rule.name)
 
 
-def in_order(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
+def sort_findings(findings: Iterable[Diagnostic]) -> list[Diagnostic]:
     return sorted(findings, key=lambda finding: finding.place)
 
 

@@ -25,8 +25,8 @@ from hes.language.conditions import (
     OneOf,
     Or,
     Proved,
+    count_needed,
     leaves,
-    needed,
 )
 from hes.language.lexer import tidy_name
 from hes.language.meaning import dependency_depths
@@ -48,7 +48,7 @@ class InCells(NamedTuple):
 
 
 class Quorum(NamedTuple):
-    """At least `needed` of the parts are true."""
+    """At least `count_needed` of the parts are true."""
 
     needed: int
     parts: tuple["Constraint", ...]
@@ -309,7 +309,7 @@ class Regions:
             return self._constraint(condition.operand, full, not denied)
         if isinstance(condition, And | Or | AtLeast):
             parts = [self._constraint(operand, full, denied) for operand in condition.operands]
-            return quorum(len(parts) - needed(condition) + 1 if denied else needed(condition), parts)
+            return quorum(len(parts) - count_needed(condition) + 1 if denied else count_needed(condition), parts)
         if isinstance(condition, Holds):
             return self._concepts[condition.name, full, denied]
         if (constraint := self._tested.get((condition, full, denied))) is None:

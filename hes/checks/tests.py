@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     holds: bool
 
 
-def outcomes(program: Program) -> list[Outcome]:
+def check_expectations(program: Program) -> list[Outcome]:
     """How each expectation of each test fares, by the rules alone."""
     tests = program.base.tests
     if not tests:
@@ -42,9 +42,9 @@ def outcomes(program: Program) -> list[Outcome]:
     ]
 
 
-def passing(program: Program) -> set[tuple[int, Expectation]]:
+def passing_expectations(program: Program) -> set[tuple[int, Expectation]]:
     """The expectations that hold, each with the position of its test."""
-    return {(each.position, each.expectation) for each in outcomes(program) if each.holds}
+    return {(each.position, each.expectation) for each in check_expectations(program) if each.holds}
 
 
 def _holds(expectation: Expectation, answers: Answers, case: int) -> bool:
@@ -117,9 +117,11 @@ class SelfTestResult:
         return {"ok": self.ok, "tests": len(self.tests), "failures": failures, "uncovered": uncovered}
 
 
-def examine(base: RuleBase) -> SelfTestResult:
+def run_self_tests(base: RuleBase) -> SelfTestResult:
     program = Program(base)
-    failures = [_FailureAnalysis(program, outcome).failure() for outcome in outcomes(program) if not outcome.holds]
+    failures = [
+        _FailureAnalysis(program, outcome).failure() for outcome in check_expectations(program) if not outcome.holds
+    ]
     return SelfTestResult(base.tests, failures, _uncovered(program))
 
 

@@ -15,7 +15,7 @@ from hes.checks.findings import Diagnostic, place_of
 from hes.checks.regions import UNKNOWN, Box, Constraint, InCells, Regions, bits, edges, mask_of, narrow, runs
 from hes.language.conditions import And, Condition, HasTerm, Or
 from hes.language.lexer import print_label, print_name
-from hes.language.meaning import canonical
+from hes.language.meaning import canonicalise
 from hes.language.printer import print_number
 from hes.language.tree import Conclusion, Output, Rule
 
@@ -115,7 +115,7 @@ class VoteIndex:
     def _new_demand(self, condition: Condition) -> _Conjunct:
         full = self.regions.full(condition)
         crisp = isinstance(full, InCells) and full.axis in self.base.variables and full == self.regions.some(condition)
-        return _Conjunct(full, "" if crisp else canonical(condition))
+        return _Conjunct(full, "" if crisp else canonicalise(condition))
 
     def _add(self, number: int, rule: Rule, conclusion: Conclusion) -> None:
         box: dict[str, int] = {}
@@ -127,7 +127,7 @@ class VoteIndex:
         demands = self._demands[rule.name] = [self._demand(part) for part in parts]
         graded = sorted(demand.text for demand in demands if demand.text)
         plainer = (replace(part, hedges=()) for part in parts if isinstance(part, HasTerm) and part.hedges == ("very",))
-        for text in (*graded, *map(canonical, plainer)):
+        for text in (*graded, *map(canonicalise, plainer)):
             self._demanders[text].append(number)
         crisp: dict[str, int] = {}
         for demand in demands:
@@ -259,7 +259,7 @@ def _are_disjoint(first: Box, second: Box) -> bool:
     return any(not cells & second.get(axis, -1) for axis, cells in first.items())
 
 
-def hopeless_classes(votes: VoteIndex) -> Iterator[Diagnostic]:
+def find_hopeless_classes(votes: VoteIndex) -> Iterator[Diagnostic]:
     for output in votes.class_outputs():
         bounds, name = VoteBounds(votes, output), print_name(output.name)
         if not votes.about[output.name] and not any(bounds.least.values()):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from hes.cases.spelling import quoted, trimmed
+from hes.cases.spelling import quote, trim
 from hes.consultation.session import PROVED, Consultation
 from hes.counting import listed
 from hes.errors import CaseError, HesError
@@ -56,7 +56,7 @@ class Dialogue:
 
     def hear(self, line: str) -> Reply:
         try:
-            kind, lines = self._act(trimmed(line))
+            kind, lines = self._act(trim(line))
             return Reply(kind, list(lines))
         except HesError as error:
             return Reply("error", [TextLine(text, "against") for text in str(error).splitlines()])
@@ -86,7 +86,7 @@ class Dialogue:
             if "=" in text and text[0] not in "<>" and not (variable and variable.allows_others):
                 return "note", self._change(text)
         if variable is None:
-            raise CaseError(f"{quoted(text)} is not a command, and no question is open. Type help, or quit.")
+            raise CaseError(f"{quote(text)} is not a command, and no question is open. Type help, or quit.")
         if not text:
             raise CaseError("Type an answer, or unknown if you do not have it. Type help for more.")
         self.session.answer(text)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hes import files
-from hes.cases.spelling import quoted
+from hes.cases.spelling import quote
 from hes.cases.values import does_not_apply, parse_given
 from hes.consultation.question import Question, explain_question
 from hes.consultation.state import ConsultationState
@@ -148,7 +148,7 @@ class Consultation:
         self.notes += [f"{name} no longer applies, so its answer is dropped." for name in dropped]
         for name, value in values.items():
             if (variable := self.rules.inputs[name]).allows_others and value not in (None, *variable.values):
-                other = f"{quoted(str(value))} is none of the listed values of {name}"
+                other = f"{quote(str(value))} is none of the listed values of {name}"
                 self.notes.append(f"{other}, so it counts as another value.")
         if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
             self.notes.append(PROVED)

@@ -10,6 +10,7 @@ from hes.cases.values import cases_from_values
 from hes.consultation.question import Question
 from hes.engine.answers import TOLERANCE, decide
 from hes.engine.graph import Given
+from hes.engine.operators import vote_function
 from hes.explanation.explanation import Explainer, Explanation
 from hes.explanation.next_question import Uncertainty, gap_width, order_for_asking, rank_inputs
 from hes.explanation.trace import CaseTrace
@@ -27,7 +28,7 @@ def is_stuck(trace: CaseTrace, output: str) -> bool:
         return False
     # Three outcomes: the best for the leaning, the worst for it, and the one with every vote at its highest.
     votes = np.zeros((2, len(answers.scores), 2, 3))
-    gather = np.add if trace.base.logic == "additive" else np.maximum
+    gather = vote_function(trace.base)
     for _, conclusion, choice, node in model.index.voters[output]:
         low, high = (1.0, 1.0) if node is None else (model.low[node], model.high[node])
         degrees = [[low], [high]]

@@ -66,7 +66,7 @@ class Answers:
             return None
         return softmax(self.output.calibration * self.scores, self.ruled_out)
 
-    def joined(self, later: Sequence[Any]) -> Self:
+    def join(self, later: Sequence[Any]) -> Self:
         """These answers, followed by those of later blocks of cases."""
         blocks = [vars(each) for each in (self, *later)]
         tables = [name for name, value in blocks[0].items() if isinstance(value, np.ndarray)]
@@ -178,7 +178,7 @@ class Estimates(Answers):
     def of(cls, output: Output, value: Floats, verdict: Ints, intervals: Floats | None) -> Self:
         return cls(output, value[None], np.broadcast_to(np.intp(NO_CLASS), verdict.shape), verdict, intervals=intervals)
 
-    def joined(self, later: Sequence[Any]) -> Self:
+    def join(self, later: Sequence[Any]) -> Self:
         """These estimates, followed by those of later blocks of cases."""
         blocks = [self, *later]
         is_exact = all(each.intervals is None for each in blocks)

@@ -71,7 +71,7 @@ def limits_as_numbers(lows: Floats, highs: Floats | None) -> Floats:
     return lows if highs is None else np.where(np.isinf(lows), highs, lows)
 
 
-def joined_inputs(parts: Sequence[Cases]) -> Cases:
+def join_inputs(parts: Sequence[Cases]) -> Cases:
     """Several sets of cases as one, without their outcomes and groups."""
     in_words = any(each.highs is not None for each in parts)
     highs = np.hstack([each.upper_ends for each in parts]) if in_words else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -89,6 +89,11 @@ DISJUNCTIONS = {
     "nilpotent": _dual("nilpotent", lambda a, b: np.where(a + b < 1, np.maximum(a, b), 1.0)),
 }
 AGGREGATIONS = DISJUNCTIONS | {"sum": Norm(np.add, np.ones_like)}
+
+
+def vote_function(base: RuleBase) -> np.ufunc:
+    """How the votes for a class come together, on arrays: their sum or their maximum."""
+    return cast(np.ufunc, AGGREGATIONS[base.aggregation].degree)
 
 
 class Hedge(NamedTuple):

@@ -70,7 +70,7 @@ class Program:
             first, *later = [self.trace(block).answers for _, block in self.blocks(cases)]
         if not later:
             return {name: first[name] for name in self.base.outputs}
-        return {name: first[name].joined([block[name] for block in later]) for name in self.base.outputs}
+        return {name: first[name].join([block[name] for block in later]) for name in self.base.outputs}
 
     def ends(self, activations: Activations, part: Part, case: int = 0) -> tuple[float, float]:
         """The bounds of one part in one case of a trace."""
@@ -209,7 +209,7 @@ def _kind(graph: AndOrGraph, node: int, part: Part, tuned_terms: Collection[Term
     base = graph.base
     match part:
         case tree.And() | tree.Or() | tree.AtLeast():
-            return Junctions, (tree.needed(part), bool(part.importances))
+            return Junctions, (tree.count_needed(part), bool(part.importances))
         case tree.HasTerm() | Aggregation() | Computed() if kind := _numeric_kind(graph, node, part):
             return kind
         case tree.Holds() if graph.operands[node]:

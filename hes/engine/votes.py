@@ -4,12 +4,13 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import TOLERANCE, DecisiveRules, decide, fires
+from hes.engine.operators import vote_function
 from hes.engine.step import Activations, Gradients, Group, Reduction, Step
 
 _LEVELS = 4  # Of brackets within brackets.
@@ -97,12 +98,12 @@ class VoteStep(Step):
     """Puts each vote in a bucket: one for each class, then one against each. Its own row is their total."""
 
     is_differentiable = True
-    pairwise: ClassVar[np.ufunc]  # How a bucket takes in one more vote.
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.name = group.parts[0].name
         base = group.graph.base
+        self.pairwise = vote_function(base)
         classes = {value: position for position, value in enumerate(base.outputs[self.name].values)}
         links = group.graph.links(self.name)
         self.bucket_count = 2 * len(classes)
@@ -147,8 +148,6 @@ class VoteStep(Step):
 class SummedVotes(VoteStep):
     """Additive logic: one matrix product."""
 
-    pairwise = np.add
-
     def __init__(self, group: Group) -> None:
         super().__init__(group)
         self.voting = np.array(sorted(set(self.voters.tolist())), dtype=np.intp)
@@ -183,8 +182,6 @@ class SummedVotes(VoteStep):
 
 class StrongestVotes(VoteStep):
     """Min-max logic: the strongest vote in each bucket."""
-
-    pairwise = np.maximum
 
     def __init__(self, group: Group) -> None:
         super().__init__(group)

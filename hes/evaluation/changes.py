@@ -9,12 +9,20 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.engine.cases import Cases
+from hes.engine.operators import vote_function
 from hes.engine.program import Program
 from hes.evaluation.effects import BaseCases, Effect, adapt_cases, measure_effect
 from hes.evaluation.scoring import score_outputs
 from hes.language.conditions import Fact, names_in
-from hes.language.diff import Difference, applied, dependent_groups, differences, matched, with_part
-from hes.language.meaning import needed_by, only_about, resting_on
+from hes.language.diff import (
+    Difference,
+    apply_differences,
+    find_differences,
+    group_differences,
+    match_statements,
+    with_part,
+)
+from hes.language.meaning import dependents_of, needed_by, only_about
 from hes.language.source import fold
 from hes.language.tree import Concept, Conclusion, Input, LogicChoice, Rule, RuleBase, Statement, Variable
 
@@ -55,7 +63,7 @@ def _unaffected_rules(base: RuleBase, versions: Sequence[RuleBase]) -> list[Rule
     declared = {name for each in versions for name in (*each.variables, *each.concepts)}
     concluded = {vote.name for each in versions for vote in each.conclusions} & base.concepts.keys()
     # A pooled vote cannot say whether a question could settle it, which only an output or a formula may put in doubt.
-    affected = resting_on(base, {*declared, *concluded, *base.outputs, *base.derived})
+    affected = dependents_of(base, {*declared, *concluded, *base.outputs, *base.derived})
     class_outputs = {name for name, each in base.outputs.items() if each.kind != "number"} - declared
     return [
         rule
@@ -92,7 +100,7 @@ def pool_votes(
             key = replace(vote, weight=1.0)
             rows[key].append(program.row(rule.condition))
             weights[key].append(vote.weight)
-    join = np.add if program.base.logic == "additive" else np.maximum
+    join = vote_function(program.base)
     pooled = {key: np.empty((2, len(cases))) for key in rows}
     for which, block in program.blocks(cases) if pooled else ():
         table = program.trace(block).table
@@ -140,9 +148,9 @@ def list_changes(
 
     `cases` are as `new` reads them. Where `old` declares other inputs, `old_cases` are the same rows as it reads them.
     """
-    found = differences(old, new)
+    found = find_differences(old, new)
     versions = _Versions(old, new, found)
-    groups = sorted(dependent_groups(old, new, found), key=lambda group: is_new_calibration(group[0]))
+    groups = sorted(group_differences(old, new, found), key=lambda group: is_new_calibration(group[0]))
     effects: Sequence[Effect | None] = [None] * len(groups)
     if cases is not None and groups:
         old_sides = [] if old_cases is None else [BaseCases(old, old_cases)]
@@ -182,7 +190,7 @@ def group_changes(changes: Sequence[Change]) -> list[list[Change]]:
 
 def changed_statement(old: RuleBase, new: RuleBase, change: Change) -> Statement | None:
     """The statement of `new` that the change concerns, unless it is not there."""
-    return matched(old, new)[1].get(change.difference.address.key)
+    return match_statements(old, new)[1].get(change.difference.address.key)
 
 
 class _Versions:
@@ -190,14 +198,14 @@ class _Versions:
 
     def __init__(self, old: RuleBase, new: RuleBase, found: list[Difference]) -> None:
         self.old, self.new, self.found = old, new, found
-        self.before, self.after = matched(old, new)
+        self.before, self.after = match_statements(old, new)
         ours, theirs = _spellings(old), _spellings(new)
         self.spelled_alike = all(theirs.get(key, word) == word for key, word in ours.items())
 
     def undoing(self, group: list[Difference], base: RuleBase) -> RuleBase:
         """The new base, or one that stands in for it, without these differences."""
         if not self.spelled_alike:  # Only reading it back gives every name one spelling.
-            return applied(self.old, self.new, [each for each in self.found if each not in group])
+            return apply_differences(self.old, self.new, [each for each in self.found if each not in group])
         undone = {key: self.after.get(key) for key in (difference.address.key for difference in group)}
         gone = set(map(id, undone.values()))
         for address in (difference.address for difference in group):

@@ -10,8 +10,8 @@ from hes.errors import HesError, did_you_mean
 from hes.evaluation.changes import Change, changed_statement, group_changes, is_new_calibration, list_changes
 from hes.evaluation.effects import BaseCases, SharedRows, adapt_cases
 from hes.evaluation.scoring import ScoredOutputs, score_outputs
-from hes.language.diff import Difference, applied, differences
-from hes.language.edits import replaced
+from hes.language.diff import Difference, apply_differences, find_differences
+from hes.language.edits import replace_statement
 from hes.language.faults import split_lines
 from hes.language.parser import parse_rules, parse_statements, read_text
 from hes.language.printer import print_rules, print_statement
@@ -78,7 +78,9 @@ class Review:
                 rejected.update(change.difference for change in self.groups[number])
         if revised is not self.new:
             revised = parse_rules(print_rules(revised, keep_layout=True), f"the rules with {_TYPED}")
-        return applied(self.old, revised, [each for each in differences(self.old, revised) if each not in rejected])
+        return apply_differences(
+            self.old, revised, [each for each in find_differences(self.old, revised) if each not in rejected]
+        )
 
     def _edited(self, base: RuleBase, change: Change, text: str) -> RuleBase:
         if offered_text(change) is None:
@@ -87,12 +89,12 @@ class Review:
         current = changed_statement(self.old, base, change)
         if part == "term":
             assert isinstance(current, Variable)
-            return replaced(base, current, [_with_term(current, term, text, base)])
+            return replace_statement(base, current, [_with_term(current, term, text, base)])
         typed = parse_statements(text, base, _TYPED)
         if not typed:
             raise ReviewError("An edit needs a whole statement, such as RULE name: IF … THEN ….")
         if current is not None:
-            return replaced(base, current, typed)
+            return replace_statement(base, current, typed)
         after_rules = [at + 1 for at, each in enumerate(base.statements) if isinstance(each, Rule)]
         end = max(after_rules, default=len(base.statements))
         return base.with_statements([*base.statements[:end], *typed, *base.statements[end:]])

@@ -28,8 +28,8 @@ from hes.language.conditions import (
     Or,
     at_least,
     names_in,
-    negated,
-    rewritten,
+    negate,
+    rewrite,
     walk,
 )
 from hes.language.faults import MAX_NESTING
@@ -121,7 +121,7 @@ class PortableBase:
         def rename(each: Statement) -> Statement:
             if isinstance(each, Rule):
                 said = (replace(c, name=names[c.name], value=terms[c.name, c.value or ""]) for c in each.conclusions)
-                return replace(each, condition=rewritten(each.condition, test), conclusions=tuple(said))
+                return replace(each, condition=rewrite(each.condition, test), conclusions=tuple(said))
             if not isinstance(each, Variable):
                 return each
             formulas = (term.formula and rename_quantities(term.formula, names.__getitem__) for term in each.terms)
@@ -142,7 +142,7 @@ class PortableBase:
                     return inwards(operand, rule)
                 case Not(Junction(operands) as junction) if are_dual:
                     dual = Or if isinstance(junction, And) else And
-                    return dual(tuple(inwards(negated(each), rule) for each in operands))
+                    return dual(tuple(inwards(negate(each), rule) for each in operands))
                 case Not(Junction()):
                     raise FormatFault(
                         rule, f"Rule {quote(rule.name)} has NOT before a bracket, which this format lacks."
@@ -276,11 +276,13 @@ class _Lowering:
             case tree.Compare(name) if name in self.inputs:
                 return self._comparison(part)
             case Not(operand):
-                return tree.negated(self._condition(operand, rule, depth + 1))
+                return tree.negate(self._condition(operand, rule, depth + 1))
             case tree.Holds(name):
                 return self._condition(self._concept(name), rule, depth + 1)
-            case And() | Or() | tree.AtLeast() if tree.needed(part) in (1, len(part.operands)):
-                return at_least(tree.needed(part), tuple(self._condition(p, rule, depth + 1) for p in part.operands))
+            case And() | Or() | tree.AtLeast() if tree.count_needed(part) in (1, len(part.operands)):
+                return at_least(
+                    tree.count_needed(part), tuple(self._condition(p, rule, depth + 1) for p in part.operands)
+                )
             case tree.AtLeast(operands, count) if is_minmax and comb(len(operands), count) <= _MOST_COMBINATIONS:
                 return self._condition(Or(tuple(map(And, combinations(operands, count)))), rule, depth)
         is_derived = isinstance(part, tree.Leaf) and part.name in self.base.derived

@@ -23,7 +23,7 @@ from hes.exchange.terms import (
     with_slanted_sides,
     write_shape,
 )
-from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated
+from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negate
 from hes.language.linear import linear_in_inputs
 from hes.language.printer import print_number
 from hes.language.tree import Conclusion, Output, Rule, RuleBase, Settings, Term, Variable
@@ -277,7 +277,7 @@ def _options(condition: Condition, rule: Rule) -> list[list[Condition]]:
 def _exclusive(condition: Condition, *, holds: bool = True) -> Condition:
     """It or its negation, with `a OR b` as `a OR (NOT a AND b)`. Under the product, such alternatives add up."""
     if not isinstance(condition, Junction):
-        return condition if holds else negated(condition)
+        return condition if holds else negate(condition)
     wanted = [_exclusive(each, holds=holds) for each in condition.operands]
     if isinstance(condition, And) == holds:
         return And(tuple(wanted))

@@ -28,7 +28,7 @@ class Conversion(NamedTuple):
     notes: list[str]  # What the user should know, such as names that had to change.
 
 
-def converted(source: files.Readable, target: files.PathLike) -> Conversion:
+def convert_rules(source: files.Readable, target: files.PathLike) -> Conversion:
     """The content that `target` should have. Nothing is written."""
     reader, writer = _READERS.get(_suffix(source)), _WRITERS.get(_suffix(target))
     notes: list[str] = []

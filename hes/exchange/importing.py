@@ -19,11 +19,11 @@ from hes.exchange.system import (
     quote,
 )
 from hes.exchange.terms import refuse_singletons, span
-from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negated, walk
+from hes.language.conditions import And, Condition, HasTerm, Junction, Not, Or, leaves, negate, walk
 from hes.language.edits import with_comments_above
 from hes.language.faults import MAX_INPUTS, MAX_RULES
 from hes.language.linear import Linear
-from hes.language.parser import survey
+from hes.language.parser import parse_partially
 from hes.language.printer import print_number, print_rules, print_statement
 from hes.language.source import Comments, fold
 from hes.language.tree import (
@@ -47,7 +47,7 @@ def import_system(system: System, origin: str) -> RuleBase:
     """Each statement's place is its line in the file that was read, which the opening comment calls `origin`."""
     base = _Importer(system).base(origin)
     text = print_rules(base)
-    if faults := survey(text).faults:
+    if faults := parse_partially(text).faults:
         # Only a statement starts a line with a letter.
         index = sum(line[:1].isalpha() for line in text.split("\n")[: faults[0].place.line]) - 1
         raise FormatFault(base.statements[max(index, 0)], faults[0].message)
@@ -241,7 +241,7 @@ class _Importer:
                 return replace(condition, name=name, term=self.terms[name].find(term or "any", line))
             case Not(operand):
                 inner = self._condition(operand, line)
-                return not inner if isinstance(inner, bool) else negated(inner)
+                return not inner if isinstance(inner, bool) else negate(inner)
         assert isinstance(condition, Junction)
         parts, decides = [self._condition(each, line) for each in condition.operands], isinstance(condition, Or)
         if any(part is decides for part in parts):

@@ -7,7 +7,7 @@ from typing import Any
 
 from hes.arrays import Flags
 from hes.cases.headings import match_headings
-from hes.cases.spelling import loosely, quoted
+from hes.cases.spelling import normalise, quote
 from hes.cases.values import OnlyIfs, cases_from_values, parse_given
 from hes.counting import listed
 from hes.engine.cases import Cases
@@ -85,7 +85,7 @@ class Explainer:
 
     def given(self, case: Mapping[str, object], *, why_not: object = None, similar: Any = None) -> Explanation:
         """One case, given as names and values."""
-        return self.explain(self.only_ifs.checked(_one_case(self.models.base, case)), **self._options(why_not, similar))
+        return self.explain(self.only_ifs.check(_one_case(self.models.base, case)), **self._options(why_not, similar))
 
     def _options(self, why_not: object, similar: Any) -> dict[str, Any]:
         if similar is not None:
@@ -123,13 +123,13 @@ def _find_class(base: RuleBase, text: str) -> dict[str, int]:
     """The class's position in each output that has it. `output=class` picks one output."""
     spellings = {
         (name, position): {
-            loosely(each) for each in (value, f"{name}={value}", f"{name} = {value}", f"{name} is {value}")
+            normalise(each) for each in (value, f"{name}={value}", f"{name} = {value}", f"{name} is {value}")
         }
         for name, output in base.outputs.items()
         for position, value in enumerate(output.members)
     }
-    if found := dict(key for key, each in spellings.items() if loosely(text) in each):
+    if found := dict(key for key, each in spellings.items() if normalise(text) in each):
         return found
     classes = list(dict.fromkeys(value for output in base.outputs.values() for value in output.members))
     advice = did_you_mean(text, classes) or f" The classes are: {listed(classes)}."
-    raise SettingError(f"There is no class {quoted(text)}.{advice}")
+    raise SettingError(f"There is no class {quote(text)}.{advice}")

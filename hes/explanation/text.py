@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeVar, cast
 import numpy as np
 
 from hes.arrays import Floats
-from hes.cases.spelling import loosely, quoted
+from hes.cases.spelling import normalise, quote
 from hes.counting import listed, shorten
 from hes.errors import SettingError, did_you_mean
 from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION
@@ -300,14 +300,14 @@ def format_part(explanation: Explanation, name: str) -> Iterator[TextLine]:
     """How one rule, concept or output comes by its degree or its verdict."""
     known = []
     for output in explanation.values():
-        if loosely(name) == loosely(output.output):
+        if normalise(name) == normalise(output.output):
             return format_how(replace(explanation, outputs={output.output: output}))
         for position, node in enumerate(output.chain):
             if node.kind in ("rule", "concept"):
-                if loosely(node.name) == loosely(name):
+                if normalise(node.name) == normalise(name):
                     return _EvidenceLines(output, WHOLE).tree(position, "  ")
                 known.append(node.name)
-    raise SettingError(f"No output rests on a rule or concept called {quoted(name)}.{did_you_mean(name, known)}")
+    raise SettingError(f"No output rests on a rule or concept called {quote(name)}.{did_you_mean(name, known)}")
 
 
 def format_why_not(why_not: WhyNot, depth: int = 0) -> list[TextLine]:

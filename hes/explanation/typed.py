@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from hes.cases.spelling import loosely, quoted
+from hes.cases.spelling import normalise, quote
 from hes.cases.values import parse_given, parse_value
 from hes.errors import CaseError
 from hes.explanation.wording import to_plain
@@ -26,20 +26,20 @@ DEGREES = {
     "definitely not": 0.0,
 }
 _UNKNOWN = ("don't know", "dont know", "do not know", "not known", "skip")
-_EVERYDAY = {loosely(word): value for word, value in {**DEGREES, **dict.fromkeys(_UNKNOWN)}.items()}
+_EVERYDAY = {normalise(word): value for word, value in {**DEGREES, **dict.fromkeys(_UNKNOWN)}.items()}
 
 
 def is_declared(variable: Input, text: str) -> bool:
     """Whether the base itself gives this text a meaning, which then comes before any other."""
     words = (*variable.members, *dict(variable.codes))
-    return loosely(text) in map(loosely, words)
+    return normalise(text) in map(normalise, words)
 
 
 def parse_typed(variable: Input, text: object, *, is_crisp: bool = False) -> Value:
     """Whatever a case file could hold, or an everyday word for not knowing or, unless `is_crisp`, for a degree."""
     if not isinstance(text, str):
         return parse_value(variable, text)
-    word = loosely(text.replace("’", "'"))
+    word = normalise(text.replace("’", "'"))
     if word in _EVERYDAY and (variable.kind == "fact" or _EVERYDAY[word] is None) and not is_declared(variable, text):
         if is_crisp and is_partial(_EVERYDAY[word]):
             raise CaseError(needs_yes_or_no(variable.name))
@@ -65,7 +65,7 @@ def as_typed(variable: Input, value: Value) -> str:
 def find_input(base: RuleBase, name: str) -> Input:
     found = parse_given(base, {name: "unknown"})
     if not found:
-        raise CaseError(f"{quoted(name)} is an output, which the rules work out, so a case cannot give it.")
+        raise CaseError(f"{quote(name)} is an output, which the rules work out, so a case cannot give it.")
     return base.inputs[next(iter(found))]
 
 

@@ -124,7 +124,7 @@ class Scope:
             if role != "name" and fold(token.value) in spellings:
                 remedy = f"It is a {role} of {print_name(owner)}: write {print_name(owner)} IS {word}."
                 raise Refusal(token, f"{word} is not declared as a name. {remedy}")
-        hint = suggestion(token.value, self.declared) or " Declare it with INPUT, DERIVED, CONCEPT or OUTPUT."
+        hint = suggest(token.value, self.declared) or " Declare it with INPUT, DERIVED, CONCEPT or OUTPUT."
         raise Refusal(token, f"{word} is not declared.{hint}")
 
     def member(self, variable: Variable, token: Token) -> str:
@@ -138,23 +138,23 @@ class Scope:
         noun = "class" if role == "value" and isinstance(variable, Output) else role
         choices = f"It has {listed(map(print_label, known))}." if known else "It has none declared."
         message = f"{print_label(token.value)} is not a {noun} of {print_name(variable.name)}."
-        raise Refusal(token, f"{message}{suggestion(token.value, known)} {choices}")
+        raise Refusal(token, f"{message}{suggest(token.value, known)} {choices}")
 
     def value(self, variable: Variable, token: Token, *, others: bool = False) -> Value:
         """What a case could give for the variable. With `others`, a category need not be a declared one."""
         if token.type == "UNKNOWN":
             return None
         if variable.kind == "fact":
-            if token.type == "NUMBER" and 0 <= number(token) <= 1:
-                return number(token)
+            if token.type == "NUMBER" and 0 <= read_number(token) <= 1:
+                return read_number(token)
             if fold(token.value) not in TRUTHS:
                 raise Refusal(token, f"{print_name(variable.name)} takes yes, no or a degree from 0 to 1.")
             return TRUTHS[fold(token.value)]
         if variable.kind == "number" and token.type == "NUMBER":
-            if variable.range and not variable.range[0] <= number(token) <= variable.range[1]:
+            if variable.range and not variable.range[0] <= read_number(token) <= variable.range[1]:
                 span = " .. ".join(map(print_number, variable.range))
                 raise Refusal(token, f"{token.value} is outside the range of {print_name(variable.name)}, {span}.")
-            return number(token)
+            return read_number(token)
         if others and token.value.strip():
             return self._spelling(token, "value", variable.name) or token.value
         member = self.member(variable, token)
@@ -163,19 +163,19 @@ class Scope:
         return member
 
 
-def number(token: Token) -> float:
+def read_number(token: Token) -> float:
     if not isfinite(value := float(token.value)):
         raise Refusal(token, "This number is too large to compute with.")
     return value
 
 
-def whole_number(token: Token, after: str) -> int:
-    if not (value := number(token)).is_integer() or abs(value) > 1e9:
+def read_whole_number(token: Token, after: str) -> int:
+    if not (value := read_number(token)).is_integer() or abs(value) > 1e9:
         raise Refusal(token, f"{after} takes a whole number, of at most nine digits.")
     return int(value)
 
 
-def suggestion(word: str, known: Collection[str]) -> str:
+def suggest(word: str, known: Collection[str]) -> str:
     # The search takes time that grows with the square of a word's length.
     return did_you_mean(print_label(word), map(print_label, known)) if len(word) <= 100 else ""
 
@@ -220,7 +220,7 @@ def _condition(syntax: Syntax, scope: Scope, depth: int) -> Condition:
     if syntax.data == "at_least":
         start, wanted, *parts, end = children
         operands = tuple([_condition(part, scope, depth + 1) for part in parts])
-        if not 1 <= (count := whole_number(wanted, "AT LEAST")) <= len(operands):
+        if not 1 <= (count := read_whole_number(wanted, "AT LEAST")) <= len(operands):
             raise Refusal(wanted, f"AT LEAST {count} does not fit this list: it must be from 1 to {len(operands)}.")
         return AtLeast(operands, count, place=start.through(end))
     operands = tuple([_condition(part, scope, depth + 1) for part in children])
@@ -311,7 +311,7 @@ def _compare(scope: Scope, declared: Declared, tokens: list[Token]) -> Condition
     if threshold.type != "NUMBER":
         remedy = "A term is tested with IS. To compare two quantities, declare their difference with DERIVED."
         raise Refusal(threshold, f"Expected a number after {operator.value}. {remedy}")
-    return Compare(declared.name, operator.value, number(threshold), place=name.through(threshold))
+    return Compare(declared.name, operator.value, read_number(threshold), place=name.through(threshold))
 
 
 _TESTS = {"bare": _bare, "has": _has, "one_of": _one_of, "compare": _compare}
@@ -322,12 +322,12 @@ def read_formula(syntax: Syntax, scope: Scope, depth: int = 0) -> Formula:
         syntax = syntax.children[0]
     first, *others = syntax.children
     if syntax.data == "constant":
-        return Constant(number(first), place=first.place)
+        return Constant(read_number(first), place=first.place)
     if syntax.data == "named":
         return _quantity(first, scope)
     if syntax.data == "negative" and others[0].data == "constant":
         digits = others[0].children[0]
-        return Constant(-number(digits), place=first.through(digits))
+        return Constant(-read_number(digits), place=first.through(digits))
     if depth >= MAX_NESTING:
         remedy = "Each step of a sum counts as a level: put groups of steps in parentheses, or in their own DERIVED."
         raise Refusal(_first_token(syntax), f"{TOO_DEEP} {remedy}")
@@ -355,7 +355,7 @@ def _quantity(token: Token, scope: Scope) -> Formula:
 
 def _function(token: Token, count: int) -> str:
     if (name := fold(token.value)) not in FUNCTIONS:
-        hint = suggestion(name, FUNCTIONS)
+        hint = suggest(name, FUNCTIONS)
         raise Refusal(token, f"{token.value} is not a function.{hint} There are {listed(FUNCTIONS)}.")
     if count > 1 and name not in _OF_SEVERAL:
         raise Refusal(token, f"{name} takes one number, not {count}. Decimals are written with a point.")

@@ -11,13 +11,13 @@ from hes.language.build_conditions import (
     Declared,
     Refusal,
     Scope,
-    number,
     read_condition,
     read_formula,
     read_hedges,
-    suggestion,
+    read_number,
+    read_whole_number,
+    suggest,
     what_is,
-    whole_number,
 )
 from hes.language.conditions import Constant
 from hes.language.grammar import Syntax
@@ -59,7 +59,7 @@ _REPEATABLE = ("CODES", "COST", "ADVICE")
 
 def read_choice(keyword: str, token: Token, choices: Sequence[str]) -> str:
     if (word := fold(token.value)) not in choices:
-        raise Refusal(token, f"{keyword} is {listed(choices, 'or')}.{suggestion(word, choices)}")
+        raise Refusal(token, f"{keyword} is {listed(choices, 'or')}.{suggest(word, choices)}")
     return word
 
 
@@ -130,7 +130,7 @@ def _quantity(name: str, tokens: list[Any], scope: Scope) -> Fields:
 
 
 def _range(low: Token, high: Token) -> tuple[float, float]:
-    span = number(low), number(high)
+    span = read_number(low), read_number(high)
     if span[0] >= span[1]:
         raise Refusal(low.through(high), "A range runs from a smaller number to a larger one.")
     if not isfinite(span[1] - span[0]):
@@ -164,18 +164,18 @@ def _term(variable: Variable, tokens: list[Token], scope: Scope) -> Term:
         raise Refusal(name, f"{what_is(variable)}, and only a number can have terms.")
     scope.declare(name, "term", variable.name)
     if (shape := fold(word.value)) not in SHAPES:
-        hint = suggestion(shape, SHAPES)
+        hint = suggest(shape, SHAPES)
         raise Refusal(word, f"{word.value} is not a shape.{hint} There are {listed(SHAPES, most=30)}.")
-    points, wanted = tuple(map(number, numbers)), SHAPES[shape].points
+    points, wanted = tuple(map(read_number, numbers)), SHAPES[shape].points
     if wanted and len(points) != len(wanted):
         message = f"{shape} takes {len(wanted)} numbers ({', '.join(wanted)}), not {len(points)}."
         hint = " Decimals are written with a point." if len(points) > len(wanted) else ""
         raise Refusal(word.through(end), message + hint)
     if flaw := SHAPES[shape].flaw(points):
         raise Refusal(word.through(end), f"The points of {print_name(name.value)} {flaw}.")
-    if top and not 0 < number(top) <= 1:
+    if top and not 0 < read_number(top) <= 1:
         raise Refusal(top, "A HEIGHT is above 0 and at most 1.")
-    return Term(name.value, shape, points, number(top) if top else 1.0, place=name.through(top or end))
+    return Term(name.value, shape, points, read_number(top) if top else 1.0, place=name.through(top or end))
 
 
 def _formula_term(output: Variable, name: Token, scope: Scope) -> Term:
@@ -265,7 +265,7 @@ def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Field
 
 def _amount(keyword: Token, token: Token) -> float:
     may_be_zero = keyword.type in ("NEEDS", "MARGIN")
-    if (amount := number(token)) < 0 or (amount == 0 and not may_be_zero):
+    if (amount := read_number(token)) < 0 or (amount == 0 and not may_be_zero):
         raise Refusal(token, f"{keyword.type} must be {'0 or more' if may_be_zero else 'above 0'}.")
     return amount
 
@@ -314,7 +314,7 @@ def _rule(children: list[Any], scope: Scope) -> Rule:
         conclusion = _conclusion(syntax, scope, decisive=standing == "decisive")
         if conclusions.setdefault((conclusion.name, conclusion.value), conclusion) is not conclusion:
             raise Refusal(conclusion.place, "This rule already has a conclusion about that.")
-    priority = whole_number(level, "PRIORITY") if level else 0
+    priority = read_whole_number(level, "PRIORITY") if level else 0
     return Rule(
         name.value, condition, tuple(conclusions.values()), because.value if because else "", standing, priority
     )
@@ -348,7 +348,7 @@ def _conclusion(syntax: Syntax, scope: Scope, *, decisive: bool = False) -> Conc
 def _weight(token: Token | None) -> float:
     if token is None:
         return 1.0
-    if not 0 < (weight := number(token)) <= 1:
+    if not 0 < (weight := read_number(token)) <= 1:
         hint = " To vote against a class, write IS NOT." if weight < 0 else ""
         raise Refusal(token, f"The weight {token.value} is out of range: it must be above 0 and at most 1.{hint}")
     return weight
@@ -391,9 +391,9 @@ def _expectation(syntax: Syntax, scope: Scope) -> Expectation:
     if syntax.data != "amount":
         return Expectation(output.name, scope.member(output, label[0]) if label else None, word, place=place)
     amount, _, within = label
-    if within and number(within) < 0:
+    if within and read_number(within) < 0:
         raise Refusal(within, "WITHIN must be 0 or more.")
-    return Expectation(output.name, None, word, number(amount), within and number(within), place=place)
+    return Expectation(output.name, None, word, read_number(amount), within and read_number(within), place=place)
 
 
 READERS: dict[str, Callable[[list[Any], Scope], Statement]] = {

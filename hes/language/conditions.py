@@ -153,16 +153,16 @@ def names_in(node: Condition | Formula) -> list[str]:
     return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Leaf | Quantity)))
 
 
-def rewritten(condition: Condition, change: Callable[[Condition], Condition]) -> Condition:
+def rewrite(condition: Condition, change: Callable[[Condition], Condition]) -> Condition:
     """The condition with `change` applied to every part, from the leaves up."""
     if isinstance(condition, Junction):
-        condition = replace(condition, operands=tuple(rewritten(part, change) for part in condition.operands))
+        condition = replace(condition, operands=tuple(rewrite(part, change) for part in condition.operands))
     elif isinstance(condition, Not):
-        condition = replace(condition, operand=rewritten(condition.operand, change))
+        condition = replace(condition, operand=rewrite(condition.operand, change))
     return change(condition)
 
 
-def negated(condition: Condition) -> Condition:
+def negate(condition: Condition) -> Condition:
     return condition.operand if isinstance(condition, Not) else Not(condition)
 
 
@@ -175,7 +175,7 @@ def at_least(count: int, operands: tuple[Condition, ...]) -> Condition:
     return Or(operands) if count == 1 else AtLeast(operands, count)
 
 
-def needed(junction: And | Or | AtLeast) -> int:
+def count_needed(junction: And | Or | AtLeast) -> int:
     """How many of its operands must hold."""
     if isinstance(junction, AtLeast):
         return junction.count

@@ -14,12 +14,12 @@ from hes.language.conditions import (
     Holds,
     Junction,
     Or,
+    count_needed,
     names_in,
-    needed,
     walk,
 )
-from hes.language.edits import with_comments_above, without
-from hes.language.meaning import canonical, logic_meaning, reachable, rule_meaning, variable_meaning
+from hes.language.edits import remove_statements, with_comments_above
+from hes.language.meaning import canonicalise, logic_meaning, reachable, rule_meaning, variable_meaning
 from hes.language.parser import parse_rules
 from hes.language.printer import (
     print_clauses,
@@ -79,9 +79,9 @@ class Difference:
     address: Address = field(default=Address(()), repr=False)
 
 
-def differences(old: RuleBase, new: RuleBase) -> list[Difference]:
+def find_differences(old: RuleBase, new: RuleBase) -> list[Difference]:
     """In the order of the new file, then what was removed. Layout, comments, order and NETWORK make no difference."""
-    before, after = matched(old, new)
+    before, after = match_statements(old, new)
     found: list[Difference] = []
     for key in {**after, **before}:
         left, right = before.get(key), after.get(key)
@@ -117,7 +117,7 @@ def _by_key(base: RuleBase) -> dict[Key, Statement]:
     return keyed
 
 
-def matched(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
+def match_statements(old: RuleBase, new: RuleBase) -> tuple[dict[Key, Statement], dict[Key, Statement]]:
     """Both bases' statements by key. A rule that was only renamed has its old key in both."""
     before, after = _by_key(old), _by_key(new)
     gone: defaultdict[str, list[Key]] = defaultdict(list)
@@ -239,7 +239,7 @@ def _rule_aspects(old: Rule, new: Rule) -> Iterator[Aspect]:
     """How the rules differ, the weightiest first."""
     if fold(old.name) != fold(new.name):
         yield "rule renamed", f"renamed {_arrow(old.name, new.name)}"
-    if canonical(old.condition) != canonical(new.condition):
+    if canonicalise(old.condition) != canonicalise(new.condition):
         yield "condition changed", _condition_change(old.condition, new.condition)
     before, after = ({_conclusion_key(each): each for each in rule.conclusions} for rule in (old, new))
     if before.keys() != after.keys():
@@ -264,7 +264,7 @@ def _conclusion_key(conclusion: Conclusion) -> tuple[str | bool, ...]:
 
 
 def _condition_change(old: Condition, new: Condition) -> str:
-    before, after = ({canonical(part): part for part in _operands(side)} for side in (old, new))
+    before, after = ({canonicalise(part): part for part in _operands(side)} for side in (old, new))
     if not before.keys() & after.keys():
         return _arrow(print_condition(old), print_condition(new))
     dropped = [_item(part) for key, part in before.items() if key not in after]
@@ -289,7 +289,7 @@ def _item(condition: Condition) -> str:
 
 def _quorum(junction: And | Or | AtLeast) -> str:
     count = len(junction.operands)
-    return f"all {count}" if needed(junction) == count else f"{needed(junction)} of {count}"
+    return f"all {count}" if count_needed(junction) == count else f"{count_needed(junction)} of {count}"
 
 
 def _drops_and_adds(dropped: list[str], added: list[str]) -> list[str]:
@@ -318,14 +318,14 @@ def _declaration_change(old: Variable, new: Variable) -> str:
     return "; ".join(phrases + _drops_and_adds(dropped, added))
 
 
-def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleBase:
-    """`old` with the chosen differences. Raises a `RulesError` if they split one of the `dependent_groups`."""
+def apply_differences(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleBase:
+    """`old` with the chosen differences. Raises a `RulesError` if they split one of the `group_differences`."""
     addresses = dict.fromkeys(difference.address for difference in chosen)
     if not addresses:
         return old
-    if addresses.keys() == {difference.address for difference in differences(old, new)}:
+    if addresses.keys() == {difference.address for difference in find_differences(old, new)}:
         return new
-    before, after = matched(old, new)
+    before, after = match_statements(old, new)
     old_comments = {line for statement in old.statements for line in statement.comments.above if line}
     current = dict(before)
     for address in addresses:
@@ -335,7 +335,9 @@ def applied(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]) -> RuleB
         elif key in after:
             current[key] = _with_comments(after[key], before.get(key), old_comments)
     removed = [before[address.key] for address in addresses if address.key not in after]
-    mixed = without(old.with_statements(current[key] for key in _merged_order(before, after, current)), removed)
+    mixed = remove_statements(
+        old.with_statements(current[key] for key in _merged_order(before, after, current)), removed
+    )
     # Reading it back checks it, and spells each name as it is now declared.
     return parse_rules(print_rules(mixed, keep_layout=True), "<the chosen changes>")
 
@@ -369,9 +371,9 @@ def _merged_order(before: Iterable[Key], after: Iterable[Key], present: dict[Key
         yield from [key, *added] if key else added
 
 
-def dependent_groups(old: RuleBase, new: RuleBase, found: Sequence[Difference]) -> list[list[Difference]]:
+def group_differences(old: RuleBase, new: RuleBase, found: Sequence[Difference]) -> list[list[Difference]]:
     """The differences in groups that stand or fall together. Any choice of whole groups gives a valid base."""
-    before, after = matched(old, new)
+    before, after = match_statements(old, new)
     changes = []
     for key, part, term in (difference.address for difference in found):
         if part in ("whole", "declaration"):

@@ -13,7 +13,7 @@ def with_comments_above(statement: Statement, above: Iterable[str]) -> Statement
     return replace(statement, comments=statement.comments._replace(above=tuple(above)))
 
 
-def without(base: RuleBase, unwanted: Iterable[Statement]) -> RuleBase:
+def remove_statements(base: RuleBase, unwanted: Iterable[Statement]) -> RuleBase:
     """The base less these statements. Comments above them stay where they were: they may head a whole section."""
     removed = Counter(unwanted)  # One DEFAULT may stand twice.
     kept: list[Statement] = []
@@ -33,11 +33,11 @@ def _join_comments(first: tuple[str, ...], second: tuple[str, ...]) -> tuple[str
     return first + (tuple(dropwhile(lambda line: not line, second)) if first[-1:] == ("",) else second)
 
 
-def replaced(base: RuleBase, old: Statement, new: Iterable[Statement]) -> RuleBase:
+def replace_statement(base: RuleBase, old: Statement, new: Iterable[Statement]) -> RuleBase:
     """The base with other statements in the place of one. The first takes over its comments, if it has none."""
     statements = list(new)
     if not statements:
-        return without(base, [old])
+        return remove_statements(base, [old])
     index = base.statements.index(old)
     ours, theirs = statements[0].comments, base.statements[index].comments
     comments = Comments(ours.above if any(ours.above) else theirs.above, ours.beside or theirs.beside)
@@ -48,7 +48,7 @@ def replaced(base: RuleBase, old: Statement, new: Iterable[Statement]) -> RuleBa
 def with_network_file(base: RuleBase, file: str | None) -> RuleBase:
     """The base with its NETWORK line set or, for None, taken out."""
     if links := base.every(NetworkLink):
-        return replaced(base, links[0], [] if file is None else [replace(links[0], file=file)])
+        return replace_statement(base, links[0], [] if file is None else [replace(links[0], file=file)])
     if file is None:
         return base
     first, *others = base.statements

@@ -44,18 +44,18 @@ from hes.language.tree import (
 _COMMUTATIVE = ("+", "*", "min", "max")
 
 
-def canonical(node: Condition | Formula) -> str:
+def canonicalise(node: Condition | Formula) -> str:
     """A text that is the same for conditions or formulas that differ only in letter case and order of operands."""
     match node:
         case Junction():
             kind = node.count if isinstance(node, AtLeast) else type(node).__name__
-            return f"{kind}({','.join(sorted(map(canonical, _flatten(node))))})"
+            return f"{kind}({','.join(sorted(map(canonicalise, _flatten(node))))})"
         case Not(Not(operand)):
-            return canonical(operand)
+            return canonicalise(operand)
         case Not(operand) | DegreeOf(operand):
-            return f"{type(node).__name__}({canonical(operand)})"
+            return f"{type(node).__name__}({canonicalise(operand)})"
         case Operation(operator, operands):
-            texts = list(map(canonical, operands))
+            texts = list(map(canonicalise, operands))
             return f"{operator}({','.join(sorted(texts) if operator in _COMMUTATIVE else texts)})"
         case Constant(value):
             return repr(_plain(value))
@@ -92,14 +92,14 @@ def _conclusion(conclusion: Conclusion) -> str:
 def _term(term: Term) -> tuple[object, ...]:
     meaning = fold(term.name), term.shape, [_plain(point) for point in term.points]
     if term.formula:
-        return *meaning, canonical(term.formula)
+        return *meaning, canonicalise(term.formula)
     return meaning if term.height == 1 else (*meaning, _plain(term.height))
 
 
 def rule_meaning(rule: Rule) -> str:
     """A text that is the same for rules that act alike, whatever their names."""
     priority = int(rule.priority) if rule.standing == "decisive" else None
-    return f"{canonical(rule.condition)} {sorted(map(_conclusion, rule.conclusions))} {priority}"
+    return f"{canonicalise(rule.condition)} {sorted(map(_conclusion, rule.conclusions))} {priority}"
 
 
 def variable_meaning(variable: Variable) -> str:
@@ -118,9 +118,12 @@ def variable_meaning(variable: Variable) -> str:
         parts.append((variable.clamped, [_plain(end) for end in variable.usual]))
     if isinstance(variable, Input):
         only_if = variable.only_if
-        parts += [bool(variable.allows_others), only_if and (canonical(only_if.condition), _plain(only_if.otherwise))]
+        parts += [
+            bool(variable.allows_others),
+            only_if and (canonicalise(only_if.condition), _plain(only_if.otherwise)),
+        ]
     elif isinstance(variable, Derived):
-        parts.append(canonical(variable.formula))
+        parts.append(canonicalise(variable.formula))
     elif isinstance(variable, Output) and variable.kind == "number":
         stated = variable.method, variable.implication, variable.aggregation, variable.hedging
         # The defaults depend on the terms, which `differences` compares apart from the rest.
@@ -162,7 +165,7 @@ def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula], short
     return reachable(base.dependencies, names, short_of)
 
 
-def resting_on(base: RuleBase, names: Iterable[str]) -> set[str]:
+def dependents_of(base: RuleBase, names: Iterable[str]) -> set[str]:
     """These names, and all that depends on them however indirectly."""
     return reachable(base.dependents, names)
 

@@ -115,7 +115,7 @@ def parse_rules(text: str, source: str = "<text>") -> RuleBase:
     return base
 
 
-def survey(text: str) -> PartialParse:
+def parse_partially(text: str) -> PartialParse:
     """Read as much as can be read, and note where every name, term and value stands. Never raises."""
     scope = Scope(keep_occurrences=True)
     base = _Reader(text, scope).whole_base()

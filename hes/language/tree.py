@@ -262,7 +262,7 @@ class RuleBase:
         return "sum" if self.logic == "additive" else "max"
 
     def combine_votes(self, weights: Iterable[float]) -> float:
-        """For arrays, the engine has `AGGREGATIONS[base.aggregation]`."""
+        """For arrays, the engine has `vote_function`."""
         return sum(weights) if self.aggregation == "sum" else max(weights)
 
     @cached_property

@@ -24,7 +24,7 @@ from hes.errors import SettingError, check_count
 from hes.evaluation.scoring import Truth
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf, at_least
 from hes.language.lexer import tidy_name
-from hes.language.meaning import canonical
+from hes.language.meaning import canonicalise
 from hes.language.printer import print_number
 from hes.language.tree import Conclusion, Default, Input, LogicChoice, NetworkLink, Output, Rule, RuleBase, Term
 from hes.learners.checks import check_two_classes, labelled_cases, sole_output
@@ -454,7 +454,7 @@ def _write_rules(
     for vote, weight in zip(fit.votes, fit.weights, strict=True):
         condition = writer.condition([_edge_at(splits, row) for row in vote.edges])
         empty = _Pool(condition, selection.cover(vote) >= 0.5, np.zeros(len(output.values)))
-        pooled.setdefault(canonical(condition), empty).weights[vote.label] += weight
+        pooled.setdefault(canonicalise(condition), empty).weights[vote.label] += weight
     top = max([defaults.max(), *(each.weights.max() for each in pooled.values())]) or 1
     rules: list[Rule] = []
     for condition, fits, weights in sorted(

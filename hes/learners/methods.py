@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hes.cases.drafting import draft_base
-from hes.cases.extra_rows import only_cases
+from hes.cases.extra_rows import skip_extra_rows
 from hes.cases.reader import CaseTable, read_cases
 from hes.cases.tables import open_table
 from hes.counting import listed
@@ -52,7 +52,7 @@ class DraftedTable(NamedTuple):
         encoding: str | None = None,
     ) -> Self:
         """The draft has no terms: each fit draws its own from the rows that it is given."""
-        table = only_cases(open_table(source, sheet=sheet, encoding=encoding))
+        table = skip_extra_rows(open_table(source, sheet=sheet, encoding=encoding))
         draft = draft_base(table, target, group=group, ignore=ignore, terms=False, skip_bad=skip_bad)
         base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]

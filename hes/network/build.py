@@ -9,7 +9,7 @@ from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.step import Importance
-from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewritten
+from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewrite
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
 from hes.network.editable import EditableParts
 from hes.network.parameters import Optimiser, Tunable, bound_breakpoints
@@ -82,7 +82,7 @@ class NetworkBuilder:
             each if each.value else replace(each, weight=min(each.weight, hp.Training.most_concept_weight))
             for each in rule.conclusions
         )
-        return Rule(rule.name, rewritten(rule.condition, weigh), tuple(conclusions))
+        return Rule(rule.name, rewrite(rule.condition, weigh), tuple(conclusions))
 
     def _votes(self, outputs: Iterable[str]) -> Iterator[Conclusion]:
         for name in outputs:

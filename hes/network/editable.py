@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from hes.language.conditions import Condition, Holds, names_in
-from hes.language.meaning import locked_parts, needed_by, resting_on, terms_behind
+from hes.language.meaning import dependents_of, locked_parts, needed_by, terms_behind
 from hes.language.tree import RuleBase
 
 
@@ -19,8 +19,8 @@ class EditableParts:
         behind_frozen = needed_by(base, [base.rules[name].condition for name in frozen])
         self.fixed_concepts = locked.concepts | ((out_of_reach | behind_frozen) & base.concepts.keys())
         self.fixed_rules = locked.rules.union(frozen, _find_rules_for(base, out_of_reach | self.fixed_concepts))
-        self._protected = resting_on(base, [name for name, each in base.inputs.items() if each.protected])
-        self._circular = {name: resting_on(base, [name]) for name in outputs}
+        self._protected = dependents_of(base, [name for name, each in base.inputs.items() if each.protected])
+        self._circular = {name: dependents_of(base, [name]) for name in outputs}
 
     def _find_out_of_reach(self) -> set[str]:
         """What a formula, an `ONLY IF`, an unused concept or another output rests on. No gradient reaches it."""

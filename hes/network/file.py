@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 from hes import files
 from hes.errors import FileError, HesError, NetworkError
-from hes.language.conditions import Condition, Junction, rewritten
+from hes.language.conditions import Condition, Junction, rewrite
 from hes.language.edits import with_network_file
 from hes.language.meaning import fingerprint
 from hes.language.parser import parse_rules
@@ -185,7 +185,7 @@ def _list_importances(condition: Condition) -> list[tuple[float, ...]]:
             found.append(part.importances)
         return part
 
-    rewritten(condition, note)
+    rewrite(condition, note)
     return found
 
 
@@ -228,7 +228,7 @@ def _attach_importances(rule: Rule, stored: list[list[float]]) -> Rule:
             raise ValueError(rule.name)
         return replace(part, importances=importances)
 
-    return replace(rule, condition=rewritten(rule.condition, weigh))
+    return replace(rule, condition=rewrite(rule.condition, weigh))
 
 
 def _check_that_it_opens(rules: str, network: str, name: str) -> None:

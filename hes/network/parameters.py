@@ -87,7 +87,7 @@ def bound_breakpoints(
     found, pinned = [], set[float]()
     for term in terms:
         if term.shape not in _TRAINED_SHAPES or (variable.name, term.name) in fixed:
-            pinned.update(term.points[:1] if term.shape == "gaussian" else term.points)
+            pinned.update(term.positions if term.shape in _TRAINED_SHAPES else term.points)
         elif term.shape == "gaussian":
             sd = term.points[1]
             found.append(Tunable((Point(variable.name, term.name, 1),), sd, sd, sd / 2, sd * 2, penalty))

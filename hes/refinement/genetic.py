@@ -16,7 +16,7 @@ from hes import hyperparameters as hp
 from hes.arrays import TINY, Flags, Floats, Ints
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import And, AtLeast, Condition, Not, Or, at_least, names_in, needed, negated
+from hes.language.conditions import And, AtLeast, Condition, Not, Or, at_least, count_needed, names_in, negate
 from hes.network.candidates import CandidateTests
 from hes.network.editable import EditableParts
 from hes.refinement.result import Generation
@@ -202,12 +202,14 @@ class GeneticSearch:
         junctions = _expert_junctions(editable, self.output)
         parts = [part for each in junctions for part in each.operands]
         singles = [*editable.usable_fixed_concepts(self.output), *candidates.plain, *candidates.bends]
-        tests = list(dict.fromkeys([*parts, *singles, *map(negated, singles)]))
+        tests = list(dict.fromkeys([*parts, *singles, *map(negate, singles)]))
         holds = Program(candidates.base, watched=tests).bounds(cases, tests)[:, 0] > 0.5
         distinct, members = _distinct_rows(holds)
         member_of = dict(zip(tests, members, strict=True))
         self.tests = [tests[row] for row in distinct]
-        self.expert = [Gene(tuple(member_of[part] for part in each.operands), (needed(each),)) for each in junctions]
+        self.expert = [
+            Gene(tuple(member_of[part] for part in each.operands), (count_needed(each),)) for each in junctions
+        ]
         labels = np.unique(cases.labels[self.output], return_inverse=True)[1]
         self.landscape = Landscape(holds[distinct], _subjects(self.tests), labels, hp.Genetic.most_genes)
 
@@ -236,7 +238,7 @@ class GeneticSearch:
         for gene in genome:
             tests, counts = tuple(self.tests[member] for member in gene.members), gene.counts
             if 2 * sum(isinstance(test, Not) for test in tests) > len(tests):
-                tests, counts = tuple(map(negated, tests)), tuple(len(tests) + 1 - count for count in counts)
+                tests, counts = tuple(map(negate, tests)), tuple(len(tests) + 1 - count for count in counts)
             found += [at_least(count, tests) for count in counts]
         return found
 

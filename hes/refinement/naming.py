@@ -10,8 +10,8 @@ from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language import conditions as tree
-from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, rewritten, walk
-from hes.language.edits import without
+from hes.language.conditions import AtLeast, Condition, HasTerm, Holds, Junction, Not, walk
+from hes.language.edits import remove_statements
 from hes.language.lexer import tidy_name
 from hes.language.printer import print_condition, print_number
 from hes.language.tree import Concept, Conclusion, Output, Rule, RuleBase, Statement, Term, Variable
@@ -119,17 +119,17 @@ def _support(base: RuleBase, rule: Rule, holds: np.typing.NDArray[np.bool_], cas
     if not met or direction * (found / met - is_class.sum() / known.sum()) > _PLAIN_SUPPORT:
         return support
     # Such a rule looks groundless by itself. It is there because of what the others make of its cases.
-    said = int((Program(without(base, [rule])).run(cases.take(holds))[conclusion.name].answer == code).sum())
+    said = int((Program(remove_statements(base, [rule])).run(cases.take(holds))[conclusion.name].answer == code).sum())
     corrects = f" It corrects the other rules, which alone say {conclusion.value} in {said:,} of the {met:,}."
     return support + corrects if direction * (found - said) > 0 else support
 
 
 def _rewriting(base: RuleBase, rules: Collection[str], change: Callable[[Condition], Condition]) -> RuleBase:
-    def rewrite(rule: Rule) -> Rule:
-        condition = rewritten(rule.condition, change)
+    def change_rule(rule: Rule) -> Rule:
+        condition = tree.rewrite(rule.condition, change)
         return rule if condition == rule.condition else replace(rule, condition=condition)
 
-    return base.with_each(Rule, lambda rule: rewrite(rule) if rule.name in rules else rule)
+    return base.with_each(Rule, lambda rule: change_rule(rule) if rule.name in rules else rule)
 
 
 def _words(condition: Condition) -> Iterator[str]:
@@ -156,7 +156,7 @@ def _predicate(test: HasTerm | tree.OneOf) -> str:
 def _concept_words(part: Condition) -> str:
     if not isinstance(part, Junction):
         return _shortened(_words(part)) + " sign"
-    count, size = tree.needed(part), len(part.operands)
+    count, size = tree.count_needed(part), len(part.operands)
     share = "all" if count == size else _COUNTS.get(count, "most")
     return _shortened(iter([f"{share} of", *tree.names_in(part)]), least=2)
 
@@ -171,7 +171,7 @@ def _shortened(phrases: Iterator[str], least: int = 1) -> str:
 def _description(part: Condition) -> str:
     if not isinstance(part, Junction):
         return print_condition(part)
-    count, size = tree.needed(part), len(part.operands)
+    count, size = tree.count_needed(part), len(part.operands)
     members = ", ".join(print_condition(each) for each in part.operands)
     words = members.replace(" IS NOT ", " is not ").replace(" IS ", " is ").replace("NOT ", "not ")
     return f"{'all' if count == size else 'any' if count == 1 else f'at least {count}'} of: {words}"

@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from hes import hyperparameters as hp
-from hes.checks.tests import passing
+from hes.checks.tests import passing_expectations
 from hes.counting import counted
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.evaluation.scoring import ScoredAnswers, score_outputs
 from hes.language.conditions import AtLeast, Condition, Junction
-from hes.language.meaning import needed_by, resting_on
+from hes.language.meaning import dependents_of, needed_by
 from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.build import without_idle_terms
 from hes.network.candidates import CandidateTests, find_candidates
@@ -118,7 +118,7 @@ class OutputRefinement:
         self.truth = Targets.of(self.answers[output], self.cases.labels[output])
         self.is_blank = not any(vote.rule for vote in written_votes(base, output))
         self.is_over_limit = limits.excess(len(base.rules), len(base.concepts)) > 0  # Then the rules must change.
-        self._held = passing(self.program)
+        self._held = passing_expectations(self.program)
         self.generations: list[Generation] = []
         self.invented: list[Condition] = []
 
@@ -169,7 +169,7 @@ class OutputRefinement:
 
     def find_broken_tests(self, rules: RuleBase) -> set[int]:
         """The positions of those with an expectation that held, and does not with these rules."""
-        return {position for position, _ in self._held - passing(Program(rules))} if self._held else set()
+        return {position for position, _ in self._held - passing_expectations(Program(rules))} if self._held else set()
 
     def tune(
         self, draft: RuleDraft, translation: Translation, examples: DistillationSet, terms: bool = True
@@ -242,7 +242,7 @@ class Harm(NamedTuple):
 
 def _find_harm(old: RuleBase, new: RuleBase, refined: list[str], cases: Cases) -> Harm | None:
     """The last of the `refined` outputs that has changed, and that an output tests which is now worse."""
-    users = {cause: resting_on(old, [cause]) - {cause} for cause in reversed(refined)}
+    users = {cause: dependents_of(old, [cause]) - {cause} for cause in reversed(refined)}
     suspects = [Harm(cause, name) for cause in users for name in old.outputs if name in users[cause]]
     if not suspects:
         return None

@@ -11,13 +11,13 @@ import numpy as np
 from hes import hyperparameters as hp
 from hes.arrays import Floats, Ints
 from hes.cases.numerals import round_number
-from hes.checks.tests import passing
+from hes.checks.tests import passing_expectations
 from hes.engine.answers import TOLERANCE, Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Importance, Point
-from hes.language.edits import without
+from hes.language.edits import remove_statements
 from hes.language.tree import Conclusion, Output, RuleBase
 from hes.network.editable import EditableParts
 from hes.network.loss import Targets
@@ -209,7 +209,7 @@ class Polishing:
 
     def _tidy(self, base: RuleBase, calibration: float) -> RuleBase:
         idle = [rule for rule in base.rules.values() if not any(each.weight for each in rule.conclusions)]
-        base = without(base, [*idle, *(each for each in base.defaults if not each.conclusion.weight)])
+        base = remove_statements(base, [*idle, *(each for each in base.defaults if not each.conclusion.weight)])
         return with_calibration(base, {self.output: calibration})
 
 
@@ -261,6 +261,6 @@ def retrain_weights(rules: RuleBase, cases: Cases) -> RuleBase:
             ).polish()
             if rules.outputs[name].calibration is None:
                 fitted = with_calibration(fitted, {name: None})
-            if passing(program) <= passing(Program(fitted)):
+            if passing_expectations(program) <= passing_expectations(Program(fitted)):
                 rules = fitted
     return rules

@@ -13,11 +13,11 @@ from hes import hyperparameters as hp
 from hes.arrays import TINY, Floats, Ints
 from hes.cases.values import cases_of_tests
 from hes.engine.answers import Answers, softmax
-from hes.engine.cases import Cases, joined_inputs
+from hes.engine.cases import Cases, join_inputs
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.evaluation.folds import folds
-from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negated
+from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negate
 from hes.language.tree import LogicChoice, Rule, RuleBase
 from hes.network.build import NetworkBuilder
 from hes.network.candidates import CandidateTests
@@ -138,7 +138,7 @@ def _spare_units(
     tests = [
         *(each for each in candidates.plain if each not in moving),
         *candidates.bends,
-        *map(negated, candidates.bends),
+        *map(negate, candidates.bends),
     ]
     if not tests:
         return []
@@ -240,7 +240,7 @@ def build_distillation_set(program: Program, validation: CrossValidation, rng: n
     base, output, real = program.base, teacher.output, teacher.cases
     positions, expected = _expected_classes(base, output)
     tests = cases_of_tests(base, [base.tests[position] for position in positions])
-    cases = joined_inputs([real, synthesise_cases(base, real, max(hp.Distillation.rows - len(real), 0), rng), tests])
+    cases = join_inputs([real, synthesise_cases(base, real, max(hp.Distillation.rows - len(real), 0), rng), tests])
     answers = program.run(cases)
     shares = _opinions(validation, cases, answers)
     truth = teacher.targets

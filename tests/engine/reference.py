@@ -87,7 +87,7 @@ class Reference:
             return 1 - high, 1 - low
         if isinstance(node, c.Junction):
             operands = [self.bounds(each) for each in node.operands]
-            return tuple(self.at_least(c.needed(node), end) for end in zip(*operands, strict=True))
+            return tuple(self.at_least(c.count_needed(node), end) for end in zip(*operands, strict=True))
         if isinstance(node, c.Holds):
             votes = self.votes(node.name, None, False)
             return tuple(self.at_least(1, end) for end in zip(*votes, strict=True))

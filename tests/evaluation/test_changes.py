@@ -11,7 +11,7 @@ from hes.engine.program import Program
 from hes.evaluation.changes import group_changes, list_changes
 from hes.evaluation.effects import measure_effect
 from hes.evaluation.scoring import score_outputs
-from hes.language.diff import applied
+from hes.language.diff import apply_differences
 from hes.language.tree import Input, Output, Rule
 from tests.strategies import given_values, rule_bases
 
@@ -83,7 +83,7 @@ def test_evidence_is_that_of_undoing_the_group(old, data):
     changes = list_changes(old, new, cases)
     right = Program(new).run(cases)[output.name].answer == truth
     for group in group_changes(changes):
-        undone = applied(old, new, [each.difference for each in changes if each not in group])
+        undone = apply_differences(old, new, [each.difference for each in changes if each not in group])
         was_right = Program(undone).run(cases)[output.name].answer == truth
         assert group[0].effect.fixed.tolist() == np.flatnonzero(right & ~was_right).tolist()
         assert group[0].breaks == (was_right & ~right).sum() <= group[0].covers
@@ -112,7 +112,7 @@ def test_in_a_large_base_the_evidence_is_the_same(small, data):
     cases = replace(cases, labels={name: np.arange(20.0) % 2 for name in whole.outputs})
     changes, after = list_changes(old, new, cases), score_outputs(new, cases)
     for group in group_changes(changes)[::3]:
-        undone = applied(old, new, [each.difference for each in changes if each not in group])
+        undone = apply_differences(old, new, [each.difference for each in changes if each not in group])
         for ours, expected in zip(
             group[0].effect, measure_effect(score_outputs(undone, cases), after, 20), strict=True
         ):

@@ -1,7 +1,7 @@
 import pytest
 
 import hes
-from hes.language.diff import differences
+from hes.language.diff import find_differences
 from hes.language.parser import read_rules
 from tests.shells import arguments_of
 
@@ -31,7 +31,7 @@ def review(cli, tmp_path, heart_rules, heart_cases):
 @pytest.fixture
 def kept(tmp_path):
     def changes():
-        found = differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules"))
+        found = find_differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules"))
         return {each.subject: each.after for each in found if each.kind != "calibration changed"}
 
     return changes
@@ -49,7 +49,7 @@ def test_nothing_rejected_lives_on(review, kept, tmp_path):
 
 def test_rejecting_all_gives_the_old_rules(review, tmp_path):
     review("r\nn\nreject\n")
-    assert differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules")) == []
+    assert find_differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules")) == []
 
 
 def test_edits_and_going_back(review, kept):

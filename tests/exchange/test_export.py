@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import hes
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from tests.exchange.texts import TEXTS
-from tests.numeric.systems import some_cases, system
+from tests.systems import some_cases, system
 
 CLASSES = """\
 INPUT age: number  old = rising(40, 70)
@@ -38,11 +38,11 @@ def test_an_export_is_exact_or_refused(tmp_path):
         expected = hes.load(rules).run(cases := some_cases(seed))["y_rules"]
         for path in (tmp_path / f"base.{suffix}" for suffix in TEXTS):
             try:
-                path.write_text(converted(rules, path).text)
+                path.write_text(convert_rules(rules, path).text)
             except hes.HesError:
                 continue
             written[path.suffix] += 1
-            found = hes.parse(converted(path, rules).text).run(cases)["y_rules"]
+            found = hes.parse(convert_rules(path, rules).text).run(cases)["y_rules"]
             np.testing.assert_allclose(found, expected, atol=1e-3)
     assert min(written[f".{suffix}"] for suffix in TEXTS) >= 10
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 import hes
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from tests.exchange.texts import TEXTS, edited
 
 HIGH = (2 * 0.25 * 22 / 3 + 3 * 0.5 * 9.5 + 0.25 * 34 / 3) / 2.25  # The centroid of `high`, cut at a half.
@@ -151,7 +151,7 @@ def test_any_text_converts_or_raises_our_error(tmp_path, suffix):
     for text in ["", deep, *(mangled(TEXTS[suffix], rng) for _ in range(150))]:
         path.write_text(text, "utf-8")
         with suppress(hes.HesError):
-            assert hes.parse(converted(path, "to.rules").text).rules.outputs
+            assert hes.parse(convert_rules(path, "to.rules").text).rules.outputs
 
 
 def test_no_file_is_replaced_without_force(cli, convert, tmp_path):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import hes
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from tests.exchange.programs import has_fuzzylite, has_octave, run_fuzzylite, run_octave
-from tests.numeric.systems import system
+from tests.systems import system
 
 INPUTS = """
 INPUT a: number 0 .. 10  low = falling(2, 8)  high = rising(2, 8)
@@ -64,7 +64,7 @@ def exported(text, folder, suffix):
     """The file, and the notes as one text."""
     source, target = folder / "base.rules", folder / f"base.{suffix}"
     source.write_text(text, "utf-8")
-    conversion = converted(source, target)
+    conversion = convert_rules(source, target)
     target.write_text(conversion.text, "utf-8")
     return target, " ".join(conversion.notes)
 
@@ -81,7 +81,7 @@ def test_octave_runs_an_ordinary_export(tmp_path, name):
 def test_an_ordinary_export_is_for_matlab_too_and_reads_back(tmp_path, name):
     path, notes = exported(ORDINARY[name], tmp_path, "fis")
     assert ("not for MATLAB" in notes) == (name in ("hedges", "probabilistic or", "one rule"))
-    again = hes.parse(converted(path, "again.rules").text)
+    again = hes.parse(convert_rules(path, "again.rules").text)
     assert again.rules.inputs["a"].terms[1].shape == "rising"
     columns = again.run({"a": CASES[:, 0], "b": CASES[:, 1]})
     found = np.transpose([columns[f"{output}_rules"] for output in again.rules.outputs])
@@ -174,7 +174,7 @@ def test_a_file_that_the_versions_of_fuzzylite_read_differently_must_name_one(co
 @fuzzylite
 def test_an_import_gives_the_answers_of_fuzzylite_6(tmp_path):
     (path := tmp_path / "theirs.fll").write_text(f"# fuzzylite 6\n{MAXIMUM_FLL}")
-    np.testing.assert_allclose(answers(converted(path, "a.rules").text), run_fuzzylite(path, CASES), atol=1e-9)
+    np.testing.assert_allclose(answers(convert_rules(path, "a.rules").text), run_fuzzylite(path, CASES), atol=1e-9)
 
 
 def sugeno_fis(version, shape):
@@ -189,7 +189,7 @@ def sugeno_fis(version, shape):
 @octave
 def test_an_import_gives_the_answers_of_octave(tmp_path):
     (path := tmp_path / "theirs.fis").write_text(sugeno_fis("1.0", "'dsigmf',[1 3 4 5]"))
-    np.testing.assert_allclose(answers(converted(path, "a.rules").text), run_octave(path, CASES), atol=1e-9)
+    np.testing.assert_allclose(answers(convert_rules(path, "a.rules").text), run_octave(path, CASES), atol=1e-9)
 
 
 def test_matlab_adds_sugeno_rules_and_lets_the_sides_of_a_trapezoid_cross(convert):

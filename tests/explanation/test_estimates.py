@@ -6,7 +6,7 @@ import hes
 from hes.consultation.state import ConsultationState
 from hes.explanation.explanation import Explainer
 from hes.network.network import Network
-from tests.numeric.systems import some_cases, system
+from tests.systems import some_cases, system
 
 FAN = """
 INPUT heat: number 0 .. 40

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import hes
 from hes.cases.reader import read_cases
-from hes.exchange.formats import converted
+from hes.exchange.formats import convert_rules
 from hes.network.file import encode_network
 from hes.network.train import train
 from tests.exchange.texts import TEXTS
@@ -59,4 +59,4 @@ def _exported(suffix, folder):
     for text in RULES:
         (path := folder / "seed.rules").write_text(text)
         with suppress(hes.HesError):
-            yield converted(path, f"seed.{suffix}").text
+            yield convert_rules(path, f"seed.{suffix}").text

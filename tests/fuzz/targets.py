@@ -12,8 +12,8 @@ from zlib import crc32
 
 import hes
 from hes.consultation.session import read_saved_case
-from hes.exchange.formats import converted
-from hes.language.parser import parse_rules, read_rules, survey
+from hes.exchange.formats import convert_rules
+from hes.language.parser import parse_partially, parse_rules, read_rules
 from hes.language.printer import print_rules
 from hes.network.file import checksum, decode_network, encode_network, parse_content
 from tests.fuzz.seeds import STORED, trained_base
@@ -42,8 +42,8 @@ def use(base, path):
 def _export(path, target):
     """An export may be refused, but one that is written can be imported again."""
     with suppress(hes.HesError):
-        target.write_text(converted(path, target).text, "utf-8")
-        certain(converted, target, "again.rules")
+        target.write_text(convert_rules(path, target).text, "utf-8")
+        certain(convert_rules, target, "again.rules")
 
 
 def answer(base, explain):
@@ -64,13 +64,13 @@ def _some_value(variable):
 def rules(content, folder):
     (path := folder / "fuzzed.rules").write_bytes(content)
     if crc32(content) % _TURNS == _TURNS - 1:
-        certain(survey, content.decode(errors="replace"))
+        certain(parse_partially, content.decode(errors="replace"))
     use(hes.KnowledgeBase(read_rules(path)), path)
 
 
 def foreign(suffix, content, folder):
     (path := folder / f"fuzzed{suffix}").write_bytes(content)
-    base = converted(path, "to.rules").base
+    base = convert_rules(path, "to.rules").base
     use(hes.KnowledgeBase(base), path)
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from hes.language.faults import RulesError
 from hes.language.lexer import tidy_name
-from hes.language.parser import parse_rules, survey
+from hes.language.parser import parse_partially, parse_rules
 from hes.language.printer import print_name, print_number, print_rules
 from hes.language.source import Comments, fold
 from hes.language.tree import Output, RuleBase, Title
@@ -65,7 +65,7 @@ def test_a_damaged_file_loads_or_gets_a_message(base, rng):
     try:
         read = parse_rules(text)
     except RulesError as error:
-        assert list(error.faults) == survey(text).faults
+        assert list(error.faults) == parse_partially(text).faults
     else:
         assert parse_rules(print_rules(read)) == read
 

@@ -6,7 +6,7 @@ import pytest
 import hes
 from hes.cases.drafting import draft_base
 from hes.cases.reader import read_cases
-from hes.checks.check import weak_spots
+from hes.checks.check import find_weak_spots
 from hes.engine.program import Program
 from hes.language.conditions import names_in
 from hes.language.parser import parse_rules, read_rules
@@ -93,7 +93,7 @@ def test_classes_along_one_number_are_parted_by_rules_without_a_weak_spot(classe
     base, cases = drafted({"x": x, "y": [f"c{int((each + 50) * classes / 100)}" for each in x]})
     rules = learn_boxes(base, cases.take(slice(600)))
     assert saved_accuracy(rules, cases.take(slice(600, None))) > least
-    assert [each.message for each in weak_spots(rules) if each.severity == "warning"] == []
+    assert [each.message for each in find_weak_spots(rules) if each.severity == "warning"] == []
 
 
 def test_faults(heart_rules, heart_cases):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import hes
 from hes.cases.reader import read_cases
 from hes.cases.values import cases_from_values
-from hes.checks.tests import passing
+from hes.checks.tests import passing_expectations
 from hes.engine.program import Program
 from hes.language.meaning import locked_parts
 from hes.learners.pruning import prune
@@ -174,7 +174,7 @@ def test_any_base_comes_out_valid_and_no_worse(base, data):
     assert wrong <= were_wrong
     assert cost(smaller) <= cost(base) + 1e-6
     assert smaller.condition_count <= base.condition_count
-    assert passing(Program(base)) <= passing(Program(smaller))
+    assert passing_expectations(Program(base)) <= passing_expectations(Program(smaller))
     assert all(smaller.rules[each] == base.rules[each] for each in locked_parts(base).rules)
 
 

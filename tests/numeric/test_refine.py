@@ -10,7 +10,7 @@ import pytest
 
 import hes
 from hes.language.printer import print_term
-from tests.numeric.systems import system
+from tests.systems import system
 
 INPUTS = """
 # How hot the room is.

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hes
-from hes.checks.tests import outcomes
+from hes.checks.tests import check_expectations
 from hes.language.conditions import names_in
 from hes.language.meaning import locked_parts
 from hes.language.printer import print_rules
@@ -114,7 +114,7 @@ def test_a_cost_trades_other_errors_for_fewer_misses(loans):
 def test_a_test_that_the_cases_contradict_still_holds(loans):
     test = 'TEST "cautious": GIVEN debt = 45, arrears = no, sex = female, form = red, fraud = no EXPECT risk IS high'
     after = refined(loans, base_of(more=test)).base
-    assert [each.holds for each in outcomes(after.program)] == [True]
+    assert [each.holds for each in check_expectations(after.program)] == [True]
     assert accuracy(after, loans) > accuracy(base_of(), loans) + 0.1
 
 
@@ -167,7 +167,9 @@ def test_any_base_keeps_its_locks_and_tests_and_saves_whole(tmp_path_factory, tr
     assert all(after.rules.rules[name] == tree.rules[name] for name in locked.rules)
     assert all(after.rules.variables[name].term(term) == tree.variables[name].term(term) for name, term in locked.terms)
     assert all(
-        new.holds for old, new in zip(outcomes(before.program), outcomes(after.program), strict=True) if old.holds
+        new.holds
+        for old, new in zip(check_expectations(before.program), check_expectations(after.program), strict=True)
+        if old.holds
     )
     saved, unsaved = after.run(rows), result.base.run(rows)
     assert all(list(saved[name]) == list(unsaved[name]) for name in saved)

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from hes.checks.tests import passing
+from hes.checks.tests import passing_expectations
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.evaluation.scoring import Truth
 from hes.language.conditions import Condition
-from hes.language.edits import replaced, with_network_file, without
+from hes.language.edits import remove_statements, replace_statement, with_network_file
 from hes.language.lexer import tidy_name
-from hes.language.meaning import canonical, locked_parts, needed_by
+from hes.language.meaning import canonicalise, locked_parts, needed_by
 from hes.language.source import Comments
 from hes.language.tree import Conclusion, Derived, Input, LogicChoice, Output, Rule, RuleBase, Statement, Test, Title
 from hes.learners.checks import UnfitCasesError, check_training_cases, sole_output
@@ -51,14 +51,16 @@ def remove_weights(base: RuleBase) -> RuleBase:
             return replace(each, calibration=None, needs=each.needs or 0.0)
         return each
 
-    base = without(with_network_file(base, None), base.defaults)
+    base = remove_statements(with_network_file(base, None), base.defaults)
     base = base.with_statements(map(stripped, base.statements))
     if choices := base.every(LogicChoice):
-        return replaced(base, choices[0], [LogicChoice("minmax")])
+        return replace_statement(base, choices[0], [LogicChoice("minmax")])
     first, *others = base.statements
     if isinstance(first, Title):
         return base.with_statements([first, LogicChoice("minmax"), *others])
-    return replaced(base, first, [LogicChoice("minmax"), replace(first, comments=first.comments._replace(above=("",)))])
+    return replace_statement(
+        base, first, [LogicChoice("minmax"), replace(first, comments=first.comments._replace(above=("",)))]
+    )
 
 
 def with_even_terms(base: RuleBase, readings: Readings, names: Collection[str], count: int) -> RuleBase:
@@ -158,10 +160,10 @@ class _RuleLearner:
         base = with_even_terms(self.base, self.readings, names, sets)
         terms = candidates.find_best_terms(base, self.cases, names)
         tests = {name: self._tests(base, name) for name in names}
-        priors = {canonical(strip_unknowns(rule.condition)) for rule in base.rules.values()}
+        priors = {canonicalise(strip_unknowns(rule.condition)) for rule in base.rules.values()}
         found = candidates.propose_conditions(terms, tests, self.classes)
         if priors:
-            found = [each for each in found if canonical(strip_unknowns(each)) not in priors]
+            found = [each for each in found if canonicalise(strip_unknowns(each)) not in priors]
         voting = [rule for rule in self.kept if is_plain_vote(rule)]
         if not found and not self.competing:
             yield base
@@ -208,7 +210,7 @@ class _RuleLearner:
     def _write(self, base: RuleBase, chosen: Sequence[Candidate]) -> RuleBase:
         """Prior rules keep their places. New ones come after them, class by class."""
         winners = {each.prior.name: self._relabel(each.prior, each.label) for each in chosen if each.prior}
-        base = without(base, [rule for rule in self.competing if rule.name not in winners])
+        base = remove_statements(base, [rule for rule in self.competing if rule.name not in winners])
         base = base.with_each(Rule, lambda each: winners.get(each.name, each))
         new = list(self._name_rules(sorted((each for each in chosen if not each.prior), key=lambda each: each.label)))
         return _with_rules(base, _keep_harmless(base, new) if base.tests else new)
@@ -232,10 +234,10 @@ class _RuleLearner:
 
 def _keep_harmless(base: RuleBase, rules: Sequence[Rule]) -> list[Rule]:
     """Those of the rules that can join the base, one after another, without breaking a test that holds."""
-    tests = passing(Program(base))
+    tests = passing_expectations(Program(base))
     harmless: list[Rule] = []
     for rule in rules:
-        if tests <= passing(Program(_with_rules(base, [*harmless, rule]))):
+        if tests <= passing_expectations(Program(_with_rules(base, [*harmless, rule]))):
             harmless.append(rule)
     return harmless
 

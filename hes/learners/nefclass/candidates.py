@@ -26,7 +26,7 @@ from hes.language.conditions import (
     OneOf,
     Or,
     at_least,
-    rewritten,
+    rewrite,
 )
 from hes.language.tree import Output, Rule, RuleBase, Variable
 
@@ -83,7 +83,7 @@ def _tested_name(test: Condition) -> str | None:
 
 def strip_unknowns(condition: Condition) -> Condition:
     """With every part of it made `strip_unknown`."""
-    return rewritten(condition, strip_unknown)
+    return rewrite(condition, strip_unknown)
 
 
 def conjuncts(condition: Condition) -> frozenset[Condition]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.checks.tests import passing
+from hes.checks.tests import passing_expectations
 from hes.engine.cases import Cases
 from hes.engine.condition_steps import Hedges, Junctions, Negations
 from hes.engine.graph import RuleLink
@@ -36,7 +36,7 @@ def train_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBase:
         return base
     program, random = trainer.program, np.random.default_rng(settings.seed)
     training, validation = _split(cases, settings)
-    tests, best = passing(program), measure_loss(program, validation)
+    tests, best = passing_expectations(program), measure_loss(program, validation)
     best_terms, idle = {}, 0
     size = settings.batch_size or math.ceil(len(training) / _BATCHES)
     for _ in range(settings.epochs):
@@ -45,7 +45,7 @@ def train_sets(base: RuleBase, cases: Cases, settings: SetTraining) -> RuleBase:
             trainer.learn_from(training.take(order[start : start + size]))
         terms = trainer.adopt_round_terms()
         record, idle = measure_loss(program, validation), idle + 1
-        if record < best and tests <= passing(program):
+        if record < best and tests <= passing_expectations(program):
             best, best_terms, idle = record, terms, 0
         if idle >= settings.patience:
             break

@@ -12,7 +12,7 @@ from hes.errors import CaseError, SettingError, did_you_mean
 from hes.evaluation.scoring import labelled_class_outputs
 from hes.language.conditions import HasTerm, OneOf, leaves
 from hes.language.edits import with_comments_above
-from hes.language.meaning import locked_parts, needed_by, resting_on
+from hes.language.meaning import dependents_of, locked_parts, needed_by
 from hes.language.source import fold
 from hes.language.tree import Rule, RuleBase, Statement
 from hes.learners.checks import check_choice, check_two_classes
@@ -148,7 +148,7 @@ class Pruning:
         """The outputs that requests have changed, but for which the cases have no true outcome."""
         old, new, results = self.before.rules, self.after.rules, self.after.results
         changed = (rule for name, rule in old.rules.items() if new.rules.get(name) != rule)
-        touched = resting_on(old, concluded(changed)) - {*results.classes, *results.numbers}
+        touched = dependents_of(old, concluded(changed)) - {*results.classes, *results.numbers}
         return [name for name in old.outputs if name in touched]
 
     def to_dict(self) -> dict[str, Any]:

@@ -15,13 +15,13 @@ from hes.language.conditions import (
     OneOf,
     Or,
     at_least,
+    count_needed,
     leaves,
-    needed,
-    negated,
+    negate,
 )
-from hes.language.edits import without
+from hes.language.edits import remove_statements
 from hes.language.lexer import print_label, print_name
-from hes.language.meaning import canonical, locked_parts, needed_by, resting_on
+from hes.language.meaning import canonicalise, dependents_of, locked_parts, needed_by
 from hes.language.printer import print_condition
 from hes.language.tree import USUAL_OPERATORS, Conclusion, Rule, RuleBase
 from hes.learners.nefclass.candidates import conjuncts, strip_unknown
@@ -58,7 +58,7 @@ def apply_cuts(base: RuleBase, cuts: Collection[Cut]) -> RuleBase:
     """A rule goes with its last condition, and a concept with its last rule or its last use. Locked rules stay."""
     locked = locked_parts(base).rules
     names = {cut.name for cut in cuts if cut.kind == "variable"}
-    names |= resting_on(base, names) & base.derived.keys()
+    names |= dependents_of(base, names) & base.derived.keys()
     terms = {(cut.name, cut.term) for cut in cuts if cut.kind == "set"}
     paths: defaultdict[str, set[Path]] = defaultdict(set)
     for cut in cuts:
@@ -117,7 +117,7 @@ class _Unwanted(NamedTuple):
         operand = self.out_of(negation.operand, path)
         if operand is None:
             return None
-        return negation if operand == negation.operand else negated(operand)
+        return negation if operand == negation.operand else negate(operand)
 
     def _out_of_junction(self, junction: And | Or | AtLeast, path: Path) -> Condition | None:
         left = [self.out_of(each, (*path, position)) for position, each in enumerate(junction.operands)]
@@ -127,7 +127,7 @@ class _Unwanted(NamedTuple):
         is_one_term = strip_unknown(junction) is not junction  # Its `OR x IS UNKNOWN` must not stay behind.
         if not operands or (is_one_term and left[0] is None):
             return None
-        return at_least(min(needed(junction), len(operands)), operands)
+        return at_least(min(count_needed(junction), len(operands)), operands)
 
 
 def concluded(rules: Iterable[Rule]) -> set[str]:
@@ -136,7 +136,7 @@ def concluded(rules: Iterable[Rule]) -> set[str]:
 
 def _keep_rules(base: RuleBase, rules: Mapping[str, Rule]) -> RuleBase:
     """The base with just these versions of its rules. Comments stay where they were."""
-    base = without(base, [rule for name, rule in base.rules.items() if name not in rules])
+    base = remove_statements(base, [rule for name, rule in base.rules.items() if name not in rules])
     return base.with_each(
         Rule, lambda each: replace(each, condition=rules[each.name].condition, conclusions=rules[each.name].conclusions)
     )
@@ -162,7 +162,7 @@ def _without_idle_concepts(before: RuleBase, base: RuleBase) -> RuleBase:
         for name, rule in base.rules.items()
         if (conclusions := tuple(each for each in rule.conclusions if each.name not in idle))
     }
-    return without(_keep_rules(base, rules), [base.concepts[name] for name in idle])
+    return remove_statements(_keep_rules(base, rules), [base.concepts[name] for name in idle])
 
 
 def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
@@ -185,7 +185,7 @@ def _without_repeats(base: RuleBase, locked: Collection[str]) -> RuleBase:
             repeats.append(rule)
         else:
             min(buckets, key=len).append(own)
-    return without(base, repeats)
+    return remove_statements(base, repeats)
 
 
 def _with_twins_joined(base: RuleBase, locked: Collection[str]) -> RuleBase:
@@ -196,7 +196,7 @@ def _with_twins_joined(base: RuleBase, locked: Collection[str]) -> RuleBase:
         vote, *others = rule.conclusions
         if name in locked or others or vote.value is None or base.outputs[vote.name].kind != "category":
             continue
-        first = rules[firsts.setdefault((canonical(rule.condition), replace(vote, weight=1.0)), name)]
+        first = rules[firsts.setdefault((canonicalise(rule.condition), replace(vote, weight=1.0)), name)]
         weight = round(first.conclusions[0].weight + vote.weight, 12)
         if first is not rule and weight <= 1:
             rules[first.name] = replace(first, conclusions=(replace(vote, weight=weight),))

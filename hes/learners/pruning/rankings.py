@@ -11,7 +11,7 @@ from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations
 from hes.evaluation.scoring import ScoredAnswers, labelled_class_outputs
-from hes.language.conditions import HasTerm, leaves, needed
+from hes.language.conditions import HasTerm, count_needed, leaves
 from hes.language.meaning import locked_parts
 from hes.language.tree import Rule, RuleBase
 from hes.learners.nefclass.sets import correlate, extent_of, read_values, to_corners
@@ -45,7 +45,7 @@ def _rank_conditions(base: RuleBase, cases: Cases) -> list[Cut]:
     # Junctions that need as many of as many operands are counted together, in one array.
     alike: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     for index, (_, _, junction) in enumerate(found):
-        alike[needed(junction), len(junction.operands)].append(index)  # type: ignore[arg-type]
+        alike[count_needed(junction), len(junction.operands)].append(index)  # type: ignore[arg-type]
     rows = {key: np.array([[*map(program.row, found[at][2].operands)] for at in each]) for key, each in alike.items()}
     counts = {key: np.zeros(each.shape) for key, each in rows.items()}
     for _, block in program.blocks(cases):

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hes.checks.regions import Regions
-from hes.checks.tests import passing
-from hes.checks.votes import VoteIndex, hopeless_classes
+from hes.checks.tests import passing_expectations
+from hes.checks.votes import VoteIndex, find_hopeless_classes
 from hes.engine.answers import TOLERANCE, Estimates
 from hes.engine.cases import Cases
 from hes.engine.program import Program
@@ -176,7 +176,7 @@ class PruningState:
     @cached_property
     def hopeless(self) -> set[str]:
         """The classes that `hes check` proves can never be concluded, or their output if that is true of all."""
-        return {finding.subject for finding in hopeless_classes(VoteIndex(Regions(self.rules)))}
+        return {finding.subject for finding in find_hopeless_classes(VoteIndex(Regions(self.rules)))}
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -224,7 +224,7 @@ class Pruner:
 
     def judge(self, base: RuleBase) -> PruningState:
         program = Program(base)
-        return PruningState(base, _score(program, self.cases), passing(program))
+        return PruningState(base, _score(program, self.cases), passing_expectations(program))
 
     def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""

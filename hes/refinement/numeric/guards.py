@@ -10,9 +10,9 @@ import numpy as np
 from hes import hyperparameters as hp
 from hes.arrays import Flags, Floats
 from hes.cases.values import cases_of_tests
-from hes.checks.tests import outcomes, passing
+from hes.checks.tests import check_expectations, passing_expectations
 from hes.engine.answers import Verdict
-from hes.engine.cases import Cases, joined_inputs
+from hes.engine.cases import Cases, join_inputs
 from hes.engine.graph import Aggregation
 from hes.engine.program import Program
 from hes.engine.step import Point
@@ -46,14 +46,14 @@ class GuardedFit:
 
     def fit_safely(self) -> RuleBase | None:
         """The fit to all the cases, if one is found that breaks no test and opens no gap."""
-        needed = passing(self.program)
+        needed = passing_expectations(self.program)
         for attempt in range(hp.Numeric.attempts):
             program = Program(rules := self.fit(self.cases))
             probes = _make_probes(self.program, self.cases, [rules])
-            everywhere, likely = joined_inputs([probes, self.cases]), self._select_likely(probes)
+            everywhere, likely = join_inputs([probes, self.cases]), self._select_likely(probes)
             opens_gap = (self._find_gaps(program, everywhere) & ~self._find_gaps(self.program, everywhere)).any()
             lost = _find_newly_undecided(self.program, program, likely)
-            broken = {test for test, _ in needed - passing(program)}
+            broken = {test for test, _ in needed - passing_expectations(program)}
             if not (broken or lost.any() or opens_gap):
                 return rules
             self._firmness *= 3
@@ -72,7 +72,7 @@ class GuardedFit:
         targets = []
         for name, watched in self._watched.items():
             if len(own := cases.take(cases.labelled(name))):
-                together = joined_inputs([own, *(each for each, _ in watched)])
+                together = join_inputs([own, *(each for each, _ in watched)])
                 intervals = np.hstack([each for _, each in watched])
                 targets.append(NumericTargets(name, together, own.labels[name], intervals, self._firmness))
         return solve(TuningProblem(self.program.base, self.space, targets))
@@ -143,7 +143,7 @@ class GuardedFit:
     def _select_likely(self, probes: Cases) -> Cases:
         """Where an estimate must stay in range: at the real cases and, with few inputs, at the probes too."""
         is_small = len(_find_used_inputs(self.program.base)) <= hp.Numeric.few_inputs
-        return joined_inputs([probes, self.cases] if is_small else [self.cases])
+        return join_inputs([probes, self.cases] if is_small else [self.cases])
 
     def _find_gaps(self, program: Program, cases: Cases) -> Flags:
         """Where no rule can fire, shaped (output, case)."""
@@ -167,7 +167,7 @@ def _find_newly_undecided(old: Program, new: Program, cases: Cases) -> Flags:
 def _find_test_intervals(program: Program, name: str) -> dict[int, tuple[float, float]]:
     """For each test of the estimate that holds, an interval well inside the one that it allows."""
     intervals = {}
-    for each in outcomes(program):
+    for each in check_expectations(program):
         wanted = each.expectation
         # A number given as a term moves with that term, so its test is only checked afterwards.
         in_words = any(isinstance(x, str) and program.base.inputs[given].terms for given, x in each.test.given)

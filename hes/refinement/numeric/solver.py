@@ -15,7 +15,7 @@ from hes.arrays import Flags, Floats
 from hes.cases.numerals import round_number
 from hes.engine.graph import RuleLink
 from hes.engine.step import Point
-from hes.language.edits import replaced
+from hes.language.edits import replace_statement
 from hes.language.tree import Conclusion, RuleBase
 from hes.network.parameters import Address, Coefficient, Weight
 from hes.refinement.numeric.objective import OutputResponse, QuadraticModel, Solution, TuningProblem
@@ -32,7 +32,7 @@ def solve(problem: TuningProblem) -> RuleBase:
         # The centroid of the same shapes has a gradient, and leads near to a good solution from far off.
         smooth = problem.base
         for output in problem.stepwise_outputs:
-            smooth = replaced(smooth, output, [replace(output, method="centroid")])
+            smooth = replace_statement(smooth, output, [replace(output, method="centroid")])
         guide = _fit_both_ways(Solution(replace(problem, base=smooth), start.values, {}))
         starts = (start, Solution(problem, guide.values, guide.switches))
         best = _alternate(min((_alternate(each, only_output_terms=True) for each in starts), key=_LOSS))

@@ -12,7 +12,7 @@ from hes.arrays import Floats
 from hes.engine.operators import chosen_operator
 from hes.engine.program import Program
 from hes.evaluation.changes import pool_votes
-from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, leaves, names_in, needed
+from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, count_needed, leaves, names_in
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
 from hes.network.editable import EditableParts
@@ -117,7 +117,7 @@ class Degrees:
             return concepts[part.name]
         operands: tuple[Condition, ...] = ()
         if isinstance(part, (Junction, Not)):
-            count, operands = (_NOT, (part.operand,)) if isinstance(part, Not) else (needed(part), part.operands)
+            count, operands = (_NOT, (part.operand,)) if isinstance(part, Not) else (count_needed(part), part.operands)
             node = self._number(count, tuple([self._node(each, conditions, concepts) for each in operands]))
         elif isinstance(part, OneOf) and part not in self._leaf_nodes:
             node = self._number(1, tuple(self._leaf_nodes[OneOf(part.name, (value,))] for value in part.values))

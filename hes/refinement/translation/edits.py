@@ -18,10 +18,10 @@ from hes.language.conditions import (
     Not,
     OneOf,
     at_least,
+    count_needed,
     leaves,
     names_in,
-    needed,
-    negated,
+    negate,
 )
 from hes.language.tree import RuleBase
 from hes.refinement.translation.draft import Degrees, DraftVote, Edit, RuleDraft
@@ -33,11 +33,11 @@ _NEW = count()  # Only to tell new rules apart. They get their names once they a
 def variations(condition: Condition, base: RuleBase, sealed: frozenset[Condition]) -> Iterator[Condition]:
     """With one part dropped, one count raised or lowered, or one value added to or taken from a category's."""
     if isinstance(condition, Not):
-        yield from map(negated, variations(condition.operand, base, sealed))
+        yield from map(negate, variations(condition.operand, base, sealed))
     elif isinstance(condition, OneOf) and len(values := base.variables[condition.name].values) <= hp.Editing.few_values:
         yield from _with_a_value_toggled(condition, values)
     elif isinstance(condition, Junction) and len(condition.operands) <= hp.Editing.widest and condition not in sealed:
-        operands, count = condition.operands, needed(condition)
+        operands, count = condition.operands, count_needed(condition)
         for other in (count - 2, count - 1, count + 1):
             if 0 < other <= len(operands):
                 yield at_least(other, operands)
@@ -70,11 +70,11 @@ def conjuncts(condition: Condition, sealed: frozenset[Condition]) -> tuple[Condi
 def without_leaf(condition: Condition, leaf: Condition) -> Condition | None:
     """What is left, if anything."""
     if isinstance(condition, Not):
-        return (left := without_leaf(condition.operand, leaf)) and negated(left)
+        return (left := without_leaf(condition.operand, leaf)) and negate(left)
     if not isinstance(condition, Junction):
         return None if condition == leaf else condition
     rest = tuple(filter(None, (without_leaf(operand, leaf) for operand in condition.operands)))
-    return at_least(min(needed(condition), len(rest)), rest) if rest else None
+    return at_least(min(count_needed(condition), len(rest)), rest) if rest else None
 
 
 def new_vote(fit: WeightFit, rule: str | None, value: int, degrees: Floats, condition: Condition | None) -> Edit:

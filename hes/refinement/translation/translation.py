@@ -10,7 +10,7 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.engine.answers import best_class
-from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, Leaf, OneOf, leaves, negated, walk
+from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, Leaf, OneOf, leaves, negate, walk
 from hes.language.tree import RuleBase
 from hes.network.candidates import CandidateTests
 from hes.network.editable import EditableParts
@@ -269,7 +269,7 @@ def written_votes(base: RuleBase, output: str) -> dict[DraftVote, float]:
             if each.name == output:
                 vote = DraftVote(name, base.outputs[output].values.index(each.value or ""), each.against)
                 so_far = votes.get(vote, 0.0)
-                votes[vote] = so_far + each.weight if base.logic == "additive" else max(so_far, each.weight)
+                votes[vote] = base.combine_votes([so_far, each.weight])
     return votes
 
 
@@ -283,14 +283,14 @@ def _tests(
         variable = candidates.base.inputs.get(test.name) if isinstance(test, OneOf) else None
         return variable is not None and len(variable.values) == 2 and not variable.allows_others
 
-    return list(dict.fromkeys([*tests, *(negated(test) for test in tests if not has_an_opposite(test))]))
+    return list(dict.fromkeys([*tests, *(negate(test) for test in tests if not has_an_opposite(test))]))
 
 
 def _wholes(written: Iterable[Condition], invented: Sequence[Condition], degrees: Degrees) -> list[Condition]:
     """What the whole condition of a new rule may be: one of the expert's, loosened, or a pair of invented concepts."""
     wholes = [loose for each in written for loose in loosenings(each) if not concepts_in(loose, degrees.feeders)]
     for first, second in combinations(invented, 2):
-        wholes += map(And, product((first, negated(first)), (second, negated(second))))
+        wholes += map(And, product((first, negate(first)), (second, negate(second))))
     return wholes
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.arrays import TINY, Floats, Ints
-from hes.language.conditions import Condition, negated
+from hes.language.conditions import Condition, negate
 from hes.network.loss import Targets
 from hes.refinement.translation.draft import Degrees, DraftVote, Edit, RuleDraft
 
@@ -228,7 +228,7 @@ def apply_edit(fit: WeightFit, edit: Edit, size: float) -> RuleDraft:
 def _additive_vote(fit: WeightFit, edit: Edit, vote: DraftVote, size: float) -> tuple[DraftVote, float]:
     """A new rule that is there already, or its opposite, can carry the vote."""
     for condition in filter(None, edit.conditions.values()):
-        for twin, sign in ((condition, 1), (negated(condition), -1)):
+        for twin, sign in ((condition, 1), (negate(condition), -1)):
             if twin in fit.new_rules:
                 return vote._replace(rule=fit.new_rules[twin]), sign * size
     return vote, size

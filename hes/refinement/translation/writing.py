@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from hes.language.edits import without
+from hes.language.edits import remove_statements
 from hes.language.tree import Conclusion, Default, Output, Rule, RuleBase, Statement, Test
 from hes.refinement.translation.draft import DraftVote, RuleDraft
 from hes.refinement.translation.translation import Translation
@@ -32,7 +32,7 @@ def write_draft(draft: RuleDraft, translation: Translation, base: RuleBase) -> R
         for name, condition in draft.conditions.items()
         if name not in original
     ]
-    result = without(base, [base.rules[name] for name in original if name not in draft.conditions])
+    result = remove_statements(base, [base.rules[name] for name in original if name not in draft.conditions])
     result = with_rules(result.with_statements(map(edited, result.statements)), output.name, new_rules)
     return _without_idle_concepts(with_defaults(result, output.name, _split(votes[None])), base)
 
@@ -68,13 +68,13 @@ def with_defaults(base: RuleBase, output: str, conclusions: Iterable[Conclusion]
                 waiting.remove(same)
                 statement = replace(statement, conclusion=same)
             else:
-                # No other default has this weight, so `without` cannot take an equal one that is to stay.
+                # No other default has this weight, so `remove_statements` cannot take an equal one that is to stay.
                 statement = replace(statement, conclusion=replace(old, weight=math.inf))
                 gone.append(statement)
         statements.append(statement)
     ends = [at for at, each in enumerate(statements) if isinstance(each, Rule | Default | Output)]
     statements[ends[-1] + 1 : ends[-1] + 1] = map(Default, waiting)
-    return without(base.with_statements(statements), gone)
+    return remove_statements(base.with_statements(statements), gone)
 
 
 def _concluded(rule: Rule) -> list[str]:
@@ -117,4 +117,4 @@ def _without_idle_concepts(base: RuleBase, before: RuleBase) -> RuleBase:
     concluded = {name for rule in base.rules.values() for name in _concluded(rule)}
     was_concluded = {name for rule in before.rules.values() for name in _concluded(rule)}
     lost = was_concluded - concluded
-    return without(base, [concept for name, concept in base.concepts.items() if name in lost])
+    return remove_statements(base, [concept for name, concept in base.concepts.items() if name in lost])

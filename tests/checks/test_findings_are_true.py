@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 import hes
 from hes.cases.values import cases_from_values
-from hes.checks.check import weak_spots
+from hes.checks.check import find_weak_spots
 from hes.engine.answers import NO_CLASS, Verdict
 from hes.engine.program import Program
-from hes.language.edits import without
+from hes.language.edits import remove_statements
 from hes.language.lexer import print_label, print_name
 from hes.language.printer import print_condition
 from tests.strategies import given_values, rule_bases
@@ -33,7 +33,7 @@ def test_findings_are_true(base, data):
     drawn = [data.draw(given_values(base)) for _ in range(25)]
     graded, plain = cases_from_values(base, drawn), cases_from_values(base, [yes_or_no(base, each) for each in drawn])
     program = Program(base)
-    for finding in weak_spots(base):
+    for finding in find_weak_spots(base):
         cases = plain if "plain yes or no" in finding.message else graded
         rule = base.rules.get(finding.subject)
         example = cases_from_values(base, [finding.example or {}])
@@ -55,7 +55,7 @@ def test_findings_are_true(base, data):
         elif finding.kind == "conflict":
             assert any(program.run(example)[each.name].answer[0] == NO_CLASS for each in rule.conclusions)
         elif finding.kind == "subsumed" and base.logic == "minmax" and len(rule.conclusions) == 1:
-            before, after = program.run(cases), Program(without(base, [rule])).run(cases)
+            before, after = program.run(cases), Program(remove_statements(base, [rule])).run(cases)
             if not program.tested_outputs:
                 assert all(np.array_equal(before[name].answer, after[name].answer) for name in before)
 
@@ -64,7 +64,7 @@ def test_what_a_degree_makes_possible_is_not_called_impossible():
     base = hes.parse("""INPUT f: yes/no INPUT n: number 0 .. 9 OUTPUT y: a, b, c
         RULE torn: IF f AND NOT f THEN y IS a RULE beyond: IF f AND n > 9 THEN y IS b""")
     assert base.explain({"f": 0.5, "n": 1})["y"].conclusion == "a"
-    claims = [each for each in weak_spots(base.rules) if each.kind in ("never holds", "cannot win")]
+    claims = [each for each in find_weak_spots(base.rules) if each.kind in ("never holds", "cannot win")]
     assert {each.subject: "plain yes or no" in each.message for each in claims}.items() >= {
         ("torn", True),
         ("beyond", False),

@@ -11,7 +11,7 @@ from hes.language.parser import parse_rules
 from hes.language.printer import print_rules
 from hes.language.shapes import STRAIGHT
 from hes.language.tree import CHOICES
-from tests.numeric.systems import some_cases, system
+from tests.systems import some_cases, system
 
 FINE = (np.arange(40_000) + 0.5) / 4_000
 

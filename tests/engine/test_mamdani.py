@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hes
-from tests.numeric.reference import SHAPES, Wide
+from tests.engine.mamdani_reference import SHAPES, Wide
 
 OPERATORS = [
     ("min", "max"),

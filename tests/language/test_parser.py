@@ -10,7 +10,7 @@ import pytest
 import hes
 from hes.language import grammar
 from hes.language.conditions import Constant, Fact, Not, Operation, Quantity
-from hes.language.parser import parse_rules, read_rules, survey
+from hes.language.parser import parse_partially, parse_rules, read_rules
 
 TIDY = """\
 # Température.
@@ -86,7 +86,7 @@ def test_powers_bind_rightwards_and_tighter_than_minus():
 
 def test_every_mention_has_its_place_even_in_a_faulty_file():
     text = TIDY + "RULE broken: IF\n"
-    reading = survey(text)
+    reading = parse_partially(text)
     assert [fault.place.line for fault in reading.faults] == [14]
     mentions = [
         (each.place[:2], each.declares) for each in reading.occurrences if each[1:4] == ("term", "heat", "raised")

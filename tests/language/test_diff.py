@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hes.language.diff import applied, dependent_groups, differences
-from hes.language.edits import replaced, with_network_file, without
+from hes.language.diff import apply_differences, find_differences, group_differences
+from hes.language.edits import remove_statements, replace_statement, with_network_file
 from hes.language.faults import RulesError
 from hes.language.meaning import fingerprint, locked_parts, used_inputs
 from hes.language.parser import parse_rules, parse_statements
@@ -60,7 +60,7 @@ def edited(*pairs):
 )
 def test_a_change_of_meaning_is_named_and_changes_the_fingerprint(before, after, kind, summary):
     new = edited((before, after))
-    assert [(each.kind, each.summary) for each in differences(OLD, new)] == [(kind, summary)]
+    assert [(each.kind, each.summary) for each in find_differences(OLD, new)] == [(kind, summary)]
     assert fingerprint(new) != fingerprint(OLD)
 
 
@@ -80,7 +80,7 @@ def test_a_change_of_meaning_is_named_and_changes_the_fingerprint(before, after,
 )
 def test_what_changes_no_answer_keeps_the_fingerprint(before, after, kinds):
     new = edited((before, after))
-    assert [each.kind for each in differences(OLD, new)] == kinds
+    assert [each.kind for each in find_differences(OLD, new)] == kinds
     assert fingerprint(new) == fingerprint(OLD)
 
 
@@ -91,14 +91,14 @@ def test_a_new_concept_goes_with_its_rules_terms_and_users():
         ("IF frail", "IF frail AND NOT fit"),
         ("0.4", "0.2"),
     )
-    groups = dependent_groups(OLD, new, differences(OLD, new))
+    groups = group_differences(OLD, new, find_differences(OLD, new))
     assert [[each.subject for each in group] for group in groups] == [
         ["age IS young", "fit", "fitness", "weak"],
         ["hurts"],
     ]
-    assert print_rules(applied(OLD, new, groups[1]), keep_layout=True) == TEXT.replace("0.4", "0.2")
+    assert print_rules(apply_differences(OLD, new, groups[1]), keep_layout=True) == TEXT.replace("0.4", "0.2")
     with pytest.raises(RulesError, match="fit is not declared"):
-        applied(OLD, new, groups[0][-1:])
+        apply_differences(OLD, new, groups[0][-1:])
 
 
 @pytest.mark.parametrize(
@@ -111,26 +111,28 @@ def test_a_new_concept_goes_with_its_rules_terms_and_users():
 )
 def test_changes_that_are_only_valid_together(old, new):
     old, new = (parse_rules(f"INPUT f: yes/no CONCEPT a CONCEPT b OUTPUT y: u, v {rules}") for rules in (old, new))
-    assert [len(group) for group in dependent_groups(old, new, differences(old, new))] == [2]
+    assert [len(group) for group in group_differences(old, new, find_differences(old, new))] == [2]
 
 
 @given(rule_bases(), rule_bases(), st.randoms(use_true_random=True))
 def test_any_choice_of_groups_gives_a_base_with_just_those_differences(old, new, rng):
-    found = differences(old, new)
-    assert applied(old, new, []) == old
-    assert differences(applied(old, new, found), new) == []
-    groups = dependent_groups(old, new, found)
+    found = find_differences(old, new)
+    assert apply_differences(old, new, []) == old
+    assert find_differences(apply_differences(old, new, found), new) == []
+    groups = group_differences(old, new, found)
     choices = [*combinations(groups, 1), rng.sample(groups, len(groups) // 2), groups[1:]]
     for choice in rng.sample(choices, min(4, len(choices))):
         chosen = [each for group in choice for each in group]
-        mixed = applied(old, new, chosen)
+        mixed = apply_differences(old, new, chosen)
         validate(mixed)
-        assert {each.subject for each in differences(old, mixed)} == {each.subject for each in chosen}
+        assert {each.subject for each in find_differences(old, mixed)} == {each.subject for each in chosen}
 
 
 def test_an_edited_file_keeps_its_authors_text():
-    base = replaced(OLD, OLD.rules["hurts"], parse_statements("rule hurts: if PAIN is severe then risk is high", OLD))
-    base = with_network_file(without(base, [OLD.rules["weak"]]), "risk.json")
+    base = replace_statement(
+        OLD, OLD.rules["hurts"], parse_statements("rule hurts: if PAIN is severe then risk is high", OLD)
+    )
+    base = with_network_file(remove_statements(base, [OLD.rules["weak"]]), "risk.json")
     lines = TEXT.splitlines()
     expected = ['NETWORK "risk.json"', "", *lines[:10], "rule hurts: if PAIN is severe then risk is high", lines[-1]]
     assert print_rules(base, keep_layout=True).splitlines() == expected
@@ -139,15 +141,15 @@ def test_an_edited_file_keeps_its_authors_text():
 
 def test_a_changed_copy_never_prints_the_old_text():
     rule = OLD.rules["frailty"]
-    base = replaced(OLD, rule, [replace(rule, condition=rule.condition.operands[1])])
+    base = replace_statement(OLD, rule, [replace(rule, condition=rule.condition.operands[1])])
     assert "# Frailty.\nRULE frailty: IF smoker THEN frail\n" in print_rules(base, keep_layout=True)
 
 
 def test_a_built_tree_is_validated():
     with pytest.raises(RulesError, match="no rule concludes it"):
-        validate(without(OLD, [OLD.rules["frailty"]]))
+        validate(remove_statements(OLD, [OLD.rules["frailty"]]))
     with pytest.raises(RulesError, match="would not read back"):
-        validate(replaced(OLD, OLD.inputs["age"], [replace(OLD.inputs["age"], name="Age")]))
+        validate(replace_statement(OLD, OLD.inputs["age"], [replace(OLD.inputs["age"], name="Age")]))
 
 
 def test_what_rests_on_what():
@@ -158,4 +160,7 @@ def test_what_rests_on_what():
 
 def test_one_of_two_equal_defaults_can_be_removed():
     old, new = edited(("0.5", "0.5 DEFAULT risk IS low WITH 0.5")), edited(("0.4", "0.2"))
-    assert applied(old, new, [each for each in differences(old, new) if each.kind == "default removed"]) == OLD
+    assert (
+        apply_differences(old, new, [each for each in find_differences(old, new) if each.kind == "default removed"])
+        == OLD
+    )

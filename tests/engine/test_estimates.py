@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hes
-from hes.language.diff import applied, dependent_groups, differences
+from hes.language.diff import apply_differences, find_differences, group_differences
 from hes.language.meaning import fingerprint, used_inputs
 from hes.language.parser import parse_rules
 
@@ -201,11 +201,11 @@ def test_an_input_that_only_a_formula_reads_is_used():
 def test_each_setting_is_a_difference_that_can_be_applied(before, after, kind):
     text = f"LOGIC minmax {INPUTS} OUTPUT y: {FORMULAS} {RULES}"
     old, new = parse_rules(text), parse_rules(text.replace(before, after, 1))
-    found = differences(old, new)
+    found = find_differences(old, new)
     assert fingerprint(old) != fingerprint(new)
     assert found[0].kind == kind
-    [group] = dependent_groups(old, new, found)
-    assert fingerprint(applied(old, new, group)) == fingerprint(new)
+    [group] = group_differences(old, new, found)
+    assert fingerprint(apply_differences(old, new, group)) == fingerprint(new)
 
 
 def test_a_class_output_beside_a_numeric_one_can_be_trained(cli, tmp_path):
