@@ -108,7 +108,9 @@ class ReviewSession(Review):
         (progress or self._job.progress)("Fitting the network", 0, 1)
         base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen, calibrate=not self.keeps_old_rules))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
-        reviewed = ReviewedRules(base, words, sorted(run_self_tests(base.rules).failed - run_tests(self.old).failed))
+        reviewed = ReviewedRules(
+            base, words, sorted(run_self_tests(base.rules).failed - run_self_tests(self.old).failed)
+        )
         return Result(
             reviewed, self.notes, partial(_given, list(describe_review(self, score_outputs(base.rules, cases))))
         )
