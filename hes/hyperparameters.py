@@ -38,7 +38,7 @@ class Pipeline:
     tolerated_harm = 0.01  # The share of its cases that an output may lose when one that it tests is refined.
 
 
-class Training:
+class Backprop:
     """Building a network from rules, and backpropagation."""
 
     usual_scale = 2.5  # Logits for a score of 1, where the rules have no calibration.

@@ -93,7 +93,7 @@ def _on_cluster(tasks: Sequence[Task], address: str) -> Iterator[Any]:
 
 
 def _keeping_memory(work: Callable[..., Any], *arguments: Any) -> Any:
-    """Dask has glibc give freed memory back at once. A fit would then spend most of its time asking for it again."""
+    """Dask has glibc give freed memory back at once. Asking for it again would double the CPU time of a fit."""
     trim = os.environ.get("MALLOC_TRIM_THRESHOLD_", "")
     if not trim.isdigit() or platform.libc_ver()[0] != "glibc":
         return work(*arguments)

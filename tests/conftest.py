@@ -6,6 +6,7 @@ from click.testing import CliRunner
 from hypothesis import Phase, settings
 from hypothesis.internal.conjecture import providers
 
+import hes
 from hes.cli import main
 
 # Generated bases come from one seed each, so shrinking them takes minutes and gains nothing.
@@ -28,6 +29,11 @@ def heart_rules():
 @pytest.fixture(scope="session")
 def heart_cases():
     return KNOWLEDGE / "heart" / "cases.csv"
+
+
+@pytest.fixture(scope="session")
+def heart_refined(heart_rules, heart_cases):
+    return hes.refine(hes.load(heart_rules), heart_cases)
 
 
 @pytest.fixture(scope="session")

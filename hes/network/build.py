@@ -23,7 +23,7 @@ class NetworkBuilder:
     def __init__(self, base: RuleBase, editable: EditableParts, regularisation: hp.Regularisation) -> None:
         self.base, self.editable, self.regularisation = base, editable, regularisation
         self.scales = {
-            name: each.calibration or hp.Training.usual_scale for name, each in base.outputs.items() if each.values
+            name: each.calibration or hp.Backprop.usual_scale for name, each in base.outputs.items() if each.values
         }
         self.penalties: dict[str, float] = {}  # For each direct connection.
         self._taken = {name.casefold() for name in base.rules}
@@ -74,12 +74,12 @@ class NetworkBuilder:
             start = (
                 self.regularisation.importance
                 if isinstance(part, And)
-                else max(self.regularisation.importance, hp.Training.least_or_importance)
+                else max(self.regularisation.importance, hp.Backprop.least_or_importance)
             )
             return replace(part, importances=(start,) * len(part.operands))
 
         conclusions = (
-            each if each.value else replace(each, weight=min(each.weight, hp.Training.most_concept_weight))
+            each if each.value else replace(each, weight=min(each.weight, hp.Backprop.most_concept_weight))
             for each in rule.conclusions
         )
         return Rule(rule.name, rewrite(rule.condition, weigh), tuple(conclusions))
@@ -90,7 +90,7 @@ class NetworkBuilder:
             start = (
                 0.0
                 if self.base.logic == "additive" or self.regularisation.importance == 1
-                else hp.Training.faint / self.scales[name]
+                else hp.Backprop.faint / self.scales[name]
             )
             yield from (Conclusion(name, value, start) for value in self.base.outputs[name].values)
 
@@ -129,7 +129,7 @@ def tidy(wiring: RuleBase, declared: RuleBase) -> RuleBase:
     def kept(each: Conclusion, is_new: bool) -> Sequence[Conclusion]:
         if each.value is None:
             return [replace(each, weight=max(each.weight, _LEAST_CONCEPT_WEIGHT))]
-        if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (hp.Training.faint if is_new else 0):
+        if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (hp.Backprop.faint if is_new else 0):
             return []
         return [replace(each, weight=abs(each.weight) / largest[each.name], against=each.against != (each.weight < 0))]
 

@@ -93,7 +93,7 @@ def bound_breakpoints(
             found.append(Tunable((Point(variable.name, term.name, 1),), sd, sd, sd / 2, sd * 2, penalty))
     points = group_breakpoints(variable.name, terms)
     low, high = variable.range or (-math.inf, math.inf)
-    values, reach = sorted({*points, *pinned}), hp.Training.reach
+    values, reach = sorted({*points, *pinned}), hp.Backprop.reach
     for index, value in enumerate(values):
         gaps = [abs(other - value) for other in values[max(index - 1, 0) : index + 2] if other != value]
         if gaps and value not in pinned and low < value < high and math.isfinite(sum(gaps)):
@@ -254,7 +254,7 @@ class Optimiser:
         free = (self.bounds[0] < self.bounds[1]) & (True if held is None else ~held)
         vector = vector.copy()
         # A diagonal preconditioner: strongly penalised parameters move in finer steps.
-        curvature = max(sum(each.weights.sum() for each in targets.values()) / hp.Training.cases_per_penalty, 1)
+        curvature = max(sum(each.weights.sum() for each in targets.values()) / hp.Backprop.cases_per_penalty, 1)
         stride = 1 / np.sqrt(1 + self.penalties[free] / curvature)
 
         def objective(scaled: Floats) -> tuple[float, Floats]:

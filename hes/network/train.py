@@ -33,7 +33,7 @@ def train(hybrid: Hybrid, cases: Cases, regularisation: hp.Regularisation | None
     regularisation = regularisation or (
         hp.FITTED if all(rules.outputs[name].calibration for name in outputs) else hp.HAND_SET
     )
-    cases = sample(cases, hp.Training.most_cases, np.random.default_rng(0))
+    cases = sample(cases, hp.Backprop.most_cases, np.random.default_rng(0))
     with one_thread():
         return Hybrid(rules, _network(hybrid, outputs, cases, regularisation), seen)
 

@@ -1,13 +1,6 @@
 import numpy as np
 import pytest
 
-import hes
-
-
-@pytest.fixture(scope="session")
-def heart_refined(heart_rules, heart_cases):
-    return hes.refine(hes.load(heart_rules), heart_cases)
-
 
 @pytest.fixture
 def loans():

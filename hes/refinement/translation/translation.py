@@ -195,7 +195,7 @@ class Translation:
     def start(self) -> WeightFit:
         """The expert's rules with refitted weights, and a default for each class to even out whatever is added."""
         output = self.base.outputs[self.output]
-        scale = output.calibration or hp.Training.usual_scale
+        scale = output.calibration or hp.Backprop.usual_scale
         defaults = {DraftVote(None, value): 0.0 for value in range(len(output.values))}
         weights = defaults | {vote: weight * scale for vote, weight in self.written.items()}
         return self.fitter.fit(RuleDraft(self.degrees.conditions, weights, scale), steps=10)

@@ -55,7 +55,7 @@ class Design:
         penalties = np.where(written > 0, hp.Editing.expert_penalty, hp.Editing.new_penalty)
         penalties[[vote.rule in fitter.fixed for vote in self.votes]] = _FIXED_PENALTY
         self.penalties = _penalty_matrix(penalties, written)
-        self.rest = np.append(written, 1.0) * hp.Training.usual_scale  # The position at which there is no penalty.
+        self.rest = np.append(written, 1.0) * hp.Backprop.usual_scale  # The position at which there is no penalty.
         self.penalty_at_zero = 0.5 * np.minimum(penalties, hp.Editing.expert_penalty) * (written * draft.scale) ** 2
 
     def _degrees(self) -> Floats:
