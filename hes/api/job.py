@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict, TypeVar
@@ -96,24 +97,21 @@ class Options(TypedDict, total=False):
     notify: Callable[[str], None]  # Takes each note on the inputs as it arises, in place of the result's `notes`.
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class Job:
     """Opens what one call was given, and gathers the notes on it."""
 
-    def __init__(
-        self,
-        *,
-        sheet: str | None = None,
-        encoding: str | None = None,
-        skip_bad: bool = False,
-        allow_missing: bool = False,
-        progress: Progress = ignore_progress,
-        notify: Callable[[str], None] | None = None,
-    ) -> None:
-        check_flags(skip_bad=skip_bad, allow_missing=allow_missing)
-        self.sheet, self.encoding, self.progress = sheet, encoding, progress
-        self.skip_bad, self.allow_missing = skip_bad, allow_missing
+    sheet: str | None = None
+    encoding: str | None = None
+    skip_bad: bool = False
+    allow_missing: bool = False
+    progress: Progress = ignore_progress
+    notify: Callable[[str], None] | None = None
+
+    def __post_init__(self) -> None:
+        check_flags(skip_bad=self.skip_bad, allow_missing=self.allow_missing)
         self.notes: list[str] = []
-        self.note = notify or self.notes.append
+        self.note = self.notify or self.notes.append
 
     def open_base(self, source: Rules) -> KnowledgeBase:
         """The rules with their network. If that is stale, a note says so."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Unpack
@@ -16,7 +15,7 @@ from hes.evaluation.review import Decision, Review, ReviewError, follow_decision
 from hes.evaluation.scoring import score_outputs
 from hes.progress import Progress
 from hes.render.rule_summaries import describe_group, describe_review
-from hes.render.text import Blocks, to_html, to_text
+from hes.render.text import Block, Blocks, to_html, to_text
 
 
 @dataclass
@@ -24,6 +23,10 @@ class ReviewedRules:
     base: KnowledgeBase  # With a network of its own.
     decisions: dict[int, str]
     broken_tests: list[str]  # Those that fail, and did not fail in the old rules.
+    blocks: list[Block]  # Made at once, since the review's decisions may change afterwards.
+
+    def describe(self) -> Blocks:
+        return self.blocks
 
     def to_dict(self) -> dict[str, Any]:
         return {"decisions": self.decisions, "broken_tests": self.broken_tests}
@@ -108,12 +111,9 @@ class ReviewSession(Review):
         (progress or self._job.progress)("Fitting the network", 0, 1)
         base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen, calibrate=not self.keeps_old_rules))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
-        reviewed = ReviewedRules(
-            base, words, sorted(run_self_tests(base.rules).failed - run_self_tests(self.old).failed)
-        )
-        return Result(
-            reviewed, self.notes, partial(_given, list(describe_review(self, score_outputs(base.rules, cases))))
-        )
+        broken = sorted(run_self_tests(base.rules).failed - run_self_tests(self.old).failed)
+        blocks = list(describe_review(self, score_outputs(base.rules, cases)))
+        return Result(ReviewedRules(base, words, broken, blocks), self.notes, ReviewedRules.describe)
 
     def to_dict(self) -> dict[str, Any]:
         """The changes as `hes diff --json` has them, each with its decision so far."""
@@ -136,11 +136,6 @@ class ReviewSession(Review):
 
     def _repr_html_(self) -> str:
         return to_html(self.summary())
-
-
-def _given(blocks: Blocks, _: ReviewedRules) -> Blocks:
-    """A summary that was made at once, since the decisions may change afterwards."""
-    return blocks
 
 
 def review(old: Rules, new: Rules, cases: Any, **options: Unpack[Options]) -> ReviewSession:

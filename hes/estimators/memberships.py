@@ -1,5 +1,6 @@
 """The learners that give each case a membership in each class, as scikit-learn classifiers."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -25,6 +26,7 @@ class MembershipClassifier(CaseClassifier):
         return scores
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyKNNClassifier(MembershipClassifier):
     """Answers by the nearest training cases, each weighted by its distance.
 
@@ -37,20 +39,12 @@ class FuzzyKNNClassifier(MembershipClassifier):
     soft_labels : how many of a training case's own neighbours share in its label, or None for crisp labels.
     """
 
-    def __init__(
-        self,
-        n_neighbors: int = 5,
-        *,
-        m: float = 1.1,
-        variant: str = "per_feature",
-        scale: bool = True,
-        soft_labels: int | None = None,
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.m = m
-        self.variant = variant
-        self.scale = scale
-        self.soft_labels = soft_labels
+    n_neighbors: int = 5
+    _: KW_ONLY
+    m: float = 1.1
+    variant: str = "per_feature"
+    scale: bool = True
+    soft_labels: int | None = None
 
     def fit(self, X: Any, y: Any) -> Self:
         settings = api.NeighbourSettings(self.n_neighbors, self.m, self.variant, self.scale, self.soft_labels)
@@ -70,6 +64,7 @@ class FuzzyKNNClassifier(MembershipClassifier):
         return distances, rows
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyMinMaxClassifier(MembershipClassifier):
     """Covers each class with boxes, and answers by the box that a case belongs to most.
 
@@ -82,22 +77,13 @@ class FuzzyMinMaxClassifier(MembershipClassifier):
     shuffle, random_state : whether and how the first cases are shuffled, as the boxes depend on their order.
     """
 
-    def __init__(
-        self,
-        variant: str = "urfmn",
-        *,
-        theta: float = 0.3,
-        gamma: float = 1.0,
-        membership: str = "mean",
-        shuffle: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.variant = variant
-        self.theta = theta
-        self.gamma = gamma
-        self.membership = membership
-        self.shuffle = shuffle
-        self.random_state = random_state
+    variant: str = "urfmn"
+    _: KW_ONLY
+    theta: float = 0.3
+    gamma: float = 1.0
+    membership: str = "mean"
+    shuffle: bool = True
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._start(self._training_cases(X, y), more_to_come=False)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
@@ -126,6 +126,7 @@ def _threads(n_jobs: object) -> int:
     return int(effective_n_jobs(n_jobs))
 
 
+@dataclass(eq=False, repr=False)
 class HESClassifier(_RuleClassifier):
     """Refines rules from cases, or learns them from nothing.
 
@@ -139,26 +140,15 @@ class HESClassifier(_RuleClassifier):
     random_state : the seed.
     """
 
-    def __init__(
-        self,
-        rules: Rules = None,
-        *,
-        target: str | None = None,
-        classes: Any = None,
-        max_rules: int | None = None,
-        concepts: tuple[int, int] | None = None,
-        generations: int | None = FitSettings.generations,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.rules = rules
-        self.target = target
-        self.classes = classes
-        self.max_rules = max_rules
-        self.concepts = concepts
-        self.generations = generations
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    rules: Rules = None
+    _: KW_ONLY
+    target: str | None = None
+    classes: Any = None
+    max_rules: int | None = None
+    concepts: tuple[int, int] | None = None
+    generations: int | None = FitSettings.generations
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
         check_type("target", self.target, str | None, "the name of an output")
@@ -174,6 +164,7 @@ class HESClassifier(_RuleClassifier):
         return self
 
 
+@dataclass(eq=False, repr=False)
 class NefclassClassifier(_RuleClassifier):
     """Learns a few unweighted min-max rules, and trains their fuzzy sets.
 
@@ -188,46 +179,25 @@ class NefclassClassifier(_RuleClassifier):
     The others are the flags of `hes learn --method nefclass`, with underscores for hyphens, in values too.
     """
 
-    def __init__(
-        self,
-        rules: Rules = None,
-        *,
-        classes: Any = None,
-        max_rules: int | None = None,
-        max_inputs: int | None = None,
-        full_rules: bool = False,
-        sets: int | None = NefclassSettings.sets,
-        selection: str = NefclassSettings.selection,
-        relearn: bool = False,
-        only: str | None = None,
-        pass_unknown: str = NefclassSettings.pass_unknown,
-        constraints: Collection[str] = NefclassSettings.constraints,
-        learning_rate: float = NefclassSettings.learning_rate,
-        epochs: int = NefclassSettings.epochs,
-        patience: int = NefclassSettings.patience,
-        batch_size: int | None = None,
-        validation: float = 0.0,
-        prune: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.rules = rules
-        self.classes = classes
-        self.max_rules = max_rules
-        self.max_inputs = max_inputs
-        self.full_rules = full_rules
-        self.sets = sets
-        self.selection = selection
-        self.relearn = relearn
-        self.only = only
-        self.pass_unknown = pass_unknown
-        self.constraints = constraints
-        self.learning_rate = learning_rate
-        self.epochs = epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.validation = validation
-        self.prune = prune
-        self.random_state = random_state
+    rules: Rules = None
+    _: KW_ONLY
+    classes: Any = None
+    max_rules: int | None = None
+    max_inputs: int | None = None
+    full_rules: bool = False
+    sets: int | None = NefclassSettings.sets
+    selection: str = NefclassSettings.selection
+    relearn: bool = False
+    only: str | None = None
+    pass_unknown: str = NefclassSettings.pass_unknown
+    constraints: Collection[str] = NefclassSettings.constraints
+    learning_rate: float = NefclassSettings.learning_rate
+    epochs: int = NefclassSettings.epochs
+    patience: int = NefclassSettings.patience
+    batch_size: int | None = None
+    validation: float = 0.0
+    prune: bool = False
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any) -> Self:
         chosen = {each.name: getattr(self, each.name) for each in fields(NefclassSettings) if each.name != "seed"}
