@@ -1,5 +1,6 @@
 """Running a base's own `TEST`s: why they fail, and which rules they leave untried."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -122,20 +123,22 @@ def run_self_tests(base: RuleBase) -> SelfTestResult:
     failures = [
         _FailureAnalysis(program, outcome).failure() for outcome in check_expectations(program) if not outcome.holds
     ]
-    return SelfTestResult(base.tests, failures, _uncovered(program))
+    return SelfTestResult(base.tests, failures, _uncovered(program) if base.tests else list(base.rules.values()))
 
 
 def _uncovered(program: Program) -> list[Rule]:
     base = program.base
-    rules = list(base.rules.values())
-    covered = np.zeros(len(rules), dtype=bool)
-    for output in {each.name for test in base.tests for each in test.expectations}:
-        tests = [test for test in base.tests if any(each.name == output for each in test.expectations)]
-        degrees = program.bounds(cases_of_tests(base, tests), [rule.condition for rule in rules])[:, 0]
-        needed = needed_by(base, [output])
-        bearing = np.array([any(each.name in needed for each in rule.conclusions) for rule in rules], dtype=bool)
-        covered |= bearing & (degrees > 0).any(axis=1)
-    return [rule for rule, is_covered in zip(rules, covered, strict=True) if not is_covered]
+    conditions = [rule.condition for rule in base.rules.values()]
+    holds = dict(zip(base.rules, program.bounds(cases_of_tests(base, base.tests), conditions)[:, 0] > 0, strict=True))
+    tests_of = defaultdict(list)
+    for position, test in enumerate(base.tests):
+        for expectation in test.expectations:
+            tests_of[expectation.name].append(position)
+    covered: set[str] = set()
+    for output, tests in tests_of.items():
+        rules = (rule for name in needed_by(base, [output]) for rule, _ in base.concluding.get(name, ()))
+        covered.update(rule.name for rule in rules if holds[rule.name][tests].any())
+    return [rule for name, rule in base.rules.items() if name not in covered]
 
 
 class _FailureAnalysis:
