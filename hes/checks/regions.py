@@ -367,6 +367,9 @@ def _axis(variable: Variable, thresholds: list[float], with_degrees: bool) -> Ax
     if variable.kind == "number":
         return NumberAxis(variable, thresholds)
     if variable.kind == "fact":
-        return CategoryAxis([0.0, 1.0, 0.5] if with_degrees else [0.0, 1.0])
+        # Its own ELSE may give it a degree, though every answer is a plain yes or no.
+        only_if = getattr(variable, "only_if", None)
+        is_graded = with_degrees or (only_if and only_if.otherwise not in (None, 0, 1))
+        return CategoryAxis([0.0, 1.0, 0.5] if is_graded else [0.0, 1.0])
     others = [tidy_name("other", variable.values)] if getattr(variable, "allows_others", False) else []
     return CategoryAxis([*variable.values, *others])

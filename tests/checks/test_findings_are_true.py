@@ -69,3 +69,10 @@ def test_what_a_degree_makes_possible_is_not_called_impossible():
         ("torn", True),
         ("beyond", False),
     }
+
+
+def test_a_degree_after_else_is_not_taken_for_yes_or_no():
+    base = hes.parse("""INPUT a: yes/no INPUT f: yes/no ONLY IF a ELSE 0.3 OUTPUT y: p, q
+        RULE torn: IF f AND NOT f THEN y IS p""")
+    assert base.explain({"a": "no"})["y"].conclusion == "p"
+    assert "never holds" not in {each.kind for each in find_weak_spots(base.rules)}
