@@ -17,7 +17,6 @@ if TYPE_CHECKING:
 TOLERANCE = 1e-9  # Values this close are equal, so that the order of the rules never changes an answer.
 NO_CLASS = -1  # The answer where decisive rules conflict.
 FAR_BELOW = -1e300  # The score of a class that is ruled out, where minus infinity would lead to NaN.
-_USUAL_MARGIN = 0.1  # As a share of the output's range.
 _INVALID = "invalid"
 
 
@@ -201,12 +200,8 @@ class Estimates(Answers):
         return None if self.network_scores is None else self.network_scores[0]
 
     def checked_by(self, network_scores: Floats) -> Self:
-        """These estimates beside a network's, which disputes one by differing by more than the output's `MARGIN`."""
-        extent, margin = self.output.extent, self.output.margin
-        usual = _USUAL_MARGIN * (extent[1] - extent[0] if extent else np.abs(self.value))
-        differs = np.abs(network_scores[0] - self.value) > (usual if margin is None else margin)
-        verdict = np.where(self.proved & differs, Verdict.DISPUTED.value, self.verdict)
-        return replace(self, verdict=verdict, network_scores=network_scores)
+        """These estimates beside a network's, which holds the same rules for them and so never disputes one."""
+        return replace(self, network_scores=network_scores)
 
 
 VERDICTS = (*(verdict.word for verdict in Verdict), _INVALID)

@@ -7,6 +7,7 @@
 
 So the network can only withhold a conclusion. `Answers.checked_by` applies this table to whole arrays of cases.
 `compare_answers` takes one case, says what the two answers mean together and, in a dispute, finds where they part.
+Only classes are disputed: for a numeric output the network holds the same rules, and repeats their estimate.
 """
 
 from collections import defaultdict
@@ -49,17 +50,16 @@ class AnswerComparison(NamedTuple):
 
 def compare_answers(trace: CaseTrace, output: str) -> AnswerComparison:
     answers, verdict, network = trace.run.answers[output], trace.verdict(output), trace.network
-    is_number = isinstance(answers, Estimates)
     ours = _read_answer(answers, answers.answer, answers.scores)
     if network is None or answers.network_scores is None:
         return AnswerComparison(verdict, ours, None, None, NO_NETWORK, ())
     theirs = _read_answer(answers, answers.network, answers.network_scores)
+    if isinstance(answers, Estimates):
+        return AnswerComparison(verdict, ours, theirs, None, _word_estimate(answers, verdict, theirs), ())
     found = []
     if verdict == "disputed":
-        found += (_compare_strengths if is_number else _compare_votes)(trace, network, output)[:_MOST_OF_A_KIND]
+        found += _compare_votes(trace, network, output)[:_MOST_OF_A_KIND]
         found += _compare_degrees(trace, network, output)[:_MOST_OF_A_KIND]
-    if is_number:
-        return AnswerComparison(verdict, ours, theirs, None, _word_estimate(answers, verdict, theirs), tuple(found))
     scores = by_class(answers.output, answers.network_scores)
     sentence = _word_class(answers, verdict, str(ours), str(theirs), scores)
     return AnswerComparison(verdict, ours, theirs, scores, sentence, tuple(found))
@@ -88,34 +88,9 @@ def _word_estimate(answers: Answers, verdict: str, theirs: str | float | None) -
     if theirs is None:
         return "The network gives no estimate on what is known, so it cannot check the rules."
     gives = f"gives {format_estimate(answers.output, float(theirs))}"
-    if verdict == "disputed":
-        return _DISPUTE.format(gives)
     if verdict == "concluded":
         return f"The network {gives}, within the margin. {NO_SECOND_OPINION}"
     return f"The network {gives}, which proves nothing."
-
-
-def _compare_strengths(trace: CaseTrace, network: ModelTrace, output: str) -> list[Disagreement]:
-    """The rules of a numeric output that fire otherwise in the network, the largest difference first."""
-    strengths: dict[tuple[str, str | None], list[float]] = defaultdict(lambda: [0.0, 0.0])
-    for side, model in enumerate((trace.rules, network)):
-        fired = model.activations.firings[output].strengths[:, 0, 0].tolist()
-        for (rule, conclusion, _, _), strength in zip(model.index.voters[output], fired, strict=True):
-            strengths[rule.name if rule else _DEFAULT, conclusion.value][side] = tidy(strength)
-    found = []
-    for (name, term), (ours, theirs) in strengths.items():
-        if abs(ours - theirs) >= 0.01:
-            figures = f"concludes {term} with strength {fixed(ours)} in the rules, but {fixed(theirs)} in the network."
-            if name in trace.base.rules or name == _DEFAULT:
-                found.append(Disagreement("vote", name, ours, theirs, f"{_subject(name)} {figures}"))
-            else:
-                label = _word_connection(network, name)
-                found.append(Disagreement("connection", label, ours, theirs, f'"{label}" {figures}'))
-    return sorted(found, key=lambda each: -abs(each.rules - each.network))
-
-
-def _subject(name: str) -> str:
-    return "The default" if name == _DEFAULT else f"The rule {name}"
 
 
 def _compare_votes(trace: CaseTrace, network: ModelTrace, output: str) -> list[Disagreement]:
@@ -135,7 +110,7 @@ def _compare_votes(trace: CaseTrace, network: ModelTrace, output: str) -> list[D
         if by_network <= by_rules:
             continue
         if name in trace.base.rules or name == _DEFAULT:
-            subject = _subject(name)
+            subject = "The default" if name == _DEFAULT else f"The rule {name}"
             text = f"{subject} counts {word_vote(by_rules)} in the rules, but {word_vote(by_network)} in the network."
             found.append(Disagreement("vote", name, by_rules, by_network, text))
         else:

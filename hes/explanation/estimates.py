@@ -104,9 +104,6 @@ class EstimateSummary:
             return f"Undecided: there is no estimate of {name}, because {undecided.clause}."
         if self.verdict == "concluded":
             return f"Concluded: {name} is {self.shown}."
-        if self.verdict == "disputed":
-            both = f"the rules give {self.shown}, but the network gives {self.text(self.network)}"
-            return f"Disputed: the system cannot conclude on {name}, since {both}."
         is_bounded = math.isfinite(self.low) or math.isfinite(self.high)
         reach = f"So far it could be {self.shown}." if is_bounded else "So far it has no bounds."
         return f"Unsettled: {name} depends on what is not known yet. {reach}"

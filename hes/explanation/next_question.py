@@ -53,26 +53,18 @@ def measure_uncertainty(run: BatchTrace, output: str) -> Floats:
 
 def _measure_estimate_uncertainty(run: BatchTrace, output: str) -> Floats:
     """The width of the interval. Open strengths count a little, since an interval often narrows only at the end."""
-    estimates, total = run.estimates(output), np.zeros(len(run.cases))
-    extent = estimates.output.extent
-    for activations, is_open in ((run.rules, ~estimates.proved), (run.network, may_dispute(run, output))):
-        if activations:
-            low, high = run.estimates(output, network=activations is run.network).bounds
-            gap, strengths = np.nan_to_num(high - low), activations.firings[output].strengths
-            share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
-            total += is_open * (share + 0.1 * (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1))
-    return total
+    estimates, strengths = run.estimates(output), run.rules.firings[output].strengths
+    gap, extent = np.nan_to_num(estimates.bounds[1] - estimates.bounds[0]), estimates.output.extent
+    share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
+    open_strength = (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1)
+    return np.where(estimates.proved, 0.0, share + 0.1 * open_strength)
 
 
 def may_dispute(run: BatchTrace, output: str) -> Flags:
     """Where what is unknown could still decide whether the network disputes the rules."""
-    if run.network is None:
+    if run.network is None or output in run.rules.firings:
         return np.zeros(len(run.cases), dtype=bool)
-    if output not in run.rules.firings:
-        return np.asarray(find_possible_winners(run, output, network=True).sum(axis=0) > 1)
-    ours, (low, high) = run.rules.answers[output], run.estimates(output, network=True).bounds
-    at_low, at_high = (ours.checked_by(end[None]).verdict != ours.verdict for end in (low, high))
-    return np.asarray((low < high) & (at_low | at_high | ~ours.proved))
+    return np.asarray(find_possible_winners(run, output, network=True).sum(axis=0) > 1)
 
 
 class OpenRulings(NamedTuple):

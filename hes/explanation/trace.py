@@ -162,9 +162,9 @@ class BatchTrace:
     answers: Mapping[str, Answers]
     exclusions: Mapping[str, ExclusiveVotes]  # The network's.
 
-    def estimates(self, output: str, *, network: bool = False) -> Estimates:
+    def estimates(self, output: str) -> Estimates:
         """Those of a numeric output."""
-        estimates = (self.network.answers if network and self.network else self.answers)[output]
+        estimates = self.answers[output]
         assert isinstance(estimates, Estimates)
         return estimates
 

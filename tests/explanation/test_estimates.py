@@ -5,7 +5,6 @@ import pytest
 import hes
 from hes.consultation.state import ConsultationState
 from hes.explanation.explanation import Explainer
-from hes.network.network import Network
 from tests.systems import some_cases, system
 
 FAN = """
@@ -82,13 +81,21 @@ def test_chained_outputs():
     assert explained(LINEAR + CHAINED, "noise").ask_next == ("heat",)
 
 
-def test_a_network_disputes_an_estimate():
-    wiring = hes.parse(LINEAR + "RULE direct_1: IF load > 8 THEN speed IS fast").rules
-    base = hes.KnowledgeBase(hes.parse(LINEAR).rules, Network(wiring))
-    why = base.explain({"heat": 5, "load": 10})["speed"]
-    assert (why.verdict, why.rules_answer, why.network_answer) == ("disputed", 20, 60)
-    assert [each.name for each in why.partings] == ["load is above 8"]
-    assert ConsultationState(Explainer(base), {"heat": 5.0}).next_question().input == "load"
+def test_a_network_does_not_dispute_an_estimate_over_rounding():
+    text = """
+        INPUT heat: number 0 .. 10 high = rising(0, 10)
+        OUTPUT alarm: on, off
+        OUTPUT speed: number 0 .. 10 slow = 0 fast = 10
+        CONCEPT faint
+        CONCEPT fainter
+        RULE hot: IF heat IS high THEN alarm IS on, faint WITH 0.000001, fainter WITH 0.00000001
+        RULE up: IF faint THEN speed IS fast
+        RULE down: IF fainter THEN speed IS slow
+    """
+    cases = {"heat": range(1, 11), "alarm": ["off"] * 5 + ["on"] * 5}
+    base = hes.refine(hes.parse(text), cases, estimate=False, generations=0).base
+    assert base.network
+    assert set(base.run(cases)["speed_verdict"]) == {"concluded"}
 
 
 @pytest.mark.parametrize("seed", [*range(30), 238])  # In the last, a rule barely fires on an unknown value.
