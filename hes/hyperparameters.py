@@ -211,3 +211,16 @@ class Numeric:
     closest_test = 0.002  # Of the outcomes' spread. Rounding alone would break a test that allows less.
     most_probes = 3000  # Synthetic cases at which the tuned base is compared with the expert's.
     few_inputs = 3  # Of more, most combinations never occur, so only real cases need an estimate in range.
+
+
+class Cutoff:
+    """How likely a class must be to become the answer, where no `COST` says."""
+
+    rare_default = 0.5  # A default's class is no fall-back with fewer cases than this share of an even split.
+    rare = 0.3  # A class with fewer than this share of an even split is answered at least as often as it occurs,
+    least_answered = 0.5  # and any other at least this share as often,
+    ranking_errors = 2.5  # if it is ranked better than by chance, by so many standard errors,
+    enough_found = 0.5  # and unless this share of it is found anyway.
+    spare_errors = 0.5  # By which a rare class's share found must exceed what the given rules found.
+    close_odds = 1.5  # A call within these odds of the cut-off is not concluded,
+    most_held = 0.09  # up to this share of the training cases, which leaves room for a tenth of new ones.

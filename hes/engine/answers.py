@@ -45,6 +45,7 @@ class Answers:
     ruled_out: Flags | None = None  # None where the output has no decisive rules.
     network: Ints | None = None
     network_scores: Floats | None = None
+    network_probabilities: Floats | None = None  # From the evidence alone, like the rules' own.
 
     @property
     def proved(self) -> Flags:
@@ -60,10 +61,10 @@ class Answers:
         return np.where(self.proved, self.answer, np.nan)
 
     def probabilities(self) -> Floats | None:
-        """Each class's probability, if the output has a calibration. All are 0 where decisive rules conflict."""
-        if self.output.calibration is None:
+        """From the evidence alone: costs, cut-offs and decisive rules play no part. None without a true calibration."""
+        if self.output.calibration is None or self.output.is_stale:
             return None
-        return softmax(self.output.calibration * self.scores, self.ruled_out)
+        return softmax(calibrated_logits(self.output, self.scores))
 
     def join(self, later: Sequence[Any]) -> Self:
         """These answers, followed by those of later blocks of cases."""
@@ -86,6 +87,12 @@ class Eligibility:
     ruled_out: Flags  # By the rules that fire on what is known.
     safe: Flags  # Cannot be ruled out, whatever the unknowns turn out to be.
     possible: Flags  # Not ruled out for certain.
+
+
+def calibrated_logits(output: Output, scores: Floats) -> Floats:
+    """The scores of an output that has a calibration, as log-odds."""
+    assert output.calibration is not None
+    return np.asarray(output.calibration * scores + [[output.shift(value)] for value in output.values])
 
 
 def softmax(logits: Floats, ruled_out: Flags | None = None) -> Floats:

@@ -28,6 +28,8 @@ class Cases:
     labels: Mapping[str, Floats] = field(default_factory=dict)
     groups: Ints | None = None  # Cases with the same number stay in one fold.
     unasked: Flags | None = None  # Shaped like `values`: in a consultation, what has not been asked yet.
+    weights: Floats | None = None  # What each case counts for, in fitting and in scoring. None is 1 for all.
+    times: Floats | None = None  # Only their order matters: a later case is never used to answer an earlier one.
 
     def __len__(self) -> int:
         return int(self.values.shape[1])
@@ -55,6 +57,8 @@ class Cases:
             labels={name: labels[which] for name, labels in self.labels.items()},
             groups=None if self.groups is None else self.groups[which],
             unasked=None if self.unasked is None else self.unasked[:, which],
+            weights=None if self.weights is None else self.weights[which],
+            times=None if self.times is None else self.times[which],
         )
 
     def outcomes(self, output: str) -> Floats:

@@ -135,6 +135,7 @@ def variable_meaning(variable: Variable) -> str:
     elif isinstance(variable, Output):
         parts += [_plain(variable.support_needed), _plain(variable.margin or 0), _plain(variable.calibration)]
         parts.append([_plain(variable.cost(value)) for value in variable.values])
+        parts += sorted((fold(value), _plain(shift)) for value, shift in variable.shifts)
     return ascii(parts)
 
 
@@ -154,6 +155,14 @@ def fingerprint(base: RuleBase) -> str:
     ]
     # Which characters `repr` escapes depends on Python's version of Unicode. This escapes them all alike.
     return hashlib.sha256("\n".join(sorted(parts)).encode("ascii", "backslashreplace")).hexdigest()
+
+
+def score_fingerprint(base: RuleBase, output: str) -> str:
+    """Eight characters that change with the rules and terms behind an output, but not with its costs or margins."""
+    names = needed_by(base, [output])
+    bare = Output(output, values=base.outputs[output].values)
+    kept = (each for each in only_about(base, names).statements if not isinstance(each, Variable) or each.name in names)
+    return fingerprint(RuleBase(tuple(bare if each is base.outputs[output] else each for each in kept)))[:8]
 
 
 def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula], short_of: Container[str] = ()) -> set[str]:

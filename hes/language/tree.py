@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import inf
+from math import inf, log
 from typing import Literal, NamedTuple, Self, TypeVar
 
 from hes.language.conditions import Condition, Formula, leaves, names_in
@@ -79,6 +79,15 @@ class Term(Commented):
 
 
 @dataclass(frozen=True)
+class Direction(SyntaxNode):
+    """`RAISES risk IS high` or `LOWERS risk IS high`: more of a number or fact may only move that class this way."""
+
+    output: str
+    value: str
+    raises: bool
+
+
+@dataclass(frozen=True)
 class Variable(Commented):
     """What inputs, derived numbers and outputs share."""
 
@@ -96,6 +105,7 @@ class Variable(Commented):
     ask_first: bool = False
     usual: tuple[float, float] | None = None  # A range that values may leave.
     clamped: bool = False  # A value outside `usual` counts as its nearer end.
+    directions: tuple[Direction, ...] = ()
 
     @property
     def extent(self) -> tuple[float, float] | None:
@@ -145,7 +155,10 @@ class Output(Variable):
     advice: tuple[tuple[str, str], ...] = ()
     needs: float | None = None
     margin: float | None = None
-    calibration: float | None = None
+    calibration: float | None = None  # A class's log-odds are this times its score,
+    shifts: tuple[tuple[str, float], ...] = ()  # plus its shift, which undoes what the cut-off put in the defaults.
+    fitted_to: str = ""  # The `score_fingerprint` of the rules that the calibration was fitted to.
+    is_stale: bool = field(default=False, compare=False)  # They have been edited since, so it says nothing true.
     # For a number. The words are empty unless stated; `settings` has the defaults.
     method: str = ""
     implication: str = ""
@@ -172,6 +185,10 @@ class Output(Variable):
 
     def cost(self, value: str) -> float:
         return dict(self.costs).get(value, 1.0)
+
+    def shift(self, value: str) -> float:
+        """A calibration from hes 0.1.0 names no rules. It was fitted with each class weighed by its cost."""
+        return dict(self.shifts).get(value, 0.0 if self.fitted_to else -log(self.cost(value)))
 
 
 @dataclass(frozen=True)

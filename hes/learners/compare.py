@@ -13,8 +13,8 @@ from hes.arrays import Flags, Ints
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, HesError, SettingError, check_count
-from hes.evaluation.folds import folds
 from hes.evaluation.scoring import accuracy_interval
+from hes.fitting.folds import folds
 from hes.language.tree import RuleBase
 from hes.learners.box_rules import learn_boxes
 from hes.learners.checks import check_choice, check_two_classes, find_class_output, labelled_cases

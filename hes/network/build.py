@@ -9,10 +9,10 @@ from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.step import Importance
+from hes.fitting.editable import EditableParts
+from hes.fitting.parameters import Optimiser, Tunable, bound_breakpoints
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewrite
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
-from hes.network.editable import EditableParts
-from hes.network.parameters import Optimiser, Tunable, bound_breakpoints
 
 _LEAST_CONCEPT_WEIGHT = 1e-6
 

@@ -12,11 +12,11 @@ from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.graph import Computed
 from hes.engine.program import Program
+from hes.fitting.editable import EditableParts
 from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
 from hes.language.lexer import tidy_name
 from hes.language.printer import print_number
 from hes.language.tree import RuleBase, Statement, Term, Variable
-from hes.network.editable import EditableParts
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 from hes import hyperparameters as hp
 from hes.engine.cases import Cases
 from hes.errors import CaseError
+from hes.fitting.editable import EditableParts
+from hes.fitting.loss import Targets
 from hes.language.tree import Kind, RuleBase
 from hes.network.build import NetworkBuilder, tidy
 from hes.network.candidates import find_candidates
-from hes.network.editable import EditableParts
-from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
 
 LARGEST = 1e100  # Sums of squares must stay finite.

@@ -15,13 +15,13 @@ from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.evaluation.scoring import ScoredAnswers, score_outputs
+from hes.fitting.editable import EditableParts
+from hes.fitting.loss import Targets
 from hes.language.conditions import AtLeast, Condition, Junction
 from hes.language.meaning import dependents_of, needed_by
 from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.build import without_idle_terms
 from hes.network.candidates import CandidateTests, find_candidates
-from hes.network.editable import EditableParts
-from hes.network.loss import Targets
 from hes.network.network import Hybrid, Network
 from hes.network.train import one_thread, sample, select_labelled, train
 from hes.progress import ignore_progress

@@ -17,11 +17,11 @@ from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Importance, Point
+from hes.fitting.editable import EditableParts
+from hes.fitting.loss import Targets
+from hes.fitting.parameters import Optimiser, Tunable, bound_breakpoints
 from hes.language.edits import remove_statements
 from hes.language.tree import Conclusion, Output, RuleBase
-from hes.network.editable import EditableParts
-from hes.network.loss import Targets
-from hes.network.parameters import Optimiser, Tunable, bound_breakpoints
 from hes.network.train import one_thread, select_labelled
 
 _LOG_SCALES = (-4, 5)  # A calibration lies between about 0.02 and 150.

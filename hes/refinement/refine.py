@@ -12,8 +12,8 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.evaluation.changes import list_changes
-from hes.evaluation.folds import folds
 from hes.evaluation.scoring import accuracy_interval, rmse_interval, root_mean_square
+from hes.fitting.folds import folds
 from hes.language.edits import with_network_file
 from hes.language.tree import Output, RuleBase
 from hes.network.network import Hybrid

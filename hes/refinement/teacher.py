@@ -16,13 +16,13 @@ from hes.engine.answers import Answers, softmax
 from hes.engine.cases import Cases, join_inputs
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
-from hes.evaluation.folds import folds
+from hes.fitting.editable import EditableParts
+from hes.fitting.folds import folds
+from hes.fitting.loss import Targets
 from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negate
 from hes.language.tree import LogicChoice, Rule, RuleBase
 from hes.network.build import NetworkBuilder
 from hes.network.candidates import CandidateTests
-from hes.network.editable import EditableParts
-from hes.network.loss import Targets
 from hes.network.network import score_network
 
 

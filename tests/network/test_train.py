@@ -12,11 +12,11 @@ from hypothesis import strategies as st
 import hes
 from hes.cases.values import cases_from_values
 from hes.engine.program import Program
+from hes.fitting.editable import EditableParts
+from hes.fitting.loss import Targets
 from hes.hyperparameters import HAND_SET
 from hes.network.build import NetworkBuilder
 from hes.network.candidates import find_candidates
-from hes.network.editable import EditableParts
-from hes.network.loss import Targets
 from hes.network.network import Network
 from tests.strategies import given_values, rule_bases
 

@@ -12,8 +12,8 @@ from scipy.linalg import eigh
 from hes.arrays import Floats, Ints
 from hes.engine.cases import Cases
 from hes.errors import NetworkError, SettingError, check_count
-from hes.evaluation.folds import folds
 from hes.files import PathLike, read_bytes, write_text
+from hes.fitting.folds import folds
 from hes.learners.checks import UnfitCasesError
 from hes.learners.images.backbone import Backbone, Features, PretrainedBackbone
 from hes.learners.images.features import ImageFeatures, extract_features, find_images

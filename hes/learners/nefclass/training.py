@@ -13,8 +13,8 @@ from hes.engine.condition_steps import Hedges, Junctions, Negations
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations, Point
-from hes.evaluation.folds import folds
 from hes.evaluation.scoring import Truth, labelled_class_outputs
+from hes.fitting.folds import folds
 from hes.language.conditions import HasTerm, walk
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, RuleBase, Term, Variable

@@ -14,7 +14,7 @@ from hes.arrays import Floats
 from hes.engine.answers import Answers, Verdict
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.folds import folds
+from hes.fitting.folds import folds
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
 from hes.network.train import LARGEST, sample, select_labelled

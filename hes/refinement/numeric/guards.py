@@ -16,9 +16,9 @@ from hes.engine.cases import Cases, join_inputs
 from hes.engine.graph import Aggregation
 from hes.engine.program import Program
 from hes.engine.step import Point
+from hes.fitting.parameters import Tunable, Weight, group_breakpoints, write_parameters
 from hes.language.meaning import needed_by
 from hes.language.tree import Input, RuleBase
-from hes.network.parameters import Tunable, Weight, group_breakpoints, write_parameters
 from hes.network.train import LARGEST, sample
 from hes.refinement.numeric.objective import NumericTargets, TuningProblem
 from hes.refinement.numeric.solver import solve

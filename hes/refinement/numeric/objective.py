@@ -17,8 +17,7 @@ from hes.engine.inference import Inference
 from hes.engine.program import Program
 from hes.engine.step import Activations, Point
 from hes.evaluation.rule_records import formula_numbers
-from hes.language.tree import Output, RuleBase
-from hes.network.parameters import (
+from hes.fitting.parameters import (
     Address,
     Coefficient,
     Tunable,
@@ -28,6 +27,7 @@ from hes.network.parameters import (
     write_parameters,
     write_terms,
 )
+from hes.language.tree import Output, RuleBase
 from hes.refinement.numeric.space import ParameterKind, ParameterSpace
 
 _DELTA = 1e-4  # Of a finite difference, in a parameter's unit.

@@ -15,9 +15,9 @@ from hes.arrays import Flags, Floats
 from hes.cases.numerals import round_number
 from hes.engine.graph import RuleLink
 from hes.engine.step import Point
+from hes.fitting.parameters import Address, Coefficient, Weight
 from hes.language.edits import replace_statement
 from hes.language.tree import Conclusion, RuleBase
-from hes.network.parameters import Address, Coefficient, Weight
 from hes.refinement.numeric.objective import OutputResponse, QuadraticModel, Solution, TuningProblem
 from hes.refinement.numeric.space import ParameterKind, ParameterSpace
 

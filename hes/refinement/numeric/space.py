@@ -18,12 +18,12 @@ from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program, TermName
 from hes.engine.step import Point
+from hes.fitting.editable import EditableParts
+from hes.fitting.parameters import Address, Coefficient, Tunable, Weight, group_breakpoints
 from hes.language.conditions import Compare, HasTerm
 from hes.language.linear import linear_form
 from hes.language.meaning import locked_parts
 from hes.language.tree import Output, Variable
-from hes.network.editable import EditableParts
-from hes.network.parameters import Address, Coefficient, Tunable, Weight, group_breakpoints
 from hes.network.train import LARGEST
 
 

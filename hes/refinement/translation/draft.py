@@ -12,10 +12,10 @@ from hes.arrays import Floats
 from hes.engine.operators import chosen_operator
 from hes.engine.program import Program
 from hes.evaluation.changes import pool_votes
+from hes.fitting.editable import EditableParts
 from hes.language.conditions import Condition, Holds, Junction, Not, OneOf, count_needed, leaves, names_in
 from hes.language.meaning import needed_by
 from hes.language.tree import RuleBase
-from hes.network.editable import EditableParts
 from hes.refinement.teacher import DistillationSet
 
 _MOST_KEPT = 2**24  # Cells of degrees that are remembered.

@@ -9,8 +9,8 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.arrays import TINY, Floats, Ints
+from hes.fitting.loss import Targets
 from hes.language.conditions import Condition, negate
-from hes.network.loss import Targets
 from hes.refinement.translation.draft import Degrees, DraftVote, Edit, RuleDraft
 
 _FIXED_PENALTY = 1e4

@@ -16,11 +16,11 @@ from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program, TermName
 from hes.engine.step import Importance, Point
+from hes.fitting.loss import Targets
 from hes.language.conditions import Condition, Junction, Not
 from hes.language.linear import Linear, linear_form
 from hes.language.shapes import SHAPES
 from hes.language.tree import Conclusion, Default, Rule, RuleBase, Statement, Term, Variable
-from hes.network.loss import Targets
 
 _TRAINED_SHAPES = ("rising", "falling", "triangle", "trapezoid", "gaussian")
 
