@@ -134,6 +134,8 @@ class _Maker:
         for setting, amounts in {"needs": [0.0, 0.3, 1.0], "margin": [0.0, 0.2], "calibration": [0.5, 3.0]}.items():
             if self.chance(0.25):
                 output = replace(output, **{setting: self.rng.choice(amounts)})
+        if output.calibration and self.chance(0.5):
+            output = replace(output, shifts=((output.values[-1], -1.5),), fitted_to=self.rng.choice(["", "9c1e44a0"]))
         if self.chance(0.2):
             output = replace(output, costs=((output.values[0], 3.0),), advice=((output.values[1], self.text("Act.")),))
         for _ in self.several(1, 4):

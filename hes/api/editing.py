@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import pairwise
 from operator import attrgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -12,7 +13,8 @@ from hes.counting import listed
 from hes.errors import HesError
 from hes.language.build_conditions import Occurrence, what_is
 from hes.language.faults import split_lines
-from hes.language.lexer import CLAUSES, DECLARATIONS, OPENERS, Token, print_label, print_name, quoted, scan
+from hes.language.lexer import CLAUSES, DECLARATIONS, DIRECTIONS, OPENERS, Token, print_label, print_name, quoted, scan
+from hes.language.meaning import score_fingerprints
 from hes.language.parser import PartialParse, parse_partially
 from hes.language.printer import print_rules, print_statement, print_term
 from hes.language.shapes import HEDGES, RARE_HEDGES, SHAPES
@@ -88,9 +90,22 @@ class Document:
         word = {"value": print_label, "test": quoted}.get(of.role, print_name)(name)
         edits = [(each.place, word) for each in self.mentions(of)]
         edits += self._keep_old_spelling(of, name)
-        if faults := parse_partially(self._apply(edits)).faults:
+        renamed, faults, _ = parse_partially(self._apply(edits))
+        if faults:
             raise RenameError(f"It cannot be called {word}. {faults[0].message}")
-        return edits
+        return [*edits, *self._renew_stamps(renamed)]
+
+    def _renew_stamps(self, renamed: RuleBase) -> Iterator[tuple[Place, str]]:
+        """A new name changes no score, so a calibration that was true stays so."""
+        pairs = zip(self.parsed.base.outputs.values(), renamed.outputs.values(), strict=True)
+        outdated = {new.name: old for old, new in pairs if new.is_stale and not old.is_stale}
+        for name, stamp in score_fingerprints(renamed, outdated).items():
+            place = outdated[name].place
+            assert place
+            tokens = scan([""] * (place.line - 1) + self.lines[place.line - 1 : place.end_line], {})
+            old = "for", "STRING", outdated[name].fitted_to
+            found = (each for word, each in pairwise(tokens) if (fold(word.value), each.type, each.value) == old)
+            yield next(found).place, quoted(stamp)
 
     def _keep_old_spelling(self, of: Occurrence, name: str) -> list[tuple[Place, str]]:
         """Case files go on using the old heading or value, so the declaration is told of it."""
@@ -187,6 +202,8 @@ def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Completion]
     is_estimate = is_number and types[0] == "OUTPUT"
     if is_estimate and tokens[-1].value.upper() in CHOICES:
         return _keywords(*CHOICES[tokens[-1].value.upper()])
+    if tokens[-1].value.upper() in DIRECTIONS and len(tokens) > 4:
+        return _names(base, [name for name, output in base.outputs.items() if output.values])
     if types[-1] == "COLON":
         return _keywords("number", "yes/no") if types[0] == "INPUT" else _keywords("number")
     if types[-1] == "EQUAL" and (types[0] != "DERIVED" or types.count("EQUAL") > 1):
@@ -196,7 +213,8 @@ def _in_declaration(base: RuleBase, tokens: list[Token]) -> Iterable[Completion]
         return _names(base, [*base.inputs, *base.derived])
     of_numbers = ["USUALLY", "CLAMPED", "HEIGHT"] if is_number else []
     of_estimates = [*CHOICES, "OTHERWISE"] if is_estimate else []
-    return _keywords("ONLY IF", *CLAUSES, *of_numbers, *of_estimates, *_STATEMENTS)
+    directions = DIRECTIONS if types[0] != "OUTPUT" and (is_number or types[4:5] == ["SLASH"]) else ()
+    return _keywords("ONLY IF", *CLAUSES, *directions, *of_numbers, *of_estimates, *_STATEMENTS)
 
 
 def _awaiting_member(base: RuleBase, tokens: list[Token]) -> Variable | None:
@@ -219,7 +237,7 @@ def _members(variable: Variable, types: list[str]) -> Iterator[Completion]:
     values = ("yes", "no") if variable.kind == "fact" else variable.values
     yield from (Completion(print_label(value), "member") for value in values)
     in_condition = "IF" in types and "THEN" not in types
-    if types[-1] == "IS" and types[0] != "TEST":
+    if types[-1] == "IS" and types[0] != "TEST" and (in_condition or types[0] not in DECLARATIONS):
         yield from _keywords("NOT")
     if variable.kind == "number" and types[0] != "TEST" and types[-1] in ("IS", "NOT"):
         yield from _keywords(*map(str.upper, (*HEDGES, *RARE_HEDGES)))

@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict, TypeVar
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, TypedDict, TypeVar
 from hes.counting import counted
 from hes.errors import ArgumentError, CaseError, NetworkError, check_flags, check_type
 from hes.files import Readable, Upload, name_of
+from hes.language.meaning import stamp_calibrations
 from hes.language.parser import read_rules
 from hes.progress import Progress, ignore_progress
 from hes.render.text import Blocks, Paragraph, to_html, to_text
@@ -203,13 +204,18 @@ def open_rules(source: Rules) -> tuple[RuleBase, str]:
 
 
 def open_for_refitting(source: Rules) -> KnowledgeBase:
-    """A new network will be fitted, so a missing or damaged one does no harm."""
+    """A new network will be fitted, so a missing or damaged one does no harm.
+
+    Each calibration gets a stamp, so that one which the job cannot refit does not outlive an edit.
+    """
     from hes.api.knowledge_base import KnowledgeBase, open_base
 
-    with suppress(NetworkError):
-        return open_base(source)
-    rules, file = open_rules(source)
-    return KnowledgeBase(rules, file=file)
+    try:
+        base = open_base(source)
+    except NetworkError:
+        rules, file = open_rules(source)
+        base = KnowledgeBase(stamp_calibrations(rules, are_current=False), file=file)
+    return replace(base, rules=stamp_calibrations(base.rules, are_current=True))
 
 
 def choose_case(rules: RuleBase, table: CaseTable | None, number: int | None, values: GivenValues) -> Cases:

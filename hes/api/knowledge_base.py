@@ -18,6 +18,7 @@ from hes.cases.reader import CaseTable, read_batches
 from hes.cases.tables import by_partition, is_partitioned
 from hes.engine.answers import CodedColumn, answer_columns, over_all_rows
 from hes.errors import NetworkError, check_type
+from hes.language.meaning import mark_stale, stamp_calibrations
 from hes.language.parser import parse_rules
 from hes.language.printer import print_rules
 from hes.language.tree import RuleBase
@@ -39,6 +40,11 @@ class KnowledgeBase(Hybrid):
 
     file: str = ""  # What messages and pages call it. It is never opened again.
     is_stale: bool = False  # It was given a network that no longer fits its rules.
+
+    def __post_init__(self) -> None:
+        # A calibration from hes 0.1.0 has no stamp. Only its network can tell that the rules were edited.
+        rules = stamp_calibrations(self.rules, are_current=False) if self.is_stale else self.rules
+        object.__setattr__(self, "rules", mark_stale(rules))
 
     @classmethod
     def of(cls, hybrid: Hybrid, file: str = "") -> Self:

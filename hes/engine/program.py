@@ -27,6 +27,7 @@ from hes.engine.step import LONG_ROW, Activations, Gradients, Group, Parameters,
 from hes.engine.votes import StrongestVotes, SummedVotes, Verdicts, VoteStep
 from hes.language import conditions as tree
 from hes.language.conditions import Condition, Proved
+from hes.language.meaning import mark_stale
 from hes.language.tree import RuleBase
 
 Kind = tuple[type[Step], Hashable]
@@ -44,7 +45,7 @@ class Program:
     """
 
     def __init__(self, base: RuleBase, watched: Iterable[Condition] = (), tuned_terms: Collection[TermName] = ()):
-        self.base = base
+        self.base = base = mark_stale(base)
         self.graph = graph = AndOrGraph(base, watched)
         given = {at: graph.nodes[Given(name)] for at, name in enumerate(base.inputs) if Given(name) in graph.nodes}
         self._read = np.array(list(given), dtype=np.intp)  # The inputs that fill the first rows.

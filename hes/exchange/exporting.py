@@ -65,6 +65,7 @@ _LEFT_OUT = {
     "codes": "CODES",
     "blank": "BLANK",
     "protected": "PROTECTED",
+    "directions": "RAISES, LOWERS",
     "costs": "COST",
     "advice": "ADVICE",
     "needs": "NEEDS",
@@ -222,7 +223,7 @@ class _Lowering:
         if variable.only_if:
             raise FormatFault(variable.only_if, f"ONLY IF, under {quote(name)}, has no counterpart in this format.")
         if variable.kind == "number":
-            return variable
+            return replace(variable, directions=())
         if variable.kind == "fact":
             self.notes.append(f"{quote(name)} is 1 for yes and 0 for no.")
             return Input(name, range=(0, 1), terms=(Term("yes", "rising", (0, 1)),), place=variable.place)

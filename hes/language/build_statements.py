@@ -21,7 +21,7 @@ from hes.language.build_conditions import (
 )
 from hes.language.conditions import Constant
 from hes.language.grammar import Syntax
-from hes.language.lexer import Token, print_label, print_name, quoted
+from hes.language.lexer import DIRECTIONS, Token, print_label, print_name, quoted
 from hes.language.shapes import MONOTONE, SHAPES
 from hes.language.source import fold
 from hes.language.tree import (
@@ -32,6 +32,7 @@ from hes.language.tree import (
     Conclusion,
     Default,
     Derived,
+    Direction,
     Expectation,
     Input,
     Logic,
@@ -54,7 +55,7 @@ _KINDS_SUITED = {
     **dict.fromkeys(("CHOICE", "OTHERWISE", "USUALLY", "CLAMPED"), ("number", "a number")),
 }
 _TERMS = ("term", "formula_term")
-_REPEATABLE = ("CODES", "COST", "ADVICE")
+_REPEATABLE = ("CODES", "COST", "ADVICE", *DIRECTIONS)
 
 
 def read_choice(keyword: str, token: Token, choices: Sequence[str]) -> str:
@@ -94,6 +95,7 @@ _PLACES: dict[str, tuple[type[Variable], ...]] = {
     **dict.fromkeys(("ONLY", "PROTECTED"), (Input,)),
     **dict.fromkeys(("COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION", "CHOICE", "OTHERWISE"), (Output,)),
     **dict.fromkeys(("USUALLY", "CLAMPED"), (Input, Output)),
+    **dict.fromkeys(DIRECTIONS, (Input, Derived)),
 }
 
 
@@ -211,6 +213,8 @@ def complete(declared: Declared, syntax: Syntax, scope: Scope) -> Declared:
 
 
 def _check_place(variable: Variable, keyword: Token, wording: str) -> None:
+    if keyword.type in DIRECTIONS and (isinstance(variable, Output) or variable.kind == "category"):
+        raise Refusal(keyword, f"{wording} belongs under a number or a yes/no fact, but {what_is(variable)}.")
     if not isinstance(variable, _PLACES[keyword.type]):
         homes = listed((f"an {home.__name__.upper()}" for home in _PLACES[keyword.type]), "or")
         raise Refusal(keyword, f"{wording} belongs under {homes}, but {what_is(variable)}.")
@@ -254,6 +258,13 @@ def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Field
             return {"otherwise": scope.value(variable, parts[0])}
         case "PROTECTED":
             return {"protected": True}
+        case "RAISES" | "LOWERS":
+            return {"directions": _with_direction(earlier.get("directions", ()), keyword, parts, scope)}
+        case "CALIBRATION":
+            if parts[2] and not parts[2].value.strip():
+                raise Refusal(parts[2], "FOR names the rules that the calibration was fitted to. It cannot be empty.")
+            shifts, stamp = _shifts(variable, parts[1].children, scope), parts[2].value if parts[2] else ""
+            return {"calibration": _amount(keyword, parts[0]), "shifts": shifts, "fitted_to": stamp}
         case "COST" | "ADVICE":
             field = "costs" if keyword.type == "COST" else "advice"
             given, label = earlier.get(field, ()), scope.member(variable, parts[0])
@@ -261,6 +272,35 @@ def _clause(variable: Variable, keyword: Token, parts: list[Any], earlier: Field
                 raise Refusal(parts[0], f"{keyword.type} is repeated for {print_label(label)}.")
             return {field: (*given, (label, _amount(keyword, parts[1]) if field == "costs" else parts[1].value))}
     return {keyword.type.lower(): _amount(keyword, parts[0])}
+
+
+def _with_direction(
+    earlier: tuple[Direction, ...], keyword: Token, tokens: list[Token], scope: Scope
+) -> tuple[Direction, ...]:
+    output = _output(tokens[0], keyword.type, scope)
+    name, place = print_name(output.name), keyword.through(tokens[1])
+    if not output.values:
+        raise Refusal(tokens[0], f"{name} is a number, and {keyword.type} is for outputs with classes.")
+    new = Direction(output.name, scope.member(output, tokens[1]), keyword.type == "RAISES", place=place)
+    stated = {each.value: each.raises for each in earlier if each.output == output.name}
+    about = f"{name} IS {print_label(new.value)}"
+    if stated.get(new.value) == new.raises:
+        raise Refusal(place, f"{keyword.type} is repeated for {about}.")
+    if new.value in stated:
+        raise Refusal(place, f"Nothing can both raise and lower {about}. Leave out RAISES or LOWERS.")
+    if len(stated) == len(output.values) - 1 and set(stated.values()) == {new.raises}:
+        verb = "raise" if new.raises else "lower"
+        raise Refusal(place, f"Nothing can {verb} every class of {name}: what one gains, another loses.")
+    return *earlier, new
+
+
+def _shifts(output: Variable, tokens: list[Token], scope: Scope) -> tuple[tuple[str, float], ...]:
+    shifts: dict[str, float] = {}
+    for label, amount in zip(tokens[::2], tokens[1::2], strict=True):
+        if (value := scope.member(output, label)) in shifts:
+            raise Refusal(label, f"SHIFT is repeated for {print_label(value)}.")
+        shifts[value] = read_number(amount)
+    return tuple(shifts.items())
 
 
 def _amount(keyword: Token, token: Token) -> float:

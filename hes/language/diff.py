@@ -22,6 +22,7 @@ from hes.language.edits import remove_statements, with_comments_above
 from hes.language.meaning import canonicalise, logic_meaning, reachable, rule_meaning, variable_meaning
 from hes.language.parser import parse_rules
 from hes.language.printer import (
+    print_calibration,
     print_clauses,
     print_conclusion,
     print_condition,
@@ -55,6 +56,7 @@ from hes.language.tree import (
 
 Aspect = tuple[str, str]  # The kind of difference, and its summary.
 _SETTINGS = ("calibration", "needs", "margin")
+_CALIBRATION = ("calibration", "shifts", "fitted_to", "is_stale")  # These go together.
 
 
 Key = tuple[object, ...]  # Finds the same statement in both bases.
@@ -178,7 +180,7 @@ def _comparable(statement: Statement) -> object:
 
 def _bare(variable: Variable) -> Variable:
     """Without the parts that are differences of their own."""
-    settings: dict[str, Any] = dict.fromkeys(_SETTINGS if isinstance(variable, Output) else ())
+    settings: dict[str, Any] = {**dict.fromkeys(_SETTINGS), "shifts": ()} if isinstance(variable, Output) else {}
     return replace(variable, terms=(), **settings)
 
 
@@ -219,12 +221,24 @@ def _term_differences(key: Key, old: Variable, new: Variable) -> Iterator[Differ
 
 def _setting_differences(key: Key, old: Variable, new: Variable) -> Iterator[Difference]:
     for setting in _SETTINGS:
-        amounts = [getattr(side, setting) for side in (old, new)]
-        if amounts[0] != amounts[1]:
-            numbers = [None if amount is None else print_number(amount) for amount in amounts]
-            was, now = (number and f"{setting.upper()} {number}" for number in numbers)
-            summary = f"{setting} {_arrow(*numbers)}"
+        if _setting_meaning(old, setting) != _setting_meaning(new, setting):
+            texts = [_setting_text(side, setting) for side in (old, new)]
+            was, now = (text and f"{setting.upper()} {text}" for text in texts)
+            summary = f"{setting} {_arrow(*texts)}"
             yield Difference(f"{setting} changed", None, new.name, was, now, summary, Address(key, setting))
+
+
+def _setting_meaning(output: Any, setting: str) -> object:
+    """A calibration's stamp is no part of it."""
+    if setting != "calibration" or output.calibration is None:
+        return getattr(output, setting)
+    return output.calibration, {fold(value): shift for value, shift in output.shifts if shift}
+
+
+def _setting_text(output: Any, setting: str) -> str | None:
+    if (amount := getattr(output, setting)) is None:
+        return None
+    return print_calibration(output) if setting == "calibration" else print_number(amount)
 
 
 def _arrow(before: str | None, after: str | None) -> str:
@@ -298,6 +312,9 @@ def _drops_and_adds(dropped: list[str], added: list[str]) -> list[str]:
 
 def _changed_texts(old: Variable, new: Variable) -> Iterator[str]:
     """The kinds of change that move no score, and yet alter what people enter or do. The weightiest comes first."""
+    ways = [{(fold(each.output), fold(each.value), each.raises) for each in side.directions} for side in (old, new)]
+    if ways[0] != ways[1]:
+        yield "direction changed"
     if old.unit != new.unit:
         yield "unit changed"
     before, after = ({fold(value): text for value, text in getattr(side, "advice", ())} for side in (old, new))
@@ -347,9 +364,16 @@ def with_part(variable: Any, source: Any, address: Address) -> Any:
         terms = _terms(variable) | {address.term: _terms(source).get(address.term)}
         return replace(variable, terms=tuple(term for term in terms.values() if term))
     if address.part == "declaration":
-        own = ("terms", "comments", *(_SETTINGS if isinstance(variable, Output) else ()))
-        return replace(source, **{name: getattr(variable, name) for name in own})
-    return replace(variable, **{address.part: getattr(source, address.part)})
+        own = ("terms", "comments", *((*_SETTINGS, *_CALIBRATION) if isinstance(variable, Output) else ()))
+        mixed = replace(source, **{name: getattr(variable, name) for name in own})
+    else:
+        taken = _CALIBRATION if address.part == "calibration" else (address.part,)
+        mixed = replace(variable, **{name: getattr(source, name) for name in taken})
+    if not isinstance(mixed, Output):
+        return mixed
+    classes = {fold(value): value for value in mixed.values}  # The other side may have had other ones.
+    shifts = ((classes[fold(value)], shift) for value, shift in mixed.shifts if fold(value) in classes)
+    return replace(mixed, shifts=tuple(shifts))
 
 
 def _with_comments(statement: Statement, earlier: Statement | None, old_comments: set[str]) -> Statement:
@@ -420,6 +444,8 @@ def _requirements(statement: Statement) -> Iterator[Requirement]:
     """All that the statement declares, concludes or relies on."""
     if isinstance(statement, Variable | Concept):
         yield "name", fold(statement.name)
+    if isinstance(statement, Variable):
+        yield from (("name", fold(direction.output)) for direction in statement.directions)
     if isinstance(statement, Output):
         yield ("some output",)
         yield from (

@@ -59,7 +59,10 @@ clause: ASK [FIRST] STRING
       | PROTECTED
       | COST label number
       | ADVICE label STRING
-      | (NEEDS | MARGIN | CALIBRATION) number
+      | (NEEDS | MARGIN) number
+      | CALIBRATION number shifts ["FOR" STRING]
+      | (RAISES | LOWERS) name "IS" label
+shifts: ("SHIFT" label number)*
 
 // The other parts of rules and tests.
 heading: [LOCKED | DECISIVE] "RULE" label ["PRIORITY" number]
@@ -106,7 +109,7 @@ labels: label | labels "," label                            -> more_labels
 ?number: NUMBER | (MINUS | PLUS) NUMBER                     -> signed
 
 %declare NAME STRING NUMBER QUANTITY HEDGE COMPARISON TO OTHERS
-%declare SHAPE HEIGHT USUALLY CLAMPED CHOICE OTHERWISE WITHIN
+%declare SHAPE HEIGHT USUALLY CLAMPED CHOICE OTHERWISE WITHIN RAISES LOWERS
 """
 # A terminal that is named above stays in the tree; one in quotes is dropped.
 _KEPT = {

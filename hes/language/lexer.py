@@ -15,6 +15,7 @@ from hes.language.tree import CHOICES
 DECLARATIONS = ("INPUT", "DERIVED", "CONCEPT", "OUTPUT")
 OPENERS = frozenset(("TITLE", "LOGIC", "NETWORK", *DECLARATIONS, "LOCKED", "DECISIVE", "RULE", "DEFAULT", "TEST"))
 CLAUSES = ("ASK", "ELSE", "COLUMN", "CODES", "BLANK", "PROTECTED", "COST", "ADVICE", "NEEDS", "MARGIN", "CALIBRATION")
+DIRECTIONS = ("RAISES", "LOWERS")
 _IN_RULES = ("PRIORITY", "IF", "THEN", "WITH", "BECAUSE", "IS", "NOT", "AND", "OR", "LEAST", "OF", "UNKNOWN")
 _IN_TESTS = ("GIVEN", "EXPECT", "CONCLUDED", "UNSETTLED", "UNDECIDED")
 # Each reserved word, and the grammar's name for it.
@@ -175,8 +176,10 @@ def _in_context(tokens: list[Token]) -> list[Token]:
 
 
 def _contextual_type(tokens: list[Token], index: int) -> str:
-    """The words of numeric outputs are keywords only where no name could stand, so none needs quotes as a name."""
+    """These words are keywords only where no name could stand, so none needs quotes as a name."""
     word, before, after = tokens[index].value.lower(), tokens[index - 1].type, type_at(tokens, index + 1)
+    if tokens[index - 3].type in DIRECTIONS:  # It is the class.
+        return "NAME"
     if word in RARE_HEDGES and before in ("IS", "NOT", "HEDGE") and after in ("NAME", "STRING", "HEDGE"):
         return "HEDGE"
     if word == "within" and before == "NUMBER" and tokens[0].type == "TEST":
@@ -186,8 +189,12 @@ def _contextual_type(tokens: list[Token], index: int) -> str:
     is_estimate = tokens[0].type == "OUTPUT" and tokens[3].type == "QUANTITY"
     if is_estimate and before == "EQUAL" and after == "LPAR" and word not in FUNCTIONS:
         return "SHAPE"
-    if before in (*_SIGNS_OF_SUMS, "COST"):
+    if before in (*_SIGNS_OF_SUMS, "COST", "SHIFT"):
         return "NAME"
+    if word.upper() in DIRECTIONS and after in ("NAME", "STRING") and type_at(tokens, index + 2) == "IS":
+        return word.upper()
+    if word in ("shift", "for") and before == "NUMBER" and after != "EQUAL" and tokens[0].type == "OUTPUT":
+        return word.upper()
     if word in ("height", "usually", "clamped", "otherwise") and after in _NUMBER_STARTS:
         return word.upper()
     return "CHOICE" if word.upper() in CHOICES and after == "NAME" and before not in ("BLANK", "ELSE") else "NAME"

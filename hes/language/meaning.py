@@ -1,8 +1,8 @@
 """What a rule base means, apart from how it is written, and what rests on what."""
 
 import hashlib
-from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from graphlib import TopologicalSorter
 from itertools import chain
@@ -42,6 +42,7 @@ from hes.language.tree import (
 )
 
 _COMMUTATIVE = ("+", "*", "min", "max")
+_EARLIER_RULES = "earlier rules"
 
 
 def canonicalise(node: Condition | Formula) -> str:
@@ -135,7 +136,7 @@ def variable_meaning(variable: Variable) -> str:
     elif isinstance(variable, Output):
         parts += [_plain(variable.support_needed), _plain(variable.margin or 0), _plain(variable.calibration)]
         parts.append([_plain(variable.cost(value)) for value in variable.values])
-        parts += sorted((fold(value), _plain(shift)) for value, shift in variable.shifts)
+        parts += sorted((fold(value), _plain(shift)) for value, shift in variable.shifts if variable.calibration)
     return ascii(parts)
 
 
@@ -153,16 +154,70 @@ def fingerprint(base: RuleBase) -> str:
         *map(rule_meaning, base.rules.values()),
         *(_conclusion(default.conclusion) for default in base.defaults),
     ]
+    return _digest(parts)
+
+
+def _digest(parts: Iterable[str]) -> str:
     # Which characters `repr` escapes depends on Python's version of Unicode. This escapes them all alike.
     return hashlib.sha256("\n".join(sorted(parts)).encode("ascii", "backslashreplace")).hexdigest()
 
 
 def score_fingerprint(base: RuleBase, output: str) -> str:
     """Eight characters that change with the rules and terms behind an output, but not with its costs or margins."""
-    names = needed_by(base, [output])
-    bare = Output(output, values=base.outputs[output].values)
-    kept = (each for each in only_about(base, names).statements if not isinstance(each, Variable) or each.name in names)
-    return fingerprint(RuleBase(tuple(bare if each is base.outputs[output] else each for each in kept)))[:8]
+    return score_fingerprints(base, [output])[output]
+
+
+def score_fingerprints(base: RuleBase, outputs: Collection[str]) -> dict[str, str]:
+    """Each name's digest is made from those of the names that it uses, so what outputs share is read only once."""
+    needs = {name: base.dependencies.get(name, ()) for name in needed_by(base, outputs)}
+    defaults: dict[str, list[str]] = defaultdict(list)
+    for default in base.defaults:
+        defaults[default.conclusion.name].append(_conclusion(default.conclusion))
+    conditions: dict[str, str] = {}
+    digests: dict[str, str] = {}
+    scores: dict[str, str] = {}
+    for name in TopologicalSorter(needs).static_order():
+        parts = [logic_meaning(base), *defaults[name], *(digests[used] for used in needs[name])]
+        for rule, conclusion in base.concluding.get(name, ()):
+            if rule.name not in conditions:
+                conditions[rule.name] = _digest([rule_meaning(replace(rule, conclusions=()))])
+            parts.append(conditions[rule.name] + _conclusion(conclusion))
+        variable = base.variables.get(name)
+        if isinstance(variable, Output) and variable.values:
+            scores[name] = _digest([*parts, ascii(sorted(map(fold, variable.values)))])
+            parts = [scores[name], ascii([_plain(variable.support_needed), _plain(variable.margin or 0)])]
+        elif variable:  # How a table spells it changes no score.
+            parts.append(variable_meaning(replace(variable, column=None, codes=())))
+        digests[name] = _digest(parts)
+    return {name: scores[name][:8] for name in outputs}
+
+
+def mark_stale(base: RuleBase) -> RuleBase:
+    """The base with each output's `is_stale` saying whether its stamp is that of other rules.
+
+    The parser and every compiled program call this, so no edit, in a file or in memory, can keep a probability.
+    """
+    stamped = {name: each for name, each in base.outputs.items() if each.fitted_to and each.calibration is not None}
+    if not stamped:
+        return base
+    stamps = score_fingerprints(base, stamped)
+    wrong = (each for name, each in stamped.items() if each.is_stale != (each.fitted_to != stamps[name]))
+    righted = {each.name: replace(each, is_stale=not each.is_stale) for each in wrong}
+    return base.with_each(Output, lambda each: righted.get(each.name, each)) if righted else base
+
+
+def stamp_calibrations(base: RuleBase, *, are_current: bool) -> RuleBase:
+    """Give a stamp to each calibration that has none: that of these rules, or one that no rules have."""
+    names = [name for name, each in base.outputs.items() if each.calibration is not None and not each.fitted_to]
+    stamps = score_fingerprints(base, names) if are_current else dict.fromkeys(names, _EARLIER_RULES)
+
+    def stamp(output: Output) -> Output:
+        if output.name not in stamps:
+            return output
+        shifts = tuple((value, round(output.shift(value), 4)) for value in output.values if output.shift(value))
+        return replace(output, shifts=shifts, fitted_to=stamps[output.name], is_stale=not are_current)
+
+    return base.with_each(Output, stamp) if names else base
 
 
 def needed_by(base: RuleBase, starts: Iterable[str | Condition | Formula], short_of: Container[str] = ()) -> set[str]:

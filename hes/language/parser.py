@@ -30,6 +30,7 @@ from hes.language.faults import (
 )
 from hes.language.grammar import Syntax
 from hes.language.lexer import DECLARATIONS, Token, keyword_places, print_name, scan, split_statements
+from hes.language.meaning import mark_stale, needed_by
 from hes.language.source import Comments, Place, Written, fold
 from hes.language.syntax_errors import syntax_fault
 from hes.language.tree import LogicChoice, NetworkLink, RuleBase, Statement, Term, Title, Variable
@@ -158,7 +159,7 @@ class _Reader:
                     scope.report(fault)
             for fault in _find_structural_faults(base):
                 scope.report(fault)
-        return base
+        return base if scope.faults else mark_stale(base)
 
     def statements(self) -> tuple[Statement, ...]:
         found: dict[int, Statement] = {}
@@ -252,6 +253,11 @@ def _find_structural_faults(base: RuleBase) -> Iterator[Fault]:
     for kind, keyword in ((Title, "TITLE"), (LogicChoice, "LOGIC"), (NetworkLink, "NETWORK")):
         for statement in base.every(kind)[1:]:
             yield Fault(statement.place or FILE_START, f"{keyword} is repeated: a file can have only one.")
+    for name, variable in base.variables.items():
+        behind = needed_by(base, [name]) if variable.directions else ()
+        for each in (each for each in variable.directions if each.output in behind):
+            message = f"{print_name(name)} depends on {print_name(each.output)}, so it cannot raise or lower that."
+            yield Fault(each.place or FILE_START, message)
     needs = {name: list(used) for name, used in base.dependencies.items()}
     while True:
         try:

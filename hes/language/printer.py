@@ -33,6 +33,7 @@ from hes.language.tree import (
     Conclusion,
     Default,
     Derived,
+    Direction,
     Expectation,
     Input,
     LogicChoice,
@@ -49,9 +50,11 @@ from hes.language.tree import (
 )
 
 __all__ = [
+    "print_calibration",
     "print_clauses",
     "print_conclusion",
     "print_condition",
+    "print_direction",
     "print_formula",
     "print_heading",
     "print_label",
@@ -152,6 +155,22 @@ def print_heading(variable: Variable) -> str:
 
 def print_clauses(variable: Variable) -> list[str]:
     return [_unwrap(clause) for clause in _clauses(variable)]
+
+
+def print_direction(direction: Direction) -> str:
+    word = "RAISES" if direction.raises else "LOWERS"
+    return f"{word} {print_name(direction.output)} IS {print_label(direction.value)}"
+
+
+def print_calibration(output: Output) -> str:
+    """Its scale and shifts, without the keyword and the stamp."""
+    return _unwrap(_calibration_phrase(output))
+
+
+def _calibration_phrase(output: Output) -> str:
+    assert output.calibration is not None
+    shifts = (f"SHIFT {print_label(value)} {print_number(shift)}" for value, shift in output.shifts)
+    return "\n".join([print_number(output.calibration), *shifts])
 
 
 def _is_unchanged(statement: Statement, written: Written) -> bool:
@@ -285,13 +304,16 @@ def _clauses(variable: Variable) -> Iterator[str]:
         yield f"BLANK {print_value(variable.blank, variable)}"
     if variable.protected:
         yield "PROTECTED"
+    yield from map(print_direction, variable.directions)
     if isinstance(variable, Output):
         yield from (f"COST {print_label(value)} {print_number(cost)}" for value, cost in variable.costs)
         yield from (f"ADVICE {print_label(value)} {quoted(text)}" for value, text in variable.advice)
         yield from (f"{word} {choice}" for word in CHOICES if (choice := getattr(variable, word.lower())))
-        settings = {"NEEDS": variable.needs, "MARGIN": variable.margin, "CALIBRATION": variable.calibration}
-        settings["OTHERWISE"] = variable.otherwise
+        settings = {"NEEDS": variable.needs, "MARGIN": variable.margin, "OTHERWISE": variable.otherwise}
         yield from (f"{word} {print_number(amount)}" for word, amount in settings.items() if amount is not None)
+        if variable.calibration is not None:
+            stamp = variable.fitted_to and f"\nFOR {quoted(variable.fitted_to)}"
+            yield f"CALIBRATION {_calibration_phrase(variable)}{stamp}"
 
 
 def _join_words(*parts: str) -> str:

@@ -7,12 +7,14 @@ from hes.counting import listed
 from hes.errors import did_you_mean
 from hes.language.faults import Fault
 from hes.language.grammar import may_follow
-from hes.language.lexer import CLAUSES, DECLARATIONS, END, KEYWORDS, OPENERS, SIGNS, Token, quoted, type_at
+from hes.language.lexer import CLAUSES, DECLARATIONS, DIRECTIONS, END, KEYWORDS, OPENERS, SIGNS, Token, quoted, type_at
 from hes.language.shapes import HEDGES
 from hes.language.source import Place
 from hes.language.tree import CHOICES
 
 WORDS = ("NAME", "NUMBER", "ODD")
+_CALIBRATION = 'A calibration is written like CALIBRATION 2.5 SHIFT high -1.2 FOR "9c1e44a0".'
+_DIRECTION = "Under a number or a fact, a direction is written like RAISES risk IS high."
 _UNEQUAL = "For 'not equal', write NOT x = 3 for a number, or x IS NOT a for a category."
 _FOR_SIGNS = {
     "==": "Write a single = for a number, or IS for a category.",
@@ -54,7 +56,7 @@ _WORDING = {kind: f"'{sign}'" for sign, kind in SIGNS.items()} | {
     "ONLY": "ONLY IF",
     END: "the next statement",
 }
-_CONTEXTUAL = ("ONLY", "USUALLY", "CLAMPED", "OTHERWISE", *CHOICES)
+_CONTEXTUAL = ("ONLY", "USUALLY", "CLAMPED", "OTHERWISE", *DIRECTIONS, *CHOICES)
 
 
 @dataclass(frozen=True)
@@ -161,6 +163,8 @@ def _in_declaration(stop: ParseStop) -> str | None:
     found, previous, kind = stop.found, stop.previous, stop.tokens[0].type
     if kind not in DECLARATIONS or stop.part == "IF":
         return None
+    if found.type in ("SHIFT", "FOR") or "SHIFT" in (each.type for each in stop.tokens[stop.index - 2 : stop.index]):
+        return _CALIBRATION
     if kind == "DERIVED" and found.type == "EQUAL" and "COLON" in stop.expected:
         return "It is written like DERIVED ratio: number = a / b."
     if stop.index == 4 and found.type in ("NUMBER", "STRING", "OR") and previous.type == "NAME":
@@ -188,7 +192,7 @@ def _misplaced(stop: ParseStop) -> str | None:
         return "A rule starts with its name, as in RULE my_rule: IF …"
     if found.type == "ELSE" and could_end:
         return "A rule has no ELSE. Write a second rule, or a DEFAULT."
-    if could_end and (found.type in (*CLAUSES, "ONLY") or stop.following == "EQUAL"):
+    if could_end and (found.type in (*CLAUSES, "ONLY") or stop.following == "EQUAL" or found.value in DIRECTIONS):
         return "A clause or a term goes directly under the INPUT or OUTPUT that it belongs to."
     if found.type == "NAME" and stop.starts_line and could_end:
         return did_you_mean(found.value, OPENERS).strip()
@@ -230,7 +234,10 @@ def _stray_word(tokens: list[Token], index: int) -> Fault | None:
     word, previous = tokens[index], tokens[index - 1]
     if tokens[0].type not in DECLARATIONS or previous.type in ("CODES", "COMMA"):
         return None
-    if previous.line == word.line and tokens[0].type == "DERIVED" and "EQUAL" in {each.type for each in tokens[:index]}:
+    is_in_formula = tokens[0].type == "DERIVED" and "EQUAL" in {each.type for each in tokens[:index]}
+    if word.value.upper() in DIRECTIONS:
+        hint = f" {_DIRECTION}"
+    elif previous.line == word.line and is_in_formula:
         hint = " In a formula, * multiplies."
     elif word.value.upper() == "OTHERWISE":
         hint = " For the class that holds when no rule says more, write DEFAULT."

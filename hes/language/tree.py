@@ -158,7 +158,7 @@ class Output(Variable):
     calibration: float | None = None  # A class's log-odds are this times its score,
     shifts: tuple[tuple[str, float], ...] = ()  # plus its shift, which undoes what the cut-off put in the defaults.
     fitted_to: str = ""  # The `score_fingerprint` of the rules that the calibration was fitted to.
-    is_stale: bool = field(default=False, compare=False)  # They have been edited since, so it says nothing true.
+    is_stale: bool = field(default=False, compare=False)  # They have been edited since. `mark_stale` works it out.
     # For a number. The words are empty unless stated; `settings` has the defaults.
     method: str = ""
     implication: str = ""
@@ -187,8 +187,8 @@ class Output(Variable):
         return dict(self.costs).get(value, 1.0)
 
     def shift(self, value: str) -> float:
-        """A calibration from hes 0.1.0 names no rules. It was fitted with each class weighed by its cost."""
-        return dict(self.shifts).get(value, 0.0 if self.fitted_to else -log(self.cost(value)))
+        """A calibration from hes 0.1.0 is a scale alone. It was fitted with each class weighed by its cost."""
+        return dict(self.shifts).get(value, 0.0) if self.fitted_to or self.shifts else -log(self.cost(value))
 
 
 @dataclass(frozen=True)

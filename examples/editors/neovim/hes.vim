@@ -6,6 +6,8 @@ syntax keyword hesKeyword PRIORITY IF THEN WITH BECAUSE IS NOT AND OR LEAST OF U
 syntax keyword hesKeyword EXTREMELY SELDOM HIGHLY SLIGHTLY WITHIN METHOD IMPLICATION AGGREGATION HEDGING USUALLY CLAMPED OTHERWISE
 syntax match hesKeyword "\<HEIGHT\ze\s\+[.0-9]"
 syntax match hesKeyword "\<ONE\ze\s\+OF\>\|\<AT\ze\s\+LEAST\>"
+syntax match hesKeyword "\<\(RAISES\|LOWERS\)\ze\s\+\(\"[^\"]*\"\|\S\+\)\s\+IS\>"
+syntax match hesKeyword "\<SHIFT\ze\s\+\(\"[^\"]*\"\|\w\+\)\s\+[-.0-9]\|\<FOR\ze\s\+\""
 syntax match hesNumber "\<\d\+\(\.\d\+\)\?\>"
 syntax region hesString start=+"+ skip=+\\.+ end=+"+ oneline
 syntax match hesComment "#.*"
