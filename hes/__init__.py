@@ -8,11 +8,11 @@ from hes.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from hes import api
-    from hes.api import KnowledgeBase, check, compare, diff, learn, load, parse, prune, refine, review, train
+    from hes.api import KnowledgeBase, check, compare, cutoff, diff, learn, load, parse, prune, refine, review, train
     from hes.files import Upload
 
 __all__ = ["HesError", "KnowledgeBase", "Upload", "__version__", "api", "check", "compare", "diff", "learn", "load"]
-__all__ += ["parse", "prune", "refine", "review", "train"]
+__all__ += ["cutoff", "parse", "prune", "refine", "review", "train"]
 
 
 def __getattr__(name: str) -> Any:

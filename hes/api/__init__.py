@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from hes.api.answering import consult, evaluate, explain, graph, run
     from hes.api.authoring import check, convert, diff, format_rules, init, run_tests
+    from hes.api.cutoffs import cutoff
     from hes.api.editing import Document
     from hes.api.fitting import compare, demo, learn, prune, refine, train
     from hes.api.images import classify_images, features, fit_images
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 _MODULES = {
     "hes.api.answering": "consult evaluate explain graph run",
     "hes.api.authoring": "check convert diff format_rules init run_tests",
+    "hes.api.cutoffs": "cutoff",
     "hes.api.editing": "Document",
     "hes.api.fitting": "compare demo learn prune refine train",
     "hes.api.images": "classify_images features fit_images",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import numpy as np
 
 from hes.api.job import Job, Options, Result, Rules, choose_case, find_case
-from hes.api.knowledge_base import KnowledgeBase, open_base
+from hes.api.knowledge_base import KnowledgeBase, check_reasons, open_base
 from hes.api.writing import TableOutput, files_of, open_table_writer
 from hes.cases.cells import NO_FAULTS
 from hes.cases.numerals import USUAL_MARKS, Marks
@@ -46,20 +46,21 @@ class RunSummary:
 
 
 def run(
-    base: Rules, cases: Any, output: TableOutput, *, force: bool = False, **options: Unpack[Options]
+    base: Rules, cases: Any, output: TableOutput, *, force: bool = False, reasons: int = 0, **options: Unpack[Options]
 ) -> Result[RunSummary]:
     """Write the table with its answers, a batch at a time. `KnowledgeBase.run` gives the answers as arrays."""
     from hes.cases.writer import ANSWERS
 
+    check_reasons(reasons)
     job = Job(**options)
     opened = job.open_base(base)
     summary = RunSummary({name: Counter() for name in opened.rules.outputs})
     write = open_table_writer(output, ANSWERS, cases, *files_of(base, opened.rules), force=force)
-    write(_answer_batches(job, opened, cases, summary))
+    write(_answer_batches(job, opened, cases, summary, reasons))
     return Result(summary, job.notes, RunSummary.describe)
 
 
-def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSummary) -> Iterator[RowBlock]:
+def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSummary, reasons: int) -> Iterator[RowBlock]:
     from hes.cases.writer import RowBlock
 
     numbers = [name for name, each in base.rules.variables.items() if each.kind == "number"]
@@ -68,7 +69,7 @@ def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSumma
         faults += batch.faults
         notes += batch.notes
         (cells,) = batch.batches
-        added = {heading: _as_series(column) for heading, column in base.columns_for(batch).items()}
+        added = {heading: _as_series(column) for heading, column in base.columns_for(batch, reasons).items()}
         for name, counts in summary.verdicts.items():
             counts.update(dict(added[f"{name}_verdict"].value_counts().rows()))
         summary.renamed = _make_room(cells.headings, added)

@@ -93,13 +93,16 @@ def fit_images(
     estimate: bool = True,
     backbone: str | None = None,
     seed: int = 0,
+    force: bool = False,
     **keywords: Any,
 ) -> Result[ImageFit]:
     """Fit a classifier, and save it as `output` before its accuracy is estimated."""
-    from hes.learners.images.pipeline import ImageClassifier, held_out_answers
+    from hes.learners.images.pipeline import ImageClassifier, check_replaceable, held_out_answers
 
     if output is not None:
         guard_output(output, images)
+        if not force:
+            check_replaceable(output)
     job, sources = _Extraction(seed=seed, **keywords), find_images(images)
     for pattern in merge or ():
         if not any(source.label and fnmatchcase(source.label, pattern) for source in sources):

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache, partial
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 import numpy as np
@@ -16,8 +17,11 @@ from hes.api.job import Options, Result, Rules, as_file, is_path, open_rules
 from hes.arrays import Floats
 from hes.cases.reader import CaseTable, read_batches
 from hes.cases.tables import by_partition, is_partitioned
+from hes.counting import listed
 from hes.engine.answers import CodedColumn, answer_columns, over_all_rows
-from hes.errors import NetworkError, check_type
+from hes.engine.probabilities import probability_columns
+from hes.engine.reasons import MOST_REASONS, reason_columns
+from hes.errors import ArgumentError, NetworkError, check_type
 from hes.language.meaning import mark_stale, stamp_calibrations
 from hes.language.parser import parse_rules
 from hes.language.printer import print_rules
@@ -64,8 +68,23 @@ class KnowledgeBase(Hybrid):
 
     @property
     def notes(self) -> list[str]:
-        stale = "the rules have changed since their network was trained, so they answer alone"
-        return [f"{self.file or 'rules'}: {stale}. Run hes train to fit a new one."] if self.is_stale else []
+        stale = [name for name, each in self.rules.outputs.items() if each.is_stale and each.calibration]
+        withheld = f"give no probability for {listed(stale)}"
+        if self.is_stale:
+            alone = f"answer alone and {withheld}" if stale else "answer alone"
+            what = f"their network was trained, so they {alone}. Run hes train to fit a new one"
+        elif stale:
+            what = f"their calibration was fitted, so they {withheld}. Run hes train to fit it again"
+        else:
+            return []
+        return [f"{self.file or 'rules'}: the rules have changed since {what}."]
+
+    @cached_property
+    def version(self) -> str:
+        """The fingerprint that its pages show."""
+        from hes.render.pages import page_fingerprint
+
+        return page_fingerprint(self)
 
     def run(
         self,
@@ -75,27 +94,38 @@ class KnowledgeBase(Hybrid):
         encoding: str | None = None,
         skip_bad: bool = False,
         allow_missing: bool = False,
+        reasons: int = 0,
     ) -> dict[str, NDArray[Any]]:
         """The columns that `hes run` adds, as arrays. An empty cell is "", or NaN among numbers.
 
         `cases` is a path, an `Upload`, a pandas or Polars frame, a dict of columns or a list of dicts. A Dask data
         frame gives a lazy one of those columns. With `skip_bad`, a row with a bad cell gets the verdict `invalid`.
+        `reasons` is how many to give for each answer.
         """
+        check_reasons(reasons)
         if is_partitioned(cases):
-            run = partial(self.run, skip_bad=skip_bad, allow_missing=allow_missing)
+            run = partial(self.run, skip_bad=skip_bad, allow_missing=allow_missing, reasons=reasons)
             return by_partition(cases, run)  # type: ignore[no-any-return]
         batches = read_batches(
             cases, self.rules, sheet=sheet, encoding=encoding, skip_bad=skip_bad, allow_missing=allow_missing
         )
-        parts = [_as_arrays(self.columns_for(batch)) for batch in batches]
+        parts = [_as_arrays(self.columns_for(batch, reasons)) for batch in batches]
         if len(parts) == 1:
             return parts[0]
         return {heading: np.concatenate([part[heading] for part in parts]) for heading in parts[0]}
 
-    def columns_for(self, table: CaseTable) -> dict[str, CodedColumn | Floats]:
+    def columns_for(self, table: CaseTable, reasons: int = 0) -> dict[str, CodedColumn | Floats]:
         """The answers to a table that has been read, with a cell for every row, good or bad."""
-        columns = answer_columns(self.answer(table.cases))
-        return over_all_rows(columns, table.valid) if table.faults else columns
+        answers = self.answer(table.cases)
+        columns = answer_columns(answers)
+        columns |= probability_columns(self.program, table.cases, answers)
+        if reasons:
+            columns |= reason_columns(self.program, table.cases, answers, reasons)
+        if table.faults:
+            columns = over_all_rows(columns, table.valid)
+        if reasons:
+            columns["rules_version"] = CodedColumn(np.zeros(len(table), dtype=np.intp), (self.version,))
+        return columns
 
     @cached_property
     def explainer(self) -> Explainer:
@@ -184,6 +214,11 @@ def _pair(rules: RuleBase, file: str, network: files.Readable | bytes) -> Knowle
     return KnowledgeBase(
         hybrid.rules, hybrid.network, hybrid.seen, file, bool(content["network"] and not hybrid.network)
     )
+
+
+def check_reasons(count: object) -> None:
+    if isinstance(count, bool) or not isinstance(count, Integral) or not 0 <= int(count) <= MOST_REASONS:
+        raise ArgumentError(f"The number of reasons must be a whole number from 0 to {MOST_REASONS}, not {count!r}.")
 
 
 def _as_arrays(columns: Mapping[str, CodedColumn | Floats]) -> dict[str, NDArray[Any]]:

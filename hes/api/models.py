@@ -7,7 +7,7 @@ import numpy as np
 
 from hes.api.knowledge_base import KnowledgeBase, load, parse
 from hes.arrays import Floats, Ints
-from hes.engine.answers import NO_CLASS, Answers, best_class, softmax
+from hes.engine.answers import NO_CLASS, Answers, best_class
 from hes.engine.cases import Cases
 from hes.errors import SettingError
 from hes.evaluation.changes import Change
@@ -21,6 +21,9 @@ from hes.refinement.refine import refine
 from hes.refinement.settings import FitSettings
 
 __all__ = ["Answers", "FitSettings", "NefclassSettings"]
+
+_NO_CUTOFF = 0.2  # Shifts that lie this close, in log-odds, put the answer within five points of even odds.
+_TIED = 1e-6
 
 
 def open_start(rules: object) -> Hybrid:
@@ -66,16 +69,29 @@ def pick_winners(answers: Answers) -> Ints:
 
 def share_classes(answers: Answers, places: Ints, count: int) -> Floats:
     """Cases × `count` columns that sum to 1. `places` has the column of each of the output's classes, or -1."""
-    ruled_out = None if answers.ruled_out is None else answers.ruled_out & (answers.answer != NO_CLASS)
-    if answers.output.calibration is not None:
-        shares = softmax(answers.output.calibration * answers.scores, ruled_out)
+    winners = pick_winners(answers)
+    if (shares := answers.probabilities()) is None:
+        shares = answers.scores - answers.scores.min(axis=0).clip(max=0) + 1e-12
+        if answers.ruled_out is not None:
+            shares *= ~answers.ruled_out | (answers.answer == NO_CLASS)
     else:
-        lifted = answers.scores - answers.scores.min(axis=0).clip(max=0) + 1e-12
-        shares = lifted if ruled_out is None else lifted * ~ruled_out
+        _even_out(answers, shares)
     has_place = places >= 0
     table = np.zeros((shares.shape[1], count))
     table[:, places[has_place]] = shares[has_place].T
     table[np.ix_(~table.any(axis=1), places[has_place])] = 1
     table /= table.sum(axis=1, keepdims=True)
-    winners = places[pick_winners(answers)]
-    return with_winners(table, np.where(winners >= 0, winners, table.argmax(axis=1)))
+    is_level = shares[winners, np.arange(len(winners))] >= shares.max(axis=0) - _TIED
+    return with_winners(table, np.where(is_level & (places[winners] >= 0), places[winners], table.argmax(axis=1)))
+
+
+def _even_out(answers: Answers, probabilities: Floats) -> None:
+    """scikit-learn expects the likeliest class to be the answer, which a cut-off or a decisive rule need not give.
+
+    With neither, the two still part on a near tie, as weights are rounded. There they get the mean of both.
+    """
+    if np.ptp([answers.output.shift(value) for value in answers.output.values]) <= _NO_CUTOFF:
+        best, likeliest = best_class(answers.scores), probabilities.argmax(axis=0)
+        cases = np.arange(len(best))
+        mean = (probabilities[best, cases] + probabilities[likeliest, cases]) / 2
+        probabilities[best, cases] = probabilities[likeliest, cases] = mean

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from hes.checks.conflicts import find_conflicts, find_outvoted_locks
 from hes.checks.coverage import find_gaps, find_impossible_conditions, find_uncovered_cases
+from hes.checks.directions import find_wrong_directions
 from hes.checks.findings import Diagnostic, Severity, confirm, place_of, sort_findings
 from hes.checks.redundancy import find_redundancies
 from hes.checks.regions import Regions
@@ -19,7 +20,7 @@ from hes.files import PathLike
 from hes.language.conditions import HasTerm, leaves
 from hes.language.faults import Fault
 from hes.language.lexer import print_label, print_name
-from hes.language.meaning import needed_by
+from hes.language.meaning import needed_by, stamp_calibrations
 from hes.language.source import SyntaxNode
 from hes.language.tree import NetworkLink, RuleBase
 from hes.network.file import has_current_network
@@ -45,6 +46,7 @@ def find_weak_spots(base: RuleBase) -> list[Diagnostic]:
             *_add_proviso(base, _impossibilities(votes)),
             *find_redundancies(votes),
             *find_unused(base),
+            *find_wrong_directions(base),
             *confirm(regions, candidates),
         ]
     )
@@ -97,7 +99,21 @@ def fault_finding(fault: Fault) -> Diagnostic:
 
 
 def check_rules(base: RuleBase, file: str, is_stale: bool | None = None) -> CheckResult:
-    return CheckResult(file, sort_findings([*network_findings(base, file, is_stale), *find_weak_spots(base)]))
+    found = list(network_findings(base, file, is_stale))
+    if any(each.kind == "stale network" for each in found):
+        base = stamp_calibrations(base, are_current=False)
+    return CheckResult(file, sort_findings([*found, *find_stale_calibrations(base), *find_weak_spots(base)]))
+
+
+def find_stale_calibrations(base: RuleBase) -> Iterator[Diagnostic]:
+    for name, output in base.outputs.items():
+        if output.is_stale and output.calibration is not None:
+            message = (
+                f"The calibration of {print_name(name)} is stale: its rules have changed since it was fitted, "
+                "so no probability is given."
+            )
+            remedy = "Run hes train to fit it again."
+            yield Diagnostic("stale calibration", "warning", name, place_of(output), message, remedy)
 
 
 def check_cases(

@@ -120,6 +120,8 @@ class _Subsumption:
         if self.votes.base.logic == "minmax" and (self.bounds or self.votes.base.operators[1] == "max"):
             chosen &= self.votes.no_heavier_than(weight)
             why = f"concludes {said} at least as strongly, and only the strongest vote counts."
+        elif self.output and self.output.calibration is not None:
+            return  # The narrower rule adds evidence, which moves the probability even where it changes no answer.
         elif self.bounds.settled_by(broad) if self.bounds else weight == 1:
             why = f"is enough for {said} on its own."
         elif weight == 1:

@@ -12,7 +12,7 @@ from hes.errors import HesError
 from hes.version import VERSION
 
 _MODULES = {
-    "answering": "evaluate explain graph report run",
+    "answering": "cutoff evaluate explain graph report run",
     "authoring": "check convert fmt init lsp test",
     "consulting": "consult",
     "fitting": "compare demo learn prune refine train",

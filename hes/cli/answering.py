@@ -1,7 +1,6 @@
-"""`hes run`, `evaluate`, `explain`, `graph` and `report`."""
+"""`hes run`, `evaluate`, `cutoff`, `explain`, `graph` and `report`."""
 
 import io
-import os
 import sys
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from hes.render.text import printable
 @click.argument("base")
 @click.argument("cases")
 @click.option("-o", "--output", metavar="ANSWERS", help="A .csv, .tsv, .xlsx or .parquet file. [default: print CSV]")
+@click.option("--reasons", type=int, default=0, metavar="N", help="Add each answer's N strongest reasons.")
 @options.force_table_option
 @options.case_options
 def run(base: str, cases: str, output: str | None, **flags: Any) -> None:
@@ -44,6 +44,36 @@ def evaluate(base: str, cases: str, as_json: bool, **reading: Any) -> None:
 
 
 @command
+@click.argument("base")
+@click.argument("cases")
+@click.option("--find", metavar="CLASS=SHARE", help="Find at least this share of the class, such as bad=0.8.")
+@click.option("--flag", metavar="CLASS=SHARE", help="Give this class to at most this share of all cases.")
+@click.option("--for", "conclusion", metavar="NAME", help="Show only the cut-offs of one output or class.")
+@click.option("-o", "--output", metavar="NEW.rules", help="The file to write, with the new cut-off.")
+@options.force_option
+@options.json_option("the figures")
+@options.case_options
+def cutoff(base: str, cases: str, output: str | None, force: bool, as_json: bool, **flags: Any) -> None:
+    """Show what each cut-off finds and flags, and set one.
+
+    BASE stays as it is. The cut-off is set by moving the defaults, and every probability stays the same.
+    """
+    is_setting = flags["find"] is not None or flags["flag"] is not None
+    if output is not None:
+        if not is_setting:
+            raise click.UsageError("Say which cut-off to write, with --find CLASS=SHARE or --flag CLASS=SHARE.")
+        api.guard_output(output, base, cases, force=force, rules=True)
+    result = api.cutoff(base, cases, notify=tell, **flags)
+    if output is not None and result.base:
+        result.base.save(output)
+    show_result(result, as_json)
+    if is_setting:
+        unwritten = "Nothing was written." + " To keep this cut-off, add -o NEW.rules." * bool(result)
+        tell(f"Wrote {output}." if output is not None and result else unwritten)
+    options.exit_if(not result)
+
+
+@command
 @click.argument("base", type=FILE)
 @click.argument("rest", metavar="[CASES]", nargs=-1)
 @options.case_number_option
@@ -62,14 +92,10 @@ def explain(
     The case is a row of CASES, or is given with --set. With both, --set changes that row. Inputs that are not
     given are unknown.
     """
-    # One --set may be followed by several pairs.
-    pairs = [each for each in rest if values and "=" in each and not os.path.exists(each)]  # noqa: PTH110
-    sources = [each for each in rest if each not in pairs]
-    if len(sources) > 1:
-        raise click.UsageError("Give one case file at most. Put quotes round a --set value that has a space in it.")
-    if not sources and (flags["number"] is not None or not values):
+    cases, values = options.split_pairs(rest, values)
+    if cases is None and (flags["number"] is not None or not values):
         raise click.UsageError("Give a case, either as CASES --case N or as --set NAME=VALUE.")
-    explanation = api.explain(base, *sources, values=[*values, *pairs], notify=tell, **flags)
+    explanation = api.explain(base, cases, values=values, notify=tell, **flags)
     if as_json:
         print_json(explanation.to_dict())
     else:
@@ -78,24 +104,27 @@ def explain(
 
 @command
 @click.argument("base")
-@click.argument("cases", required=False)
+@click.argument("rest", metavar="[CASES]", nargs=-1)
 @click.option("-o", "--output", metavar="FILE", help="An .svg, .dot, .mmd or .md file. Without it, DOT is printed.")
 @click.option("--for", "conclusion", metavar="NAME", help="Draw only what an output, class or concept rests on.")
 @options.case_number_option
 @options.set_option
 @options.force_page_option
 @options.case_options
-def graph(base: str, cases: str | None, output: str | None, force: bool, **flags: Any) -> None:
+def graph(
+    base: str, rest: tuple[str, ...], values: tuple[str, ...], output: str | None, force: bool, **flags: Any
+) -> None:
     """Draw the AND/OR graph, with the degrees of a case if one is given."""
     from hes.render.graph import WRITERS
 
+    cases, values = options.split_pairs(rest, values)
     suffix = ".dot" if output is None else Path(output).suffix.lower()
     if suffix not in WRITERS:
         raise click.UsageError(f"The name after -o must end in one of {', '.join(WRITERS)}.")
     if output is not None:
         api.guard_output(output, base, cases)
         api.guard_page(output, force=force)
-    text = api.graph(base, cases, format=suffix[1:], notify=tell, **flags).text
+    text = api.graph(base, cases, format=suffix[1:], values=values, notify=tell, **flags).text
     if output is None:
         click.echo(api.seal(text, suffix, "file").encode(), nl=False)  # DOT is UTF-8, whatever the terminal is.
     else:

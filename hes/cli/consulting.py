@@ -24,12 +24,21 @@ _INTERRUPTED = 130  # What a shell reports for Ctrl-C.
 
 @command
 @click.argument("base", type=FILE)
+@click.argument("rest", metavar="", nargs=-1)
 @click.option("--load", "saved", metavar="FILE", help="Start from a case that a consultation saved.")
 @options.set_option
 @click.option("--quick", is_flag=True, help="Stop once the network agrees so far, though more might change that.")
 @click.option("--json", "as_json", is_flag=True, help="Talk in lines of JSON, for other programs.")
-def consult(base: Path, saved: str | None, values: tuple[str, ...], quick: bool, as_json: bool) -> None:
+def consult(
+    base: Path, rest: tuple[str, ...], saved: str | None, values: tuple[str, ...], quick: bool, as_json: bool
+) -> None:
     """Answer one case by questions, asking only what can matter. Type help at any question."""
+    if strays := [each for each in rest if not values or "=" not in each]:
+        raise click.UsageError(
+            f"{strays[0]!r} is not expected here. Give values as in --set age=63 sex=male, "
+            "with quotes round one that has a space in it."
+        )
+    values += rest
     at_keyboard = sys.stdin.isatty() and sys.stdout.isatty()
     front = (JsonFrontEnd if as_json else KeyboardFrontEnd if at_keyboard else TextFrontEnd)(base, quick)
     notes = [] if saved is None else front.load(saved)

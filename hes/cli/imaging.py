@@ -65,6 +65,7 @@ def _split_patterns(_context: click.Context, _option: click.Parameter, given: tu
     help="Count these subfolders as one class.",
 )
 @click.option("--no-estimate", is_flag=True, help="Do not cross-validate.")
+@options.force_table_option
 @_extraction_options
 def fit(no_estimate: bool, **flags: Any) -> None:
     """Fit a classifier to a folder of images.

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from collections.abc import Callable
 from functools import reduce
 from pathlib import Path
@@ -62,6 +63,15 @@ def _check_pairs(_context: click.Context, _option: click.Parameter, settings: tu
     if bad := [each for each in settings if "=" not in each]:
         raise click.UsageError(f"--set takes NAME=VALUE, such as age=63, not {bad[0]!r}.")
     return settings
+
+
+def split_pairs(rest: tuple[str, ...], values: tuple[str, ...]) -> tuple[str | None, tuple[str, ...]]:
+    """The case file, if any, and all the values: one --set may be followed by several."""
+    pairs = [each for each in rest if values and "=" in each and not os.path.exists(each)]  # noqa: PTH110
+    sources = [each for each in rest if each not in pairs]
+    if len(sources) > 1:
+        raise click.UsageError("Give one case file at most. Put quotes round a --set value that has a space in it.")
+    return next(iter(sources), None), (*values, *pairs)
 
 
 skip_bad_option = click.option("--skip-bad", is_flag=True, help="Go on without the rows that have bad cells.")

@@ -213,7 +213,10 @@ class Directions:
         for rule, vote in self._votes() if stated else ():
             trends = self._vote_trends(rule.condition, vote)
             for name in (name for name in stated if name in trends):
+                own = {each.raises for each in stated[name] if each.value == vote.value}
                 for each in stated[name]:
+                    if each.value != vote.value and each.raises in own:  # Both classes may gain from a third.
+                        continue
                     # A vote for a rival is a vote against the class that the clause names.
                     trend = trends[name].times(Trend.RISES if vote.value == each.value else Trend.FALLS)
                     if trend != self._trend_of(each):

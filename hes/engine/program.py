@@ -48,7 +48,7 @@ class Program:
         self.base = base = mark_stale(base)
         self.graph = graph = AndOrGraph(base, watched)
         given = {at: graph.nodes[Given(name)] for at, name in enumerate(base.inputs) if Given(name) in graph.nodes}
-        self._read = np.array(list(given), dtype=np.intp)  # The inputs that fill the first rows.
+        self.read_inputs = np.array(list(given), dtype=np.intp)  # The inputs that fill the first rows.
         groups = [group for layer in graph.layers() for group in _group_nodes(graph, layer, tuned_terms)]
         # Numbers come first, so that no NaN lies among the degrees that a matrix product sweeps over.
         by_row = sorted(groups, key=lambda group: not group[0][0].holds_numbers)
@@ -168,19 +168,19 @@ class Program:
     def _blank_activations(
         self, cases: Cases, proved: Mapping[str, Floats] | None, buffer: Floats | None = None
     ) -> Activations:
-        values = cases.values[self._read]
+        values = cases.values[self.read_inputs]
         has_intervals = self._has_formulas or cases.highs is not None
         shape = len(self._rows), self._bound_count(values, cases), len(cases)
         table: Floats = np.ndarray(shape, buffer=buffer)
         given = table[: len(values)]
         given[...] = values[:, None]
         if cases.highs is not None:
-            given[:, 1] = cases.highs[self._read]
+            given[:, 1] = cases.highs[self.read_inputs]
         askable = None
         if self._can_be_open:
             askable = np.empty((len(table), len(cases)), dtype=bool)
             askable[: len(values)] = _is_open(given)
-        unasked = None if cases.unasked is None else cases.unasked[self._read]
+        unasked = None if cases.unasked is None else cases.unasked[self.read_inputs]
         return Activations(table, self.parameters, has_intervals, unasked, askable, proved)
 
     def _bound_count(self, values: Floats, cases: Cases) -> int:

@@ -55,7 +55,8 @@ class _RuleClassifier(CaseClassifier):
     def predict_proba(self, X: Any) -> Floats:
         """Probabilities where the rules have a CALIBRATION. Otherwise only the scores, as shares that sum to 1.
 
-        They are those of `classes_`, given that the case has one of them.
+        They are those of `classes_`, given that the case has one of them. Costs, cut-offs and decisive rules do not
+        bend them, so `predict` need not give the likeliest class.
         """
         return self._by_rows(
             lambda part: models.share_classes(self._answers(part), self._places, len(self.classes_)), X

@@ -10,6 +10,7 @@ from hes.counting import listed
 from hes.engine.answers import NO_CLASS, TOLERANCE, fires
 from hes.explanation.counterfactuals import CounterfactualSearch
 from hes.explanation.output import MOST_CLOSEST, OutputAnalysis
+from hes.explanation.probability import CaseProbabilities
 from hes.explanation.structure import (
     Counterfactual,
     Obstacle,
@@ -20,7 +21,7 @@ from hes.explanation.structure import (
     Undecided,
     WhyNot,
 )
-from hes.explanation.wording import apportion, by_class, decimals_for, fixed, percent, tidy, vote_strength
+from hes.explanation.wording import apportion, decimals_for, fixed, tidy, vote_strength
 
 _MOST_TARGETS = 4  # The other classes that counterfactuals may lead to.
 _LEADS = ("narrow", "fair", "clear")
@@ -49,7 +50,9 @@ def explain_classes(analysis: OutputAnalysis, rival: int | None, *, search: bool
         scores=dict(zip(summary.classes, summary.scores, strict=True)),
         shown_scores=summary.shown,
         score_bounds=dict(zip(summary.classes, zip(summary.lowest, summary.highest, strict=True), strict=True)),
-        probabilities=summary.probabilities,
+        probabilities=summary.probabilities.values,
+        probability_bounds=summary.probabilities.bounds,
+        shown_probabilities=summary.probabilities.shown,
         ruled_out=summary.ruled_out,
         reasons=tuple(reasons),
         decisive=tuple(rulings),
@@ -78,8 +81,7 @@ class ClassSummary:
         self.places = decimals_for([self.scores[at] for at in self._eligible[:2]])
         self.shown = {self.classes[at]: self.figure(self.scores[at]) for at in self.ranking}
         self.leaders = [self.classes[at] for at in self._eligible if self.scores[at] >= self.scores[best] - TOLERANCE]
-        shares = answers.probabilities()
-        self.probabilities = None if shares is None or self.answer is None else by_class(self.output, shares)
+        self.probabilities = CaseProbabilities(trace, output)
 
     def figure(self, score: float) -> str:
         return fixed(score, self.places)
@@ -131,10 +133,7 @@ class ClassSummary:
             sentences.append("Only a default voted: no rule has a vote for or against any class.")
         elif backing and not any(each.rule for each in backing):
             sentences.append(f"Only a default counts for {self.answer}.")
-        if self.probabilities and self.verdict != "unsettled":
-            probability = percent(self.probabilities[str(self.answer)])
-            sentences.append(f"The rules' calibration puts the probability of {self.answer} at {probability}.")
-        return sentences
+        return [*sentences, *self.probabilities.sentences([self.classes[at] for at in self._eligible], self.verdict)]
 
     def _without_a_vote(self, rulings: Sequence[Ruling]) -> list[str]:
         """Where decisive rules leave one class, or none."""
@@ -168,7 +167,7 @@ class ClassSummary:
         if self.verdict == "undecided":
             return f"In the rules, {scores}."
         lead, scale = tidy(self.scores[first] - self.scores[second]), self.output.calibration
-        if scale is None:
+        if scale is None or self.output.is_stale:
             steps = [max(size, share * self.scores[first]) for size, share in zip(_BY_SIZE, _BY_SHARE, strict=True)]
             return f"In the rules, {scores}: a {_LEADS[bisect(steps, lead)]} lead."
         return f"In the rules, {scores}: a {_LEADS[bisect([*map(math.log, _BY_ODDS)], scale * lead)]} lead."

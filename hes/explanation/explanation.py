@@ -59,7 +59,7 @@ class Explainer:
         Without `search` it has no counterfactuals.
         """
         base, case = self.models.base, cases.take(slice(index, index + 1))
-        rivals = {} if why_not is None else _find_class(base, why_not)
+        rivals = {} if why_not is None else find_class(base, why_not)
         trace = CaseTrace(self.models, case)
         found, outputs = collect_findings(trace), {}
         for output in self.outputs:
@@ -119,7 +119,7 @@ def _one_case(base: RuleBase, given: Any) -> Cases:
     return cases_from_values(base, [parse_given(base, named)])
 
 
-def _find_class(base: RuleBase, text: str) -> dict[str, int]:
+def find_class(base: RuleBase, text: str) -> dict[str, int]:
     """The class's position in each output that has it. `output=class` picks one output."""
     spellings = {
         (name, position): {

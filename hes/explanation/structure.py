@@ -191,7 +191,9 @@ class OutputExplanation:
     scores: Mapping[str, float]
     shown_scores: Mapping[str, str]
     score_bounds: Mapping[str, tuple[float, float]]
-    probabilities: Mapping[str, float] | None = None  # Only with a CALIBRATION.
+    probabilities: Mapping[str, float] | None = None  # Only with a CALIBRATION that is not stale.
+    probability_bounds: Mapping[str, tuple[float, float]] | None = None  # Whatever the unknowns turn out to be.
+    shown_probabilities: Mapping[str, str] | None = None
     network_scores: Mapping[str, float] | None
     ruled_out: tuple[str, ...] = ()
     reasons: tuple[Reason, ...]  # By class, the best first, and then by size.

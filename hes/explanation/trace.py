@@ -11,6 +11,7 @@ from hes.arrays import Flags, Floats
 from hes.engine.answers import VERDICTS, Answers, Estimates, fires, score_bounds
 from hes.engine.cases import Cases
 from hes.engine.graph import Aggregation, Computed, Given, Part, RuleLink
+from hes.engine.probabilities import bound_probabilities
 from hes.engine.program import Program
 from hes.engine.step import Activations
 from hes.language.conditions import Condition, Fact, Holds, Not, OneOf
@@ -263,6 +264,10 @@ class CaseTrace:
     def network(self) -> ModelTrace | None:
         index, activations = self.models.network, self.run.network
         return ModelTrace(index, activations) if index and activations else None
+
+    @cached_property
+    def probability_bounds(self) -> dict[str, tuple[Floats, Floats]]:
+        return bound_probabilities(self.models.rules.program, self.case, self.run.answers)
 
     def verdict(self, output: str) -> str:
         return VERDICTS[int(self.run.answers[output].verdict[0])]

@@ -12,10 +12,22 @@ from hes import hyperparameters as hp
 from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import FAR_BELOW, TOLERANCE, Answers, best_class
 from hes.engine.operators import vote_function
+from hes.errors import HesError
 from hes.language.edits import remove_statements
+from hes.language.lexer import print_label, print_name, print_number
+from hes.language.meaning import mark_stale, score_fingerprint, stamp_calibrations
 from hes.language.tree import Conclusion, Default, Output, Rule, RuleBase
 
 _ROUNDS = 30  # Classes take cases from each other, so each is raised in turn.
+_NO_ROOM = {
+    "additive": "A default weighs at most 1, and these scores are further apart. Make the rules' weights smaller.",
+    "minmax": "Under LOGIC minmax only the strongest vote counts, so beside rules for its class a default does not "
+    "move every case alike. Change the weights by hand, or use LOGIC additive.",
+}
+
+
+class CutoffError(HesError):
+    """A cut-off that these rules cannot have."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +53,8 @@ class RankedCases:
     def shortfalls(self, choice: int, bias: Floats) -> Floats:
         """For each case, the bias past which this class is the answer. It is vast where decisive rules settle that."""
         scores = self.scores if self.ruled_out is None else np.where(self.ruled_out, FAR_BELOW, self.scores)
-        return np.asarray(np.delete(scores + bias[:, None], choice, axis=0).max(axis=0) - scores[choice])
+        behind = np.delete(scores + bias[:, None], choice, axis=0).max(axis=0) - scores[choice]
+        return np.asarray(behind) if self.ruled_out is None else np.where(self.ruled_out[choice], -FAR_BELOW, behind)
 
     def bias_to_reach(self, choice: int, bias: Floats, share: float, among: Flags | None = None) -> float:
         """The least bias at which the class is the answer in this share of the cases, or of those `among` them.
@@ -176,3 +189,65 @@ def level_defaults(weights: Floats, *, give_support: bool = True) -> Floats:
     A default weighs at most 1, so further apart than that the weakest become votes against.
     """
     return np.asarray(weights - (max(weights.min(), weights.max() - 1) if give_support else weights.max()))
+
+
+def set_cutoff(base: RuleBase, name: str, bias: Floats, ranked: RankedCases) -> RuleBase:
+    """The base with this bias in its defaults, and with the same probabilities. `ranked` has its present scores.
+
+    A `COST` would give another cut-off, so it becomes a comment.
+    """
+    base = mark_stale(stamp_calibrations(base, are_current=True))
+    output, moved = base.outputs[name], move_defaults(base, name, bias)
+    if (scale := output.calibration) is not None and not output.is_stale:
+        shifts = np.array([output.shift(value) for value in output.values]) - scale * bias
+        shifts -= np.sort(shifts)[len(shifts) // 2]
+        named = tuple((value, x) for value, x in zip(output.values, shifts.round(10).tolist(), strict=True) if x)
+        margin = _find_new_margin(replace(ranked, scores=ranked.scores + bias[:, None]), scale)
+        output = replace(output, shifts=named, fitted_to=score_fingerprint(moved, name), margin=margin or None)
+    if output.costs:
+        costs = ", ".join(f"COST {print_label(value)} {print_number(cost)}" for value, cost in output.costs)
+        above = *output.comments.above, f"# A cut-off has taken the place of {costs}."
+        output = replace(output, costs=(), comments=output.comments._replace(above=above))
+    return mark_stale(moved.with_each(Output, lambda each: output if each.name == name else each))
+
+
+def _find_new_margin(ranked: RankedCases, scale: float) -> float:
+    """However near to one end the cut-off is, each class that is answered can still be concluded."""
+    margin, leads, answer = find_margin(ranked, scale), ranked.leads(), ranked.answer(np.zeros(len(ranked.scores)))
+    least = min(leads[answer == choice].max() for choice in np.unique(answer[answer >= 0]))
+    return margin if margin < least - TOLERANCE else float(f"{least / 2:.2g}")
+
+
+def move_defaults(base: RuleBase, name: str, bias: Floats) -> RuleBase:
+    """The base with its defaults moved so that, in every case, the classes' scores move apart by exactly the bias."""
+    output, old = base.outputs[name], sum_defaults(base, name)
+    weights = old + bias
+    if old.max() <= 0 < output.support_needed:  # Where no rule fires, there must still be too little support.
+        offset = float(level_defaults(weights, give_support=False)[0] - weights[0])
+    else:
+        offset = float(level_defaults(weights)[0] - weights[0]) if len(weights) == 2 else 0.0
+        is_even = np.abs(weights + offset).max() < TOLERANCE
+        kept = old.max() if is_even else min(old.max(), output.support_needed)  # Or else there must still be enough.
+        offset = max(offset, kept - weights.max())
+    least, most = (np.array([_find_room(base, name, value) for value in output.values]) - weights[:, None]).T
+    if least.max() > most.min() + TOLERANCE:
+        raise CutoffError(f"No DEFAULT can set this cut-off. {_NO_ROOM[base.logic]}")
+    weights = (weights + np.clip(offset, least.max(), most.min())).round(10) + 0.0
+    if weights.max() < output.support_needed - TOLERANCE <= old.max() and output.support_needed:
+        raise CutoffError(
+            f"This cut-off would leave the DEFAULT under the support of {output.support_needed:g} that a conclusion "
+            f"needs. Write NEEDS 0 under {print_name(name)}, and try again."
+        )
+    return with_defaults(base, name, weights)
+
+
+def _find_room(base: RuleBase, name: str, value: str) -> tuple[float, float]:
+    """The weights that a class's one default may have, if it is to add the same to its score in every case."""
+    if base.logic == "additive":
+        return -1.0, 1.0
+    sides = {vote.against for x, vote in base.concluding[name] if vote.value == value and x.standing != "decisive"}
+    own = [each for each in (x.conclusion for x in base.defaults) if (each.name, each.value) == (name, value)]
+    floors = [-each.weight if each.against else each.weight for each in own if each.against in sides]
+    if floors:  # It counts only where the rules on its side are weaker, so it must stay as it is, and alone.
+        return (floors[0], floors[0]) if len(own) == 1 else (math.inf, -math.inf)
+    return 0.0 if True in sides else -1.0, 0.0 if False in sides else 1.0

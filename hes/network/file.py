@@ -76,6 +76,8 @@ def encode_network(hybrid: "Hybrid") -> str:
     """The text of its network file."""
     content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
     content["network"] = hybrid.network and _encode_wiring(hybrid.network.wiring)
+    if hybrid.network and hybrid.network.cutoffs:
+        content["network"]["cutoffs"] = hybrid.network.cutoffs
     content["seen_tables"] = hybrid.seen.to_json()
     return _dump({**content, "checksum": checksum(content)})
 
@@ -92,9 +94,15 @@ def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
             seen = SeenCases.from_json(content["seen_tables"])
         if not content["network"]:  # Rules that name a network and have none would pass for stale.
             return Hybrid(with_network_file(rules, None), None, seen)
-        return Hybrid(
-            rules, None if _is_stale(content, rules) else Network(_decode_wiring(content["network"], rules)), seen
-        )
+        if _is_stale(content, rules):
+            return Hybrid(rules, None, seen)
+        stored = {fold(name): each for name, each in content["network"].get("cutoffs", {}).items()}
+        cutoffs = {
+            name: [float(amount) for amount, _ in zip(stored[fold(name)], output.values, strict=True)]
+            for name, output in rules.outputs.items()
+            if fold(name) in stored
+        }
+        return Hybrid(rules, Network(_decode_wiring(content["network"], rules), cutoffs), seen)
 
 
 def parse_content(text: bytes, name: str) -> Content:

@@ -1,13 +1,13 @@
 """A trained network, and a rule base together with its network."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.answers import Answers
+from hes.engine.answers import Answers, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.engine.step import Activations
@@ -34,6 +34,19 @@ class Network(_PicklesFields):
     """
 
     wiring: RuleBase
+    cutoffs: Mapping[str, Sequence[float]] = field(default_factory=dict)  # By output, where `hes cutoff` has set one.
+
+    def cutoff(self, output: str) -> Floats:
+        """What its scores hold beside the evidence, in log-odds. Training weighs each class by its cost."""
+        declared = self.wiring.outputs[output]
+        return np.array(self.cutoffs.get(output) or np.log([declared.cost(value) for value in declared.values]))
+
+    def check(self, answers: Answers, scores: Floats) -> Answers:
+        """The rules' answers beside its own."""
+        checked, name = answers.checked_by(scores), answers.output.name
+        if (scale := self.wiring.outputs[name].calibration) is None:
+            return checked
+        return replace(checked, network_probabilities=softmax(scale * scores - self.cutoff(name)[:, None]))
 
     @cached_property
     def program(self) -> Program:
@@ -76,4 +89,4 @@ class Hybrid(_PicklesFields):
         if self.network is None:
             return answers
         scores = self.network.scores(cases, answers)
-        return {name: each.checked_by(scores[name]) for name, each in answers.items()}
+        return {name: self.network.check(each, scores[name]) for name, each in answers.items()}

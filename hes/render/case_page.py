@@ -170,8 +170,8 @@ class OutputSection:
 class ClassSection(OutputSection):
     @property
     def has_probabilities(self) -> bool:
-        """Those of an unsettled case would count every unknown as absent."""
-        return bool(self.why.probabilities) and self.why.verdict != "unsettled"
+        """They leave decisive rules aside, so beside one that applies they would read as a contradiction."""
+        return bool(self.why.shown_probabilities) and not self.why.ruled_out
 
     def votes(self) -> dict[str, list[VoteBar]]:
         """By class, the best first."""

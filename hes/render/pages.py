@@ -41,7 +41,6 @@ _FILTERS: dict[str, Any] = {
     "degree": lambda low, high=None: wording.format_degree(low, low if high is None else high),
     "fixed": wording.fixed,
     "percent": percent,
-    "rough_percent": wording.percent,
     "listed": listed,
 }
 

@@ -174,7 +174,8 @@ def test_train_adds_only_its_line_and_run_gains_the_network(run):
     lines = Path("base.rules").read_text(encoding="utf-8").splitlines()
     assert [line for line in lines if line and not line.startswith("NETWORK ")] == RULES.splitlines()
     checked, given = rows_of(run("run base.rules loans.csv").stdout), rows_of(Path("loans.csv").read_text("utf-8"))
-    assert list(checked[0]) == [*given[0], *ADDED]
+    assert list(checked[0])[:-2] == [*given[0], *ADDED]
+    assert all(heading.startswith("loan_network_probability_") for heading in list(checked[0])[-2:])
     assert {row["loan_verdict"] for row in checked} == {"concluded", "disputed"}
     for case, first, second in zip(given, alone, checked, strict=True):
         assert case.items() <= second.items()
@@ -276,3 +277,10 @@ def test_python_takes_every_kind_of_table():
 def test_python_raises_hes_errors(call):
     with pytest.raises(hes.HesError):
         call()
+
+
+def test_one_set_takes_several_values(cli, heart_rules):
+    for command in ("graph", "consult"):
+        apart = cli(command, heart_rules, "--set", "age=63", "--set", "sex=male", input="state\n").stdout
+        assert cli(command, heart_rules, "--set", "age=63", "sex=male", input="state\n").stdout == apart
+    assert "--set age=63 sex=male" in cli("consult", heart_rules, "--set", "age=63", "years", status=2).stderr

@@ -191,3 +191,12 @@ def test_jobs_share_a_long_table(monkeypatch, table):
     long[30_000] = np.inf
     with pytest.raises(hes.HesError, match=r"30,?00[12]"):
         model.predict_proba(table(long))
+
+
+def test_a_cost_does_not_bend_the_probabilities():
+    sign = np.repeat([1, 1, 0, 0], [100, 400, 5, 495])[:, None]
+    truth = np.repeat(["ill", "well", "ill", "well"], [100, 400, 5, 495])
+    rules = "INPUT sign: yes/no OUTPUT y: well, ill COST ill 20 RULE a: IF sign THEN y IS ill WITH 0.3\n"
+    model = HESClassifier(f"{rules}DEFAULT y IS well WITH 0.5", generations=0, random_state=0).fit(sign, truth)
+    assert model.predict([[1]]).tolist() == ["ill"]
+    assert model.predict_proba([[1]])[0] == pytest.approx([0.2, 0.8], abs=0.04)

@@ -174,6 +174,15 @@ def test_faults_of_the_commands(cli, folder, patches, tmp_path):
     assert not list(tmp_path.glob("x.*"))
 
 
+def test_a_fit_replaces_only_an_earlier_classifier(cli, folder, patches, tmp_path):
+    (mine := tmp_path / "mine.json").write_text('{"notes": 1}')
+    command = "images", "fit", folder, "-o", mine, "--no-estimate", *patches
+    assert "--force" in cli(*command, status=1).stderr
+    assert mine.read_text() == '{"notes": 1}'
+    cli(*command, "--force")
+    cli(*command)
+
+
 def test_without_torch_the_extra_is_named(cli, folder, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     assert 'pip install ".[images]"' in cli("features", folder, "-o", tmp_path / "x.csv", status=1).stderr

@@ -303,8 +303,8 @@ def test_why_not(cli, ward, tmp_path, form):
 
 
 @both_formats
-def test_an_unsettled_case_is_given_no_probability(tmp_path, form):
+def test_an_unsettled_case_is_given_a_range_of_probabilities(tmp_path, form):
     base = hes.parse("INPUT a: yes/no OUTPUT y: p, q CALIBRATION 2 RULE r: IF a THEN y IS p DEFAULT y IS q WITH 0.5")
-    for answer, is_shown in (("yes", True), (None, False)):
+    for answer, shown in (("yes", "probability 73%"), (None, "probability 26% to 74%")):
         write_case_report(base, base.explain({"a": answer}), tmp_path / f"case.{form}")
-        assert ("probability" in text_of(tmp_path / f"case.{form}")) == is_shown
+        assert shown in text_of(tmp_path / f"case.{form}")

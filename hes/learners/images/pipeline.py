@@ -1,9 +1,11 @@
 """An image classifier: a backbone, a reduction and a min-max network. It is saved as JSON."""
 
 import json
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,8 +13,8 @@ from scipy.linalg import eigh
 
 from hes.arrays import Floats, Ints
 from hes.engine.cases import Cases
-from hes.errors import NetworkError, SettingError, check_count
-from hes.files import PathLike, read_bytes, write_text
+from hes.errors import FileError, NetworkError, SettingError, check_count
+from hes.files import PathLike, file_faults, read_bytes, write_text
 from hes.fitting.folds import folds
 from hes.learners.checks import UnfitCasesError
 from hes.learners.images.backbone import Backbone, Features, PretrainedBackbone
@@ -171,6 +173,19 @@ class ImageClassifier:
         if answer.shape != pattern.shape or np.linalg.norm(answer - pattern) > _DRIFT * np.linalg.norm(pattern):
             raise NetworkError(f"{path}: {backbone.name} is not the backbone that this classifier was fitted with.")
         return cls(backbone, classes, Projection(centre, directions, roots), network, reach)
+
+
+def check_replaceable(path: PathLike) -> None:
+    """Refuse a file with anything in it, unless it starts as a saved classifier does."""
+    opening = json.dumps({"format": _FORMAT})[:-1].encode()
+    with file_faults("write", path):
+        if Path(path).is_file():
+            with Path(path).open("rb") as file:
+                if file.read(len(opening)) not in (b"", opening):
+                    raise FileError(
+                        f"{os.fspath(path)}: this file already exists, and is not an image classifier from hes. "
+                        "Choose another name, or replace it with --force."
+                    )
 
 
 def merge_label(folder: str, merge: Mapping[str, str] | None) -> str:
