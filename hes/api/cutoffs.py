@@ -17,9 +17,8 @@ from hes.counting import counted, listed
 from hes.engine.answers import Verdict
 from hes.engine.cases import Cases
 from hes.errors import ArgumentError, CaseError, SettingError
-from hes.evaluation.cutoffs import Aim, ClassCutoffs, CutoffTable, rank_cases
+from hes.evaluation.cutoffs import Aim, ClassCutoffs, CutoffTable, match_share_flagged, rank_cases
 from hes.explanation.explanation import find_class
-from hes.fitting.calibration import fit_calibration
 from hes.fitting.cutoff import RankedCases, find_fallback, set_cutoff
 from hes.language.lexer import print_label, print_number, quoted
 from hes.language.tree import Output, RuleBase
@@ -167,19 +166,21 @@ def _set(found: Cutoffs, old: KnowledgeBase, name: str, bias: Floats, cases: Cas
     if not bias.any():
         found.base = old
         return
-    rules, output = set_cutoff(old.rules, name, bias, ranked), old.rules.outputs[name]
-    scale = None if output.is_stale else output.calibration
-    if old.network and scale is None and cases.labelled(name).any():
-        scale = fit_calibration(ranked.scores, ranked.labels, ranked.weights / ranked.weights.mean())[0]
-    network = old.network and scale and with_cutoff_shift(old.network, name, scale * bias)
-    new = KnowledgeBase(rules, network or None, old.seen, old.file)
+    new = KnowledgeBase(set_cutoff(old.rules, name, bias, ranked), None, old.seen, old.file)
+    rules, output = new.rules, old.rules.outputs[name]
+    if old.network:
+        if output.calibration is None or output.is_stale:
+            log_odds = match_share_flagged(old.answer(cases)[name], ranked, bias)
+        else:
+            log_odds = output.calibration * bias
+        new = replace(new, network=with_cutoff_shift(old.network, name, log_odds))
     lost = passing_expectations(old.program) - passing_expectations(new.program)
     if lost:
         broken = {(rules.tests[position].name, expectation) for position, expectation in lost}
         found.broken = [each for each in run_self_tests(rules).failures if (each.test.name, each.expectation) in broken]
     else:
         found.base = new
-        found.consequences = list(_list_consequences(old, new, old.rules.outputs[name], cases))
+        found.consequences = list(_list_consequences(old, new, output, cases))
 
 
 def _list_consequences(old: KnowledgeBase, new: KnowledgeBase, output: Output, cases: Cases) -> Iterator[str]:

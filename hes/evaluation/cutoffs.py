@@ -55,6 +55,21 @@ def rank_cases(answers: Answers, cases: Cases) -> RankedCases:
     return RankedCases(answers.scores, labels, weights, answers.ruled_out)
 
 
+def match_share_flagged(answers: Answers, ranked: RankedCases, bias: Floats) -> Floats:
+    """The log-odds with which a network flags as many cases as the rules do with this bias for one class.
+
+    It is for rules without probabilities, whose scores say nothing about odds.
+    """
+    if answers.network_scores is None or answers.network_probabilities is None:
+        return np.zeros(len(bias))
+    choice, none = int(np.abs(bias).argmax()), np.zeros(len(bias))
+    share = float(np.average(ranked.answer(bias) == choice, weights=ranked.weights))
+    needed = replace(ranked, scores=answers.network_scores).bias_to_reach(choice, none, share)
+    logits = np.log(np.maximum(answers.network_probabilities, 1e-300))
+    in_odds, in_scores = (np.ptp(each[choice] - each[choice - 1]) for each in (logits, answers.network_scores))
+    return np.where(bias, needed * in_odds / in_scores, 0.0) if in_scores and math.isfinite(needed) else none
+
+
 class ClassCutoffs:
     """The cut-offs for one class. The others keep their standing among themselves."""
 

@@ -144,6 +144,13 @@ def test_the_network_follows(cli, tmp_path, heart_cases):
     assert agreement[0] < 0.85 < agreement[1]
 
 
+def test_without_a_calibration_the_network_flags_as_many(heart_rules, heart_cases):
+    base = hes.cutoff(hes.train(heart_rules, heart_cases).base, heart_cases, flag="present=0.2").base
+    answers = base.run(heart_cases)
+    counts = [(answers[f"heart_disease_{each}"] == "present").sum() for each in ("rules", "network")]
+    assert 50 < counts[0] <= 60 and abs(counts[1] - counts[0]) <= 3
+
+
 def test_several_classes(heart_rules):
     rules, cases = (heart_rules.parents[1] / "seizures" / name for name in ("seizures.rules", "cases.csv"))
     tables = hes.cutoff(rules, cases).tables
