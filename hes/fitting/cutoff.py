@@ -20,7 +20,8 @@ from hes.language.tree import Conclusion, Default, Output, Rule, RuleBase
 
 _ROUNDS = 30  # Classes take cases from each other, so each is raised in turn.
 _NO_ROOM = {
-    "additive": "A default weighs at most 1, and these scores are further apart. Make the rules' weights smaller.",
+    "additive": "A default weighs at most 1, which is too little beside these rules. Choose a cut-off nearer to the "
+    "present one, or first halve every weight of this output, which changes no answer.",
     "minmax": "Under LOGIC minmax only the strongest vote counts, so beside rules for its class a default does not "
     "move every case alike. Change the weights by hand, or use LOGIC additive.",
 }
