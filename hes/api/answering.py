@@ -104,13 +104,24 @@ def _make_room(headings: Sequence[str], added: Iterable[str]) -> dict[str, str]:
     return renamed
 
 
-def evaluate(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[Evaluation]:
-    """Compare the answers with the true outcomes of some cases."""
+def evaluate(
+    base: Rules,
+    cases: Any,
+    *,
+    by: str | None = None,
+    weight: str | None = None,
+    time: str | None = None,
+    **options: Unpack[Options],
+) -> Result[Evaluation]:
+    """Compare the answers with the true outcomes of some cases: in all, `by` a column, and by periods of `time`."""
+    from hes.evaluation.breakdown import divide_by, divide_into_periods
     from hes.evaluation.evaluate import evaluate
 
     job = Job(**options)
     opened = job.open_base(base)
-    evaluation = evaluate(opened, job.open_cases(cases, opened.rules, labels=True).cases)
+    table = job.open_cases(cases, opened.rules, labels=True, weight=weight, time=time)
+    groups = None if by is None or not len(table.cases) else divide_by(table, opened.rules, str(by))
+    evaluation = evaluate(opened, table.cases, groups, None if time is None else divide_into_periods(table, str(time)))
     warnings = [f"Warning: {evaluation.warning}"] if evaluation.warning else []
     return Result(evaluation, [*job.notes, *warnings], describe_evaluation)
 

@@ -141,7 +141,9 @@ class RulesDiff:
             yield from describe_changed_cases(comparison, self.cases or 0)
 
 
-def diff(old: Rules, new: Rules, cases: Any = None, **options: Unpack[Options]) -> Result[RulesDiff]:
+def diff(
+    old: Rules, new: Rules, cases: Any = None, *, weight: str | None = None, **options: Unpack[Options]
+) -> Result[RulesDiff]:
     """How two rule bases differ in meaning, and which of the cases change their answer."""
     from hes.evaluation.changes import list_changes
     from hes.evaluation.effects import compare_versions
@@ -149,7 +151,7 @@ def diff(old: Rules, new: Rules, cases: Any = None, **options: Unpack[Options]) 
     job, before, after = Job(**options), open_rules(old)[0], open_rules(new)[0]
     if cases is None:
         return Result(RulesDiff(list_changes(before, after), None, {}), [], RulesDiff.describe)
-    rows = job.open_shared_rows(cases, before, after)
+    rows = job.open_shared_rows(cases, before, after, weight=weight)
     changes = list_changes(before, after, rows.new, rows.old)
     outputs = {each.output: each for each in compare_versions(before, after, rows)}
     return Result(RulesDiff(changes, len(rows.numbers), outputs), job.notes, RulesDiff.describe)

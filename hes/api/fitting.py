@@ -14,20 +14,24 @@ from hes.api.job import Job, Options, Result, Rules, as_texts, open_for_refittin
 from hes.api.knowledge_base import KnowledgeBase
 from hes.api.writing import guard_output, guard_page, write_page
 from hes.cases.headings import find_column
+from hes.cases.roles import Roles
 from hes.counting import counted, listed
 from hes.engine.answers import Verdict
 from hes.errors import ArgumentError, CaseError, FileError
+from hes.language.tree import Input, RuleBase
 from hes.refinement.settings import FitSettings
 from hes.render.fit_summaries import describe_methods, describe_pruning, describe_refinement
 from hes.render.text import Blocks, Paragraph, as_paragraphs
 
 if TYPE_CHECKING:
+    from hes.cases.reader import CaseTable
     from hes.cases.tables import CaseSource
     from hes.engine.cases import Cases
     from hes.explanation.structure import Explanation
     from hes.learners.compare import MethodComparison
     from hes.learners.methods import DraftedTable
     from hes.learners.pruning import Pruning
+    from hes.network.network import Hybrid
     from hes.refinement.result import Refinement
 
 _DEMO_PAGES = ("refinement.html", "concluded.html", "not_concluded.html")
@@ -45,6 +49,8 @@ def refine(
     estimate: bool = True,
     scheduler: str | None = None,
     group: str | None = None,
+    weight: str | None = None,
+    time: str | None = None,
     **options: Unpack[Options],
 ) -> Result[Refinement]:
     """Improve the rules from cases whose true outcomes are known. The result's `base` has the new ones."""
@@ -59,10 +65,11 @@ def refine(
     )
     job = Job(**options)
     start = job.open_base(base)
-    table = job.open_cases(cases, start.rules, labels=True, group=group)
+    table = job.open_cases(cases, start.rules, labels=True, group=group, weight=weight, time=time)
     from hes.refinement.refine import refine
 
-    return _refinement_result(job, refine(start, table.cases, settings, job.progress))
+    refinement = refine(_withhold(start, table, weight, time), table.cases, settings, job.progress)
+    return _refinement_result(job, refinement, start.rules)
 
 
 def learn(
@@ -71,7 +78,10 @@ def learn(
     *,
     method: str = "hes",
     group: str | None = None,
+    weight: str | None = None,
+    time: str | None = None,
     ignore: Collection[str] = (),
+    protected: Collection[str] = (),
     prior: Rules | None = None,
     **keywords: Any,
 ) -> Result[Refinement]:
@@ -84,22 +94,25 @@ def learn(
     settings, method, ignore = FitSettings.of(**keywords), str(method), as_texts("ignore", ignore)
     if method != "nefclass" and (given := [*["prior"] * (prior is not None), *own]):
         raise ArgumentError(f"--{given[0].replace('_', '-')} goes with --method nefclass.")
-    if prior is not None and ignore:
-        raise ArgumentError("--ignore cannot go with --prior. The inputs are those that the prior rules declare.")
+    protected, columns = as_texts("protected", protected), {"group": group, "weight": weight, "time": time}
+    if prior is not None and (ignore or protected):
+        flag = "--ignore" if ignore else "--protected"
+        raise ArgumentError(f"{flag} cannot go with --prior. The inputs are those that the prior rules declare.")
     if prior is None and (own.get("relearn") or own.get("only") == "sets"):
         raise ArgumentError("--relearn and --only sets need rules to start from. Name their file with --prior.")
     nefclass = NefclassSettings(max_rules=settings.max_rules, seed=settings.seed, **own)
     if prior is None:
-        table = _draft_table(job, cases, str(target), group, ignore)
+        table = _draft_table(job, cases, str(target), ignore, protected, columns)
+        declared = table.start.rules
     else:
         start = job.open_base(prior)
-        read = job.read(cases, start.rules, labels=True, group=group)
+        read = job.read(cases, start.rules, labels=True, **columns)
         column = find_column(read.headings, str(target), "to take as the target")
         if all(read.positions.get(name) != column for name in start.rules.outputs):
             raise CaseError(f"{read.name}: the prior rules do not conclude the column {target}.")
         job.note_skipped(read.name, read.faults)
-        table = DraftedTable(start, read, read.notes)
-    return _refinement_result(job, learn_rules(table, method, settings, job.progress, nefclass))
+        table, declared = DraftedTable(_withhold(start, read, weight, time), read, read.notes), start.rules
+    return _refinement_result(job, learn_rules(table, method, settings, job.progress, nefclass), declared)
 
 
 def _take(keywords: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
@@ -108,17 +121,34 @@ def _take(keywords: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     return {name: value for name in list(keywords) if name in wanted and (value := keywords.pop(name)) is not None}
 
 
-def _draft_table(job: Job, cases: Any, target: str, group: str | None, ignore: Collection[str]) -> DraftedTable:
+def _draft_table(
+    job: Job, cases: Any, target: str, ignore: list[str], protected: Collection[str], columns: dict[str, str | None]
+) -> DraftedTable:
     from hes.learners.methods import DraftedTable
 
-    group = None if group is None else str(group)
-    table = DraftedTable.drafted(job.open_table(cases), target, group=group, ignore=ignore, skip_bad=job.skip_bad)
+    source = job.open_table(cases)
+    table = DraftedTable.drafted(source, target, Roles(**columns), ignore, protected, skip_bad=job.skip_bad)
     job.note_skipped(table.read.name, table.read.faults)
     return table
 
 
-def _refinement_result(job: Job, refinement: Refinement) -> Result[Refinement]:
-    refinement = replace(refinement, base=KnowledgeBase.of(refinement.base))
+def _withhold(base: Hybrid, table: CaseTable, *headings: str | None) -> Hybrid:
+    """An input whose column holds the weights or times gets no new use. So it is protected, for this fit alone."""
+    positions = {find_column(table.headings, str(each), "to use") for each in headings if each is not None}
+    if not (names := {name for name in base.rules.inputs if table.positions.get(name) in positions}):
+        return base
+    rules = base.rules.with_each(Input, lambda each: replace(each, protected=each.protected or each.name in names))
+    return replace(base, rules=rules)
+
+
+def _release(base: Hybrid, declared: RuleBase, file: str = "") -> KnowledgeBase:
+    """Undo `_withhold`."""
+    rules = base.rules.with_each(Input, lambda each: replace(each, protected=declared.inputs[each.name].protected))
+    return KnowledgeBase(rules, base.network, base.seen, file)
+
+
+def _refinement_result(job: Job, refinement: Refinement, declared: RuleBase) -> Result[Refinement]:
+    refinement = replace(refinement, base=_release(refinement.base, declared))
     return Result(refinement, [*job.notes, *refinement.notes], describe_refinement)
 
 
@@ -142,14 +172,15 @@ class TrainedBase:
         yield "To measure its accuracy, run hes evaluate on other cases."
 
 
-def train(base: Rules, cases: Any, **options: Unpack[Options]) -> Result[TrainedBase]:
+def train(base: Rules, cases: Any, *, weight: str | None = None, **options: Unpack[Options]) -> Result[TrainedBase]:
     """Fit a new network to the rules as they stand. The result's `base` has both."""
     from hes.network.train import train
 
     job, old = Job(**options), open_for_refitting(base)
-    read = job.open_cases(cases, old.rules, labels=True).cases
+    table = job.open_cases(cases, old.rules, labels=True, weight=weight)
     job.progress("Training the network", 0, 1)
-    training = TrainedBase(KnowledgeBase.of(train(old, read), old.file), {}, {})
+    trained = train(_withhold(old, table, weight), read := table.cases)
+    training = TrainedBase(_release(trained, old.rules, old.file), {}, {})
     for name, answers in training.base.answer(read).items():
         if (known := read.labelled(name)).any():
             training.labelled[name] = int(known.sum())
@@ -167,6 +198,7 @@ def prune(
     drop_terms: Sequence[str] = (),
     drop_rules: Sequence[str] = (),
     constraints: Collection[str] | None = None,
+    weight: str | None = None,
     seed: int = 0,
     **options: Unpack[Options],
 ) -> Result[Pruning]:
@@ -182,14 +214,14 @@ def prune(
     )
     job = Job(**options)
     start = job.open_base(base)
-    table = job.open_cases(cases, start.rules, labels=True)
+    table = job.open_cases(cases, start.rules, labels=True, weight=weight)
     job.progress("Starting", 0, 1)
-    pruning, notes = prune(start, table.cases, settings, job.progress), job.notes
+    pruning, notes = prune(_withhold(start, table, weight), table.cases, settings, job.progress), job.notes
     if names := listed(pruning.doubtful_reasons):
         notes.append(f"Check the BECAUSE of {names}: it was written for a longer condition, and is now a comment.")
     if names := listed(pruning.untried):
         notes.append(f"Kept {names}, since the cases do not try every condition there. --drop-rule removes a rule.")
-    return Result(replace(pruning, base=KnowledgeBase.of(pruning.base)), notes, describe_pruning)
+    return Result(replace(pruning, base=_release(pruning.base, start.rules)), notes, describe_pruning)
 
 
 def compare(
@@ -200,6 +232,8 @@ def compare(
     methods: Sequence[str] | None = None,
     folds: int = 5,
     group: str | None = None,
+    weight: str | None = None,
+    time: str | None = None,
     ignore: Collection[str] = (),
     seed: int = 0,
     jobs: int = 1,
@@ -217,14 +251,16 @@ def compare(
 
     job, settings = Job(**options), FitSettings(seed=seed, jobs=jobs)
     table, target = job.open_table(cases), None if target is None else str(target)
+    columns = {"group": group, "weight": weight, "time": time}
     if base:
-        start: Any = job.open_base(base)
-        read = job.open_cases(table, start.rules, labels=True, group=group)
+        given = job.open_base(base)
+        read = job.open_cases(table, given.rules, labels=True, **columns)
+        start = _withhold(given, read, weight, time)
     else:
         if not target:
-            target = _last_column(table, [group, *ignore])
+            target = _last_column(table, [*columns.values(), *ignore])
             job.note(f"The target is the last column, {target}. Choose another with --target.")
-        (start, read, notes), target = _draft_table(job, table, target, group, ignore), None
+        (start, read, notes), target = _draft_table(job, table, target, ignore, (), columns), None
         for note in notes:
             job.note(note)
     job.progress("Starting", 0, 1)
@@ -244,7 +280,7 @@ def compare(
 def _last_column(table: CaseSource, excluded: list[str | None]) -> str:
     try:
         headings = next(iter(table.batches([]))).headings
-        left_out = {find_column(headings, name, "to leave out") for name in excluded if name}
+        left_out = {find_column(headings, str(name), "to leave out") for name in excluded if name}
         if others := [each for position, each in enumerate(headings) if each and position not in left_out]:
             return others[-1]
         raise CaseError("no column is left to take as the target.")

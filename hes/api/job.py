@@ -129,15 +129,17 @@ class Job:
 
         return open_table(cases, sheet=self.sheet, encoding=self.encoding)
 
-    def read(self, cases: Any, rules: RuleBase, *, labels: bool = False, group: str | None = None) -> CaseTable:
-        """Without any note."""
-        from hes.cases.reader import read_cases
+    def read(self, cases: Any, rules: RuleBase, *, labels: bool = False, **columns: str | None) -> CaseTable:
+        """Without any note. `columns` may name the `group`, the `weight` and the `time`."""
+        from hes.cases.roles import Roles, read_with_roles
 
-        table, skip_bad, allow_missing = self.open_table(cases), self.skip_bad, self.allow_missing
-        return read_cases(table, rules, skip_bad=skip_bad, allow_missing=allow_missing, labels=labels, group=group)
+        table, roles = self.open_table(cases), Roles(**columns)
+        return read_with_roles(
+            table, rules, roles, skip_bad=self.skip_bad, allow_missing=self.allow_missing, labels=labels
+        )
 
-    def open_cases(self, cases: Any, rules: RuleBase, *, labels: bool = False, group: str | None = None) -> CaseTable:
-        table = self.read(cases, rules, labels=labels, group=group)
+    def open_cases(self, cases: Any, rules: RuleBase, *, labels: bool = False, **columns: str | None) -> CaseTable:
+        table = self.read(cases, rules, labels=labels, **columns)
         self.note_skipped(table.name, table.faults, table.notes)
         return table
 
@@ -147,12 +149,14 @@ class Job:
         if faults:
             self.note(f"{faults.describe(name)}\nSkipped {counted(faults.rows, 'bad row')}.")
 
-    def open_shared_rows(self, cases: Any, old: RuleBase, new: RuleBase, *, labels: bool = False) -> SharedRows:
+    def open_shared_rows(
+        self, cases: Any, old: RuleBase, new: RuleBase, *, labels: bool = False, weight: str | None = None
+    ) -> SharedRows:
         """One table for two bases, which may declare different inputs."""
         from hes.evaluation.effects import find_shared_rows
 
         table = self.open_table(cases)
-        for_old, for_new = (self.read(table, rules, labels=labels) for rules in (old, new))
+        for_old, for_new = (self.read(table, rules, labels=labels, weight=weight) for rules in (old, new))
         for faults in dict.fromkeys([for_old.faults, for_new.faults]):
             self.note_skipped(table.name, faults)
         return find_shared_rows(for_old, for_new)

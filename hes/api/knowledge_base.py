@@ -167,9 +167,17 @@ class KnowledgeBase(Hybrid):
         """Run the base's own `TEST`s."""
         return api.run_tests(self)
 
-    def evaluate(self, cases: Any, **options: Unpack[Options]) -> Result[Evaluation]:
+    def evaluate(
+        self,
+        cases: Any,
+        *,
+        by: str | None = None,
+        weight: str | None = None,
+        time: str | None = None,
+        **options: Unpack[Options],
+    ) -> Result[Evaluation]:
         """Compare the answers with the true outcomes of some cases."""
-        return api.evaluate(self, cases, **options)
+        return api.evaluate(self, cases, by=by, weight=weight, time=time, **options)
 
     def save(self, path: files.PathLike) -> None:
         """Write the rules, and the network beside them. Either both are replaced, or neither."""

@@ -39,12 +39,12 @@ class ReviewSession(Review):
     no longer be valid.
     """
 
-    def __init__(self, old: Rules, new: Rules, cases: Any, job: Job) -> None:
+    def __init__(self, old: Rules, new: Rules, cases: Any, job: Job, weight: str | None = None) -> None:
         bases = open_for_refitting(old), open_for_refitting(new)
         self._job, self._table, self._seen = job, job.open_table(cases), [each.seen for each in bases]
         before, after = (each.rules for each in bases)
-        super().__init__(before, after, job.open_shared_rows(self._table, before, after, labels=True))
-        self.notes = job.notes
+        super().__init__(before, after, job.open_shared_rows(self._table, before, after, labels=True, weight=weight))
+        self.notes, self._weight = job.notes, weight
         self._history: list[dict[int, Decision]] = []
 
     @property
@@ -107,7 +107,7 @@ class ReviewSession(Review):
         if self.undecided:
             raise ReviewError(f"The review cannot finish with {len(self.undecided):,} undecided.")
         rules = self.rules()
-        cases = self._job.read(self._table, rules, labels=True).cases
+        cases = self._job.read(self._table, rules, labels=True, weight=self._weight).cases
         (progress or self._job.progress)("Fitting the network", 0, 1)
         base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen, calibrate=not self.keeps_old_rules))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
@@ -138,6 +138,8 @@ class ReviewSession(Review):
         return to_html(self.summary())
 
 
-def review(old: Rules, new: Rules, cases: Any, **options: Unpack[Options]) -> ReviewSession:
+def review(
+    old: Rules, new: Rules, cases: Any, *, weight: str | None = None, **options: Unpack[Options]
+) -> ReviewSession:
     """Start a review of the changes from `old` to `new`, with their evidence from the cases."""
-    return ReviewSession(old, new, cases, Job(**options))
+    return ReviewSession(old, new, cases, Job(**options), weight)

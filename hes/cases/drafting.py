@@ -15,6 +15,7 @@ from hes.cases.columns import marks_in
 from hes.cases.extra_rows import skip_extra_rows
 from hes.cases.headings import copies_column, find_column
 from hes.cases.numerals import round_number
+from hes.cases.roles import Roles
 from hes.cases.spelling import Spellings, natural_key, normalise, quote, trim
 from hes.cases.survey import ColumnProfile
 from hes.cases.tables import CaseSource, open_table
@@ -47,26 +48,31 @@ def draft_base(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
-    group: str | None = None,
+    protected: Collection[str] = (),
     ignore: Collection[str] = (),
     terms: bool = True,
     skip_bad: bool = False,
+    **columns: str | None,
 ) -> DraftBase:
     """`source` is anything that `read_cases` takes. To read standard input again, pass both its `open_table`.
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
+    `columns` may name the `group`, the `weight` and the `time`.
     """
+    roles = Roles(**columns)
     table = skip_extra_rows(open_table(source, sheet=sheet, encoding=encoding))
     try:
-        batches = list(table.batches([target, group or "", *ignore]))
+        batches = list(table.batches([target, *roles.headings, *ignore]))
         headings = batches[0].headings
         outcome = find_column(headings, target, "to take as the target")
         excluded = {find_column(headings, name, "to ignore"): "it was to be ignored" for name in ignore}
         if (copies := copies_column(headings)) is not None:
             excluded[copies] = "it says which images belong together, and those stay in one fold"
-        if group is not None:
-            excluded[find_column(headings, group, "to group by")] = "it holds the groups"
-        draft = _draft(table, _profile_columns(_whole_rows(batches, skip_bad)), outcome, excluded, terms)
+        excluded |= {at: f"it holds the {role}s" for role, at in roles.locate(headings).items()}
+        guarded = {trim(headings[find_column(headings, name, "to protect")]) for name in protected}
+        if trim(headings[outcome]) in guarded:
+            raise CaseError(f"the column {quote(trim(headings[outcome]))} is the target, so it cannot be protected.")
+        draft = _draft(table, _profile_columns(_whole_rows(batches, skip_bad)), outcome, excluded, guarded, terms)
         return replace(draft, notes=(*(note for cells in batches for note in cells.notes), *draft.notes))
     except CaseError as error:
         raise table.fault(error) from error
@@ -92,7 +98,12 @@ def _profile_columns(batches: Sequence[Cells]) -> list[ColumnProfile]:
 
 
 def _draft(
-    table: CaseSource, profiles: Sequence[ColumnProfile], outcome: int, excluded: Mapping[int, str], terms: bool
+    table: CaseSource,
+    profiles: Sequence[ColumnProfile],
+    outcome: int,
+    excluded: Mapping[int, str],
+    protected: Collection[str],
+    terms: bool,
 ) -> DraftBase:
     classes, codes = _classes(profiles[outcome])
     left_out: dict[str, str] = {}
@@ -116,7 +127,7 @@ def _draft(
     (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
     output = Output(name, values=classes, column=column, codes=codes)
     inputs = [
-        replace(_input(profile, terms), name=own, column=heading)
+        replace(_input(profile, terms), name=own, column=heading, protected=profile.heading in protected)
         for profile, (own, heading) in zip(kept[1:], names, strict=True)
     ]
     title = f"{profiles[outcome].heading} from {Path(table.name).name}" if table.is_file else profiles[outcome].heading

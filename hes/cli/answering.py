@@ -35,6 +35,9 @@ def run(base: str, cases: str, output: str | None, **flags: Any) -> None:
 @command
 @click.argument("base")
 @click.argument("cases")
+@click.option("--by", metavar="COLUMN", help="Also give the figures for each value in this column.")
+@options.weight_option
+@click.option("--time", metavar="COLUMN", help="Dates or numbers. Also give the figures for each period.")
 @options.json_option("the figures")
 @options.case_options
 def evaluate(base: str, cases: str, as_json: bool, **reading: Any) -> None:

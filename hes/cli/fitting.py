@@ -24,6 +24,8 @@ _fit_options = together(
     click.option("--concepts", metavar="MIN..MAX", help="The least and the most concepts, yours included."),
     click.option("--generations", type=click.IntRange(0), metavar="N", help="Of the search for concepts; 0 for none."),
     options.group_option,
+    options.weight_option,
+    options.time_option,
     click.option("--estimate/--no-estimate", default=True, help="Estimate the accuracy, which takes five more fits."),
     click.option("--scheduler", metavar="ADDRESS", help="Run the fits on this Dask cluster."),
     click.option(
@@ -82,6 +84,7 @@ def refine(**flags: Any) -> None:
 @options.target_option
 @click.option("--method", type=click.Choice(["hes", "nefclass", "boxes"], case_sensitive=False), default="hes")
 @options.ignore_option
+@click.option("--protected", multiple=True, metavar="COLUMN", help="Declare it, but never use it. May be repeated.")
 @_fit_options
 @options.file_options
 @options.skip_bad_option
@@ -123,6 +126,7 @@ def _fit_and_save(
 @command
 @click.argument("base")
 @click.argument("cases")
+@options.weight_option
 @options.case_options
 def train(base: str, cases: str, **reading: Any) -> None:
     """Fit a new network to the rules as they stand.
@@ -151,6 +155,7 @@ def train(base: str, cases: str, **reading: Any) -> None:
 @click.option("--drop-term", "drop_terms", multiple=True, metavar="NAME.TERM", help="Take this term out of every rule.")
 @click.option("--drop-rule", "drop_rules", multiple=True, metavar="NAME", help="Delete this rule.")
 @_constraints_option
+@options.weight_option
 @options.seed_option("For the order of cases in training.")
 @options.json_option("every trial")
 @options.force_option
@@ -181,13 +186,15 @@ def prune(base: str, cases: str, output: str, as_json: bool, force: bool, **flag
 )
 @click.option("--folds", default=5, show_default=True, type=click.IntRange(min=2), metavar="N", help="How many folds.")
 @options.group_option
+@options.weight_option
+@options.time_option
 @click.option("--ignore", multiple=True, metavar="COLUMN", help="Without BASE, a column to leave out. May be repeated.")
 @options.seed_option("For the folds and the methods.")
 @click.option("--jobs", default=1, type=click.IntRange(min=-1), metavar="N", help="Processes to use; -1 is every core.")
 @options.json_option("the figures")
 @options.case_options
 def compare(as_json: bool, **flags: Any) -> None:
-    """Cross-validate every method on one table: accuracy, size and time.
+    """Cross-validate every method on one table: accuracy, AUC, log loss, size and time.
 
     With BASE, hes refines those rules, and they are also scored as they stand.
     """

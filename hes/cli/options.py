@@ -87,6 +87,10 @@ ignore_option = click.option(
     "--ignore", multiple=True, metavar="COLUMN", help="A column to leave out. May be repeated."
 )
 group_option = click.option("--group", metavar="COLUMN", help="Rows with the same value here stay in one fold.")
+weight_option = click.option("--weight", metavar="COLUMN", help="What each case counts for: a number of 0 or more.")
+time_option = click.option(
+    "--time", metavar="COLUMN", help="Dates or numbers. Later cases are then tested on a fit to the earlier ones."
+)
 force_page_option = click.option("--force", is_flag=True, help="Replace a file that is edited, or is not from hes.")
 similar_option = click.option(
     "--similar", metavar="CASES", help="Show the most similar cases in this file, and their outcomes."

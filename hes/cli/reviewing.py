@@ -31,6 +31,7 @@ _ANSWERS = {
 @click.argument("old")
 @click.argument("new")
 @click.argument("cases", required=False)
+@options.weight_option
 @options.json_option("the changes")
 @options.case_options
 def diff(as_json: bool, **flags: Any) -> None:
@@ -47,6 +48,7 @@ def diff(as_json: bool, **flags: Any) -> None:
 @click.option(
     "--rest", type=click.Choice(["accept", "reject"]), help="Decide all that is left in this way, without asking."
 )
+@options.weight_option
 @options.force_option
 @options.case_options
 def review(

@@ -61,6 +61,19 @@ class Cases:
             times=None if self.times is None else self.times[which],
         )
 
+    def weighted(self, weights: Floats | None) -> Self:
+        """A case that weighs nothing loses its true outcomes, so that it has no part in any fit or figure."""
+        if weights is None:
+            return self
+        labels = {name: np.where(weights > 0, each, np.nan) for name, each in self.labels.items()}
+        return replace(self, weights=weights, labels=labels)
+
+    def relative_weights(self) -> Floats:
+        """The weights, scaled so that those above 0 have a mean of 1."""
+        if self.weights is None or not self.weights.any():
+            return np.ones(len(self))
+        return np.asarray(self.weights / self.weights[self.weights > 0].mean())
+
     def outcomes(self, output: str) -> Floats:
         """Each case's true outcome, with NaN where there is none."""
         return self.labels[output] if output in self.labels else np.full(len(self), np.nan)

@@ -1,8 +1,8 @@
-"""The changes between two rule bases, each with its evidence: the cases that it covers, fixes and breaks."""
+"""The changes between two rule bases, each with its evidence: the cases that it touches, and how it alters the fit."""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from hes.arrays import Floats
 from hes.engine.cases import Cases
 from hes.engine.operators import vote_function
 from hes.engine.program import Program
-from hes.evaluation.effects import BaseCases, Effect, adapt_cases, measure_effect
+from hes.evaluation.effects import BaseCases, Effect, Evidence, Judge, adapt_cases, measure_effect
 from hes.evaluation.scoring import score_outputs
 from hes.language.conditions import Fact, names_in
 from hes.language.diff import (
@@ -132,11 +132,13 @@ class Change:
     covers: int | None  # How many cases it moves a score in. None without cases,
     fixes: int | None  # and these two also without true outcomes.
     breaks: int | None
+    evidence: dict[str, Evidence]  # For each output with true classes.
     effect: Effect | None = field(compare=False, repr=False)  # Which cases those are.
     difference: Difference = field(compare=False, repr=False)
 
     def to_dict(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("effect", "difference")}
+        own = {name: value for name, value in vars(self).items() if name not in ("effect", "difference")}
+        return own | {"evidence": {name: asdict(each) for name, each in self.evidence.items()}}
 
 
 def list_changes(
@@ -151,10 +153,11 @@ def list_changes(
     found = find_differences(old, new)
     versions = _Versions(old, new, found)
     groups = sorted(group_differences(old, new, found), key=lambda group: is_new_calibration(group[0]))
-    effects: Sequence[Effect | None] = [None] * len(groups)
+    effects: Sequence[tuple[Effect | None, dict[str, Evidence]]] = [(None, {})] * len(groups)
     if cases is not None and groups:
         old_sides = [] if old_cases is None else [BaseCases(old, old_cases)]
-        effects = _effects(versions, groups, BaseCases(new, cases), *old_sides)
+        judge = Judge(score_outputs(new, cases), len(groups))
+        effects = _effects(versions, groups, judge, BaseCases(new, cases), *old_sides)
     labelled = cases is not None and any(cases.labelled(name).any() for name in new.outputs)
     return [
         Change(
@@ -169,10 +172,11 @@ def list_changes(
             covers=len(seen.covered) if seen else None,
             fixes=len(seen.fixed) if seen and labelled else None,
             breaks=len(seen.broken) if seen and labelled else None,
+            evidence=evidence,
             effect=seen,
             difference=each,
         )
-        for number, (group, seen) in enumerate(zip(groups, effects, strict=True), 1)
+        for number, (group, (seen, evidence)) in enumerate(zip(groups, effects, strict=True), 1)
         for each in group
     ]
 
@@ -234,20 +238,25 @@ def _spellings(base: RuleBase) -> dict[tuple[str, str], str]:
     return words
 
 
-def _effects(versions: _Versions, groups: list[list[Difference]], new: BaseCases, *old: BaseCases) -> list[Effect]:
+def _effects(
+    versions: _Versions, groups: list[list[Difference]], judge: Judge, new: BaseCases, *old: BaseCases
+) -> list[tuple[Effect, dict[str, Evidence]]]:
     """Running the whole base for each group would take rules × groups, so each half of them gets a smaller base."""
     if versions.spelled_alike and len(new.base.rules) >= _WORTH_CONDENSING:
         new = condense(new, versions.touched_by(groups))
         if len(groups) > _FEW_GROUPS:
             half = len(groups) // 2
-            return _effects(versions, groups[:half], new, *old) + _effects(versions, groups[half:], new, *old)
+            return [
+                each for part in (groups[:half], groups[half:]) for each in _effects(versions, part, judge, new, *old)
+            ]
     count = len(new.cases)
     after = score_outputs(new.base, new.cases)
 
-    def of(group: list[Difference]) -> Effect:
+    def of(group: list[Difference]) -> tuple[Effect, dict[str, Evidence]]:
         if all(each.kind.startswith(_WITHOUT_EFFECT) for each in group):
-            return measure_effect({}, {}, count)
+            return measure_effect({}, {}, count), judge.weigh(after)
         undone = versions.undoing(group, new.base)
-        return measure_effect(score_outputs(undone, adapt_cases(undone, new, *old)), after, count)
+        before = score_outputs(undone, adapt_cases(undone, new, *old))
+        return measure_effect(before, after, count), judge.weigh(before)
 
     return [of(group) for group in groups]

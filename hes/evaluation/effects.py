@@ -1,16 +1,19 @@
 """How the answers of two versions of a rule base differ on the same cases."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hes.arrays import Floats, Ints
 from hes.cases.reader import CaseTable
+from hes.engine.answers import TOLERANCE
 from hes.engine.cases import Cases
+from hes.evaluation.likelihood import Likelihood
+from hes.evaluation.measures import Measures, measure_versions
 from hes.evaluation.scoring import Errors, ScoredAnswers, ScoredOutputs, score_outputs
 from hes.language.source import fold
-from hes.language.tree import RuleBase, Value, Variable
+from hes.language.tree import Kind, RuleBase, Value, Variable
 
 
 class Effect(NamedTuple):
@@ -33,6 +36,57 @@ def measure_effect(before: ScoredOutputs, after: ScoredOutputs, count: int) -> E
         fixed |= otherwise & (gain > 0)
         broken |= otherwise & (gain < 0)
     return Effect(*map(np.flatnonzero, (covered, answered_otherwise, fixed, broken)))
+
+
+@dataclass(frozen=True)
+class ClassEvidence:
+    """For the cases that truly are of one class."""
+
+    fixes: int
+    breaks: int
+    gain: float  # By how much their mean log loss falls.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a change does for one output with classes, also where it changes no answer."""
+
+    gain: float  # By how much the mean log loss falls, with the scale and shifts fitted to each version.
+    gain_error: float
+    fit: str  # The same in a word, from "clearly better" to "clearly worse".
+    classes: dict[str, ClassEvidence]
+
+
+class Judge:
+    """Weighs earlier versions of a base against one whose answers are known."""
+
+    def __init__(self, after: ScoredOutputs, versions: int) -> None:
+        self._after = {key: each for key, each in after.items() if each.truth.output.values and each.labelled}
+        self._likelihoods = {key: Likelihood(each.truth, versions) for key, each in self._after.items()}
+        self._losses = {
+            key: each.measure_losses(self._after[key].answers.scores[:, each.rows])
+            for key, each in self._likelihoods.items()
+        }
+
+    def weigh(self, before: ScoredOutputs) -> dict[str, Evidence]:
+        """By the name of each output with true classes."""
+        shared = (key for key in self._after if key in before)
+        return {self._after[key].truth.output.name: self._weigh_output(key, before[key]) for key in shared}
+
+    def _weigh_output(self, key: tuple[str, Kind], was: ScoredAnswers) -> Evidence:
+        now, likelihood, losses = self._after[key], self._likelihoods[key], self._losses[key]
+        output = now.truth.output
+        scores = was.scores_for(output)[:, likelihood.rows]
+        is_same = np.ptp(scores - now.answers.scores[:, likelihood.rows], axis=1).max() < TOLERANCE
+        earlier, changed = losses if is_same else likelihood.measure_losses(scores), now.gains_since(was)
+        fixes, breaks = (
+            np.bincount(now.truth.classes[each], minlength=len(scores)) for each in (changed > 0, changed < 0)
+        )
+        rows = zip(
+            output.values, fixes.tolist(), breaks.tolist(), likelihood.average_by_class(earlier - losses), strict=True
+        )
+        gain = likelihood.compare(earlier, losses)
+        return Evidence(gain.size, gain.error, gain.word, {row[0]: ClassEvidence(*row[1:]) for row in rows})
 
 
 class BaseCases:
@@ -62,7 +116,7 @@ def adapt_cases(base: RuleBase, *sides: BaseCases) -> Cases:
     values = np.array([column.low for column in columns]).reshape(len(columns), count)
     in_words = any(side.cases.highs is not None for side in sides)
     highs = np.array([column.high for column in columns]).reshape(values.shape) if in_words else None
-    return Cases(tuple(base.inputs), values, highs, labels, cases.groups)
+    return replace(cases, inputs=tuple(base.inputs), values=values, highs=highs, labels=labels, unasked=None)
 
 
 def _find_column(wanted: Variable, sides: tuple[BaseCases, ...]) -> _Column:
@@ -126,19 +180,39 @@ class OutputComparison:
     changed: list[ChangedCase]
     errors_before: Errors | None  # For a numeric output, in the place of accuracy.
     errors_after: Errors | None
+    measures: list[Measures] | None  # Before and after, for an output with true classes.
+    evidence: Evidence | None
 
     def to_dict(self) -> dict[str, Any]:
         errors = {name: each._asdict() for name, each in vars(self).items() if isinstance(each, Errors)}
-        return {**vars(self), **errors, "changed": [case._asdict() for case in self.changed]}
+        before, after = self.measures or (None, None)
+        return {
+            **vars(self),
+            **errors,
+            "changed": [case._asdict() for case in self.changed],
+            "auc_before": before and before.auc,
+            "auc_after": after and after.auc,
+            "log_loss_before": before and before.log_loss,
+            "log_loss_after": after and after.log_loss,
+            "measures": before and after and {"before": asdict(before), "after": asdict(after)},
+            "evidence": self.evidence and asdict(self.evidence),
+        }
 
 
 def compare_versions(old: RuleBase, new: RuleBase, rows: SharedRows) -> list[OutputComparison]:
     """For each output that both declare, by the rules alone."""
     before, after = score_outputs(old, rows.old), score_outputs(new, rows.new)
-    return [_compare_output(before[name], result, rows.numbers) for name, result in after.items() if name in before]
+    evidence = Judge(after, 1).weigh(before)
+    return [
+        _compare_output(before[key], now, rows.numbers, evidence.get(now.truth.output.name))
+        for key, now in after.items()
+        if key in before
+    ]
 
 
-def _compare_output(was: ScoredAnswers, now: ScoredAnswers, numbers: Ints) -> OutputComparison:
+def _compare_output(
+    was: ScoredAnswers, now: ScoredAnswers, numbers: Ints, evidence: Evidence | None
+) -> OutputComparison:
     otherwise, gains = was.answers_otherwise(now), now.gains_since(was)
     changed = [
         ChangedCase(int(numbers[at]), was.answer_in(at), now.answer_in(at), now.truth_in(at), _effect(gains[at]))
@@ -146,7 +220,10 @@ def _compare_output(was: ScoredAnswers, now: ScoredAnswers, numbers: Ints) -> Ou
     ]
     other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
     name, errors = now.answers.output.name, (was.estimate_errors, now.estimate_errors)
-    return OutputComparison(name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed, *errors)
+    measures = measure_versions([was, now]) if evidence and was.labelled else None
+    return OutputComparison(
+        name, now.labelled, was.accuracy, now.accuracy, other_verdicts, changed, *errors, measures, evidence
+    )
 
 
 def _effect(gain: float) -> str | None:

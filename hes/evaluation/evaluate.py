@@ -1,19 +1,25 @@
 """How a base fares on a table of cases."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.answers import NO_CLASS, Answers, Estimates, Verdict
+from hes.engine.answers import NO_CLASS, Answers, Estimates, Verdict, best_class
 from hes.engine.cases import Cases
 from hes.errors import CaseError
+from hes.evaluation.breakdown import Division
+from hes.evaluation.measures import ClassMeasures, Measures, Outcomes, Predictions, measure, sum_up_bands
 from hes.evaluation.rule_records import RuleRecord, count_rule_records
-from hes.evaluation.scoring import DECIMALS, Accuracy, Calibration, Errors, ScoredAnswers, measure_errors, share
+from hes.evaluation.scoring import DECIMALS, Accuracy, Band, Errors, ScoredAnswers, measure_errors, share
+from hes.fitting.folds import find_groups
 from hes.language.tree import Output
 from hes.network.network import Hybrid
+
+_TENTHS = 10
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,16 @@ class ClassRecord:
     false_alarms: int
     recall: float | None
     precision: float | None
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Of the likeliest class in each case. `Measures` has the bands of every class."""
+
+    error: float  # The mean gap between stated and observed, over the cases.
+    brier: float
+    log_loss: float
+    bands: Sequence[Band]  # A tenth wide.
 
 
 @dataclass(frozen=True)
@@ -47,6 +63,8 @@ class ClassEvaluation:
     classes: Mapping[str, ClassRecord]
     verdicts: Mapping[str, VerdictRecord]
     calibration: Calibration | None
+    measures: Measures | None  # The rules'. None without true outcomes.
+    network_measures: Measures | None
 
     @property
     def labelled(self) -> int:
@@ -55,19 +73,20 @@ class ClassEvaluation:
     @property
     def balanced_accuracy(self) -> float | None:
         """The mean share found of each class that occurs."""
-        recalls = [each.recall for each in self.classes.values() if each.recall is not None]
-        return share(sum(recalls), len(recalls))
+        return self.measures.mean_found if self.measures else None
 
     @property
     def commonest_share(self) -> float | None:
         """The accuracy of always answering with the commonest class."""
-        return share(max(each.cases for each in self.classes.values()), self.rules.total)
+        return max(each.share for each in self.measures.classes.values()) if self.measures else None
 
     @property
     def mean_cost(self) -> float | None:
         """None where the output states no `COST`."""
-        cost = sum(self.output.cost(value) * each.missed for value, each in self.classes.items())
-        return share(cost, self.rules.total) if self.output.costs else None
+        if not (self.output.costs and self.measures):
+            return None
+        classes = self.measures.classes.items()
+        return sum(self.output.cost(value) * each.share * (1 - (each.found or 0)) for value, each in classes)
 
     def to_dict(self) -> dict[str, Any]:
         values = self.output.values
@@ -89,40 +108,122 @@ class ClassEvaluation:
             "classes": {value: asdict(each) for value, each in self.classes.items()},
             "verdicts": {word: asdict(each) for word, each in self.verdicts.items()},
             "calibration": self.calibration and asdict(self.calibration),
+            "auc": self.measures and self.measures.auc,
+            "log_loss": self.measures and self.measures.log_loss,
+            "network_auc": self.network_measures and self.network_measures.auc,
+            "network_log_loss": self.network_measures and self.network_measures.log_loss,
+            "measures": self.measures and asdict(self.measures),
+            "network_measures": self.network_measures and asdict(self.network_measures),
         }
 
 
-def _evaluate_classes(scored: ScoredAnswers, seen: Flags) -> ClassEvaluation:
+class _Scorer:
+    """Measures the answers to one output on any part of the cases."""
+
+    def __init__(self, answers: Answers, cases: Cases, groups: Ints) -> None:
+        self.answers, self.cases, self.groups, self.name = answers, cases, groups, answers.output.name
+        self.known, self.weights = cases.labelled(self.name), cases.relative_weights()
+
+    @cached_property
+    def rules(self) -> Predictions:
+        return Predictions.by_rules(self.answers)
+
+    def measure(self, predictions: Predictions | None, rows: Ints) -> Measures | None:
+        if predictions is None or not len(rows := rows[self.known[rows]]):
+            return None
+        groups = np.unique(self.groups[rows], return_inverse=True)[1]
+        outcomes = Outcomes(self.cases.labels[self.name][rows].astype(np.intp), self.weights[rows], groups)
+        return measure(self.answers.output.values, [(outcomes, predictions.take(rows))])
+
+    def measure_errors(self, estimates: Floats, rows: Ints | Flags | slice = slice(None)) -> Errors:
+        return measure_errors(estimates[rows], self.cases.outcomes(self.name)[rows], self.weights[rows])
+
+    def sum_up(self, rows: Ints) -> Measures | Errors | None:
+        if isinstance(self.answers, Estimates):
+            return self.measure_errors(self.answers.value, rows)
+        return self.measure(self.rules, rows)
+
+    def share_of(self, holds: Flags, among: Flags | bool = True) -> float | None:
+        return share((self.weights * (holds & among)).sum(), (self.weights * among).sum())
+
+
+def _evaluate_classes(scorer: _Scorer, seen: Flags) -> ClassEvaluation:
     """The rules' answer is scored whatever the verdict. Where decisive rules conflict it counts as wrong."""
-    answers, truth, network = scored.answers, scored.truth, scored.answers.network
-    confusion = scored.count_confusion()
+    answers, every = scorer.answers, np.arange(len(seen))
+    scored, network = ScoredAnswers(answers, scorer.cases), answers.network
+    confusion, measures = scored.count_confusion(), scorer.measure(scorer.rules, every)
+    network_measures = scorer.measure(Predictions.by_network(answers), every)
     return ClassEvaluation(
         output=answers.output,
-        rules=truth.measure_accuracy(answers.answer),
-        unseen=truth.measure_accuracy(answers.answer, among=~seen),
-        network=None if network is None else truth.measure_accuracy(network),
-        agreement=None if network is None else share((network == answers.answer).sum(), len(network)),
+        rules=_accuracy(measures),
+        unseen=_accuracy(scorer.measure(scorer.rules, every[~seen]) if seen.any() else measures),
+        network=None if network is None else _accuracy(network_measures),
+        agreement=None if network is None else scorer.share_of(network == answers.answer),
         confusion=confusion.tolist(),
-        classes={value: _class_record(confusion, at) for at, value in enumerate(answers.output.values)},
-        verdicts=_verdict_records(answers, truth.known, scored.is_right),
-        calibration=scored.measure_calibration(),
+        classes={
+            value: _class_record(confusion, at, measures.classes[value] if measures else None)
+            for at, value in enumerate(answers.output.values)
+        },
+        verdicts=_verdict_records(scorer, scored.is_right),
+        calibration=_measure_calibration(scorer, measures) if measures else None,
+        measures=measures,
+        network_measures=network_measures,
     )
 
 
-def _class_record(confusion: Ints, at: int) -> ClassRecord:
-    found, cases, answered = int(confusion[at, at]), int(confusion[at].sum()), int(confusion[:, at].sum())
-    return ClassRecord(cases, cases - found, answered - found, share(found, cases), share(found, answered))
+def _accuracy(measures: Measures | None) -> Accuracy:
+    if measures is None:
+        return Accuracy(0, 0, None, None)
+    missed = sum(each.missed for each in measures.classes.values())
+    return Accuracy(measures.cases - missed, measures.cases, measures.accuracy, measures.interval)
 
 
-def _verdict_records(answers: Answers, labelled: Flags, right: Flags) -> dict[str, VerdictRecord]:
-    by_closeness = _errors_by_closeness(_leads(answers)[labelled], ~right[labelled])
+def _class_record(confusion: Ints, at: int, measures: ClassMeasures | None) -> ClassRecord:
+    if measures is None:
+        return ClassRecord(0, 0, 0, None, None)
+    counts = measures.cases, measures.missed, int(confusion[:, at].sum() - confusion[at, at])
+    return ClassRecord(*counts, measures.found, measures.precision)
+
+
+def _measure_calibration(scorer: _Scorer, measures: Measures) -> Calibration | None:
+    if scorer.rules.probabilities is None or measures.log_loss is None:
+        return None
+    probabilities, weights = scorer.rules.probabilities[:, scorer.known], scorer.weights[scorer.known]
+    truth = scorer.cases.labels[scorer.name][scorer.known].astype(np.intp)
+    stated, of_truth = probabilities.max(axis=0), probabilities[truth, np.arange(len(truth))]
+    band_of = np.minimum(np.round(stated * _TENTHS, DECIMALS).astype(np.intp), _TENTHS - 1)
+    bands = sum_up_bands(band_of, stated, best_class(probabilities) == truth, weights)
+    tenths = np.unique(band_of).tolist()
+    gaps = [abs(band.stated - band.observed) for band in bands]
+    return Calibration(
+        error=float(np.average(gaps, weights=np.bincount(band_of, weights)[tenths])),
+        brier=float(np.average((probabilities**2).sum(axis=0) - 2 * of_truth + 1, weights=weights)),
+        log_loss=measures.log_loss,
+        bands=[
+            replace(band, low=at / _TENTHS, high=(at + 1) / _TENTHS) for at, band in zip(tenths, bands, strict=True)
+        ],
+    )
+
+
+def _verdict_records(scorer: _Scorer, right: Flags) -> dict[str, VerdictRecord]:
+    labelled, weights, leads = scorer.known, scorer.weights[scorer.known], _leads(scorer.answers)
+    levels = np.unique(leads[labelled], return_inverse=True)[1]
+    # From the closest case to the clearest. Equally close cases share their errors, so their order does not count.
+    reached, errors = (
+        np.append(0, np.bincount(levels, each).cumsum()) for each in (weights, weights * ~right[labelled])
+    )
     records = {}
     for verdict in Verdict:
-        has_it = answers.verdict == verdict.value
-        count, errors = int((has_it & labelled).sum()), int((has_it & labelled & ~right).sum())
-        picked = (by_closeness[::-1] if verdict is Verdict.CONCLUDED else by_closeness)[:count]
+        has_it = scorer.answers.verdict == verdict.value
+        weight = scorer.weights @ (has_it & labelled)
+        start = reached[-1] - weight if verdict is Verdict.CONCLUDED else 0.0
         records[verdict.word] = VerdictRecord(
-            int(has_it.sum()), float(has_it.mean()), count, errors, share(errors, count), share(picked.sum(), count)
+            cases=int(has_it.sum()),
+            share=scorer.share_of(has_it) or 0.0,
+            labelled=int((has_it & labelled).sum()),
+            errors=int((has_it & labelled & ~right).sum()),
+            error=scorer.share_of(~right, among=has_it & labelled),
+            error_by_score=share(np.ptp(np.interp([start, start + weight], reached, errors)), weight),
         )
     return records
 
@@ -133,12 +234,6 @@ def _leads(answers: Answers) -> Floats:
     ranked = np.sort(np.vstack([np.full(scores.shape[1], -np.inf), scores]), axis=0)
     with np.errstate(invalid="ignore"):
         return np.where(answers.answer == NO_CLASS, -1.0, np.round(ranked[-1] - ranked[-2], DECIMALS))
-
-
-def _errors_by_closeness(leads: Floats, wrong: Flags) -> Floats:
-    """From the closest case to the clearest. Equally close cases share their errors, so their order does not count."""
-    _, levels, counts = np.unique(leads, return_inverse=True, return_counts=True)
-    return np.repeat(np.bincount(levels, wrong, len(counts)) / counts, counts)
 
 
 class VerdictErrors(NamedTuple):
@@ -176,22 +271,23 @@ class EstimateEvaluation:
         }
 
 
-def _evaluate_estimates(estimates: Estimates, truth: Floats, seen: Flags) -> EstimateEvaluation:
+def _evaluate_estimates(scorer: _Scorer, estimates: Estimates, seen: Flags) -> EstimateEvaluation:
     """The rules' estimate is scored whatever the verdict."""
     value, network = estimates.value, estimates.network_value
-    scored = truth[~np.isnan(truth) & ~np.isnan(value)]
-    compared = estimates.verdict[:0] if network is None else estimates.verdict[estimates.proved & ~np.isnan(network)]
+    scored = scorer.known & ~np.isnan(value)
+    mean = scorer.cases.outcomes(scorer.name)[scored] @ (scorer.weights[scored] / (scorer.weights[scored].sum() or 1))
     verdicts = {verdict.word: estimates.verdict == verdict.value for verdict in Verdict}
+    compared = network is not None and estimates.proved & ~np.isnan(network)
     return EstimateEvaluation(
         output=estimates.output,
-        rules=measure_errors(value, truth),
-        unseen=measure_errors(value[~seen], truth[~seen]),
-        network=None if network is None else measure_errors(network, truth),
-        mean_guess=measure_errors(np.full_like(scored, (scored / len(scored)).sum()), scored),
-        agreement=float((compared == Verdict.CONCLUDED.value).mean()) if len(compared) else None,
+        rules=scorer.measure_errors(value),
+        unseen=scorer.measure_errors(value, ~seen),
+        network=None if network is None else scorer.measure_errors(network),
+        mean_guess=scorer.measure_errors(np.full_like(value, mean), scored),
+        agreement=scorer.share_of(verdicts[Verdict.CONCLUDED.word], among=compared),
         verdicts={
             word: VerdictErrors(
-                int(has_it.sum()), float(has_it.mean()), measure_errors(value[has_it], truth[has_it]).mae
+                int(has_it.sum()), scorer.share_of(has_it) or 0.0, scorer.measure_errors(value, has_it).mae
             )
             for word, has_it in verdicts.items()
         },
@@ -199,11 +295,40 @@ def _evaluate_estimates(estimates: Estimates, truth: Floats, seen: Flags) -> Est
 
 
 @dataclass(frozen=True)
+class Breakdown:
+    """The rules' figures for each part of the cases, by its label."""
+
+    column: str
+    cases: Mapping[str, int]
+    outputs: Mapping[str, Mapping[str, Measures | Errors]]  # A part without true classes is left out.
+
+    def to_dict(self) -> dict[str, Any]:
+        outputs = {
+            name: {label: each._asdict() if isinstance(each, Errors) else asdict(each) for label, each in parts.items()}
+            for name, parts in self.outputs.items()
+        }
+        return {"column": self.column, "cases": self.cases, "outputs": outputs}
+
+
+def _break_down(scorers: Sequence[_Scorer], division: Division) -> Breakdown:
+    parts = division.parts.items()
+    outputs = {
+        scorer.name: {label: found for label, rows in parts if (found := scorer.sum_up(rows))}
+        for scorer in scorers
+        if scorer.known.any()
+    }
+    return Breakdown(division.column, {label: len(rows) for label, rows in parts}, outputs)
+
+
+@dataclass(frozen=True)
 class Evaluation:
     cases: int
-    in_training: int  # How many have the same inputs as a case that the base was fitted to.
+    in_training: int  # How many make up a table that the base was fitted to.
     outputs: Mapping[str, ClassEvaluation | EstimateEvaluation]
     rules: Sequence[RuleRecord]
+    weighted: bool = False  # Then shares go by weight, while counts are still of rows.
+    by: Breakdown | None = None
+    periods: Breakdown | None = None
 
     @property
     def warning(self) -> str | None:
@@ -224,22 +349,32 @@ class Evaluation:
             "warning": self.warning,
             "outputs": {name: each.to_dict() for name, each in self.outputs.items()},
             "rules": [asdict(record) for record in self.rules],
+            "weighted": self.weighted,
+            "by": self.by and self.by.to_dict(),
+            "periods": self.periods and self.periods.to_dict(),
         }
 
 
-def evaluate(hybrid: Hybrid, cases: Cases) -> Evaluation:
+def evaluate(hybrid: Hybrid, cases: Cases, by: Division | None = None, periods: Division | None = None) -> Evaluation:
     """Each output is scored on the cases that have a true outcome for it."""
     outputs = hybrid.rules.outputs
     if not len(cases):
         raise CaseError("There are no cases to evaluate.")
     if not any(cases.labelled(name).any() for name in outputs):
         raise CaseError(f"No case has a true outcome to compare the answers with. Fill in {' or '.join(outputs)}.")
-    seen = hybrid.seen.includes(hybrid.rules, cases)
-    evaluations = {name: _evaluate_output(answers, cases, seen) for name, answers in hybrid.answer(cases).items()}
-    return Evaluation(len(cases), int(seen.sum()), evaluations, count_rule_records(hybrid.program, cases))
+    seen, groups = hybrid.seen.includes(hybrid.rules, cases), find_groups(cases)
+    scorers = [_Scorer(answers, cases, groups) for answers in hybrid.answer(cases).values()]
+    return Evaluation(
+        len(cases),
+        int(seen.sum()),
+        {scorer.name: _evaluate_output(scorer, seen) for scorer in scorers},
+        count_rule_records(hybrid.program, cases),
+        cases.weights is not None,
+        *(division and _break_down(scorers, division) for division in (by, periods)),
+    )
 
 
-def _evaluate_output(answers: Answers, cases: Cases, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
-    if isinstance(answers, Estimates):
-        return _evaluate_estimates(answers, cases.outcomes(answers.output.name), seen)
-    return _evaluate_classes(ScoredAnswers(answers, cases), seen)
+def _evaluate_output(scorer: _Scorer, seen: Flags) -> ClassEvaluation | EstimateEvaluation:
+    if isinstance(scorer.answers, Estimates):
+        return _evaluate_estimates(scorer, scorer.answers, seen)
+    return _evaluate_classes(scorer, seen)

@@ -1,4 +1,4 @@
-"""Each rule's record on a table of cases: how often it fires, is right, and decides."""
+"""Each rule's record on a table of cases: how often it fires, is right and decides, and what it adds to the fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -12,9 +12,10 @@ from hes.engine.graph import Computed, RuleLink
 from hes.engine.inference import Firing, links_by_term
 from hes.engine.program import Program
 from hes.engine.step import Activations
-from hes.evaluation.scoring import estimate_gains, noticeable_change
+from hes.evaluation.likelihood import Gain, Likelihood
+from hes.evaluation.scoring import Truth, estimate_gains, noticeable_change
 
-_FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS = _COUNTS = range(5)  # The numbers in a record, in the order of its fields.
+_FIRES, _RIGHT, _WRONG, _FIXES, _BREAKS, _FOUND = _COUNTS = range(6)  # The first five stand so in a record.
 
 
 def term_strengths(firing: Firing) -> dict[str, Floats]:
@@ -60,6 +61,11 @@ class RuleRecord:
     wrong: int | None = None  # and those whose true outcome does not.
     fixes: int | None = None  # Cases that are answered rightly, and would not be without this vote,
     breaks: int | None = None  # and the reverse.
+    # For a vote on a class:
+    gain: float | None = None  # By how much the mean log loss would rise without it. Below 0, the vote does harm.
+    gain_error: float | None = None  # Its standard error.
+    fit: str | None = None  # The same in a word: with it the fit is "clearly better", "better", the "same", and so on.
+    class_found: int | None = None  # The cases of its class that it fixes, less those that it breaks.
 
 
 def count_rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
@@ -87,7 +93,7 @@ class _RuleCounter:
     """The rules that conclude one concept or output, counted together."""
 
     def __init__(self, program: Program, name: str, links: Sequence[RuleLink], *, weighed: bool) -> None:
-        self.name, self.weighed, self.base = name, weighed, program.base
+        self.name, self.weighed, self.program, self.base = name, weighed, program, program.base
         self.rules = [link.rule for link in links if link.rule]
         self.conclusions = [link.conclusion for link in links]
         self.rows = [program.row(rule.condition) for rule in self.rules]
@@ -116,10 +122,31 @@ class _RuleCounter:
         if not cases.labelled(self.name).any():
             last = _FIRES
         by_link = self.counts[: last + 1].T.tolist()
-        return [
+        records = [
             RuleRecord(rule.name, self.name, conclusion.value, conclusion.against, *counts)
             for rule, conclusion, counts in zip(self.rules, self.conclusions, by_link, strict=True)
         ]
+        if last != _BREAKS or not len(self.classes):
+            return records
+        return [
+            replace(record, gain=gain.size, gain_error=gain.error, fit=gain.word, class_found=found)
+            for record, gain, found in zip(records, self._weigh(cases), self.counts[_FOUND].tolist(), strict=False)
+        ]
+
+    def _weigh(self, cases: Cases) -> list[Gain]:
+        """What each vote adds to the likelihood, with a calibration fitted both with it and without it."""
+        likelihood = Likelihood(Truth(self.base.outputs[self.name], cases), len(self.rules))
+        parts, votes = [], []
+        for _, block in self.program.blocks(cases.take(likelihood.rows)):
+            activations = self.program.trace(block)
+            parts.append(activations.answers[self.name].scores)
+            votes.append(self._needed(activations.table[self.rows, 0] * self.weights[:, None]))
+        losses, gains = likelihood.measure_losses(scores := np.hstack(parts)), []
+        for link, vote in enumerate(np.hstack(votes)):
+            without = scores.copy()
+            without[self.classes[link]] += vote if self.against[link] else -vote
+            gains.append(likelihood.compare(likelihood.measure_losses(without), losses) if vote.any() else Gain())
+        return gains
 
     def _needed(self, votes: Floats) -> Floats:
         """How much its class's votes, for or against, would fall without each vote."""
@@ -147,6 +174,8 @@ class _RuleCounter:
         is_right, would_be_right = answers.answer[case] == labels[case], without == labels[case]
         self.counts[_FIXES] += self._by_link(link, is_right & ~would_be_right)
         self.counts[_BREAKS] += self._by_link(link, would_be_right & ~is_right)
+        is_own = labels[case] == self.classes[link]
+        self.counts[_FOUND] += self._by_link(link, is_own & is_right) - self._by_link(link, is_own & would_be_right)
 
     def _by_link(self, link: Ints, chosen: Flags) -> Ints:
         return np.bincount(link[chosen], minlength=len(self.rows))
@@ -157,7 +186,6 @@ class _EstimateRuleCounter(_RuleCounter):
 
     def __init__(self, program: Program, name: str, links: Sequence[RuleLink], cases: Cases) -> None:
         super().__init__(program, name, links, weighed=True)
-        self.program = program
         self.noticeable = noticeable_change(self.base.outputs[name], cases.labels.get(name, np.empty(0)))
 
     def _judge(self, activations: Activations, degrees: Floats, labels: Floats) -> None:

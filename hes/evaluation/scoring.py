@@ -1,10 +1,10 @@
-"""Scoring answers against the true outcomes. Every measure that hes reports or prunes by is defined here.
+"""Scoring answers against the true outcomes, case by case. `measures` sums up an output with classes.
 
 `Truth` holds the outcomes and what each case counts for, and `ScoredAnswers` sets a base's answers beside them.
 The plain functions work on arrays, and so also serve for answers that were pooled over folds.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from math import sqrt
@@ -22,8 +22,6 @@ from hes.language.tree import Kind, Output, RuleBase, Value
 DECIMALS = 9  # Numbers that agree to so many differ only by the order of a sum.
 _Z = 1.959963984540054  # 95% of a normal distribution lies within this many standard deviations.
 _NOTICEABLE = 0.01  # As a share of the spread of the true outcomes.
-_BANDS = 10  # Of probability, in which stated and observed rates are compared.
-_LEAST_PROBABILITY = 1e-15  # A true class that was ruled out would make the log loss infinite.
 
 
 def share(part: float, whole: float) -> float | None:
@@ -34,11 +32,8 @@ def share(part: float, whole: float) -> float | None:
 class Accuracy(NamedTuple):
     right: int
     total: int
+    share: float | None  # By weight.
     interval: tuple[float, float] | None
-
-    @property
-    def share(self) -> float | None:
-        return share(self.right, self.total)
 
 
 def wilson_interval(right: float, total: float) -> tuple[float, float]:
@@ -49,35 +44,38 @@ def wilson_interval(right: float, total: float) -> tuple[float, float]:
     return 0.0 if right == 0 else centre - reach, 1.0 if right == total else centre + reach
 
 
-def accuracy_interval(is_right: Flags, groups: Ints | None) -> tuple[float, float]:
-    """The 95% interval for the share right. Cases of one group tend to fare alike, so they count as fewer."""
-    if groups is None:
-        return wilson_interval(int(is_right.sum()), len(is_right))
-    positions, accuracy = np.unique(groups, return_inverse=True)[1], float(is_right.mean())
-    sizes, surpluses = np.bincount(positions), np.bincount(positions, is_right - accuracy)
-    if 0 < accuracy < 1:
-        cases_for_one = max(float(surpluses @ surpluses) / (len(is_right) * accuracy * (1 - accuracy)), 1)
-    else:  # Nothing shows how alike they fare, so a group counts as one case.
-        cases_for_one = float(sizes @ sizes) / len(is_right)
-    effective = len(is_right) / cases_for_one
-    return wilson_interval(accuracy * effective, effective)
+def count_effective(weights: Floats, groups: Ints | None = None) -> float:
+    """Kish's effective sample size: so many cases of equal weight would tell as much. A group counts as one case."""
+    sums = weights if groups is None else np.bincount(groups, weights)
+    return float(sums.sum() ** 2 / (sums @ sums))
+
+
+def sum_variance(parts: Floats, groups: Ints) -> float:
+    """The variance of a sum of parts that are centred on 0, where only those of one group depend on each other."""
+    sums = np.bincount(groups, parts)
+    return float(sums @ sums)
+
+
+def share_interval(holds: Flags, weights: Floats, groups: Ints) -> tuple[float, float]:
+    """The 95% interval for a share. Cases count as fewer where weights are uneven, or a group fares alike."""
+    found = float(np.average(holds, weights=weights))
+    if holds.all() or not holds.any():  # Nothing shows how alike they fare, so a group counts as one case.
+        found, effective = float(holds[0]), count_effective(weights, groups)
+    else:
+        variance = sum_variance(weights * (holds - found) / weights.sum(), groups)
+        effective = min(found * (1 - found) / (variance or 1e-300), count_effective(weights))
+    return wilson_interval(found * effective, effective)
 
 
 @dataclass(frozen=True)
 class Band:
+    """The cases whose stated probability lies in one range."""
+
     low: float
     high: float
     cases: int
-    stated: float  # The mean probability of the rules' answer.
-    observed: float  # How often that answer was right.
-
-
-@dataclass(frozen=True)
-class Calibration:
-    error: float  # The mean gap between stated and observed, over the cases.
-    brier: float
-    log_loss: float
-    bands: Sequence[Band]
+    stated: float  # Their mean probability.
+    observed: float  # How often what it was stated for came true.
 
 
 class Errors(NamedTuple):
@@ -91,30 +89,31 @@ class Errors(NamedTuple):
     bias: float | None = None  # Above 0 where the estimates run high.
 
 
-def measure_errors(estimates: Floats, truth: Floats) -> Errors:
+def measure_errors(estimates: Floats, truth: Floats, weights: Floats | None = None) -> Errors:
     labelled = ~np.isnan(truth)
-    gaps = (estimates - truth)[labelled & ~np.isnan(estimates)]
+    scored = labelled & ~np.isnan(estimates)
+    gaps, weights = (estimates - truth)[scored], None if weights is None else weights[scored]
     counts = len(gaps), int(labelled.sum()) - len(gaps)
     if not len(gaps):
         return Errors(*counts)
     largest = float(np.abs(gaps).max())
     scaled = gaps / (largest or 1.0)  # So that no square overflows.
-    mae, rmse, bias = (largest * float(x) for x in (np.abs(scaled).mean(), np.sqrt((scaled**2).mean()), scaled.mean()))
-    return Errors(*counts, mae, rmse, largest, bias)
+    mae, square, bias = (float(np.average(each, weights=weights)) for each in (np.abs(scaled), scaled**2, scaled))
+    return Errors(*counts, largest * mae, largest * sqrt(square), largest, largest * bias)
 
 
-def root_mean_square(errors: Floats) -> float:
-    return float(np.hypot.reduce(errors) / np.sqrt(len(errors)))
+def root_mean_square(errors: Floats, weights: Floats | None = None) -> float:
+    return measure_errors(errors, np.zeros(len(errors)), weights).rmse or 0.0
 
 
-def rmse_interval(errors: Floats, groups: Floats) -> tuple[float, float]:
+def rmse_interval(errors: Floats, weights: Floats, groups: Ints) -> tuple[float, float]:
     """95%, by Student's t on the logarithm of the mean square. Cases of one group count as one draw."""
     from scipy.special import stdtrit
 
-    if not (error := root_mean_square(errors)):
+    if not (error := root_mean_square(errors, weights)):
         return 0.0, 0.0
-    excess = np.bincount(np.unique(groups, return_inverse=True)[1], (errors / error) ** 2 - 1)
-    standard_error = np.std(excess, ddof=1) * np.sqrt(len(excess)) / len(errors)
+    excess = np.bincount(np.unique(groups, return_inverse=True)[1], weights * ((errors / error) ** 2 - 1))
+    standard_error = np.std(excess, ddof=1) * np.sqrt(len(excess)) / weights.sum()
     factor = float(np.exp(stdtrit(len(excess) - 1, 0.975) * standard_error / 2))
     return error / factor, error * factor
 
@@ -136,7 +135,7 @@ class Truth:
     """The true outcomes of one output. All but `values` and `known` is for an output with classes."""
 
     def __init__(self, output: Output, cases: Cases) -> None:
-        self.output, self.groups = output, cases.groups
+        self.output, self.weights = output, cases.relative_weights()
         self.values = cases.outcomes(output.name)  # NaN where the cases do not say.
         self.known: Flags = ~np.isnan(self.values)
 
@@ -147,19 +146,18 @@ class Truth:
 
     @cached_property
     def costs(self) -> Floats:
-        """What missing each case costs: the `COST` of its class, or nothing where that is not known."""
-        return np.array([*map(self.output.cost, self.output.values), 0.0])[self.classes]
+        """What missing each case costs: its weight times the `COST` of its class, or nothing where that is unknown."""
+        return np.asarray(np.array([*map(self.output.cost, self.output.values), 0.0])[self.classes] * self.weights)
 
     @cached_property
     def one_hot(self) -> Flags:
         """Shaped (class, case)."""
         return np.asarray(np.arange(len(self.output.values))[:, None] == self.classes)
 
-    def measure_accuracy(self, answer: Ints, among: Flags | bool = True) -> Accuracy:
+    def count_classes(self, among: Flags | bool = True) -> Floats:
+        """The weight of each true class."""
         among = self.known & among
-        is_right, groups = (answer == self.values)[among], None if self.groups is None else self.groups[among]
-        interval = accuracy_interval(is_right, groups) if among.any() else None
-        return Accuracy(int(is_right.sum()), len(is_right), interval)
+        return np.bincount(self.classes[among], self.weights[among], len(self.output.values)).astype(float)
 
 
 def labelled_class_outputs(base: RuleBase, cases: Cases) -> list[Output]:
@@ -177,7 +175,7 @@ class ScoredAnswers:
 
     @property
     def accuracy(self) -> float | None:
-        return 1 - float((~self.is_right[self.truth.known]).mean()) if self.labelled else None
+        return share(self.truth.count_classes(self.is_right).sum(), self.truth.count_classes().sum())
 
     @property
     def estimate_errors(self) -> Errors | None:
@@ -190,25 +188,10 @@ class ScoredAnswers:
         cells = self.truth.classes * (count + 1) + np.where(answer == NO_CLASS, count, answer)
         return np.bincount(cells[self.truth.known], minlength=count * (count + 1)).reshape(count, count + 1)
 
-    def measure_calibration(self) -> Calibration | None:
-        """How true the probabilities are. None without probabilities, or without outcomes."""
-        if not self.labelled or (probabilities := self.answers.probabilities()) is None:
-            return None
-        known = self.truth.known
-        probabilities, right = probabilities[:, known], self.is_right[known]
-        stated, of_truth = probabilities.max(axis=0), probabilities[self.truth.classes[known], np.arange(len(right))]
-        band_of = np.minimum(np.round(stated * _BANDS, DECIMALS).astype(np.intp), _BANDS - 1)
-        bands = [
-            Band(at / _BANDS, (at + 1) / _BANDS, int(own.sum()), float(stated[own].mean()), float(right[own].mean()))
-            for at in range(_BANDS)
-            if (own := band_of == at).any()
-        ]
-        return Calibration(
-            error=sum(band.cases * abs(band.stated - band.observed) for band in bands) / len(right),
-            brier=float(((probabilities**2).sum(axis=0) - 2 * of_truth + 1).mean()),
-            log_loss=float(-np.log(np.maximum(of_truth, _LEAST_PROBABILITY)).mean()),
-            bands=bands,
-        )
+    def measure_found(self) -> dict[str, float]:
+        """The share that is found of each class that occurs."""
+        found, totals = self.truth.count_classes(self.is_right), self.truth.count_classes()
+        return {value: float(found[at] / totals[at]) for at, value in enumerate(self.truth.output.values) if totals[at]}
 
     def gains_since(self, earlier: "ScoredAnswers") -> Floats:
         """1 for each case that is fixed, -1 for each that is broken, and otherwise 0."""
@@ -233,6 +216,11 @@ class ScoredAnswers:
             moved |= np.abs(ours.get(value, 0.0) - theirs.get(value, 0.0)) > TOLERANCE
         return np.asarray(moved)
 
+    def scores_for(self, output: Output) -> Floats:
+        """The scores in the order of another version's classes. One that this version lacks scores nothing."""
+        own = dict(zip(map(fold, self.answers.output.values), self.answers.scores, strict=True))
+        return np.array([own.get(fold(value), np.zeros(len(self.is_right))) for value in output.values])
+
     def _scores_by_class(self) -> dict[str, Floats]:
         answers = self.answers
         scores = answers.scores if answers.ruled_out is None else np.where(answers.ruled_out, FAR_BELOW, answers.scores)
@@ -247,7 +235,7 @@ class ScoredEstimates(ScoredAnswers):
 
     @property
     def estimate_errors(self) -> Errors | None:
-        return measure_errors(self.answers.scores[0], self.truth.values) if self.labelled else None
+        return measure_errors(self.answers.scores[0], self.truth.values, self.truth.weights) if self.labelled else None
 
     def gains_since(self, earlier: ScoredAnswers) -> Floats:
         noticeable = noticeable_change(self.answers.output, self.truth.values)
@@ -256,6 +244,9 @@ class ScoredEstimates(ScoredAnswers):
     @property
     def accuracy(self) -> None:
         return None
+
+    def measure_found(self) -> dict[str, float]:
+        return {}
 
     def answer_in(self, case: int) -> Value:
         return self._decode(self.answers.scores[0, case])

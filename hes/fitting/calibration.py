@@ -23,8 +23,13 @@ def case_losses(logits: Floats, labels: Ints) -> Floats:
     return np.asarray(np.log(np.exp(shifted).sum(axis=0)) - shifted[labels, np.arange(len(labels))])
 
 
-def fit_calibration(scores: Floats, labels: Ints, weights: Floats, scale: float | None = None) -> tuple[float, Floats]:
-    """The likeliest scale, unless it is given, and shifts that make each class's mean probability its true share."""
+def fit_calibration(
+    scores: Floats, labels: Ints, weights: Floats, scale: float | None = None, start: tuple[float, Floats] | None = None
+) -> tuple[float, Floats]:
+    """The likeliest scale, unless it is given, and shifts that make each class's mean probability its true share.
+
+    The result for similar scores may serve as a `start`, which saves steps.
+    """
     count, total = len(scores), weights.sum()
     one_hot = np.arange(count)[:, None] == labels
     shares = ((one_hot * weights).sum(axis=1, keepdims=True) + _DOUBT / count) / (total + _DOUBT)
@@ -40,6 +45,8 @@ def fit_calibration(scores: Floats, labels: Ints, weights: Floats, scale: float 
 
     point, free = np.append(np.log(shares), scale or min(1 / spread, 1.0)), count + (scale is None)
     loss = loss_at(point)
+    if start and not scale and (lower := loss_at(near := np.append(start[1] + start[0] * centre, start[0]))) < loss:
+        point, loss = near, lower
     for _ in range(_STEPS):
         stated = softmax(point[-1] * scores + point[:-1, None])
         weighted, apart = stated * weights, scores - (stated * scores).sum(axis=0)

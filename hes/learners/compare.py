@@ -3,18 +3,19 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from statistics import fmean
 from typing import Any, NamedTuple
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hes.arrays import Flags, Ints
+from hes.arrays import Floats, Ints
+from hes.counting import listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, HesError, SettingError, check_count
-from hes.evaluation.scoring import accuracy_interval
-from hes.fitting.folds import folds
+from hes.evaluation.measures import Measures, Outcomes, Predictions, measure, predict_by_rules, predict_commonest
+from hes.fitting.folds import explain_no_split, find_groups, split_for_estimate
 from hes.language.tree import RuleBase
 from hes.learners.box_rules import learn_boxes
 from hes.learners.checks import check_choice, check_two_classes, find_class_output, labelled_cases
@@ -23,11 +24,12 @@ from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.learners.neighbours import FuzzyNeighbours, NeighbourSettings
 from hes.network.network import Hybrid
 from hes.progress import Progress, ignore_progress
-from hes.refinement.refine import mark_seen_cases, refine
+from hes.refinement.refine import mark_seen_cases, note_copies, refine
 from hes.refinement.settings import FitSettings
 from hes.workers import Task, run_all
 
 METHODS = ("hes", "expert", "nefclass", "boxes", "minmax", "knn", "keller", "majority")
+_UNWEIGHTED = ("minmax", "knn", "keller")
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ class LearningTask:
 
 
 class FittedMethod(NamedTuple):
-    predict: Callable[[Cases], Ints]
+    answer: Callable[[Cases], Any]  # This much is timed,
+    predict: Callable[[Any], Predictions]  # and this adds what only the measures need.
     size: Mapping[str, int]  # By what is counted.
 
 
@@ -62,22 +65,28 @@ def _fit(method: str, problem: LearningTask, cases: Cases) -> FittedMethod:
             rules = learn_boxes(declarations, cases, seed=seed)
         case "minmax":
             network = FuzzyBoxes(declarations, cases, seed=seed)
-            return FittedMethod(network.predict, {"boxes": network.size})
+            return FittedMethod(network.scores, _predict_by_memberships, {"boxes": network.size})
         case "knn" | "keller":
             settings = NeighbourSettings(variant="per_feature" if method == "knn" else "keller")
             neighbours = FuzzyNeighbours(declarations, cases, settings)
-            return FittedMethod(neighbours.predict, {"cases": neighbours.size})
+            return FittedMethod(neighbours.scores, _predict_by_memberships, {"cases": neighbours.size})
         case _:
-            commonest = np.bincount(cases.labels[problem.target].astype(np.intp)).argmax()
-            return FittedMethod(lambda asked: np.full(len(asked), commonest), {})
+            output = problem.base.outputs[problem.target]
+            return FittedMethod(len, lambda count: predict_commonest(cases, output, count), {})
     program, size = Program(rules), {"rules": len(rules.rules), "conditions": rules.condition_count}
-    return FittedMethod(lambda asked: program.run(asked)[problem.target].answer, size)
+    predict = partial(predict_by_rules, program=program, training=cases, refit=method == "expert")
+    return FittedMethod(lambda asked: program.run(asked)[problem.target], predict, size)
+
+
+def _predict_by_memberships(memberships: Floats) -> Predictions:
+    """They are no probabilities, so they have no log loss."""
+    return Predictions.of(memberships.argmax(axis=1), memberships.T)
 
 
 class _FoldResult(NamedTuple):
     """One method on one fold."""
 
-    is_right: Flags
+    predictions: Predictions
     size: Mapping[str, int]
     fit_seconds: float
     predict_seconds: float
@@ -93,6 +102,9 @@ class MethodResult:
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     error: str | None = None
+    auc: float | None = None
+    log_loss: float | None = None
+    measures: Measures | None = None
 
 
 @dataclass(frozen=True)
@@ -102,6 +114,8 @@ class MethodComparison:
     folds: int
     methods: dict[str, MethodResult]
     notes: list[str]
+    by_time: bool = False  # The folds are periods, and each fit has only the cases before its own.
+    weighted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """What `hes compare --json` prints."""
@@ -128,8 +142,8 @@ def compare_methods(
     cases, classes = labelled_cases(output, cases)
     check_two_classes(output, classes)
     cases = replace(cases, labels={output.name: cases.labels[output.name]})
-    if not (splits := folds(cases, fold_count, seed)):
-        raise CaseError("All the cases are in one group, so none can be held back for testing.")
+    if not (splits := split_for_estimate(cases, fold_count, seed)):
+        raise CaseError(f"{explain_no_split(cases).capitalize()}, so none can be held back for testing.")
     names = [name for name in dict.fromkeys(methods or METHODS) if name != "expert" or problem.base.rules]
     if "expert" in (methods or ()) and "expert" not in names:
         raise SettingError("The method expert needs a BASE with rules that were not fitted to these cases.")
@@ -139,9 +153,14 @@ def compare_methods(
         name = names[done // len(splits)]
         runs[name].append(run)
         report(f"Cross-validating {name}", done + 1, len(tasks))
-    groups = np.concatenate([cases.group_positions()[test] for _, test in splits])
-    results = {name: _pool_folds(each, groups) for name, each in runs.items()}
-    return MethodComparison(output.name, len(cases), len(splits), results, notes)
+    groups = find_groups(cases)
+    outcomes = [Outcomes.of(cases, output.name, groups, test) for _, test in splits]
+    results = {name: _pool_folds(output.values, outcomes, each) for name, each in runs.items()}
+    notes += note_copies(cases)
+    if cases.weights is not None and (blind := [name for name in names if name in _UNWEIGHTED]):
+        notes.append(f"The weights count in the figures of {listed(blind)}, but not in fitting.")
+    is_timed, is_weighted = cases.times is not None, cases.weights is not None
+    return MethodComparison(output.name, len(cases), len(splits), results, notes, is_timed, is_weighted)
 
 
 def _make_fair(hybrid: Hybrid, problem: LearningTask, cases: Cases) -> tuple[LearningTask, Cases, list[str]]:
@@ -166,26 +185,29 @@ def _run_fold(name: str, problem: LearningTask, cases: Cases, training: Ints, te
             start = time.process_time()
             model = _fit(name, problem, cases.take(training))
             fitted = time.process_time()
-            answers = model.predict(replace(tested, labels={}))
+            answers = model.answer(replace(tested, labels={}))
+            seconds = fitted - start, time.process_time() - fitted
+            return _FoldResult(model.predict(answers), model.size, *seconds)
     except HesError as error:
         return str(error)
     except Exception as error:
         return f"{type(error).__name__}: {error}"
-    return _FoldResult(
-        answers == tested.labels[problem.target], model.size, fitted - start, time.process_time() - fitted
-    )
 
 
-def _pool_folds(outcomes: Sequence[_FoldResult | str], groups: Ints) -> MethodResult:
-    """`groups` are those of the tested cases, fold after fold."""
-    if failures := [each for each in outcomes if isinstance(each, str)]:
+def _pool_folds(
+    values: Sequence[str], outcomes: Sequence[Outcomes], tries: Sequence[_FoldResult | str]
+) -> MethodResult:
+    if failures := [each for each in tries if isinstance(each, str)]:
         return MethodResult(error=failures[0])
-    runs = [each for each in outcomes if isinstance(each, _FoldResult)]
-    is_right = np.concatenate([run.is_right for run in runs])
+    runs = [each for each in tries if isinstance(each, _FoldResult)]
+    measures = measure(values, [(each, run.predictions) for each, run in zip(outcomes, runs, strict=True)])
     return MethodResult(
-        float(is_right.mean()),
-        accuracy_interval(is_right, groups),
+        measures.accuracy,
+        measures.interval,
         {unit: fmean(run.size[unit] for run in runs) for unit in runs[0].size},
         fmean(run.fit_seconds for run in runs),
         fmean(run.predict_seconds for run in runs),
+        auc=measures.auc,
+        log_loss=measures.log_loss,
+        measures=measures,
     )

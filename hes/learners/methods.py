@@ -9,7 +9,8 @@ import numpy as np
 
 from hes.cases.drafting import draft_base
 from hes.cases.extra_rows import skip_extra_rows
-from hes.cases.reader import CaseTable, read_cases
+from hes.cases.reader import CaseTable
+from hes.cases.roles import Roles, read_with_roles
 from hes.cases.tables import open_table
 from hes.counting import listed
 from hes.engine.answers import NO_CLASS
@@ -44,19 +45,20 @@ class DraftedTable(NamedTuple):
         cls,
         source: Any,
         target: str,
-        *,
-        group: str | None,
+        roles: Roles,
         ignore: Collection[str],
+        protected: Collection[str],
+        *,
         skip_bad: bool,
-        sheet: str | None = None,
-        encoding: str | None = None,
     ) -> Self:
         """The draft has no terms: each fit draws its own from the rows that it is given."""
-        table = skip_extra_rows(open_table(source, sheet=sheet, encoding=encoding))
-        draft = draft_base(table, target, group=group, ignore=ignore, terms=False, skip_bad=skip_bad)
+        table = skip_extra_rows(open_table(source))
+        draft = draft_base(
+            table, target, ignore=ignore, protected=protected, terms=False, skip_bad=skip_bad, **roles._asdict()
+        )
         base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]
-        read = read_cases(table, base, labels=True, group=group, skip_bad=skip_bad)
+        read = read_with_roles(table, base, roles, labels=True, skip_bad=skip_bad)
         return cls(Hybrid(base), read, [*notes, *draft.notes])
 
 

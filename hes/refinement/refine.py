@@ -2,32 +2,44 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from hes import hyperparameters as hp
 from hes.arrays import Flags, Floats, Ints
-from hes.engine.answers import Answers
 from hes.engine.cases import Cases
 from hes.evaluation.changes import list_changes
-from hes.evaluation.scoring import accuracy_interval, rmse_interval, root_mean_square
-from hes.fitting.folds import folds
+from hes.evaluation.effects import BaseCases, adapt_cases
+from hes.evaluation.measures import Outcomes, Predictions, measure, predict_by_rules, predict_commonest
+from hes.evaluation.scoring import rmse_interval, root_mean_square
+from hes.fitting.calibration import recalibrate
+from hes.fitting.folds import Split, explain_no_split, find_copies, find_groups, split_for_estimate
 from hes.language.edits import with_network_file
-from hes.language.tree import Output, RuleBase
+from hes.language.tree import Input, Output, RuleBase
 from hes.network.network import Hybrid
 from hes.network.seen import SeenCases
 from hes.network.train import select_labelled, train
 from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
-from hes.refinement.polishing import recalibrate
-from hes.refinement.result import ErrorEstimate, Estimate, Misses, OutputEstimate, Refinement
+from hes.refinement.result import ErrorEstimate, Estimate, OutputEstimate, Refinement
 from hes.refinement.settings import FitSettings
-from hes.refinement.translation.translation import written_votes
 from hes.workers import Task, run_all
 
-Rows = NDArray[Any]  # Positions of classes, or numbers.
+
+class _ClassFold(NamedTuple):
+    rows: Ints  # The tested cases that have a true class.
+    before: Predictions
+    after: Predictions
+    network: Predictions
+
+
+class _NumberFold(NamedTuple):
+    rows: Ints
+    estimates: Floats  # A row each for the old rules, the new ones, and the mean of the training cases.
+
+
+_Fold = dict[str, Any]  # One of those for each output.
 
 
 def refine(
@@ -37,16 +49,19 @@ def refine(
     outputs, training = select_labelled(start.rules, cases)
     splits, why_not = _split_cases(start, training, settings) if settings.estimate else ([], None)
     fitted, by_fold = _run_fits(fit, start, training, settings, splits, report)
-    changes = list_changes(start.rules, fitted.base.rules, cases)
-    estimate = _pool_folds(start, by_fold) if by_fold else None
+    # A learner may list fewer of a category's values than it was given, which is no change to anyone's rules.
+    rules = fitted.base.rules
+    before = start.rules.with_each(Input, lambda each: replace(each, values=rules.inputs[each.name].values))
+    changes = list_changes(before, rules, adapt_cases(rules, BaseCases(start.rules, cases)))
+    estimate = _pool_folds(start.rules, training, by_fold) if by_fold else None
     if by_fold and not estimate:
         why_not = "the rules give an estimate for too few of the cases"
-    notes = [*_note_missing_outcomes(start, outputs, len(cases) - len(training)), *fitted.notes]
+    notes = [*_note_cases(start, outputs, cases, training), *fitted.notes]
     if estimate and start.seen and not mark_seen_cases(start, training).any():
         notes.append("The given rules were fitted to cases before. If any of those are here, the estimate is too high.")
     if why_not:
         notes.append(f"There is no estimate of accuracy: {why_not}.")
-    return Refinement(start.rules, fitted.base, len(training), changes, fitted.generations, estimate, notes)
+    return Refinement(before, fitted.base, len(training), changes, fitted.generations, estimate, notes)
 
 
 def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
@@ -63,28 +78,37 @@ def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:
     return seen if cases.groups is None else np.isin(cases.groups, cases.groups[seen])
 
 
-def _note_missing_outcomes(start: Hybrid, outputs: list[str], unlabelled: int) -> list[str]:
+def _note_cases(start: Hybrid, outputs: list[str], cases: Cases, training: Cases) -> list[str]:
     lacking = [name for name in start.rules.outputs if name not in outputs]
     notes = [f"No case has a true outcome for {name}, so its rules are kept." for name in lacking]
-    if unlabelled:
-        notes.append(f"Cases with no true outcome, which were left out: {unlabelled:,}.")
-    return notes
+    if unused := len(cases) - len(training):
+        why = "no true outcome" if cases.weights is None else "no true outcome or a weight of 0"
+        notes.append(f"Cases with {why}, which were left out: {unused:,}.")
+    return notes + note_copies(training)
 
 
-def _split_cases(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[tuple[Ints, Ints]], str | None]:
+def note_copies(cases: Cases) -> list[str]:
+    if (copies := len(cases) - 1 - int(find_copies(cases).max())) < len(cases) / 100:
+        return []
+    return [f"Rows that repeat another in every input and outcome: {copies:,}. Each stays in one fold with its copies."]
+
+
+def _split_cases(start: Hybrid, cases: Cases, settings: FitSettings) -> tuple[list[Split], str | None]:
     """Training and test rows, or else why there are none. A case that shaped the starting rules is never tested."""
     if len(cases) < hp.Pipeline.least_for_estimate:
         return [], f"it needs at least {hp.Pipeline.least_for_estimate} cases"
     seen = mark_seen_cases(start, cases)
     if (~seen).sum() < hp.Pipeline.least_for_estimate:
         return [], "the rules were already fitted to these cases. Use hes evaluate with new ones"
-    splits = [(training, unseen[~seen[unseen]]) for training, unseen in folds(cases, hp.Pipeline.folds, settings.seed)]
-    return [split for split in splits if len(split[1])], None if splits else "all the cases are in one group"
+    if not (splits := split_for_estimate(cases, hp.Pipeline.folds, settings.seed)):
+        return [], explain_no_split(cases)
+    splits = [(training, tested[~seen[tested]]) for training, tested in splits if not seen[tested].all()]
+    return splits, None if splits else "the rules were already fitted to the later cases"
 
 
 def _run_fits(
-    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, splits: list[tuple[Ints, Ints]], report: Progress
-) -> tuple[Fitted, list[dict[str, Rows]]]:
+    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, splits: list[Split], report: Progress
+) -> tuple[Fitted, list[_Fold]]:
     """The fit to all the cases, and the answers of each fold. A limit that cannot be met ends it after the first."""
     total = 1 + len(splits)
     # Only a fit in this process can report its stages.
@@ -102,87 +126,74 @@ def _run_fits(
     return results[0], results[1:]
 
 
-def _answer_fold(
-    fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, rows: Ints, unseen: Ints
-) -> dict[str, Rows]:
-    """For each output, rows with a column for each unseen case that has a true outcome."""
-    training, scored = cases.take(rows), cases.take(unseen)
-    before, after = start.program.run(scored), fit(start, training, settings).base.answer(scored)
-    groups = unseen if scored.groups is None else scored.groups
-    found: dict[str, Rows] = {}
+def _answer_fold(fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings, rows: Ints, unseen: Ints) -> _Fold:
+    training, tested = cases.take(rows), cases.take(unseen)
+    fitted = fit(start, training, settings).base
+    own_training, own_tested = (adapt_cases(fitted.rules, BaseCases(start.rules, each)) for each in (training, tested))
+    before, after = start.program.run(tested), fitted.answer(own_tested)
+    found: _Fold = {}
     for name in select_labelled(start.rules, cases)[0]:
-        known = training.outcomes(name)[training.labelled(name)]
-        if start.rules.outputs[name].kind == "number":
-            table = _tabulate_numbers(scored.labels[name], before[name], after[name], known, groups)
+        output, known = start.rules.outputs[name], np.flatnonzero(tested.labelled(name))
+        if output.kind == "number":
+            taught = training.take(training.labelled(name))
+            mean = np.average(taught.labels[name], weights=taught.weights) if len(taught) else 0.0
+            estimates = np.array([before[name].scores[0], after[name].scores[0], np.full(len(tested), mean)])
+            found[name] = _NumberFold(unseen[known], estimates[:, known])
+            continue
+        if start.rules.concluding[name] or any(each.conclusion.name == name for each in start.rules.defaults):
+            old = predict_by_rules(before[name], start.program, training, refit=True)
         else:
-            old = before[name].answer
-            if not written_votes(start.rules, name) and len(known):
-                # With no rules, the fair starting point is the commonest class.
-                old = np.full_like(old, np.bincount(known.astype(int)).argmax())
-            table = _tabulate_classes(scored.labels[name], old, after[name], groups)
-        found[name] = table[:, scored.labelled(name)]
+            old = predict_commonest(training, output, len(tested))
+        new = predict_by_rules(after[name], fitted.program, own_training)
+        network = Predictions.by_network(after[name]) or new  # There is none if no training case had an outcome.
+        found[name] = _ClassFold(unseen[known], *(each.take(known) for each in (old, new, network)))
     return found
 
 
-def _tabulate_numbers(truth: Floats, before: Answers, after: Answers, known: Floats, groups: Ints) -> Rows:
-    """The truth, the old and the new estimate, the mean of the `known` outcomes, and each case's group."""
-    guess = np.full(len(truth), known.mean() if len(known) else 0.0)
-    return np.array([truth, before.scores[0], after.scores[0], guess, groups])
-
-
-def _tabulate_classes(truth: Floats, old: Ints, after: Answers, groups: Ints) -> Rows:
-    """The truth, the answers of the old rules, the new rules and their network, and each case's group."""
-    network = after.answer if after.network is None else after.network  # None if no training case had an outcome.
-    return np.array([np.nan_to_num(truth).astype(np.intp), old, after.answer, network, groups])
-
-
-def _pool_folds(start: Hybrid, by_fold: Sequence[dict[str, Rows]]) -> Estimate | None:
+def _pool_folds(base: RuleBase, cases: Cases, by_fold: Sequence[_Fold]) -> Estimate | None:
     """None where the rules estimate too few of the cases to tell."""
-    pooled = {name: np.hstack([fold[name] for fold in by_fold]) for name in by_fold[0]}
-    scored = [(start.rules.outputs[name], rows) for name, rows in pooled.items() if rows.size]
-    outputs = {output.name: _estimate_accuracy(output, *rows) for output, rows in scored if output.values}
-    errors = {
-        output.name: each for output, rows in scored if not output.values and (each := _estimate_error(output, rows))
-    }
-    return Estimate(len(by_fold), outputs, errors) if outputs or errors else None
-
-
-def _estimate_error(output: Output, rows: Floats) -> ErrorEstimate | None:
-    lacking = np.isnan(rows[1:3])
-    truth, *answers, groups = rows[:, ~lacking.any(axis=0)]
-    if len(np.unique(groups)) < 2:
+    groups, outputs, errors = find_groups(cases), {}, {}
+    for output in (base.outputs[name] for name in by_fold[0]):
+        if not (own := [fold[output.name] for fold in by_fold if len(fold[output.name].rows)]):
+            continue
+        if output.values:
+            outputs[output.name] = _estimate_accuracy(output, cases, groups, own)
+        elif error := _estimate_error(output, cases, groups, own):
+            errors[output.name] = error
+    if not (outputs or errors):
         return None
-    before, after, constant = np.abs(np.array(answers) - truth)
+    return Estimate(len(by_fold), outputs, errors, cases.times is not None, cases.weights is not None)
+
+
+def _estimate_error(output: Output, cases: Cases, groups: Ints, folds: Sequence[_NumberFold]) -> ErrorEstimate | None:
+    rows, estimates = map(np.hstack, zip(*folds, strict=True))
+    lacking = np.isnan(estimates[:2])
+    rows, estimates = rows[~lacking.any(axis=0)], estimates[:, ~lacking.any(axis=0)]
+    if len(np.unique(groups[rows])) < 2:
+        return None
+    (before, after, constant), weights = (
+        np.abs(estimates - cases.labels[output.name][rows]),
+        cases.relative_weights()[rows],
+    )
     return ErrorEstimate(
-        cases=len(truth),
-        before=root_mean_square(before),
-        after=root_mean_square(after),
-        before_interval=rmse_interval(before, groups),
-        after_interval=rmse_interval(after, groups),
-        mean_absolute_before=float(before.mean()),
-        mean_absolute_after=float(after.mean()),
-        constant=root_mean_square(constant),
+        cases=len(rows),
+        before=root_mean_square(before, weights),
+        after=root_mean_square(after, weights),
+        before_interval=rmse_interval(before, weights, groups[rows]),
+        after_interval=rmse_interval(after, weights, groups[rows]),
+        mean_absolute_before=float(np.average(before, weights=weights)),
+        mean_absolute_after=float(np.average(after, weights=weights)),
+        constant=root_mean_square(constant, weights),
         unanswered_before=int(lacking[0].sum()),
         unanswered_after=int(lacking[1].sum()),
         unit=output.unit,
     )
 
 
-def _estimate_accuracy(
-    output: Output, truth: Ints, before: Ints, after: Ints, network: Ints, groups: Ints
-) -> OutputEstimate:
-    count, was_right, is_right = len(truth), before == truth, after == truth
-    members = {value: truth == code for code, value in enumerate(output.values)}
-    return OutputEstimate(
-        cases=count,
-        before=float(was_right.mean()),
-        after=float(is_right.mean()),
-        before_interval=accuracy_interval(was_right, groups),
-        after_interval=accuracy_interval(is_right, groups),
-        network=float((network == truth).mean()),
-        agreement=float((network == after).mean()),
-        misses={
-            value: Misses(int(rows.sum()), int((rows & ~was_right).sum()), int((rows & ~is_right).sum()))
-            for value, rows in members.items()
-        },
-    )
+def _estimate_accuracy(output: Output, cases: Cases, groups: Ints, folds: Sequence[_ClassFold]) -> OutputEstimate:
+    outcomes = [Outcomes.of(cases, output.name, groups, fold.rows) for fold in folds]
+    _, *models = zip(*folds, strict=True)
+    before, after, network = (measure(output.values, list(zip(outcomes, each, strict=True))) for each in models)
+    agrees = np.concatenate([fold.network.answer == fold.after.answer for fold in folds])
+    agreement = np.average(agrees, weights=np.concatenate([each.weights for each in outcomes]))
+    return OutputEstimate.of(before, after, network, float(agreement))

@@ -1,9 +1,10 @@
 """What a refinement found."""
 
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from hes.evaluation.changes import Change
+from hes.evaluation.measures import Measures
 from hes.language.tree import RuleBase
 from hes.network.network import Hybrid
 
@@ -42,7 +43,33 @@ class OutputEstimate:
     network: float
     agreement: float
     misses: dict[str, Misses]
+    auc_before: float | None
+    auc_after: float | None
+    log_loss_before: float | None  # With a calibration that is fitted to each fold's training cases.
+    log_loss_after: float | None
+    measures: dict[str, Measures]  # All figures: "before", "after", and for the "network".
     measure: str = "accuracy"
+
+    @classmethod
+    def of(cls, before: Measures, after: Measures, network: Measures, agreement: float) -> Self:
+        return cls(
+            cases=after.cases,
+            before=before.accuracy,
+            after=after.accuracy,
+            before_interval=before.interval,
+            after_interval=after.interval,
+            network=network.accuracy,
+            agreement=agreement,
+            misses={
+                value: Misses(each.cases, before.classes[value].missed, each.missed)
+                for value, each in after.classes.items()
+            },
+            auc_before=before.auc,
+            auc_after=after.auc,
+            log_loss_before=before.log_loss,
+            log_loss_after=after.log_loss,
+            measures={"before": before, "after": after, "network": network},
+        )
 
 
 @dataclass(frozen=True)
@@ -70,13 +97,15 @@ class Estimate:
     folds: int
     outputs: dict[str, OutputEstimate]  # Those with classes.
     errors: dict[str, ErrorEstimate] = field(default_factory=dict)  # The numeric ones.
+    by_time: bool = False  # The folds are periods, and each fit has only the cases before its own.
+    weighted: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """With one output its figures stand at the top too. With several, one figure that pools them does."""
         outputs = {name: asdict(each) for name, each in self.outputs.items()}
         outputs |= {name: asdict(each) for name, each in self.errors.items()}
         top = next(iter(outputs.values())) if len(outputs) == 1 else self._pooled()
-        return {**top, "folds": self.folds, "outputs": outputs}
+        return {**top, "folds": self.folds, "by_time": self.by_time, "weighted": self.weighted, "outputs": outputs}
 
     def _pooled(self) -> dict[str, Any]:
         """The accuracy over all class outputs. Errors have units of their own, so each counts as a share of the old."""

@@ -2,31 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from hes.counting import counted, listed, shorten
-from hes.render.rule_summaries import describe_changes
-from hes.render.text import Blocks, Paragraph, TextTable, amount, percent
+from hes.render.rule_summaries import FIT_STYLES, describe_changes
+from hes.render.text import Blocks, Paragraph, TextTable, amount, figure, percent, signed
 
 if TYPE_CHECKING:
-    from hes.evaluation.evaluate import ClassEvaluation, EstimateEvaluation, Evaluation
+    from hes.evaluation.evaluate import Breakdown, Calibration, ClassEvaluation, EstimateEvaluation, Evaluation
+    from hes.evaluation.measures import Measures
     from hes.evaluation.rule_records import RuleRecord
-    from hes.evaluation.scoring import Accuracy, Calibration, Errors
+    from hes.evaluation.scoring import Accuracy, Band, Errors
     from hes.language.tree import RuleBase
     from hes.learners.compare import MethodComparison, MethodResult
     from hes.learners.pruning import Pruning
     from hes.learners.pruning.search import PruningState, PruningTrial
-    from hes.refinement.result import ErrorEstimate, Estimate, Refinement
+    from hes.refinement.result import ErrorEstimate, Estimate, OutputEstimate, Refinement
 
 _MOST_COLUMNS = 6  # With more classes, the confusion matrix is written as a list.
-_MOST_RULES, _MOST_CUTS = 60, 4
+_MOST_RULES, _MOST_CUTS, _MOST_PARTS = 60, 4, 60
+_MOST_SOUGHT = 2  # Classes that get a table each.
 _BY_SCORE = (
     "By score: the error among as many cases picked by the lead of their best score alone, the widest leads for "
     "concluded and the narrowest for the others. The verdicts tell you more than that lead does where their error is "
     "lower for concluded, and higher for the others.\n"
 )
 _AGREEMENT = "One was made from the other, so agreement says only how alike they are, and is no second opinion.\n"
+ON_MEASURES = (
+    "AUC is how often a case of a class is ranked above one of another: 0.5 is chance, and 1 is perfect. Log loss "
+    "judges the probabilities: lower is better."
+)
+_ON_STATED = "Stated/true is a class's mean probability over its true share, and should be near 1."
+_WEIGHTED = "Shares and errors go by the weights. Counts are of rows."
 _LEGEND = {
     "hes": "rules from the main method",
     "expert": "your rules as they stand",
@@ -48,13 +56,18 @@ def describe_evaluation(evaluation: Evaluation) -> Blocks:
         scope = counted(evaluation.cases, "case") if each.labelled == evaluation.cases else some
         yield Paragraph(f"{name}: {scope}", style="bold")
         yield from _describe_classes(each) if isinstance(each, ClassEvaluation) else _describe_estimates(each)
+        for breakdown in filter(None, (evaluation.by, evaluation.periods)):
+            yield from _describe_breakdown(breakdown, name, each)
+    if evaluation.weighted:
+        yield f"{_WEIGHTED}\n"
     if evaluation.rules:
         yield from _describe_rules(evaluation.rules, name_outputs=len(evaluation.outputs) > 1)
 
 
 def _describe_classes(evaluation: ClassEvaluation) -> Blocks:
-    if evaluation.rules.total:
-        yield from (_accuracy_table(evaluation), _confusion_table(evaluation), _class_table(evaluation))
+    if measures := evaluation.measures:
+        yield from (_accuracy_table(evaluation), *_describe_ranking(evaluation, measures))
+        yield from (_confusion_table(evaluation), _class_table(evaluation, measures))
     if evaluation.mean_cost is not None:
         costs = ", ".join(f"missing {value} counts {cost:g}" for value, cost in evaluation.output.costs)
         yield f"The errors cost {evaluation.mean_cost:.3f} per case, where {costs} and any other error 1.\n"
@@ -67,8 +80,63 @@ def _describe_classes(evaluation: ClassEvaluation) -> Blocks:
         yield _BY_SCORE
     if evaluation.agreement is not None:
         yield f"Rules and network agree on {percent(evaluation.agreement)} of the cases. {_AGREEMENT}"
-    if evaluation.calibration:
-        yield from _describe_calibration(evaluation.calibration)
+    if evaluation.calibration and measures:
+        yield from _describe_calibration(evaluation.calibration, measures)
+
+
+def _describe_ranking(evaluation: ClassEvaluation, rules: Measures) -> Blocks:
+    table = TextTable("", ">AUC", ">95% interval", ">log loss")
+    for label, each in (("Rules", rules), ("Network", evaluation.network_measures)):
+        if each:
+            cells = figure(each.auc), _auc_interval(each), figure(each.log_loss)
+            table.add_row(label, *cells, style="bold" * (each is rules))
+    table.add_row("Always the classes' shares", figure(rules.auc and 0.5), "", figure(rules.base_log_loss))
+    yield table
+    lack = (
+        "have been edited since their calibration was fitted" if evaluation.output.is_stale else "have no calibration"
+    )
+    yield ON_MEASURES + f" The rules state none, as they {lack}." * (rules.log_loss is None)
+    if rules.effective_cases < 0.9 * rules.cases:
+        yield f"With their weights or repeats, the cases count as about {rules.effective_cases:,.0f} in the intervals."
+    yield ""
+
+
+def _auc_interval(measures: Measures) -> str:
+    return " to ".join(map(figure, measures.auc_interval or ()))
+
+
+def _describe_breakdown(breakdown: Breakdown, name: str, whole: ClassEvaluation | EstimateEvaluation) -> Blocks:
+    parts: Mapping[str, Any] = breakdown.outputs.get(name, {})
+    largest = set(sorted(parts, key=lambda label: -breakdown.cases[label])[:_MOST_PARTS])
+    shown, title = {label: each for label, each in parts.items() if label in largest}, f"By {breakdown.column}"
+    if measures := getattr(whole, "measures", None):
+        yield from _describe_parts(shown, title, measures)
+    elif parts:
+        table = TextTable("", ">cases", ">mean (MAE)", ">RMSE", ">bias", title=title)
+        for label, errors in shown.items():
+            table.add_row(label, f"{errors.estimated:,}", *map(amount, (errors.mae, errors.rmse, errors.bias)))
+        yield table
+    if len(parts) > len(shown):
+        yield f"These are the {len(shown)} largest of {len(parts):,} groups. With --json you get them all.\n"
+
+
+def _describe_parts(parts: Mapping[str, Measures], title: str, whole: Measures) -> Blocks:
+    stated = whole.log_loss is not None
+    table = TextTable("", ">cases", ">accuracy", ">95% interval", ">AUC", *[">log loss"] * stated, title=title)
+    for label, each in parts.items():
+        accuracy = percent(each.accuracy), _interval(each.interval)
+        table.add_row(label, f"{each.cases:,}", *accuracy, figure(each.auc), *[figure(each.log_loss)] * stated)
+    yield table
+    if len(whole.sought) > _MOST_SOUGHT:
+        yield "With --json you get each class's figures in each group.\n"
+        return
+    for value in whole.sought:
+        headings = ">cases", ">true\nshare", ">share of\nanswers", ">found", ">false alarms\namong others"
+        table = TextTable("", *headings, *[">stated/\ntrue"] * stated, title=f"{title}: {value}")
+        for label, own in ((label, each.classes[value]) for label, each in parts.items()):
+            shares = map(percent, (own.share, own.answered, own.found, own.false_alarm_rate))
+            table.add_row(label, f"{own.cases:,}", *shares, *[figure(own.stated_over_true, 2)] * stated)
+        yield table
 
 
 def _describe_estimates(evaluation: EstimateEvaluation) -> Blocks:
@@ -136,39 +204,69 @@ def _confusion_table(evaluation: ClassEvaluation) -> TextTable:
     return table
 
 
-def _class_table(evaluation: ClassEvaluation) -> TextTable:
-    table = TextTable("class", ">cases", ">missed", ">found", ">false\nalarms", ">answers\nright", title="By class")
+def _class_table(evaluation: ClassEvaluation, measures: Measures) -> TextTable:
+    more = [*[">AUC"] * (len(evaluation.classes) > 2), *[">stated/\ntrue"] * bool(evaluation.calibration)]
+    headings = ">cases", ">missed", ">found", ">false\nalarms", ">answers\nright", *more
+    table = TextTable("class", *headings, title="By class", compact=len(more) > 1)
     for value, each in evaluation.classes.items():
         cells = f"{each.cases:,}", f"{each.missed:,}", percent(each.recall), f"{each.false_alarms:,}"
-        table.add_row(value, *cells, percent(each.precision))
+        own = measures.classes[value]
+        figures = [figure(own.auc) if heading == ">AUC" else figure(own.stated_over_true, 2) for heading in more]
+        table.add_row(value, *cells, percent(each.precision), *figures)
     return table
 
 
-def _describe_calibration(calibration: Calibration) -> Blocks:
-    table = TextTable("probability", ">cases", ">stated", ">right", title="Calibration")
-    for band in calibration.bands:
-        shares = percent(band.stated), percent(band.observed)
-        table.add_row(f"{band.low:.0%} to {band.high:.0%}", f"{band.cases:,}", *shares)
-    yield table
-    yield (
-        f"Stated and right differ by {100 * calibration.error:.1f} points on average. "
-        f"Brier score {calibration.brier:.3f}, log loss {calibration.log_loss:.3f}.\n"
-    )
+def _describe_calibration(calibration: Calibration, measures: Measures) -> Blocks:
+    """A table for each sought class or, if they are many, one for the likeliest class of each case."""
+    tables = {value: measures.classes[value].bands for value in measures.sought}
+    for value, bands in (tables if 0 < len(tables) <= _MOST_SOUGHT else {"likeliest class": calibration.bands}).items():
+        table = TextTable("probability", ">cases", ">stated", ">true", title=f"Calibration: {value}")
+        for row in band_rows(bands):
+            table.add_row(*row)
+        yield table
+    yield f"{_ON_STATED} The Brier score is {calibration.brier:.3f}.\n"
+
+
+def band_rows(bands: Iterable[Band]) -> list[tuple[str, str, str, str]]:
+    """Each is a range of probabilities, its cases, their mean probability, and how often it came true."""
+    return [
+        (
+            " to ".join(dict.fromkeys(map(_chance, (band.low, band.high)))),
+            f"{band.cases:,}",
+            _chance(band.stated),
+            percent(band.observed),
+        )
+        for band in bands
+    ]
+
+
+def _chance(probability: float) -> str:
+    return "<0.1%" if probability < 0.0005 else percent(probability)
 
 
 def _describe_rules(records: Sequence[RuleRecord], *, name_outputs: bool) -> Blocks:
-    worst = sorted(range(len(records)), key=lambda at: (-(records[at].breaks or 0), -(records[at].wrong or 0)))
+    def harm(at: int) -> tuple[float, int, int]:
+        return min(records[at].gain or 0, 0), -(records[at].breaks or 0), -(records[at].wrong or 0)
+
     has_classes = any(record.right is not None for record in records)
     has_estimates = any(record.right is None and record.fixes is not None for record in records)
+    has_fit = any(record.fit for record in records)
     columns = ["fires", *(["right", "wrong"] if has_classes or not has_estimates else []), "fixes", "breaks"]
-    table = TextTable("rule", "concludes", *(f">{column}" for column in columns), title="By rule", compact=True)
-    for record in (records[at] for at in sorted(worst[:_MOST_RULES])):
+    headings = [*(f">{column}" for column in columns), *[">log loss"] * has_fit]
+    table = TextTable("rule", "concludes", *headings, title="By rule", compact=True)
+    for record in (records[at] for at in sorted(sorted(range(len(records)), key=harm)[:_MOST_RULES])):
         said = f"{f'{record.about}: ' * name_outputs}{'not ' * record.against}{record.value}"
         counts = ("" if (count := getattr(record, column)) is None else f"{count:,}" for column in columns)
-        table.add_row(record.rule, record.about if record.value is None else said, *counts)
+        fit = "" if record.gain is None else "0" if record.fit == "same" else signed(-record.gain)
+        style = FIT_STYLES.get(record.fit or "", "")
+        table.add_row(record.rule, record.about if record.value is None else said, *counts, *[(fit, style)] * has_fit)
     yield table
     if has_classes:
         yield "Fixes: cases that would be answered wrongly without that vote. Breaks: the reverse."
+    if has_fit:
+        yield "Log loss: what the vote does to it. Below 0 the vote helps to rank the cases, even if it fixes none."
+    if harmful := listed(dict.fromkeys(record.rule for record in records if record.fit == "clearly worse")):
+        yield Paragraph(f"The fit would be clearly better without {harmful}.", style="yellow")
     if has_estimates:
         yield "A rule fixes an estimate if its error would be noticeably larger without it, and breaks it if smaller."
     if len(records) > _MOST_RULES:
@@ -198,24 +296,46 @@ def _sizes(base: RuleBase) -> list[str]:
 
 def _describe_accuracy(estimate: Estimate) -> Blocks:
     method = f"on unseen cases ({estimate.folds}-fold cross-validation)"
+    if estimate.by_time:
+        method = f"on later cases, from earlier ones ({counted(estimate.folds, 'period')})"
     for name, each in estimate.outputs.items():
         yield Paragraph(f"\nAccuracy for {name} {method}", style="bold")
-        table = TextTable("", ">before", ">after")
-        table.add_row("right", percent(each.before), percent(each.after))
-        table.add_row("95% interval", _interval(each.before_interval), _interval(each.after_interval))
-        for value, misses in each.misses.items():
-            table.add_row(f"missed, of {misses.cases:,} {value}", f"{misses.before:,}", f"{misses.after:,}")
+        table = TextTable("", ">before", ">after", ">network")
+        for row in estimate_rows(each, brief=True):
+            table.add_row(*row)
         yield table
-        yield (
-            f"The network was right on {percent(each.network)}, and agreed with the rules on "
-            f"{percent(each.agreement)}. It starts from those rules, so agreement is no independent confirmation."
-        )
+        yield f"The network agreed with the rules on {percent(each.agreement)} of the cases."
+    if estimate.outputs:
+        yield Paragraph(f"{ON_MEASURES} {_ON_STATED}{f' {_WEIGHTED}' * estimate.weighted}", style="dim")
     for name, errors in estimate.errors.items():
         yield Paragraph(f"\nError of {name}{f', in {errors.unit},' if errors.unit else ''} {method}", style="bold")
         table = TextTable("", ">before", ">after")
-        for row in error_rows(errors):
-            table.add_row(*row)
+        for cells in error_rows(errors):
+            table.add_row(*cells)
         yield table
+
+
+def estimate_rows(estimate: OutputEstimate, *, brief: bool = False) -> list[list[str]]:
+    """Each is a label, and its figure for the old rules, the new ones and the network."""
+    models = list(estimate.measures.values())
+    after, last = estimate.measures["after"], 2 if brief else 3  # A terminal has no room for a third interval.
+    rows = [
+        ["right", *(percent(each.accuracy) for each in models)],
+        ["  95% interval", *(_interval(each.interval) for each in models[:last])],
+        ["AUC", *(figure(each.auc) for each in models)],
+        *[["  95% interval", *map(_auc_interval, models)]] * (not brief),
+        ["log loss", *(figure(each.log_loss) for each in models)],
+    ]
+    for value, own in after.classes.items():
+        if own.cases:
+            rows.append([f"found, of {own.cases:,} {value}", *(percent(each.classes[value].found) for each in models)])
+    if len(after.classes) > 2 and not brief:
+        rows += ([f"AUC, {value}", *(figure(each.classes[value].auc) for each in models)] for value in after.classes)
+    # In brief, the class that is furthest from the truth stands for all.
+    worst = sorted(after.sought, key=lambda value: -abs((after.classes[value].stated_over_true or 1) - 1))
+    for value in worst[:1] if brief else after.classes:
+        rows.append([f"stated/true, {value}", *(figure(each.classes[value].stated_over_true, 2) for each in models)])
+    return rows
 
 
 def error_rows(errors: ErrorEstimate) -> list[tuple[str, str, str]]:
@@ -293,17 +413,37 @@ def _describe_pruning_effects(pruning: Pruning) -> Blocks:
 
 
 def describe_methods(comparison: MethodComparison) -> Blocks:
-    title = f"{comparison.target}: {counted(comparison.cases, 'case')}, cross-validated in {comparison.folds} folds"
-    headings = "method", ">accuracy", ">95% interval", ">size", ">conditions", ">fit\ns", ">answer\nms"
-    table = TextTable(*headings, title=title)
-    for name, result in sorted(comparison.methods.items(), key=lambda each: -(each[1].accuracy or 0)):
+    how = f"cross-validated in {comparison.folds} folds"
+    if comparison.by_time:
+        how = f"the later ones tested in {counted(comparison.folds, 'period')}"
+    methods = dict(sorted(comparison.methods.items(), key=lambda each: -(each[1].auc or each[1].accuracy or 0)))
+    measured = {name: each.measures for name, each in methods.items() if each.measures}
+    sought = next((each.sought for each in measured.values() if len(each.sought) == 1), [])
+    found = [f">{value}\n{word}" for value in sought for word in ("found", "stated/true")] or [">mean\nfound"]
+    title = f"{comparison.target}: {counted(comparison.cases, 'case')}, {how}"
+    table = TextTable("method", ">AUC", ">95% interval", ">log loss", *found, title=title)
+    for name, each in measured.items():
+        table.add_row(
+            name, figure(each.auc), "–".join(map(figure, each.auc_interval or ())), *_class_cells(each, sought)
+        )
+    yield from [table] * bool(measured)
+    table = TextTable("method", ">accuracy", ">95% interval", ">size", ">conditions", ">fit\ns", ">answer\nms")
+    for name, result in methods.items():
         table.add_row(name, *_method_cells(result))
     yield table
     yield Paragraph("; ".join(f"{name}: {_LEGEND[name]}" for name in comparison.methods) + ".\n", style="dim")
+    yield f"{ON_MEASURES}{f' {_ON_STATED}' * bool(sought)}{f' {_WEIGHTED}' * comparison.weighted}"
     yield "Each case was answered by a model fitted without it. Size and CPU time are means over the folds."
     yield "Where two intervals overlap widely, this table does not show that one method is better."
     yield from comparison.notes
     yield from (f"{name} failed on a fold: {each.error}" for name, each in comparison.methods.items() if each.error)
+
+
+def _class_cells(measures: Measures, sought: Sequence[str]) -> list[str]:
+    """The log loss, and the figures of the one sought class or the mean share found of all."""
+    for own in (measures.classes[value] for value in sought):
+        return [figure(measures.log_loss), percent(own.found), figure(own.stated_over_true, 2)]
+    return [figure(measures.log_loss), percent(measures.mean_found)]
 
 
 def _method_cells(result: MethodResult) -> list[str]:

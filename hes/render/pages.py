@@ -19,8 +19,9 @@ from hes.language.printer import print_statement
 from hes.language.tree import NetworkLink, Output, RuleBase, Test, Variable
 from hes.network.file import encode_network
 from hes.network.network import Hybrid
-from hes.render.fit_summaries import error_rows
+from hes.render.fit_summaries import ON_MEASURES, band_rows, error_rows, estimate_rows
 from hes.render.plots import Plot, series_plot, term_plot, window
+from hes.render.rule_summaries import ON_EVIDENCE, describe_evidence
 from hes.render.text import percent, printable
 from hes.version import VERSION
 
@@ -133,6 +134,11 @@ def refinement_page(refinement: "Refinement", suffix: str = ".html", rules_file:
         f"refinement{suffix}",
         refinement=refinement,
         error_rows=error_rows,
+        estimate_rows=estimate_rows,
+        band_rows=band_rows,
+        describe_evidence=describe_evidence,
+        on_measures=ON_MEASURES,
+        on_evidence=ON_EVIDENCE,
         sizes=[(len(each.rules), each.condition_count, len(each.concepts)) for each in (refinement.before, after)],
         groups=group_changes(refinement.changes),
         terms=list(_term_changes(refinement.before, after)),

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from hes.counting import counted, listed, shorten
 from hes.language.lexer import print_label, print_name, print_number, quoted
 from hes.language.printer import print_conclusion, print_condition
-from hes.render.text import Blocks, Paragraph, TextTable, amount, percent
+from hes.render.text import Blocks, Paragraph, TextTable, amount, figure, percent, signed
 
 if TYPE_CHECKING:
     from hes.checks.check import CheckResult
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from hes.checks.in_cases import Column
     from hes.checks.tests import Cast, Failure, SelfTestResult
     from hes.evaluation.changes import Change
-    from hes.evaluation.effects import OutputComparison
+    from hes.evaluation.effects import Evidence, OutputComparison
     from hes.evaluation.review import Review
     from hes.evaluation.scoring import Errors, ScoredAnswers, ScoredOutputs
     from hes.language.tree import RuleBase, Value
@@ -26,6 +26,11 @@ _MOST_OF_A_KIND = 20
 _MOST_UNUSED = 2  # More than these are told together.
 _MOST_VALUES = _MOST_LINES = 8
 _MOST_UNCOVERED, _MOST_CASES, _MOST_SHOWN = 50, 30, 40
+FIT_STYLES = {"clearly better": "green", "worse": "yellow", "clearly worse": "red"}
+ON_EVIDENCE = (
+    "Each change is judged by the new rules with and without it. The fit is how likely the rules make the true "
+    "outcomes, so it can improve where no answer changes."
+)
 _BEYOND_SCORES = {  # What a change does that no count of cases shows.
     "unit changed": "Check that its numbers in terms, rules and case files are in the new unit.",
     "advice changed": "The same answer now comes with other advice.",
@@ -171,7 +176,7 @@ def describe_changes(changes: Sequence["Change"]) -> Blocks:
     for group in group_changes(changes):
         yield from describe_group(group, f"{group[0].group}.")
     if changes[0].fixes is not None:
-        yield Paragraph("Fixes and breaks compare the new rules with and without that one change.", style="dim")
+        yield Paragraph(ON_EVIDENCE if changes[0].evidence else ON_EVIDENCE.partition(" The fit")[0], style="dim")
 
 
 def describe_group(group: Sequence["Change"], label: str) -> Blocks:
@@ -183,6 +188,7 @@ def describe_group(group: Sequence["Change"], label: str) -> Blocks:
         yield from (Paragraph(line, indent=indent) for line in _change_details(change))
     if group[0].covers is not None:
         yield Paragraph(*_evidence(group), indent=indent)
+        yield from (Paragraph(line, style=style, indent=indent) for line, style in describe_evidence(group[0]))
     yield ""
 
 
@@ -219,6 +225,25 @@ def _evidence(group: Sequence["Change"]) -> Sequence[str | tuple[str, str]]:
     return [covers, ": it ", fixes, " and ", breaks, "."]
 
 
+def describe_evidence(change: "Change") -> Iterator[tuple[str, str]]:
+    """For each output that it touches: how the fit changes, and which class gains or loses. Each line has a style."""
+    for name, evidence in change.evidence.items() if change.covers else ():
+        moves = {value: each.fixes - each.breaks for value, each in evidence.classes.items()}
+        largest = sorted(filter(moves.get, moves), key=lambda value: -abs(moves[value]))
+        found = listed(
+            (f"{abs(moves[each]):,} {'more' if moves[each] > 0 else 'fewer'} {each}" for each in largest), most=6
+        )
+        if len(change.evidence) == 1 or evidence.gain or found:
+            text = f"{describe_fit(evidence)}{f' It finds {found}.' if found else ''}"
+            yield f"{f'{name}: ' * (len(change.evidence) > 1)}{text}", FIT_STYLES.get(evidence.fit, "")
+
+
+def describe_fit(evidence: "Evidence") -> str:
+    if evidence.fit == "same":
+        return "The fit is about the same."
+    return f"The fit is {evidence.fit} (log loss {signed(-evidence.gain)})."
+
+
 def describe_changed_cases(comparison: "OutputComparison", count: int) -> Blocks:
     """Which of `count` cases change their answer."""
     changed, name = comparison.changed, comparison.output
@@ -231,6 +256,12 @@ def describe_changed_cases(comparison: "OutputComparison", count: int) -> Blocks
             f"Accuracy on these cases: {percent(comparison.accuracy_before)} → {percent(comparison.accuracy_after)} "
             f"({fixed:,} fixed, {broken:,} broken)."
         )
+    if comparison.measures and comparison.evidence:
+        old, new = comparison.measures
+        yield f"AUC: {figure(old.auc)} → {figure(new.auc)}. {describe_fit(comparison.evidence)}"
+        shared = ((value, old.classes[value], each) for value, each in new.classes.items() if value in old.classes)
+        found = (f"{value} {percent(was.found)} → {percent(now.found)}" for value, was, now in shared if now.cases)
+        yield f"Found: {', '.join(shorten(found, _MOST_VALUES))}."
     if comparison.errors_before and comparison.errors_after:
         yield (
             f"Mean error on these cases: {_mean_error(comparison.errors_before)} → "

@@ -95,6 +95,15 @@ def percent(share: float | None) -> str:
     return "-" if share is None else f"{min(max(share, 0.001), 0.999) if 0 < share < 1 else share:.1%}"
 
 
+def figure(number: float | None, decimals: int = 3) -> str:
+    return "-" if number is None else f"{number:.{decimals}f}"
+
+
+def signed(change: float) -> str:
+    """A change in log loss, which for a rare class can be small and still matter."""
+    return f"{change:+.{3 if abs(change) >= 0.01 else 4 if abs(change) >= 0.0001 else 6}f}"
+
+
 def amount(number: float | None) -> str:
     """An error in an output's unit, to three digits, or whole if it has more."""
     if number is None:

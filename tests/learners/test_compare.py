@@ -16,9 +16,10 @@ def compared(cli):
 
 @pytest.fixture
 def twins(tmp_path):
-    """Each patient has four rows, and a class that nothing but those rows gives away."""
+    """Each patient has four rows that are nearly equal, and a class that nothing but those rows gives away."""
     random = np.random.default_rng(0)
-    rows = [f"p{at},{random.random():.3f},{random.random():.3f},{'ab'[at % 2]}\n" * 4 for at in range(40)]
+    places = random.random((40, 2)).round(3)
+    rows = [f"p{at},{u + visit / 1e6},{v},{'ab'[at % 2]}\n" for at, (u, v) in enumerate(places) for visit in range(4)]
     (tmp_path / "twins.csv").write_text("patient,u,v,y\n" + "".join(rows))
     return tmp_path / "twins.csv"
 

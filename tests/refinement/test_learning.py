@@ -75,6 +75,7 @@ def test_groups_stay_in_one_fold():
     patients = {f"x{n}": rng.normal(size=24).round(2) for n in range(8)}
     patients |= {"patient": [f"p{n}" for n in range(24)], "y": ["a", "b"] * 12}
     visits = {name: np.repeat(column, 6) for name, column in patients.items()}
+    visits["x0"] = visits["x0"] + rng.random(144) / 1000  # Exact copies would stay together anyway.
     leaky, grouped = (
         hes.learn(visits, "y", generations=0, **how) for how in ({"ignore": ["patient"]}, {"group": "patient"})
     )

@@ -1,13 +1,16 @@
 import shutil
 
+import numpy as np
 import pytest
 
 import hes
 from hes.cases.reader import read_cases
+from hes.engine.answers import softmax
 from hes.evaluation.changes import list_changes
+from hes.evaluation.measures import Outcomes, Predictions, measure
 from hes.network.network import Network
 from hes.network.seen import SeenCases
-from hes.refinement.result import Estimate, Generation, Misses, OutputEstimate, Refinement
+from hes.refinement.result import Estimate, Generation, OutputEstimate, Refinement
 
 WARD = """
 TITLE "Ward round"
@@ -52,7 +55,13 @@ def refinement(ward):
     )
     changes = list_changes(before, after.rules, read_cases(ward[1], before).cases)
     generations = [Generation("illness", at, 0.5 + at / 50, 0.4 + at / 40, 0.02, 0.05, 1) for at in range(5)]
-    figures = OutputEstimate(5, 0.6, 0.8, (0.23, 0.88), (0.38, 0.96), 0.8, 1.0, {"flu": Misses(3, 2, 1)})
+    values, truth = before.outputs["illness"].values, np.array([1, 1, 1, 0, 0])
+    old, new = (
+        measure(values, [(Outcomes(truth, np.ones(5), np.arange(5)), Predictions.of(np.array(answer), stated, stated))])
+        for answer in ([1, 0, 0, 0, 0], [1, 1, 0, 0, 0])
+        for stated in [softmax(np.eye(len(values))[:, answer])]
+    )
+    figures = OutputEstimate.of(old, new, new, 1.0)
     return Refinement(before, after, 5, changes, generations, Estimate(5, {"illness": figures}), ["Few <b>cases</b>."])
 
 

@@ -262,7 +262,16 @@ def test_any_case_of_any_base_has_a_page(tmp_path_factory, tree, data):
 @both_formats
 def test_the_refinement_page(refinement, tmp_path, form):
     write_refinement_page(refinement, path := tmp_path / f"page.{form}")
-    expected = ["60.0%", "38.0% to 96.0%", "rising(38, 39)", "IF feverish AND NOT rash", "Check its reason", "0.5800"]
+    expected = [
+        "60.0%",
+        "37.6% to 96.4%",
+        "AUC",
+        "log loss",
+        "rising(38, 39)",
+        "IF feverish AND NOT rash",
+        "Check its reason",
+        "0.5800",
+    ]
     expected += [f"fixes {each.fixes}, breaks {each.breaks}" for each in refinement.changes if each.covers]
     assert [each for each in [*expected, "Few <b>cases</b>."] if each not in text_of(path)] == []
     assert len(soup_of(path).select("svg.plot")) == (3 if form == "html" else 0)
