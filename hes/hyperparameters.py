@@ -33,19 +33,48 @@ class Pipeline:
     least_for_concepts = 40  # to search for concepts,
     least_for_redundancy = 100  # and to show that a concept makes no difference.
     most_cases = 6000  # More would hardly change a page of rules.
+    least_open = 20  # Cases that decisive rules leave open. With fewer, those that they settle are fitted too.
+    tried_share, tried_cases = 0.05, (3, 10)  # A rule is tried if it holds in this share of the cases, within these.
     most_rules = 80  # That one run reworks for an output. Weighing an edit costs their number squared.
     attempts = 3  # At a translation that breaks no test.
     tolerated_harm = 0.01  # The share of its cases that an output may lose when one that it tests is refined.
 
 
-class Backprop:
-    """Building a network from rules, and backpropagation."""
+class Units:
+    """The units that the AND/OR graph and the new tests become."""
 
-    usual_scale = 2.5  # Logits for a score of 1, where the rules have no calibration.
-    least_or_importance = 0.9  # An OR or AT LEAST has a gradient as it is, so it starts near its rule.
-    most_concept_weight = 0.98  # At the start. It is tuned through its logit, which 1 does not have.
-    faint = 0.02  # In logits. A connection this weak is removed, and under min-max a new one starts here.
+    # The gain on the degree of a rule or concept of the expert's, a concept from the genetic search, a single test,
+    rule, concept, test = 1.0, 4.0, 1.0
+    slope, bend = 1.0, 0.5  # a ramp over a number's whole spread, one over a part of it,
+    twin = 1.5  # and the twin of a long AND.
+    least_spread = 0.2  # Without it, a unit that hardly varies would be the one least penalised.
+    long, seldom = 3, 0.15  # An AND of so many parts that holds in less than this share of the cases gets a twin,
+    importance = 0.4  # in which a part that fails takes only this share of the degree.
+    most_curved = 40  # Numbers that get bends.
+
+
+class Backprop:
+    """Training the network."""
+
     most_cases = 20_000  # Of more, a sample is taken.
+    hidden_units = 16  # Of each member of the committee.
+    folds = 5
+    penalties = (0.3, 2.0, 12.0)  # L2,
+    direct_factor = 3.0  # and the factor on it for connections that skip the hidden layer.
+    tolerance = 0.3  # A penalty's share falls by e for this much more loss, times the root of the number of cases,
+    least_share = 0.05  # and below this share of the best it is left out.
+    steps, many_cases = 150, 1000  # With more cases than this there are twice as many steps.
+    batch, rate = 256, 0.05
+    hidden_inputs = 0.1  # The share that a case in a batch has to do without.
+    first_review, review_every = 20, 10  # The steps at which each input's penalty is set by how much it is used,
+    least_use = 0.1  # which counts as at least this share of the mean.
+    usual_scale = 2.5  # Log-odds for a score of 1, where the rules have no calibration.
+    trusted_cases = 300  # With so many cases, the network starts from half the rules' votes.
+    scales = (0.3, 2.5)  # The least and greatest factor on its log-odds that unseen cases may call for,
+    prior_cases = 20  # and the imagined cases that speak for a factor of 1.
+    least_or_importance = 0.9
+    most_concept_weight = 0.98
+    faint = 0.02
     reach = 0.45  # The share of the way to its neighbour that a breakpoint may move.
     cases_per_penalty = 50  # So many cases curve the loss about as much as an L2 penalty of 1.
 
@@ -53,12 +82,16 @@ class Backprop:
 class NewTests:
     """The single tests that a network may newly connect."""
 
-    parts = (10, 24)  # Into which a number's spread is cut: at least the first, and more for many classes.
-    long_ramp = 3  # The parts that a long ramp spans.
-    outliers = 0.02  # The share of the cases at each end that the terms need not reach.
-    most_values = 40  # Of a category, the commonest.
+    parts = (8, 24)  # Into which a number's spread is cut: at least the first, and more for many classes.
+    outliers = 0.01  # The share of the cases at each end that the terms need not reach.
+    roundness = 4.0  # A breakpoint is a multiple of a round step, at most a tenth of this times the gap to the next.
+    least_window = 10  # Cases on each side of a threshold, in which the classes must differ
+    sharpness = 4.0  # by this much loss more than chance would give.
+    most_values, least_value_cases = 300, 3  # Of a category: the commonest, if so many cases have them.
+    least_blanks = 8  # Cases that must lack an input for that to be a test.
     most_inputs = 120  # Beyond these, the inputs that say least about the outcome on their own are left out.
-    most_bins = 6  # In which that association is measured.
+    bins = 6  # In which that association is measured.
+    long_ramp, most_bins = 3, 6
 
 
 class Teaching:

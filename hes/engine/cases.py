@@ -1,7 +1,7 @@
 """Cases as the engine and the learners take them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -73,6 +73,18 @@ class Cases:
         if self.weights is None or not self.weights.any():
             return np.ones(len(self))
         return np.asarray(self.weights / self.weights[self.weights > 0].mean())
+
+    def only(self, inputs: Iterable[str]) -> "Cases":
+        """Some of the inputs, and nothing else."""
+        if (names := tuple(inputs)) == self.inputs:
+            return self
+        positions = {name: row for row, name in enumerate(self.inputs)}
+        rows = [positions[name] for name in names]
+        highs, unasked = (
+            None if self.highs is None else self.highs[rows],
+            None if self.unasked is None else self.unasked[rows],
+        )
+        return Cases(names, self.values[rows], highs, unasked=unasked)
 
     def outcomes(self, output: str) -> Floats:
         """Each case's true outcome, with NaN where there is none."""

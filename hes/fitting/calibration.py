@@ -8,6 +8,7 @@ from hes.arrays import Floats, Ints
 from hes.engine.answers import softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
+from hes.fitting.training_set import effective_weights, find_open_cases
 from hes.language.meaning import needed_by, only_about, score_fingerprint
 from hes.language.tree import Output, RuleBase
 
@@ -87,11 +88,12 @@ def with_calibration(base: RuleBase, name: str, scale: float, shifts: Floats) ->
 
 
 def calibrate(base: RuleBase, name: str, cases: Cases, scale: float | None = None) -> RuleBase:
-    """With a calibration for this output, fitted to the cases that have its true class."""
+    """With a calibration for this output, fitted to the cases with a true class that no decisive rule settles."""
     cases = cases.take(cases.labelled(name))
-    scores = Program(only_about(base, needed_by(base, [name]))).run(cases)[name].scores
-    labels = cases.labels[name].astype(np.intp)
-    weights = np.ones(len(cases)) if cases.weights is None else cases.weights / cases.weights.mean()
+    conditional = [each.name for each in base.inputs.values() if each.only_if]
+    answers = Program(only_about(base, needed_by(base, [name, *conditional]))).run(cases)[name]
+    cases = cases.take(is_open := find_open_cases(answers))
+    scores, labels, weights = answers.scores[:, is_open], cases.labels[name].astype(np.intp), effective_weights(cases)
     scale = scale or round_scale(fit_calibration(scores, labels, weights)[0])
     return with_calibration(base, name, scale, fit_calibration(scores, labels, weights, scale)[1])
 

@@ -17,7 +17,6 @@ from hes.engine.answers import NO_CLASS
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
-from hes.hyperparameters import FITTED
 from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
 from hes.learners.checks import check_training_cases, labelled_cases, sole_output
@@ -94,7 +93,7 @@ def _fit_by(learner: Learner, start: Hybrid, cases: Cases, *_: object) -> Fitted
         default = Default(Conclusion(output.name, shown[0]))
         return Fitted(Hybrid(start.rules.with_statements([*start.rules.statements, default])), [], [])
     rules = learner(start.rules, cases)
-    return Fitted(train(Hybrid(rules, seen=start.seen), cases, FITTED), [], _never_answered(rules, cases, shown))
+    return Fitted(train(Hybrid(rules, seen=start.seen), cases), [], _never_answered(rules, cases, shown))
 
 
 def _never_answered(rules: RuleBase, cases: Cases, shown: Sequence[str]) -> list[str]:

@@ -1,170 +1,132 @@
-"""From rules to an untrained network: each node becomes a unit, and each edge a weighted connection."""
+"""From the AND/OR graph to an untrained network.
 
-import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+Every test, concept and rule behind an output becomes a unit, and a rule's unit starts with the rule's own votes. More
+units test the inputs afresh. They all feed the classes, directly and through a hidden layer:
+
+    inputs ─→ tests ─→ concepts ─→ rules ──→ classes
+                └─────────┴──────────┴→ hidden units ─┘
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise
+from typing import NamedTuple
+
+import numpy as np
 
 from hes import hyperparameters as hp
-from hes.engine.answers import Answers
-from hes.engine.cases import Cases
-from hes.engine.graph import RuleLink
-from hes.engine.step import Importance
-from hes.fitting.editable import EditableParts
-from hes.fitting.parameters import Optimiser, Tunable, bound_breakpoints
-from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, leaves, rewrite
-from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Output, Rule, RuleBase, Statement, Variable
-
-_LEAST_CONCEPT_WEIGHT = 1e-6
+from hes.arrays import Flags, Floats, Ints
+from hes.language.conditions import And, Condition, Fact, HasTerm, Holds, Leaf, OneOf, names_in, walk
+from hes.language.meaning import needed_by, only_about
+from hes.language.tree import LogicChoice, Output, Rule, RuleBase, Statement
+from hes.network.candidates import Candidates
 
 
-class NetworkBuilder:
-    """A network in the making, for the outputs that `editable` names. Other outputs keep their rules as they are."""
-
-    def __init__(self, base: RuleBase, editable: EditableParts, regularisation: hp.Regularisation) -> None:
-        self.base, self.editable, self.regularisation = base, editable, regularisation
-        self.scales = {
-            name: each.calibration or hp.Backprop.usual_scale for name, each in base.outputs.items() if each.values
-        }
-        self.penalties: dict[str, float] = {}  # For each direct connection.
-        self._taken = {name.casefold() for name in base.rules}
-        self._direct: list[Rule] = []
-        self.units = [self._unit(rule) for rule in base.rules.values() if rule.standing != "decisive"]
-        self.connect(self._hidden_units(), regularisation.unit_penalty)
-
-    def _hidden_units(self) -> list[Condition]:
-        """The concepts, and the junctions of the open rules that conclude only concepts."""
-        concepts = dict.fromkeys(each.name for rule in self.units for each in rule.conclusions if each.value is None)
-        junctions = [
-            rule.condition
-            for rule in self.units
-            if isinstance(rule.condition, Junction)
-            and rule.name not in self.editable.fixed_rules
-            and all(each.value is None for each in rule.conclusions)
-        ]
-        return [*map(Holds, concepts), *junctions]
-
-    def connect(self, conditions: Iterable[Condition], penalty: float) -> list[Rule]:
-        """Let each condition vote directly for every class, from weight 0."""
-        start = len(self._direct)
-        for condition in conditions:
-            votes = tuple(self._votes(name for name in self.editable.outputs if self.editable.may_use(condition, name)))
-            if votes:
-                name = f"direct_{len(self._direct) + 1}"
-                while name in self._taken:
-                    name += "_"
-                self._direct.append(Rule(name, condition, votes))
-                self.penalties[name] = penalty
-        return self._direct[start:]
-
-    def optimiser(self, cases: Cases, answers: Mapping[str, Answers]) -> Optimiser:
-        declared, fixed = self.editable.base, self.editable.fixed_terms
-        numbers = [*declared.inputs.values(), *declared.derived.values()]
-        moving = [
-            x for each in numbers for x in bound_breakpoints(each, each.terms, fixed, self.regularisation.term_penalty)
-        ]
-        return Optimiser(self._statements(), cases, answers, self._choose, moving)
-
-    def _unit(self, rule: Rule) -> Rule:
-        if rule.name in self.editable.fixed_rules or self.regularisation.importance == 1:
-            return Rule(rule.name, rule.condition, rule.conclusions)
-
-        def weigh(part: Condition) -> Condition:
-            if not isinstance(part, Junction):
-                return part
-            start = (
-                self.regularisation.importance
-                if isinstance(part, And)
-                else max(self.regularisation.importance, hp.Backprop.least_or_importance)
-            )
-            return replace(part, importances=(start,) * len(part.operands))
-
-        conclusions = (
-            each if each.value else replace(each, weight=min(each.weight, hp.Backprop.most_concept_weight))
-            for each in rule.conclusions
-        )
-        return Rule(rule.name, rewrite(rule.condition, weigh), tuple(conclusions))
-
-    def _votes(self, outputs: Iterable[str]) -> Iterator[Conclusion]:
-        for name in outputs:
-            # Under min-max only the strongest vote gets a gradient, so a vote of 0 could never grow.
-            start = (
-                0.0
-                if self.base.logic == "additive" or self.regularisation.importance == 1
-                else hp.Backprop.faint / self.scales[name]
-            )
-            yield from (Conclusion(name, value, start) for value in self.base.outputs[name].values)
-
-    def _statements(self) -> RuleBase:
-        declarations = (
-            replace(each, calibration=self.scales.get(each.name)) if isinstance(each, Output) else each
-            for each in self.base.statements
-            if isinstance(each, LogicChoice | Variable | Concept | Default)
-        )
-        biases = map(Default, self._votes(self.editable.outputs))
-        return RuleBase((*declarations, *self.units, *self._direct, *biases))
-
-    def _choose(self, key: Importance | RuleLink) -> Tunable | None:
-        regularisation = self.regularisation
-        share = replace(Tunable.of(key), penalty=regularisation.importance_penalty, as_logit=True)
-        if isinstance(key, Importance):
-            return share
-        rule, conclusion = key.rule, key.conclusion
-        if rule and rule.name in self.editable.fixed_rules:
-            return None
-        if conclusion.value is None:
-            return share if conclusion.weight < 1 else None
-        if conclusion.name not in self.editable.outputs:
-            return None
-        penalty = (
-            self.penalties.get(rule.name, regularisation.weight_penalty) if rule else regularisation.weight_penalty
-        )
-        least = -math.inf if self.base.logic == "additive" else 0.0
-        return replace(Tunable.of(key), unit=1 / self.scales[conclusion.name], least=least, penalty=penalty)
+class Unit(NamedTuple):
+    condition: Condition
+    group: object  # The units of one input are hidden together in training, and share an L2 penalty.
+    gain: float  # On its degree. The higher, the less its connections are penalised.
+    is_standardised: bool = False  # The gain is for a spread of 1.
 
 
-def tidy(wiring: RuleBase, declared: RuleBase) -> RuleBase:
-    """A trained wiring as the language can write it: weights from 0 to 1, and no faint connection or idle new term."""
-    largest = _largest_weights(wiring)
+@dataclass(frozen=True, eq=False)
+class Blueprint:
+    """Tables are shaped (class, unit)."""
 
-    def kept(each: Conclusion, is_new: bool) -> Sequence[Conclusion]:
-        if each.value is None:
-            return [replace(each, weight=max(each.weight, _LEAST_CONCEPT_WEIGHT))]
-        if abs(each.weight) * (wiring.outputs[each.name].calibration or 1) <= (hp.Backprop.faint if is_new else 0):
-            return []
-        return [replace(each, weight=abs(each.weight) / largest[each.name], against=each.against != (each.weight < 0))]
+    wiring: RuleBase  # The declarations and the concepts' rules that the units need.
+    units: list[Unit]
+    votes: Floats  # Of the given rules, by their weights.
+    may_raise: Flags  # Whether a connection may be positive, so that no input's direction is reversed,
+    may_lower: Flags  # and whether it may be negative.
+    is_protected: Flags  # For each unit. It has no say but the votes of its rule.
 
-    statements: list[Statement] = []
-    for statement in wiring.statements:
-        if isinstance(statement, Rule):
-            is_new = statement.name not in declared.rules
-            if left := tuple(vote for each in statement.conclusions for vote in kept(each, is_new)):
-                statements.append(replace(statement, conclusions=left))
-        elif isinstance(statement, Default):
-            statements += map(Default, kept(statement.conclusion, is_new=False))
-        elif isinstance(statement, Output) and statement.values:
-            statements.append(replace(statement, calibration=(statement.calibration or 1) * largest[statement.name]))
-        else:
-            statements.append(statement)
-    return without_idle_terms(wiring.with_statements(statements), declared)
+    @property
+    def groups(self) -> Ints:
+        numbers: dict[object, int] = {}
+        return np.array([numbers.setdefault(unit.group, len(numbers)) for unit in self.units], dtype=np.intp)
 
 
-def _largest_weights(wiring: RuleBase) -> dict[str, float]:
-    """For each output, what its weights must be divided by to be at most 1."""
-    largest = dict.fromkeys(wiring.outputs, 1.0)
-    for each in (*wiring.conclusions, *(default.conclusion for default in wiring.defaults)):
-        if each.value is not None:
-            largest[each.name] = max(largest[each.name], abs(each.weight))
-    return largest
-
-
-def without_idle_terms(base: RuleBase, declared: RuleBase) -> RuleBase:
-    """The base less the terms that were added to `declared` and that no rule uses."""
-    tests = (leaf for rule in base.rules.values() for leaf in leaves(rule.condition) if isinstance(leaf, HasTerm))
-    wanted = {(leaf.name, leaf.term) for leaf in tests}
-    wanted |= {(name, term.name) for name, variable in declared.variables.items() for term in variable.terms}
-    return base.with_statements(
-        replace(each, terms=tuple(term for term in each.terms if (each.name, term.name) in wanted))
-        if isinstance(each, Variable)
-        else each
-        for each in base.statements
+def build_network(candidates: Candidates, concepts: Sequence[Condition] = ()) -> Blueprint:
+    """`concepts` are those that the genetic search has found."""
+    training = candidates.training
+    base, output = training.base, training.output
+    units: dict[Condition, Unit] = {}
+    for unit in (
+        *(Unit(each, each, hp.Units.concept) for each in concepts),
+        *_graph_units(candidates),
+        *_new_units(candidates),
+    ):
+        units.setdefault(unit.condition, unit)
+    positions = {condition: at for at, condition in enumerate(units)}
+    votes = np.zeros((len(output.values), len(units)))
+    for rule, vote in base.concluding[output.name]:
+        if rule.standing != "decisive":
+            votes[output.values.index(vote.value or ""), positions[rule.condition]] += (
+                -1
+            ) ** vote.against * vote.weight
+    is_protected = np.array([not training.may_use(each) for each in units], dtype=bool)
+    may_raise, may_lower = (
+        np.array([candidates.allows(each, against=against) for each in units]).reshape(votes.T.shape).T
+        for against in (False, True)
     )
+    return Blueprint(
+        _wire(candidates.declare(base, units), output.name, list(units)),
+        list(units.values()),
+        votes,
+        (may_raise & ~is_protected) | (votes > 0),
+        (may_lower & ~is_protected) | (votes < 0),
+        is_protected,
+    )
+
+
+def _graph_units(candidates: Candidates) -> list[Unit]:
+    """A long `AND` that seldom holds gets a twin in which a near miss counts too."""
+    training = candidates.training
+    base, output = training.base, training.output.name
+    voting = [rule.condition for rule, _ in base.concluding[output] if rule.standing != "decisive"]
+    concepts = [name for name in base.concepts if name in needed_by(base, voting, short_of=base.outputs)]
+    sources = [
+        *voting,
+        *(source for name in concepts for source in base.sources[name] if isinstance(source, Condition)),
+    ]
+    parts = [part for source in sources for part in walk(source) if isinstance(part, Condition)]
+    units = [Unit(each, each, hp.Units.rule) for each in voting]
+    units += [Unit(each, each, hp.Units.rule) for each in map(Holds, base.concepts) if training.may_use(each)]
+    units += [Unit(x, x.name, hp.Units.test) for x in parts if isinstance(x, Leaf) and training.may_use(x)]
+    long = [x for x in parts if isinstance(x, And) and len(x.operands) >= hp.Units.long and training.may_use(x)]
+    for each, degrees in zip(long, training.program.bounds(training.cases, long)[:, 0] if long else (), strict=True):
+        if degrees.mean() < hp.Units.seldom:
+            twin = replace(each, importances=(hp.Units.importance,) * len(each.operands))
+            units.append(Unit(twin, twin, hp.Units.twin, is_standardised=True))
+    return units
+
+
+def _new_units(candidates: Candidates) -> list[Unit]:
+    """A number gets a ramp over its whole spread and, if it is among the most telling, one over each part."""
+    base, units = candidates.training.base, []
+    for rank, (name, (points, thresholds, _)) in enumerate(candidates.numbers.items()):
+        units.append(Unit(candidates.ramp(name, points[0], points[-1]), name, hp.Units.slope, is_standardised=True))
+        if len(points) > 2 and rank < hp.Units.most_curved:
+            units += [Unit(candidates.ramp(name, *ends), name, hp.Units.bend) for ends in pairwise(points)]
+        units += [Unit(each, name, hp.Units.test) for each in thresholds]
+        units += [Unit(HasTerm(name, term.name), name, hp.Units.test) for term in base.variables[name].terms]
+    for name, values in candidates.categories.items():
+        is_pair = len(base.inputs[name].values) == 2 and not base.inputs[name].allows_others
+        units += [Unit(OneOf(name, (value,)), name, hp.Units.test) for value in values[: 1 if is_pair else None]]
+    units += [Unit(Fact(name), name, hp.Units.test) for name in candidates.facts]
+    return units + [Unit(blank, blank, hp.Units.test) for blank in candidates.blanks]
+
+
+def _wire(base: RuleBase, output: str, conditions: list[Condition]) -> RuleBase:
+    """Only what the conditions need. A class output is only declared: the network is told what its rules prove."""
+    with_classes = {name for name, each in base.outputs.items() if each.values}
+    names = needed_by(base, conditions, short_of=with_classes)
+    tested = {output, *(used for name in names for used in base.dependencies[name]), *chain(*map(names_in, conditions))}
+    needed = only_about(base, names)
+    statements: list[Statement] = [*base.every(LogicChoice), *(x for x in base.inputs.values() if x.name in names)]
+    statements += (*needed.derived.values(), *needed.concepts.values(), *needed.outputs.values())
+    statements += (
+        Output(name, values=each.values) for name, each in base.outputs.items() if name in tested & with_classes
+    )
+    rules = (Rule(f"rule_{number}", x.condition, x.conclusions) for number, x in enumerate(needed.rules.values(), 1))
+    return RuleBase((*statements, *rules))

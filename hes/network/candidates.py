@@ -1,127 +1,186 @@
-"""The single tests that a network may newly connect, with terms for numbers drawn from the cases."""
+"""The single tests that a fit may newly use, with thresholds and breakpoints for numbers drawn from the cases."""
 
 import math
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from hes import hyperparameters as hp
-from hes.arrays import Floats
+from hes.arrays import Flags, Floats, Ints
 from hes.cases.numerals import round_number
 from hes.engine.cases import Cases
 from hes.engine.graph import Computed
-from hes.engine.program import Program
-from hes.fitting.editable import EditableParts
-from hes.language.conditions import Condition, Fact, HasTerm, Not, OneOf
+from hes.fitting.training_set import TrainingSet
+from hes.language.conditions import Compare, Condition, HasTerm, IsUnknown, leaves, rewrite
 from hes.language.lexer import tidy_name
-from hes.language.printer import print_number
-from hes.language.tree import RuleBase, Statement, Term, Variable
+from hes.language.tree import RuleBase, Term, Variable
 
 
-@dataclass(frozen=True)
-class CandidateTests:
-    base: RuleBase  # With the new terms declared.
-    plain: list[Condition]  # Values, facts, declared terms, and a slope over each number's whole spread.
-    bends: list[Condition]  # Ramps over a part of a number's spread.
+class NumberTests(NamedTuple):
+    breakpoints: list[float]  # A ramp may run from any to any other.
+    thresholds: list[Compare]  # Where the classes change at a stroke. Each holds above its number.
+    is_whole: bool
 
 
-def find_candidates(editable: EditableParts, cases: Cases) -> CandidateTests:
-    base = editable.base
-    shares = _cut_shares(max(len(base.outputs[output].values) for output in editable.outputs))
-    plain: list[Condition] = []
-    bends: list[Condition] = []
-    new_terms: dict[str, list[Term]] = {}
-    for name, column in _usable_columns(editable, cases).items():
-        variable, values = base.variables[name], column[np.isfinite(column)]
-        if len(values) < 2 or values.min() == values.max():
-            continue
+class Candidates:
+    """For the inputs and derived numbers that may get a new say in one output, the most telling first."""
+
+    def __init__(self, training: TrainingSet) -> None:
+        self.training, base = training, training.base
+        self.numbers: dict[str, NumberTests] = {}
+        self.categories: dict[str, list[str]] = {}  # The values that are common enough.
+        self.facts: list[str] = []
+        self.blanks: list[Condition] = []
+        self.ramps: dict[HasTerm, tuple[float, float]] = {}  # The foot and the top of each new term.
+        self._by_ends: dict[tuple[str, float, float], HasTerm] = {}
+        usable = [name for name in (*base.inputs, *base.derived) if training.may_use(name)]
+        bounds = self.read_values(training.cases, usable)
+        exact = {name: np.where(low == high, low, np.nan) for name, (low, high) in bounds.items()}
+        usable.sort(key=lambda name: -_measure_association(exact[name], training.labels, base.variables[name].values))
+        self.names = usable[: hp.NewTests.most_inputs]
+        for name in self.names:
+            self._add(base.variables[name], exact[name])
+            lacking = np.isnan(bounds[name][0]).sum()
+            if name in base.inputs and hp.NewTests.least_blanks <= min(lacking, len(training) - lacking):
+                self.blanks.append(IsUnknown(name))
+
+    def read_values(self, cases: Cases, names: Iterable[str]) -> dict[str, Floats]:
+        """What a test of each sees, shaped (bound, case)."""
+        program, rows = self.training.program, {name: row for row, name in enumerate(cases.inputs)}
+        computed = [name for name in names if Computed(name) in program.graph.nodes]
+        worked_out = dict(
+            zip(computed, program.bounds(cases, map(Computed, computed)) if computed else (), strict=True)
+        )
+        return {
+            name: worked_out[name]
+            if name in worked_out
+            else np.stack([cases.values[rows[name]], cases.upper_ends[rows[name]]])
+            for name in names
+        }
+
+    def ramp(self, name: str, foot: float, top: float) -> HasTerm:
+        """A test that is 0 at the foot and 1 from the top on. Its term is new, until a base is made to `declare` it."""
+        if (name, foot, top) not in self._by_ends:
+            term = tidy_name(f"ramp {len(self.ramps)}", self.training.base.variables[name].members)
+            self._by_ends[name, foot, top] = test = HasTerm(name, term)
+            self.ramps[test] = foot, top
+        return self._by_ends[name, foot, top]
+
+    def allows(self, condition: Condition, *, against: bool = False) -> Flags:
+        """The classes that it may vote for, or against, without reversing any input's direction."""
+
+        def as_threshold(part: Condition) -> Condition:
+            if not isinstance(part, HasTerm) or part not in self.ramps:
+                return part
+            foot, top = self.ramps[part]
+            return Compare(part.name, ">" if foot < top else "<", foot)
+
+        directions = self.training.directions
+        return directions.allows(rewrite(condition, as_threshold) if directions else condition, against=against)
+
+    def declare(self, base: RuleBase, conditions: Iterable[Condition]) -> RuleBase:
+        """The base with the new terms that these conditions use."""
+        terms: dict[str, list[Term]] = {}
+        for test in dict.fromkeys(leaf for each in conditions for leaf in leaves(each)):
+            if isinstance(test, HasTerm) and (ends := self.ramps.get(test)):
+                shape = "rising" if ends[0] < ends[1] else "falling"
+                terms.setdefault(test.name, []).append(Term(test.term, shape, tuple(sorted(ends))))
+        return base.with_statements(
+            replace(each, terms=(*each.terms, *terms[each.name]))
+            if isinstance(each, Variable) and each.name in terms
+            else each
+            for each in base.statements
+        )
+
+    def _add(self, variable: Variable, column: Floats) -> None:
+        known = np.isfinite(column)
+        values, positions = np.unique(column[known], return_inverse=True)
+        if len(values) < 2:
+            return
         if variable.kind == "fact":
-            plain += [Fact(name), Not(Fact(name))]
+            self.facts.append(variable.name)
         elif variable.kind == "category":
-            plain += _common_values(variable, values)
-        elif ramps := _ramps(variable, values, shares):
-            new_terms[name] = ramps
-            slope, *parts = (HasTerm(name, ramp.name) for ramp in ramps)
-            plain += [*(HasTerm(name, term.name) for term in variable.terms), slope, Not(slope)]
-            bends += parts
-
-    def extended(statement: Statement) -> Statement:
-        if isinstance(statement, Variable) and statement.name in new_terms:
-            return replace(statement, terms=(*statement.terms, *new_terms[statement.name]))
-        return statement
-
-    return CandidateTests(base.with_statements(map(extended, base.statements)), plain, bends)
-
-
-def _usable_columns(editable: EditableParts, cases: Cases) -> dict[str, Floats]:
-    """The values of the inputs and derived numbers that may get a new say."""
-    base = editable.base
-    columns = dict(zip(base.inputs, cases.values, strict=True))
-    if base.derived:
-        derived = Program(base).bounds(cases, map(Computed, base.derived))
-        columns.update(zip(base.derived, derived[:, 0], strict=True))
-    usable = [name for name in columns if any(editable.may_use(Fact(name), output) for output in editable.outputs)]
-    if len(usable) > hp.NewTests.most_inputs:
-        labels = [cases.labels[output] for output in editable.outputs]
-        usable.sort(key=lambda name: -max(_association(columns[name], each) for each in labels))
-    kept = set(usable[: hp.NewTests.most_inputs])
-    return {name: column for name, column in columns.items() if name in kept}
+            counts = np.bincount(column[known].astype(np.intp))[: len(variable.values)]
+            least = min(hp.NewTests.least_value_cases, math.ceil(len(column) / 50))
+            common = sorted(np.argsort(-counts, kind="stable")[: hp.NewTests.most_values])
+            self.categories[variable.name] = [variable.values[code] for code in common if counts[code] >= least]
+        elif 1e-300 < values[-1] - values[0] < 1e300:  # Otherwise a ramp's slope would overflow or vanish.
+            tallies = _tally(positions, self.training.labels[known])
+            is_whole = bool((values == values.round()).all())
+            breakpoints = _find_breakpoints(values, tallies, is_whole)
+            low, high = variable.possible
+            breakpoints = sorted({min(max(each, low), high) for each in breakpoints})
+            gaps = _find_sharp_changes(tallies) if len(values) > len(breakpoints) else []
+            thresholds = [_threshold_between(variable.name, *values[at : at + 2].tolist()) for at in gaps]
+            if len(breakpoints) > 1:
+                self.numbers[variable.name] = NumberTests(breakpoints, thresholds, is_whole)
 
 
-def _cut_shares(classes: int) -> Floats:
-    """The quantiles at which a number is cut. The parts are even in number, so that one cut is the median."""
-    parts = int(np.clip(classes // 2 * 2 + 2, *hp.NewTests.parts))
-    return np.linspace(0, 1, parts + 1).clip(hp.NewTests.outliers, 1 - hp.NewTests.outliers)
+def _tally(positions: Ints, labels: Ints) -> Floats:
+    """The cases of each class that occurs, shaped (position, class)."""
+    classes = int(labels.max()) + 1
+    tallies = np.bincount(positions * classes + labels, minlength=(positions.max() + 1) * classes).reshape(-1, classes)
+    return np.asarray(tallies[:, tallies.any(axis=0)], dtype=float)
 
 
-def _common_values(variable: Variable, codes: Floats) -> list[Condition]:
-    counts = np.bincount(codes.astype(np.intp))[: len(variable.values)]
-    common = sorted(np.argsort(-counts, kind="stable")[: hp.NewTests.most_values])
-    return [OneOf(variable.name, (variable.values[code],)) for code in common if counts[code]]
+def _count_parts(classes: int) -> int:
+    return int(np.clip(classes // 2 * 2 + 2, *hp.NewTests.parts))
 
 
-def _ramps(variable: Variable, values: Floats, shares: Floats) -> list[Term]:
-    """First one over the whole spread. The others are 0 at the median, so an unknown value counts as a middling one."""
-    quantiles = np.quantile(values, shares)
-    if quantiles[0] == quantiles[-1]:
-        quantiles[[0, -1]] = values.min(), values.max()
-    breakpoints = _round_breakpoints(variable, quantiles)
-    if len(breakpoints) < 2:
-        return []
-    spans = (
-        [*pairwise(breakpoints), *zip(breakpoints, breakpoints[hp.NewTests.long_ramp :], strict=False)]
-        if len(breakpoints) > 2
-        else []
-    )
-    taken = [term.name for term in variable.terms]
-    ramps = [Term(tidy_name("larger", taken), "rising", (breakpoints[0], breakpoints[-1]))]
-    for start, end in spans:
-        rises = start + end >= 2 * quantiles[len(quantiles) // 2]
-        words = f"{'up' if rises else 'down'} {print_number(start)} to {print_number(end)}".replace("-", "minus ")
-        taken.append(tidy_name(words, taken))
-        ramps.append(Term(taken[-1], "rising" if rises else "falling", (start, end)))
-    return ramps
+def _find_breakpoints(values: Floats, tallies: Floats, is_whole: bool) -> list[float]:
+    """Round quantiles. A rare class draws its share of them, and a very common value does not take them all."""
+    parts = _count_parts(tallies.shape[1])
+    if len(values) > parts + 1:
+        mass = tallies.sum(axis=1) / tallies.sum() + (tallies / tallies.sum(axis=0)).mean(axis=1)
+        reached = np.cumsum(np.minimum(mass, 2 / parts))
+        shares = np.linspace(0, 1, parts + 1).clip(hp.NewTests.outliers, 1 - hp.NewTests.outliers)
+        values = values[np.unique(np.searchsorted(reached, shares * reached[-1]))]
+    gaps = np.diff(values)
+    room = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    rounded = [round_number(each, hp.NewTests.roundness * gap) for each, gap in zip(values, room, strict=True)]
+    return [float(round(each)) for each in rounded] if is_whole else rounded
 
 
-def _round_breakpoints(variable: Variable, quantiles: Floats) -> list[float]:
-    spread = float(quantiles[-2] - quantiles[1]) or float(quantiles[-1] - quantiles[0])
-    if not 1e-300 < spread < 1e300:  # A ramp's slope would overflow or vanish.
-        return []
-    low, high = variable.range or (-math.inf, math.inf)
-    return sorted({min(max(round_number(each, spread / 2), low), high) for each in quantiles.tolist()})
+def _find_sharp_changes(tallies: Floats) -> list[int]:
+    """The values after which the classes differ more from those just before than a smooth change would have it."""
+    total, parts = tallies.sum(), _count_parts(tallies.shape[1])
+    sums = np.vstack([np.zeros(tallies.shape[1]), tallies.cumsum(axis=0)])
+    passed, window = sums.sum(axis=1), max(total / (2 * parts), hp.NewTests.least_window)
+    starts = (np.searchsorted(passed, passed[1:-1] - window, "right") - 1).clip(0)
+    ends = np.searchsorted(passed, passed[1:-1] + window).clip(max=len(tallies))
+    below, above = sums[1:-1] - sums[starts], sums[ends] - sums[1:-1]
+    gains = _count_surprise(below + above) - _count_surprise(below) - _count_surprise(above)
+    gains -= math.log(total) + hp.NewTests.sharpness + (below + above > 0).sum(axis=1)
+    found: list[int] = []
+    while len(found) < parts // 2 and gains[best := int(gains.argmax())] > 0:
+        found.append(best)
+        gains[max(starts[best] - 1, 0) : ends[best]] = 0
+    return sorted(found)
 
 
-def _association(values: Floats, labels: Floats) -> float:
-    """How far an input's chi-squared with the outcome exceeds chance."""
-    known = ~np.isnan(values) & ~np.isnan(labels)
-    if not known.any():
-        return -math.inf
-    levels, bins = np.unique(values[known], return_inverse=True)
-    bins = bins * min(len(levels), hp.NewTests.most_bins) // len(levels)
-    classes = np.unique(labels[known], return_inverse=True)[1]
-    counts = np.zeros((bins.max() + 1, classes.max() + 1))
-    np.add.at(counts, (bins, classes), 1)
-    expected = counts.sum(axis=1, keepdims=True) * counts.sum(axis=0) / counts.sum()
-    freedoms = max((counts.shape[0] - 1) * (counts.shape[1] - 1), 1)
-    return float((((counts - expected) ** 2 / expected).sum() - freedoms) / math.sqrt(freedoms))
+def _count_surprise(tallies: Floats) -> Floats:
+    """The log loss of each row's cases, at the row's own shares."""
+    shares = np.maximum(tallies, 1e-9) / tallies.sum(axis=1, keepdims=True)
+    return np.asarray(-(tallies * np.log(shares)).sum(axis=1))
+
+
+def _threshold_between(name: str, below: float, above: float) -> Compare:
+    """At the roundest number that parts the two."""
+    middle, largest = (below + above) / 2, max(abs(below), abs(above))
+    steps = (factor * largest * 10.0**-power for power in range(-2, 17) for factor in (1, 0.3))
+    threshold = next((x for step in steps if below <= (x := round_number(middle, step)) <= above), above)
+    return Compare(name, ">" if threshold == below else ">=", threshold)
+
+
+def _measure_association(values: Floats, labels: Ints, categories: tuple[str, ...]) -> float:
+    """How far an input's chi-squared with the outcome exceeds chance. Being unknown counts as a value."""
+    levels, positions, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if not categories:
+        ranks = (np.cumsum(counts) - counts / 2) * hp.NewTests.bins // len(values)
+        positions = np.unique(np.where(np.isnan(levels), -1, ranks), return_inverse=True)[1][positions]
+    tallies = _tally(positions, labels)
+    expected = tallies.sum(axis=1, keepdims=True) * tallies.sum(axis=0) / tallies.sum()
+    freedoms = max((tallies.shape[0] - 1) * (tallies.shape[1] - 1), 1)
+    return float((((tallies - expected) ** 2 / expected).sum() - freedoms) / math.sqrt(freedoms))

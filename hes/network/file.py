@@ -7,7 +7,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -21,10 +21,23 @@ from hes.language.meaning import fingerprint
 from hes.language.parser import parse_rules
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
-from hes.language.tree import Concept, Default, LogicChoice, Output, Rule, RuleBase, Statement, Term, Variable
+from hes.language.tree import (
+    Concept,
+    Conclusion,
+    Default,
+    Derived,
+    Input,
+    LogicChoice,
+    Output,
+    Rule,
+    RuleBase,
+    Statement,
+    Term,
+    Variable,
+)
 
 if TYPE_CHECKING:
-    from hes.network.network import Hybrid
+    from hes.network.network import Hybrid, OutputNetwork
 
 
 FORMAT, VERSION = "hes network", 2
@@ -75,9 +88,7 @@ def has_current_network(rules: RuleBase, path: files.PathLike) -> bool:
 def encode_network(hybrid: "Hybrid") -> str:
     """The text of its network file."""
     content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
-    content["network"] = hybrid.network and _encode_wiring(hybrid.network.wiring)
-    if hybrid.network and hybrid.network.cutoffs:
-        content["network"]["cutoffs"] = hybrid.network.cutoffs
+    content["network"] = hybrid.network and {name: _encode_output(x) for name, x in hybrid.network.outputs.items()}
     content["seen_tables"] = hybrid.seen.to_json()
     return _dump({**content, "checksum": checksum(content)})
 
@@ -96,13 +107,10 @@ def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
             return Hybrid(with_network_file(rules, None), None, seen)
         if _is_stale(content, rules):
             return Hybrid(rules, None, seen)
-        stored = {fold(name): each for name, each in content["network"].get("cutoffs", {}).items()}
-        cutoffs = {
-            name: [float(amount) for amount, _ in zip(stored[fold(name)], output.values, strict=True)]
-            for name, output in rules.outputs.items()
-            if fold(name) in stored
-        }
-        return Hybrid(rules, Network(_decode_wiring(content["network"], rules), cutoffs), seen)
+        if content["version"] == 1:
+            return Hybrid(rules, Network.from_votes(_decode_wiring(content["network"], rules, rules.variables)), seen)
+        parts = [_decode_output(name, stored, rules) for name, stored in content["network"].items()]
+        return Hybrid(rules, Network({each.output: each for each in parts}), seen)
 
 
 def parse_content(text: bytes, name: str) -> Content:
@@ -165,23 +173,49 @@ def _is_stale(content: Content, rules: RuleBase) -> bool:
     return bool(content.get("network")) and content.get("rules_fingerprint") != fingerprint(rules)
 
 
-def _encode_wiring(wiring: RuleBase) -> dict[str, Any]:
-    """All that the rules' own declarations do not say."""
-    units = [each for each in wiring.statements if isinstance(each, Concept | Rule | Default)]
+def _encode_output(network: "OutputNetwork") -> Content:
+    """All that the rules' own declarations do not say. The units are written as rules, for the parser to read."""
+    wiring, output = network.wiring, network.wiring.outputs[network.output]
+    vote = (Conclusion(output.name, output.values[0]),)
+    units = [Rule(f"unit_{number}", each, vote) for number, each in enumerate(network.units, 1)]
+    statements = [*(each for each in wiring.statements if isinstance(each, Concept | Rule | Default)), *units]
     return {
-        "scales": {name: output.calibration for name, output in wiring.outputs.items()},
+        "variables": list(wiring.variables),
         "terms": {
             name: [[term.name, term.shape, *term.points] for term in variable.terms]
             for name, variable in wiring.variables.items()
             if variable.terms and not isinstance(variable, Output)
         },
-        "units": [print_statement(each) for each in units],
+        "units": [print_statement(each) for each in statements],
         "importances": {
-            name: importances
-            for name, rule in wiring.rules.items()
-            if any(importances := _list_importances(rule.condition))
+            each.name: importances
+            for each in statements
+            if isinstance(each, Rule) and any(importances := _list_importances(each.condition))
         },
+        "scales": {output.name: output.calibration},
+        "shifts": [output.shift(value) for value in output.values],
+        "cutoff": network.cutoff.tolist(),
+        "layers": network.layers and network.layers.to_json(),
     }
+
+
+def _decode_output(name: str, stored: Content, rules: RuleBase) -> "OutputNetwork":
+    import numpy as np
+
+    from hes.network.backprop import Layers
+    from hes.network.network import OutputNetwork
+
+    (output,) = (each for each in rules.outputs.values() if fold(each.name) == fold(name))
+    wiring = _decode_wiring(stored, rules, stored["variables"])
+    shifts = tuple(zip(output.values, map(float, stored["shifts"]), strict=True))
+    wiring = wiring.with_each(Output, lambda x: replace(x, shifts=shifts, costs=()) if x.name == output.name else x)
+    cutoff = np.array(stored["cutoff"], dtype=float).reshape(len(output.values))
+    if stored["layers"] is None:
+        return OutputNetwork(output.name, wiring, cutoff)
+    units = [rule for rule, _ in wiring.concluding[output.name]]
+    layers = Layers.from_json(stored["layers"], len(units), len(cutoff))
+    wiring = wiring.with_statements(wiring.statements[: len(wiring.statements) - len(units)])
+    return OutputNetwork(output.name, wiring, cutoff, tuple(each.condition for each in units), layers)
 
 
 def _list_importances(condition: Condition) -> list[tuple[float, ...]]:
@@ -197,24 +231,25 @@ def _list_importances(condition: Condition) -> list[tuple[float, ...]]:
     return found
 
 
-def _decode_wiring(stored: dict[str, Any], rules: RuleBase) -> RuleBase:
+def _decode_wiring(stored: Content, rules: RuleBase, variables: Iterable[str]) -> RuleBase:
     terms = {fold(name): each for name, each in stored["terms"].items()}
     scales = {fold(name): scale for name, scale in stored["scales"].items()}
+    wanted = set(map(fold, variables))
     declarations: list[Statement] = [*rules.every(LogicChoice)]
-    for variable in rules.statements:
+    for variable in (each for each in rules.statements if isinstance(each, Variable) and fold(each.name) in wanted):
         if isinstance(variable, Output):
-            scale = scales[fold(variable.name)] if variable.values else None
-            declarations.append(replace(variable, calibration=scale))
-        elif isinstance(variable, Variable):
+            scale = scales.get(fold(variable.name)) if variable.values else None
+            declarations.append(replace(variable, calibration=scale, shifts=(), fitted_to=""))
+        elif isinstance(variable, Input | Derived):
             heights = {fold(term.name): term.height for term in variable.terms}
             tuned = (
                 Term(name, shape, tuple(points), heights.get(fold(name), 1.0))
                 for name, shape, *points in terms.get(fold(variable.name), ())
             )
-            declarations.append(replace(variable, terms=tuple(tuned)))
+            declarations.append(replace(variable, terms=tuple(tuned), directions=()))
     # Through the parser, which checks it all and spells each name as the rules now do.
     wiring = parse_rules("\n".join([print_rules(RuleBase(tuple(declarations))), *stored["units"]]))
-    if wiring.variables.keys() != rules.variables.keys():
+    if set(map(fold, wiring.variables)) != wanted:
         raise ValueError("The units declare variables of their own.")
     importances = stored["importances"]
     return wiring.with_statements(

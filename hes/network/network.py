@@ -1,17 +1,20 @@
 """A trained network, and a rule base together with its network."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.answers import Answers, softmax
+from hes.engine.answers import Answers, Estimates, calibrated_logits, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.engine.step import Activations
+from hes.language.conditions import Condition
+from hes.language.meaning import needed_by, only_about
 from hes.language.tree import RuleBase
+from hes.network.backprop import Layers
 from hes.network.seen import SeenCases
 
 
@@ -24,51 +27,77 @@ class _PicklesFields:
 
 
 @dataclass(frozen=True, eq=False)
-class Network(_PicklesFields):
-    """A neuro-fuzzy network. Its `wiring` is a rule base whose junctions carry importances, so `Program` runs it.
+class OutputNetwork(_PicklesFields):
+    """The network for one class output. The engine works out its `units`, and its `layers` weigh them.
 
-    It has the declarations of its rules, with tuned terms and maybe more of them. A unit that stands for a rule or
-    concept has that name. It holds no decisive rule: what the rules rule out, they rule out for the network too.
-    An output's `CALIBRATION` is the scale on which the network was trained. A numeric output's units are its rules
-    as they stand: refinement fits those directly, so there is no second network for it.
+    `wiring` declares what the units need: some of the inputs, with terms of its own, and the concepts as they were
+    when it was trained. It holds no decisive rule: what the rules rule out, they rule out for the network too.
+    A network of format version 1 has no layers. Its wiring votes, like rules, and has a calibration.
     """
 
+    output: str
     wiring: RuleBase
-    cutoffs: Mapping[str, Sequence[float]] = field(default_factory=dict)  # By output, where `hes cutoff` has set one.
-
-    def cutoff(self, output: str) -> Floats:
-        """What its scores hold beside the evidence, in log-odds. Training weighs each class by its cost."""
-        declared = self.wiring.outputs[output]
-        return np.array(self.cutoffs.get(output) or np.log([declared.cost(value) for value in declared.values]))
-
-    def check(self, answers: Answers, scores: Floats) -> Answers:
-        """The rules' answers beside its own."""
-        checked, name = answers.checked_by(scores), answers.output.name
-        if (scale := self.wiring.outputs[name].calibration) is None:
-            return checked
-        return replace(checked, network_probabilities=softmax(scale * scores - self.cutoff(name)[:, None]))
+    cutoff: Floats  # What is added to each class's log-odds before the highest is taken for the answer.
+    units: tuple[Condition, ...] = ()
+    layers: Layers | None = None
 
     @cached_property
     def program(self) -> Program:
-        return Program(self.wiring)
+        return Program(self.wiring, self.units)
 
-    def trace(self, cases: Cases, answers: Mapping[str, Answers]) -> Activations:
-        """Every unit's degree. `answers` are the rules' own, for tests of an output."""
-        return self.program.trace(cases, {name: answers[name].proved_class() for name in self.program.tested_outputs})
+    @cached_property
+    def _unit_rows(self) -> list[int]:
+        return [self.program.row(each) for each in self.units]
 
-    def scores(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
-        return score_network(self.program, cases, answers)
+    def degrees(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
+        """Of the units, shaped (unit, bound, case). `answers` are the rules' own, for tests of other outputs."""
+        return self.program.trace(cases.only(self.wiring.inputs), self._find_proved(answers)).table[self._unit_rows]
+
+    def logits(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
+        """The log-odds from the evidence alone, shaped (class, case)."""
+        proved, logits = self._find_proved(answers), np.empty((len(self.cutoff), len(cases)))
+        for which, block in self.program.blocks(cases.only(self.wiring.inputs)):
+            activations = self.program.trace(block, {name: classes[which] for name, classes in proved.items()})
+            if self.layers:
+                logits[:, which] = self.layers.logits(activations.table[self._unit_rows])
+            else:
+                logits[:, which] = calibrated_logits(self.wiring.outputs[self.output], activations.scores(self.output))
+        return logits
+
+    def check(self, cases: Cases, answers: Mapping[str, Answers]) -> Answers:
+        """The rules' answers for its output, beside its own."""
+        logits = self.logits(cases, answers)
+        scores = (logits + self.cutoff[:, None]) / (self.wiring.outputs[self.output].calibration or 1.0)
+        return replace(answers[self.output].checked_by(scores), network_probabilities=softmax(logits))
+
+    def _find_proved(self, answers: Mapping[str, Answers]) -> dict[str, Floats]:
+        return {name: answers[name].proved_class() for name in self.program.tested_outputs}
 
 
-def score_network(program: Program, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
-    """A network's scores for each output. `answers` are the rules' own, for tests of an output."""
-    proved = {name: answers[name].proved_class() for name in program.tested_outputs}
-    scores = {name: np.empty_like(answers[name].scores) for name in program.base.outputs}
-    for which, block in program.blocks(cases):
-        activations = program.trace(block, {name: classes[which] for name, classes in proved.items()})
-        for name, table in scores.items():
-            table[:, which] = activations.scores(name)
-    return scores
+@dataclass(frozen=True, eq=False)
+class Network:
+    """One for each class output that had cases to learn from. Refinement fits a numeric output's rules directly."""
+
+    outputs: Mapping[str, OutputNetwork]
+
+    @classmethod
+    def from_votes(cls, wiring: RuleBase) -> Self:
+        """From the one wiring of format version 1, whose scores held the costs."""
+        parts = {}
+        conditional = [name for name, each in wiring.inputs.items() if each.only_if]
+        for name, output in wiring.outputs.items():
+            if output.values:
+                shifts = {value: output.shift(value) for value in output.values}
+                plain = replace(output, shifts=tuple(shifts.items()), costs=())
+                own = only_about(wiring, needed_by(wiring, [name, *conditional]))
+                own = own.with_statements(plain if each is output else each for each in own.statements)
+                parts[name] = OutputNetwork(name, own, -np.array(list(shifts.values())))
+        return cls(parts)
+
+    def check(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Answers]:
+        """The rules' `answers`, each beside the network's."""
+        checked = {name: x.checked_by(x.scores) if isinstance(x, Estimates) else x for name, x in answers.items()}
+        return checked | {name: each.check(cases, answers) for name, each in self.outputs.items() if name in answers}
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +115,4 @@ class Hybrid(_PicklesFields):
     def answer(self, cases: Cases) -> dict[str, Answers]:
         """For each output, both answers to every case and the verdict."""
         answers = self.program.run(cases)
-        if self.network is None:
-            return answers
-        scores = self.network.scores(cases, answers)
-        return {name: self.network.check(each, scores[name]) for name, each in answers.items()}
+        return self.network.check(cases, answers) if self.network else answers

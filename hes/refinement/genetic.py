@@ -18,7 +18,7 @@ from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.fitting.editable import EditableParts
 from hes.language.conditions import And, AtLeast, Condition, Not, Or, at_least, count_needed, names_in, negate
-from hes.network.candidates import CandidateTests
+from hes.refinement.old_candidates import CandidateTests
 from hes.refinement.result import Generation
 
 _REMEMBERED = 4096  # Genes.

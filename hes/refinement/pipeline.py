@@ -20,14 +20,14 @@ from hes.fitting.loss import Targets
 from hes.language.conditions import AtLeast, Condition, Junction
 from hes.language.meaning import dependents_of, needed_by
 from hes.language.tree import Conclusion, Rule, RuleBase
-from hes.network.build import without_idle_terms
-from hes.network.candidates import CandidateTests, find_candidates
 from hes.network.network import Hybrid, Network
 from hes.network.train import one_thread, sample, select_labelled, train
 from hes.progress import ignore_progress
 from hes.refinement.genetic import GeneticSearch
 from hes.refinement.naming import concept_candidates, with_concept, with_named_rules, with_named_terms
 from hes.refinement.numeric import group_outputs, tune_numeric_outputs
+from hes.refinement.old_build import without_idle_terms
+from hes.refinement.old_candidates import CandidateTests, find_candidates
 from hes.refinement.polishing import Polishing
 from hes.refinement.result import Generation
 from hes.refinement.settings import FitSettings
@@ -61,7 +61,7 @@ def fit(start: Hybrid, cases: Cases, settings: FitSettings, report: Report = ign
         # 6. The saved network: it is built from the new rules, and trained near them.
         report("Fitting the network to the new rules")
         network, said = _old_network(start, rules, cases)
-        return Fitted(train(Hybrid(rules, network, start.seen), cases, hp.FITTED), generations, notes + said)
+        return Fitted(train(Hybrid(rules, network, start.seen), cases), generations, notes + said)
 
 
 def refine_class_output(

@@ -21,9 +21,8 @@ from hes.fitting.folds import folds
 from hes.fitting.loss import Targets
 from hes.language.conditions import And, Condition, HasTerm, leaves, names_in, negate
 from hes.language.tree import LogicChoice, Rule, RuleBase
-from hes.network.build import NetworkBuilder
-from hes.network.candidates import CandidateTests
-from hes.network.network import score_network
+from hes.refinement.old_build import NetworkBuilder
+from hes.refinement.old_candidates import CandidateTests
 
 
 class _Group(NamedTuple):
@@ -282,3 +281,9 @@ def synthesise_cases(base: RuleBase, cases: Cases, count: int, rng: np.random.Ge
     mixed = np.where(is_number & ~np.isnan(between), between, swapped)
     strays = np.take_along_axis(values, rng.integers(len(cases), size=first.shape), axis=1)
     return Cases(cases.inputs, np.where(rng.random(first.shape) < hp.Distillation.stray, strays, mixed))
+
+
+def score_network(program: Program, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Floats]:
+    proved = {name: answers[name].proved_class() for name in program.tested_outputs}
+    activations = program.trace(cases, proved)
+    return {name: activations.scores(name) for name in program.base.outputs}

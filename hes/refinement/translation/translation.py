@@ -14,7 +14,7 @@ from hes.fitting.editable import EditableParts
 from hes.fitting.loss import Targets
 from hes.language.conditions import And, Condition, HasTerm, Holds, Junction, Leaf, OneOf, leaves, negate, walk
 from hes.language.tree import RuleBase
-from hes.network.candidates import CandidateTests
+from hes.refinement.old_candidates import CandidateTests
 from hes.refinement.teacher import DistillationSet
 from hes.refinement.translation.draft import Degrees, DraftVote, RuleDraft, concepts_in
 from hes.refinement.translation.edits import Editor, Screen, loosenings
