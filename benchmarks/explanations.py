@@ -49,9 +49,8 @@ def best_first(state: ConsultationState) -> str:
 
 
 def in_declared_order(hybrid: Hybrid) -> Callable[[ConsultationState], str]:
-    used = {
-        name for base in (hybrid.rules, hybrid.network and hybrid.network.wiring) if base for name in used_inputs(base)
-    }
+    networks = hybrid.network.outputs.values() if hybrid.network else ()
+    used = set(used_inputs(hybrid.rules)).union(*(each.reads for each in networks))
     order = [name for name in hybrid.rules.inputs if name in used]
     return lambda state: best_first(state) and next(name for name in order if name not in state.answers)
 

@@ -157,9 +157,11 @@ def explain(
     return replace(explanation, notes=tuple(job.notes))
 
 
-def consult(base: Rules, saved: SavedCase | None = None, *, quick: bool = False) -> Consultation:
+def consult(
+    base: Rules, saved: SavedCase | None = None, *, thorough: bool = False, quick: bool = False
+) -> Consultation:
     """Start to answer one case by questions."""
-    return open_base(base).consult(saved, quick=quick)
+    return open_base(base).consult(saved, thorough=thorough, quick=quick)
 
 
 @dataclass

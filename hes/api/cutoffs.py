@@ -22,7 +22,6 @@ from hes.explanation.explanation import find_class
 from hes.fitting.cutoff import RankedCases, find_fallback, set_cutoff
 from hes.language.lexer import print_label, print_number, quoted
 from hes.language.tree import Output, RuleBase
-from hes.network.cutoff import with_cutoff_shift
 from hes.render.cutoff_summary import describe_columns, describe_cutoffs, describe_new_cutoff
 from hes.render.text import Blocks, Paragraph, percent
 
@@ -173,7 +172,7 @@ def _set(found: Cutoffs, old: KnowledgeBase, name: str, bias: Floats, cases: Cas
             log_odds = match_share_flagged(old.answer(cases)[name], ranked, bias)
         else:
             log_odds = output.calibration * bias
-        new = replace(new, network=with_cutoff_shift(old.network, name, log_odds))
+        new = replace(new, network=old.network.with_cutoff_shift(name, log_odds))
     lost = passing_expectations(old.program) - passing_expectations(new.program)
     if lost:
         broken = {(rules.tests[position].name, expectation) for position, expectation in lost}

@@ -153,11 +153,16 @@ class KnowledgeBase(Hybrid):
         pages = CasePages(self, suffix_for(format), self.file, similar_details)
         return pages.render(case if isinstance(case, Explanation) else self.explain(case, **options))
 
-    def consult(self, saved: Mapping[str, Any] | files.Readable | None = None, *, quick: bool = False) -> Consultation:
-        """Answer one case by questions, from the start or from what an earlier consultation `saved`."""
+    def consult(
+        self, saved: Mapping[str, Any] | files.Readable | None = None, *, thorough: bool = False, quick: bool = False
+    ) -> Consultation:
+        """Answer one case by questions, from the start or from what an earlier consultation `saved`.
+
+        A `thorough` one also asks what could make the network dispute the rules. `quick` is the opposite, and usual.
+        """
         from hes.consultation.session import Consultation
 
-        return Consultation(self.explainer, saved, quick=quick)
+        return Consultation(self.explainer, saved, thorough=thorough and not quick)
 
     def check(self, cases: Any = None, **options: Unpack[Options]) -> Result[CheckResult]:
         """Find weak spots and, given cases, where the two do not fit."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from hes.counting import counted, listed, shorten
 from hes.engine.graph import Given
 from hes.explanation.chain import Chain, ChainPlan
+from hes.explanation.disputes import find_turning_inputs
 from hes.explanation.findings import collect_findings
 from hes.explanation.next_question import Uncertainty
 from hes.explanation.structure import ChainNode
@@ -90,17 +91,14 @@ def explain_question(state: "ConsultationState", question: Question) -> Iterator
     if question.motive == "request":
         yield TextLine(f"You asked to change {name}.")
     for output in state.explainer.outputs:
-        uncertainty = Uncertainty(state.trace, output.name)
-        if name not in uncertainty.inputs:
-            continue
-        if state.trace.verdict(output.name) == "unsettled":
+        uncertainty, verdict = Uncertainty(state.trace, output.name), state.trace.verdict(output.name)
+        if name in uncertainty.inputs:
             yield TextLine(f"{name} helps to settle {output.name}.")
-        else:
-            yield TextLine(
-                f"The rules have proved an answer for {output.name}, but the network may yet answer otherwise."
-            )
+            yield from _waiting_rules(state.trace, output.plan, uncertainty, name)
+        elif name in find_turning_inputs(state.trace.on(output.own_models), output.grids, output.name, unasked=True):
+            stance = "answers otherwise so far" if verdict == "disputed" else "may yet answer otherwise"
+            yield TextLine(f"The rules have proved an answer for {output.name}, but the network {stance}.")
             yield TextLine(f"Its answer depends on {name}.")
-        yield from _waiting_rules(state.trace, output.plan, uncertainty, name)
 
 
 def _waiting_rules(trace: CaseTrace, plan: ChainPlan, uncertainty: Uncertainty, name: str) -> Iterator[TextLine]:

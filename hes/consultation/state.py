@@ -8,9 +8,10 @@ import numpy as np
 
 from hes.cases.values import cases_from_values
 from hes.consultation.question import Question
-from hes.engine.answers import TOLERANCE, decide
+from hes.engine.answers import TOLERANCE, Verdict, decide
 from hes.engine.graph import Given
 from hes.engine.operators import vote_function
+from hes.explanation.disputes import find_turning_inputs
 from hes.explanation.explanation import Explainer, Explanation
 from hes.explanation.next_question import Uncertainty, gap_width, order_for_asking, rank_inputs
 from hes.explanation.trace import CaseTrace
@@ -20,8 +21,8 @@ from hes.language.tree import Value
 
 def is_stuck(trace: CaseTrace, output: str) -> bool:
     """Whether the output stays unsettled, and leans the same way, however the remaining questions are answered."""
-    model, answers = trace.rules, trace.run.answers[output]
-    if trace.verdict(output) != "unsettled" or not answers.output.values:  # An interval can still narrow.
+    model, answers = trace.rules, trace.run.rules.answers[output]
+    if answers.verdict[0] != Verdict.UNSETTLED or not answers.output.values:  # An interval can still narrow.
         return False
     movable = _movable(trace)
     if any(voter.node in movable for voter in model.index.deciders[output]):
@@ -57,9 +58,8 @@ def _movable(trace: CaseTrace) -> set[int]:
 class ConsultationState:
     """An answer gives a new state, so going back is keeping the old one.
 
-    It goes on until no answer still to come could change a verdict. So where there is a network, the rules' proof is
-    not the end: the network's answer must be certain too, or the whole case might dispute what a part concluded.
-    A `quick` consultation takes that risk, and stops once the network agrees on what is known.
+    It goes on until the rules have their proof and the network agrees on what is known, or nothing could end their
+    dispute. A `thorough` one also asks for whatever is found to be able to bring a dispute.
     """
 
     def __init__(
@@ -93,13 +93,13 @@ class ConsultationState:
             state = self.with_only({name: each for name, each in state.answers.items() if name not in stale})
         return state
 
-    def next_question(self, *, quick: bool = False) -> Question | None:
+    def next_question(self, *, thorough: bool = False) -> Question | None:
         """None when nothing that is left to ask can matter."""
         trace = self.trace
         first = next(
             (name for name, each in self.base.inputs.items() if each.ask_first and trace.is_unasked(name)), None
         )
-        wanted = first or self._most_informative(quick)
+        wanted = first or self._most_informative() or self._most_turning(thorough)
         if wanted is None:
             return None
         name = next(filter(trace.is_unasked, order_for_asking(trace, [wanted])))
@@ -110,13 +110,11 @@ class ConsultationState:
             None if name == wanted else wanted,
         )
 
-    def _most_informative(self, quick: bool) -> str | None:
+    def _most_informative(self) -> str | None:
         shares: dict[str, float] = {}
         outputs = set()
         has_gaps = None in self.answers.values() or self.trace.case.highs is not None
         for output in self.base.outputs:
-            if quick and self.trace.verdict(output) == "concluded":
-                continue
             if has_gaps and is_stuck(self.trace, output):
                 continue
             for name, share in Uncertainty(self.trace, output).inputs.items():
@@ -125,10 +123,18 @@ class ConsultationState:
                     outputs.add(output)
         return next(iter(rank_inputs(self.trace, self.explainer.grids, shares, sorted(outputs))), None)
 
+    def _most_turning(self, thorough: bool) -> str | None:
+        for output in self.explainer.outputs:
+            if self.trace.verdict(output.name) in (("disputed", "concluded") if thorough else ("disputed",)):
+                trace = self.trace.on(output.own_models)
+                if turning := find_turning_inputs(trace, output.grids, output.name, unasked=True):
+                    return next(iter(turning))
+        return None
+
     @property
     def is_proved(self) -> bool:
         """Whether the rules have proved an answer for every output."""
-        return all(answers.proved[0] for answers in self.trace.run.answers.values())
+        return all(answers.proved[0] for answers in self.trace.run.rules.answers.values())
 
     def explain(self, **options: Any) -> Explanation:
         return self.explainer.explain(self.trace.case, **options)

@@ -1,7 +1,7 @@
 """The values in a case, and the gaps among them."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Container, Sequence
 
 from hes.cases.values import given_values
 from hes.counting import listed
@@ -13,6 +13,8 @@ from hes.language.conditions import names_in
 from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
+
+_PROVED = {"concluded": "make the network dispute this", "disputed": "end the dispute"}  # What an unknown could do.
 
 
 def collect_findings(trace: CaseTrace) -> dict[str, Finding]:
@@ -79,8 +81,13 @@ def _span(low: float | None, high: float | None, unit: str) -> str:
     return format_span(first, last, unit)
 
 
-def describe_gaps(findings: Collection[Finding], verdict: str, absent: Collection[str]) -> list[str]:
-    """What was unknown or assumed, and whether it matters. The `absent` matter only through `IS UNKNOWN`."""
+def describe_gaps(
+    findings: Collection[Finding], verdict: str, absent: Collection[str], turning: Sequence[str], read: Container[str]
+) -> list[str]:
+    """What was unknown or assumed, and whether it matters. The `absent` matter only through `IS UNKNOWN`.
+
+    Of the inputs that the network `read`s, the `turning` ones were found to sway it. The others were only tried.
+    """
     assumed: dict[str, list[str]] = {}
     for each in findings:
         if each.status == "assumed":
@@ -88,15 +95,22 @@ def describe_gaps(findings: Collection[Finding], verdict: str, absent: Collectio
     sentences = [f"{listed(names)} {'are' if len(names) > 1 else 'is'} {reason}" for reason, names in assumed.items()]
     sentences += [each.note for each in findings if each.status == "undefined"]
     for each in findings:
-        if each.status == "in words":
+        if each.status == "in words" and not each.matters and each.name in read and verdict in _PROVED:
+            sentences.append(f"{each.note} The exact number cannot change the rules' answer.")
+        elif each.status == "in words":
             sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")
     if names := [each.name for each in findings if each.name in absent]:
         sentences.append(f"Unknown, and the rules test for that, so a value might change the answer: {listed(names)}.")
+    ranks = {name: rank for rank, name in enumerate(turning)}
     for status in ("unknown", "not asked"):
         lacking = [each for each in findings if each.status == status and not each.note and each.name not in absent]
-        if names := [each.name for each in lacking if each.matters]:
-            stake = "make the network dispute this" if verdict == "concluded" else "change the answer"
+        if names := sorted((each.name for each in lacking if each.matters), key=lambda x: ranks.get(x, 0)):
+            stake = _PROVED.get(verdict, "change the answer")
             sentences.append(f"{status.capitalize()}, and could {stake}: {listed(names)}.")
-        if names := [each.name for each in lacking if not each.matters]:
+        idle = [each.name for each in lacking if not each.matters]
+        if names := [name for name in idle if name in read and verdict in _PROVED]:
+            tried = "cannot change the rules' answer, and no value tried turned the network"
+            sentences.append(f"{status.capitalize()}, but {tried}: {listed(names)}.")
+        if names := [name for name in idle if name not in names]:
             sentences.append(f"{status.capitalize()}, but cannot change the answer: {listed(names)}.")
     return sentences

@@ -26,29 +26,22 @@ _MOST_COMBINATIONS = 4096
 _STRETCHES = 64  # Of a number, if the combinations allow so many.
 
 
-def find_possible_winners(run: BatchTrace, output: str, *, network: bool = False) -> Flags:
+def find_possible_winners(run: BatchTrace, output: str) -> Flags:
     """The classes that may yet win, or keep another from winning."""
     safe, possible = run.eligible(output)
-    if network:
-        return possible & ~(safe & (run.network_leads(output) < -TOLERANCE)).any(axis=1)
-    (lowest, highest), margin = run.score_bounds(output), run.answers[output].output.margin or 0.0
+    (lowest, highest), margin = run.score_bounds(output), run.rules.answers[output].output.margin or 0.0
     in_reach: Flags = highest + margin + TOLERANCE >= np.where(safe, lowest, -np.inf).max(axis=0)
     return possible & in_reach
 
 
 def measure_uncertainty(run: BatchTrace, output: str) -> Floats:
-    """How far each case is from a certain verdict, as the width of the bounds that still count. 0 is certain."""
+    """How far each case is from a proof by the rules, as the width of the bounds that still count. 0 is certain."""
     if output in run.rules.firings:
         return _measure_estimate_uncertainty(run, output)
-    answers, (safe, possible) = run.answers[output], run.eligible(output)
+    answers, (safe, possible) = run.rules.answers[output], run.eligible(output)
     lowest, highest = run.score_bounds(output)
     left = ((highest - lowest) * find_possible_winners(run, output) + (possible & ~safe)).sum(axis=0)
-    total: Floats = np.where(answers.proved, 0.0, left)
-    if run.network:
-        lowest, highest = run.score_bounds(output, network=True)
-        rivals = find_possible_winners(run, output, network=True)
-        total += np.where(rivals.sum(axis=0) > 1, ((highest - lowest) * rivals).sum(axis=0), 0.0)
-    return total
+    return np.where(answers.proved, 0.0, left)
 
 
 def _measure_estimate_uncertainty(run: BatchTrace, output: str) -> Floats:
@@ -58,13 +51,6 @@ def _measure_estimate_uncertainty(run: BatchTrace, output: str) -> Floats:
     share = gap / np.maximum(gap, extent[1] - extent[0]) if extent else gap / (gap + 1)
     open_strength = (strengths[:, -1] - strengths[:, 0]).sum(axis=0) / (len(strengths) or 1)
     return np.where(estimates.proved, 0.0, share + 0.1 * open_strength)
-
-
-def may_dispute(run: BatchTrace, output: str) -> Flags:
-    """Where what is unknown could still decide whether the network disputes the rules."""
-    if run.network is None or output in run.rules.firings:
-        return np.zeros(len(run.cases), dtype=bool)
-    return np.asarray(find_possible_winners(run, output, network=True).sum(axis=0) > 1)
 
 
 class OpenRulings(NamedTuple):
@@ -88,46 +74,34 @@ def _find_open_rulings(model: ModelTrace, output: str) -> OpenRulings:
 
 
 class Uncertainty:
-    """What an output's verdict hangs on. Each node and input comes with its share of the uncertainty.
-
-    `inputs` are those to find out now, and `at_stake` adds those that the network would want after a proof.
-    """
+    """What the rules' proof for an output hangs on. Each node and input comes with its share of the uncertainty."""
 
     def __init__(self, trace: CaseTrace, output: str) -> None:
         self._trace, self._output = trace, output
-        run, verdict = trace.run, trace.verdict(output)
-        is_proved = verdict in ("concluded", "disputed")
-        network = trace.network if may_dispute(run, output)[0] else None
-        self._rulings = _find_open_rulings(trace.rules, output)
-        seeds = {} if is_proved else self._open_votes(trace.rules)
-        if network or not is_proved:
-            seeds |= dict.fromkeys(self._rulings.nodes, 1.0)
-        self.nodes = _trace_open(trace, trace.rules, seeds)
+        self.nodes: dict[int, float] = {}
         self.inputs: dict[str, float] = {}
-        self.at_stake: set[str] = set()
         self.is_futile = False  # No class can win any more, but the verdict stays open until the inputs are known.
-        if verdict == "undecided":
+        answers = trace.run.rules.answers[output]
+        if answers.proved[0]:
             return
-        self.inputs = self._findable(trace.rules, self.nodes)
-        if not self.inputs and not is_proved:
-            self.is_futile = output not in run.rules.firings
+        self._rulings = _find_open_rulings(trace.rules, output)
+        self.nodes = _trace_open(trace, self._open_votes(trace.rules) | dict.fromkeys(self._rulings.nodes, 1.0))
+        if answers.verdict[0] == Verdict.UNDECIDED:
+            return
+        self.inputs = self._findable()
+        if not self.inputs:
+            self.is_futile = output not in trace.run.rules.firings
             self.nodes = self._all_open()
-            self.inputs = self._findable(trace.rules, self.nodes)
-        wanted = {}
-        if network:
-            wanted = self._findable(network, _trace_open(trace, network, self._open_votes(network)))
-        self.at_stake = {*self.inputs, *wanted}
-        if is_proved:
-            self.inputs = wanted | self.inputs
+            self.inputs = self._findable()
 
-    def _findable(self, model: ModelTrace, nodes: dict[int, float]) -> dict[str, float]:
-        inputs = model.index.inputs_among(nodes)
+    def _findable(self) -> dict[str, float]:
+        inputs = self._trace.models.rules.inputs_among(self.nodes)
         return {name: share for name, share in inputs.items() if self._trace.applies(name) is not False}
 
     def _open_votes(self, model: ModelTrace) -> dict[int, float]:
         if self._output in model.activations.firings:
             return _open_estimate(model, self._output)
-        classes = find_possible_winners(self._trace.run, self._output, network=model is not self._trace.rules)[:, 0]
+        classes = find_possible_winners(self._trace.run, self._output)[:, 0]
         counted = model.activations.votes[self._output][:, :, 0, 0]
         seeds: dict[int, float] = defaultdict(float)
         for _, conclusion, choice, node in model.index.voters[self._output]:
@@ -165,9 +139,9 @@ def _open_estimate(model: ModelTrace, output: str) -> dict[int, float]:
     return seeds
 
 
-def _trace_open(trace: CaseTrace, model: ModelTrace, seeds: dict[int, float]) -> dict[int, float]:
+def _trace_open(trace: CaseTrace, seeds: dict[int, float]) -> dict[int, float]:
     """These open nodes, and those below that keep them open."""
-    return model.index.spread(seeds, partial(_open_operands, trace, model))
+    return trace.models.rules.spread(seeds, partial(_open_operands, trace))
 
 
 def gap_width(model: ModelTrace, node: int) -> float:
@@ -176,8 +150,8 @@ def gap_width(model: ModelTrace, node: int) -> float:
     return 1.0 if math.isnan(gap) else min(gap, 1.0)
 
 
-def _open_operands(trace: CaseTrace, model: ModelTrace, node: int) -> Shares:
-    graph = model.index.graph
+def _open_operands(trace: CaseTrace, node: int) -> Shares:
+    model, graph = trace.rules, trace.models.rules.graph
     part, operands = graph.parts[node], graph.operands[node]
     if isinstance(part, HasTerm) and part.name in graph.base.outputs:
         voters = [each for each in model.index.voters[part.name] if each.conclusion.value == part.term]
@@ -186,20 +160,15 @@ def _open_operands(trace: CaseTrace, model: ModelTrace, node: int) -> Shares:
         seeds = _open_estimate(model, part.name)
         return [(each, 1 / len(seeds)) for each in seeds]
     if isinstance(part, Computed) and part.name in graph.base.outputs:
-        voters = [*model.index.voters[part.name], *model.index.deciders[part.name]]
-        # A network is only handed what the rules prove.
-        return _open_among(model, voters) if model is trace.rules else []
+        return _open_among(model, [*model.index.voters[part.name], *model.index.deciders[part.name]])
     if isinstance(part, Computed) and part.name in graph.base.inputs:
         is_missing = math.isnan(model.low[operands[0]])
         operands = operands if is_missing and trace.applies(part.name) is None else operands[:1]
     weights = [1.0] * len(operands)
     if isinstance(part, Holds):
         weights = [link.conclusion.weight for link in graph.votes[part.name]]
-    elif isinstance(part, Junction) and part.importances:
-        weights = list(part.importances)
     widths = [weight * gap_width(model, each) for each, weight in zip(operands, weights, strict=True)]
-    is_extreme = isinstance(part, Holds) or (isinstance(part, Junction) and not part.importances)
-    if graph.base.logic == "minmax" and is_extreme:
+    if graph.base.logic == "minmax" and isinstance(part, Holds | Junction):
         for at, (each, weight) in enumerate(zip(operands, weights, strict=True)):
             if weight * model.low[each] >= model.high[node] or weight * model.high[each] <= model.low[node]:
                 widths[at] = 0.0  # It lies wholly above or below the result, and so cannot move it.
@@ -222,7 +191,7 @@ def rank_inputs(
     if len(names) < 2:
         return names
     trials = []
-    allowance = _BUDGET // trace.models.size
+    allowance = _BUDGET // len(trace.models.rules.rows)
     for name in names:
         trials.append(grids.of(name, np.nan).samples)
         if (allowance := allowance - len(trials[-1])) <= 0 and len(trials) >= _LEAST_TRIED:
@@ -242,7 +211,7 @@ def _find_prerequisites(trace: CaseTrace, name: str) -> list[str]:
     only_if, rules = trace.base.inputs[name].only_if, trace.models.rules
     if only_if is None or trace.applies(name) is not None:
         return []
-    shares = rules.inputs_among(_trace_open(trace, trace.rules, {rules.graph.nodes[only_if.condition]: 1.0}))
+    shares = rules.inputs_among(_trace_open(trace, {rules.graph.nodes[only_if.condition]: 1.0}))
     return sorted((each for each in shares if trace.applies(each) is not False), key=lambda each: -shares[each])
 
 
@@ -261,7 +230,7 @@ def order_for_asking(trace: CaseTrace, names: list[str]) -> list[str]:
 
 def proves_nothing(trace: CaseTrace, grids: ValueGrids, output: str, missing: Collection[str]) -> bool:
     """True only if every way of answering has been tried: yes and no, each value, and each stretch of a number."""
-    most = min(_MOST_COMBINATIONS, _PROOF_BUDGET // trace.models.size)
+    most = min(_MOST_COMBINATIONS, _PROOF_BUDGET // len(trace.models.rules.rows))
     if not missing or 2 ** len(missing) > most:
         return False
     stretches = min(_STRETCHES, int(most ** (1 / len(missing))))

@@ -10,8 +10,9 @@ from hes.counting import listed
 from hes.engine.answers import TOLERANCE
 from hes.engine.graph import Computed
 from hes.explanation.chain import Chain, ChainPlan
-from hes.explanation.compare import compare_answers, suggest_review
+from hes.explanation.compare import compare_answers
 from hes.explanation.counterfactuals import SearchSpace
+from hes.explanation.disputes import compare_findings, find_turning_inputs, suggest_review
 from hes.explanation.findings import describe_gaps
 from hes.explanation.next_question import Uncertainty, order_for_asking, proves_nothing, rank_inputs
 from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
@@ -29,9 +30,8 @@ class PreparedOutput:
     def __init__(self, models: ModelPair, grids: ValueGrids, name: str) -> None:
         self.name, self._models, self.grids = name, models, grids
         self.plan = ChainPlan(models.rules, name)
-        below = [(index, index.graph.nodes_behind([name])) for index in models.indexes]
-        self.needs = set().union(*(index.names_of(nodes) for index, nodes in below))
-        parts = (index.graph.parts[node] for index, nodes in below for node in nodes)
+        self.needs, graph = models.needs(name), models.rules.graph
+        parts = (graph.parts[node] for node in graph.nodes_behind([name]))
         self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}
 
     @cached_property
@@ -53,25 +53,37 @@ class OutputAnalysis:
         self.verdict = self.comparison.verdict
         self.chain, self._uncertainty = Chain(output.plan, trace, found), Uncertainty(trace, output.name)
         self.ask_next: tuple[str, ...] = ()
-        if self.verdict in ("unsettled", "disputed"):
-            telling = rank_inputs(trace.on(output.own_models), output.grids, self._uncertainty.inputs, [output.name])
+        turning: dict[str, float] = {}
+        if self.verdict == "unsettled":
+            telling = rank_inputs(self._own_trace, output.grids, self._uncertainty.inputs, [output.name])
             self.ask_next = tuple(order_for_asking(trace, telling))
+        elif self.comparison.network_scores and any(found[x].is_open for x in output.needs & found.keys()):
+            turning = find_turning_inputs(self._own_trace, output.grids, output.name)
+        if self.verdict == "disputed":
+            self.ask_next = tuple(order_for_asking(trace, list(turning)))
         # `IS UNKNOWN` is closed, so it is not among the open nodes, and yet a value would turn it.
         absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
         self.is_futile = not absent and (self._uncertainty.is_futile or self._proves_nothing())
-        matter = set() if self.is_futile else {*self.ask_next, *self._uncertainty.at_stake}
+        matter = set() if self.is_futile else {*self.ask_next, *self._uncertainty.inputs, *turning}
         absent -= matter
         matter |= absent
         self.findings = tuple(
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
-        self.gaps = (*_disputed_premises(trace, output), *describe_gaps(self.findings, self.verdict, absent))
+        has_say = self.comparison.network_scores and trace.run.eligible(output.name)[1].sum() > 1
+        read = trace.models.networks[output.name].reads if has_say else set()
+        gaps = describe_gaps(self.findings, self.verdict, absent, list(turning), read)
+        self.gaps = (*_disputed_premises(trace, output), *gaps)
+
+    @cached_property
+    def _own_trace(self) -> CaseTrace:
+        return self.trace.on(self.output.own_models)
 
     def _proves_nothing(self) -> bool:
         output = self.output
         if self.verdict != "unsettled" or not self.trace.base.outputs[output.name].values:
             return False
-        return proves_nothing(self.trace.on(output.own_models), output.grids, output.name, self.ask_next)
+        return proves_nothing(self._own_trace, output.grids, output.name, self.ask_next)
 
     def find_dead_end(self) -> Undecided | None:
         """A formula, or another output, that keeps a rule open although nothing is left to ask."""
@@ -115,7 +127,10 @@ class OutputAnalysis:
         steps += [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
         if self.verdict == "disputed" and not steps:
             steps.append("Judge this case yourself.")
-        remedies = suggest_review(comparison.disagreements), undecided.remedy if undecided else None
+        partings = []
+        if self.verdict == "disputed":
+            partings = compare_findings(self._own_trace, self.output.grids, self.output.name, self.findings)
+        remedies = suggest_review(partings), undecided.remedy if undecided else None
         return {
             "output": self.output.name,
             "verdict": self.verdict,
@@ -124,7 +139,7 @@ class OutputAnalysis:
             "network_answer": comparison.network,
             "network_scores": comparison.network_scores,
             "agreement": comparison.agreement,
-            "partings": comparison.disagreements,
+            "partings": tuple(partings),
             "cause": undecided.cause if undecided else None,
             "findings": self.findings,
             "gaps": self.gaps,

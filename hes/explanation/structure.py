@@ -41,6 +41,10 @@ class Finding:
     note: str = ""  # How it was derived, or why it was assumed.
     matters: bool = False  # Finding it out could change the verdict.
 
+    @property
+    def is_open(self) -> bool:
+        return self.status in ("unknown", "not asked", "in words")
+
 
 @dataclass(frozen=True)
 class ChainNode:
@@ -158,13 +162,14 @@ class WhyNot:
 
 @dataclass(frozen=True)
 class Disagreement:
-    """A place where rules and network differ. Votes are given by how much they count toward the network's answer."""
+    """What rules and network weigh differently, by how much it counts toward the network's answer in each."""
 
-    kind: Literal["concept", "term", "vote", "connection"]
-    name: str
+    kind: Literal["finding", "default"]
+    name: str  # Of the input.
     rules: float
     network: float
     text: str
+    rule: str | None = None  # The one that makes most of the finding, if any uses it.
 
 
 @dataclass(frozen=True)

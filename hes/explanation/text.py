@@ -10,7 +10,7 @@ from hes.arrays import Floats
 from hes.cases.spelling import normalise, quote
 from hes.counting import listed, shorten
 from hes.errors import SettingError, did_you_mean
-from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION
+from hes.explanation.compare import NO_NETWORK, NO_SECOND_OPINION, NOT_CHECKED
 from hes.explanation.structure import (
     ChainNode,
     EstimateExplanation,
@@ -244,7 +244,7 @@ def explanation_lines(explanation: Explanation, depth: int = 0) -> Iterator[Text
         agreement = output.agreement
         for sentence in said:
             agreement = agreement.removesuffix(sentence).strip()
-        said += [each for each in (NO_NETWORK, NO_SECOND_OPINION) if each in agreement]
+        said += [each for each in (NO_NETWORK, NOT_CHECKED, NO_SECOND_OPINION) if each in agreement]
         yield from _output_lines(replace(output, agreement=agreement), depth)
     if explanation.in_training:
         yield from (TextLine(), TextLine("This case was among those that the base was fitted to.", "aside"))

@@ -1,6 +1,7 @@
-"""Rules and network side by side: ready for any case, run on a block of cases, and worked through for one."""
+"""The rules beside their network: ready for any case, run on a block of cases, and worked through for one."""
 
-from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -14,9 +15,9 @@ from hes.engine.graph import Aggregation, Computed, Given, Part, RuleLink
 from hes.engine.probabilities import bound_probabilities
 from hes.engine.program import Program
 from hes.engine.step import Activations
-from hes.language.conditions import Condition, Fact, Holds, Not, OneOf
+from hes.language.conditions import Holds
 from hes.language.meaning import only_about
-from hes.language.tree import Conclusion, Input, Rule
+from hes.language.tree import Conclusion, Rule
 from hes.network.network import Hybrid, Network
 
 Shares = list[tuple[int, float]]  # Some operands of a node, each with its share of what the node passes down.
@@ -35,7 +36,7 @@ class Voter(NamedTuple):
 
 
 class GraphIndex:
-    """A program, with what it takes to walk its graph from the outputs down. Rules and network each have one."""
+    """A program, with what it takes to walk its graph from the outputs down."""
 
     def __init__(self, program: Program) -> None:
         self.program, self.graph, self.base = program, program.graph, program.base
@@ -78,7 +79,7 @@ class GraphIndex:
 
 
 class ModelTrace:
-    """The bounds of every node of the rules, or of the network, in one case."""
+    """The bounds of every node of the rules in one case."""
 
     def __init__(self, index: GraphIndex, activations: Activations) -> None:
         self.index, self.activations = index, activations
@@ -105,67 +106,22 @@ class ModelTrace:
         return [-size if voter.conclusion.against else size for voter, size in zip(voters, sizes, strict=True)]
 
 
-class ExclusiveVotes:
-    """The votes on one output of an additive base that exclude each other, such as those on the values of a category.
-
-    Plain bounds let them all fire at once. A network has many, and would seem open long after its answer is certain.
-    """
-
-    def __init__(self, program: Program, output: str) -> None:
-        base, classes = program.base, program.base.outputs[output].values
-        votes: dict[str, list[tuple[Condition, Conclusion]]] = {}
-        for link in program.graph.votes[output] if base.logic == "additive" else ():
-            if link.rule and (name := _only_input(link.rule.condition)) and not base.inputs[name].only_if:
-                votes.setdefault(name, []).append((link.rule.condition, link.conclusion))
-        votes = {name: each for name, each in votes.items() if len(each) > 1}
-        self._rows = [row for row, name in enumerate(base.inputs) if name in votes]
-        self._excess = np.zeros((len(classes), len(classes), len(votes)))
-        if votes:
-            table = program.trace(_every_value(list(base.inputs.values()), votes)).table
-            for at, name in enumerate(name for name in base.inputs if name in votes):
-                degrees = table[[program.row(condition) for condition, _ in votes[name]], 0]
-                self._excess[..., at] = _excess(classes, [conclusion for _, conclusion in votes[name]], degrees)
-
-    def excess(self, cases: Cases) -> Floats:
-        """By how much plain bounds overstate the lead that one class could get over another: (class, class, case)."""
-        return self._excess @ np.isnan(cases.values[self._rows])
-
-
-def _only_input(condition: Condition) -> str | None:
-    test = condition.operand if isinstance(condition, Not) else condition
-    return test.name if isinstance(test, Fact | OneOf) else None
-
-
-def _every_value(inputs: Sequence[Input], wanted: Container[str]) -> Cases:
-    """Cases that take each wanted input through all its values. A fact's votes are extreme at no and at yes."""
-    counts = [(len(each.values) + each.allows_others or 2) if each.name in wanted else np.nan for each in inputs]
-    lasts = np.array(counts) - 1
-    return Cases(tuple(each.name for each in inputs), np.minimum(lasts[:, None], np.arange(np.nanmax(lasts) + 1)))
-
-
-def _excess(classes: Sequence[str], conclusions: Sequence[Conclusion], degrees: Floats) -> Floats:
-    """`degrees` is shaped (vote, value). The input may also stay unknown, and then none of them fires."""
-    weights = np.array([[each.weight * (each.value == value) for each in conclusions] for value in classes])
-    against = np.array([each.against for each in conclusions])
-    plain = (weights @ ~against)[:, None] + weights @ against
-    scores = (weights * np.where(against, -1, 1)) @ degrees
-    excess: Floats = plain - (scores[:, None] - scores).max(axis=2, initial=0)
-    return excess * (1 - np.eye(len(classes)))
-
-
 @dataclass(frozen=True, eq=False)
 class BatchTrace:
     """A block of cases, through the rules and the network. Tables have a row for each class."""
 
     cases: Cases
     rules: Activations
-    network: Activations | None
-    answers: Mapping[str, Answers]
-    exclusions: Mapping[str, ExclusiveVotes]  # The network's.
+    network: Network | None
+
+    @cached_property
+    def answers(self) -> Mapping[str, Answers]:
+        """With the network's. It is not run for those who need only the rules' own."""
+        return self.network.check(self.cases, self.rules.answers) if self.network else self.rules.answers
 
     def estimates(self, output: str) -> Estimates:
         """Those of a numeric output."""
-        estimates = self.answers[output]
+        estimates = self.rules.answers[output]
         assert isinstance(estimates, Estimates)
         return estimates
 
@@ -173,58 +129,46 @@ class BatchTrace:
         """The classes that no decisive rule can rule out, and those that none has ruled out for certain."""
         if eligibility := self.rules.eligibility.get(output):
             return eligibility.safe, eligibility.possible
-        every = np.ones(self.answers[output].scores.shape, dtype=bool)
+        every = np.ones(self.rules.answers[output].scores.shape, dtype=bool)
         return every, every
 
-    def score_bounds(self, output: str, *, network: bool = False) -> tuple[Floats, Floats]:
-        """The lowest and highest that each score could become."""
-        return score_bounds((self.network if network and self.network else self.rules).votes[output])
-
-    def network_leads(self, output: str) -> Floats:
-        """The most by which the network could yet put one class above another: (class, other class, case)."""
-        lowest, highest = self.score_bounds(output, network=True)
-        return highest[:, None] - lowest - self.exclusions[output].excess(self.cases)
+    def score_bounds(self, output: str) -> tuple[Floats, Floats]:
+        """The lowest and highest that each of the rules' scores could become."""
+        return score_bounds(self.rules.votes[output])
 
 
 class ModelPair:
-    """The rules and their network, indexed so that a case can be traced through both."""
+    """The rules, indexed so that a case can be traced through them, and their network, which only answers."""
 
     def __init__(self, hybrid: Hybrid) -> None:
-        self.base, self._network = hybrid.rules, hybrid.network
-        self.rules = GraphIndex(hybrid.program)
-        self.network = GraphIndex(hybrid.network.program) if hybrid.network else None
-        self.indexes = [self.rules, self.network] if self.network else [self.rules]
+        self.base, self.network, self.rules = hybrid.rules, hybrid.network, GraphIndex(hybrid.program)
+        self.networks = hybrid.network.outputs if hybrid.network else {}
         self.positions = {name: position for position, name in enumerate(self.base.inputs)}
-        self.size = sum(len(index.rows) for index in self.indexes)
+        self.size = len(self.rules.rows) + sum(len(each.program.graph.parts) for each in self.networks.values())
 
-    @cached_property
-    def _exclusions(self) -> dict[str, ExclusiveVotes]:
-        assert self.network
-        return {
-            name: ExclusiveVotes(self.network.program, name) for name, each in self.base.outputs.items() if each.values
-        }
+    def needs(self, output: str) -> set[str]:
+        """The names that an output rests on, in the rules or in its network."""
+        read = self.networks[output].reads if output in self.networks else set()
+        tested = {output, *(read & self.base.outputs.keys())}
+        return self.rules.names_of(self.rules.graph.nodes_behind(tested)) | read
 
     def part_for(self, output: str) -> "ModelPair":
         """A smaller pair that answers this output alike, without working out much else. It has all the inputs."""
-        starts = {output, *(name for name, each in self.base.inputs.items() if each.only_if)}
-        while True:  # Rules and network may test different outputs.
-            nodes = [index.graph.nodes_behind(starts) for index in self.indexes]
-            names = set().union(*map(GraphIndex.names_of, self.indexes, nodes))
-            if not (tested := (names & self.base.outputs.keys()) - starts):
-                break
-            starts |= tested
-        if sum(map(len, nodes)) >= _SMALL_PART * self.size:
+        conditional = [name for name, each in self.base.inputs.items() if each.only_if]
+        own = {output: self.networks[output]} if output in self.networks else {}
+        tested = own[output].program.tested_outputs if own else ()
+        nodes = self.rules.graph.nodes_behind({output, *conditional, *tested})
+        network = Network(own) if own else None
+        if len(nodes) < _SMALL_PART * len(self.rules.rows):
+            return ModelPair(Hybrid(only_about(self.base, self.rules.names_of(nodes)), network))
+        if len(own) == len(self.networks):
             return self
-        network = self._network and Network(only_about(self._network.wiring, names))
-        return ModelPair(Hybrid(only_about(self.base, names), network))
+        pair = copy(self)
+        pair.network, pair.networks = network, own
+        return pair
 
     def run(self, cases: Cases) -> BatchTrace:
-        activations = self.rules.program.trace(cases)
-        if self._network is None:
-            return BatchTrace(cases, activations, None, activations.answers, {})
-        units = self._network.trace(cases, activations.answers)
-        answers = {name: each.checked_by(units.scores(name)) for name, each in activations.answers.items()}
-        return BatchTrace(cases, activations, units, answers, self._exclusions)
+        return BatchTrace(cases, self.rules.program.trace(cases), self.network)
 
 
 class CaseTrace:
@@ -261,13 +205,8 @@ class CaseTrace:
             yield self.models.run(block)
 
     @cached_property
-    def network(self) -> ModelTrace | None:
-        index, activations = self.models.network, self.run.network
-        return ModelTrace(index, activations) if index and activations else None
-
-    @cached_property
     def probability_bounds(self) -> dict[str, tuple[Floats, Floats]]:
-        return bound_probabilities(self.models.rules.program, self.case, self.run.answers)
+        return bound_probabilities(self.models.rules.program, self.case, self.run.rules.answers)
 
     def verdict(self, output: str) -> str:
         return VERDICTS[int(self.run.answers[output].verdict[0])]

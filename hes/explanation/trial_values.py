@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 
 from hes.arrays import Floats
+from hes.engine.cases import Cases
 from hes.engine.graph import formula_sources
 from hes.engine.shapes import landmarks, membership
 from hes.explanation.trace import ModelPair
@@ -97,11 +98,12 @@ class ValueGrids:
         outputs = models.base.outputs.values()
         self._in_formulas = {name for output in outputs for name in formula_sources(models.base, output)[0]}
         self._made: dict[tuple[str, bool, bool, float], ValueGrid] = {}
-        for index in models.indexes:  # The network's terms serve only where the rules have none.
+        # A network's terms serve only where the rules have none.
+        for graph in (models.rules.graph, *(each.program.graph for each in models.networks.values())):
             known = {*self._terms, *self._tests}
-            for part in index.graph.parts:
+            for part in graph.parts:
                 if isinstance(part, HasTerm) and part.name not in known:
-                    self._terms[part.name].append(index.base.variables[part.name].term(part.term))
+                    self._terms[part.name].append(graph.base.variables[part.name].term(part.term))
                 elif isinstance(part, Compare) and part.name not in known:
                     self._tests[part.name].append(part)
                 elif isinstance(part, Quantity):
@@ -124,6 +126,21 @@ class ValueGrids:
         if key not in self._made:
             self._made[key] = self._number(variable, *key[1:]) if variable.kind == "number" else _choice(variable)
         return self._made[key]
+
+    def within(self, case: Cases, row: int, most: int) -> Floats:
+        """Some values that an open input might turn out to have."""
+        low, high = case.values[row, 0], case.upper_ends[row, 0]
+        grid = self.of(case.inputs[row], math.nan)
+        values = np.append(grid.points, grid.samples)
+        if not math.isnan(low):  # The lower end itself would stand for the whole interval.
+            ends = [math.nextafter(low, high), high]
+            values = np.append(values[(values > low) & (values < high)], [x for x in ends if abs(x) < _HUGE])
+        return _thin_out(values, most)
+
+    def usual(self, name: str) -> tuple[Floats, Floats]:
+        """An input's usual values, and the share of each."""
+        samples = self.of(name, math.nan).samples
+        return samples, np.full(len(samples), 1 / len(samples))
 
     def _number(self, variable: Input, is_whole: bool, is_positive: bool, size: float) -> ValueGrid:
         curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]

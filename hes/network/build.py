@@ -66,7 +66,7 @@ def build_network(candidates: Candidates, concepts: Sequence[Condition] = ()) ->
             ) ** vote.against * vote.weight
     is_protected = np.array([not training.may_use(each) for each in units], dtype=bool)
     may_raise, may_lower = (
-        np.array([candidates.allows(each, against=against) for each in units]).reshape(votes.T.shape).T
+        np.array([candidates.allows(each, against=against) for each in units], bool).reshape(votes.T.shape).T
         for against in (False, True)
     )
     return Blueprint(

@@ -46,6 +46,13 @@ class OutputNetwork(_PicklesFields):
         return Program(self.wiring, self.units)
 
     @cached_property
+    def reads(self) -> set[str]:
+        """The inputs and derived numbers that it rests on, and the outputs that it tests."""
+        others = self.program.tested_outputs
+        names = needed_by(self.wiring, self.units if self.layers else [self.output], short_of=others)
+        return (names & self.wiring.variables.keys()) | others
+
+    @cached_property
     def _unit_rows(self) -> list[int]:
         return [self.program.row(each) for each in self.units]
 
@@ -88,11 +95,16 @@ class Network:
         for name, output in wiring.outputs.items():
             if output.values:
                 shifts = {value: output.shift(value) for value in output.values}
-                plain = replace(output, shifts=tuple(shifts.items()), costs=())
+                plain = replace(output, calibration=output.calibration or 1.0, shifts=tuple(shifts.items()), costs=())
                 own = only_about(wiring, needed_by(wiring, [name, *conditional]))
                 own = own.with_statements(plain if each is output else each for each in own.statements)
                 parts[name] = OutputNetwork(name, own, -np.array(list(shifts.values())))
         return cls(parts)
+
+    def with_cutoff_shift(self, output: str, log_odds: Floats) -> Self:
+        """With these log-odds added to an output's cut-off, so that it follows the rules'. No probability changes."""
+        moved = {name: replace(x, cutoff=x.cutoff + log_odds) for name, x in self.outputs.items() if name == output}
+        return replace(self, outputs={**self.outputs, **moved})
 
     def check(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Answers]:
         """The rules' `answers`, each beside the network's."""

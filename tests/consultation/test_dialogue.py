@@ -67,15 +67,16 @@ def test_is_unknown_waits_until_it_is_asked(talk):
     [([102, "yes"], "concluded"), ([102, "no"], "disputed"), ([20, "yes"], "disputed"), ([150], "concluded")],
 )
 def test_it_asks_for_what_the_network_lacks(talk, alarm, answers, verdict):
-    messages = talk(alarm, *answers)
+    messages = talk(alarm, *answers, options=["--thorough"])
     assert asked(messages) == ["pressure", "leak"][: len(answers)]
     assert messages[-1]["result"]["state"]["verdict"] == verdict
 
 
-def test_a_quick_consultation_says_what_it_left_open(talk, alarm):
-    result = talk(alarm, 20, options=["--quick"])[1]["result"]["state"]
+@pytest.mark.parametrize("options", [[], ["--quick"]])
+def test_it_stops_once_the_network_agrees_and_says_what_it_left_open(talk, alarm, options):
+    result = talk(alarm, 20, options=options)[1]["result"]["state"]
     assert result["gaps"] == ["Not asked, and could make the network dispute this: leak."]
-    assert asked(talk(alarm, 102, "no", options=["--quick"])) == ["pressure", "leak"]
+    assert asked(talk(alarm, 102, "no", options=options)) == ["pressure", "leak"]
 
 
 def test_each_line_gets_one_line_and_the_question_again(talk, diabetes):

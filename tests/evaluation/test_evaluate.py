@@ -128,7 +128,7 @@ def test_the_order_of_cases_and_their_blocks_do_not_count(evaluated, heart_rules
 
 def test_a_network_is_scored_and_training_cases_are_told_apart(evaluated):
     rules = hes.parse(FEVER).rules
-    network = Network(hes.parse(print_rules(rules).replace("IS measles", "IS measles WITH 0.6")).rules)
+    network = Network.from_votes(hes.parse(print_rules(rules).replace("IS measles", "IS measles WITH 0.6")).rules)
     seen = SeenCases().with_table(
         rules, read_cases(list(csv.DictReader(CASES.splitlines())), rules).cases.take(slice(5))
     )

@@ -42,7 +42,7 @@ def test_nothing_rejected_lives_on(review, kept, tmp_path):
     assert list(kept()) == ["st_depression IS marked", "classic_pain"]
     assert "2 accepted, 0 edited, 1 rejected" in printed
     final = hes.load(tmp_path / "final.rules")
-    assert "frail" not in final.network.wiring.concepts
+    assert "frail" not in final.network.outputs["heart_disease"].wiring.concepts
     assert 0 < final.rules.outputs["heart_disease"].calibration < 10
     assert len(final.seen) == 303
 

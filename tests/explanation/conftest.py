@@ -58,4 +58,4 @@ def alarm():
     wiring = (
         ALARM.replace("rising(90, 110)", "rising(95, 115)") + "RULE direct_1: IF leak THEN state IS faulty WITH 0.6"
     )
-    return hes.KnowledgeBase(hes.parse(ALARM).rules, Network(hes.parse(wiring).rules))
+    return hes.KnowledgeBase(hes.parse(ALARM).rules, Network.from_votes(hes.parse(wiring).rules))

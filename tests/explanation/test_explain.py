@@ -185,11 +185,7 @@ def test_a_dispute_shows_where_the_two_part_and_the_ways_out(alarm):
         "fine",
     )
     assert "cannot conclude" in said.headline
-    assert {(each.kind, each.name, each.rules, each.network) for each in said.partings} == {
-        ("vote", "stressed", -0.6, -0.35),
-        ("concept", "strained", 0.6, 0.35),
-        ("term", "pressure is high", 0.6, 0.35),
-    }
+    assert [(each.name, each.rule) for each in said.partings if each.kind == "finding"] == [("pressure", "stressed")]
     assert [each.split(",")[0].split(":")[0] for each in said.suggestions] == [
         "Find out leak.",
         "Check pressure again",
@@ -199,7 +195,7 @@ def test_a_dispute_shows_where_the_two_part_and_the_ways_out(alarm):
 
 def test_a_dispute_names_a_connection_that_the_rules_lack(alarm):
     said = alarm.explain({"pressure": 20, "leak": "yes"})["state"]
-    assert [(each.kind, each.name) for each in said.partings] == [("connection", "leak is yes")]
+    assert said.partings[0].text == '"leak is yes" counts 0.30 toward faulty in the network, and no rule uses it.'
 
 
 def test_agreement_is_not_oversold(alarm):
@@ -275,7 +271,7 @@ def test_the_authors_text_stays_text(cli, saved):
 
 def test_a_conclusion_says_when_it_rests_on_a_disputed_one(alarm):
     more = "OUTPUT visit: later, now RULE go: IF state IS faulty THEN visit IS now DEFAULT visit IS later WITH 0.5"
-    network = Network(hes.parse(print_rules(alarm.network.wiring) + more).rules)
+    network = Network.from_votes(hes.parse(print_rules(alarm.network.outputs["state"].wiring) + more).rules)
     base = hes.KnowledgeBase(hes.parse(str(alarm) + more).rules, network)
     warning = "This takes the rules' answer for state as true, although the network disputes it."
     why = base.explain({"pressure": 50, "leak": "yes"})

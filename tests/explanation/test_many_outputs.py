@@ -19,7 +19,7 @@ def fault(n, weight=1):
 
 def faults(numbers):
     rules, wiring = (hes.parse(SHARED + "".join(fault(n, weight) for n in numbers)).rules for weight in (1, 0.8))
-    return hes.KnowledgeBase(rules, Network(wiring))
+    return hes.KnowledgeBase(rules, Network.from_votes(wiring))
 
 
 def test_an_output_is_explained_as_it_would_be_alone():

@@ -31,7 +31,7 @@ def situations(draw):
         if getattr(each, "standing", "") != "decisive"
     )
     return (
-        KnowledgeBase(rules, Network(wiring) if rng.random() < 0.5 else None),
+        KnowledgeBase(rules, Network.from_votes(wiring) if rng.random() < 0.5 else None),
         draw(given_values(rules)),
         draw(given_values(rules, unknowns=False)),
     )
@@ -67,10 +67,10 @@ def test_explanations_are_true(situation):
 
 
 @given(situations())
-def test_a_consultation_ends_as_the_whole_case_would(situation):
+def test_a_thorough_consultation_ends_as_the_whole_case_would(situation):
     base, case, _ = situation
     state = ConsultationState(Explainer(base))
-    while question := state.next_question():
+    while question := state.next_question(thorough=True):
         assert question.input not in state.answers
         assert state.applies(question.input)
         assert list(explain_question(state, question))
@@ -91,7 +91,7 @@ def test_a_network_of_single_tests_is_certain_just_when_no_answer_can_turn_it(se
         for at, test in enumerate(tests)
     )
     rules = inputs + "DEFAULT y IS p WITH 0.8 "
-    base = KnowledgeBase(parse(rules).rules, Network(parse(rules + " ".join(units)).rules))
+    base = KnowledgeBase(parse(rules).rules, Network.from_votes(parse(rules + " ".join(units)).rules))
     ways = product(["u", "v", "w", None], ["u", "v", "other", None], ["yes", "no", None])
     verdicts = base.run([dict(zip("cdf", way, strict=True)) for way in ways])["y_verdict"]
-    assert (ConsultationState(Explainer(base)).next_question() is not None) == ("disputed" in verdicts)
+    assert (ConsultationState(Explainer(base)).next_question(thorough=True) is not None) == ("disputed" in verdicts)

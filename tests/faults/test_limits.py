@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import hes
+from hes.network.file import encode_network
 from tests.faults import at_limits
 
 DEEP = {
@@ -48,7 +49,7 @@ def test_the_deepest_network_is_saved_and_opened(cli, folder, kind):
     write(kind, DEEP[kind])
     cli("train", "limit.rules", "fewer.csv")
     base = hes.load("limit.rules")
-    assert pickle.loads(pickle.dumps(base)).network.wiring == base.network.wiring
+    assert encode_network(pickle.loads(pickle.dumps(base))) == encode_network(base)
 
 
 def test_a_saved_case_past_its_limit_is_refused(cli, folder):

@@ -37,7 +37,7 @@ def make_newer(network):
 HARMS = {
     "is missing": Path.unlink,
     "damaged or cut short": lambda network: network.write_bytes(network.read_bytes()[:-40]),
-    "not a whole network": lambda network: network.write_text(network.read_text().replace("WITH 0.", "WITH 0.1")),
+    "not a whole network": lambda network: network.write_text(network.read_text().replace("IF ", "IF NOT ")),
     "from a newer hes": make_newer,
     "another network has been put in the place": swap,
 }

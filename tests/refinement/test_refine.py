@@ -67,7 +67,7 @@ def test_a_protected_input_gets_no_new_use(loans):
 
     assert uses_sex(refined(loans).base.rules)
     base = refined(loans, base_of(sex="PROTECTED", more="DERIVED proxy: number = 2 * [sex IS male]")).base
-    assert not uses_sex(base.rules) and not uses_sex(base.network.wiring)
+    assert not uses_sex(base.rules) and not any("sex" in each.reads for each in base.network.outputs.values())
     flipped = base.run(loans | {"sex": np.where(loans["sex"] == "male", "female", "male")})
     assert all(list(cells) == list(flipped[name]) for name, cells in base.run(loans).items())
 

@@ -41,7 +41,7 @@ def ward(tmp_path):
     """The files of a base whose network weighs a rash less, and which was fitted to these patients."""
     rules, cases = hes.parse(WARD).rules, tmp_path / "patients.csv"
     cases.write_text(PATIENTS, "utf-8")
-    network = Network(hes.parse(WARD.replace("IS measles,", "IS measles WITH 0.6,")).rules)
+    network = Network.from_votes(hes.parse(WARD.replace("IS measles,", "IS measles WITH 0.6,")).rules)
     seen = SeenCases().with_table(rules, read_cases(cases, rules).cases)
     hes.KnowledgeBase(rules, network, seen).save(tmp_path / "ward.rules")
     return tmp_path / "ward.rules", cases

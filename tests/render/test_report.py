@@ -202,7 +202,7 @@ def test_a_pages_fingerprint_changes_with_its_words_while_the_network_stays_curr
 
 def test_a_pages_fingerprint_changes_with_the_network_but_not_with_layout_or_saving(tmp_path):
     base = hes.parse(WARD)
-    networks = [None, *(Network(hes.parse(WARD.replace("0.8", weight)).rules) for weight in ("0.7", "0.6"))]
+    networks = [None, *(Network.from_votes(hes.parse(WARD.replace("0.8", weight)).rules) for weight in ("0.7", "0.6"))]
     bases = [hes.KnowledgeBase(base.rules, network) for network in networks]
     assert len(set(map(page_fingerprint, bases))) == 3
     relaid = WARD.replace(" THEN", "  # Checked.\n then").replace("0.8", "0.80") + 'TEST "t": EXPECT illness IS none'
