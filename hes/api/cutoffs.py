@@ -196,8 +196,6 @@ def _list_consequences(old: KnowledgeBase, new: KnowledgeBase, output: Output, c
     before, after = (percent(float(np.average(each, weights=cases.weights))) for each in unconcluded)
     if before != after:
         yield f"The share of cases that get no conclusion goes from {before} to {after}."
-    if old.network and not new.network:
-        yield "The network cannot follow this cut-off, and is left out. Run hes train to fit a new one."
     outputs = new.rules.outputs.items()
     if stale := [name for name, each in outputs if each.is_stale and not old.rules.outputs[name].is_stale]:
         yield f"The rules for {listed(stale)} test {output.name}, so run hes train to get their probabilities back."
