@@ -9,7 +9,7 @@ from typing import Any, Unpack
 from hes import files
 from hes.api.job import Job, Options, Result, Rules, as_file, open_for_refitting, to_strict_json
 from hes.api.knowledge_base import KnowledgeBase
-from hes.checks.tests import run_self_tests
+from hes.checks.tests import count_passing, run_self_tests
 from hes.evaluation.changes import Change
 from hes.evaluation.review import Decision, Review, ReviewError, follow_decisions, format_decisions, offered_text
 from hes.evaluation.scoring import score_outputs
@@ -43,7 +43,8 @@ class ReviewSession(Review):
         bases = open_for_refitting(old), open_for_refitting(new)
         self._job, self._table, self._seen = job, job.open_table(cases), [each.seen for each in bases]
         before, after = (each.rules for each in bases)
-        super().__init__(before, after, job.open_shared_rows(self._table, before, after, labels=True, weight=weight))
+        rows = job.open_shared_rows(self._table, before, after, labels=True, weight=weight)
+        super().__init__(before, after, rows, count_passing)
         self.notes, self._weight = job.notes, weight
         self._history: list[dict[int, Decision]] = []
 
@@ -101,7 +102,7 @@ class ReviewSession(Review):
         return free
 
     def finish(self, progress: Progress | None = None) -> Result[ReviewedRules]:
-        """Fit network and calibration to what was accepted, and run the tests again."""
+        """Fit calibration, cut-off and network to what was accepted, and run the tests again."""
         from hes.refinement.refine import fit_reviewed
 
         if self.undecided:
@@ -109,7 +110,7 @@ class ReviewSession(Review):
         rules = self.rules()
         cases = self._job.read(self._table, rules, labels=True, weight=self._weight).cases
         (progress or self._job.progress)("Fitting the network", 0, 1)
-        base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen, calibrate=not self.keeps_old_rules))
+        base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
         broken = sorted(run_self_tests(base.rules).failed - run_self_tests(self.old).failed)
         blocks = list(describe_review(self, score_outputs(base.rules, cases)))

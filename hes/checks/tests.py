@@ -43,6 +43,11 @@ def check_expectations(program: Program) -> list[Outcome]:
     ]
 
 
+def count_passing(base: RuleBase) -> int:
+    """How many of its tests' expectations hold."""
+    return len(passing_expectations(Program(base)))
+
+
 def passing_expectations(program: Program) -> set[tuple[int, Expectation]]:
     """The expectations that hold, each with the position of its test."""
     return {(each.position, each.expectation) for each in check_expectations(program) if each.holds}

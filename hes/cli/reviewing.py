@@ -56,7 +56,7 @@ def review(
 ) -> None:
     """Accept, reject or edit each change from OLD to NEW, with its evidence from CASES.
 
-    The tests are then run again, and network and calibration are fitted to what you accepted.
+    The tests are then run again, and calibration, cut-off and network are fitted to what you accepted.
     """
     api.guard_output(output, old, new, cases, decisions, force=force)
     session = api.review(old, new, cases, notify=tell, **reading)

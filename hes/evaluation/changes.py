@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,9 +23,9 @@ from hes.language.diff import (
     match_statements,
     with_part,
 )
-from hes.language.meaning import dependents_of, needed_by, only_about
+from hes.language.meaning import dependents_of, mark_stale, needed_by, only_about, score_fingerprints
 from hes.language.source import fold
-from hes.language.tree import Concept, Conclusion, Input, LogicChoice, Rule, RuleBase, Statement, Variable
+from hes.language.tree import Concept, Conclusion, Default, Input, LogicChoice, Rule, RuleBase, Statement, Variable
 
 _WORTH_CONDENSING = 24  # Fewer rules than this are run sooner than they are condensed.
 _FEW_GROUPS = 8
@@ -128,6 +129,7 @@ class Change:
     after: str | None
     summary: str
     group: int  # Changes with the same number stand or fall together.
+    automatic: bool  # It follows from the others, so a review does not ask about it, but sets it again.
     doubtful_because: str | None  # The rule's BECAUSE, if that stayed while the rule came to say something else.
     covers: int | None  # How many cases it moves a score in. None without cases,
     fixes: int | None  # and these two also without true outcomes.
@@ -146,13 +148,13 @@ def list_changes(
 ) -> list[Change]:
     """In the order of the new file, group by group.
 
-    Calibrations come last. A review does not ask about them, and so gives every other group the same number.
+    Automatic changes come last. A review does not ask about them, and so gives every other group the same number.
 
     `cases` are as `new` reads them. Where `old` declares other inputs, `old_cases` are the same rows as it reads them.
     """
     found = find_differences(old, new)
     versions = _Versions(old, new, found)
-    groups = sorted(group_differences(old, new, found), key=lambda group: is_new_calibration(group[0]))
+    groups = sorted(group_differences(old, new, found), key=versions.is_automatic)
     effects: Sequence[tuple[Effect | None, dict[str, Evidence]]] = [(None, {})] * len(groups)
     if cases is not None and groups:
         old_sides = [] if old_cases is None else [BaseCases(old, old_cases)]
@@ -168,6 +170,7 @@ def list_changes(
             after=each.after,
             summary=each.summary,
             group=number,
+            automatic=versions.is_automatic(group),
             doubtful_because=versions.doubtful_because(each),
             covers=len(seen.covered) if seen else None,
             fixes=len(seen.fixed) if seen and labelled else None,
@@ -181,8 +184,24 @@ def list_changes(
     ]
 
 
-def is_new_calibration(change: Change | Difference) -> bool:
-    return change.kind == "calibration changed" and bool(change.after)
+def _is_new_calibration(difference: Difference) -> bool:
+    return difference.kind == "calibration changed" and bool(difference.after)
+
+
+def find_cutoff_output(difference: Difference) -> str | None:
+    """The folded name of the output, if this is a change to its defaults or margin."""
+    key, part, _ = difference.address
+    return str(key[1]) if part == "margin" or key[0] == Default.__name__ else None
+
+
+def find_unchanged_outputs(old: RuleBase, new: RuleBase) -> set[str]:
+    """The folded names of the outputs with classes whose scores differ by no more than their defaults."""
+    bare = (
+        base.with_statements(each for each in base.statements if not isinstance(each, Default)) for base in (old, new)
+    )
+    stamps = (score_fingerprints(base, [name for name, each in base.outputs.items() if each.values]) for base in bare)
+    before, after = ({(fold(name), stamp) for name, stamp in each.items()} for each in stamps)
+    return {name for name, _ in before & after}
 
 
 def group_changes(changes: Sequence[Change]) -> list[list[Change]]:
@@ -222,6 +241,17 @@ class _Versions:
         """The old and the new form of the statements that differ in these groups."""
         keys = {difference.address.key for group in groups for difference in group}
         return [RuleBase(tuple(side[key] for key in keys if key in side)) for side in (self.before, self.after)]
+
+    def is_automatic(self, group: list[Difference]) -> bool:
+        return all(_is_new_calibration(each) or find_cutoff_output(each) in self._refitted for each in group)
+
+    @cached_property
+    def _refitted(self) -> set[str]:
+        """The outputs whose cut-off a fit has chosen for new rules, by their folded names."""
+        calibrated = {fold(each.subject) for each in self.found if _is_new_calibration(each)}
+        outputs = mark_stale(self.new).outputs.values() if calibrated else ()
+        fitted = calibrated & {fold(each.name) for each in outputs if each.fitted_to and not each.is_stale}
+        return fitted and fitted - find_unchanged_outputs(self.old, self.new)
 
     def doubtful_because(self, difference: Difference) -> str | None:
         if difference.kind not in _REASONED:

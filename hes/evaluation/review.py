@@ -2,17 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from hes import files
+from hes.engine.cases import Cases
+from hes.engine.program import Program
 from hes.errors import HesError, did_you_mean
-from hes.evaluation.changes import Change, changed_statement, group_changes, is_new_calibration, list_changes
+from hes.evaluation.changes import (
+    Change,
+    changed_statement,
+    find_cutoff_output,
+    find_unchanged_outputs,
+    group_changes,
+    list_changes,
+)
 from hes.evaluation.effects import BaseCases, SharedRows, adapt_cases
-from hes.evaluation.scoring import ScoredOutputs, score_outputs
+from hes.evaluation.scoring import ScoredOutputs, labelled_class_outputs, score_outputs
+from hes.fitting.settling import Standard, settle
 from hes.language.diff import Difference, apply_differences, find_differences
 from hes.language.edits import replace_statement
 from hes.language.faults import split_lines
+from hes.language.meaning import mark_stale
 from hes.language.parser import parse_rules, parse_statements, read_text
 from hes.language.printer import print_rules, print_statement
 from hes.language.source import fold
@@ -37,16 +48,22 @@ class Decision:
         return "edited" if self.edits else "accepted" if self.accepted else "rejected"
 
 
+_ACCEPTED = Decision(True)
+
+
 class Review:
     """Groups are numbered from 1. Until it is decided, a group counts as accepted."""
 
-    def __init__(self, old: RuleBase, new: RuleBase, rows: SharedRows) -> None:
+    def __init__(
+        self, old: RuleBase, new: RuleBase, rows: SharedRows, count_passing: Callable[[RuleBase], int]
+    ) -> None:
+        """`count_passing` runs a base's tests."""
         self.old, self.new = old, new
         self._sides = BaseCases(new, rows.new), BaseCases(old, rows.old)
         proposed = group_changes(list_changes(old, new, rows.new, rows.old))
-        # A proposed calibration is no question for the expert: it is fitted afresh to what is accepted.
-        asked = [group for group in proposed if not is_new_calibration(group[0])]
-        self.groups = dict(enumerate(asked, 1))
+        self.groups = dict(enumerate((group for group in proposed if not group[0].automatic), 1))
+        self.automatic = [change for group in proposed for change in group if change.automatic]
+        self._count_passing = count_passing
         self.decisions: dict[int, Decision] = {}
 
     @property
@@ -64,7 +81,33 @@ class Review:
         self.decisions.update(decisions)
 
     def rules(self) -> RuleBase:
-        return self.old if self.keeps_old_rules else self._rules(self.decisions)
+        """As decided so far, with the calibrations, cut-offs and margins that then suit them."""
+        if self.keeps_old_rules:
+            return self.old
+        rules = mark_stale(self._rules(self.decisions))
+        cases = adapt_cases(rules, *self._sides)
+        return settle(rules, dict(self._list_standards(rules, cases)), cases, self._count_passing)
+
+    def _list_standards(self, rules: RuleBase, cases: Cases) -> Iterator[tuple[str, Standard]]:
+        """For each calibrated output that has changed. A cut-off that the expert has accepted or written stays."""
+        old_cases, unchanged = self._sides[1].cases, find_unchanged_outputs(self.old, rules)
+        given = {fold(name): answers for name, answers in Program(self.old).run(old_cases).items()}
+        accepted = (group for number, group in self.groups.items() if self.decisions.get(number, _ACCEPTED).accepted)
+        pinned = {find_cutoff_output(change.difference) for group in accepted for change in group}
+        refitted = {fold(change.subject) for change in self.automatic}
+        for output in labelled_class_outputs(rules, cases):
+            was = given.get(key := fold(output.name))
+            if output.calibration is None or (was and output == was.output and key in unchanged - pinned):
+                continue
+            standard = Standard({}, "", output.margin or 0.0)
+            if key not in pinned and was and was.output.values and old_cases.labelled(was.output.name).any():
+                standard = Standard.of(self.old, was, old_cases)
+            # The proposal's cut-off was chosen for its own rules and costs.
+            fitted_for = self.new.outputs.get(output.name, output) if key in refitted else was.output if was else output
+            is_outdated = output.costs != fitted_for.costs or (output.is_stale and (key in refitted or output.costs))
+            chooses = is_outdated and key not in pinned
+            floors = {} if output.costs else standard.floors
+            yield output.name, standard._replace(floors=floors, cutoff="choose" if chooses else "keep")
 
     def results(self, rules: RuleBase) -> ScoredOutputs:
         return score_outputs(rules, adapt_cases(rules, *self._sides))
@@ -78,9 +121,12 @@ class Review:
                 rejected.update(change.difference for change in self.groups[number])
         if revised is not self.new:
             revised = parse_rules(print_rules(revised, keep_layout=True), f"the rules with {_TYPED}")
-        return apply_differences(
-            self.old, revised, [each for each in find_differences(self.old, revised) if each not in rejected]
-        )
+        chosen = [each for each in find_differences(self.old, revised) if each not in rejected]
+        rules = apply_differences(self.old, revised, chosen)
+        # Where no change to an output's rules is left, what followed from them goes too.
+        restored = find_unchanged_outputs(self.old, rules) - find_unchanged_outputs(self.old, self.new)
+        idle = {each.difference for each in self.automatic if str(each.difference.address.key[1]) in restored}
+        return apply_differences(self.old, revised, [each for each in chosen if each not in idle]) if idle else rules
 
     def _edited(self, base: RuleBase, change: Change, text: str) -> RuleBase:
         if offered_text(change) is None:
@@ -124,6 +170,7 @@ Address = tuple[int, int]  # A group's number, and a position in it.
 def follow_decisions(review: Review, path: files.Readable) -> None:
     """All of the file's decisions are taken or, if any is faulty, none."""
     addresses, faults = _addresses(review), []
+    automatic = {fold(name) for each in review.automatic for name in (each.subject, str(each.group))} - addresses.keys()
     decisions: dict[int, Decision] = {}
     rest: Decision | None = None
     for number, line in enumerate(map(str.strip, split_lines(read_text(path))), 1):
@@ -132,7 +179,9 @@ def follow_decisions(review: Review, path: files.Readable) -> None:
                 which, verb, text = _parts(line)
                 if fold(which) == _REST and verb != "edit":
                     rest = Decision(verb == "accept")
-                else:
+                elif fold(which) in automatic and verb == "edit":
+                    raise ReviewError(f"{which} is set again when the review ends. Use hes cutoff afterwards.")
+                elif fold(which) not in automatic:
                     _note(decisions, _find(addresses, which), verb, text)
         except ReviewError as error:
             faults.append(f"{path}:{number}: {error}")

@@ -13,7 +13,6 @@ from hes.evaluation.changes import list_changes
 from hes.evaluation.effects import BaseCases, adapt_cases
 from hes.evaluation.measures import Outcomes, Predictions, measure, predict_by_rules, predict_commonest
 from hes.evaluation.scoring import rmse_interval, root_mean_square
-from hes.fitting.calibration import recalibrate
 from hes.fitting.folds import Split, explain_no_split, find_copies, find_groups, split_for_estimate
 from hes.language.edits import with_network_file
 from hes.language.tree import Input, Output, RuleBase
@@ -64,12 +63,12 @@ def refine(
     return Refinement(before, fitted.base, len(training), changes, fitted.generations, estimate, notes)
 
 
-def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases], *, calibrate: bool) -> Hybrid:
+def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases]) -> Hybrid:
     """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
     hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.merge(seen))
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
-    return train(replace(hybrid, rules=recalibrate(hybrid.rules, cases)) if calibrate else hybrid, cases)
+    return train(hybrid, cases)
 
 
 def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:

@@ -354,15 +354,15 @@ def error_rows(errors: ErrorEstimate) -> list[tuple[str, str, str]]:
 
 
 def describe_pruning(pruning: Pruning) -> Blocks:
-    kept = [trial for trial in pruning.trials if not trial.refusal]
+    kept = [x for x in pruning.trials if not x.refusal and (x.cuts or x.after.rules != x.before.rules)]
     was, now = (" and ".join(_sizes(state.rules)[:2]) for state in (pruning.before, pruning.after))
     if kept:
-        table = TextTable("step", "taken out", ">rules", ">conditions", *_pruning_figures(pruning.before))
+        table = TextTable("step", "taken out", ">rules", ">conditions", *_pruning_figures(pruning.before), compact=True)
         for step, cuts, state in [("start", "", pruning.before), *((t.step, _cuts(t), t.after) for t in kept)]:
             sizes = f"{len(state.rules.rules):,}", f"{state.rules.condition_count:,}"
             table.add_row(step, cuts, *sizes, *_pruning_figures(state).values())
         yield table
-    if undone := len(pruning.trials) - len(kept):
+    if undone := sum(bool(trial.refusal) for trial in pruning.trials):
         yield f"{counted(undone, 'trial')} did harm and {'was' if undone == 1 else 'were'} undone; --json lists all."
     yield f"That leaves {now}, from {was}." if kept else f"Nothing was taken out of the {now}."
     yield from _describe_pruning_effects(pruning)
@@ -373,7 +373,8 @@ def _pruning_figures(state: PruningState) -> dict[str, str]:
     results = state.results
     counts = zip((">right", ">wrong", ">neither"), results.counts, strict=True) if results.classes else ()
     errors = {f">RMSE of\n{name}": amount(each.rmse) for name, each in results.numbers.items()}
-    return {heading: f"{count:,}" for heading, count in counts} | errors
+    fit = {">log\nloss": figure(results.log_loss, 4)} if results.classes else {}
+    return fit | {heading: f"{count:,}" for heading, count in counts} | errors
 
 
 def _cuts(trial: PruningTrial) -> str:
@@ -394,6 +395,8 @@ def _describe_pruning_effects(pruning: Pruning) -> Blocks:
             f"  {name}: right conclusions {move(was.right, now.right)}, wrong ones {move(was.wrong, now.wrong)}, "
             f"and cases without a conclusion {move(was.unconcluded, now.unconcluded)}."
         )
+        shares = (f"{value} {percent(x)} → {percent(now.shares_found[value])}" for value, x in was.shares_found.items())
+        yield f"  Log loss: {figure(was.log_loss)} → {figure(now.log_loss)}. Found: {listed(shares)}."
     for name, old in before.numbers.items():
         new = after.numbers[name]
         was_error, error = amount(old.rmse), amount(new.rmse)

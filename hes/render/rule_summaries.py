@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from hes.counting import counted, listed, shorten
 from hes.language.lexer import print_label, print_name, print_number, quoted
@@ -214,6 +214,8 @@ def _from_if(rule: str | None) -> str:
 def _evidence(group: Sequence["Change"]) -> Sequence[str | tuple[str, str]]:
     first = group[0]
     opening = "These go together, as one change. It" if len(group) > 1 else "This"
+    if first.kind == "calibration changed" and not first.covers:
+        return [("It turns scores into probabilities, and moves no score or answer.", "dim")]
     if not first.covers:
         return [(f"{opening} moves no score, answer or verdict in these cases.", "dim")]
     covers = f"{opening} covers {counted(first.covers, 'case')}, wholly or in part"
@@ -233,7 +235,7 @@ def describe_evidence(change: "Change") -> Iterator[tuple[str, str]]:
         found = listed(
             (f"{abs(moves[each]):,} {'more' if moves[each] > 0 else 'fewer'} {each}" for each in largest), most=6
         )
-        if len(change.evidence) == 1 or evidence.gain or found:
+        if evidence.gain or found:
             text = f"{describe_fit(evidence)}{f' It finds {found}.' if found else ''}"
             yield f"{f'{name}: ' * (len(change.evidence) > 1)}{text}", FIT_STYLES.get(evidence.fit, "")
 
@@ -295,44 +297,59 @@ def describe_outlook(review: "Review") -> Blocks:
     """How the rules would do if all that is undecided were accepted."""
     for result in review.results(review.rules()).values():
         if result.labelled:
-            outlook = f"the {_measure(result)} for {result.answers.output.name} is {_figure(result)} on these cases"
-            yield Paragraph(f"If you accept the rest, {outlook}.", style="dim")
+            figures = listed(f"{label} {cells[0]}" for label, cells in _tabulate([result]).rows[:4])
+            yield Paragraph(f"If you accept the rest, {result.truth.output.name} has {figures}.", style="dim")
 
 
 def describe_review(review: "Review", accepted: "ScoredOutputs") -> Blocks:
-    """What was decided, and how accurate that is beside the old and the proposed rules."""
+    """What was decided, and how well that does beside the old and the proposed rules."""
     counts = Counter(decision.word for decision in review.decisions.values())
     tally = ", ".join(f"{counts[word]:,} {word}" for word in ("accepted", "edited", "rejected"))
     yield Paragraph(f"Changes: {tally}." if review.groups else "There was no change to review.", style="bold")
-    old, proposed = review.results(review.old), review.results(review.new)
-    labelled = {key: result for key, result in accepted.items() if result.labelled}
-    measures = " or ".join(dict.fromkeys(map(_measure, labelled.values())))
-    table = TextTable(f"{measures} on these cases", ">old", ">proposed", ">yours")
-    for key, result in labelled.items():
-        table.add_row(result.answers.output.name, *map(_figure, (old.get(key), proposed.get(key), result)))
-    if table.rows:
-        yield table
+    others = {"old": review.results(review.old), "proposed": review.results(review.new)}
+    warnings = []
+    for key, yours in accepted.items():
+        if yours.labelled:
+            versions = {word: each[key] for word, each in others.items() if key in each and each[key].labelled}
+            rows, losses = _tabulate([*versions.values(), yours])
+            name = yours.truth.output.name
+            table = TextTable(f"{name}, on these cases", *(f">{word}" for word in (*versions, "yours")))
+            for label, cells in rows:
+                table.add_row(label, *cells)
+            yield table
+            warnings += [f"For {name}, what you accepted {listed(losses)}."] * bool(losses and "old" in versions)
+    if any(each.labelled for each in accepted.values()):
         yield Paragraph("If the proposal was fitted to these cases, expect it to do worse on new ones.", style="dim")
-    worse = [each.answers.output.name for key, each in labelled.items() if key in old and _is_worse(each, old[key])]
-    if worse:
-        yield Paragraph(
-            f"What you accepted is less accurate than the old rules for {', '.join(worse)}. Refinement fits weights "
-            "together, so some of its changes may not work without the others. Review again, or run hes refine on it.",
-            style="yellow",
-        )
+    if review.automatic and not review.keeps_old_rules:
+        yield "The calibration, with its cut-off and margin, was set again for the rules that you chose."
+    if warnings:
+        advice = "Some changes may not work without the others. Review again, or run hes refine on the result."
+        yield Paragraph(" ".join([*warnings, advice]), style="yellow")
 
 
-def _measure(result: "ScoredAnswers") -> str:
-    return "mean error" if result.estimate_errors else "accuracy"
+class _Versions(NamedTuple):
+    rows: list[tuple[str, list[str]]]  # A label, and a figure for each version.
+    losses: list[str]  # The ways in which the last is worse than the first.
 
 
-def _figure(result: "ScoredAnswers | None") -> str:
-    if result is None:
-        return ""
-    return _mean_error(result.estimate_errors) if result.accuracy is None else percent(result.accuracy)
+def _tabulate(versions: Sequence["ScoredAnswers"]) -> _Versions:
+    from hes.evaluation.measures import measure_versions
 
-
-def _is_worse(result: "ScoredAnswers", old: "ScoredAnswers") -> bool:
-    if (now := result.estimate_errors) and (was := old.estimate_errors):
-        return (now.unanswered, now.mae or 0) > (was.unanswered, was.mae or 0)
-    return (result.accuracy or 0) < (old.accuracy or 0)
+    if (now := versions[-1].estimate_errors) and (was := versions[0].estimate_errors):
+        is_worse = (now.unanswered, now.mae or 0) > (was.unanswered, was.mae or 0)
+        row = "mean error", [_mean_error(each.estimate_errors) for each in versions]
+        return _Versions([row], ["is less accurate than the old rules"] * is_worse)
+    measures = measure_versions(versions)
+    old, new = measures[0], measures[-1]
+    rows = [
+        ("accuracy", [percent(each.accuracy) for each in measures]),
+        ("AUC", [figure(each.auc) for each in measures]),
+        ("log loss", [figure(each.log_loss) for each in measures]),
+    ]
+    found = [each.measure_found() for each in versions]
+    for value in sorted(found[-1], key=lambda value: new.classes[value].share):
+        rows.append((f"{value} found", [percent(each.get(value)) for each in found]))
+    losses = ["fits the cases worse than the old rules"] * ((new.log_loss or 0) > (old.log_loss or 0) * 1.005)
+    if less := [value for value in new.sought if found[-1][value] < found[0].get(value, 0) - 1e-9]:
+        losses.append(f"finds less of {listed(less)} than the old rules")
+    return _Versions(rows, losses)

@@ -1,6 +1,9 @@
+import numpy as np
 import pytest
 
 import hes
+from hes.cases.reader import read_cases
+from hes.fitting.calibration import calibrate
 from hes.language.diff import find_differences
 from hes.language.parser import read_rules
 from tests.shells import arguments_of
@@ -32,7 +35,7 @@ def review(cli, tmp_path, heart_rules, heart_cases):
 def kept(tmp_path):
     def changes():
         found = find_differences(read_rules(tmp_path / "old.rules"), read_rules(tmp_path / "final.rules"))
-        return {each.subject: each.after for each in found if each.kind != "calibration changed"}
+        return {each.subject: each.after for each in found if not each.subject.startswith("heart_disease")}
 
     return changes
 
@@ -102,3 +105,64 @@ def test_faulty_decisions_are_listed_together(review, tmp_path):
 def test_a_broken_test_is_reported_and_the_work_is_kept(review, kept):
     assert 'test "pain" failed' in review("r\na\nr\n", status=1, test=TEST).stdout
     assert list(kept()) == ["classic_pain"]
+
+
+GIVEN = """INPUT x: number  high = rising(-3, 3)
+INPUT z: number  high = rising(-3, 3)
+OUTPUT y: good, bad {}
+RULE first: IF x IS high THEN y IS bad WITH 0.9
+DEFAULT y IS good WITH 0.62
+"""
+
+
+@pytest.fixture(scope="module")
+def loans():
+    random = np.random.default_rng(0)
+    x, z = random.normal(size=(2, 3000)).round(2)
+    return {"x": x, "z": z, "y": np.where(random.random(3000) < 1 / (1 + np.exp(3.5 - x - z)), "bad", "good")}
+
+
+def propose(loans, cost=""):
+    """The given rules, and a fit with another weight, another rule and another default."""
+    text = GIVEN.format(f"{cost} CALIBRATION 1").replace("0.9", "0.5").replace("0.62", "0.66")
+    proposed = hes.parse(f"{text}RULE second: IF z IS high THEN y IS bad WITH 0.5").rules
+    return hes.parse(GIVEN.format(cost)), hes.KnowledgeBase(calibrate(proposed, "y", read_cases(loans, proposed).cases))
+
+
+@pytest.mark.parametrize("rejected", ["first", "second"])
+def test_whatever_is_rejected_the_rare_class_is_found_as_often_and_probabilities_are_true(loans, rejected):
+    old, new = propose(loans)
+    session = hes.review(old, new, loans)
+    assert [group[0].subject for group in session.groups.values()] == ["first", "second"]
+    session.load(f"{rejected}: reject\ny IS good: reject\nrest: accept".encode())
+    final = session.finish()
+    was, now = (each.evaluate(loans).outputs["y"] for each in (old, final.base))
+    assert now.measures.classes["bad"].found >= was.measures.classes["bad"].found > 0.3
+    assert now.measures.classes["bad"].stated_over_true == pytest.approx(1, abs=0.02)
+    assert 0 < now.verdicts["undecided"].share <= 0.1
+    assert len(final.base.rules.defaults) == 1
+    assert "bad found" in str(final)
+
+
+def test_a_cost_decides_the_cut_off(loans):
+    session = hes.review(*propose(loans, "COST bad 4"), loans)
+    session.load(b"second: reject\nrest: accept")
+    answers = session.finish().base.run(loans)
+    assert answers["y_probability_bad"][answers["y_rules"] == "bad"].min() == pytest.approx(0.2, abs=0.015)
+
+
+def test_with_every_question_rejected_no_cut_off_or_calibration_stays(loans):
+    old, new = propose(loans)
+    session = hes.review(old, new, loans)
+    session.decide_rest(accept=False)
+    assert session.finish().base.rules == old.rules
+
+
+def test_a_cut_off_that_the_expert_set_is_asked_about_and_kept(loans):
+    fitted = propose(loans)[1]
+    strict = hes.cutoff(fitted, loans, flag="bad=0.02").base
+    session = hes.review(fitted, strict, loans)
+    session.decide_rest(accept=True)
+    final = session.finish()
+    assert final.base.rules.defaults == strict.rules.defaults
+    assert "finds less of bad" in str(final)

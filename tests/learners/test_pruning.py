@@ -111,15 +111,15 @@ def test_an_output_without_true_classes_keeps_its_rules(pruned):
     assert list(base.rules.rules) == ["small", "large", "oddity", "other"]
 
 
-@pytest.mark.parametrize(("cost", "kept"), [("", False), ("COST b 5", True)])
-def test_cost_decides_what_is_worse(cli, tmp_path, cost, kept):
+@pytest.mark.parametrize("cost", ["", "COST b 5"])
+def test_a_rule_that_is_mostly_wrong_stays_if_it_finds_a_class(cli, tmp_path, cost):
     (tmp_path / "old.rules").write_text(
         f"INPUT c: p, q, r OUTPUT y: a, b {cost} DEFAULT y IS a WITH 0.5 "
         "RULE sure: IF c IS p THEN y IS b RULE doubtful: IF c IS q THEN y IS b"
     )
     (tmp_path / "cases.csv").write_text("c,y\n" + "p,b\n" * 9 + "q,b\nq,a\nq,a\n" * 3 + "r,a\n" * 9)
     cli("prune", tmp_path / "old.rules", tmp_path / "cases.csv", "-o", tmp_path / "new.rules")
-    assert ("doubtful" in hes.load(tmp_path / "new.rules").rules.rules) == kept
+    assert list(hes.load(tmp_path / "new.rules").run({"c": ["p", "q", "r"]})["y_rules"]) == ["b", "b", "a"]
 
 
 @pytest.mark.parametrize(
@@ -269,3 +269,44 @@ def test_a_request_may_change_an_output_without_true_values(pruned):
 def test_a_variable_cannot_leave_a_formula(priced):
     text = PRICED.replace("dear = 10", "dear = 10 * noise")
     assert "the formula of price.dear needs it" in priced("--drop-variable", "noise", text=text, status=1)
+
+
+LOANS = """
+INPUT x: number  high = rising(-3, 3)
+INPUT z: number  high = rising(-3, 3)
+INPUT noise: number  high = rising(-3, 3)
+INPUT fraud: yes/no
+OUTPUT y: good, bad {}
+RULE strong: IF x IS high THEN y IS bad WITH 0.7
+RULE weak: IF z IS high THEN y IS bad WITH 0.3
+RULE idle: IF noise IS high THEN y IS bad WITH 0.3
+RULE rare: IF fraud THEN y IS bad
+DEFAULT y IS good WITH 0.87
+"""
+
+
+@pytest.fixture(scope="module")
+def loans():
+    """Few are bad, so that no rule makes that the likelier class. Two honest borrowers look like frauds."""
+    random = np.random.default_rng(1)
+    x, z, noise = random.normal(size=(3, 4000)).round(2)
+    is_bad = (random.random(4000) < 1 / (1 + np.exp(3.4 - 0.8 * x - 0.5 * z))) & (np.arange(4000) > 1)
+    return {"x": x, "z": z, "noise": noise, "fraud": np.arange(4000) < 2, "y": np.where(is_bad, "bad", "good")}
+
+
+@pytest.mark.parametrize("calibration", ["", "CALIBRATION 3"])
+def test_what_ranks_a_rare_class_stays(loans, calibration):
+    old = hes.parse(LOANS.format(calibration))
+    new = hes.prune(old, loans).base
+    assert list(new.rules.rules) == ["strong", "weak", "rare"]
+    assert not any(each.against for each in new.rules.conclusions)
+    was, now = (each.evaluate(loans).outputs["y"].measures for each in (old, new))
+    assert now.auc >= was.auc
+    assert now.classes["bad"].found >= was.classes["bad"].found > 0
+    assert now.classes["bad"].stated_over_true == (pytest.approx(1, abs=0.03) if calibration else None)
+    assert (new.run(loans | {"fraud": np.ones(4000)})["y_rules"] == "bad").all()
+
+
+def test_a_request_leaves_a_true_calibration(loans):
+    new = hes.prune(hes.parse(LOANS.format("CALIBRATION 3")), loans, drop_rules=["strong"], steps=[]).base
+    assert new.evaluate(loans).outputs["y"].measures.classes["bad"].stated_over_true == pytest.approx(1, abs=0.03)

@@ -23,8 +23,6 @@ from hes.learners.pruning.search import (
     Pruner,
     PruningState,
     PruningTrial,
-    choose_retraining,
-    lock_rules,
     restore_standings,
 )
 from hes.network.network import Hybrid
@@ -32,6 +30,7 @@ from hes.network.train import train
 from hes.progress import Progress, ignore_progress
 
 _HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.
+_FEW_CASES, _FEW_SHARE = 4, 0.002  # A rule that touches no more cases than both of these has not been tried.
 
 
 def _parse_requests(base: RuleBase, variables: Iterable[str], terms: Iterable[str], rules: Iterable[str]) -> list[Cut]:
@@ -177,20 +176,21 @@ def prune(
         raise SettingError("This base has no rules to prune.")
     judged = _judged(original, cases)
     requests = _parse_requests(original, settings.drop_variables, settings.drop_terms, settings.drop_rules)
-    pruner = Pruner(original, cases, choose_retraining(original, cases, settings.training))
+    pruner = Pruner(original, cases, settings.training)
     before = pruner.state
     if requests and (refusal := pruner.force(requests).refusal):
         raise SettingError(f"Cannot drop {', '.join(map(str, requests))}: {refusal}.")
-    left = pruner.state.rules
-    untried = _untried_rules(left, cases) if settings.steps else []
-    kept = {*_unjudged_rules(left, judged), *untried, *settings.keep_rules}
-    pruner.state = replace(pruner.state, rules=lock_rules(left, kept))
+    if any(each.is_stale for each in pruner.state.rules.outputs.values()):
+        pruner.state = pruner.judge(pruner.calibrate(pruner.state.rules))
+    uncut, left = pruner.state, pruner.state.rules
+    untried = _untried_rules(left, cases)
+    pruner.begin({*_unjudged_rules(left, judged), *settings.keep_rules}, untried)
     if requests or settings.steps:
         pruner.attempt("retrain", [])  # Or the first cut would get the credit for what retraining gains.
     pruner.run(settings.steps, report)
     trials, after = pruner.trials, pruner.state
-    if not any(trial.cuts and not trial.refusal for trial in trials):
-        trials, after = [trial for trial in trials if trial.cuts], before
+    if not any(trial.cuts or trial.rules_deleted for trial in trials if not trial.refusal):
+        trials, after = [trial for trial in trials if trial.cuts], uncut
     else:
         after = replace(after, rules=_without_stale_reasons(restore_standings(after.rules, original), original))
     pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases))
@@ -198,7 +198,7 @@ def prune(
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)
     labelled = np.any([cases.labelled(name) for name in original.outputs], axis=0)
-    return Pruning(pruned, int(labelled.sum()), before, after, trials, untried)
+    return Pruning(pruned, int(labelled.sum()), before, after, trials, untried if settings.steps else [])
 
 
 def _judged(base: RuleBase, cases: Cases) -> set[str]:
@@ -220,17 +220,19 @@ def _unjudged_rules(base: RuleBase, judged: Collection[str]) -> list[str]:
 
 
 def _untried_rules(base: RuleBase, cases: Cases) -> list[str]:
-    """Those for a situation that the cases lack: the rule never fires, or one of its tests never makes a difference."""
+    """Those for a situation that the cases lack: the rule hardly fires, or one of its tests never matters."""
     program, locked = Program(base), locked_parts(base).rules
     rules = [rule for rule in base.rules.values() if rule.name not in locked and rule.condition in program.graph.nodes]
     tests = {rule.name: [each for each in leaves(rule.condition) if each in program.graph.nodes] for rule in rules}
     parts = list({*(rule.condition for rule in rules), *(each for own in tests.values() for each in own)})
-    holds, fails = np.zeros((2, len(parts)), dtype=bool)
+    holds, fails = np.zeros((2, len(parts)), dtype=np.intp)
+    cases = cases.take(np.any([cases.labelled(name) for name in base.outputs], axis=0))
     for _, block in program.blocks(cases):
         bounds = program.bounds(block, parts)
-        holds |= (bounds[:, 0] > _HARDLY).any(axis=1)
-        fails |= (bounds[:, 1] < 1 - _HARDLY).any(axis=1)
-    fires, varies = dict(zip(parts, holds, strict=True)), dict(zip(parts, holds & fails, strict=True))
+        holds += (bounds[:, 0] > _HARDLY).sum(axis=1)
+        fails += (bounds[:, 1] < 1 - _HARDLY).sum(axis=1)
+    is_tried = holds > min(_FEW_CASES, _FEW_SHARE * len(cases))
+    fires, varies = (dict(zip(parts, each, strict=True)) for each in (is_tried, holds * fails > 0))
     return [rule.name for rule in rules if not (fires[rule.condition] and all(map(varies.get, tests[rule.name])))]
 
 

@@ -10,6 +10,7 @@ from hes.engine.cases import Cases
 from hes.engine.graph import RuleLink
 from hes.engine.program import Program
 from hes.engine.step import Activations
+from hes.evaluation.rule_records import count_rule_records
 from hes.evaluation.scoring import ScoredAnswers, labelled_class_outputs
 from hes.language.conditions import HasTerm, count_needed, leaves
 from hes.language.meaning import locked_parts
@@ -81,8 +82,20 @@ def _rank_sets(base: RuleBase, cases: Cases) -> list[Cut]:
 
 
 def _rank_rules(base: RuleBase, cases: Cases) -> list[Cut]:
-    """By the number of rightly answered cases in which a rule is the strongest of those with its conclusion."""
-    program, worth = Program(base), dict.fromkeys(base.rules, 0.0)
+    """Where votes add up, by what they add to the likelihood. Other rules by how often they are behind an answer."""
+    program = Program(base)
+    counts, gains = _count_right_answers(program, cases), defaultdict[str, float](float)
+    for record in count_rule_records(program, cases) if base.logic == "additive" else ():
+        # A rule for a concept or a number has no gain of its own. Unless it is idle, it comes after the votes.
+        gains[record.rule] += float(counts[record.rule] > 0) if record.gain is None else record.gain
+    names = sorted((rule.name for rule in _open_rules(base)), key=lambda name: (gains[name], counts[name]))
+    return [Cut("rule", name) for name in names]
+
+
+def _count_right_answers(program: Program, cases: Cases) -> dict[str, float]:
+    """For each rule, the rightly answered cases in which it is the strongest of those with its conclusion."""
+    base = program.base
+    worth = dict.fromkeys(base.rules, 0.0)
     rivals: defaultdict[_Said, list[RuleLink]] = defaultdict(list)
     for link in (link for links in program.graph.votes.values() for link in links):
         rivals[link.conclusion.name, link.conclusion.value, link.conclusion.against].append(link)
@@ -98,7 +111,7 @@ def _rank_rules(base: RuleBase, cases: Cases) -> list[Cut]:
         for link, count in zip(links, counts[key], strict=True):
             if link.rule:
                 worth[link.rule.name] += count
-    return _lowest_first({Cut("rule", rule.name): worth[rule.name] for rule in _open_rules(base)})
+    return worth
 
 
 def _gains(

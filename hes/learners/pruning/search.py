@@ -1,131 +1,41 @@
-"""Trials: take something out, retrain, and keep the result if it is no worse on the cases."""
+"""Trials: take something out, retrain, and keep the result if it fits the cases as well and finds as much."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import Any
 
 from hes.checks.regions import Regions
-from hes.checks.tests import passing_expectations
+from hes.checks.tests import count_passing, passing_expectations
 from hes.checks.votes import VoteIndex, find_hopeless_classes
-from hes.engine.answers import TOLERANCE, Estimates
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.evaluation.scoring import Errors, ScoredAnswers, labelled_class_outputs, measure_errors
+from hes.evaluation.likelihood import Likelihood
+from hes.evaluation.scoring import Truth, labelled_class_outputs
+from hes.fitting.settling import Standard, settle
 from hes.language.meaning import locked_parts, needed_by, used_inputs
 from hes.language.tree import Conclusion, Default, Expectation, Rule, RuleBase
 from hes.learners.nefclass.settings import SetTraining
 from hes.learners.nefclass.training import train_sets
 from hes.learners.pruning.cuts import Cut, apply_cuts, concluded
+from hes.learners.pruning.guards import Guards
 from hes.learners.pruning.rankings import STEPS
+from hes.learners.pruning.scores import PruningScores, score_answers
 from hes.progress import Progress
-from hes.refinement.polishing import recalibrate, retrain_weights
+from hes.refinement.polishing import retrain_weights
 
 _VOTE_FACTORS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
 _ROUNDS = 4
 _FEW = 16  # Among so few possible cuts, each has a trial of its own.
+_TRIALS = 15  # As if so many were judged at once, which sets the sample that a very large table is judged on.
+_NEW_WEIGHTS = 1.0  # The log-likelihood that refitted weights must gain, to be preferred to the given ones.
 
 
-class Conclusions(NamedTuple):
-    """Of the cases with a true class. A conclusion has met NEEDS and MARGIN, so a tie is never one."""
-
-    right: int
-    wrong: int
-    unconcluded: int
-    cost_of_wrong: float  # Each case counts by the COST of its true class.
-    cost_of_misses: float  # The wrong and the unconcluded.
-    cost_by_score: float  # Of the cases whose class is not first by score, whatever the verdict.
-    found: tuple[str, ...]  # The classes that are rightly concluded in some case.
-
-
-class PruningScores(NamedTuple):
-    """For each output that has true outcomes."""
-
-    classes: Mapping[str, Conclusions]
-    numbers: Mapping[str, Errors]
-
-    @property
-    def counts(self) -> tuple[int, int, int]:
-        """The right, the wrong and the unconcluded, over all outputs with classes."""
-        every = self.classes.values()
-        return (
-            sum(each.right for each in every),
-            sum(each.wrong for each in every),
-            sum(each.unconcluded for each in every),
-        )
-
-    @property
-    def accuracy(self) -> float | None:
-        return self.counts[0] / sum(self.counts) if self.classes else None
-
-    @property
-    def cost(self) -> float:
-        return sum(each.cost_of_misses for each in self.classes.values())
-
-    def to_dict(self) -> dict[str, dict[str, Any]]:
-        classes = {name: each._asdict() for name, each in self.classes.items()}
-        return classes | {name: each._asdict() for name, each in self.numbers.items()}
-
-    def loss_since(self, before: "PruningScores") -> str:
-        """The first way in which these are worse, if any. One output's gain does not make up for another's loss."""
-        for name, now in self.classes.items():
-            was = before.classes[name]
-            if now.right < was.right or now.cost_of_misses > was.cost_of_misses:
-                return f"it loses right conclusions on {name}"
-            if now.wrong > was.wrong or now.cost_of_wrong > was.cost_of_wrong:
-                return f"it adds wrong conclusions on {name}"
-            if lost := [value for value in was.found if value not in now.found]:
-                return f"it loses the last right conclusion of {lost[0]}"
-            if now.cost_by_score > was.cost_by_score:
-                return f"it puts a wrong class of {name} first more often"
-        for name, errors in self.numbers.items():
-            if errors.unanswered > before.numbers[name].unanswered:
-                return f"it leaves more cases without an estimate of {name}"
-            if (errors.rmse or 0) > (before.numbers[name].rmse or 0) + TOLERANCE:
-                return f"it raises the error of {name}"
-        return ""
-
-
-def _score(program: Program, cases: Cases) -> PruningScores:
-    classes, numbers = {}, {}
-    for name, answers in program.run(cases).items():
-        if not cases.labelled(name).any():
-            continue
-        if isinstance(answers, Estimates):
-            numbers[name] = measure_errors(answers.value, cases.outcomes(name))
-        else:
-            classes[name] = _count_conclusions(ScoredAnswers(answers, cases))
-    return PruningScores(classes, numbers)
-
-
-def _count_conclusions(scored: ScoredAnswers) -> Conclusions:
-    truth, proved = scored.truth, scored.answers.proved
-    right, wrong = proved & scored.is_right, proved & truth.known & ~scored.is_right
-    return Conclusions(
-        right=int(right.sum()),
-        wrong=int(wrong.sum()),
-        unconcluded=int((truth.known & ~proved).sum()),
-        cost_of_wrong=round(float(truth.costs @ wrong), 6),
-        cost_of_misses=round(float(truth.costs @ ~right), 6),
-        cost_by_score=round(float(truth.costs @ ~scored.is_right), 6),
-        found=tuple(truth.output.values[label] for label in np.unique(truth.classes[right])),
-    )
-
-
-Retraining = Callable[[RuleBase], list[RuleBase]]
-
-
-def choose_retraining(base: RuleBase, cases: Cases, settings: SetTraining) -> Retraining:
+def _is_unweighted(base: RuleBase) -> bool:
     """A min-max base without weights must stay so, and has only its fuzzy sets to train."""
-    if not labelled_class_outputs(base, cases):
-        return lambda _: []
     votes = [*base.conclusions, *(each.conclusion for each in base.defaults)]
-    if base.logic == "minmax" and all(each.weight == 1 for each in votes):
-        return lambda rules: [train_sets(rules, cases, settings)]
-    return lambda rules: list(_with_votes_refitted(rules, cases))
+    return base.logic == "minmax" and all(each.weight == 1 for each in votes)
 
 
 def lock_rules(base: RuleBase, names: Collection[str]) -> RuleBase:
@@ -139,18 +49,10 @@ def restore_standings(base: RuleBase, original: RuleBase) -> RuleBase:
     return base.with_each(Rule, lambda each: replace(each, standing=original.rules[each.name].standing))
 
 
-def _with_votes_refitted(base: RuleBase, cases: Cases) -> Iterator[RuleBase]:
-    """The fit only ranks the classes, so its weights may fall short of NEEDS and MARGIN. They are then lifted."""
+def _refit_votes(base: RuleBase, cases: Cases) -> RuleBase:
     # The rules of concepts keep their weights. Trying each costs a pass through all, and they hardly ever move.
     of_concepts = {name for name, rule in base.rules.items() if all(each.value is None for each in rule.conclusions)}
-    fitted = restore_standings(retrain_weights(lock_rules(base, of_concepts), cases), base)
-    yield fitted
-    before, after = (_score(Program(each), cases).classes for each in (base, fitted))
-    short = {
-        name for name, was in before.items() if after[name].right < was.right or set(was.found) - set(after[name].found)
-    }
-    if short:
-        yield from (recalibrate(_scale_votes(fitted, short, factor), cases) for factor in _VOTE_FACTORS)
+    return restore_standings(retrain_weights(lock_rules(base, of_concepts), cases), base)
 
 
 def _scale_votes(base: RuleBase, outputs: Collection[str], factor: float) -> RuleBase:
@@ -216,15 +118,37 @@ class PruningTrial:
 class Pruner:
     """Holds the smallest base so far, and every trial on the way to it."""
 
-    def __init__(self, base: RuleBase, cases: Cases, retrain: Retraining) -> None:
-        self.cases, self.retrain = cases, retrain
+    def __init__(self, base: RuleBase, cases: Cases, training: SetTraining) -> None:
+        self.cases, self._training, self._is_unweighted = cases, training, _is_unweighted(base)
+        outputs, answers = labelled_class_outputs(base, cases), Program(base).run(cases)
+        self._likelihoods = {each.name: Likelihood(Truth(each, cases), _TRIALS) for each in outputs}
+        # The cut-off stays at the odds where it was: a calibration's shifts undo it, and without one COST sets it.
+        self._standards = {
+            each.name: Standard.of(base, answers[each.name], cases)._replace(
+                cutoff=tuple(-each.shift(value) for value in each.values)
+            )
+            for each in outputs
+        }
         self.state = self.judge(base)
         self.trials: list[PruningTrial] = []
         self._failed: set[Cut] = set()
 
     def judge(self, base: RuleBase) -> PruningState:
         program = Program(base)
-        return PruningState(base, _score(program, self.cases), passing_expectations(program))
+        scores = score_answers(program.run(self.cases), self.cases, self._likelihoods)
+        return PruningState(program.base, scores, passing_expectations(program))
+
+    def calibrate(self, base: RuleBase) -> RuleBase:
+        """With each calibration true again, and the cut-off and margin that go with it."""
+        standards = {name: each for name, each in self._standards.items() if base.outputs[name].calibration}
+        return settle(base, standards, self.cases, count_passing)
+
+    def begin(self, kept: Collection[str], untried: Collection[str]) -> None:
+        """Set what the trials must keep: these rules, the effect of the `untried` ones, and the present results."""
+        self.state = self.judge(lock_rules(self.state.rules, {*kept, *untried}))
+        fallbacks = {name: each.fallback for name, each in self._standards.items()}
+        counts = {name: each.cases for name, each in self._likelihoods.items()}
+        self._guards = Guards(self.state.rules, self.state.results, self.cases, untried, fallbacks, counts)
 
     def run(self, order: Sequence[str], report: Progress) -> None:
         """The steps in turn, for as long as a round gains something."""
@@ -238,22 +162,51 @@ class Pruner:
             self._failed.clear()
 
     def force(self, cuts: Sequence[Cut]) -> PruningTrial:
-        """The cuts stay even where accuracy falls. Nothing is retrained, so the trial shows their own effect."""
-        after = self.judge(apply_cuts(self.state.rules, cuts))
+        """The cuts stay even where the fit suffers. No weight is refitted, so the trial shows their own effect."""
+        after = self.judge(self.calibrate(apply_cuts(self.state.rules, cuts)))
         lack = _lack_of_rules(_ruleless_concepts(after.rules))
         refusal = f"{lack}, which a formula or an ONLY IF needs" if lack else self._broken_test(after)
         return self._record("request", cuts, after, refusal)
 
     def attempt(self, step: str, cuts: Sequence[Cut]) -> PruningTrial:
-        before = self.state.rules
-        after = self.judge(apply_cuts(before, cuts) if cuts else before)
-        lost = {value for _, value in _voted_classes(before) - _voted_classes(after.rules)}
-        if refusal := _lack_of_rules(lost | _ruleless_concepts(after.rules)):
-            return self._record(step, cuts, after, refusal)
-        options = [*map(self.judge, self.retrain(after.rules)), after]
-        options.sort(key=lambda each: (each.results.cost, each.results.counts[1]))
-        best = next((each for each in options if not self._objection(each)), options[0])
-        return self._record(step, cuts, best, self._objection(best))
+        cut = apply_cuts(self.state.rules, cuts) if cuts else self.state.rules
+        if refusal := self._lack(cut):
+            return self._record(step, cuts, self.judge(cut), refusal)
+        refused = []
+        for option in self._list_options(cut):
+            if not (objection := self._objection(option)):
+                return self._record(step, cuts, option, "")
+            refused.append((option, objection))
+        return self._record(step, cuts, *refused[0])
+
+    def _list_options(self, cut: RuleBase) -> Iterator[PruningState]:
+        """The rules as they are cut and as they are retrained, the better first, each with several cut-offs."""
+        if not self._likelihoods:
+            yield self.judge(cut)
+            return
+        if self._is_unweighted:
+            states = [self.judge(self.calibrate(each)) for each in (train_sets(cut, self.cases, self._training), cut)]
+            yield from sorted(states, key=lambda each: (each.results.cost, each.results.counts[1]))
+            return
+        plain, refitted = self.judge(cut), self.judge(_refit_votes(cut, self.cases))
+        gain = (plain.results.log_loss - refitted.results.log_loss) * max(x.cases for x in self._likelihoods.values())
+        for state in (refitted, plain) if gain > _NEW_WEIGHTS else (plain, refitted):
+            if self._guards.find_loss_of_fit(self.state.rules, self.state.results, state.rules, state.results):
+                yield state  # No cut-off mends that.
+            else:
+                yield from map(self.judge, self._list_cutoffs(state.rules, may_scale=state is refitted))
+
+    def _list_cutoffs(self, base: RuleBase, *, may_scale: bool) -> Iterator[RuleBase]:
+        """Uncalibrated defaults stay if they can, and votes that fall short of NEEDS or MARGIN are lifted."""
+        yield (base := self.calibrate(base))
+        plain = {name: each for name, each in self._standards.items() if base.outputs[name].calibration is None}
+        if not plain:
+            return
+        kept = {name: each._replace(cutoff="keep") for name, each in plain.items()}
+        settled = [settle(base, each, self.cases, count_passing) for each in (kept, plain)]
+        yield from (each for each in settled if each is not base)
+        for factor in _VOTE_FACTORS if may_scale else ():
+            yield settle(self.calibrate(_scale_votes(settled[0], plain, factor)), kept, self.cases, count_passing)
 
     def _record(self, step: str, cuts: Sequence[Cut], after: PruningState, refusal: str) -> PruningTrial:
         self.trials.append(PruningTrial(step, tuple(cuts), self.state, after, refusal))
@@ -261,11 +214,20 @@ class Pruner:
             self.state = after
         return self.trials[-1]
 
+    def _lack(self, rules: RuleBase) -> str:
+        lost = {value for _, value in _voted_classes(self.state.rules) - _voted_classes(rules)}
+        return _lack_of_rules(lost | _ruleless_concepts(rules))
+
     def _objection(self, state: PruningState) -> str:
-        if objection := self._broken_test(state) or state.results.loss_since(self.state.results):
-            return objection
-        lost = state.hopeless - self.state.hopeless
-        return f"{min(lost)} could never be concluded" if lost else ""
+        objection = (
+            self._lack(state.rules)
+            or self._broken_test(state)
+            or self._guards.find_loss_of_fit(self.state.rules, self.state.results, state.rules, state.results)
+            or self._guards.find_loss_of_answers(state.results)
+            or self._guards.find_loss_of_sense(state.rules)
+        )
+        lost = set() if objection else state.hopeless - self.state.hopeless
+        return f"{min(lost)} could never be concluded" if lost else objection
 
     def _broken_test(self, state: PruningState) -> str:
         broken = self.state.tests - state.tests
