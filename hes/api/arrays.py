@@ -1,6 +1,6 @@
 """A program's X and y as cases: declarations for their columns, and the class that each label stands for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time, timedelta
 from itertools import combinations, islice
@@ -21,11 +21,13 @@ from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError
 from hes.language.lexer import is_plain, tidy_name
+from hes.language.meaning import stamp_calibrations
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase
-from hes.learners.checks import UnfitCasesError, find_class_output
+from hes.learners.checks import UnfitCasesError, check_number, find_class_output
+from hes.network.network import Hybrid
 
-__all__ = ["Cases", "UnfitCasesError", "cell_text", "from_frame"]
+__all__ = ["Cases", "UnfitCasesError", "cell_text", "check_number", "from_frame"]
 
 Labels = NDArray[Any]
 Columns = Floats | Sequence[Column]  # One array, if all are numbers.
@@ -76,6 +78,15 @@ def choose_output(base: RuleBase, target: str | None, y: Any) -> Output:
     return find_class_output(
         base, target or (name if isinstance(name, str) and fold(name) in map(fold, base.outputs) else None)
     )
+
+
+def with_costs(start: Hybrid, output: str, costs: Mapping[int, float]) -> Hybrid:
+    """With these in the place of the output's own, by the position of each class. A cost of 1 needs no line."""
+    values = start.rules.outputs[output].values
+    named = tuple((values[at], cost) for at, cost in sorted(costs.items()) if cost != 1)
+    rules = stamp_calibrations(start.rules, are_current=True)  # One without a stamp would follow the costs.
+    rules = rules.with_each(Output, lambda each: replace(each, costs=named) if each.name == output else each)
+    return Hybrid(rules, seen=start.seen)
 
 
 def _named_inputs(headings: Sequence[str]) -> list[Input]:

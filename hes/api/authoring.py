@@ -85,10 +85,16 @@ def format_rules(source: files.Readable | bytes, *, verify: bool = True) -> Resu
 def init(cases: Any, target: str, *, ignore: Collection[str] = (), **options: Unpack[Options]) -> Result[RulesText]:
     """Draft the declarations of a rule base from a table of cases."""
     from hes.cases.drafting import draft_base
+    from hes.cases.extra_rows import skip_extra_rows
+    from hes.cases.reader import read_batches
+    from hes.evaluation.leaks import IGNORE_IT, describe_leaks
 
     job = Job(**options)
-    draft = draft_base(job.open_table(cases), str(target), ignore=as_texts("ignore", ignore), skip_bad=job.skip_bad)
-    notes = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes]
+    table = skip_extra_rows(job.open_table(cases))
+    draft = draft_base(table, str(target), ignore=as_texts("ignore", ignore), skip_bad=job.skip_bad)
+    first = next(read_batches(table, draft.base, skip_bad=True))  # Enough to show a leak.
+    leaks = describe_leaks(draft.base, first.cases, IGNORE_IT)
+    notes = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes, *leaks]
     closing = [*notes, "", *_example_rule(draft.base)] if notes else _example_rule(draft.base)
     comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]
     text = "\n".join([*_DRAFT_OPENING, print_rules(draft.base), *comments, ""])

@@ -66,9 +66,12 @@ def refine(
     job = Job(**options)
     start = job.open_base(base)
     table = job.open_cases(cases, start.rules, labels=True, group=group, weight=weight, time=time)
+    from hes.evaluation.leaks import PROTECT_IT, describe_leaks
     from hes.refinement.refine import refine
 
-    refinement = refine(_withhold(start, table, weight, time), table.cases, settings, job.progress)
+    given = _withhold(start, table, weight, time)
+    refinement = refine(given, table.cases, settings, job.progress)
+    refinement = replace(refinement, notes=[*describe_leaks(given.rules, table.cases, PROTECT_IT), *refinement.notes])
     return _refinement_result(job, refinement, start.rules)
 
 
@@ -111,7 +114,7 @@ def learn(
         if all(read.positions.get(name) != column for name in start.rules.outputs):
             raise CaseError(f"{read.name}: the prior rules do not conclude the column {target}.")
         job.note_skipped(read.name, read.faults)
-        table, declared = DraftedTable(_withhold(start, read, weight, time), read, read.notes), start.rules
+        table, declared = DraftedTable(_withhold(start, read, weight, time), read, read.notes, False), start.rules
     return _refinement_result(job, learn_rules(table, method, settings, job.progress, nefclass), declared)
 
 
@@ -260,7 +263,7 @@ def compare(
         if not target:
             target = _last_column(table, [*columns.values(), *ignore])
             job.note(f"The target is the last column, {target}. Choose another with --target.")
-        (start, read, notes), target = _draft_table(job, table, target, ignore, (), columns), None
+        (start, read, notes, _), target = _draft_table(job, table, target, ignore, (), columns), None
         for note in notes:
             job.note(note)
     job.progress("Starting", 0, 1)
@@ -268,6 +271,7 @@ def compare(
         start,
         read.cases,
         target=target,
+        is_drafted=not base,
         methods=methods,
         fold_count=folds,
         seed=settings.seed,

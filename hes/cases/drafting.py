@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain, compress, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,21 +14,26 @@ from hes.cases.cells import MOST_LISTED, CaseFault, CaseFaults, Cells
 from hes.cases.columns import marks_in
 from hes.cases.extra_rows import skip_extra_rows
 from hes.cases.headings import copies_column, find_column
-from hes.cases.numerals import round_number
+from hes.cases.numerals import looks_like_number, round_number
 from hes.cases.roles import Roles
+from hes.cases.special_codes import find_special_codes
 from hes.cases.spelling import Spellings, natural_key, normalise, quote, trim
 from hes.cases.survey import ColumnProfile
 from hes.cases.tables import CaseSource, open_table
 from hes.counting import listed
 from hes.errors import CaseError
 from hes.language.faults import MAX_INPUTS
-from hes.language.lexer import is_plain, tidy_name
+from hes.language.lexer import is_plain, print_number, tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase, Term, Title, Value, Variable
 
 Codes = tuple[tuple[str, Value], ...]
 
-_MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
+MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
+_MOST_TO_CHOOSE_FROM, _LEAST_CASES = 2000, 3  # Of the values that a learner chooses from, and of each in a long list.
+_EXPECTED_TWOS = 4  # If a count would have shown so many values above 1, a column of 0 and 1 is none.
+_MOST_ONES = 0.25  # In a smaller table, more ones than this share speak for a fact.
+_MANY_FLAGS = 5
 _MOST_CLASSES = 100
 _MOST_NUMBERED_CLASSES = 30
 _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
@@ -42,6 +47,11 @@ class DraftBase:
     notes: tuple[str, ...] = ()  # Choices that the user should know of, as sentences.
 
 
+class _Style(NamedTuple):
+    terms: bool
+    every_value: bool
+
+
 def draft_base(
     source: Any,
     target: str,
@@ -51,12 +61,14 @@ def draft_base(
     protected: Collection[str] = (),
     ignore: Collection[str] = (),
     terms: bool = True,
+    every_value: bool = False,
     skip_bad: bool = False,
     **columns: str | None,
 ) -> DraftBase:
     """`source` is anything that `read_cases` takes. To read standard input again, pass both its `open_table`.
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
+    With `every_value`, a category lists all that recur, for a learner to choose from.
     `columns` may name the `group`, the `weight` and the `time`.
     """
     roles = Roles(**columns)
@@ -72,7 +84,14 @@ def draft_base(
         guarded = {trim(headings[find_column(headings, name, "to protect")]) for name in protected}
         if trim(headings[outcome]) in guarded:
             raise CaseError(f"the column {quote(trim(headings[outcome]))} is the target, so it cannot be protected.")
-        draft = _draft(table, _profile_columns(_whole_rows(batches, skip_bad)), outcome, excluded, guarded, terms)
+        draft = _draft(
+            table,
+            _profile_columns(_whole_rows(batches, skip_bad)),
+            outcome,
+            excluded,
+            guarded,
+            _Style(terms, every_value),
+        )
         return replace(draft, notes=(*(note for cells in batches for note in cells.notes), *draft.notes))
     except CaseError as error:
         raise table.fault(error) from error
@@ -103,7 +122,7 @@ def _draft(
     outcome: int,
     excluded: Mapping[int, str],
     protected: Collection[str],
-    terms: bool,
+    style: _Style,
 ) -> DraftBase:
     classes, codes = _classes(profiles[outcome])
     left_out: dict[str, str] = {}
@@ -126,12 +145,20 @@ def _draft(
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
     output = Output(name, values=classes, column=column, codes=codes)
+    counts = _find_counts(kept[1:])
     inputs = [
-        replace(_input(profile, terms), name=own, column=heading, protected=profile.heading in protected)
+        replace(
+            _input(profile, style, profile in counts), name=own, column=heading, protected=profile.heading in protected
+        )
         for profile, (own, heading) in zip(kept[1:], names, strict=True)
     ]
     title = f"{profiles[outcome].heading} from {Path(table.name).name}" if table.is_file else profiles[outcome].heading
     notes = tuple(note for pair in zip((output, *inputs), kept, strict=True) for note in _notes(*pair))
+    doubtful = (
+        each.name for each, own in zip(inputs, kept[1:], strict=True) if own in counts and not own.is_named_count
+    )
+    if named := listed(doubtful):
+        notes += (f"Only 0 and 1 occur in {named}, but a count may reach 2. Write yes/no for number where it cannot.",)
     return DraftBase(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
 
 
@@ -151,15 +178,44 @@ def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[
     return names
 
 
-def _input(profile: ColumnProfile, terms: bool) -> Input:
-    if profile.is_yes_no:
+def _find_counts(profiles: Sequence[ColumnProfile]) -> list[ColumnProfile]:
+    """The columns of 0 and 1 that may be counts, of which a 2 has not yet been seen. A fact would refuse that."""
+    named, doubtful = [], {}
+    for profile in profiles:
+        if profile.ones and profile.is_named_count:
+            named.append(profile)
+        elif profile.ones and not profile.is_named_flag:
+            share = profile.ones / profile.texts.total()
+            if share < _MOST_ONES and (twos := profile.ones * share / 2) < _EXPECTED_TWOS:  # As Poisson has it.
+                doubtful[profile] = twos
+    # Were all of many such columns counts, some column would have shown it.
+    if (
+        len(doubtful) >= _MANY_FLAGS
+        and sum(doubtful.values()) >= _EXPECTED_TWOS
+        and not any(map(_is_small_count, profiles))
+    ):
+        return named
+    return [*named, *doubtful]
+
+
+def _is_small_count(profile: ColumnProfile) -> bool:
+    cells = profile.sample
+    return {"1", "2"} <= cells.keys() and cells["0"] > cells.total() / 2 and all(map(str.isdigit, cells))
+
+
+def _input(profile: ColumnProfile, style: _Style, is_count: bool) -> Input:
+    if profile.is_yes_no and not is_count:
         return Input("", "fact", blank=0.0 if profile.is_tick_box else None, codes=_as_unknown(profile.errors))
     if profile.is_numeric:
         numbers, non_numbers = profile.numbers
-        codes = _as_unknown({fold(text): text for text in non_numbers}.values())
-        return Input("", "number", unit=profile.unit, terms=draft_terms(numbers) if terms else (), codes=codes)
+        special = find_special_codes(numbers, is_count=profile.is_named_count)
+        codes = _as_unknown([*{fold(text): text for text in non_numbers}.values(), *map(print_number, special)])
+        terms = draft_terms(numbers[~np.isin(numbers, special)]) if style.terms else ()
+        return Input("", "number", unit=profile.unit, terms=terms, codes=codes)
     counts = profile.values
-    chosen = {text for text, _ in counts.most_common(_MOST_VALUES)} | profile.genotypes
+    commonest = counts.most_common(_MOST_TO_CHOOSE_FROM if style.every_value else MOST_VALUES)
+    recurring = [text for text, count in commonest if count >= _LEAST_CASES or len(counts) <= MOST_VALUES]
+    chosen = {*recurring, *(text for text, _ in commonest[:_SEEN_ENOUGH]), *profile.genotypes}
     while True:
         values, codes = _name_values(profile, chosen, _without_spaces)
         is_open = len(counts) > len(values) or min(counts.values()) < _SEEN_ENOUGH
@@ -228,12 +284,23 @@ def _notes(variable: Variable, profile: ColumnProfile) -> Iterator[str]:
     name = variable.name
     if variable.blank is not None:
         yield f"{name} is only ever yes or empty, so empty is read as no. If not, remove its BLANK line."
-    if unknown := listed((quote(code) for code, value in variable.codes if value is None), "or"):
+    is_code = [variable.kind == "number" and looks_like_number(code) for code, _ in variable.codes]
+    if special := listed((code for code, _ in compress(variable.codes, is_code)), "or"):
+        yield (
+            f"In {name}, {special} lies far from the other numbers, so it is read as a code for unknown. "
+            "If it is a real value, remove it from the CODES line."
+        )
+    texts = (code for (code, value), skip in zip(variable.codes, is_code, strict=True) if value is None and not skip)
+    if unknown := listed(map(quote, texts), "or"):
         yield (
             f"{name} is a number, so {unknown} is read as unknown."
             if variable.kind == "number"
             else f"In {name}, {unknown} is read as unknown."
         )
+    if len(variable.values) <= MOST_VALUES < len(profile.values if variable.values else ()) and isinstance(
+        variable, Input
+    ):
+        yield f"{name} has {len(profile.values):,} values. The commonest are listed, and the rest count as others."
     if apart := [(code, value) for code, value in variable.codes if isinstance(value, str)]:
         yield f"In {name}, capitals tell values apart: {listed(f'{quote(code)} is {value}' for code, value in apart)}."
     if "NA" in variable.values:

@@ -47,7 +47,6 @@ from hes.language.lexer import print_number
 from hes.language.source import fold
 from hes.language.tree import Input
 
-_FEW_ONES = 20
 _MOST_NON_NUMBERS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _WORLD_REGIONS = frozenset({"EMEA", "APAC", "LATAM"})
@@ -67,6 +66,9 @@ _MEASURE = re.compile(
     "age|weight|height|length|width|depth|size|temp(erature)?|pressure|bp|pulse|rate|speed|dose|score|level|income"
     "|salary|price|cost|amount|duration|distance|bmi|percent|(year|month|week|day|hour|minute)s|kg|cm|mm|mmhg|mg|bpm"
 )
+_COUNT_WORD = re.compile(r"n|nb|nbr|num|number|count|counts|cnt|#|qty|quantity|times|total|anzahl")
+_FLAG_STARTS = frozenset({"is", "has", "had", "was", "on", "any", "ever", "uses", "owns", "does", "did"})
+_FLAG_WORDS = frozenset({"flag", "indicator", "history", "yn", "sex", "gender", "male", "female"})
 _MOST_SCATTERED = 100  # More numbers than this, close together and with no repeat, were handed out.
 # Short codes whose capitals do not matter: sexes, answers and sides.
 _FAMILIAR_CODES = ({"m", "f", "w", "d", "u", "x", "o", "male", "female"}, YES | NO | {"u"}, {"l", "r"})
@@ -167,11 +169,27 @@ class ColumnProfile:
             words = {re.sub(r"^([01])[.,]0{1,2}$", r"\1", fold(text)) for text in texts}
             return words <= YES | NO and words not in ({"t", "n"}, {"y", "f"})
 
-        if not (fits(self.sample) and fits(self.texts)):
-            return False
-        # A 1 that is this rare among zeros may well be a count, of which a 2 has not yet been seen.
-        ones = sum(count for text, count in self.texts.items() if text.startswith("1"))
-        return not 0 < ones < min(_FEW_ONES, self.texts.total() / 50)
+        return fits(self.sample) and fits(self.texts)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Those of its heading."""
+        return [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
+
+    @property
+    def is_named_count(self) -> bool:
+        return not self.is_named_flag and any(_COUNT_WORD.fullmatch(word) for word in self.words)
+
+    @property
+    def is_named_flag(self) -> bool:
+        return self.words[0] in _FLAG_STARTS or not _FLAG_WORDS.isdisjoint(self.words) or self.heading.endswith("?")
+
+    @cached_property
+    def ones(self) -> int | None:
+        """How often it has a 1, if it has that digit, 0, and nothing else."""
+        if not self.is_yes_no or {text[0] for text in self.texts} != {"0", "1"}:
+            return None
+        return sum(count for text, count in self.texts.items() if text.startswith("1"))
 
     @cached_property
     def is_tick_box(self) -> bool:
@@ -238,8 +256,7 @@ class ColumnProfile:
 
     def why_useless(self) -> str | None:
         """Why rules should not rest on this column, if they should not."""
-        words = [word.lower() for word in _WORD_STARTS.split(self.heading) if word] or [""]
-        if self.sample and not self.is_yes_no and _named_as_identifier(words):
+        if self.sample and not self.is_yes_no and _named_as_identifier(self.words):
             return _ID_HEADING
         if why := self.why_unreadable():
             return why
@@ -252,7 +269,7 @@ class ColumnProfile:
             if self._mixes_shares():
                 return "it mixes percentages with plain numbers up to 1, which could be shares or percentages"
             is_measured = self.unit and len(np.unique(numbers)) > 1
-            return None if is_measured else _why_numbers_are_useless(numbers, words)
+            return None if is_measured else _why_numbers_are_useless(numbers, self.words)
         cells, distinct = self.sample.total(), len(self.sample)
         if sum(count for text, count in self.sample.items() if _DATE.fullmatch(text)) > cells / 2:
             return "it holds dates or times"

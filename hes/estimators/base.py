@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_array, column_or_1d, validate_data
 
 from hes.api import arrays
 from hes.api.arrays import Cases, Columns, Labels, UnfitCasesError, cell_text
-from hes.arrays import Flags
+from hes.arrays import Flags, Floats
 from hes.errors import HesError, check_count
 
 if TYPE_CHECKING:
@@ -117,6 +118,21 @@ def read_labels(y: Any, estimator: CaseClassifier) -> Labels:
             labels = labels if any(texts) else np.array(labels.tolist())
         check_classification_targets(labels)
     return labels
+
+
+def read_weights(sample_weight: Any, count: int) -> Floats | None:
+    if sample_weight is None:
+        return None
+    with as_case_faults():
+        weights = np.full(count, sample_weight) if isinstance(sample_weight, Real) else sample_weight
+        weights = check_array(weights, ensure_2d=False, dtype=float, input_name="sample_weight")
+        if weights.shape != (count,):
+            raise ValueError(f"sample_weight must have one number for each of the {count:,} cases.")
+        if weights.min() < 0:
+            raise ValueError("Negative values in sample_weight: each must be 0 or more.")
+        if not weights.any():
+            raise ValueError("Every sample weight is zero, so no case counts.")
+    return np.asarray(weights / weights.max())
 
 
 def check_lengths(cases: Cases, labels: Labels) -> None:

@@ -1,6 +1,6 @@
 """The learners whose model is a rule base, as scikit-learn classifiers."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, fields
 from numbers import Integral
@@ -17,7 +17,15 @@ from hes.api.models import Answers, FitSettings, NefclassSettings
 from hes.arrays import Floats, Ints
 from hes.counting import listed
 from hes.errors import SettingError, check_type
-from hes.estimators.base import CaseClassifier, as_case_faults, check_in_memory, check_lengths, draw_seed, read_labels
+from hes.estimators.base import (
+    CaseClassifier,
+    as_case_faults,
+    check_in_memory,
+    check_lengths,
+    draw_seed,
+    read_labels,
+    read_weights,
+)
 from hes.files import PathLike
 
 if TYPE_CHECKING:
@@ -34,6 +42,7 @@ class _RuleClassifier(CaseClassifier):
 
     rules: Rules
     classes: Any
+    class_weight: Any
     model_: KnowledgeBase
 
     @property
@@ -72,7 +81,7 @@ class _RuleClassifier(CaseClassifier):
                 return cast(_Rows, np.concatenate(Parallel(count, require="sharedmem")(parts)))
         return work(X)
 
-    def _start(self, X: Any, y: Any, target: str | None = None) -> tuple["Hybrid", Cases]:
+    def _start(self, X: Any, y: Any, sample_weight: Any, target: str | None = None) -> tuple["Hybrid", Cases]:
         self.__dict__.pop("model_", None)
         self._has_rules = self.rules is not None
         if not self._has_rules:
@@ -92,7 +101,27 @@ class _RuleClassifier(CaseClassifier):
             cases, meanings = labelling.cases, labelling.meanings
             self._places = np.array([meanings.index(at) if at in meanings else -1 for at in range(len(output.values))])
         (self._target,) = cases.labels
+        cases = cases.weighted(read_weights(sample_weight, len(cases)))
+        if self.class_weight is not None:
+            start = arrays.with_costs(start, self._target, self._read_class_weights(cases))
         return start, cases
+
+    def _read_class_weights(self, cases: Cases) -> dict[int, float]:
+        """By the position of each class in the output."""
+        positions = {self.classes_[place]: at for at, place in enumerate(self._places.tolist()) if place >= 0}
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            truth = cases.labels[self._target]
+            totals = {at: cases.relative_weights()[truth == at].sum() for at in positions.values()}
+            return {at: float(f"{max(totals.values()) / each:.3g}") for at, each in totals.items() if each}
+        if not isinstance(self.class_weight, Mapping):
+            raise SettingError(f'class_weight must be "balanced" or a dict of labels, not {self.class_weight!r}.')
+        # A fold may lack a class. But then, as in scikit-learn, all that it has must be named.
+        strange = [repr(each) for each in self.class_weight if each not in positions]
+        if strange and not positions.keys() <= self.class_weight.keys():
+            raise SettingError(f"class_weight names {listed(strange)}, which y does not have.")
+        for label, weight in self.class_weight.items():
+            arrays.check_number(f"The class_weight of {label!r}", weight, above=0)
+        return {positions[label]: float(each) for label, each in self.class_weight.items() if label in positions}
 
     def _answers(self, X: Any) -> Answers:
         program = self.base_.program
@@ -136,6 +165,7 @@ class HESClassifier(_RuleClassifier):
     rules : a path, the text of a rules file or a KnowledgeBase to start from.
     target : the output that y holds, where the rules have several and y has no name.
     classes : the labels of the whole y, for the tools that hand over only their positions.
+    class_weight : "balanced", or a weight for each label. It acts as COST does, and takes its place.
     max_rules, concepts, generations : as for `hes refine`.
     n_jobs : how many threads answer a long table; -1 is every core. A fit uses one.
     random_state : the seed.
@@ -145,13 +175,14 @@ class HESClassifier(_RuleClassifier):
     _: KW_ONLY
     target: str | None = None
     classes: Any = None
+    class_weight: Any = None
     max_rules: int | None = None
     concepts: tuple[int, int] | None = None
     generations: int | None = FitSettings.generations
     n_jobs: int | None = None
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_type("target", self.target, str | None, "the name of an output")
         _threads(self.n_jobs)
         settings = FitSettings(
@@ -161,7 +192,7 @@ class HESClassifier(_RuleClassifier):
             generations=self.generations,
             estimate=False,
         )
-        self.model_, self.changes_ = models.fit_hes(*self._start(X, y, self.target), settings)
+        self.model_, self.changes_ = models.fit_hes(*self._start(X, y, sample_weight, self.target), settings)
         return self
 
 
@@ -173,6 +204,7 @@ class NefclassClassifier(_RuleClassifier):
     ----------
     rules : prior rules, as a path, the text of a rules file or a KnowledgeBase.
     classes : the labels of the whole y, for the tools that hand over only their positions.
+    class_weight : "balanced", or a weight for each label. It acts as COST does, and takes its place.
     prune : whether the learned rules are then pruned. Prior rules take part only with `relearn`.
     random_state : the seed.
     patience : the epochs without a gain after which training ends.
@@ -183,6 +215,7 @@ class NefclassClassifier(_RuleClassifier):
     rules: Rules = None
     _: KW_ONLY
     classes: Any = None
+    class_weight: Any = None
     max_rules: int | None = None
     max_inputs: int | None = None
     full_rules: bool = False
@@ -200,8 +233,8 @@ class NefclassClassifier(_RuleClassifier):
     prune: bool = False
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         chosen = {each.name: getattr(self, each.name) for each in fields(NefclassSettings) if each.name != "seed"}
         settings = NefclassSettings(**chosen, seed=draw_seed(self.random_state))
-        self.model_ = models.fit_nefclass(*self._start(X, y), settings, then_prune=self.prune)
+        self.model_ = models.fit_nefclass(*self._start(X, y, sample_weight), settings, then_prune=self.prune)
         return self

@@ -14,10 +14,12 @@ from hes.counting import listed
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, HesError, SettingError, check_count
+from hes.evaluation.effects import BaseCases, adapt_cases
 from hes.evaluation.measures import Measures, Outcomes, Predictions, measure, predict_by_rules, predict_commonest
 from hes.fitting.folds import explain_no_split, find_groups, split_for_estimate
 from hes.language.tree import RuleBase
 from hes.learners.box_rules import learn_boxes
+from hes.learners.categories import narrow_categories
 from hes.learners.checks import check_choice, check_two_classes, find_class_output, labelled_cases
 from hes.learners.minmax.classifier import FuzzyBoxes
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
@@ -37,6 +39,7 @@ class LearningTask:
     base: RuleBase  # An expert's rules, or declarations only.
     target: str
     seed: int
+    is_drafted: bool  # Then each fold chooses among a category's many values.
 
     @property
     def declarations(self) -> RuleBase:
@@ -127,6 +130,7 @@ def compare_methods(
     cases: Cases,
     *,
     target: str | None = None,
+    is_drafted: bool = False,
     methods: Sequence[str] | None = None,
     fold_count: int = 5,
     seed: int = 0,
@@ -138,7 +142,7 @@ def compare_methods(
     output = find_class_output(hybrid.rules, target)
     for name in methods or ():
         check_choice("Each method", name, METHODS)
-    problem, cases, notes = _make_fair(hybrid, LearningTask(hybrid.rules, output.name, seed), cases)
+    problem, cases, notes = _make_fair(hybrid, LearningTask(hybrid.rules, output.name, seed, is_drafted), cases)
     cases, classes = labelled_cases(output, cases)
     check_two_classes(output, classes)
     cases = replace(cases, labels={output.name: cases.labels[output.name]})
@@ -179,11 +183,14 @@ def _make_fair(hybrid: Hybrid, problem: LearningTask, cases: Cases) -> tuple[Lea
 
 def _run_fold(name: str, problem: LearningTask, cases: Cases, training: Ints, test: Ints) -> _FoldResult | str:
     """A failure is returned as its message, so that the other methods go on."""
-    tested = cases.take(test)
+    taught, tested = cases.take(training), cases.take(test)
+    if problem.is_drafted:
+        base, taught = narrow_categories(problem.base, taught)
+        problem, tested = replace(problem, base=base), adapt_cases(base, BaseCases(problem.base, tested))
     try:
         with threadpool_limits(1):
             start = time.process_time()
-            model = _fit(name, problem, cases.take(training))
+            model = _fit(name, problem, taught)
             fitted = time.process_time()
             answers = model.answer(replace(tested, labels={}))
             seconds = fitted - start, time.process_time() - fitted

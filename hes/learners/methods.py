@@ -17,8 +17,10 @@ from hes.engine.answers import NO_CLASS
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
+from hes.evaluation.leaks import IGNORE_IT, describe_leaks
 from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
+from hes.learners.categories import narrow_categories
 from hes.learners.checks import check_training_cases, labelled_cases, sole_output
 from hes.learners.nefclass import NefclassSettings, learn_nefclass
 from hes.network.network import Hybrid
@@ -38,6 +40,7 @@ class DraftedTable(NamedTuple):
     start: Hybrid
     read: CaseTable
     notes: list[str]
+    is_drafted: bool = True  # Otherwise someone wrote the declarations, and they stay as they are.
 
     @classmethod
     def drafted(
@@ -53,12 +56,19 @@ class DraftedTable(NamedTuple):
         """The draft has no terms: each fit draws its own from the rows that it is given."""
         table = skip_extra_rows(open_table(source))
         draft = draft_base(
-            table, target, ignore=ignore, protected=protected, terms=False, skip_bad=skip_bad, **roles._asdict()
+            table,
+            target,
+            ignore=ignore,
+            protected=protected,
+            terms=False,
+            every_value=True,
+            skip_bad=skip_bad,
+            **roles._asdict(),
         )
         base = draft.base.with_each(Input, _open_to_others)
         notes = [f'The column "{heading}" was left out: {why}.' for heading, why in draft.left_out.items()]
         read = read_with_roles(table, base, roles, labels=True, skip_bad=skip_bad)
-        return cls(Hybrid(base), read, [*notes, *draft.notes])
+        return cls(Hybrid(base), read, [*notes, *draft.notes, *describe_leaks(base, read.cases, IGNORE_IT)])
 
 
 def learn_rules(
@@ -82,8 +92,14 @@ def learn_rules(
         if settings.concepts and settings.concepts[0]:
             raise SettingError(f"The method {method} makes no concepts.")
         check_training_cases(table.start.rules, table.read.cases)  # Refuses early what no fold could learn from.
-    result = refine(table.start, table.read.cases, settings, report, fitters[method])
+    fitter = partial(_fit_narrowed, fitters[method]) if table.is_drafted else fitters[method]
+    result = refine(table.start, table.read.cases, settings, report, fitter)
     return replace(result, notes=[*table.notes, *result.notes])
+
+
+def _fit_narrowed(fitter: Fitter, start: Hybrid, cases: Cases, *arguments: Any) -> Fitted:
+    rules, cases = narrow_categories(start.rules, cases)
+    return fitter(replace(start, rules=rules), cases, *arguments)
 
 
 def _fit_by(learner: Learner, start: Hybrid, cases: Cases, *_: object) -> Fitted:

@@ -79,7 +79,7 @@ def _describe_classes(evaluation: ClassEvaluation) -> Blocks:
     if evaluation.rules.total:
         yield _BY_SCORE
     if evaluation.agreement is not None:
-        yield f"Rules and network agree on {percent(evaluation.agreement)} of the cases. {_AGREEMENT}"
+        yield f"Rules and network agree on {percent(evaluation.agreement)} of the cases.\n"
     if evaluation.calibration and measures:
         yield from _describe_calibration(evaluation.calibration, measures)
 

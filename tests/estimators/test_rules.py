@@ -35,7 +35,31 @@ def heart(heart_cases):
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.SkipTestWarning")
 @pytest.mark.parametrize("estimator", [HESClassifier(generations=0), NefclassClassifier(epochs=1)], ids=repr)
 def test_conformance(estimator):
-    check_estimator(estimator)
+    reason = "A weight says what a case counts for. It does not make more cases, and copies count once."
+    check_estimator(estimator, expected_failed_checks={"check_sample_weight_equivalence_on_dense_data": reason})
+
+
+@BOTH
+def test_sample_weights_decide_and_a_weight_of_0_is_no_case(kind):
+    x = np.tile([0.0, 1.0], 60)[:, None] + np.arange(120)[:, None] / 1000
+    y, weights = np.array(list("ababba") * 20), np.array([0, 0, 0, 0, 1, 1] * 20)
+    assert list(kind(random_state=0).fit(x, y).predict([[0.05], [1.05]])) == ["a", "b"]
+    assert list(kind(random_state=0).fit(x, y, sample_weight=weights).predict([[0.05], [1.05]])) == ["b", "a"]
+    with pytest.raises(hes.HesError, match="0 or more"):
+        kind().fit(x, y, sample_weight=-weights)
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {1: 6}])
+def test_class_weight_moves_the_cut_off_and_leaves_the_probabilities_true(class_weight):
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 1)).round(2)
+    y = (random.random(1500) < 1 / (1 + np.exp(2.3 - 1.2 * x[:, 0]))).astype(int)
+    model = HESClassifier(class_weight=class_weight, generations=0, random_state=0).fit(x, y)
+    chances, answers = model.predict_proba(x)[:, 1], model.predict(x)
+    assert chances.mean() == pytest.approx(y.mean(), rel=0.08)
+    assert chances[answers == 1].min() == pytest.approx(1 / 7, abs=0.04)
+    with pytest.raises(hes.HesError, match="names 'one'"):
+        model.set_params(class_weight={"one": 6}).fit(x, y)
 
 
 @pytest.mark.parametrize("estimator", [HESClassifier(generations=0), NefclassClassifier(max_rules=4)], ids=repr)
