@@ -83,6 +83,7 @@ def cutoff(
     find: Share | None = None,
     flag: Share | None = None,
     conclusion: str | None = None,
+    weight: str | None = None,
     **options: Unpack[Options],
 ) -> Result[Cutoffs]:
     """What each cut-off finds and flags, for all classes or for one output or class, the `conclusion`.
@@ -93,7 +94,7 @@ def cutoff(
     job = Job(**options)
     opened = job.open_base(base)
     wanted = _choose_classes(opened.rules, request.name if request else conclusion, may_be_output=not request)
-    read = _open_cases(job, cases, opened.rules)
+    read = _open_cases(job, cases, opened.rules, weight)
     seen = int(opened.seen.includes(opened.rules, read).sum())
     found = Cutoffs([], seen, {name: len(opened.rules.outputs[name].values) for name in wanted})
     for name, choice in wanted.items():
@@ -151,11 +152,11 @@ def _choose_classes(rules: RuleBase, text: str | None, *, may_be_output: bool) -
     return found
 
 
-def _open_cases(job: Job, cases: Any, rules: RuleBase) -> Cases:
+def _open_cases(job: Job, cases: Any, rules: RuleBase, weight: str | None) -> Cases:
     """With their true outcomes, if the table has any."""
     source = job.open_table(cases)
     has_outcomes = any(name in rules.outputs for name in job.read(source, rules).positions)
-    table = job.open_cases(source, rules, labels=has_outcomes)
+    table = job.open_cases(source, rules, labels=has_outcomes, weight=weight)
     if not len(table.cases):
         raise CaseError(f"{table.name}: there is no case here to try a cut-off on.")
     return table.cases

@@ -64,7 +64,7 @@ def refine(
         scheduler=scheduler,
     )
     job = Job(**options)
-    start = job.open_base(base)
+    start = job.open_for_editing(base)
     table = job.open_cases(cases, start.rules, labels=True, group=group, weight=weight, time=time)
     from hes.evaluation.leaks import PROTECT_IT, describe_leaks
     from hes.refinement.refine import refine
@@ -108,7 +108,7 @@ def learn(
         table = _draft_table(job, cases, str(target), ignore, protected, columns)
         declared = table.start.rules
     else:
-        start = job.open_base(prior)
+        start = job.open_for_editing(prior)
         read = job.read(cases, start.rules, labels=True, **columns)
         column = find_column(read.headings, str(target), "to take as the target")
         if all(read.positions.get(name) != column for name in start.rules.outputs):
@@ -216,7 +216,7 @@ def prune(
         usual if steps is None else as_texts("steps", steps), variables, terms, rules, training=training
     )
     job = Job(**options)
-    start = job.open_base(base)
+    start = job.open_for_editing(base)
     table = job.open_cases(cases, start.rules, labels=True, weight=weight)
     job.progress("Starting", 0, 1)
     pruning, notes = prune(_withhold(start, table, weight), table.cases, settings, job.progress), job.notes

@@ -123,6 +123,11 @@ class Job:
             self.note(note)
         return base
 
+    def open_for_editing(self, source: Rules) -> KnowledgeBase:
+        """Each calibration gets a stamp, so that one which the job cannot refit does not outlive an edit."""
+        base = self.open_base(source)
+        return replace(base, rules=stamp_calibrations(base.rules, are_current=True))
+
     def open_table(self, cases: Any) -> CaseSource:
         """For a table that is read more than once, which standard input cannot be."""
         from hes.cases.tables import open_table
@@ -208,10 +213,7 @@ def open_rules(source: Rules) -> tuple[RuleBase, str]:
 
 
 def open_for_refitting(source: Rules) -> KnowledgeBase:
-    """A new network will be fitted, so a missing or damaged one does no harm.
-
-    Each calibration gets a stamp, so that one which the job cannot refit does not outlive an edit.
-    """
+    """A new network will be fitted, so a missing or damaged one does no harm. Calibrations get their stamps."""
     from hes.api.knowledge_base import KnowledgeBase, open_base
 
     try:

@@ -1,5 +1,6 @@
 """What a table of cases holds for each declaration, and the weak spots that only it shows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -20,7 +21,7 @@ from hes.language.tree import Output, Rule, RuleBase, Variable
 
 _PARTLY, _IN_WORDS = "(a degree)", "(in words)"
 _ENOUGH = 5  # A rule is not judged on fewer cases.
-_USEFUL_LIFT = 1.5  # A rule that makes a rare class this much likelier is useful, even if it is mostly wrong.
+_CLEAR = 2.0  # Standard deviations.
 
 
 @dataclass(frozen=True)
@@ -88,23 +89,56 @@ def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Diagnostic]:
             yield Diagnostic("never fires", "warning", rule.name, place_of(rule), message, remedy)
     classes = {name: labels for name, labels in cases.labels.items() if base.outputs[name].kind == "category"}
     for record in count_rule_records(program, replace(cases, labels=classes)):
-        yield from _mostly_wrong(base, base.rules[record.rule], record, cases)
+        yield from _judge(base, base.rules[record.rule], record, cases)
 
 
-def _mostly_wrong(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) -> Iterator[Diagnostic]:
-    right, wrong, output = record.right or 0, record.wrong or 0, base.outputs.get(record.about)
-    if wrong <= right or right + wrong < _ENOUGH or output is None or record.value not in output.values:
+def _judge(base: RuleBase, rule: Rule, record: RuleRecord, cases: Cases) -> Iterator[Diagnostic]:
+    """A vote is judged by the likelihood, so one for a rare class counts though it is mostly wrong or flips nothing."""
+    output = base.outputs.get(record.about)
+    if output is None or record.value not in output.values or record.right is None or record.wrong is None:
         return
+    name, right, fired = print_name(rule.name), record.right, record.right + record.wrong
+    said = f"{print_name(output.name)} IS {'NOT ' if record.against else ''}{print_label(record.value)}"
     labels = cases.labels[output.name][cases.labelled(output.name)]
     usual = float(np.mean((labels == output.values.index(record.value)) != record.against))
-    if right / (right + wrong) < _USEFUL_LIFT * usual or rule.standing == "decisive":
-        said = f"{print_name(output.name)} IS {'NOT ' if record.against else ''}{print_label(record.value)}"
+    if _is_mostly_wrong(rule, record, fired, usual):
         message = (
-            f"Rule {print_name(rule.name)} is mostly wrong: {said} is true in only {right:,} of the {right + wrong:,} "
-            f"cases where it fires ({right / (right + wrong):.0%}), against {usual:.0%} of all cases."
+            f"Rule {name} is mostly wrong: {said} is true in only {right:,} of the {fired:,} "
+            f"cases where it fires ({right / fired:.0%}), against {usual:.0%} of all cases."
         )
         remedy = "Check its conclusion and terms, or let hes refine propose a change."
-        yield Diagnostic("mostly wrong", "warning", rule.name, place_of(rule), message, remedy)
+        yield Diagnostic(
+            "mostly wrong", "warning", rule.name, place_of(rule), message + _effect(output, record), remedy
+        )
+    elif record.fit == "clearly worse":
+        message = f"Rule {name} worsens the fit: without its vote {said}, the scores match the outcomes clearly better."
+        remedy = "Its weight may be too high, or other rules may count the same evidence. hes refine can tune it."
+        yield Diagnostic("worse fit", "note", rule.name, place_of(rule), message + _effect(output, record), remedy)
+
+
+def _is_mostly_wrong(rule: Rule, record: RuleRecord, fired: int, usual: float) -> bool:
+    right, expected, fit = record.right or 0, usual * fired, record.fit or ""
+    if 2 * right >= fired or fired < _ENOUGH:
+        return False
+    if rule.standing == "decisive":
+        return True
+    if right >= round(expected) or fit.endswith("better"):  # Its class is no rarer there than elsewhere, or it helps.
+        return False
+    # A base that ranks no better than chance fits the same with the rule and without it.
+    return fit.endswith("worse") or expected - right > _CLEAR * math.sqrt(expected * (1 - usual))
+
+
+def _effect(output: Output, record: RuleRecord) -> str:
+    """Which class gains right answers by the vote, and which loses them."""
+    if record.class_found is None or record.fixes is None or record.breaks is None:
+        return ""
+    others = [print_label(value) for value in output.values if value != record.value]
+    changes = {
+        print_label(record.value or ""): record.class_found,
+        others[0] if len(others) == 1 else "the other classes": record.fixes - record.breaks - record.class_found,
+    }
+    parts = [f"{abs(net):,} {'more' if net > 0 else 'fewer'} of {which}" for which, net in changes.items() if net]
+    return f" With it, the rules find {' and '.join(parts)}." if parts else ""
 
 
 def column_findings(base: RuleBase, columns: Sequence[Column]) -> Iterator[Diagnostic]:

@@ -53,6 +53,7 @@ def evaluate(base: str, cases: str, as_json: bool, **reading: Any) -> None:
 @click.option("--flag", metavar="CLASS=SHARE", help="Give this class to at most this share of all cases.")
 @click.option("--for", "conclusion", metavar="NAME", help="Show only the cut-offs of one output or class.")
 @click.option("-o", "--output", metavar="NEW.rules", help="The file to write, with the new cut-off.")
+@options.weight_option
 @options.force_option
 @options.json_option("the figures")
 @options.case_options

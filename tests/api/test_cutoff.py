@@ -178,3 +178,12 @@ def test_moving_the_defaults_moves_every_case_alike(data):
     change = Program(moved).run(cases)[name].scores - Program(base).run(cases)[name].scores
     assert np.ptp(change - bias[:, None]) < 1e-9
     assert hes.parse(str(hes.KnowledgeBase(moved))).rules == moved
+
+
+def test_a_weight_counts_like_repeated_rows():
+    weights = 1 + 4 * (X % 3 == 0)
+    repeated = {name: np.repeat(column, weights) for name, column in CASES.items()}
+    weighed = hes.cutoff(calibrated(), CASES | {"w": weights}, find="bad=0.6", weight="w")
+    plain = hes.cutoff(calibrated(), repeated, find="bad=0.6")
+    assert marked(weighed, "new") == pytest.approx(marked(plain, "new"))
+    assert str(weighed.base) == str(plain.base)

@@ -6,6 +6,8 @@ import sys
 
 import pytest
 
+import hes
+
 DECLARED = """
 INPUT age: number 0 .. 120
   young = falling(20, 60)
@@ -246,3 +248,21 @@ def test_over_a_thousand_thresholds_keep_the_findings_true(check):
     )
     found = spots(check(DECLARED + USUAL + rules(*steps) + slips))
     assert found == [("never holds", "dead"), ("duplicate", "twin")]
+
+
+def test_a_rule_for_a_rare_class_is_judged_by_likelihood():
+    base = hes.parse("""
+        INPUT sign: yes/no INPUT noise: yes/no OUTPUT y: good, bad
+        RULE telling: IF sign THEN y IS bad WITH 0.2 RULE idle: IF noise THEN y IS bad WITH 0.9
+        DEFAULT y IS good WITH 0.5
+    """)
+    # Bad in 7% with the sign, and in 3% without. That flips no answer.
+    rows = [
+        {"sign": sign, "noise": noise, "y": "bad" if at < 3 + 4 * sign else "good"}
+        for sign in (0, 1)
+        for noise in (0, 1)
+        for at in list(range(100)) * 10
+    ]
+    (finding,) = base.check(rows).findings
+    assert (finding.kind, finding.subject) == ("worse fit", "idle")
+    assert finding.message.endswith("With it, the rules find 100 more of bad and 1,900 fewer of good.")

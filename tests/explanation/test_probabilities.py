@@ -178,3 +178,13 @@ def test_a_table_with_reasons_is_known_as_answers(cli, tmp_path, suffix):
     good, bad = csv.DictReader(io.StringIO(cli("run", rules, cases, "--skip-bad", "--reasons", 1).stdout))
     assert good["y_reason_1"] == "'=1+1: =R01 a sign"
     assert (bad["y_reason_1"], bad["y_probability_ill"], bad["rules_version"]) == ("", "", good["rules_version"])
+
+
+def test_pruning_leaves_no_probability_that_it_could_not_refit():
+    base = hes.parse("""
+        INPUT a: yes/no INPUT b: yes/no OUTPUT y: p, q OUTPUT z: p, q CALIBRATION 2
+        RULE first: IF a THEN y IS q, z IS q RULE second: IF b THEN z IS q DEFAULT y IS p WITH 0.5
+    """)
+    cases = {"a": [0, 1] * 10, "b": [0, 0, 1, 1] * 5, "y": ["p", "q"] * 10}
+    pruned = hes.parse(str(hes.prune(base, cases, drop_rules=["second"]).base))
+    assert np.isnan(pruned.run(cases)["z_probability_q"]).all()
