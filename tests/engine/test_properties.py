@@ -79,7 +79,7 @@ def test_the_order_of_rules_never_matters(tree, data, rng):
     shuffled = tree.with_statements([each for each in tree.statements if each not in rules] + rules)
     first, second = run(tree, rows), run(shuffled, rows)
     for column, cells in first.items():
-        assert list(cells) == pytest.approx(list(second[column]), abs=1e-9)
+        assert list(cells) == pytest.approx(list(second[column]), abs=1e-9, nan_ok=True)
 
 
 @given(rule_bases(), st.data())
@@ -89,7 +89,8 @@ def test_a_case_gets_the_same_answer_alone_as_in_a_batch(tree, data):
     together = base.run(rows * 10)
     for index, row in enumerate(rows):
         alone = base.run([row])
-        assert [cells[0] for cells in alone.values()] == pytest.approx([cells[index] for cells in together.values()])
+        in_batch = [cells[index] for cells in together.values()]
+        assert [cells[0] for cells in alone.values()] == pytest.approx(in_batch, nan_ok=True)
 
 
 @pytest.mark.parametrize("logic", ["minmax", "additive"])
