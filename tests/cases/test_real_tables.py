@@ -115,7 +115,7 @@ IS_ILL = OUTCOMES == "ill"
 )
 def test_a_column_that_gives_the_outcome_away_is_named(column, how):
     notes = [note for note in hes.api.init({"Later on": column, "y": OUTCOMES}, "y").notes if "give away" in note]
-    assert [how in note and "--ignore Later_on" in note for note in notes] == [True] * bool(how)
+    assert [how in note and "--ignore later_on" in note for note in notes] == [True] * bool(how)
 
 
 def test_learn_and_refine_say_how_to_leave_it_out():
