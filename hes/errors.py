@@ -4,7 +4,7 @@ import reprlib
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
-from numbers import Integral
+from numbers import Integral, Real
 from types import UnionType
 
 
@@ -51,6 +51,11 @@ def check_count(name: str, value: object, least: int = 1) -> None:
 def check_type(name: str, value: object, kind: type | UnionType, wanted: str) -> None:
     if not isinstance(value, kind):
         raise SettingError(f"{name} must be {wanted}, not {'None' if value is None else type(value).__name__}.")
+
+
+def check_max_error(share: object) -> None:
+    if share is not None and (isinstance(share, bool) or not isinstance(share, Real) or not 0 < float(share) <= 1):
+        raise SettingError(f"max_error must be a share above 0 and up to 1, such as 0.05 for 5%, not {share!r}.")
 
 
 def check_flags(**flags: object) -> None:

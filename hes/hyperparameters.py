@@ -53,6 +53,31 @@ class Units:
     most_curved = 40  # Numbers that get bends.
 
 
+class Familiar:
+    """Telling a case that is unlike all the training cases."""
+
+    stopped_by_numbers, stopped_by_categories = 0.004, 0.006  # The shares of ordinary cases that may be stopped.
+    least_cases = 15  # That give an input, to say anything about it.
+    least_differing = 8  # Values of a number that differ from its median, to show its tails.
+    few_cases = 60  # With so many, a fence keeps twice its usual distance from the last value seen.
+    # 0 is familiar without having been seen: with fewer cases than this, for a whole number that has been this low,
+    cases_for_zero, count = 60, 3
+    near_zero = 0.01  # and for any number whose fence would be below this share of its median.
+    least_in_part, most_parts = 5, 10  # The cases behind a usual value, and the most such values.
+    least_say = 0.03  # In log-odds: what hiding an input must change on average, for it to matter to the network.
+    tried_cases = 40  # On which that is measured.
+
+
+class Record:
+    """Counting how verdicts went on unseen cases, and setting a promise from that."""
+
+    band_edges = (0.99, 0.97, 0.95, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1, 0.05, 0.0)  # Of clarity.
+    least_in_band, least_disputes = 20, 5
+    confidence = 0.8  # That the error of a promise's conclusions is within it.
+    least_concluded = 0.1  # A smaller share of the cases that keeps a promise is too often a lucky few.
+    offered_errors = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)  # In the place of one that cannot be promised.
+
+
 class Backprop:
     """Training the network."""
 

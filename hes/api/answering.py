@@ -17,7 +17,7 @@ from hes.cases.cells import NO_FAULTS
 from hes.cases.numerals import USUAL_MARKS, Marks
 from hes.cases.reader import read_batches
 from hes.cases.spelling import normalise
-from hes.counting import counted
+from hes.counting import counted, shorten
 from hes.errors import ArgumentError
 from hes.render.fit_summaries import describe_evaluation
 from hes.render.text import Blocks, Paragraph
@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 class RunSummary:
     verdicts: dict[str, Counter[str]]  # By output.
     renamed: dict[str, str] = field(default_factory=dict)  # The table's own columns that were named like added ones.
+    withheld: dict[str, Counter[str]] = field(default_factory=dict)  # By output, the reasons.
 
     def describe(self) -> Blocks:
         if self.renamed:
@@ -43,6 +44,11 @@ class RunSummary:
         for name, counts in self.verdicts.items():
             shares = ", ".join(f"{cases:,} {word}" for word, cases in sorted(counts.items()))
             yield f"{name}: {counted(counts.total(), 'case')}{f', {shares}' if shares else ''}."
+            reasons = self.withheld.get(name, Counter()).most_common()
+            for line in shorten(
+                (f"{cases:,} withheld, {reason}" for reason, cases in reasons), 5, "and {:,} more reasons"
+            ):
+                yield f"  {line}."
 
 
 def run(
@@ -72,6 +78,8 @@ def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSumma
         added = {heading: _as_series(column) for heading, column in base.columns_for(batch, reasons).items()}
         for name, counts in summary.verdicts.items():
             counts.update(dict(added[f"{name}_verdict"].value_counts().rows()))
+            if (held := added.get(f"{name}_withheld")) is not None:
+                summary.withheld.setdefault(name, Counter()).update(dict(held.drop_nulls().value_counts().rows()))
         summary.renamed = _make_room(cells.headings, added)
         yield RowBlock(
             [*(summary.renamed.get(heading, heading) for heading in cells.headings), *added],

@@ -21,7 +21,9 @@ from hes.evaluation.cutoffs import Aim, ClassCutoffs, CutoffTable, match_share_f
 from hes.explanation.explanation import find_class
 from hes.fitting.cutoff import RankedCases, find_fallback, set_cutoff
 from hes.language.lexer import print_label, print_number, quoted
+from hes.language.meaning import dependents_of
 from hes.language.tree import Output, RuleBase
+from hes.network.promise import warn_of_promises
 from hes.render.cutoff_summary import describe_columns, describe_cutoffs, describe_new_cutoff
 from hes.render.text import Blocks, Paragraph, percent
 
@@ -166,14 +168,14 @@ def _set(found: Cutoffs, old: KnowledgeBase, name: str, bias: Floats, cases: Cas
     if not bias.any():
         found.base = old
         return
-    new = KnowledgeBase(set_cutoff(old.rules, name, bias, ranked), None, old.seen, old.file)
+    new = KnowledgeBase(set_cutoff(old.rules, name, bias, ranked), None, old.seen, old.file, max_errors=old.max_errors)
     rules, output = new.rules, old.rules.outputs[name]
     if old.network:
         if output.calibration is None or output.is_stale:
             log_odds = match_share_flagged(old.answer(cases)[name], ranked, bias)
         else:
             log_odds = output.calibration * bias
-        new = replace(new, network=old.network.with_cutoff_shift(name, log_odds))
+        new = replace(new, network=old.network.with_cutoff_shift(name, log_odds, dependents_of(rules, [name])))
     lost = passing_expectations(old.program) - passing_expectations(new.program)
     if lost:
         broken = {(rules.tests[position].name, expectation) for position, expectation in lost}
@@ -197,6 +199,9 @@ def _list_consequences(old: KnowledgeBase, new: KnowledgeBase, output: Output, c
     before, after = (percent(float(np.average(each, weights=cases.weights))) for each in unconcluded)
     if before != after:
         yield f"The share of cases that get no conclusion goes from {before} to {after}."
+    yield from warn_of_promises(new)
+    if old.network and (network := old.network.outputs.get(output.name)) and network.record:
+        yield "Explanations will not say how often such conclusions were right, until hes train has counted again."
     outputs = new.rules.outputs.items()
     if stale := [name for name, each in outputs if each.is_stale and not old.rules.outputs[name].is_stale]:
         yield f"The rules for {listed(stale)} test {output.name}, so run hes train to get their probabilities back."

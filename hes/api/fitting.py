@@ -19,6 +19,7 @@ from hes.counting import counted, listed
 from hes.engine.answers import Verdict
 from hes.errors import ArgumentError, CaseError, FileError
 from hes.language.tree import Input, RuleBase
+from hes.network.promise import choose_promises, describe_promises, warn_of_promises
 from hes.refinement.settings import FitSettings
 from hes.render.fit_summaries import describe_methods, describe_pruning, describe_refinement
 from hes.render.text import Blocks, Paragraph, as_paragraphs
@@ -46,6 +47,7 @@ def refine(
     max_rules: int | None = None,
     concepts: tuple[int, int] | str | None = None,
     generations: int | None = None,
+    max_error: float | None = None,
     estimate: bool = True,
     scheduler: str | None = None,
     group: str | None = None,
@@ -60,6 +62,7 @@ def refine(
         max_rules=max_rules,
         concepts=concepts,
         generations=generations,
+        max_error=max_error,
         estimate=estimate,
         scheduler=scheduler,
     )
@@ -147,7 +150,7 @@ def _withhold(base: Hybrid, table: CaseTable, *headings: str | None) -> Hybrid:
 def _release(base: Hybrid, declared: RuleBase, file: str = "") -> KnowledgeBase:
     """Undo `_withhold`."""
     rules = base.rules.with_each(Input, lambda each: replace(each, protected=declared.inputs[each.name].protected))
-    return KnowledgeBase(rules, base.network, base.seen, file)
+    return KnowledgeBase(rules, base.network, base.seen, file, max_errors=base.max_errors)
 
 
 def _refinement_result(job: Job, refinement: Refinement, declared: RuleBase) -> Result[Refinement]:
@@ -172,17 +175,22 @@ class TrainedBase:
                 yield f"{name}: it agrees with the rules on {self.agreeing[name]:,} of the {counted(count, 'case')}."
             else:
                 yield f"{name} is a number, so it needs no second network. To tune its rules, run hes refine."
+        yield from (*describe_promises(self.base), *warn_of_promises(self.base))
         yield "To measure its accuracy, run hes evaluate on other cases."
 
 
-def train(base: Rules, cases: Any, *, weight: str | None = None, **options: Unpack[Options]) -> Result[TrainedBase]:
+def train(
+    base: Rules, cases: Any, *, weight: str | None = None, max_error: float | None = None, **options: Unpack[Options]
+) -> Result[TrainedBase]:
     """Fit a new network to the rules as they stand. The result's `base` has both."""
     from hes.network.train import train
 
     job, old = Job(**options), open_for_refitting(base)
     table = job.open_cases(cases, old.rules, labels=True, weight=weight)
     job.progress("Training the network", 0, 1)
-    trained = train(_withhold(old, table, weight), read := table.cases)
+    read = table.cases
+    promises = choose_promises(old, [name for name in old.rules.outputs if read.labelled(name).any()], max_error)
+    trained = train(_withhold(replace(old, max_errors=promises), table, weight), read, shaped_rules=False)
     training = TrainedBase(_release(trained, old.rules, old.file), {}, {})
     for name, answers in training.base.answer(read).items():
         if (known := read.labelled(name)).any():
@@ -224,6 +232,7 @@ def prune(
         notes.append(f"Check the BECAUSE of {names}: it was written for a longer condition, and is now a comment.")
     if names := listed(pruning.untried):
         notes.append(f"Kept {names}, since the cases do not try every condition there. --drop-rule removes a rule.")
+    notes += (*describe_promises(pruning.base), *warn_of_promises(pruning.base))
     return Result(replace(pruning, base=_release(pruning.base, start.rules)), notes, describe_pruning)
 
 

@@ -28,6 +28,7 @@ from hes.language.printer import print_rules
 from hes.language.tree import RuleBase
 from hes.network.file import MAX_MEGABYTES, decode_network, encode_network, load_pair, parse_content, save_pair
 from hes.network.network import Hybrid
+from hes.network.promise import warn_of_promises
 from hes.render.text import to_html
 
 if TYPE_CHECKING:
@@ -51,8 +52,8 @@ class KnowledgeBase(Hybrid):
         object.__setattr__(self, "rules", mark_stale(rules))
 
     @classmethod
-    def of(cls, hybrid: Hybrid, file: str = "") -> Self:
-        return cls(hybrid.rules, hybrid.network, hybrid.seen, file)
+    def of(cls, hybrid: Hybrid, file: str = "", *, is_stale: bool = False) -> Self:
+        return cls(hybrid.rules, hybrid.network, hybrid.seen, file, is_stale, max_errors=hybrid.max_errors)
 
     def __repr__(self) -> str:
         network = "a network" if self.network else "no network"
@@ -68,6 +69,9 @@ class KnowledgeBase(Hybrid):
 
     @property
     def notes(self) -> list[str]:
+        return [*self._note_staleness(), *warn_of_promises(self)]
+
+    def _note_staleness(self) -> list[str]:
         stale = [name for name, each in self.rules.outputs.items() if each.is_stale and each.calibration]
         withheld = f"give no probability for {listed(stale)}"
         if self.is_stale:
@@ -217,16 +221,14 @@ def open_base(source: Rules) -> KnowledgeBase:
         raise NetworkError(f"{file}: its network file {rules.network_file} is missing. Give both files together.")
     hybrid = load_pair(rules, file)
     is_stale = hybrid.network is None and hybrid.rules.network_file is not None
-    return KnowledgeBase(hybrid.rules, hybrid.network, hybrid.seen, file, is_stale)
+    return KnowledgeBase.of(hybrid, file, is_stale=is_stale)
 
 
 def _pair(rules: RuleBase, file: str, network: files.Readable | bytes) -> KnowledgeBase:
     source = as_file(network, "network")
     content = parse_content(files.read_bytes(source, MAX_MEGABYTES), name := files.name_of(source))
     hybrid = decode_network(rules, content, name)
-    return KnowledgeBase(
-        hybrid.rules, hybrid.network, hybrid.seen, file, bool(content["network"] and not hybrid.network)
-    )
+    return KnowledgeBase.of(hybrid, file, is_stale=bool(content["network"] and not hybrid.network))
 
 
 def check_reasons(count: object) -> None:

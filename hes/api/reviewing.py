@@ -13,6 +13,7 @@ from hes.checks.tests import count_passing, run_self_tests
 from hes.evaluation.changes import Change
 from hes.evaluation.review import Decision, Review, ReviewError, follow_decisions, format_decisions, offered_text
 from hes.evaluation.scoring import score_outputs
+from hes.network.promise import describe_promises, warn_of_promises
 from hes.progress import Progress
 from hes.render.rule_summaries import describe_group, describe_review
 from hes.render.text import Block, Blocks, to_html, to_text
@@ -41,7 +42,7 @@ class ReviewSession(Review):
 
     def __init__(self, old: Rules, new: Rules, cases: Any, job: Job, weight: str | None = None) -> None:
         bases = open_for_refitting(old), open_for_refitting(new)
-        self._job, self._table, self._seen = job, job.open_table(cases), [each.seen for each in bases]
+        self._job, self._table, self._bases = job, job.open_table(cases), bases
         before, after = (each.rules for each in bases)
         rows = job.open_shared_rows(self._table, before, after, labels=True, weight=weight)
         super().__init__(before, after, rows, count_passing)
@@ -110,10 +111,11 @@ class ReviewSession(Review):
         rules = self.rules()
         cases = self._job.read(self._table, rules, labels=True, weight=self._weight).cases
         (progress or self._job.progress)("Fitting the network", 0, 1)
-        base = KnowledgeBase.of(fit_reviewed(rules, cases, self._seen))
+        base = KnowledgeBase.of(fit_reviewed(rules, cases, self._bases))
         words = {number: decision.word for number, decision in sorted(self.decisions.items())}
         broken = sorted(run_self_tests(base.rules).failed - run_self_tests(self.old).failed)
         blocks = list(describe_review(self, score_outputs(base.rules, cases)))
+        blocks += (*describe_promises(base), *warn_of_promises(base))
         return Result(ReviewedRules(base, words, broken, blocks), self.notes, ReviewedRules.describe)
 
     def to_dict(self) -> dict[str, Any]:

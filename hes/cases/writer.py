@@ -36,7 +36,7 @@ _LAYOUTS = {
 _PERCENTAGE = re.compile(r"-?(?:0|[1-9][0-9]{0,8})(\.[0-9]{1,15})?%")
 # The headings of each kind of table, each followed by a tab.
 ANSWERS = (
-    r"(.*\t)?([^\t]+)_conclusion\t\2_verdict\t\2_rules\t\2_network\t(\2_(score_[^\t]+|low|high)\t)+"
+    r"(.*\t)?([^\t]+)_conclusion\t\2_verdict\t\2_rules\t\2_network\t(\2_(score_[^\t]+|low|high)\t)+(\2_withheld\t)?"
     r"((?>[^\t]+_(probability_[^\t]+|(least|most)_probability)\t))*(([^\t]+_reason_\d+\t)+rules_version\t)?"
 )
 FEATURES = r"image\tgroup\t(f\d+\t)+class\t"

@@ -15,6 +15,12 @@ from hes.errors import SettingError
 _COUNT = click.IntRange(min=1)
 _STEPS = ("variable", "term", "set", "rule")
 _METHODS = ("hes", "expert", "nefclass", "boxes", "minmax", "knn", "keller", "majority")
+_max_error_option = click.option(
+    "--max-error",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="Conclude only cases so clear that at most this share are wrong, such as 0.05. 1 lifts the promise.",
+)
 _fit_options = together(
     options.new_rules_option,
     click.option("--force", is_flag=True, help="Replace NEW.rules, and a page that is edited or is not from hes."),
@@ -23,6 +29,7 @@ _fit_options = together(
     click.option("--max-rules", type=_COUNT, metavar="N", help="The most rules that the result may have."),
     click.option("--concepts", metavar="MIN..MAX", help="The least and the most concepts, yours included."),
     click.option("--generations", type=click.IntRange(0), metavar="N", help="Of the search for concepts; 0 for none."),
+    _max_error_option,
     options.group_option,
     options.weight_option,
     options.time_option,
@@ -126,6 +133,7 @@ def _fit_and_save(
 @command
 @click.argument("base")
 @click.argument("cases")
+@_max_error_option
 @options.weight_option
 @options.case_options
 def train(base: str, cases: str, **reading: Any) -> None:

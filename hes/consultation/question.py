@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hes.consultation.state import ConsultationState
 
 _MOST_RULES, _MOST_HINTED = 4, 12
+_STANCES = {"disputed": "answers otherwise so far", "undecided": "is not yet sure enough of it"}
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,7 +97,7 @@ def explain_question(state: "ConsultationState", question: Question) -> Iterator
             yield TextLine(f"{name} helps to settle {output.name}.")
             yield from _waiting_rules(state.trace, output.plan, uncertainty, name)
         elif name in find_turning_inputs(state.trace.on(output.own_models), output.grids, output.name, unasked=True):
-            stance = "answers otherwise so far" if verdict == "disputed" else "may yet answer otherwise"
+            stance = _STANCES.get(verdict, "may yet answer otherwise")
             yield TextLine(f"The rules have proved an answer for {output.name}, but the network {stance}.")
             yield TextLine(f"Its answer depends on {name}.")
 

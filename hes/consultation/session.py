@@ -150,6 +150,7 @@ class Consultation:
             if (variable := self.rules.inputs[name]).allows_others and value not in (None, *variable.values):
                 other = f"{quote(str(value))} is none of the listed values of {name}"
                 self.notes.append(f"{other}, so it counts as another value.")
+        self.notes += after.describe_odd_findings(values)
         if self.question and self.question.motive == "evidence" and after.is_proved and not before.is_proved:
             self.notes.append(PROVED)
 

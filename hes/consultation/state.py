@@ -13,8 +13,10 @@ from hes.engine.graph import Given
 from hes.engine.operators import vote_function
 from hes.explanation.disputes import find_turning_inputs
 from hes.explanation.explanation import Explainer, Explanation
+from hes.explanation.findings import collect_findings
 from hes.explanation.next_question import Uncertainty, gap_width, order_for_asking, rank_inputs
 from hes.explanation.trace import CaseTrace
+from hes.explanation.withheld import find_odd_findings
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Value
 
@@ -125,7 +127,9 @@ class ConsultationState:
 
     def _most_turning(self, thorough: bool) -> str | None:
         for output in self.explainer.outputs:
-            if self.trace.verdict(output.name) in (("disputed", "concluded") if thorough else ("disputed",)):
+            # To stop as soon as a case is clear enough would conclude far more close cases than a promise allows for.
+            wants_more = thorough or output.is_promised or self.trace.verdict(output.name) != "concluded"
+            if wants_more and self.trace.run.rules.answers[output.name].proved[0]:
                 trace = self.trace.on(output.own_models)
                 if turning := find_turning_inputs(trace, output.grids, output.name, unasked=True):
                     return next(iter(turning))
@@ -135,6 +139,14 @@ class ConsultationState:
     def is_proved(self) -> bool:
         """Whether the rules have proved an answer for every output."""
         return all(answers.proved[0] for answers in self.trace.run.rules.answers.values())
+
+    def describe_odd_findings(self, names: Container[str]) -> list[str]:
+        """The answers among these that are unlike any in the training cases, while a slip is easy to mend."""
+        networks = self.explainer.models.networks
+        outputs = [name for name, each in networks.items() if any(each.familiarity.find_oddities(self.trace.case))]
+        found = collect_findings(self.trace) if outputs else {}
+        odd = dict(each for output in outputs for each in find_odd_findings(self.trace, output, found))
+        return [f"{text} If it is a slip, go back." for name, text in odd.items() if name in names]
 
     def explain(self, **options: Any) -> Explanation:
         return self.explainer.explain(self.trace.case, **options)

@@ -46,11 +46,28 @@ class Answers:
     network: Ints | None = None
     network_scores: Floats | None = None
     network_probabilities: Floats | None = None  # From the evidence alone, like the rules' own.
+    # Why a proved answer is undecided all the same, if it is. None where nothing could hold one back.
+    withheld: "CodedColumn | None" = None
 
     @property
     def proved(self) -> Flags:
         """Where the rules proved their answer, whatever a network says."""
-        return self.verdict <= Verdict.DISPUTED.value
+        proved = self.verdict <= Verdict.DISPUTED.value
+        return proved if self.withheld is None else proved | (self.withheld.codes >= 0)
+
+    def is_settled(self) -> Flags:
+        """Where decisive rules leave one class, so that no vote and no network has a say."""
+        if self.ruled_out is None:
+            return np.zeros(len(self.answer), dtype=bool)
+        return np.asarray(self.ruled_out.sum(axis=0) == len(self.ruled_out) - 1)
+
+    def withhold(self, reasons: "CodedColumn") -> Self:
+        """Each proved answer that has a reason becomes undecided, unless decisive rules settle it."""
+        if (is_held := reasons.codes >= 0).any():
+            is_held &= self.proved & ~self.is_settled()
+            reasons = reasons._replace(codes=np.where(is_held, reasons.codes, -1))
+            return replace(self, verdict=np.where(is_held, _UNDECIDED, self.verdict), withheld=reasons)
+        return replace(self, withheld=reasons)
 
     def eligible_scores(self) -> Floats:
         """The scores, with minus infinity for a class that is ruled out."""
@@ -238,6 +255,8 @@ def answer_columns(answers: Mapping[str, Answers]) -> dict[str, CodedColumn | Fl
         scores = each.scores.round(12) + 0.0
         for position, value in enumerate(classes):
             columns[f"{name}_score_{value}"] = scores[position]
+        if each.withheld:
+            columns[f"{name}_withheld"] = each.withheld
     return columns
 
 

@@ -24,6 +24,7 @@ from hes.explanation.structure import (
 from hes.explanation.wording import apportion, decimals_for, fixed, tidy, vote_strength
 
 _MOST_TARGETS = 4  # The other classes that counterfactuals may lead to.
+_NO_NEAR_MISS = ("conflict", "unfamiliar", "promise")  # Causes that no further vote would remove.
 _LEADS = ("narrow", "fair", "clear")
 _BY_SIZE = (0.1, 0.5)  # Where a lead becomes fair, and clear. Below the first it is less than a weak vote.
 _BY_SHARE = (0.1, 0.25)  # The same as a share of the leader's score, where there is no calibration,
@@ -34,7 +35,10 @@ def explain_classes(analysis: OutputAnalysis, rival: int | None, *, search: bool
     """`rival` is the class to ask "why not?" about. Without `search` no changes to the case are tried."""
     summary, verdict = ClassSummary(analysis), analysis.verdict
     reasons, rulings = _collect_reasons(analysis, summary), _collect_rulings(analysis)
-    undecided = summary.find_cause(analysis.find_dead_end()) if verdict == "undecided" else None
+    undecided = analysis.withheld
+    if verdict == "undecided" and not undecided:
+        undecided = summary.find_cause(analysis.find_dead_end())
+    search = search and not (undecided and undecided.cause == "unfamiliar")
     changes = CounterfactualSearch(analysis.output.space, analysis.trace, analysis.found) if search else None
     nearby = changes.try_remeasuring() if changes and verdict in ("disputed", "undecided") else []
     others = [at for at in summary.ranking if summary.classes[at] != summary.answer]
@@ -45,7 +49,7 @@ def explain_classes(analysis: OutputAnalysis, rival: int | None, *, search: bool
     return OutputExplanation(
         **analysis.common_fields(undecided, nearby),
         headline=summary.headline(undecided, is_futile=analysis.is_futile),
-        summary=tuple(summary.sentences(reasons, rulings)),
+        summary=(*(each.text for each in analysis.odd), *summary.sentences(reasons, rulings)),
         advice=next((text for value, text in summary.output.advice if value == summary.conclusion), None),
         scores=dict(zip(summary.classes, summary.scores, strict=True)),
         shown_scores=summary.shown,
@@ -56,7 +60,9 @@ def explain_classes(analysis: OutputAnalysis, rival: int | None, *, search: bool
         ruled_out=summary.ruled_out,
         reasons=tuple(reasons),
         decisive=tuple(rulings),
-        closest=tuple(analysis.find_obstacles()[:MOST_CLOSEST]) if undecided and undecided.cause != "conflict" else (),
+        closest=tuple(analysis.find_obstacles()[:MOST_CLOSEST])
+        if undecided and undecided.cause not in _NO_NEAR_MISS
+        else (),
         counterfactuals=tuple(changes.search(others[:_MOST_TARGETS])) if changes else (),
         why_not=why_not,
     )
@@ -82,6 +88,7 @@ class ClassSummary:
         self.shown = {self.classes[at]: self.figure(self.scores[at]) for at in self.ranking}
         self.leaders = [self.classes[at] for at in self._eligible if self.scores[at] >= self.scores[best] - TOLERANCE]
         self.probabilities = CaseProbabilities(trace, output)
+        self._is_unfamiliar = bool(analysis.odd)
 
     def figure(self, score: float) -> str:
         return fixed(score, self.places)
@@ -116,6 +123,8 @@ class ClassSummary:
         if self.verdict == "disputed":
             both = f"the rules give {self.answer}, but the network gives {self.network_answer}"
             return f"Disputed: the system cannot conclude on {name}, since {both}."
+        if undecided and self.answers.proved[0]:
+            return f"Undecided: the rules give {self.answer} for {name}, but {undecided.clause}."
         if undecided:
             return f"Undecided: nothing is proved for {name}, because {undecided.clause}."
         if is_futile:
@@ -133,7 +142,10 @@ class ClassSummary:
             sentences.append("Only a default voted: no rule has a vote for or against any class.")
         elif backing and not any(each.rule for each in backing):
             sentences.append(f"Only a default counts for {self.answer}.")
-        return [*sentences, *self.probabilities.sentences([self.classes[at] for at in self._eligible], self.verdict)]
+        if self._is_unfamiliar:  # No calibration reaches so far.
+            return sentences
+        verdict = "concluded" if self.answers.proved[0] else self.verdict
+        return [*sentences, *self.probabilities.sentences([self.classes[at] for at in self._eligible], verdict)]
 
     def _without_a_vote(self, rulings: Sequence[Ruling]) -> list[str]:
         """Where decisive rules leave one class, or none."""
@@ -198,6 +210,8 @@ class ClassSummary:
         if value == self.answer:
             if self.verdict == "disputed":
                 return f"The rules do prove {value}, but the network answers {self.network_answer}."
+            if self.answers.proved[0]:
+                return f"The rules do prove {value}, but it is held back."
             return f"No class scores more than {value}, but it is not proved."
         leader = self.classes[self.ranking[0]]
         sentence = f"{value} scores {self.shown[value]}, and {leader} scores {self.shown[leader]}."

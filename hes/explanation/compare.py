@@ -5,8 +5,9 @@
     prove an answer    answers otherwise        disputed: nothing is concluded
     prove nothing      whatever it answers      unsettled if an unknown input could help, or else undecided
 
-So the network can only withhold a conclusion. `Answers.checked_by` applies this table to whole arrays of cases.
-`compare_answers` takes one case and says what the two answers mean together. `disputes.py` finds where they part.
+A proved answer is also undecided if the case is unlike the training cases, or is not clear enough for a promise.
+So the network can only withhold a conclusion. `Hybrid.judge` applies this to whole arrays of cases.
+`compare_answers` takes one case and says what the two answers mean together, and `disputes.py` finds where they part.
 Only classes are disputed: a numeric output has no network.
 """
 
@@ -14,12 +15,18 @@ from typing import NamedTuple
 
 from hes.arrays import Floats, Ints
 from hes.engine.answers import NO_CLASS, TOLERANCE, Answers, Estimates
+from hes.explanation.probability import format_probability
+from hes.explanation.structure import PastRecord
 from hes.explanation.trace import CaseTrace
 from hes.explanation.wording import by_class, decimals_for, finite, fixed
+from hes.network.network import OutputNetwork
+from hes.network.record import TrackRecord, measure_clarity, word_promise
 
 NO_NETWORK = "There is no network to check the rules, so they answer alone."
 NO_SECOND_OPINION = "It grew from these rules, so this shows consistency, and is not an independent opinion."
 NOT_CHECKED = "A network checks only classes, so the rules answer alone."
+_BOUND = "Decisive rules bind the network too, so it has no say here."
+_UNFAMILIAR = "The network has seen no case like this, so it cannot check the rules."
 _DISPUTE = "The network, which was fitted to past cases, {}. Either it or the rules may be wrong."
 
 
@@ -31,6 +38,7 @@ class AnswerComparison(NamedTuple):
     network: str | float | None
     network_scores: dict[str, float] | None  # By class.
     agreement: str  # What the network says, and what that means.
+    record: PastRecord | None = None
 
     @property
     def conclusion(self) -> str | float | None:
@@ -46,10 +54,20 @@ def compare_answers(trace: CaseTrace, output: str) -> AnswerComparison:
     if isinstance(answers, Estimates):
         return AnswerComparison(verdict, ours, theirs, None, NOT_CHECKED)
     scores = by_class(answers.output, answers.network_scores)
-    sentence = _word_class(answers, verdict, str(ours), str(theirs), scores)
-    if verdict == "concluded" and sentence.endswith("same answer.") and not trace.models.networks[output].layers:
-        sentence += f" {NO_SECOND_OPINION}"
-    return AnswerComparison(verdict, ours, theirs, scores, sentence)
+    network = trace.models.networks[output]
+    if answers.is_settled()[0] or answers.answer[0] == NO_CLASS:
+        return AnswerComparison(verdict, ours, theirs, scores, _BOUND)
+    if not answers.proved[0]:
+        return AnswerComparison(verdict, ours, theirs, scores, _word_leaning(answers, ours == theirs, str(theirs)))
+    if any(network.familiarity.find_oddities(trace.case)):
+        return AnswerComparison(verdict, ours, theirs, scores, _UNFAMILIAR)
+    record = _find_record(answers, network.record) if network.record else None
+    sentences = [_word_answer(answers, network, str(ours), str(theirs), scores)]
+    if network.record:
+        sentences.append(_word_record(record, is_dispute=verdict == "disputed"))
+    if verdict == "concluded" and (max_error := trace.models.hybrid.max_errors.get(output)):
+        sentences.append(f"This is clear enough for {word_promise(max_error)}.")
+    return AnswerComparison(verdict, ours, theirs, scores, " ".join(sentences), record)
 
 
 def _read_answer(answers: Answers, classes: Ints | None, scores: Floats) -> str | float | None:
@@ -58,14 +76,46 @@ def _read_answer(answers: Answers, classes: Ints | None, scores: Floats) -> str 
     return None if classes is None or classes[0] == NO_CLASS else answers.output.values[classes[0]]
 
 
-def _word_class(answers: Answers, verdict: str, ours: str, theirs: str, scores: dict[str, float]) -> str:
+def _word_leaning(answers: Answers, is_same: bool, theirs: str) -> str:
     eligible = answers.eligible_scores()[:, 0]
-    if answers.ruled_out is not None and answers.ruled_out.any() and (~answers.ruled_out).sum() < 2:
-        return "Decisive rules bind the network too, so it has no say here."
-    if verdict == "concluded":
-        return "The network gives the same answer."
-    if verdict == "disputed":
+    leans_alike = is_same and (eligible >= eligible[answers.answer[0]] - TOLERANCE).sum() == 1
+    return f"The network {'also ' if leans_alike else ''}leans to {theirs}, which proves nothing."
+
+
+def _word_answer(answers: Answers, network: OutputNetwork, ours: str, theirs: str, scores: dict[str, float]) -> str:
+    if not network.layers or answers.network_probabilities is None:  # It is of format version 1.
+        if ours == theirs:
+            return f"The network gives the same answer. {NO_SECOND_OPINION}"
         higher, lower = (fixed(scores[each], decimals_for([scores[theirs], scores[ours]])) for each in (theirs, ours))
         return _DISPUTE.format(f"scores {theirs} {higher} against {lower} for {ours}")
-    leans_alike = ours == theirs and (eligible >= eligible[answers.answer[0]] - TOLERANCE).sum() == 1
-    return f"The network {'also ' if leans_alike else ''}leans to {theirs}, which proves nothing."
+    shares = by_class(answers.output, answers.network_probabilities)
+    figure = format_probability(shares[theirs], shares[theirs])
+    if ours == theirs:
+        return f"The network gives the same answer, at a probability of {figure}."
+    past = ", which is past its cut-off" if shares[theirs] < shares[ours] else ""
+    return _DISPUTE.format(f"puts the probability of {theirs} at {figure}{past}")
+
+
+def _find_record(answers: Answers, record: TrackRecord) -> PastRecord | None:
+    assert answers.network is not None
+    if answers.network[0] != answers.answer[0]:
+        dispute = record.find_dispute(int(answers.answer[0]), int(answers.network[0]))
+        return PastRecord(*dispute.tally, not record.flatters, dispute.rules == NO_CLASS) if dispute else None
+    band = record.find_band(float(measure_clarity(answers)[0]))
+    return PastRecord(band.cases, band.right, band.right, not record.flatters) if band else None
+
+
+def _word_record(record: PastRecord | None, *, is_dispute: bool) -> str:
+    if record is None and is_dispute:
+        return "There have been too few disputes to say how they tend to go."
+    if record is None:
+        return "Too few past conclusions were this clear to say how often they are right."
+    where = "In cases held back from the fit" if record.rules_unseen else "In cases held back from the network"
+    if is_dispute:
+        kind = "disputes of all kinds" if record.is_pooled else "such disputes"
+        counts = f"the rules were right in {record.rules_right:,} of {record.cases:,} {kind}"
+        caveat = " The rules may have been fitted to those cases, which flatters them."
+        return f"{where}, {counts}, and the network in {record.network_right:,}.{caveat * (not record.rules_unseen)}"
+    counts = f"{record.rules_right:,} of {record.cases:,} conclusions this clear were right"
+    caveat = " The rules may have been fitted to those cases, so expect somewhat fewer."
+    return f"{where}, {counts} ({record.rules_right / record.cases:.0%}).{caveat * (not record.rules_unseen)}"

@@ -4,6 +4,7 @@ The network is a black box here: it is only given variants of the case to answer
 """
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from hes.explanation.structure import Disagreement, Finding
 from hes.explanation.trace import BatchTrace, CaseTrace
 from hes.explanation.trial_values import ValueGrids
 from hes.explanation.wording import fixed, tidy
+from hes.network.record import measure_clarity
 
 _MOST_FINDINGS = 4
 _NOTICEABLE = 0.15  # Of the largest difference: a smaller one gets no sentence.
@@ -43,13 +45,16 @@ class Trials(NamedTuple):
 class TurnSearch:
     """Looks for values of the open inputs with which the network would change sides on the rules' proved answer.
 
+    Under a promise, it is on their side only where it is also sure enough.
     What it finds has been run. That it finds nothing is no proof.
     """
 
     def __init__(self, trace: CaseTrace, grids: ValueGrids, output: str, names: Iterable[str]) -> None:
         self._trace, self._output, self._own = trace, output, trace.case.values
         self._answer = int(trace.run.answers[output].answer[0])
-        self._side = -1.0 if trace.verdict(output) == "disputed" else 1.0
+        self._side = 1.0 if trace.verdict(output) == "concluded" else -1.0
+        bar = trace.models.hybrid.find_bar(output)
+        self._least_clarity = bar.clarity if bar else None
         rows = sorted(trace.models.positions[name] for name in names)
         most = max(2, _BUDGET // (trace.models.size * max(len(rows), 1)))
         self._choices = {row: grids.within(trace.case, row, most) for row in rows}
@@ -108,6 +113,8 @@ class TurnSearch:
         rivals = scores if answers.ruled_out is None else np.where(answers.ruled_out, FAR_BELOW, scores)
         lead = np.minimum(scores[self._answer] - np.delete(rivals, self._answer, axis=0).max(axis=0), 1e6)
         lead = np.where(answers.network == self._answer, np.maximum(lead, TOLERANCE), np.minimum(lead, -TOLERANCE))
+        if self._least_clarity:
+            lead = np.minimum(lead, measure_clarity(answers) - self._least_clarity + TOLERANCE / 2)
         return np.asarray(self._side * lead)
 
 
@@ -115,6 +122,11 @@ def find_turning_inputs(trace: CaseTrace, grids: ValueGrids, output: str, *, una
     """Once the rules have their proof: the open inputs that could bring a dispute, or end one."""
     answers, case, models = trace.run.answers[output], trace.case, trace.models
     if answers.network is None or not answers.proved[0] or trace.run.eligible(output)[1].sum() < 2:
+        return {}
+    bar = models.hybrid.find_bar(output)
+    if output in models.hybrid.max_errors and (bar is None or bar.clarity is None):
+        return {}
+    if any(models.networks[output].familiarity.find_oddities(case)):
         return {}
     is_open = ~(case.values == case.upper_ends)[:, 0]
     names = (name for name in models.needs(output) if name in models.positions and is_open[models.positions[name]])
@@ -165,6 +177,7 @@ def compare_findings(
     found.sort(key=lambda each: each.rules - each.network)
     gaps = [each.network - each.rules for each in found]
     found = [each for each, gap in zip(found, gaps, strict=True) if gap >= _NOTICEABLE * gaps[0]][:_MOST_FINDINGS]
+    found[:1] = [replace(each, text=f"Compared with a usual case, {each.text}") for each in found[:1]]
     if sum(gaps) < (own[1] - own[0]) / 2:
         text = f"Whatever the findings, the network leans more to {classes[0]} than the rules do."
         found.append(Disagreement("default", "", tidy(float(own[0])), tidy(float(own[1])), text))
@@ -178,7 +191,11 @@ def _word_finding(
         return f"{fixed(abs(size))} toward {classes[size < 0]}" if round(size, 2) else "nothing"
 
     start = f'"{finding.name} is {finding.text}" counts {word(by_network)} in the network'
-    return f"{start}, but {word(by_rules)} in the rules." if rule else f"{start}, and no rule uses it."
+    if rule is None:
+        return f"{start}, and no rule uses it."
+    if round(by_rules, 2) * round(by_network, 2) > 0:
+        return f"{start}, but {'only ' * (by_rules > 0)}{fixed(abs(by_rules))} in the rules."
+    return f"{start}, but {word(by_rules)} in the rules."
 
 
 def suggest_review(found: Sequence[Disagreement]) -> str | None:

@@ -14,8 +14,6 @@ from hes.language.lexer import print_number
 from hes.language.printer import print_condition, print_formula
 from hes.language.tree import Derived, Input, Value
 
-_PROVED = {"concluded": "make the network dispute this", "disputed": "end the dispute"}  # What an unknown could do.
-
 
 def collect_findings(trace: CaseTrace) -> dict[str, Finding]:
     """Every input and derived number."""
@@ -82,11 +80,16 @@ def _span(low: float | None, high: float | None, unit: str) -> str:
 
 
 def describe_gaps(
-    findings: Collection[Finding], verdict: str, absent: Collection[str], turning: Sequence[str], read: Container[str]
+    findings: Collection[Finding],
+    absent: Collection[str],
+    stake: str | None,
+    turning: Sequence[str],
+    read: Container[str],
 ) -> list[str]:
     """What was unknown or assumed, and whether it matters. The `absent` matter only through `IS UNKNOWN`.
 
-    Of the inputs that the network `read`s, the `turning` ones were found to sway it. The others were only tried.
+    Once the rules have their proof, the `turning` inputs were found able to do what is at `stake`. The others that the
+    network has `read` were only tried.
     """
     assumed: dict[str, list[str]] = {}
     for each in findings:
@@ -95,7 +98,7 @@ def describe_gaps(
     sentences = [f"{listed(names)} {'are' if len(names) > 1 else 'is'} {reason}" for reason, names in assumed.items()]
     sentences += [each.note for each in findings if each.status == "undefined"]
     for each in findings:
-        if each.status == "in words" and not each.matters and each.name in read and verdict in _PROVED:
+        if each.status == "in words" and not each.matters and each.name in read and stake:
             sentences.append(f"{each.note} The exact number cannot change the rules' answer.")
         elif each.status == "in words":
             sentences.append(f"{each.note} The exact number {'could' if each.matters else 'cannot'} change the answer.")
@@ -105,10 +108,9 @@ def describe_gaps(
     for status in ("unknown", "not asked"):
         lacking = [each for each in findings if each.status == status and not each.note and each.name not in absent]
         if names := sorted((each.name for each in lacking if each.matters), key=lambda x: ranks.get(x, 0)):
-            stake = _PROVED.get(verdict, "change the answer")
-            sentences.append(f"{status.capitalize()}, and could {stake}: {listed(names)}.")
+            sentences.append(f"{status.capitalize()}, and could {stake or 'change the answer'}: {listed(names)}.")
         idle = [each.name for each in lacking if not each.matters]
-        if names := [name for name in idle if name in read and verdict in _PROVED]:
+        if names := [name for name in idle if name in read and stake]:
             tried = "cannot change the rules' answer, and no value tried turned the network"
             sentences.append(f"{status.capitalize()}, but {tried}: {listed(names)}.")
         if names := [name for name in idle if name not in names]:

@@ -18,10 +18,17 @@ from hes.explanation.next_question import Uncertainty, order_for_asking, proves_
 from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
 from hes.explanation.trace import CaseTrace, ModelPair
 from hes.explanation.trial_values import ValueGrids
+from hes.explanation.withheld import explain_withholding, find_odd_findings
 from hes.explanation.wording import format_degree
 from hes.language.conditions import IsUnknown
 
 MOST_CLOSEST = 3  # Of the rules that nearly fired.
+_STAKES = {  # What an unknown input could still do, once the rules have their proof.
+    "concluded": "make the network dispute this",
+    "promised": "make the network doubt or dispute this",
+    "disputed": "end the dispute",
+    "undecided": "make this clear enough",
+}
 
 
 class PreparedOutput:
@@ -29,7 +36,7 @@ class PreparedOutput:
 
     def __init__(self, models: ModelPair, grids: ValueGrids, name: str) -> None:
         self.name, self._models, self.grids = name, models, grids
-        self.plan = ChainPlan(models.rules, name)
+        self.plan, self.is_promised = ChainPlan(models.rules, name), name in models.hybrid.max_errors
         self.needs, graph = models.needs(name), models.rules.graph
         parts = (graph.parts[node] for node in graph.nodes_behind([name]))
         self.tested_for_absence = {part.name for part in parts if isinstance(part, IsUnknown)}
@@ -52,6 +59,9 @@ class OutputAnalysis:
         self.comparison = compare_answers(trace, output.name)
         self.verdict = self.comparison.verdict
         self.chain, self._uncertainty = Chain(output.plan, trace, found), Uncertainty(trace, output.name)
+        self.odd, self.withheld = list(find_odd_findings(trace, output.name, found)), None
+        if self.verdict == "undecided" and trace.run.answers[output.name].proved[0]:
+            self.withheld = explain_withholding(trace, output.name, self.odd)
         self.ask_next: tuple[str, ...] = ()
         turning: dict[str, float] = {}
         if self.verdict == "unsettled":
@@ -59,7 +69,7 @@ class OutputAnalysis:
             self.ask_next = tuple(order_for_asking(trace, telling))
         elif self.comparison.network_scores and any(found[x].is_open for x in output.needs & found.keys()):
             turning = find_turning_inputs(self._own_trace, output.grids, output.name)
-        if self.verdict == "disputed":
+        if self.verdict in ("disputed", "undecided"):
             self.ask_next = tuple(order_for_asking(trace, list(turning)))
         # `IS UNKNOWN` is closed, so it is not among the open nodes, and yet a value would turn it.
         absent = {name for name in output.tested_for_absence if found[name].status == "unknown"}
@@ -71,8 +81,11 @@ class OutputAnalysis:
             replace(each, matters=True) if key in matter else each for key, each in found.items() if key in output.needs
         )
         has_say = self.comparison.network_scores and trace.run.eligible(output.name)[1].sum() > 1
-        read = trace.models.networks[output.name].reads if has_say else set()
-        gaps = describe_gaps(self.findings, self.verdict, absent, list(turning), read)
+        read = trace.models.networks[output.name].reads if has_say and not self.odd else set()
+        stake = None
+        if has_say and trace.run.answers[output.name].proved[0]:
+            stake = _STAKES["promised" if self.verdict == "concluded" and output.is_promised else self.verdict]
+        gaps = describe_gaps(self.findings, absent, stake, list(turning), read)
         self.gaps = (*_disputed_premises(trace, output), *gaps)
 
     @cached_property
@@ -124,12 +137,15 @@ class OutputAnalysis:
         """The fields of an explanation that do not depend on the kind of output. `nearby` changes are worth a check."""
         comparison = self.comparison
         steps = [self._suggest_asking()] if self.ask_next else []
+        if self.odd and not self.withheld:
+            steps.insert(0, f"Check {listed(each.name for each in self.odd)} for a slip or another unit.")
         steps += [f"Check {listed(each.changes)} again, as it is near a boundary. {each.text}" for each in nearby]
-        if self.verdict == "disputed" and not steps:
-            steps.append("Judge this case yourself.")
         partings = []
         if self.verdict == "disputed":
             partings = compare_findings(self._own_trace, self.output.grids, self.output.name, self.findings)
+            first = next((each.name for each in partings if each.kind == "finding"), None)
+            confirm = f"Confirm {first}, on which the two differ most. Then judge" if first else "Judge"
+            steps = steps or [f"{confirm} this case yourself."]
         remedies = suggest_review(partings), undecided.remedy if undecided else None
         return {
             "output": self.output.name,
@@ -139,6 +155,7 @@ class OutputAnalysis:
             "network_answer": comparison.network,
             "network_scores": comparison.network_scores,
             "agreement": comparison.agreement,
+            "record": comparison.record,
             "partings": tuple(partings),
             "cause": undecided.cause if undecided else None,
             "findings": self.findings,
@@ -158,8 +175,10 @@ class OutputAnalysis:
 
 def _disputed_premises(trace: CaseTrace, output: PreparedOutput) -> list[str]:
     """Rules that test another output take what the rules prove for it, whatever the network says."""
+    others = (name for name in trace.base.outputs if name != output.name and name in output.needs)
+    doubts = {"disputed": "the network disputes it", "undecided": "it is not concluded"}
     return [
-        f"This takes the rules' answer for {name} as true, although the network disputes it."
-        for name in trace.base.outputs
-        if name != output.name and name in output.needs and trace.verdict(name) == "disputed"
+        f"This takes the rules' answer for {name} as true, although {doubts[trace.verdict(name)]}."
+        for name in others
+        if trace.verdict(name) in doubts and trace.run.answers[name].proved[0]
     ]

@@ -12,7 +12,9 @@ if TYPE_CHECKING:
     from hes.explanation.text import TextLine
 
 Plain = str | int | float | None  # A value as a case gives it: a fact is "yes", "no" or a degree.
-Cause = Literal["conflict", "formula", "other output", "support", "tie", "margin", "no rule", "range"]
+Cause = Literal[
+    "conflict", "formula", "other output", "support", "tie", "margin", "no rule", "range", "unfamiliar", "promise"
+]
 NodeKind = Literal["rule", "concept", "all", "any", "at least", "not", "test"]
 RulingStatus = Literal["applies", "overridden", "conflicts", "open"]
 
@@ -173,6 +175,17 @@ class Disagreement:
 
 
 @dataclass(frozen=True)
+class PastRecord:
+    """Conclusions as clear as this one, or disputes like it, in cases that the network had not seen."""
+
+    cases: int
+    rules_right: int
+    network_right: int
+    rules_unseen: bool  # Nor had the rules.
+    is_pooled: bool = False  # Disputes between these two classes were too few, so all are counted.
+
+
+@dataclass(frozen=True)
 class SimilarCase:
     case: int  # Counted from 1 in the file of past cases.
     similarity: float  # From 0 to 1.
@@ -204,6 +217,7 @@ class OutputExplanation:
     reasons: tuple[Reason, ...]  # By class, the best first, and then by size.
     decisive: tuple[Ruling, ...] = ()
     agreement: str  # What the network says, and what that means.
+    record: PastRecord | None  # The counts that `agreement` gives.
     partings: tuple[Disagreement, ...]  # Only if disputed.
     findings: tuple[Finding, ...]  # Of all that the output depends on.
     gaps: tuple[str, ...]  # What was unknown or assumed, and whether it matters.

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -112,12 +112,12 @@ class BatchTrace:
 
     cases: Cases
     rules: Activations
-    network: Network | None
+    hybrid: Hybrid
 
     @cached_property
     def answers(self) -> Mapping[str, Answers]:
         """With the network's. It is not run for those who need only the rules' own."""
-        return self.network.check(self.cases, self.rules.answers) if self.network else self.rules.answers
+        return self.hybrid.judge(self.cases, self.rules.answers)
 
     def estimates(self, output: str) -> Estimates:
         """Those of a numeric output."""
@@ -141,7 +141,7 @@ class ModelPair:
     """The rules, indexed so that a case can be traced through them, and their network, which only answers."""
 
     def __init__(self, hybrid: Hybrid) -> None:
-        self.base, self.network, self.rules = hybrid.rules, hybrid.network, GraphIndex(hybrid.program)
+        self.hybrid, self.base, self.rules = hybrid, hybrid.rules, GraphIndex(hybrid.program)
         self.networks = hybrid.network.outputs if hybrid.network else {}
         self.positions = {name: position for position, name in enumerate(self.base.inputs)}
         self.size = len(self.rules.rows) + sum(len(each.program.graph.parts) for each in self.networks.values())
@@ -158,17 +158,18 @@ class ModelPair:
         own = {output: self.networks[output]} if output in self.networks else {}
         tested = own[output].program.tested_outputs if own else ()
         nodes = self.rules.graph.nodes_behind({output, *conditional, *tested})
-        network = Network(own) if own else None
+        promise = {name: error for name, error in self.hybrid.max_errors.items() if name == output}
+        part = Hybrid(self.base, Network(own) if own else None, max_errors=promise)
         if len(nodes) < _SMALL_PART * len(self.rules.rows):
-            return ModelPair(Hybrid(only_about(self.base, self.rules.names_of(nodes)), network))
+            return ModelPair(replace(part, rules=only_about(self.base, self.rules.names_of(nodes))))
         if len(own) == len(self.networks):
             return self
         pair = copy(self)
-        pair.network, pair.networks = network, own
+        pair.hybrid, pair.networks = part, own
         return pair
 
     def run(self, cases: Cases) -> BatchTrace:
-        return BatchTrace(cases, self.rules.program.trace(cases), self.network)
+        return BatchTrace(cases, self.rules.program.trace(cases), self.hybrid)
 
 
 class CaseTrace:

@@ -95,6 +95,7 @@ class ValueGrids:
         self._base, self._inputs = models.base, models.base.inputs
         self._terms: dict[str, list[Term]] = defaultdict(list)
         self._tests: dict[str, list[Compare]] = defaultdict(list)
+        self._profiles = {name: x for each in models.networks.values() for name, x in each.familiarity.profiles.items()}
         outputs = models.base.outputs.values()
         self._in_formulas = {name for output in outputs for name in formula_sources(models.base, output)[0]}
         self._made: dict[tuple[str, bool, bool, float], ValueGrid] = {}
@@ -132,15 +133,19 @@ class ValueGrids:
         low, high = case.values[row, 0], case.upper_ends[row, 0]
         grid = self.of(case.inputs[row], math.nan)
         values = np.append(grid.points, grid.samples)
+        if profile := self._profiles.get(case.inputs[row]):
+            is_familiar = (values >= profile.low) & (values <= profile.high) & ~np.isin(values, profile.unseen)
+            values = np.append(values[is_familiar & ((values <= 0) | (values >= profile.small))], profile.usual)
         if not math.isnan(low):  # The lower end itself would stand for the whole interval.
             ends = [math.nextafter(low, high), high]
             values = np.append(values[(values > low) & (values < high)], [x for x in ends if abs(x) < _HUGE])
         return _thin_out(values, most)
 
     def usual(self, name: str) -> tuple[Floats, Floats]:
-        """An input's usual values, and the share of each."""
-        samples = self.of(name, math.nan).samples
-        return samples, np.full(len(samples), 1 / len(samples))
+        """An input's usual values, and the share of each. Without a record of them, any will do."""
+        usual = self._profiles[name].usual if name in self._profiles else self.of(name, math.nan).samples
+        values, counts = np.unique(usual, return_counts=True)
+        return values, counts / counts.sum()
 
     def _number(self, variable: Input, is_whole: bool, is_positive: bool, size: float) -> ValueGrid:
         curves = [_turning_points(term) for term in self._terms.get(variable.name, ())]

@@ -88,8 +88,11 @@ def has_current_network(rules: RuleBase, path: files.PathLike) -> bool:
 def encode_network(hybrid: "Hybrid") -> str:
     """The text of its network file."""
     content: Content = {"format": FORMAT, "version": VERSION, "rules_fingerprint": fingerprint(hybrid.rules)}
-    content["network"] = hybrid.network and {name: _encode_output(x) for name, x in hybrid.network.outputs.items()}
+    content["network"] = hybrid.network and {
+        name: _encode_output(each, hybrid.rules) for name, each in hybrid.network.outputs.items()
+    }
     content["seen_tables"] = hybrid.seen.to_json()
+    content["max_errors"] = dict(hybrid.max_errors)
     return _dump({**content, "checksum": checksum(content)})
 
 
@@ -103,14 +106,15 @@ def decode_network(rules: RuleBase, content: Content, name: str) -> "Hybrid":
             seen = SeenCases.from_version_1(rules, content["seen_cases"])
         else:
             seen = SeenCases.from_json(content["seen_tables"])
+        max_errors = _decode_promises(content.get("max_errors", {}), rules)
         if not content["network"]:  # Rules that name a network and have none would pass for stale.
-            return Hybrid(with_network_file(rules, None), None, seen)
+            return Hybrid(with_network_file(rules, None), None, seen, max_errors=max_errors)
         if _is_stale(content, rules):
-            return Hybrid(rules, None, seen)
+            return Hybrid(rules, None, seen, max_errors=max_errors)
         if content["version"] == 1:
             return Hybrid(rules, Network.from_votes(_decode_wiring(content["network"], rules, rules.variables)), seen)
         parts = [_decode_output(name, stored, rules) for name, stored in content["network"].items()]
-        return Hybrid(rules, Network({each.output: each for each in parts}), seen)
+        return Hybrid(rules, Network({each.output: each for each in parts}), seen, max_errors=max_errors)
 
 
 def parse_content(text: bytes, name: str) -> Content:
@@ -173,7 +177,7 @@ def _is_stale(content: Content, rules: RuleBase) -> bool:
     return bool(content.get("network")) and content.get("rules_fingerprint") != fingerprint(rules)
 
 
-def _encode_output(network: "OutputNetwork") -> Content:
+def _encode_output(network: "OutputNetwork", rules: RuleBase) -> Content:
     """All that the rules' own declarations do not say. The units are written as rules, for the parser to read."""
     wiring, output = network.wiring, network.wiring.outputs[network.output]
     vote = (Conclusion(output.name, output.values[0]),)
@@ -196,6 +200,9 @@ def _encode_output(network: "OutputNetwork") -> Content:
         "shifts": [output.shift(value) for value in output.values],
         "cutoff": network.cutoff.tolist(),
         "layers": network.layers and network.layers.to_json(),
+        "inputs": network.familiarity.to_json(rules),
+        "record": network.record and network.record.to_json(),
+        "bar": network.bar and network.bar._asdict(),
     }
 
 
@@ -203,7 +210,9 @@ def _decode_output(name: str, stored: Content, rules: RuleBase) -> "OutputNetwor
     import numpy as np
 
     from hes.network.backprop import Layers
+    from hes.network.familiar import Familiarity
     from hes.network.network import OutputNetwork
+    from hes.network.record import Bar, TrackRecord
 
     (output,) = (each for each in rules.outputs.values() if fold(each.name) == fold(name))
     wiring = _decode_wiring(stored, rules, stored["variables"])
@@ -215,7 +224,26 @@ def _decode_output(name: str, stored: Content, rules: RuleBase) -> "OutputNetwor
     units = [rule for rule, _ in wiring.concluding[output.name]]
     layers = Layers.from_json(stored["layers"], len(units), len(cutoff))
     wiring = wiring.with_statements(wiring.statements[: len(wiring.statements) - len(units)])
-    return OutputNetwork(output.name, wiring, cutoff, tuple(each.condition for each in units), layers)
+    return OutputNetwork(
+        output.name,
+        wiring,
+        cutoff,
+        tuple(each.condition for each in units),
+        layers,
+        Familiarity.from_json(stored["inputs"], rules),
+        None if stored["record"] is None else TrackRecord.from_json(stored["record"]),
+        None if stored["bar"] is None else Bar.from_json(stored["bar"], len(cutoff)),
+    )
+
+
+def _decode_promises(stored: Content, rules: RuleBase) -> dict[str, float]:
+    """One whose output has been renamed or removed passes to those that have none."""
+    names = {fold(name): name for name, each in rules.outputs.items() if each.values}
+    errors = {names.get(fold(name), ""): float(error) for name, error in stored.items()}
+    if not all(0 < error < 1 for error in errors.values()):
+        raise ValueError(stored)
+    orphan = errors.pop("", None)
+    return errors if orphan is None else dict.fromkeys(names.values(), orphan) | errors
 
 
 def _list_importances(condition: Condition) -> list[tuple[float, ...]]:

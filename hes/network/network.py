@@ -1,6 +1,6 @@
 """A trained network, and a rule base together with its network."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
@@ -8,13 +8,15 @@ from typing import Self
 import numpy as np
 
 from hes.arrays import Floats
-from hes.engine.answers import Answers, Estimates, calibrated_logits, softmax
+from hes.engine.answers import Answers, CodedColumn, Estimates, Verdict, calibrated_logits, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.language.conditions import Condition
 from hes.language.meaning import needed_by, only_about
 from hes.language.tree import RuleBase
 from hes.network.backprop import Layers
+from hes.network.familiar import Familiarity
+from hes.network.record import Bar, TrackRecord, UnseenAnswers, measure_clarity, word_promise
 from hes.network.seen import SeenCases
 
 
@@ -33,6 +35,7 @@ class OutputNetwork(_PicklesFields):
     `wiring` declares what the units need: some of the inputs, with terms of its own, and the concepts as they were
     when it was trained. It holds no decisive rule: what the rules rule out, they rule out for the network too.
     A network of format version 1 has no layers. Its wiring votes, like rules, and has a calibration.
+    Any other has the scale of the rules' calibration there, so that its scores can be set beside theirs.
     """
 
     output: str
@@ -40,6 +43,9 @@ class OutputNetwork(_PicklesFields):
     cutoff: Floats  # What is added to each class's log-odds before the highest is taken for the answer.
     units: tuple[Condition, ...] = ()
     layers: Layers | None = None
+    familiarity: Familiarity = field(default_factory=Familiarity)
+    record: TrackRecord | None = None
+    bar: Bar | None = None  # For the base's promise, if it has one.
 
     @cached_property
     def program(self) -> Program:
@@ -71,11 +77,15 @@ class OutputNetwork(_PicklesFields):
                 logits[:, which] = calibrated_logits(self.wiring.outputs[self.output], activations.scores(self.output))
         return logits
 
-    def check(self, cases: Cases, answers: Mapping[str, Answers]) -> Answers:
-        """The rules' answers for its output, beside its own."""
-        logits = self.logits(cases, answers)
+    def compare(self, answers: Answers, logits: Floats) -> Answers:
+        """The rules' answers for its output, beside those that these log-odds give."""
         scores = (logits + self.cutoff[:, None]) / (self.wiring.outputs[self.output].calibration or 1.0)
-        return replace(answers[self.output].checked_by(scores), network_probabilities=softmax(logits))
+        return replace(answers.checked_by(scores), network_probabilities=softmax(logits))
+
+    def check(self, cases: Cases, answers: Mapping[str, Answers]) -> Answers:
+        """The rules' answers for its output beside its own. Those to cases unlike its training cases are withheld."""
+        checked = self.compare(answers[self.output], self.logits(cases, answers))
+        return checked.withhold(self.familiarity.find_reasons(cases)) if self.layers else checked
 
     def _find_proved(self, answers: Mapping[str, Answers]) -> dict[str, Floats]:
         return {name: answers[name].proved_class() for name in self.program.tested_outputs}
@@ -101,10 +111,20 @@ class Network:
                 parts[name] = OutputNetwork(name, own, -np.array(list(shifts.values())))
         return cls(parts)
 
-    def with_cutoff_shift(self, output: str, log_odds: Floats) -> Self:
-        """With these log-odds added to an output's cut-off, so that it follows the rules'. No probability changes."""
+    def with_records(self, unseen: Mapping[str, UnseenAnswers]) -> Self:
+        """With track records from these answers, to cases that neither rules nor network had seen."""
+        new = {name: replace(self.outputs[name], record=TrackRecord.of(each)) for name, each in unseen.items()}
+        return replace(self, outputs={**self.outputs, **new})
+
+    def with_cutoff_shift(self, output: str, log_odds: Floats, affected: Container[str]) -> Self:
+        """With these log-odds added to an output's cut-off, so that it follows the rules'. No probability changes.
+
+        Other cases are concluded now, so what was counted of the old conclusions of the `affected` outputs goes.
+        """
         moved = {name: replace(x, cutoff=x.cutoff + log_odds) for name, x in self.outputs.items() if name == output}
-        return replace(self, outputs={**self.outputs, **moved})
+        outputs = {**self.outputs, **moved}
+        outputs |= {name: replace(outputs[name], record=None, bar=None) for name in outputs if name in affected}
+        return replace(self, outputs=outputs)
 
     def check(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Answers]:
         """The rules' `answers`, each beside the network's."""
@@ -119,6 +139,8 @@ class Hybrid(_PicklesFields):
     rules: RuleBase
     network: Network | None = None
     seen: SeenCases = field(default_factory=SeenCases)
+    # By output: the share of its conclusions that may be wrong. A promise outlives its network, so as not to lapse.
+    max_errors: Mapping[str, float] = field(default_factory=dict, kw_only=True)
 
     @cached_property
     def program(self) -> Program:
@@ -126,5 +148,30 @@ class Hybrid(_PicklesFields):
 
     def answer(self, cases: Cases) -> dict[str, Answers]:
         """For each output, both answers to every case and the verdict."""
-        answers = self.program.run(cases)
-        return self.network.check(cases, answers) if self.network else answers
+        return self.judge(cases, self.program.run(cases))
+
+    def judge(self, cases: Cases, answers: Mapping[str, Answers]) -> dict[str, Answers]:
+        """From the rules' answers to the verdicts: the network may dispute them, and a promise may hold them back."""
+        checked = self.network.check(cases, answers) if self.network else dict(answers)
+        for name in self.max_errors.keys() & checked.keys():
+            checked[name] = _keep_promise(checked[name], self.max_errors[name], self.find_bar(name))
+        return checked
+
+    def find_bar(self, output: str) -> Bar | None:
+        """None without a promise, or where it was set for other rules or another cut-off."""
+        network = self.network.outputs.get(output) if self.network and output in self.max_errors else None
+        return network.bar if network else None
+
+
+def _keep_promise(answers: Answers, max_error: float, bar: Bar | None) -> Answers:
+    """Without a bar, only decisive rules conclude."""
+    is_held, promise = answers.verdict == Verdict.CONCLUDED, word_promise(max_error)
+    if bar is None:
+        reason = f"until hes train sets {promise} again"
+    elif bar.clarity is None:
+        reason = f"as {promise} cannot be kept"
+    else:
+        reason = f"not clear enough for {promise}"
+        is_held &= measure_clarity(answers) < bar.clarity
+    codes, reasons = answers.withheld or (np.full(len(is_held), -1), ())
+    return answers.withhold(CodedColumn(np.where(is_held, len(reasons), codes), (*reasons, reason)))

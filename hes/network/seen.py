@@ -25,6 +25,7 @@ class SeenTable(NamedTuple):
     cases: int
     inputs: tuple[str, ...]  # Those that the digest covers, so that declaring another does not change it.
     digest: str | None
+    shaped_rules: bool = True  # Otherwise only a network was trained on it.
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,11 @@ class SeenCases:
                         found[end] |= _hash_table(digests[end]) == table.digest
         return found
 
-    def with_table(self, base: RuleBase, cases: Cases) -> "SeenCases":
-        return self.merge([self, SeenCases((_summarise_table(base, _hash_cases(base, cases)),))])
+    def with_table(self, base: RuleBase, cases: Cases, *, shaped_rules: bool = True) -> "SeenCases":
+        table = _summarise_table(base, _hash_cases(base, cases))
+        if table in self.tables:
+            return self.merge([self])
+        return self.merge([self, SeenCases((table._replace(shaped_rules=shaped_rules),))])
 
     @classmethod
     def merge(cls, records: Iterable["SeenCases"]) -> Self:
@@ -66,7 +70,10 @@ class SeenCases:
     @classmethod
     def from_json(cls, tables: Iterable[dict[str, Any]]) -> Self:
         return cls(
-            tuple(SeenTable(int(each["cases"]), tuple(map(fold, each["inputs"])), each["digest"]) for each in tables)
+            tuple(
+                SeenTable(int(x["cases"]), tuple(map(fold, x["inputs"])), x["digest"], bool(x["shaped_rules"]))
+                for x in tables
+            )
         )
 
     @classmethod

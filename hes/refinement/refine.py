@@ -1,6 +1,6 @@
 """A refinement from start to end: the fit, the list of changes, and the cross-validated estimate of accuracy."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -17,8 +17,10 @@ from hes.fitting.folds import Split, explain_no_split, find_copies, find_groups,
 from hes.language.edits import with_network_file
 from hes.language.tree import Input, Output, RuleBase
 from hes.network.network import Hybrid
+from hes.network.promise import choose_promises, describe_promises, warn_of_promises
+from hes.network.record import UnseenAnswers
 from hes.network.seen import SeenCases
-from hes.network.train import select_labelled, train
+from hes.network.train import select_labelled, set_promises, train
 from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
 from hes.refinement.result import ErrorEstimate, Estimate, OutputEstimate, Refinement
@@ -31,6 +33,7 @@ class _ClassFold(NamedTuple):
     before: Predictions
     after: Predictions
     network: Predictions
+    verdicts: UnseenAnswers
 
 
 class _NumberFold(NamedTuple):
@@ -46,8 +49,12 @@ def refine(
 ) -> Refinement:
     """Refine the rules by the method `fit`, which runs once on all the cases, and once without each fold."""
     outputs, training = select_labelled(start.rules, cases)
-    splits, why_not = _split_cases(start, training, settings) if settings.estimate else ([], None)
+    promises = choose_promises(start, outputs, settings.max_error)
+    splits, why_not = _split_cases(start, training, settings) if settings.estimate or promises else ([], None)
     fitted, by_fold = _run_fits(fit, start, training, settings, splits, report)
+    fitted = _record_folds(fitted, by_fold, promises, training, settings.seed)
+    if not settings.estimate:
+        by_fold, why_not = [], None
     # A learner may list fewer of a category's values than it was given, which is no change to anyone's rules.
     rules = fitted.base.rules
     before = start.rules.with_each(Input, lambda each: replace(each, values=rules.inputs[each.name].values))
@@ -63,9 +70,24 @@ def refine(
     return Refinement(before, fitted.base, len(training), changes, fitted.generations, estimate, notes)
 
 
-def fit_reviewed(rules: RuleBase, cases: Cases, seen: Sequence[SeenCases]) -> Hybrid:
+def _record_folds(
+    fitted: Fitted, by_fold: Sequence[_Fold], promises: Mapping[str, float], cases: Cases, seed: int
+) -> Fitted:
+    """The folds show how verdicts go on cases that neither rules nor network have seen."""
+    base, unseen = fitted.base, {}
+    if base.network and by_fold:
+        names = (name for name in base.network.outputs if name in by_fold[0])
+        unseen = {name: UnseenAnswers.join([fold[name].verdicts for fold in by_fold]) for name in names}
+        unseen = {name: each for name, each in unseen.items() if len(each.labels)}
+        base = replace(base, network=base.network.with_records(unseen))
+    base = set_promises(base, promises, cases, unseen, seed)
+    return fitted._replace(base=base, notes=[*fitted.notes, *describe_promises(base), *warn_of_promises(base)])
+
+
+def fit_reviewed(rules: RuleBase, cases: Cases, bases: Sequence[Hybrid]) -> Hybrid:
     """The reviewed rules with a network of their own, so that nothing of a rejected change lives on in it."""
-    hybrid = Hybrid(with_network_file(rules, None), seen=SeenCases.merge(seen))
+    promises = {name: error for each in bases for name, error in each.max_errors.items() if name in rules.outputs}
+    hybrid = Hybrid(with_network_file(rules, None), None, SeenCases.merge(x.seen for x in bases), max_errors=promises)
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
     return train(hybrid, cases)
@@ -145,7 +167,8 @@ def _answer_fold(fit: Fitter, start: Hybrid, cases: Cases, settings: FitSettings
             old = predict_commonest(training, output, len(tested))
         new = predict_by_rules(after[name], fitted.program, own_training)
         network = Predictions.by_network(after[name]) or new  # There is none if no training case had an outcome.
-        found[name] = _ClassFold(unseen[known], *(each.take(known) for each in (old, new, network)))
+        verdicts = UnseenAnswers.of(after[name], tested.outcomes(name), tested.weights)
+        found[name] = _ClassFold(unseen[known], old.take(known), new.take(known), network.take(known), verdicts)
     return found
 
 
@@ -191,7 +214,7 @@ def _estimate_error(output: Output, cases: Cases, groups: Ints, folds: Sequence[
 
 def _estimate_accuracy(output: Output, cases: Cases, groups: Ints, folds: Sequence[_ClassFold]) -> OutputEstimate:
     outcomes = [Outcomes.of(cases, output.name, groups, fold.rows) for fold in folds]
-    _, *models = zip(*folds, strict=True)
+    _, *models, _ = zip(*folds, strict=True)
     before, after, network = (measure(output.values, list(zip(outcomes, each, strict=True))) for each in models)
     agrees = np.concatenate([fold.network.answer == fold.after.answer for fold in folds])
     agreement = np.average(agrees, weights=np.concatenate([each.weights for each in outcomes]))

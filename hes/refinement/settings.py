@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any, Self
 
-from hes.errors import SettingError, check_count, check_flags, check_type, did_you_mean
+from hes.errors import SettingError, check_count, check_flags, check_max_error, check_type, did_you_mean
 
 
 @dataclass(frozen=True)
@@ -17,6 +17,7 @@ class FitSettings:
     max_rules: int | None = None
     concepts: tuple[int, int] | None = None  # The least and the greatest number, the expert's included.
     generations: int | None = None  # None goes on for as long as the search gains ground.
+    max_error: float | None = None  # The share of conclusions that may be wrong. None keeps the base's promise.
     estimate: bool = True
     scheduler: str | None = None  # The address of a Dask cluster.
 
@@ -31,6 +32,7 @@ class FitSettings:
     def __post_init__(self) -> None:
         check_count("seed", self.seed, 0)
         check_flags(estimate=self.estimate)
+        check_max_error(self.max_error)
         check_type("scheduler", self.scheduler, str | None, "an address")
         if self.generations is not None:
             check_count("generations", self.generations, 0)

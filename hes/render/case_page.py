@@ -125,7 +125,7 @@ class OutputSection:
     @property
     def is_proved(self) -> bool:
         """Otherwise the rules' `answer` is a mere leaning, or the first class of a tie."""
-        return self.why.verdict in ("concluded", "disputed")
+        return self.why.verdict in ("concluded", "disputed") or self.why.cause in ("unfamiliar", "promise")
 
     def past_outcomes(self) -> str:
         """Only counts, and in an order that does not tell which case is nearest: these are other people's cases."""

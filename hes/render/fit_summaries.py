@@ -28,7 +28,7 @@ _BY_SCORE = (
     "concluded and the narrowest for the others. The verdicts tell you more than that lead does where their error is "
     "lower for concluded, and higher for the others.\n"
 )
-_AGREEMENT = "One was made from the other, so agreement says only how alike they are, and is no second opinion.\n"
+_AGREEMENT = "Both know the same cases, so their agreement is no proof.\n"
 ON_MEASURES = (
     "AUC is how often a case of a class is ranked above one of another: 0.5 is chance, and 1 is perfect. Log loss "
     "judges the probabilities: lower is better."

@@ -174,7 +174,7 @@ def test_train_adds_only_its_line_and_run_gains_the_network(run):
     lines = Path("base.rules").read_text(encoding="utf-8").splitlines()
     assert [line for line in lines if line and not line.startswith("NETWORK ")] == RULES.splitlines()
     checked, given = rows_of(run("run base.rules loans.csv").stdout), rows_of(Path("loans.csv").read_text("utf-8"))
-    assert list(checked[0])[:-2] == [*given[0], *ADDED]
+    assert list(checked[0])[:-2] == [*given[0], *ADDED, "loan_withheld"]
     assert all(heading.startswith("loan_network_probability_") for heading in list(checked[0])[-2:])
     assert {row["loan_verdict"] for row in checked} == {"concluded", "disputed"}
     for case, first, second in zip(given, alone, checked, strict=True):

@@ -195,7 +195,9 @@ def test_a_dispute_shows_where_the_two_part_and_the_ways_out(alarm):
 
 def test_a_dispute_names_a_connection_that_the_rules_lack(alarm):
     said = alarm.explain({"pressure": 20, "leak": "yes"})["state"]
-    assert said.partings[0].text == '"leak is yes" counts 0.30 toward faulty in the network, and no rule uses it.'
+    assert said.partings[0].text.endswith(
+        '"leak is yes" counts 0.30 toward faulty in the network, and no rule uses it.'
+    )
 
 
 def test_agreement_is_not_oversold(alarm):

@@ -86,4 +86,4 @@ def test_nobody_is_sent_to_find_out_what_cannot_break_a_tie():
 def test_a_dispute_gives_the_networks_scores_and_a_step_for_this_case(alarm):
     said = alarm.explain({"pressure": 20, "leak": "yes"})["state"]
     assert "scores faulty 0.60 against 0.50 for fine" in said.agreement
-    assert said.suggestions[0] == "Judge this case yourself."
+    assert said.suggestions[0] == "Confirm leak, on which the two differ most. Then judge this case yourself."

@@ -34,7 +34,12 @@ def train(cli, tmp_path):
 @pytest.mark.parametrize("count", [4, 20, 2000])
 def test_the_record_does_not_grow_with_the_cases(train, count):
     content = train(rows(count, 0))
-    assert content.keys() == {"format", "version", "rules_fingerprint", "network", "seen_tables", "checksum"}
+    assert content.keys() - {"format", "version", "checksum"} == {
+        "rules_fingerprint",
+        "network",
+        "seen_tables",
+        "max_errors",
+    }
     (table,) = content["seen_tables"]
     assert (table["cases"], len(table["digest"] or "")) == (count, 8 * (count > 4))
 

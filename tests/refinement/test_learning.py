@@ -96,7 +96,8 @@ def test_learn_names_terms_plainly_and_ignores_ids_constants_and_unlabelled_rows
 
 def test_learned_rules_take_values_that_their_sample_did_not_show():
     cases = {"falls": [1] + [0] * 119, "ward": list("abc") * 40, "y": ["ill", "well", "well"] * 40}
-    assert list(learned(cases).base.run({"falls": [2], "ward": ["d"]})["y_verdict"]) == ["concluded"]
+    answers = learned(cases).base.run({"falls": [2, 0], "ward": ["b", "d"]})
+    assert list(answers["y_verdict"]) == ["concluded", "undecided"]
 
 
 def test_nineteen_classes_and_a_rare_one():

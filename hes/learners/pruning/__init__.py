@@ -193,8 +193,8 @@ def prune(
         trials, after = [trial for trial in trials if trial.cuts], uncut
     else:
         after = replace(after, rules=_without_stale_reasons(restore_standings(after.rules, original), original))
-    pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases))
-    if hybrid.network:
+    pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases), max_errors=hybrid.max_errors)
+    if hybrid.network or hybrid.max_errors:
         report("Training the network", 0, 1)
         pruned = train(pruned, cases)
     labelled = np.any([cases.labelled(name) for name in original.outputs], axis=0)
