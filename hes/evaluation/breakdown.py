@@ -9,7 +9,7 @@ from hes.arrays import Floats, Ints
 from hes.cases.headings import find_column
 from hes.cases.reader import CaseTable
 from hes.cases.roles import read_numbers
-from hes.cases.spelling import is_known, natural_key, normalise, trim
+from hes.cases.spelling import is_known, natural_key, normalise, strip_markup, trim
 from hes.cases.values import OTHER
 from hes.errors import CaseError
 from hes.fitting.folds import find_cuts
@@ -43,7 +43,10 @@ def divide_by(table: CaseTable, base: RuleBase, column: str) -> Division:
     if are_numbers and len(spelled) > _MOST_NUMBERS:
         return Division(heading, _divide_numbers(numbers, lambda row: texts[row]))
     usual: dict[str, str] = {}
-    labels = {text: usual.setdefault(normalise(text), text) if is_known(text) else _UNKNOWN for text in spelled}
+    bare = {text: strip_markup(text) or text for text in spelled if is_known(text)}
+    labels = {
+        text: usual.setdefault(normalise(bare[text]), bare[text]) if text in bare else _UNKNOWN for text in spelled
+    }
     if len(usual) > _MOST_PARTS:
         raise CaseError(
             f"{table.name}: the column {heading} has {len(usual):,} different values, "

@@ -11,7 +11,7 @@ from hes.evaluation.scoring import Truth, count_effective
 from hes.fitting.calibration import case_losses, fit_calibration
 
 _CELLS = 3_000_000  # Scores that are judged in about a second.
-_LEAST_CASES = 2000
+_LEAST_CASES, _MOST_CASES = 2000, 50_000
 _CLEAR = 2.0  # Standard errors.
 _SLIGHT = 0.5  # In log-likelihood over all the cases: what fitting one more number gains by chance.
 
@@ -33,23 +33,28 @@ class Gain(NamedTuple):
 class Likelihood:
     """Judges versions of one output's scores. Each gets the scale and shifts that suit it best, whatever its file says.
 
-    If there are many `versions` to judge, a sample of the cases serves, in which rare classes stay whole.
+    In a large table, or with many `versions` to judge, a sample of the cases serves, in which rare classes stay whole.
     """
 
     def __init__(self, truth: Truth, versions: int = 1) -> None:
         least = _LEAST_CASES if versions * _LEAST_CASES < 3 * _CELLS else _LEAST_CASES // 4
-        most = max(_CELLS // (max(versions, 1) * len(truth.output.values)), least)
+        most = min(max(_CELLS // (max(versions, 1) * len(truth.output.values)), least), _MOST_CASES)
         self.rows, stand_for = sample_by_class(truth.classes, most)
         self.labels, weights = truth.classes[self.rows], truth.weights[self.rows] * stand_for
         self.cases = count_effective(truth.weights[truth.known])
         self._shares, self._class_count = weights / weights.sum(), len(truth.output.values)
-        self._last: tuple[float, Floats] | None = None
+        self._first: tuple[float, Floats] | None = None
+
+    def calibrate(self, scores: Floats) -> tuple[float, Floats]:
+        """The scale and shifts. `scores` are those of the sample's `rows`."""
+        fitted = fit_calibration(scores, self.labels, self._shares * self.cases, start=self._first)
+        self._first = self._first or fitted  # The versions are alike, so the first is a good start for the others.
+        return fitted
 
     def measure_losses(self, scores: Floats) -> Floats:
-        """For each case of the sample. `scores` are those of its `rows`."""
-        fitted = fit_calibration(scores, self.labels, self._shares * self.cases, start=self._last)
-        self._last = self._last or fitted  # The versions are alike, so the first is a good start for the others.
-        return case_losses(fitted[0] * scores + fitted[1][:, None], self.labels)
+        """For each case of the sample."""
+        scale, shifts = self.calibrate(scores)
+        return case_losses(scale * scores + shifts[:, None], self.labels)
 
     def average(self, losses: Floats) -> float:
         return float(self._shares @ losses)

@@ -10,6 +10,7 @@ from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import Answers, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
+from hes.evaluation.likelihood import Likelihood
 from hes.evaluation.scoring import (
     DECIMALS,
     Band,
@@ -175,8 +176,8 @@ def measure_versions(versions: Sequence[ScoredAnswers]) -> list[Measures]:
         truth, rows = scored.truth, np.flatnonzero(scored.truth.known)
         outcomes, predictions = Outcomes(truth.classes[rows], truth.weights[rows], rows), predictions.take(rows)
         if any(each.probabilities is None for each in own):
-            scores = scored.answers.scores[:, rows]
-            predictions = _calibrated(predictions, scores, fit_calibration(scores, outcomes.classes, outcomes.weights))
+            scores, likelihood = scored.answers.scores, Likelihood(truth)
+            predictions = _calibrated(predictions, scores[:, rows], likelihood.calibrate(scores[:, likelihood.rows]))
         found.append(measure(truth.output.values, [(outcomes, predictions)]))
     return found
 

@@ -28,7 +28,6 @@ _VOTE_FACTORS = (1.25, 1.5, 2, 3, 4)
 _FAILURES = 4  # Of single cuts, after which a step gives way to the next.
 _ROUNDS = 4
 _FEW = 16  # Among so few possible cuts, each has a trial of its own.
-_TRIALS = 15  # As if so many were judged at once, which sets the sample that a very large table is judged on.
 _NEW_WEIGHTS = 1.0  # The log-likelihood that refitted weights must gain, to be preferred to the given ones.
 
 
@@ -121,7 +120,7 @@ class Pruner:
     def __init__(self, base: RuleBase, cases: Cases, training: SetTraining) -> None:
         self.cases, self._training, self._is_unweighted = cases, training, _is_unweighted(base)
         outputs, answers = labelled_class_outputs(base, cases), Program(base).run(cases)
-        self._likelihoods = {each.name: Likelihood(Truth(each, cases), _TRIALS) for each in outputs}
+        self._likelihoods = {each.name: Likelihood(Truth(each, cases)) for each in outputs}
         # The cut-off stays at the odds where it was: a calibration's shifts undo it, and without one COST sets it.
         self._standards = {
             each.name: Standard.of(base, answers[each.name], cases)._replace(
