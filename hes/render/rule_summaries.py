@@ -317,7 +317,7 @@ def describe_review(review: "Review", accepted: "ScoredOutputs") -> Blocks:
             for label, cells in rows:
                 table.add_row(label, *cells)
             yield table
-            warnings += [f"For {name}, what you accepted {listed(losses)}."] * bool(losses and "old" in versions)
+            warnings += [f"What you accepted {listed(losses)} for {name}."] * bool(losses and "old" in versions)
     if any(each.labelled for each in accepted.values()):
         yield Paragraph("If the proposal was fitted to these cases, expect it to do worse on new ones.", style="dim")
     if review.automatic and not review.keeps_old_rules:

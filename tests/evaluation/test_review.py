@@ -1,12 +1,25 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
 
 import hes
 from hes.cases.reader import read_cases
+from hes.cases.values import cases_from_values
+from hes.checks.tests import count_passing
+from hes.evaluation.effects import SharedRows
+from hes.evaluation.evaluate import evaluate
+from hes.evaluation.review import Decision, Review
 from hes.fitting.calibration import calibrate
 from hes.language.diff import find_differences
 from hes.language.parser import read_rules
+from hes.language.tree import Rule
+from hes.network.network import Hybrid
 from tests.shells import arguments_of
+from tests.strategies import given_values, rule_bases
+from tests.validation import validate
 
 TEST = 'TEST "pain": GIVEN chest_pain = typical_ang, exercise_angina = yes EXPECT heart_disease IS present\n'
 FRAIL = """CONCEPT frail
@@ -166,3 +179,25 @@ def test_a_cut_off_that_the_expert_set_is_asked_about_and_kept(loans):
     final = session.finish()
     assert final.base.rules.defaults == strict.rules.defaults
     assert "finds less of bad" in str(final)
+
+
+@settings(max_examples=20)
+@given(rule_bases(), st.data())
+def test_any_choice_of_changes_gives_valid_rules_with_true_probabilities(old, data):
+    name, output = next(iter(old.outputs.items()))
+    assume(old.rules and len(output.values) > 1)
+    chance = data.draw(st.randoms(use_true_random=True))
+    cases = cases_from_values(old, [data.draw(given_values(old)) for _ in range(24)])
+    cases = replace(cases, labels={name: np.arange(24.0) % len(output.values)}).weighted(np.arange(24.0) % 5)
+
+    def reweigh(rule):
+        votes = tuple(replace(each, weight=chance.choice([0.2, 0.7])) for each in rule.conclusions)
+        return rule if rule.standing == "decisive" else replace(rule, conclusions=votes)
+
+    new = calibrate(old.with_each(Rule, reweigh), name, cases)
+    session = Review(old, new, SharedRows(cases, cases, np.arange(24)), count_passing)
+    session.decide({number: Decision(chance.random() < 0.6) for number in session.groups})
+    validate(final := session.rules())
+    if final.outputs[name].fitted_to != output.fitted_to:
+        stated = evaluate(Hybrid(final), cases).outputs[name].measures.classes.values()
+        assert [each.stated for each in stated] == pytest.approx([each.share for each in stated], abs=0.02)
