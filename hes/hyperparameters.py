@@ -78,6 +78,13 @@ class Record:
     offered_errors = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3)  # In the place of one that cannot be promised.
 
 
+class Compacting:
+    """Leaving out hidden units."""
+
+    error = 0.1  # In log-odds, as a root mean square,
+    cases, blended = 1000, 0.5  # on so many cases, of whose inputs up to this share are another's or unknown.
+
+
 class Backprop:
     """Training the network."""
 

@@ -17,6 +17,7 @@ from hes.arrays import Flags, Floats, Ints
 from hes.fitting.calibration import case_losses
 
 Singles = NDArray[np.float32]  # Training is twice as quick in single precision, and as good.
+_SERIAL_PRODUCTS = 2**18
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,10 +31,10 @@ class Layers:
 
     def logits(self, degrees: Floats) -> Floats:
         """From degrees shaped (unit, bound, case) to log-odds shaped (class, case)."""
-        sums = self.weights @ fill_in(degrees, self.usual)
+        sums = _multiply(self.weights, fill_in(degrees, self.usual))
         sums += self.biases[:, None]
         hidden = self.votes.shape[1]
-        return np.asarray(self.votes @ activate(sums[:hidden]) + sums[hidden:])
+        return _multiply(self.votes, activate(sums[:hidden])) + sums[hidden:]
 
     def calibrated(self, scale: float, shifts: Floats) -> Self:
         """With its log-odds times the scale, plus the shifts."""
@@ -71,7 +72,20 @@ def fill_in(degrees: Floats, usual: Floats) -> Floats:
     """Between its bounds, each degree is taken to be as near its usual one as it can."""
     if degrees.shape[1] == 1:
         return degrees[:, 0]
-    return np.minimum(np.maximum(usual[:, None], degrees[:, 0]), degrees[:, 1])
+    filled: Floats = np.maximum(usual[:, None], degrees[:, 0])
+    return np.minimum(filled, degrees[:, 1], out=filled)
+
+
+def _multiply(weights: Floats, columns: NDArray[np.floating]) -> Floats:
+    """A matrix product in strips, each too small for BLAS to start threads that would cost more than they save."""
+    width = max(_SERIAL_PRODUCTS // max(weights.size, 1), 16)
+    if not (strips := columns.shape[1] // width):
+        return weights @ columns
+    product, end = np.empty((len(weights), columns.shape[1])), strips * width
+    given, result = (each[:, :end].reshape(len(each), strips, width).swapaxes(0, 1) for each in (columns, product))
+    np.matmul(weights, given, out=result)
+    product[:, end:] = weights @ columns[:, end:]
+    return product
 
 
 def activate(sums: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -1,13 +1,13 @@
 """A trained network, and a rule base together with its network."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from hes.arrays import Floats
+from hes.arrays import Floats, Ints
 from hes.engine.answers import Answers, CodedColumn, Estimates, Verdict, calibrated_logits, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
@@ -18,6 +18,8 @@ from hes.network.backprop import Layers
 from hes.network.familiar import Familiarity
 from hes.network.record import Bar, TrackRecord, UnseenAnswers, measure_clarity, word_promise
 from hes.network.seen import SeenCases
+
+_MANY_CASES = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,13 +71,35 @@ class OutputNetwork(_PicklesFields):
     def logits(self, cases: Cases, answers: Mapping[str, Answers]) -> Floats:
         """The log-odds from the evidence alone, shaped (class, case)."""
         proved, logits = self._find_proved(answers), np.empty((len(self.cutoff), len(cases)))
-        for which, block in self.program.blocks(cases.only(self.wiring.inputs)):
+        for which, block in self._divide(cases.only(self.wiring.inputs)):
             activations = self.program.trace(block, {name: classes[which] for name, classes in proved.items()})
             if self.layers:
-                logits[:, which] = self.layers.logits(activations.table[self._unit_rows])
+                layers, span, others = self._layers_over_rows
+                activations.table[others] = 0.0
+                logits[:, which] = layers.logits(activations.table[span])
             else:
                 logits[:, which] = calibrated_logits(self.wiring.outputs[self.output], activations.scores(self.output))
         return logits
+
+    @cached_property
+    def _layers_over_rows(self) -> tuple[Layers, slice, Ints]:
+        """To copy no degree: layers for a span of the engine's rows, the span, and its rows that are no unit."""
+        assert self.layers
+        rows = np.array(self._unit_rows, dtype=np.intp)
+        first, end = (int(rows.min()), int(rows.max()) + 1) if len(rows) else (0, 0)
+        usual, weights = np.zeros(end - first), np.zeros((len(self.layers.weights), end - first))
+        usual[rows - first] = self.layers.usual
+        np.add.at(weights.T, rows - first, self.layers.weights.T)  # Units that are written alike share a row.
+        others = np.setdiff1d(np.arange(first, end), rows)
+        return replace(self.layers, usual=usual, weights=weights), slice(first, end), others
+
+    def _divide(self, cases: Cases) -> Iterator[tuple[slice | Ints, Cases]]:
+        """Into blocks. One unknown doubles the work on a block, so where few cases have any they get their own."""
+        if len(cases) < _MANY_CASES or not 0 < (lacks := np.isnan(cases.values).any(axis=0)).mean() < 0.3:
+            yield from self.program.blocks(cases)
+            return
+        for part in (np.flatnonzero(~lacks), np.flatnonzero(lacks)):
+            yield from ((part[which], block) for which, block in self.program.blocks(cases.take(part)))
 
     def compare(self, answers: Answers, logits: Floats) -> Answers:
         """The rules' answers for its output, beside those that these log-odds give."""

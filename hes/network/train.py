@@ -26,6 +26,7 @@ from hes.language.tree import Kind, Output, RuleBase
 from hes.network.backprop import Committee, Problem, fill_in
 from hes.network.build import Blueprint, build_network
 from hes.network.candidates import Candidates
+from hes.network.compact import compact_layers
 from hes.network.familiar import Familiarity
 from hes.network.network import Hybrid, Network, OutputNetwork
 from hes.network.record import Bar, TrackRecord, UnseenAnswers, find_bar
@@ -210,7 +211,9 @@ def train_network(candidates: Candidates, concepts: Sequence[Condition] = ()) ->
     scale = np.clip(fit_calibration(unseen, training.labels, training.weights)[0], *hp.Backprop.scales)
     scale **= len(training) / (len(training) + hp.Backprop.prior_cases)
     shifts = fit_calibration(unseen, training.labels, training.weights, scale)[1]
-    network = replace(network, layers=layers.calibrated(scale, shifts + training.offsets).rounded())
+    layers = layers.calibrated(scale, shifts + training.offsets)
+    layers = compact_layers(layers, features + usual[:, None], blueprint.groups, np.random.default_rng(training.seed))
+    network = replace(network, layers=layers.rounded())
     return TrainedNetwork(network, training, scale * unseen + shifts[:, None])
 
 

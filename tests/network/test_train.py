@@ -6,6 +6,7 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -14,7 +15,8 @@ import hes
 from hes.cases.values import cases_from_values
 from hes.language.printer import print_rules
 from hes.language.tree import Input
-from hes.network.backprop import Committee, Problem
+from hes.network.backprop import Committee, Layers, Problem
+from hes.network.compact import compact_layers
 from hes.network.file import decode_network, encode_network
 from hes.network.network import Hybrid
 from hes.network.train import train
@@ -199,3 +201,19 @@ def test_training_again_keeps_the_network_of_a_copy(cli, heart_refined, heart_ca
     path.write_text(path.read_text().replace("vessels_coloured >= 1", "vessels_coloured >= 2"))
     cli("train", path, heart_cases)
     assert hes.load(path).network and hes.load(tmp_path / "copy.rules").network
+
+
+def test_a_case_gets_the_same_answer_alone_and_in_a_large_table(heart_refined, heart_cases):
+    table = pd.read_csv(heart_cases)
+    few, many = (heart_refined.base.run(each) for each in (table, pd.concat([table] * 40)))
+    heading = "heart_disease_network_probability_present"
+    assert many[heading] == pytest.approx(np.tile(few[heading], 40), abs=1e-11)
+
+
+def test_leaving_out_hidden_units_keeps_the_log_odds():
+    rng = np.random.default_rng(0)
+    alike = np.repeat(rng.normal(size=(4, 6)), 25, axis=0) + rng.normal(size=(100, 6)) / 50
+    layers = Layers(np.full(6, 0.5), np.vstack([alike, np.ones((3, 6))]), np.zeros(103), rng.random((3, 100)) / 5)
+    compact, new = compact_layers(layers, rng.random((6, 200)), np.arange(6), rng), rng.random((6, 1, 500))
+    assert compact.votes.shape[1] < 20 and (compact.votes >= 0).all()
+    assert np.sqrt((np.diff(compact.logits(new) - layers.logits(new), axis=0) ** 2).mean()) < 0.15
