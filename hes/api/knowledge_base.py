@@ -162,11 +162,13 @@ class KnowledgeBase(Hybrid):
     ) -> Consultation:
         """Answer one case by questions, from the start or from what an earlier consultation `saved`.
 
-        A `thorough` one also asks what could make the network dispute the rules. `quick` is the opposite, and usual.
+        A `thorough` one asks all that could bring a dispute, and a `quick` one not even what is likely to.
         """
         from hes.consultation.session import Consultation
 
-        return Consultation(self.explainer, saved, thorough=thorough and not quick)
+        if thorough and quick:
+            raise ArgumentError("Give only one of --thorough and --quick.")
+        return Consultation(self.explainer, saved, "thorough" if thorough else "quick" if quick else "usual")
 
     def check(self, cases: Any = None, **options: Unpack[Options]) -> Result[CheckResult]:
         """Find weak spots and, given cases, where the two do not fit."""

@@ -27,12 +27,11 @@ _INTERRUPTED = 130  # What a shell reports for Ctrl-C.
 @click.argument("rest", metavar="", nargs=-1)
 @click.option("--load", "saved", metavar="FILE", help="Start from a case that a consultation saved.")
 @options.set_option
-@click.option(
-    "--thorough/--quick", help="Also ask what could make the network dispute the rules, or stop once it agrees so far."
-)
+@click.option("--thorough", is_flag=True, help="Ask all that could still make the network dispute the rules.")
+@click.option("--quick", is_flag=True, help="Stop once the network agrees so far, even if a dispute is likely.")
 @click.option("--json", "as_json", is_flag=True, help="Talk in lines of JSON, for other programs.")
 def consult(
-    base: Path, rest: tuple[str, ...], saved: str | None, values: tuple[str, ...], thorough: bool, as_json: bool
+    base: Path, rest: tuple[str, ...], saved: str | None, values: tuple[str, ...], as_json: bool, **pace: bool
 ) -> None:
     """Answer one case by questions, asking only what can matter. Type help at any question."""
     if strays := [each for each in rest if not values or "=" not in each]:
@@ -42,7 +41,7 @@ def consult(
         )
     values += rest
     at_keyboard = sys.stdin.isatty() and sys.stdout.isatty()
-    front = (JsonFrontEnd if as_json else KeyboardFrontEnd if at_keyboard else TextFrontEnd)(base, thorough)
+    front = (JsonFrontEnd if as_json else KeyboardFrontEnd if at_keyboard else TextFrontEnd)(base, **pace)
     notes = [] if saved is None else front.load(saved)
     if values:
         front.session.change(values)
@@ -58,10 +57,10 @@ class TextFrontEnd:
 
     stays_open = True  # After the last question, for commands such as `why not` and `report`.
 
-    def __init__(self, path: Path, thorough: bool) -> None:
+    def __init__(self, path: Path, **pace: bool) -> None:
         self.path, self.base = path, api.open_base(path)
         tell(*self.base.notes)
-        self.session = self.base.consult(thorough=thorough)
+        self.session = self.base.consult(None, **pace)
         self.dialogue = api.Dialogue(self.session, {"save": self.save, "load": self.load, "report": self.report})
         self._saved = self.session.answers  # As a file last held them.
         self._shown: Explanation | None = None

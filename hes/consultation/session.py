@@ -8,7 +8,7 @@ from hes import files
 from hes.cases.spelling import quote
 from hes.cases.values import does_not_apply, parse_given
 from hes.consultation.question import Question, explain_question
-from hes.consultation.state import ConsultationState
+from hes.consultation.state import ConsultationState, Pace
 from hes.counting import counted, listed
 from hes.errors import CaseError
 from hes.explanation.explanation import Explainer, Explanation
@@ -39,14 +39,14 @@ class Consultation:
     A step that raises changes nothing. One that succeeds leaves in `notes` what the person should know of it.
     """
 
-    def __init__(self, explainer: Explainer, saved: SavedCase | None = None, *, thorough: bool = False) -> None:
-        self.state, self.thorough = ConsultationState(explainer), thorough
+    def __init__(self, explainer: Explainer, saved: SavedCase | None = None, pace: Pace = "usual") -> None:
+        self.state, self.pace = ConsultationState(explainer), pace
         self.rules, self.notes = self.state.base, list[str]()
         self._history: list[tuple[ConsultationState, Question | None]] = []
         self._explained: tuple[ConsultationState, Explanation] | None = None
         if saved is not None:
             self.state, self.notes = self._restore(read_saved_case(self.rules, saved))
-        self.question = self.state.next_question(thorough=thorough)
+        self.question = self.state.next_question(pace)
 
     @property
     def answers(self) -> dict[str, Plain]:
@@ -82,7 +82,7 @@ class Consultation:
             self.state, self.question = self._history.pop()
         elif undone:
             self.state = self.state.with_only(dict(list(undone.items())[:-1]))
-            self.question = self.state.next_question(thorough=self.thorough)
+            self.question = self.state.next_question(self.pace)
         else:
             raise CaseError("There is nothing to go back to.")
         taken = {name: value for name, value in undone.items() if (name, value) not in self.state.answers.items()}
@@ -127,7 +127,7 @@ class Consultation:
         """Take the answers from a saved case, in the place of those so far."""
         answers = read_saved_case(self.rules, saved)
         state, notes = self._restore({name: answers[name] for name in self.rules.inputs if name in answers})
-        self._move(state, state.next_question(thorough=self.thorough))
+        self._move(state, state.next_question(self.pace))
         self.notes = notes
 
     def __repr__(self) -> str:
@@ -143,7 +143,7 @@ class Consultation:
 
     def _give(self, values: Mapping[str, Value]) -> None:
         before, after = self.state, self._try(values)
-        self._move(after, after.next_question(thorough=self.thorough))
+        self._move(after, after.next_question(self.pace))
         dropped = [name for name in before.answers if name not in after.answers]
         self.notes += [f"{name} no longer applies, so its answer is dropped." for name in dropped]
         for name, value in values.items():

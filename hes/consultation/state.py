@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hes.consultation.question import Question
 from hes.engine.answers import TOLERANCE, Verdict, decide
 from hes.engine.graph import Given
 from hes.engine.operators import vote_function
-from hes.explanation.disputes import find_turning_inputs
+from hes.explanation.disputes import LIKELY, estimate_dispute_share, find_turning_inputs
 from hes.explanation.explanation import Explainer, Explanation
 from hes.explanation.findings import collect_findings
 from hes.explanation.next_question import Uncertainty, gap_width, order_for_asking, rank_inputs
@@ -19,6 +19,8 @@ from hes.explanation.trace import CaseTrace
 from hes.explanation.withheld import find_odd_findings
 from hes.language.meaning import crisp_facts
 from hes.language.tree import Value
+
+Pace = Literal["quick", "usual", "thorough"]
 
 
 def is_stuck(trace: CaseTrace, output: str) -> bool:
@@ -60,8 +62,9 @@ def _movable(trace: CaseTrace) -> set[int]:
 class ConsultationState:
     """An answer gives a new state, so going back is keeping the old one.
 
-    It goes on until the rules have their proof and the network agrees on what is known, or nothing could end their
-    dispute. A `thorough` one also asks for whatever is found to be able to bring a dispute.
+    It goes on until the rules have their proof, and then until the network agrees and a dispute is unlikely, or nothing
+    could end their dispute. A `quick` one stops at the first agreement, and a `thorough` one asks on while any dispute
+    is found possible.
     """
 
     def __init__(
@@ -95,13 +98,13 @@ class ConsultationState:
             state = self.with_only({name: each for name, each in state.answers.items() if name not in stale})
         return state
 
-    def next_question(self, *, thorough: bool = False) -> Question | None:
+    def next_question(self, pace: Pace = "usual") -> Question | None:
         """None when nothing that is left to ask can matter."""
         trace = self.trace
         first = next(
             (name for name, each in self.base.inputs.items() if each.ask_first and trace.is_unasked(name)), None
         )
-        wanted = first or self._most_informative() or self._most_turning(thorough)
+        wanted = first or self._most_informative() or self._most_turning(pace)
         if wanted is None:
             return None
         name = next(filter(trace.is_unasked, order_for_asking(trace, [wanted])))
@@ -125,14 +128,18 @@ class ConsultationState:
                     outputs.add(output)
         return next(iter(rank_inputs(self.trace, self.explainer.grids, shares, sorted(outputs))), None)
 
-    def _most_turning(self, thorough: bool) -> str | None:
+    def _most_turning(self, pace: Pace) -> str | None:
         for output in self.explainer.outputs:
+            name, grids = output.name, output.grids
+            if name not in self.trace.models.networks or not self.trace.run.rules.answers[name].proved[0]:
+                continue
+            trace = self.trace.on(output.own_models)
             # To stop as soon as a case is clear enough would conclude far more close cases than a promise allows for.
-            wants_more = thorough or output.is_promised or self.trace.verdict(output.name) != "concluded"
-            if wants_more and self.trace.run.rules.answers[output.name].proved[0]:
-                trace = self.trace.on(output.own_models)
-                if turning := find_turning_inputs(trace, output.grids, output.name, unasked=True):
-                    return next(iter(turning))
+            may_stop = trace.verdict(name) == "concluded" and pace != "thorough" and not output.is_promised
+            if may_stop and (pace == "quick" or estimate_dispute_share(trace, grids, name, unasked=True) <= LIKELY):
+                continue
+            if turning := find_turning_inputs(trace, grids, name, unasked=True):
+                return next(iter(turning))
         return None
 
     @property

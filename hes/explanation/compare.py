@@ -27,6 +27,10 @@ NO_SECOND_OPINION = "It grew from these rules, so this shows consistency, and is
 NOT_CHECKED = "A network checks only classes, so the rules answer alone."
 _BOUND = "Decisive rules bind the network too, so it has no say here."
 _UNFAMILIAR = "The network has seen no case like this, so it cannot check the rules."
+_SO_FAR = (
+    "The network agrees on what is known, but too much is unknown to say how often that is right. "
+    "With usual values for the rest, it would dispute about {} in 10 such cases."
+)
 _DISPUTE = "The network, which was fitted to past cases, {}. Either it or the rules may be wrong."
 
 
@@ -45,7 +49,8 @@ class AnswerComparison(NamedTuple):
         return self.rules if self.verdict == "concluded" else None
 
 
-def compare_answers(trace: CaseTrace, output: str) -> AnswerComparison:
+def compare_answers(trace: CaseTrace, output: str, dispute_share: float = 0.0) -> AnswerComparison:
+    """`dispute_share` is how often the unknown inputs would bring a dispute, if that is likely."""
     answers, verdict = trace.run.answers[output], trace.verdict(output)
     ours = _read_answer(answers, answers.answer, answers.scores)
     if answers.network_scores is None:
@@ -61,6 +66,8 @@ def compare_answers(trace: CaseTrace, output: str) -> AnswerComparison:
         return AnswerComparison(verdict, ours, theirs, scores, _word_leaning(answers, ours == theirs, str(theirs)))
     if any(network.familiarity.find_oddities(trace.case)):
         return AnswerComparison(verdict, ours, theirs, scores, _UNFAMILIAR)
+    if dispute_share:  # The counts are of fuller cases, and would flatter this one.
+        return AnswerComparison(verdict, ours, theirs, scores, _SO_FAR.format(round(10 * dispute_share)))
     record = _find_record(answers, network.record) if network.record else None
     sentences = [_word_answer(answers, network, str(ours), str(theirs), scores)]
     if network.record:
@@ -90,9 +97,11 @@ def _word_answer(answers: Answers, network: OutputNetwork, ours: str, theirs: st
         return _DISPUTE.format(f"scores {theirs} {higher} against {lower} for {ours}")
     shares = by_class(answers.output, answers.network_probabilities)
     figure = format_probability(shares[theirs], shares[theirs])
+    past = ", which is past its cut-off" if shares[theirs] < max(shares.values()) else ""
+    if answers.ruled_out is not None and answers.ruled_out.any():
+        past = ""
     if ours == theirs:
-        return f"The network gives the same answer, at a probability of {figure}."
-    past = ", which is past its cut-off" if shares[theirs] < shares[ours] else ""
+        return f"The network gives the same answer, at a probability of {figure}{past}."
     return _DISPUTE.format(f"puts the probability of {theirs} at {figure}{past}")
 
 
@@ -109,7 +118,7 @@ def _word_record(record: PastRecord | None, *, is_dispute: bool) -> str:
     if record is None and is_dispute:
         return "There have been too few disputes to say how they tend to go."
     if record is None:
-        return "Too few past conclusions were this clear to say how often they are right."
+        return "Too few past conclusions were like this one to say how often they are right."
     where = "In cases held back from the fit" if record.rules_unseen else "In cases held back from the network"
     if is_dispute:
         kind = "disputes of all kinds" if record.is_pooled else "such disputes"

@@ -3,6 +3,7 @@
 The network is a black box here: it is only given variants of the case to answer.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hes.arrays import Floats, Ints
-from hes.engine.answers import FAR_BELOW, TOLERANCE
+from hes.engine.answers import FAR_BELOW, TOLERANCE, Verdict
 from hes.engine.graph import Given
 from hes.explanation.structure import Disagreement, Finding
 from hes.explanation.trace import BatchTrace, CaseTrace
@@ -18,6 +19,7 @@ from hes.explanation.trial_values import ValueGrids
 from hes.explanation.wording import fixed, tidy
 from hes.network.record import measure_clarity
 
+LIKELY = 0.1  # A dispute that so many ways of completing a case would bring is too likely to leave aside.
 _MOST_FINDINGS = 4
 _NOTICEABLE = 0.15  # Of the largest difference: a smaller one gets no sentence.
 _BUDGET = 1_500_000  # Nodes times variants, in one round.
@@ -58,12 +60,18 @@ class TurnSearch:
         rows = sorted(trace.models.positions[name] for name in names)
         most = max(2, _BUDGET // (trace.models.size * max(len(rows), 1)))
         self._choices = {row: grids.within(trace.case, row, most) for row in rows}
+        self._start = self._measure_room(trace.run)[0]
+        # "Unknown" is an answer too, and a network that tests for it may make something of it.
+        tested = trace.models.networks[output].tested_for_absence
+        if passable := [row for row in rows if (name := trace.case.inputs[row]) in tested and trace.is_unasked(name)]:
+            self._choices |= {row: np.append(self._choices[row], np.nan) for row in passable}
+            self._trace = CaseTrace(trace.models, replace(trace.case, unasked=None))
 
     def find_inputs(self) -> dict[str, float]:
         """Those that play a part in such a turn, by how far each moves the network, the furthest first."""
         if not self._choices:
             return {}
-        trials, start = Trials.of(self._choices), self._measure_room(self._trace.run)[0]
+        trials = Trials.of(self._choices)
         tried = np.hstack([trials.apply_to(self._own), self._complete()])
         room = self._try(tried)
         found = self._descend(trials, tried[:, [room.argmin()]], room.min())
@@ -73,7 +81,7 @@ class TurnSearch:
         undone = self._try(np.hstack([found, Trials(rows, self._own[rows, 0]).apply_to(found)]))
         moves = np.zeros(len(self._own))
         moves[rows] = undone[1:] - undone[0]
-        np.maximum.at(moves, trials.rows, start - room[: len(trials.rows)])
+        np.maximum.at(moves, trials.rows, self._start - room[: len(trials.rows)])
         if moves.max() <= TOLERANCE:  # Each has another that would do as well.
             moves[rows] = 1.0
         order = np.argsort(-moves.round(9), kind="stable").tolist()
@@ -132,6 +140,25 @@ def find_turning_inputs(trace: CaseTrace, grids: ValueGrids, output: str, *, una
     names = (name for name in models.needs(output) if name in models.positions and is_open[models.positions[name]])
     names = (name for name in names if trace.applies(name) is not False and (trace.is_unasked(name) or not unasked))
     return TurnSearch(trace, grids, output, names).find_inputs()
+
+
+def estimate_dispute_share(trace: CaseTrace, grids: ValueGrids, output: str, *, unasked: bool = False) -> float:
+    """For a concluded case: how often the network would dispute it, if the unknown inputs took their usual values.
+
+    The network takes an unknown for one middling value, so where most are unknown it can be far too sure.
+    """
+    network, positions, own = trace.models.networks.get(output), trace.models.positions, trace.case.values
+    names = [name for name in (network.familiarity.profiles if network else ()) if math.isnan(own[positions[name], 0])]
+    names = [name for name in names if trace.applies(name) is not False and (trace.is_unasked(name) or not unasked)]
+    if not names:
+        return 0.0
+    rng, variants = np.random.default_rng(0), np.repeat(own, _COMPLETIONS, axis=1)
+    for name in sorted(names):
+        values, shares = grids.usual(name)
+        drawn = np.searchsorted(shares.cumsum(), (rng.permutation(_COMPLETIONS) + 0.5) / _COMPLETIONS)
+        variants[positions[name]] = values[drawn]
+    answers = np.hstack([run.answers[output].verdict for run in trace.variants(variants)])
+    return float((answers == Verdict.DISPUTED).mean())
 
 
 def compare_findings(

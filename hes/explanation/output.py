@@ -12,7 +12,13 @@ from hes.engine.graph import Computed
 from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.compare import compare_answers
 from hes.explanation.counterfactuals import SearchSpace
-from hes.explanation.disputes import compare_findings, find_turning_inputs, suggest_review
+from hes.explanation.disputes import (
+    LIKELY,
+    compare_findings,
+    estimate_dispute_share,
+    find_turning_inputs,
+    suggest_review,
+)
 from hes.explanation.findings import describe_gaps
 from hes.explanation.next_question import Uncertainty, order_for_asking, proves_nothing, rank_inputs
 from hes.explanation.structure import Counterfactual, Finding, Obstacle, Undecided
@@ -56,7 +62,10 @@ class OutputAnalysis:
 
     def __init__(self, output: PreparedOutput, trace: CaseTrace, found: dict[str, Finding]) -> None:
         self.output, self.trace, self.found = output, trace, found
-        self.comparison = compare_answers(trace, output.name)
+        share, has_unknowns = 0.0, any(found[name].is_open for name in output.needs & found.keys())
+        if has_unknowns and output.name in trace.models.networks and trace.verdict(output.name) == "concluded":
+            share = estimate_dispute_share(self._own_trace, output.grids, output.name)
+        self.comparison = compare_answers(trace, output.name, share if share > LIKELY else 0.0)
         self.verdict = self.comparison.verdict
         self.chain, self._uncertainty = Chain(output.plan, trace, found), Uncertainty(trace, output.name)
         self.odd, self.withheld = list(find_odd_findings(trace, output.name, found)), None
@@ -67,7 +76,7 @@ class OutputAnalysis:
         if self.verdict == "unsettled":
             telling = rank_inputs(self._own_trace, output.grids, self._uncertainty.inputs, [output.name])
             self.ask_next = tuple(order_for_asking(trace, telling))
-        elif self.comparison.network_scores and any(found[x].is_open for x in output.needs & found.keys()):
+        elif self.comparison.network_scores and has_unknowns:
             turning = find_turning_inputs(self._own_trace, output.grids, output.name)
         if self.verdict in ("disputed", "undecided"):
             self.ask_next = tuple(order_for_asking(trace, list(turning)))

@@ -11,7 +11,7 @@ from hes.arrays import Floats, Ints
 from hes.engine.answers import Answers, CodedColumn, Estimates, Verdict, calibrated_logits, softmax
 from hes.engine.cases import Cases
 from hes.engine.program import Program
-from hes.language.conditions import Condition
+from hes.language.conditions import Condition, IsUnknown
 from hes.language.meaning import needed_by, only_about
 from hes.language.tree import RuleBase
 from hes.network.backprop import Layers
@@ -59,6 +59,10 @@ class OutputNetwork(_PicklesFields):
         others = self.program.tested_outputs
         names = needed_by(self.wiring, self.units if self.layers else [self.output], short_of=others)
         return (names & self.wiring.variables.keys()) | others
+
+    @cached_property
+    def tested_for_absence(self) -> set[str]:
+        return {part.name for part in self.program.graph.parts if isinstance(part, IsUnknown)}
 
     @cached_property
     def _unit_rows(self) -> list[int]:

@@ -70,7 +70,7 @@ def test_explanations_are_true(situation):
 def test_a_thorough_consultation_ends_as_the_whole_case_would(situation):
     base, case, _ = situation
     state = ConsultationState(Explainer(base))
-    while question := state.next_question(thorough=True):
+    while question := state.next_question("thorough"):
         assert question.input not in state.answers
         assert state.applies(question.input)
         assert list(explain_question(state, question))
@@ -94,4 +94,4 @@ def test_a_network_of_single_tests_is_certain_just_when_no_answer_can_turn_it(se
     base = KnowledgeBase(parse(rules).rules, Network.from_votes(parse(rules + " ".join(units)).rules))
     ways = product(["u", "v", "w", None], ["u", "v", "other", None], ["yes", "no", None])
     verdicts = base.run([dict(zip("cdf", way, strict=True)) for way in ways])["y_verdict"]
-    assert (ConsultationState(Explainer(base)).next_question(thorough=True) is not None) == ("disputed" in verdicts)
+    assert (ConsultationState(Explainer(base)).next_question("thorough") is not None) == ("disputed" in verdicts)

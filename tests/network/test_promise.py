@@ -142,3 +142,16 @@ def test_a_share_that_is_none_is_refused(share):
     for fit in (hes.train, hes.refine):
         with pytest.raises(hes.HesError, match="must be a share"):
             fit(hes.parse(RULES), TAUGHT, max_error=share)
+
+
+def test_a_consultation_asks_on_while_a_dispute_is_likely_and_a_quick_one_gives_no_record(trained):
+    def ended(a, **pace):
+        session = trained.consult(**pace)
+        while session.question:
+            session.answer({"a": a, "b": 50, "fraud": "no"}[session.question.input])
+        return "b" in session.answers, session.result["y"]
+
+    assert [ended(a)[0] for a in (58, 95)] == [True, False]
+    was_asked, said = ended(58, quick=True)
+    assert not was_asked and said.record is None and "in 10 such cases" in said.agreement
+    assert said.gaps == ("Not asked, and could make the network dispute this: b.",)
