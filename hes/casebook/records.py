@@ -225,6 +225,12 @@ class RecordStore:
         with self._database.read() as connection:
             return dict(connection.execute(query).mappings().one())
 
+    def summarise_edits(self, base: str) -> tuple[int, ...]:
+        """Figures that change whenever a record is added, edited or erased."""
+        figures = sa.func.count(), sa.func.max(records.c.number), sa.func.sum(records.c.revision)
+        with self._database.read() as connection:
+            return tuple(connection.execute(sa.select(*figures).where(records.c.base == base)).one())
+
     def list_bases(self) -> list[str]:
         """Those that have records."""
         with self._database.read() as connection:

@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from hes.errors import ConflictError, FileError, LoginError, NotFoundError, StorageError
 from hes.render.text import printable
+from hes.render.without_terminal import reword
 from hes.web.templating import show_page
 
 _STATUSES = {LoginError: 401, NotFoundError: 404, ConflictError: 409, FileError: 500, StorageError: 503}
@@ -26,7 +27,9 @@ def json_response(content: object, status: int = 200) -> Response:
 
 
 def is_for_program(request: Request) -> bool:
-    return str(request.scope["path"]).startswith(("/api/", "/openapi.json"))
+    """A page's own script counts too."""
+    is_script = request.headers.get("accept") == "application/json"
+    return is_script or str(request.scope["path"]).startswith(("/api/", "/openapi.json"))
 
 
 def refuse(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
@@ -63,4 +66,5 @@ async def reply_to_error(request: Request, error: Exception) -> Response:
         return refuse(request, 422, "\n".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()[:5]))
     if isinstance(error, StorageError):  # Whoever runs the service must hear of it. It quotes no case.
         log.error("%s", printable(str(error)))
-    return refuse(request, status_of(error), hide_folder(request, str(error)), headers_of(error))
+    message = reword(str(error)) if request.scope["path"].startswith("/workbench") else str(error)
+    return refuse(request, status_of(error), hide_folder(request, message), headers_of(error))

@@ -1,0 +1,68 @@
+"""The bases of a served folder, as their authors work on them."""
+
+import os
+import re
+import threading
+from dataclasses import replace
+
+from hes.api.casebook import Casebook
+from hes.api.knowledge_base import KnowledgeBase
+from hes.api.workbench.history import History
+from hes.api.workbench.rules_file import RulesFile
+from hes.api.workbench.storage import FOLDER_NAME
+from hes.api.workbench.tables import Tables
+from hes.api.writing import guard_output
+from hes.cases.spelling import quote
+from hes.errors import ConflictError, NetworkError, SettingError
+from hes.language.parser import read_text
+
+_NAME = re.compile(r"\w[\w -]{0,59}")
+
+
+class Workspace:
+    """One base: its `file`, its `tables`, and a `folder` for whatever else must outlast a restart."""
+
+    def __init__(self, book: Casebook, name: str, file_name: str) -> None:
+        self.book, self.name, self.folder = book, name, book.folder / FOLDER_NAME / name
+        self.file = RulesFile(book.folder / file_name, History(self.folder / "history"))
+        self.tables = Tables(self.folder / "tables", book, name)
+
+    def open_base(self) -> KnowledgeBase:
+        """The file as it stands. It `is_stale` if its network no longer fits, is missing or is damaged."""
+        rules = self.file.parse(read_text(self.file.path))
+        try:
+            return replace(self.book.bases.draft(self.name).base, rules=rules)
+        except NetworkError:
+            return KnowledgeBase(rules, file=self.file.path.name, is_stale=True)
+
+
+class Workbench:
+    """Safe to share between threads. `who` is taken as given, as in the casebook."""
+
+    def __init__(self, book: Casebook) -> None:
+        self.book = book
+        self._open: dict[str, Workspace] = {}
+        self._turn = threading.RLock()
+
+    def open(self, name: str) -> Workspace:
+        """Also if its file is broken."""
+        path = self.book.bases.path_of(name)
+        with self._turn:
+            if path.name not in self._open:
+                self._open[path.name] = Workspace(self.book, name, path.name)
+            return self._open[path.name]
+
+    def create(self, name: str, text: str, who: str, what: str) -> Workspace:
+        """A new rules file. `what` tells the history where its text came from."""
+        with self._turn:
+            self.check_new_name(name := name.strip())
+            Workspace(self.book, name, f"{name}.rules").file.overwrite(text, who, what)
+            return self.open(name)
+
+    def check_new_name(self, name: str) -> None:
+        if not _NAME.fullmatch(name):
+            raise SettingError("A base's name has up to 60 letters, digits, spaces, _ and -, as it names a file.")
+        path, taken = self.book.folder / f"{name}.rules", map(str.casefold, self.book.bases.list_names())
+        if name.casefold() in taken or os.path.lexists(path):
+            raise ConflictError(f"There is a base {quote(name)} already. Choose another name.")
+        guard_output(path, force=False)

@@ -1,0 +1,7 @@
+"""The author's pages. Each file has those of one job."""
+
+from hes.web.workbench import history
+
+ROUTERS = [
+    history.router,
+]

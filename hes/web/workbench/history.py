@@ -1,0 +1,21 @@
+"""The page of a base's earlier texts."""
+
+from fastapi.responses import Response
+
+from hes.web.access import Author
+from hes.web.forms import Whole, with_notes
+from hes.web.templating import redirect
+from hes.web.workbench.frame import Show, Space, make_router, path_of
+
+router = make_router()
+
+
+@router.get("/{name}/history")
+def show_history(space: Space, show: Show) -> Response:
+    return show("history.html", texts=space.file.history.list_all())
+
+
+@router.post("/{name}/history")
+def restore(space: Space, user: Author, number: Whole) -> Response:
+    space.file.restore(number, user.name)
+    return redirect(with_notes(path_of(space, "history"), user.name, ["That text is back in the file."]))
