@@ -23,6 +23,7 @@ Role = Literal["author", "user"]
 TokenKind = Literal["login", "api"]
 ROLES = ("author", "user")
 LIFETIMES = {"login": timedelta(hours=12), "api": timedelta(days=365)}
+LOGIN_GRACE = timedelta(hours=2)  # A login that is being worked with lasts at least so much longer.
 SHORTEST_PASSWORD, LONGEST_PASSWORD = 10, 1000
 _FREE_TRIES, _LONGEST_WAIT, _NAMES_WATCHED = 5, 300, 10_000
 
@@ -123,6 +124,16 @@ class Accounts:
         with self._database.read() as connection:
             row = connection.execute(_HOLDER, {"digest": _digest(secret), "kind": kind, "now": now()}).first()
         return None if row is None else Account(*row)
+
+    def prolong_login(self, secret: str) -> None:
+        """So that it does not end in the middle of work. One that has ended stays so."""
+        until = now() + LOGIN_GRACE
+        ending = tokens.c.digest == _digest(secret), tokens.c.kind == "login", tokens.c.expires.between(now(), until)
+        with self._database.read() as connection:  # Mostly there is nothing to write, and no lock to wait for.
+            if connection.scalar(sa.select(tokens.c.digest).where(*ending)) is None:
+                return
+        with self._database.write() as connection:
+            connection.execute(tokens.update().where(*ending).values(expires=until))
 
     def revoke(self, secret: str) -> None:
         """Log out, or end a token."""

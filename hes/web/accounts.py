@@ -10,18 +10,19 @@ from fastapi.responses import Response
 from hes import api
 from hes.errors import ConflictError, LoginError, SettingError
 from hes.web.access import OWNER, Book, Logins, Owner, User
-from hes.web.replies import headers_of, status_of
+from hes.web.replies import headers_of, json_response, status_of
 from hes.web.templating import redirect, show_page
 
 router = APIRouter()
 Field = Annotated[str, Form()]
+_UNSENT = "Your login had ended, so what you just sent was not stored. Log in, and enter it again."
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")  # Browsers take //name and /\name for another site.
 
 
 @router.get("/login")
-async def show_login(request: Request, token: str = "", next: str = "/") -> Response:
+async def show_login(request: Request, token: str = "", next: str = "/", unsent: bool = False) -> Response:
     if not token:
-        return show_page("login.html", name="", next=next, fault="")
+        return show_page("login.html", name="", next=next, fault=_UNSENT * unsent)
     logins = _logins(request)
     try:
         return _enter(request, await logins.follow_link(request, token), "/")
@@ -35,6 +36,13 @@ async def log_in(request: Request, name: Field = "", password: Field = "", next:
         return _enter(request, await _logins(request).log_in(request, name, password), next)
     except (LoginError, SettingError) as error:
         return _refuse_login(error, name, next)
+
+
+@router.post("/login/check")
+def check_login(request: Request, book: Book, user: User) -> Response:
+    """A page asks this before it sends anything, so it is also the sign that somebody is at work."""
+    book.accounts.prolong_login(request.cookies.get(_logins(request).site.cookie, ""))
+    return json_response({"name": user.name})
 
 
 @router.get("/logout")

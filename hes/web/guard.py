@@ -98,8 +98,9 @@ def _ask_for_login(request: Request) -> Response:
         message = "Send a valid token, as the header Authorization: Bearer TOKEN."
         return refuse(request, 401, message, {"www-authenticate": "Bearer"})
     path = request.scope["path"]
-    is_worth_keeping = request.method in _SAFE_METHODS and path != "/"
-    return RedirectResponse("/login" + f"?next={quote(quote(path))}" * is_worth_keeping, 303)
+    if request.method not in _SAFE_METHODS:  # Without JavaScript: login.js would have held the form back.
+        return RedirectResponse("/login" + "?unsent=1" * (path != "/logout"), 303)
+    return RedirectResponse("/login" + f"?next={quote(quote(path))}" * (path != "/"), 303)
 
 
 def _limit_size(request: Request, receive: Receive, most: int) -> Receive:

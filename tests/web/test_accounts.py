@@ -72,7 +72,7 @@ def test_only_authors_change_rules_and_only_the_owner_accounts(bob, client, serv
     assert manage(bob, "token", "owner").status_code == 403
     assert manage(client, "remove", "owner").status_code == manage(client, "remove", "OWNER").status_code == 422
     manage(client, "remove", "bob")
-    assert bob.post("/rules").headers["location"] == "/login"
+    assert bob.post("/rules").headers["location"] == "/login?unsent=1"
 
 
 def test_a_password_is_changed_only_with_the_old_one(bob):

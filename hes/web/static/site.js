@@ -33,7 +33,7 @@ if (form) {
 
   const save = async (field) => {
     const sent = [...new FormData(form)].filter(([name]) => [...field.elements].some((each) => each.name === name));
-    const reply = await fetch(form.action, { method: "POST", body: new URLSearchParams([...sent, ["stay", "1"]]) });
+    const reply = await fetchLoggedIn(form.action, { method: "POST", body: new URLSearchParams([...sent, ["stay", "1"]]) });
     const page = new DOMParser().parseFromString(await reply.text(), "text/html");
     const stored = page.getElementById(field.id); // Missing from a refusal or the login page, which then counts as a failure.
     was(field).value = was(stored).value;
