@@ -55,6 +55,11 @@ class Casebook:
         """A read then waits for no server and no writer."""
         return self._database.is_sqlite
 
+    @property
+    def place(self) -> Path | str:
+        """The database's file, or its URL with any password, for another process that must open it."""
+        return self._database.place
+
     def title_of(self, name: str) -> str:
         """That of the version in use. A base that has none, or cannot be opened, goes by its name."""
         try:

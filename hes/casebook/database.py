@@ -39,6 +39,7 @@ class Database:
     def __init__(self, place: Path | str, *, create: bool = True) -> None:
         """`place` is an SQLite file, or a URL. Without `create`, a casebook must be there already."""
         url, self.name = _to_url(place), name_database(place)
+        self.place = place if isinstance(place, str) else place.absolute()
         self.is_sqlite = url.drivername == "sqlite"
         if self.is_sqlite and not create and not os.path.lexists(self.name):
             raise NotFoundError(f"{self.name}: {_NONE_YET}")

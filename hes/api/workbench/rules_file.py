@@ -91,6 +91,12 @@ class RulesFile:
             base.save(self.path)
             self.history.add(self.read().text, who, what)
 
+    def rework(self, make_base: Callable[[str], KnowledgeBase], who: str, what: str) -> None:
+        """As `replace`, with a base that is made from the text as it stands."""
+        with self._turn:
+            found = self.read()
+            self.replace(make_base(found.text), who, what, found.revision)
+
     def restore(self, number: int, who: str) -> None:
         earlier = self.history.get(number)
         self.overwrite(earlier.text, who, f"Went back to the text of {earlier.at.astimezone():%Y-%m-%d %H:%M}")

@@ -11,6 +11,7 @@ from hes.api.workbench.history import History
 from hes.api.workbench.rules_file import RulesFile
 from hes.api.workbench.storage import FOLDER_NAME
 from hes.api.workbench.tables import Tables
+from hes.api.workbench.tasks import Tasks
 from hes.api.writing import guard_output
 from hes.cases.spelling import quote
 from hes.errors import ConflictError, NetworkError, SettingError
@@ -20,12 +21,13 @@ _NAME = re.compile(r"\w[\w -]{0,59}")
 
 
 class Workspace:
-    """One base: its `file`, its `tables`, and a `folder` for whatever else must outlast a restart."""
+    """One base: its `file`, its `tables`, its `tasks`, and a `folder` for whatever else must outlast a restart."""
 
     def __init__(self, book: Casebook, name: str, file_name: str) -> None:
         self.book, self.name, self.folder = book, name, book.folder / FOLDER_NAME / name
         self.file = RulesFile(book.folder / file_name, History(self.folder / "history"))
         self.tables = Tables(self.folder / "tables", book, name)
+        self.tasks = Tasks(self)
 
     def open_base(self) -> KnowledgeBase:
         """The file as it stands. It `is_stale` if its network no longer fits, is missing or is damaged."""

@@ -1,7 +1,8 @@
 """The author's pages. Each file has those of one job."""
 
-from hes.web.workbench import history
+from hes.web.workbench import history, tasks
 
 ROUTERS = [
     history.router,
+    tasks.router,
 ]
