@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from hes.api.answering import consult, evaluate, explain, graph, run
     from hes.api.authoring import check, convert, diff, format_rules, init, run_tests
     from hes.api.bases import BaseEntry, Version
-    from hes.api.bundled import copy_bundled, list_bundled
     from hes.api.casebook import Casebook, open_casebook, open_casebook_of
     from hes.api.consultations import ConsultationEntry, KeptConsultation
     from hes.api.cutoffs import cutoff
@@ -45,7 +44,6 @@ _MODULES = {
     "hes.api.answering": "consult evaluate explain graph run",
     "hes.api.authoring": "check convert diff format_rules init run_tests",
     "hes.api.bases": "BaseEntry Version",
-    "hes.api.bundled": "copy_bundled list_bundled",
     "hes.api.casebook": "Casebook open_casebook open_casebook_of",
     "hes.api.consultations": "ConsultationEntry KeptConsultation",
     "hes.api.cutoffs": "cutoff",

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from dataclasses import dataclass, replace
 from itertools import chain, compress, count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,16 +18,18 @@ from hes.cases.numerals import looks_like_number, round_number
 from hes.cases.roles import Roles
 from hes.cases.special_codes import find_special_codes
 from hes.cases.spelling import Spellings, natural_key, normalise, quote, trim
-from hes.cases.survey import ColumnProfile
+from hes.cases.survey import MOST_NON_NUMBERS, ColumnProfile
 from hes.cases.tables import CaseSource, open_table
 from hes.counting import listed
 from hes.errors import CaseError
+from hes.language.conditions import Constant
 from hes.language.faults import MAX_INPUTS
 from hes.language.lexer import is_plain, print_number, tidy_name
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase, Term, Title, Value, Variable
 
 Codes = tuple[tuple[str, Value], ...]
+InputKind = Literal["number", "whole number", "yes/no", "category", "list", "date"]
 
 MOST_VALUES = 50  # A category lists its commonest values; the rest fall under `...`.
 _MOST_TO_CHOOSE_FROM, _LEAST_CASES = 2000, 3  # Of the values that a learner chooses from, and of each in a long list.
@@ -38,6 +40,7 @@ _MOST_CLASSES = 100
 _MOST_NUMBERED_CLASSES = 30
 _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
 _TERM_QUANTILES = (0.15, 0.5, 0.85)  # Where low, medium and high reach their full degree.
+_ESTIMATE_QUANTILES = (0.05, 0.5, 0.95)  # No estimate lies beyond its output's terms.
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,7 @@ class DraftBase:
 class _Style(NamedTuple):
     terms: bool
     every_value: bool
+    allow_number: bool = False
 
 
 def draft_base(
@@ -62,6 +66,7 @@ def draft_base(
     ignore: Collection[str] = (),
     terms: bool = True,
     every_value: bool = False,
+    allow_number: bool = False,
     skip_bad: bool = False,
     **columns: str | None,
 ) -> DraftBase:
@@ -69,6 +74,7 @@ def draft_base(
 
     With `skip_bad`, short and long rows are passed over in silence, and left for `read_cases` to report.
     With `every_value`, a category lists all that recur, for a learner to choose from.
+    With `allow_number`, a target that holds a quantity becomes a numeric output.
     `columns` may name the `group`, the `weight` and the `time`.
     """
     roles = Roles(**columns)
@@ -86,11 +92,11 @@ def draft_base(
             raise CaseError(f"the column {quote(trim(headings[outcome]))} is the target, so it cannot be protected.")
         draft = _draft(
             table,
-            _profile_columns(_whole_rows(batches, skip_bad)),
+            profile_columns(batches, skip_bad),
             outcome,
             excluded,
             guarded,
-            _Style(terms, every_value),
+            _Style(terms, every_value, allow_number),
         )
         return replace(draft, notes=(*(note for cells in batches for note in cells.notes), *draft.notes))
     except CaseError as error:
@@ -107,7 +113,8 @@ def _whole_rows(batches: Sequence[Cells], skip_bad: bool) -> list[Cells]:
     return whole
 
 
-def _profile_columns(batches: Sequence[Cells]) -> list[ColumnProfile]:
+def profile_columns(batches: Sequence[Cells], skip_bad: bool) -> list[ColumnProfile]:
+    batches = _whole_rows(batches, skip_bad)
     first = batches[0]
     marks = marks_in(first, range(len(first.headings)))
     return [
@@ -124,7 +131,7 @@ def _draft(
     protected: Collection[str],
     style: _Style,
 ) -> DraftBase:
-    classes, codes = _classes(profiles[outcome])
+    output = draft_output(profiles[outcome], as_number=style.allow_number and holds_quantity(profiles[outcome]))
     left_out: dict[str, str] = {}
     kept, uses = [profiles[outcome]], Counter(profile.heading for profile in profiles)
     for position, profile in enumerate(profiles):
@@ -144,7 +151,7 @@ def _draft(
         reasons = listed(f"{quote(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
-    output = Output(name, values=classes, column=column, codes=codes)
+    output = replace(output, name=name, column=column)
     counts = _find_counts(kept[1:])
     inputs = [
         replace(
@@ -203,23 +210,90 @@ def _is_small_count(profile: ColumnProfile) -> bool:
     return {"1", "2"} <= cells.keys() and cells["0"] > cells.total() / 2 and all(map(str.isdigit, cells))
 
 
+def draft_input(profile: ColumnProfile, kind: InputKind | None = None) -> Input:
+    """One column's declaration, without a name. With a `kind`, some cells may not fit it."""
+    style = _Style(terms=True, every_value=False)
+    match kind:
+        case None:
+            return _input(profile, style, bool(_find_counts([profile])))
+        case "number" | "whole number":
+            return _number(profile, style, is_whole=kind == "whole number")
+        case "yes/no":
+            return _fact(profile)
+        case "date":
+            return _date(profile)
+        case "list":
+            return _list(profile, profile.count_items()[0])
+    return _category(profile, style)
+
+
+def draft_output(profile: ColumnProfile, *, as_number: bool = False) -> Output:
+    """The same for an outcome. A number gets constant terms, between which its rules average."""
+    if not as_number:
+        classes, codes = _classes(profile)
+        return Output("", values=classes, codes=codes)
+    if not profile.is_numeric or len(profile.sample) < 2:
+        raise CaseError(f"the column {quote(profile.heading)} does not hold numbers that vary.")
+    drafted, numbers = _number(profile, _Style(terms=False, every_value=False)), profile.numbers[0]
+    numbers = numbers[~np.isin(numbers, list(Spellings(drafted).coded_numbers))]
+    shapes = draft_terms(numbers, shares=_ESTIMATE_QUANTILES)
+    points = sorted({point for term in shapes for point in term.points})
+    terms = (Term(term.name, "formula", (), formula=Constant(at)) for term, at in zip(shapes, points, strict=True))
+    return Output("", "number", unit=drafted.unit, terms=tuple(terms), codes=drafted.codes)
+
+
+def holds_quantity(profile: ColumnProfile) -> bool:
+    """Whether it has too many different numbers for them to be classes."""
+    if not profile.is_numeric:
+        return False
+    seen = _count_classes(profile)
+    return _are_scattered(seen) or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)
+
+
+def _count_classes(profile: ColumnProfile) -> Counter[str]:
+    return profile.sample if len(profile.sample) > 10 * _MOST_CLASSES else profile.values
+
+
+def _are_scattered(seen: Counter[str]) -> bool:
+    return len(seen) > max(10, seen.total() / 2)
+
+
 def _input(profile: ColumnProfile, style: _Style, is_count: bool) -> Input:
     if profile.is_yes_no and not is_count:
-        return Input("", "fact", blank=0.0 if profile.is_tick_box else None, codes=_as_unknown(profile.errors))
+        return _fact(profile)
     if profile.is_numeric:
-        numbers, non_numbers = profile.numbers
-        special = find_special_codes(numbers, is_count=profile.is_named_count)
-        codes = _as_unknown([*{fold(text): text for text in non_numbers}.values(), *map(print_number, special)])
-        numbers = numbers[~np.isin(numbers, special)]
-        is_whole = is_count or profile.counts(numbers)
-        terms = draft_terms(numbers, is_whole=is_whole) if style.terms else ()
-        return Input("", "number", unit=profile.unit, terms=terms, codes=codes, is_whole=is_whole)
+        return _number(profile, style, is_whole=is_count or None)
     if profile.is_date:
-        return Input("", "number", codes=_as_unknown(profile.errors), is_whole=True, is_date=True)
-    if items := profile.items:
-        values = tuple(sorted((_without_spaces(text) for text, _ in items.most_common(MOST_VALUES)), key=natural_key))
-        is_open = len(items) > len(values) or min(items.values()) < _SEEN_ENOUGH
-        return Input("", "list", values, allows_others=is_open, codes=_as_unknown(profile.errors))
+        return _date(profile)
+    return _list(profile, profile.items) if profile.items else _category(profile, style)
+
+
+def _fact(profile: ColumnProfile) -> Input:
+    return Input("", "fact", blank=0.0 if profile.is_tick_box else None, codes=_as_unknown(profile.errors))
+
+
+def _number(profile: ColumnProfile, style: _Style, *, is_whole: bool | None = None) -> Input:
+    numbers, non_numbers = profile.numbers
+    special = find_special_codes(numbers, is_count=profile.is_named_count)
+    strays = non_numbers if profile.is_numeric and len(non_numbers) <= MOST_NON_NUMBERS else ()
+    codes = _as_unknown([*{fold(text): text for text in strays}.values(), *map(print_number, special)])
+    numbers = numbers[~np.isin(numbers, special)]
+    is_whole = profile.counts(numbers) if is_whole is None else is_whole
+    terms = draft_terms(numbers, is_whole=is_whole) if style.terms else ()
+    return Input("", "number", unit=profile.unit, terms=terms, codes=codes, is_whole=is_whole)
+
+
+def _date(profile: ColumnProfile) -> Input:
+    return Input("", "number", codes=_as_unknown(profile.errors), is_whole=True, is_date=True)
+
+
+def _list(profile: ColumnProfile, items: Counter[str]) -> Input:
+    values = tuple(sorted((_without_spaces(text) for text, _ in items.most_common(MOST_VALUES)), key=natural_key))
+    is_open = len(items) > len(values) or min(items.values(), default=0) < _SEEN_ENOUGH
+    return Input("", "list", values, allows_others=is_open, codes=_as_unknown(profile.errors))
+
+
+def _category(profile: ColumnProfile, style: _Style) -> Input:
     counts = profile.values
     commonest = counts.most_common(_MOST_TO_CHOOSE_FROM if style.every_value else MOST_VALUES)
     recurring = [text for text, count in commonest if count >= _LEAST_CASES or len(counts) <= MOST_VALUES]
@@ -257,23 +331,21 @@ def _name_values(
 
 def _classes(profile: ColumnProfile) -> tuple[tuple[str, ...], Codes]:
     """Spelled as in the table, since the answers will stand beside it."""
-    heading, numeric = quote(profile.heading), profile.is_numeric
+    heading = quote(profile.heading)
     if why := profile.why_unreadable():
         raise CaseError(f"the column {heading} cannot be the target: {why}.")
-    seen = profile.sample if len(profile.sample) > 10 * _MOST_CLASSES else profile.values
-    if not seen:
+    if not (seen := _count_classes(profile)):
         raise CaseError(f"the column {heading} is empty, so there is no outcome to learn.")
     if len(seen) == 1:
         raise CaseError(
             f"the column {heading} has {profile.only_one_value()}: {quote(*seen)}. A target needs two or more."
         )
-    scattered = len(seen) > max(10, seen.total() / 2)
-    if numeric and (scattered or len(seen) > (_MOST_NUMBERED_CLASSES if all(map(str.isdigit, seen)) else 10)):
+    if holds_quantity(profile):
         raise CaseError(
             f"the column {heading} holds a quantity, with {len(seen):,} or more different numbers, but a target "
             "must hold classes. Add a column that sorts the numbers into a few, such as low and high."
         )
-    if scattered or len(seen) > _MOST_CLASSES:
+    if _are_scattered(seen) or len(seen) > _MOST_CLASSES:
         raise CaseError(
             f"the column {heading} has {len(seen):,} or more different values in {seen.total():,} cases. "
             f"A target needs classes that recur, and at most {_MOST_CLASSES}."
@@ -324,7 +396,9 @@ def _notes(variable: Variable, profile: ColumnProfile) -> Iterator[str]:
         yield f"In {name}, {words} is read as unknown. If it is a value, add it to the list or respell it in the table."
 
 
-def draft_terms(values: ArrayLike, *, is_whole: bool = False) -> tuple[Term, ...]:
+def draft_terms(
+    values: ArrayLike, *, is_whole: bool = False, shares: Sequence[float] = _TERM_QUANTILES
+) -> tuple[Term, ...]:
     """Low, medium and high, whose degrees add up to 1. Two distinct values get two terms, and one gets none."""
     numbers = np.asarray(values, dtype=np.float64)
     numbers = numbers[np.abs(numbers) < 1e300]
@@ -332,8 +406,8 @@ def draft_terms(values: ArrayLike, *, is_whole: bool = False) -> tuple[Term, ...
     if len(distinct) < 2:
         return ()
     # Where most cases share one value, such as zero, the distinct values show the spread better.
-    for sample, shares in ((numbers, _TERM_QUANTILES), (distinct, _TERM_QUANTILES), (distinct, (0, 0.5, 1))):
-        points = np.quantile(sample, shares, method="nearest").tolist()
+    for sample, quantiles in ((numbers, shares), (distinct, shares), (distinct, (0, 0.5, 1))):
+        points = np.quantile(sample, quantiles, method="nearest").tolist()
         if (gap := min(points[1] - points[0], points[2] - points[1])) > 0:
             low, medium, high = (round_number(point, min(points[2] - points[0], 4 * gap) * 1.5) for point in points)
             if is_whole:

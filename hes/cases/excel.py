@@ -8,6 +8,7 @@ import io
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
 from html import unescape
@@ -16,7 +17,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from hes.cases.cells import Cells, Column, without_empty_columns, without_empty_rows
 from hes.cases.headings import HEADER_WITHIN, find_header
@@ -63,6 +64,13 @@ def read_workbook(content: bytes, names: Collection[str], wanted: str | None) ->
     except Exception as error:  # Four libraries take part, and xlrd has no one kind of error for a damaged file.
         raise CaseError("this workbook cannot be read. It may be damaged, or protected by a password.") from error
     return replace(_cells(rows, header, merged), sheet=sheet.name)
+
+
+def list_sheets(content: bytes) -> list[str]:
+    """Hidden ones too. There are none in a file that is no workbook, or a damaged one."""
+    with suppress(CalamineError), CalamineWorkbook.from_filelike(io.BytesIO(content)) as book:
+        return [each.name for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    return []
 
 
 def _cells(rows: list[list[Any]], header: int, merged: Sequence[Merged]) -> Cells:

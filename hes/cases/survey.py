@@ -50,7 +50,7 @@ from hes.language.source import fold
 from hes.language.tree import Input
 from hes.language.values import NONE
 
-_MOST_NON_NUMBERS = 10  # Distinct words in a column of numbers.
+MOST_NON_NUMBERS = 10  # Distinct words in a column of numbers.
 _NO_NUMBER = frozenset({"-", "--", "–", "—", ".", "none", "missing", "unknown", "n.a.", "nd", "n.d."})
 _WORLD_REGIONS = frozenset({"EMEA", "APAC", "LATAM"})
 _PADDED = re.compile(r"0\d+")
@@ -101,7 +101,7 @@ class ColumnProfile:
 
     @cached_property
     def _every_cell(self) -> Counter[str]:
-        return _count(self.parts)
+        return count_texts(self.parts)
 
     @property
     def unknown_words(self) -> list[str]:
@@ -232,7 +232,7 @@ class ColumnProfile:
         spellings = Spellings(Input("number", unit=self.unit))
         converted = [convert(part, spellings, self.marks) for part in self.parts]
         pairs = zip(self.parts, converted, strict=True)
-        non_numbers = _count(pick(part, np.flatnonzero(each.bad)) for part, each in pairs if each.bad is not None)
+        non_numbers = count_texts(pick(part, np.flatnonzero(each.bad)) for part, each in pairs if each.bad is not None)
         for text in non_numbers:
             try:
                 read_number(self._digits(text), self.marks)
@@ -279,16 +279,21 @@ class ColumnProfile:
         """How often each value occurs, if it holds lists. In `Leeds, UK` no part stands alone or changes its place."""
         if not any(len(split_cell(text)) > 1 for text in self.sample):
             return Counter()
+        counts, places = self.count_items()
+        is_mixed = 2 * sum(len(each) > 1 for each in places.values()) >= len(places)
+        are_words = not any(len(text) > _LONGEST_ITEM or looks_like_number(text) or ":" in text for text in counts)
+        recur = len(counts) > 1 and (len(counts) <= 10 or 3 * len(counts) <= counts.total())
+        return counts if recur and are_words and (is_mixed or self._holds_containers) else Counter()
+
+    def count_items(self) -> tuple[Counter[str], dict[str, set[int]]]:
+        """With each cell taken for a list: how often each value occurs, and in which places. Alone is -1."""
         names, counts, places = dict[str, str](), Counter[str](), dict[str, set[int]]()
         for text, count in self.texts.most_common():
             parts = [part for part in split_cell(text) if is_known(part) and fold(part) not in (NONE, "unknown")]
             for place, part in enumerate(parts):
                 counts[name := names.setdefault(normalise(part), part)] += count
                 places.setdefault(name, set()).add(place if len(parts) > 1 else -1)
-        is_mixed = 2 * sum(len(each) > 1 for each in places.values()) >= len(places)
-        are_words = not any(len(text) > _LONGEST_ITEM or looks_like_number(text) or ":" in text for text in counts)
-        recur = len(counts) > 1 and (len(counts) <= 10 or 3 * len(counts) <= counts.total())
-        return counts if recur and are_words and (is_mixed or self._holds_containers) else Counter()
+        return counts, places
 
     def why_unreadable(self) -> str | None:
         """Why its cells give no values, if so."""
@@ -318,7 +323,7 @@ class ColumnProfile:
             return "it is empty"
         if self.is_numeric and not self.is_yes_no:
             numbers, non_numbers = self.numbers
-            if len(non_numbers) > _MOST_NON_NUMBERS:
+            if len(non_numbers) > MOST_NON_NUMBERS:
                 return f"it mixes numbers with texts, such as {listed(map(quote, list(non_numbers)[:3]))}"
             if self._mixes_shares():
                 return "it mixes percentages with plain numbers up to 1, which could be shares or percentages"
@@ -372,7 +377,7 @@ def _are_running(numbers: Floats, *, numbered: bool) -> bool:
     return is_dense and (numbered or starts_a_count or count > _MOST_SCATTERED)
 
 
-def _count(parts: Iterable[Column]) -> Counter[str]:
+def count_texts(parts: Iterable[Column]) -> Counter[str]:
     counts: Counter[str] = Counter()
     for coded in map(as_coded, parts):
         for cell, count in zip(coded.distinct, np.bincount(coded.codes).tolist(), strict=False):

@@ -26,6 +26,7 @@ from hes.cases.spelling import ABSENT, normalise, quote
 from hes.errors import CaseError
 from hes.files import Upload, as_text, check_encoding, check_path, file_faults
 
+WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _JSON_START = re.compile(r'\s*\[? *\{ *"')
 _SAVED_CASE = re.compile(r'\s*\{\s*"format"\s*:\s*"hes case"')
@@ -130,7 +131,7 @@ def _read_file(
         file.seek(0)
         if not start:
             raise CaseError("this file is empty. Expected a row of headings, and a row for each case.")
-        if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        if start.startswith(WORKBOOK_STARTS):
             from hes.cases.excel import read_workbook
 
             yield read_workbook(file.read(), names, sheet)

@@ -22,6 +22,14 @@ _MARKED, _LEAST_MARKED = 0.5, 40  # The share of a class, and the cases, that a 
 
 def describe_leaks(base: RuleBase, cases: Cases, remedy: str) -> Iterator[str]:
     """A note on each input that nearly decides an outcome alone. `remedy` may hold `{}` for its column."""
+    for name, output, how in find_leaks(base, cases):
+        heading = (declared := base.declaration_of(name)).column or declared.name
+        advice = remedy.format(heading if heading.isidentifier() else f'"{heading}"')
+        yield f"{name} may give away {output}: {how}. If it is known only afterwards, {advice}."
+
+
+def find_leaks(base: RuleBase, cases: Cases) -> Iterator[tuple[str, str, str]]:
+    """Each such input, the output, and how it shows."""
     if not (outputs := labelled_class_outputs(base, cases)):
         return
     cases = cases.take(np.unique(find_copies(cases), return_index=True)[1])  # A copy would vouch for its original.
@@ -32,9 +40,7 @@ def describe_leaks(base: RuleBase, cases: Cases, remedy: str) -> Iterator[str]:
             continue
         for variable, values in zip(base.inputs.values(), cases.values, strict=True):
             if not variable.protected and (how := _describe_leak(variable, values[rows], labels, output.values)):
-                heading = (declared := base.declaration_of(variable.name)).column or declared.name
-                advice = remedy.format(heading if heading.isidentifier() else f'"{heading}"')
-                yield (f"{variable.name} may give away {output.name}: {how}. If it is known only afterwards, {advice}.")
+                yield variable.name, output.name, how
 
 
 def _describe_leak(variable: Variable, values: Floats, labels: Ints, classes: tuple[str, ...]) -> str | None:

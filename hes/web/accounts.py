@@ -25,7 +25,7 @@ async def show_login(request: Request, token: str = "", next: str = "/", unsent:
         return show_page("login.html", name="", next=next, fault=_UNSENT * unsent)
     logins = _logins(request)
     try:
-        return _enter(request, await logins.follow_link(request, token), "/")
+        return await _enter(request, await logins.follow_link(request, token), "/")
     except LoginError as error:
         return redirect("/") if await logins.identify(request) else _refuse_login(error, "", "/")
 
@@ -33,7 +33,7 @@ async def show_login(request: Request, token: str = "", next: str = "/", unsent:
 @router.post("/login")
 async def log_in(request: Request, name: Field = "", password: Field = "", next: Field = "/") -> Response:
     try:
-        return _enter(request, await _logins(request).log_in(request, name, password), next)
+        return await _enter(request, await _logins(request).log_in(request, name, password), next)
     except (LoginError, SettingError) as error:
         return _refuse_login(error, name, next)
 
@@ -130,7 +130,11 @@ def _logins(request: Request) -> Logins:
     return logins
 
 
-def _enter(request: Request, secret: str, path: str) -> Response:
+async def _enter(request: Request, secret: str, path: str) -> Response:
+    book: api.Casebook = request.app.state.book
+    if path == "/" and not await run_in_threadpool(book.bases.list_names):
+        account = await run_in_threadpool(book.accounts.identify, secret, "login")
+        path = "/workbench" if account and account.role == "author" else path
     return _set_cookie(request, redirect(path if _OWN_PATH.fullmatch(path) else "/"), secret)
 
 

@@ -15,6 +15,7 @@ from hes.web.replies import is_for_program, log, refuse, reply_to_error
 from hes.web.site import Site
 
 MOST_BYTES = 20 * 2**20
+MOST_BYTES_OF_TABLE = 200 * 2**20
 MOST_BYTES_BEFORE_LOGIN = 16 * 2**10
 
 _SAFE_METHODS = frozenset({"GET", "HEAD"})
@@ -60,7 +61,7 @@ class Guard:
             is_open = scope["path"] == "/login" or scope["path"].startswith("/static/")
             scope["user"] = None if is_open else await self._logins.identify(request)
             if is_open or scope["user"]:
-                limited = _limit_size(request, receive, MOST_BYTES_BEFORE_LOGIN if is_open else MOST_BYTES)
+                limited = _limit_size(request, receive, MOST_BYTES_BEFORE_LOGIN if is_open else _find_limit(request))
                 await self._app(scope, limited, send_guarded)
                 return
             reply = _ask_for_login(request)
@@ -101,6 +102,13 @@ def _ask_for_login(request: Request) -> Response:
     if request.method not in _SAFE_METHODS:  # Without JavaScript: login.js would have held the form back.
         return RedirectResponse("/login" + "?unsent=1" * (path != "/logout"), 303)
     return RedirectResponse("/login" + f"?next={quote(quote(path))}" * (path != "/"), 303)
+
+
+def _find_limit(request: Request) -> int:
+    """A form's files are spooled to the disk as they come, and its other fields have a limit of their own."""
+    is_upload = request.headers.get("content-type", "").startswith("multipart/form-data;")
+    is_authors = request.scope["user"].role == "author" and request.scope["path"].startswith("/workbench")
+    return MOST_BYTES_OF_TABLE if is_upload and is_authors else MOST_BYTES
 
 
 def _limit_size(request: Request, receive: Receive, most: int) -> Receive:

@@ -1,11 +1,13 @@
 """Whatever is typed into the pages' forms, on every bundled base."""
 
 import random
+import shutil
 
 import pytest
 from bs4 import BeautifulSoup
 
 from hes import api
+from hes.files import KNOWLEDGE
 
 ODD = ["", " ", "0", "1", "-1", "1,5", "1e999", "nan", "<", "<30", ">= 40", "?", "none", "unknown", "today", "..."]
 ODD += ["2020-02-30", "2020-02-03", "60", "a;b", "\0", "\u202e", "<b>", "{{ 1 }}", "9" * 5000, "é"]
@@ -22,7 +24,7 @@ def as_sent(page):
 
 @pytest.mark.parametrize("name", ["embolism", "heart", "machine", "seizures"])
 def test_a_form_shows_each_answer_so_that_it_reads_back_the_same(client, book, folder, name):
-    api.copy_bundled(name, folder)
+    shutil.copy(KNOWLEDGE / name / f"{name}.rules", folder)
     chance, key = random.Random(1), book.consultations.start(name, "owner", "P-1").key
     path = f"/consultations/{key}/form"
     for _ in range(8):

@@ -1,6 +1,7 @@
 """The consultation and case pages, used in a browser at a phone's width."""
 
 import re
+import shutil
 from datetime import date
 
 import pytest
@@ -8,6 +9,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from hes import api
+from hes.files import KNOWLEDGE
 
 WIDTH = 390
 MARKUP = '<img src=x onerror="alert(1)">&amp;'
@@ -440,7 +442,7 @@ def test_a_user_neither_erases_nor_adds_a_base_nor_sees_another_s_consultation(s
     page = stranger.get(here).text
     assert "Decide otherwise" in page and "Erase" not in page
     assert stranger.post(f"{here}/erase", data={"revision": 1}).status_code == 403
-    assert stranger.post("/bundled", data={"name": "heart"}).status_code == 403
+    assert stranger.post("/workbench/.bundled", data={"name": "heart"}).status_code == 403
     key = book.consultations.start("clinic", "ann", "P-2").key
     assert "P-2" not in stranger.get("/").text
     assert stranger.get(f"/consultations/{key}/form").status_code == 404
@@ -500,11 +502,13 @@ def test_an_author_erases_a_record(nurse, book):
     assert book.records.count("clinic")["records"] == 0
 
 
-def test_an_empty_folder_offers_the_bundled_bases(nurse, book, folder):
+def test_the_first_page_tells_how_each_base_stands(nurse, book, folder):
     (folder / "clinic.rules").unlink()
     nurse.page.goto("/")
     nurse.check_page()
-    nurse.press("Add machine")
+    nurse.sees("no rule bases here yet")
+    shutil.copy(KNOWLEDGE / "machine" / "machine.rules", folder)
+    nurse.page.reload()
     nurse.sees("draft, not released")
     book.bases.release("machine", "ann")
     (folder / "broken.rules").write_text("OUTPUT y: a, b\nRULE r: IF fever THEN y IS a\n")
@@ -516,7 +520,7 @@ def test_an_empty_folder_offers_the_bundled_bases(nurse, book, folder):
 
 @pytest.mark.parametrize("name", ["embolism", "heart", "machine", "seizures"])
 def test_every_page_of_a_bundled_base_is_accessible(nurse, folder, name):
-    api.copy_bundled(name, folder)
+    shutil.copy(KNOWLEDGE / name / f"{name}.rules", folder)
     nurse.start(base=name)
     for step in ("Whole form", "Verdict", "Record this case", "All cases"):
         nurse.press(step)

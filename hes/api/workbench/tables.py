@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,8 @@ from hes.api.job import Options
 from hes.api.workbench.storage import make_folder, read_json, write_json
 from hes.cases.cells import Cells
 from hes.cases.reader import CaseTable, read_cases
-from hes.cases.tables import CaseSource, open_table
+from hes.cases.spelling import normalise
+from hes.cases.tables import WORKBOOK_STARTS, CaseSource, open_table
 from hes.errors import NotFoundError
 from hes.language.tree import Derived, Input, Output, RuleBase
 
@@ -43,6 +45,7 @@ class Tables:
         self._folder, self._book, self._name = folder, book, name
         self._turn = threading.RLock()
         self._open = lru_cache(2)(self._open_once)
+        self.list_sheets = lru_cache(32)(self._list_sheets)
         self._read: dict[object, CaseTable] = {}
 
     def list_all(self) -> list[Table]:
@@ -72,7 +75,8 @@ class Tables:
         with self._turn:
             with files.replacing(make_folder(self._folder) / key) as scratch:
                 scratch.write_bytes(upload.content)
-            return self.update(Table(key, upload.name, **settings))
+            earlier = self._load().get("tables", {}).get(key, {})
+            return self.update(Table(**earlier | {"key": key, "name": upload.name} | settings))
 
     def update(self, table: Table) -> Table:
         """Store how it is to be read."""
@@ -80,14 +84,32 @@ class Tables:
             self._store(tables=self._load().get("tables", {}) | {table.key: asdict(table)})
         return table
 
+    def configure(self, key: str, sheet: str, encoding: str, *, skip_bad: bool, allow_missing: bool) -> None:
+        """As a form gives it. An empty text leaves that choice to the reader."""
+        if encoding:
+            files.check_encoding(encoding)
+        reading: dict[str, Any] = {"sheet": sheet or None, "encoding": encoding or None}
+        self.update(replace(self.get(key), **reading, skip_bad=skip_bad, allow_missing=allow_missing))
+
     def remove(self, key: str) -> None:
-        """Delete an uploaded file."""
-        with self._turn, files.file_faults("remove", self._folder):
+        """Delete an uploaded file, if it is still there."""
+        with suppress(NotFoundError), self._turn, files.file_faults("remove", self._folder):
             path = self._folder / self.get(key).key
             self._store(tables={other: each for other, each in self._load().get("tables", {}).items() if other != key})
             path.unlink(missing_ok=True)
             self._open.cache_clear()
             self._read.clear()
+
+    def as_upload(self, key: str) -> files.Upload:
+        return files.Upload(self.get(key).name, files.read_bytes(self._folder / key))
+
+    def _list_sheets(self, key: str) -> list[str]:
+        """Empty unless it is a workbook."""
+        if key == RECORDED or not (content := self.as_upload(key).content).startswith(WORKBOOK_STARTS):
+            return []
+        from hes.cases.excel import list_sheets
+
+        return list_sheets(content)
 
     def source(self, table: Table) -> CaseSource:
         """For wherever cases are wanted, together with the table's `options`."""
@@ -110,11 +132,15 @@ class Tables:
             return replace(self._book.tables.as_cases(self._name), name=table.name)
         upload = files.Upload(table.name, files.read_bytes(self._folder / table.key))
         source, turn = open_table(upload, sheet=table.sheet, encoding=table.encoding), threading.Lock()
-        read_cells = lru_cache(2)(lambda names: list(source.batches(names)))
+        read_cells, last = lru_cache(2)(lambda names: list(source.batches(names))), list[Cells]()
 
         def batches(names: Collection[str]) -> list[Cells]:
+            """The names only find the row of headings. One that has most of them will be found again."""
+            wanted = set(map(normalise, names)) - {""}
             with turn:
-                return read_cells(tuple(names))
+                if not last or 2 * len(wanted.intersection(map(normalise, last[0].headings))) <= len(wanted):
+                    last[:] = read_cells(tuple(names))
+                return list(last)
 
         return replace(source, batches=batches)
 

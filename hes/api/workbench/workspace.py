@@ -3,7 +3,10 @@
 import os
 import re
 import threading
+import unicodedata
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 from hes.api.casebook import Casebook
 from hes.api.knowledge_base import KnowledgeBase
@@ -14,10 +17,14 @@ from hes.api.workbench.tables import Tables
 from hes.api.workbench.tasks import Tasks
 from hes.api.writing import guard_output
 from hes.cases.spelling import quote
-from hes.errors import ConflictError, NetworkError, SettingError
+from hes.errors import ConflictError, HesError, NetworkError, SettingError
 from hes.language.parser import read_text
 
 _NAME = re.compile(r"\w[\w -]{0,59}")
+
+
+def tidy_base_name(text: str) -> str:
+    return re.sub(r"[^\w -]+", "_", unicodedata.normalize("NFC", text)).strip(" -_")[:50].strip() or "base"
 
 
 class Workspace:
@@ -43,23 +50,33 @@ class Workbench:
 
     def __init__(self, book: Casebook) -> None:
         self.book = book
+        self.waiting = Tables(book.folder / FOLDER_NAME / ".waiting", book, "")  # Uploads that have no base yet.
         self._open: dict[str, Workspace] = {}
-        self._turn = threading.RLock()
+        self.turn = threading.RLock()
 
     def open(self, name: str) -> Workspace:
         """Also if its file is broken."""
         path = self.book.bases.path_of(name)
-        with self._turn:
+        with self.turn:
             if path.name not in self._open:
                 self._open[path.name] = Workspace(self.book, name, path.name)
             return self._open[path.name]
 
     def create(self, name: str, text: str, who: str, what: str) -> Workspace:
         """A new rules file. `what` tells the history where its text came from."""
-        with self._turn:
+        with self.turn:
             self.check_new_name(name := name.strip())
             Workspace(self.book, name, f"{name}.rules").file.overwrite(text, who, what)
             return self.open(name)
+
+    def propose_name(self, wish: str) -> str:
+        """One that is free, and as like it as may be."""
+        stem = tidy_base_name(wish)
+        for name in chain([stem], (f"{stem}_{number}" for number in range(2, 1000))):
+            with suppress(HesError):
+                self.check_new_name(name)
+                break
+        return name
 
     def check_new_name(self, name: str) -> None:
         if not _NAME.fullmatch(name):

@@ -38,6 +38,10 @@ def path_of(space: Workspace, page: str, **query: object) -> str:
     return f"/workbench/{quote(space.name, safe='')}/{page}{'?' * bool(asked)}{asked}"
 
 
+def say(request: Request, message: object) -> str:
+    return reword(hide_folder(request, str(message)))
+
+
 class Frame:
     """Shows a template that extends `workbench/frame.html`, or a part of a page."""
 
@@ -51,7 +55,7 @@ class Frame:
         return show_page(f"workbench/{template}", status, **shared | values)
 
     def say(self, message: object) -> str:
-        return reword(hide_folder(self._request, str(message)))
+        return say(self._request, message)
 
 
 Show = Annotated[Frame, Depends()]
