@@ -2,13 +2,14 @@
 
 import asyncio
 import re
+from typing import get_args
 
 from lsprotocol import types as lsp
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.uris import from_fs_path, to_fs_path
 
-from hes.api.editing import Diagnostic, Document, Occurrence, Place, RenameError
+from hes.api.editing import Colour, Diagnostic, Document, Occurrence, Place, RenameError
 from hes.version import VERSION
 
 _PAUSE = 0.15  # Seconds without a keystroke before the text is checked.
@@ -23,6 +24,7 @@ _KINDS = {
     "shape": lsp.CompletionItemKind.Function,
     "keyword": lsp.CompletionItemKind.Keyword,
 }
+_COLOURS = list(get_args(Colour))
 Positioned = lsp.HoverParams | lsp.DefinitionParams | lsp.ReferenceParams | lsp.RenameParams | lsp.PrepareRenameParams
 
 
@@ -80,11 +82,7 @@ async def diagnose(
 
 
 def _diagnostic(ls: RulesServer, document: Document, finding: Diagnostic) -> lsp.Diagnostic:
-    place = finding.place
-    if place.end_line > place.line:  # A whole statement: its first line is enough to mark.
-        place = place._replace(end_line=place.line, end_column=len(document.lines[place.line - 1]) + 1)
-    example = finding.example_text(document.parsed.base)
-    message = "\n".join(filter(None, [finding.message, example and f"Example: {example}", finding.remedy]))
+    place, message = document.mark(finding)
     return lsp.Diagnostic(
         ls.range(document, place),
         message,
@@ -115,6 +113,17 @@ def complete(ls: RulesServer, params: lsp.CompletionParams) -> list[lsp.Completi
         )
         for rank, (text, kind, detail) in enumerate(offers)
     ]
+
+
+def colour(ls: RulesServer, params: lsp.SemanticTokensParams) -> lsp.SemanticTokens:
+    """The protocol gives each token's place relative to the one before."""
+    document, numbers, last = ls.document(params.text_document.uri), list[int](), lsp.Position(0, 0)
+    for place, kind in document.colour():
+        span = ls.range(document, place)
+        lines, length = span.start.line - last.line, span.end.character - span.start.character
+        numbers += lines, span.start.character - (0 if lines else last.character), length, _COLOURS.index(kind), 0
+        last = span.start
+    return lsp.SemanticTokens(numbers)
 
 
 def hover(ls: RulesServer, params: lsp.HoverParams) -> lsp.Hover | None:
@@ -176,6 +185,7 @@ def new_server() -> RulesServer:
         server.feature(change)(diagnose)
     server.feature(lsp.TEXT_DOCUMENT_DID_CLOSE)(forget)
     server.feature(lsp.TEXT_DOCUMENT_COMPLETION)(complete)
+    server.feature(lsp.TEXT_DOCUMENT_SEMANTIC_TOKENS_FULL, lsp.SemanticTokensLegend(_COLOURS, []))(colour)
     server.feature(lsp.TEXT_DOCUMENT_HOVER)(hover)
     server.feature(lsp.TEXT_DOCUMENT_DEFINITION)(definition)
     server.feature(lsp.TEXT_DOCUMENT_REFERENCES)(references)

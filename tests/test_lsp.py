@@ -100,6 +100,13 @@ async def test_completion(client, typed, first):
     assert [item.label for item in items][: len(first) or None] == first
 
 
+async def test_colours(client):
+    type_in(client, "# 🩺\nRULE r: IF x > 1 # Why\n")
+    found = await client.text_document_semantic_tokens_full_async(lsp.SemanticTokensParams(FILE))
+    comment, keyword, number = (0, 0, 4, 3, 0), (1, 0, 4, 0, 0), (0, 7, 1, 1, 0)
+    assert list(found.data) == [*comment, *keyword, 0, 8, 2, 0, 0, *number, 0, 2, 5, 3, 0]
+
+
 async def test_hover_definition_and_references(client):
     type_in(client, TEXT)
     hover = await client.text_document_hover_async(lsp.HoverParams(FILE, after("IS ol")))

@@ -1,5 +1,6 @@
-"""What an editor asks of a text: its findings, its layout, renaming, completion, and what a name stands for."""
+"""What an editor asks of a text: its findings, colours and layout, renaming, completion, and what a name stands for."""
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -26,6 +27,7 @@ from hes.language.lexer import (
     print_name,
     quoted,
     scan,
+    split_statements,
 )
 from hes.language.meaning import score_fingerprints
 from hes.language.parser import PartialParse, parse_partially
@@ -46,7 +48,9 @@ from hes.language.tree import (
     Variable,
 )
 
-__all__ = ["Completion", "Diagnostic", "Document", "Occurrence", "Place", "RenameError"]
+__all__ = ["Colour", "Completion", "Diagnostic", "Document", "Occurrence", "Place", "RenameError"]
+
+Colour = Literal["keyword", "number", "string", "comment", "enumMember", "function"]  # As the protocol names them.
 
 _MOST_RULES = 8
 _LOOK_BACK = 200  # Lines. No usual statement is longer.
@@ -77,28 +81,54 @@ class RenameError(HesError):
 class Document:
     """One version of a text in an editor. Lines and columns count characters from 1, as in every `Place`."""
 
-    def __init__(self, text: str, path: str | None = None) -> None:
-        self.text, self.path = text, path
+    def __init__(self, text: str, path: str | None = None, folder: Path | None = None) -> None:
+        """With `folder`, no `INCLUDE` or `NETWORK` leads out of that."""
+        self.text, self.path, self._folder = text, path, folder
         self.lines = split_lines(text)
 
     @cached_property
     def parsed(self) -> PartialParse:
-        return parse_partially(self.text, self.path, is_part=True)
+        return parse_partially(self.text, self.path, self._folder, is_part=True)
 
     def check(self) -> list[Diagnostic]:
         """Its faults or, once it has none, its weak spots."""
         base, faults, _ = self.parsed
         if faults:
-            return [self._bring_home(fault_finding(each)) for each in faults]
+            return [self.bring_home(fault_finding(each)) for each in faults]
         if not base.outputs:
             message = "There is no OUTPUT, so this file can serve only where another has it in an INCLUDE."
             return [
                 Diagnostic("no output", "note", "", FILE_START, message, "Declare one like OUTPUT risk: low, high.")
             ]
-        found = check_rules(base, self.path or "", None if self.path and Path(self.path).exists() else False).findings
-        return list(map(self._bring_home, found))
+        found = check_rules(base, self.path or "", None if self._may_open_network() else False).findings
+        return list(map(self.bring_home, found))
 
-    def _bring_home(self, finding: Diagnostic) -> Diagnostic:
+    def _may_open_network(self) -> bool:
+        if not self.path or not Path(self.path).exists():
+            return False
+        linked = Path(self.path).parent / (self.parsed.base.network_file or "")
+        return self._folder is None or Path(os.path.realpath(linked)).is_relative_to(self._folder)
+
+    def mark(self, finding: Diagnostic) -> tuple[Place, str]:
+        """What to underline for a finding, and what to say there. Of a whole statement, the first line is enough."""
+        place = finding.place
+        if place.end_line > place.line:
+            place = place._replace(end_line=place.line, end_column=len(self.lines[place.line - 1]) + 1)
+        example = finding.example_text(self.parsed.base)
+        return place, "\n".join(filter(None, [finding.message, example and f"Example: {example}", finding.remedy]))
+
+    def colour(self) -> list[tuple[Place, Colour]]:
+        """In the order of the text. Signs and the names of variables stay plain."""
+        roles = {each.place[:2]: each.role for each in self.parsed.occurrences if not each.place.file}
+        comments: dict[int, str] = {}
+        tokens = [token for statement in split_statements(scan(self.lines, comments)) for token in statement]
+        found = [(x.place, colour) for x in tokens if (colour := _colour_of(x, roles.get((x.line, x.column))))]
+        for line, comment in comments.items():
+            end = len(self.lines[line - 1].rstrip()) + 1
+            found.append((Place(line, end - len(comment), line, end), "comment"))
+        return sorted(found)
+
+    def bring_home(self, finding: Diagnostic) -> Diagnostic:
         """What is found in an included file is shown at its INCLUDE."""
         if not (file := finding.place.file):
             return finding
@@ -139,7 +169,7 @@ class Document:
         word = {"value": print_label, "test": quoted}.get(of.role, print_name)(name)
         edits = [(x.place, quoted(name)[1:-1] if self._is_within_text(x.place) else word) for x in self.mentions(of)]
         edits += self._keep_old_spelling(of, name)
-        renamed, faults, _ = parse_partially(self._apply(edits), self.path, is_part=True)
+        renamed, faults, _ = parse_partially(self.apply(edits), self.path, self._folder, is_part=True)
         if faults:
             raise RenameError(f"It cannot be called {word}. {faults[0].message}")
         return [*edits, *self._renew_stamps(renamed)]
@@ -179,7 +209,7 @@ class Document:
             column = len(self.lines[line - 1]) + 1
         return [(Place(line, column, line, column), f"{base.line_end}  {clause}")]
 
-    def _apply(self, edits: list[tuple[Place, str]]) -> str:
+    def apply(self, edits: list[tuple[Place, str]]) -> str:
         lines = list(self.lines)
         for (line, column, _, end, _), text in sorted(edits, reverse=True):
             lines[line - 1] = lines[line - 1][: column - 1] + text + lines[line - 1][end - 1 :]
@@ -221,6 +251,16 @@ class Document:
         if others := concluding[_MOST_RULES:]:
             lines.append(f"# Also concluded by {listed(print_name(rule.name) for rule in others)}.")
         return "\n".join(lines)
+
+
+def _colour_of(token: Token, role: str | None) -> Colour | None:
+    if role:
+        return "function" if role in ("rule", "test") else None if role == "name" else "enumMember"
+    if token.type == "NUMBER":
+        return "number"
+    if token.type in ("STRING", "UNCLOSED"):
+        return "string"
+    return "keyword" if token.type not in ("NAME", "ODD") and token.value.isalpha() else None
 
 
 def _find_completions(base: RuleBase, tokens: list[Token]) -> Iterable[Completion]:

@@ -45,6 +45,14 @@ def replace_statement(base: RuleBase, old: Statement, new: Iterable[Statement]) 
     return base.with_statements([*base.statements[:index], *statements, *base.statements[index + 1 :]])
 
 
+def add_statement(base: RuleBase, statement: Statement, *kinds: type[Statement]) -> RuleBase:
+    """After the file's last statement of the first of these kinds that it has, or else at its end."""
+    own = [(at, each) for at, each in enumerate(base.statements, 1) if not each.is_included]
+    ends = ([at for at, each in own if isinstance(each, kind)] for kind in kinds)
+    end = next((found[-1] for found in ends if found), len(base.statements))
+    return base.with_statements([*base.statements[:end], statement, *base.statements[end:]])
+
+
 def with_network_file(base: RuleBase, file: str | None) -> RuleBase:
     """The base with its NETWORK line set or, for None, taken out."""
     if links := base.every(NetworkLink):

@@ -159,10 +159,12 @@ def _parse(source: SourceFile, find: Finder, *, is_part: bool = False) -> RuleBa
     return base
 
 
-def parse_partially(text: str, path: str | None = None, *, is_part: bool = False) -> PartialParse:
+def parse_partially(
+    text: str, path: str | None = None, folder: files.PathLike | None = None, *, is_part: bool = False
+) -> PartialParse:
     """Read as much as can be read, and note where every name, term and value stands. Never raises."""
     scope = Scope(keep_occurrences=True)
-    source, find = _locate(text, path) if path else (SourceFile("", "", text), refuse_includes)
+    source, find = _locate(text, path, folder) if path else (SourceFile("", "", text), refuse_includes)
     base = _Reader(source, scope, find).whole_base(is_part=is_part)
     return PartialParse(base, sorted(set(scope.faults)), sorted(set(scope.occurrences)))
 

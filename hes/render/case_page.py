@@ -267,13 +267,17 @@ class CasePages:
         record: RecordFacts | None = None,
     ) -> str:
         """A case comes from a table, and has an `origin`, from a consultation `held_on` a day, or from a `record`."""
+        facts = {"origin": origin, "case_id": case_id, "held_on": held_on, "record": record}
+        return self._fill(f"case{self.suffix}", explanation, **facts)
+
+    def render_details(self, explanation: Explanation) -> Markup:
+        """What follows `render_verdicts`, for another page that has its styles."""
+        return Markup(self._fill("case_details.html", explanation))
+
+    def _fill(self, template: str, explanation: Explanation, **values: object) -> str:
         return fill_template(
-            f"case{self.suffix}",
+            template,
             explanation=explanation,
-            origin=origin,
-            case_id=case_id,
-            held_on=held_on,
-            record=record,
             shows_past_cases=self.shows_past_cases,
             sections=[
                 EstimateSection(each, self.base.outputs[each.output])
@@ -286,6 +290,7 @@ class CasePages:
             headings={"differential": DIFFERENTIAL, "tell_apart": TELL_APART, "ranked": RANKED},
             plots=list(_plots(self.base, explanation)),
             **self.facts,
+            **values,
         )
 
 

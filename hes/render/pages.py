@@ -35,8 +35,11 @@ _FILTERS: dict[str, Any] = {
     "css_string": lambda text: Markup('"{}"').format(re.sub(r"[^\w :.-]", lambda c: f"\\{ord(c[0]):06x} ", text)),
     "degree": lambda low, high=None: wording.format_degree(low, low if high is None else high),
     "fixed": wording.fixed,
+    "format_estimate": wording.format_estimate,
     "percent": percent,
     "listed": listed,
+    "word_name": wording.word_name,
+    "word_value": wording.word_value,
 }
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hes.arrays import Floats
+from hes.arrays import Floats, Ints
 from hes.engine.shapes import landmarks, membership
 from hes.explanation.structure import EstimateExplanation
 from hes.explanation.trial_values import corners_of
@@ -61,8 +61,8 @@ class Plot:
     y_ticks: tuple[Tick, ...]
 
     @classmethod
-    def of(cls, axes: Axes, curves: Iterable[Polyline]) -> "Plot":
-        across = (each for each in _round_numbers(axes.across, 5) if each.is_integer() or not axes.whole_numbers)
+    def of(cls, axes: Axes, curves: Iterable[Polyline], ticks: int = 5) -> "Plot":
+        across = (each for each in _round_numbers(axes.across, ticks) if each.is_integer() or not axes.whole_numbers)
         x_ticks = tuple(Tick(axes.x(each), _tick_text(each)) for each in across)
         if len(x_ticks) > 1:  # Long numbers would run into each other, so only some get a tick.
             needed = LETTER * (1 + max(len(each.text) for each in x_ticks))
@@ -93,6 +93,13 @@ def term_plot(terms: tuple[Term, ...], across: Span, up: Span = (0.0, 1.0)) -> P
     axes = Axes(across, up)
     samples = [_samples(term, across) for term in terms]
     return Plot.of(axes, (axes.curve(t.name, xs, membership(t, xs)) for t, xs in zip(terms, samples, strict=True)))
+
+
+def outline_histograms(axes: Axes, edges: Sequence[float], counts: Mapping[str, Ints]) -> list[Polyline]:
+    """One polygon for each class. A bar is a share of its class, so that a rare class shows as well as a common one."""
+    shares = {label: row / row.sum() for label, row in counts.items() if row.any()}
+    top = max((each.max() for each in shares.values()), default=1) / 0.85
+    return [axes.curve(label, np.repeat(edges, 2), [0, *np.repeat(row / top, 2), 0]) for label, row in shares.items()]
 
 
 def series_plot(series: Mapping[str, Sequence[float]]) -> Plot:

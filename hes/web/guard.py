@@ -33,7 +33,12 @@ _HEADERS = {
 
 def report_response(page: str) -> HTMLResponse:
     """A report carries its style within it, so that it can be saved as one file."""
-    return HTMLResponse(page, headers={"content-security-policy": f"{_POLICY}; style-src 'self' 'unsafe-inline'"})
+    return allow_inline_styles(HTMLResponse(page))
+
+
+def allow_inline_styles(reply: HTMLResponse) -> HTMLResponse:
+    reply.headers["content-security-policy"] = f"{_POLICY}; style-src 'self' 'unsafe-inline'"
+    return reply
 
 
 class Guard:

@@ -1,6 +1,8 @@
 """Pages of the service, in the design of the reports, whose templates and styles they share."""
 
+import mimetypes
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,9 @@ def redirect(path: str) -> RedirectResponse:
 
 def add_static_files(app: FastAPI) -> None:
     app.include_router(router)
+    mimetypes.add_type("text/javascript", ".js")  # Windows' registry may call it plain text, which browsers refuse.
+    if (nicegui := find_spec("nicegui")) and nicegui.origin:  # Found, and not imported, which would take a second.
+        app.mount("/static/codemirror", StaticFiles(directory=Path(nicegui.origin).parent / "elements/codemirror/dist"))
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
 
 

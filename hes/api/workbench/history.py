@@ -3,6 +3,8 @@
 import os
 import shutil
 from datetime import UTC, datetime, timedelta
+from difflib import unified_diff
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,6 +35,13 @@ class History:
     def list_all(self) -> list[EarlierText]:
         """The newest first."""
         return [self.get(number) for number in reversed(self._list_numbers())]
+
+    def list_changes(self) -> list[tuple[EarlierText, list[str]]]:
+        """Each text with the lines that it took from the one before, after a "-", and added, after a "+"."""
+        texts = self.list_all()
+        pairs = ((was.text.split("\n"), now.text.split("\n")) for now, was in pairwise(texts))
+        changes = ([x for x in list(unified_diff(*each, n=0))[2:] if x[0] != "@"] for each in pairs)
+        return list(zip(texts, [*changes, []], strict=False))
 
     def get(self, number: int) -> EarlierText:
         if not (stored := read_json(self._path(number))):

@@ -5,12 +5,12 @@ import os
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from hes import files
 from hes.api.knowledge_base import KnowledgeBase
-from hes.api.workbench.history import FOUND, TYPED, History
-from hes.api.workbench.merging import merge_texts
+from hes.api.workbench.history import FOUND, TYPED, EarlierText, History
+from hes.api.workbench.merging import find_clashes, prefer_edits
 from hes.errors import FileError, StaleError
 from hes.language.faults import MAX_MEGABYTES, RulesError, split_lines
 from hes.language.parser import parse_file, read_text
@@ -34,9 +34,9 @@ class FileText(NamedTuple):
 class ClashError(StaleError):
     """Two people changed the same lines."""
 
-    def __init__(self, theirs: str) -> None:
+    def __init__(self, theirs: str, lines: list[tuple[str, str]]) -> None:
         super().__init__("These lines were changed elsewhere in the meantime. Both texts are kept in the history.")
-        self.theirs = theirs
+        self.theirs, self.lines = theirs, lines  # The whole text in the file, and each clash: ours and theirs.
 
 
 class RulesFile:
@@ -55,27 +55,29 @@ class RulesFile:
         """As if the file held this text. No `INCLUDE` leads out of its folder."""
         return parse_file(text, self.path, self.path.parent)
 
-    def apply(self, text: str, edit: Edit) -> str:
-        """The text after an edit of its tree. What the edit leaves alone stays as it was typed. Nothing is saved."""
-        self.parse(edited := print_rules(edit(self.parse(text)), keep_layout=True))
-        return edited
+    def save(self, text: str, was: str, who: str, prefer: Literal["ours", "theirs"] | None = None) -> FileText:
+        """Store what an editor made of the text that `was` there, together with any edits from elsewhere.
 
-    def save(self, text: str, was: str, who: str) -> str:
-        """Store what an editor made of the text that `was` there, with any edits from elsewhere. Returns the result."""
+        If both changed the same lines, it raises `ClashError`, unless it is told which to `prefer` there.
+        """
         with self._turn:
             found = self._remember()
-            merged = text if found.text == was else merge_texts(was, text, found.text)
-            if merged is None:
-                self.history.add(text, who, "Edited, but not saved, as the same lines were changed elsewhere")
-                raise ClashError(found.text)
-            self._write(merged, found, who, TYPED)
-            return merged
+            if text == was:
+                return found
+            if found.text != was:
+                if not prefer and (clashes := find_clashes(was, text, found.text)):
+                    self.history.add(text, who, "Edited while the same lines were changed elsewhere")
+                    raise ClashError(found.text, [("\n".join(x.lines), "\n".join(y.lines)) for x, y in clashes])
+                text = prefer_edits(was, *((found.text, text) if prefer == "theirs" else (text, found.text)))
+            self._write(text, found, who, TYPED)
+            return FileText(text)
 
     def change(self, edit: Edit, who: str, what: str, revision: str | None = None) -> None:
         """Edit the tree of the file as it stands. With a `revision`, it must still be that one."""
         with self._turn:
             found = self._remember(revision)
-            self._write(self.apply(found.text, edit), found, who, what)
+            self.parse(edited := print_rules(edit(self.parse(found.text)), keep_layout=True))
+            self._write(edited, found, who, what)
 
     def overwrite(self, text: str, who: str, what: str, revision: str | None = None) -> None:
         with self._turn:
@@ -96,6 +98,12 @@ class RulesFile:
         with self._turn:
             found = self.read()
             self.replace(make_base(found.text), who, what, found.revision)
+
+    def list_history(self) -> list[tuple[EarlierText, list[str]]]:
+        """The newest first, each with its changed lines."""
+        with self._turn:
+            self._remember()
+            return self.history.list_changes()
 
     def restore(self, number: int, who: str) -> None:
         earlier = self.history.get(number)

@@ -1,10 +1,12 @@
 """The author's pages. Each file has those of one job."""
 
-from hes.web.workbench import data, history, start, tasks
+from hes.web.workbench import case, data, history, rules, start, tasks
 
 ROUTERS = [
-    start.router,
+    case.router,
     data.router,
     history.router,
+    rules.router,
+    start.router,
     tasks.router,
 ]

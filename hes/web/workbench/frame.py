@@ -54,6 +54,10 @@ class Frame:
         shared = {"at": self._at, "say": self.say, "refusal": None, **self._values}
         return show_page(f"workbench/{template}", status, **shared | values)
 
+    def part(self, template: str, **values: Any) -> str:
+        """For a script to put into a page."""
+        return bytes(self(template, **values).body).decode()
+
     def say(self, message: object) -> str:
         return say(self._request, message)
 

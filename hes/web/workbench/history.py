@@ -12,7 +12,7 @@ router = make_router()
 
 @router.get("/{name}/history")
 def show_history(space: Space, show: Show) -> Response:
-    return show("history.html", texts=space.file.history.list_all())
+    return show("history.html", texts=space.file.list_history(), now=space.file.read().text)
 
 
 @router.post("/{name}/history")

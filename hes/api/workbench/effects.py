@@ -1,0 +1,126 @@
+"""What the text in the editor does to the cases and the tests, and what its last edit changed."""
+
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.api.workbench.editor_text import Problem, open_text
+from hes.api.workbench.tables import Table
+from hes.api.workbench.workspace import Workspace
+from hes.cases.reader import CaseTable
+from hes.checks.in_cases import rule_findings
+from hes.checks.tests import SelfTestResult, run_self_tests
+from hes.engine.answers import Verdict
+from hes.engine.program import Program
+from hes.errors import CaseError, HesError
+from hes.evaluation.effects import find_shared_rows
+from hes.evaluation.rule_records import RuleRecord, count_rule_records
+from hes.evaluation.scoring import ScoredAnswers, score_outputs
+from hes.explanation.wording import format_estimate, word_value
+from hes.language.diff import Difference, find_differences
+from hes.language.tree import Output, RuleBase, Value
+
+MOST_CASES = 100  # In a list.
+
+
+class ListedCase(NamedTuple):
+    number: int
+    answer: str
+    truth: str
+    before: str = ""
+    gain: float = 0.0  # 1 if the edit fixed it, and -1 if it broke it.
+
+
+@dataclass
+class OutputEffect:
+    """By the rules alone, whatever the verdict."""
+
+    now: ScoredAnswers
+    verdicts: dict[str, int]
+    wrong: list[ListedCase]
+    was: ScoredAnswers | None = None  # Before the edit. What follows is about the difference.
+    changed: list[ListedCase] = field(default_factory=list)  # The broken ones first.
+    counts: Counter[float] = field(default_factory=Counter)  # Of all changed cases, by their gain.
+    other_verdicts: int = 0
+
+
+@dataclass
+class Effects:
+    rules: RuleBase
+    tests: SelfTestResult
+    differences: list[Difference] | None  # None if there has been no edit.
+    table: Table | None
+    table_error: CaseError | None = None
+    cases: int = 0
+    skipped: int = 0
+    outputs: list[OutputEffect] = field(default_factory=list)
+    records: list[RuleRecord] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)  # The weak spots that only cases show.
+
+
+def measure_effects(space: Workspace, text: str, before: str) -> Effects:
+    """`before` is the text as the edit found it. Raises `RulesError` if the text has errors."""
+    opened, old = open_text(space, text), None
+    rules, table = opened.rules, space.tables.in_use
+    with suppress(HesError):
+        old = open_text(space, before).rules if before != text else None
+    effects = Effects(rules, run_self_tests(rules), find_differences(old, rules) if old else None, table)
+    if table is None or not rules.outputs:
+        return effects
+    try:
+        read = space.tables.read(table, rules)
+    except CaseError as error:
+        effects.table_error = error
+        return effects
+    effects.cases, effects.skipped = len(read.cases), read.faults.rows
+    if not effects.cases or not (rules.rules or rules.defaults):
+        return effects
+    scored = score_outputs(rules, read.cases)
+    effects.outputs = [_summarise(each, np.flatnonzero(read.valid) + 1) for each in scored.values()]
+    if rules.rules:
+        effects.records = count_rule_records(Program(rules), read.cases)
+        effects.problems = opened.locate(rule_findings(rules, read.cases, effects.records))
+    if old and effects.differences:
+        with suppress(CaseError):  # The edit may be what made the table readable.
+            _compare(effects, old, space.tables.read(table, old), read)
+    return effects
+
+
+def _summarise(now: ScoredAnswers, numbers: np.ndarray) -> OutputEffect:
+    output, counts = now.answers.output, np.bincount(now.answers.verdict, minlength=len(Verdict)).tolist()
+    if output.values:
+        wrong = np.flatnonzero(now.truth.known & ~now.is_right)
+    else:  # The furthest from the truth first.
+        errors = np.nan_to_num(np.abs(now.answers.scores[0] - now.truth.values), nan=np.inf)
+        wrong = np.argsort(-np.where(now.truth.known, errors, -1), kind="stable")[: now.labelled]
+    listed = [_list_case(now, at, numbers) for at in wrong[:MOST_CASES].tolist()]
+    return OutputEffect(now, {each.word: counts[each] for each in Verdict if counts[each]}, listed)
+
+
+def _compare(effects: Effects, old: RuleBase, for_old: CaseTable, read: CaseTable) -> None:
+    rows = find_shared_rows(for_old, read)
+    before, after = score_outputs(old, rows.old), score_outputs(effects.rules, rows.new)
+    for effect, (key, now) in zip(effects.outputs, after.items(), strict=True):
+        if (was := before.get(key)) is None:
+            continue
+        otherwise, gains = was.answers_otherwise(now), now.gains_since(was)
+        changed = np.flatnonzero(otherwise)
+        effect.was, effect.counts = was, Counter(gains[changed].tolist())
+        effect.other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
+        for at in changed[np.argsort(gains[changed], kind="stable")][:MOST_CASES].tolist():
+            earlier = _word(was.answers.output, was.answer_in(at))
+            effect.changed.append(_list_case(now, at, rows.numbers)._replace(before=earlier, gain=gains[at]))
+
+
+def _list_case(scored: ScoredAnswers, at: int, numbers: np.ndarray) -> ListedCase:
+    output = scored.answers.output
+    return ListedCase(int(numbers[at]), _word(output, scored.answer_in(at)), _word(output, scored.truth_in(at)))
+
+
+def _word(output: Output, value: Value) -> str:
+    if value is None:
+        return "–"
+    return word_value(output, value) if isinstance(value, str) else format_estimate(output, value)

@@ -1,0 +1,178 @@
+"""A number's terms over the histogram of its cases, and the edits that move, add and remove them."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hes.api.workbench.distributions import Distribution, count_by_class
+from hes.api.workbench.rule_form import choose_name, parse_number
+from hes.api.workbench.workspace import Workspace
+from hes.engine.graph import Computed
+from hes.engine.program import Program
+from hes.engine.shapes import membership
+from hes.errors import CaseError, SettingError, StaleError
+from hes.evaluation.scoring import labelled_class_outputs
+from hes.explanation.wording import word_name, word_value
+from hes.language.edits import replace_statement
+from hes.language.lexer import print_number
+from hes.language.shapes import SHAPES
+from hes.language.tree import Derived, Input, Output, RuleBase, Term, Variable
+from hes.render.plots import Axes, Plot, Polyline, Span, outline_histograms, term_plot, window
+
+# For a new term: its words, and where along the scale its points start.
+NEW_SHAPES = {
+    "rising": ("high values", (0.5, 0.75)),
+    "falling": ("low values", (0.25, 0.5)),
+    "triangle": ("values near one point", (0.25, 0.5, 0.75)),
+    "trapezoid": ("values in a band", (0.25, 0.4, 0.6, 0.75)),
+}
+_MOST_CLASSES = 4  # More could not be told apart.
+_STEPS = 100  # A dragged point snaps to about so many places along the scale.
+
+
+class Point(NamedTuple):
+    words: str  # What it stands for, such as "full from".
+    value: float
+    text: str
+    at: tuple[float, float] | None  # In the plot. None for one that is no place on the scale, such as a width.
+
+
+class DrawnTerm(NamedTuple):
+    term: Term
+    words: str
+    points: list[Point]
+
+
+@dataclass
+class TermsView:
+    variable: Variable
+    plot: Plot
+    step: float
+    terms: list[DrawnTerm]  # One for each of the plot's curves.
+    histograms: list[Polyline]
+
+
+def list_numbers(rules: RuleBase) -> dict[str, str]:
+    """All that can have terms, with their words."""
+    return {name: word_name(x) for name, x in rules.variables.items() if x.kind == "number" and not x.is_date}
+
+
+def view_terms(space: Workspace, rules: RuleBase, name: str, across: Span | None = None) -> TermsView:
+    """`across` keeps the scale still while a point is dragged. For a name that is no number's, it shows the first."""
+    numbers = [rules.variables[each] for each in list_numbers(rules)]
+    variable = min(numbers, key=lambda each: (each.name != name, not each.terms))
+    curves = tuple(each for each in variable.terms if not each.formula)
+    distribution, output = _count(space, rules, variable)
+    across = across or _choose_scale(variable, curves, distribution)
+    plot = Plot.of(Axes(across), term_plot(curves, across).curves, ticks=12)
+    terms = [DrawnTerm(each, word_value(variable, each.name), _list_points(each, plot)) for each in curves]
+    histograms = []
+    if distribution:
+        edges, classes, counts, *_ = distribution
+        rows = {word_value(output, x): row for x, row in zip(classes, counts, strict=True) if x and output}
+        rows = rows if 0 < len(rows) <= _MOST_CLASSES else {"all cases": counts.sum(axis=0)}
+        histograms = outline_histograms(plot.axes, edges, rows)
+    return TermsView(variable, plot, _find_step(across), terms, histograms)
+
+
+def _count(space: Workspace, rules: RuleBase, variable: Variable) -> tuple[Distribution | None, Output | None]:
+    try:
+        cases = (table := space.tables.in_use) and space.tables.read(table, rules).cases
+    except CaseError:
+        cases = None
+    if not cases:
+        return None, None
+    if isinstance(variable, Output):
+        values = cases.outcomes(variable.name)
+    elif isinstance(variable, Derived):
+        low, high = Program(rules).bounds(cases, [Computed(variable.name)])[0]
+        values = np.where(low == high, low, np.nan)
+    else:
+        low, high = (each[cases.inputs.index(variable.name)] for each in (cases.values, cases.upper_ends))
+        values = np.where(low == high, low, np.nan)
+    output = next(iter(labelled_class_outputs(rules, cases)), None)
+    return None if np.isnan(values).all() else count_by_class(variable, values, cases, output), output
+
+
+def _choose_scale(variable: Variable, curves: tuple[Term, ...], distribution: Distribution | None) -> Span:
+    if distribution:
+        ends = [distribution.edges[0], distribution.edges[-1], *(x for each in curves for x in each.positions)]
+        margin = (max(ends) - min(ends)) / 40
+        return min(ends) - margin, max(ends) + margin
+    return variable.extent or (window(curves, None) if curves else (0.0, 100.0))
+
+
+def _find_step(across: Span) -> float:
+    return float(10.0 ** math.floor(math.log10((across[1] - across[0]) / _STEPS) + 0.5))
+
+
+def _list_points(term: Term, plot: Plot) -> list[Point]:
+    shape, count = SHAPES[term.shape], len(term.points)
+    places = range(count)[shape.positions]
+    if term.shape == "points":
+        heights = list(term.points[1::2])
+    else:  # Spread out, so that both ends of an upright edge are found.
+        spread = replace(term, points=tuple(map(float, range(count)))) if len(places) == count else term
+        heights = membership(spread, np.array(spread.positions)).tolist()
+    at = {x: (plot.axes.x(term.points[x]), plot.axes.y(y)) for x, y in zip(places, heights, strict=True)}
+    words = shape.points or [f"{('value', 'degree')[x % 2]} {x // 2 + 1}" for x in range(count)]
+    return [Point(words[x], each, print_number(each), at.get(x)) for x, each in enumerate(term.points)]
+
+
+def drag_point(rules: RuleBase, name: str, term: str, point: int, to: float, step: float) -> RuleBase:
+    """It snaps to a multiple of `step`, and stops where it would pass a neighbour."""
+    old = _find_term(variable := _find_number(rules, name), term)
+    shape, places = SHAPES[old.shape], range(len(old.points))[SHAPES[old.shape].positions]
+    if point not in places:
+        raise StaleError("That term has been changed in the meantime.")
+    to = float(f"{round(to / step) * step:.12g}")
+    for value in (to, *sorted(old.positions, key=lambda each: abs(each - to))):
+        if not shape.flaw(points := (*old.points[:point], value, *old.points[point + 1 :])):
+            break
+    return _with_terms(rules, variable, old, replace(old, points=points))
+
+
+def set_points(rules: RuleBase, name: str, term: str, texts: Sequence[str]) -> RuleBase:
+    old = _find_term(variable := _find_number(rules, name), term)
+    points = tuple(parse_number(variable, each) for each in texts)
+    if len(points) != len(old.points):
+        raise StaleError("That term has been changed in the meantime.")
+    if flaw := SHAPES[old.shape].flaw(points):
+        raise SettingError(f"The points of {word_value(variable, term)} {flaw}.")
+    return _with_terms(rules, variable, old, replace(old, points=points))
+
+
+def add_term(rules: RuleBase, name: str, words: str, shape: str, across: Span) -> RuleBase:
+    variable, step = _find_number(rules, name), 10 * _find_step(across)
+    if not words.strip() or shape not in NEW_SHAPES:
+        raise SettingError("Give the new term a name, such as “high”.")
+    places = np.interp(NEW_SHAPES[shape][1], (0, 1), across)
+    term, label = choose_name(words, variable.members)
+    new = Term(term, shape, tuple(float(f"{round(each / step) * step + 0.0:.12g}") for each in places))
+    labels = (*variable.value_labels, *[(term, label or "")] * bool(label and not variable.is_included))
+    return replace_statement(rules, variable, [replace(variable, terms=(*variable.terms, new), value_labels=labels)])
+
+
+def remove_term(rules: RuleBase, name: str, term: str) -> RuleBase:
+    old = _find_term(variable := _find_number(rules, name), term)
+    return _with_terms(rules, variable, old)
+
+
+def _with_terms(rules: RuleBase, variable: Input | Derived | Output, old: Term, *new: Term) -> RuleBase:
+    terms = tuple(x for each in variable.terms for x in (new if each is old else (each,)))
+    return replace_statement(rules, variable, [replace(variable, terms=terms)])
+
+
+def _find_number(rules: RuleBase, name: str) -> Input | Derived | Output:
+    if name not in list_numbers(rules):
+        raise StaleError("That number is no longer declared.")
+    return rules.inputs.get(name) or rules.derived.get(name) or rules.outputs[name]
+
+
+def _find_term(variable: Variable, name: str) -> Term:
+    if found := next((x for x in variable.terms if x.name == name and not x.formula and not x.is_included), None):
+        return found
+    raise StaleError("That term has been removed in the meantime, or stands in an included file.")
