@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -18,6 +18,7 @@ from hes.cases.roles import Roles
 from hes.counting import counted, listed
 from hes.engine.answers import Verdict
 from hes.errors import ArgumentError, CaseError, FileError
+from hes.language.meaning import mark_stale
 from hes.language.tree import Input, RuleBase
 from hes.network.promise import choose_promises, describe_promises, warn_of_promises
 from hes.refinement.settings import FitSettings
@@ -129,6 +130,39 @@ def learn(
     return _refinement_result(job, learn_rules(table, method, settings, job.progress, nefclass), declared, table.read)
 
 
+def learn_declared(
+    base: KnowledgeBase, cases: Any, method: str, columns: Mapping[str, str], settings: FitSettings, job: Job
+) -> Result[Refinement]:
+    """As `learn`, for declarations that have no rules yet. The result's `before` has them as the fit began.
+
+    Terms that are still as they were drafted from these cases are set aside, so that each fit draws its own.
+    """
+    from hes.evaluation.leaks import PROTECT_IT, describe_leaks
+    from hes.learners.methods import DraftedTable, learn_rules, without_drafted_terms
+
+    start, source = job.open_for_editing(base), job.open_table(cases)
+    rules = without_drafted_terms(start.rules, job.read(source, start.rules).cases)
+    table = job.open_cases(source, rules, labels=True, **columns)
+    given = _withhold(replace(start, rules=rules, network=None), table, columns.get("weight"), columns.get("time"))
+    leaks = list(describe_leaks(given.rules, table.cases, PROTECT_IT))
+    learned = learn_rules(DraftedTable(given, table, leaks, False), method, settings, job.progress)
+    return _refinement_result(job, replace(learned, before=rules), rules, table)
+
+
+def fit_network(
+    rules: RuleBase, earlier: Sequence[Hybrid], cases: Any, columns: Mapping[str, str], job: Job
+) -> KnowledgeBase:
+    """For reviewed rules. They take over the promises of the `earlier` bases, and the cases that those have seen."""
+    from hes.fitting.calibration import recalibrate
+    from hes.refinement.refine import fit_reviewed
+
+    table = job.read(cases, rules, labels=True, **columns)
+    if any(each.is_stale for each in mark_stale(rules).outputs.values()):
+        rules = recalibrate(rules, table.cases)
+    given = _withhold(KnowledgeBase(rules), table, columns.get("weight"), columns.get("time"))
+    return _release(fit_reviewed(given.rules, table.cases, earlier), rules)
+
+
 def _take(keywords: dict[str, Any], names: Iterable[str]) -> dict[str, Any]:
     """Remove these keywords, and return those that are given. None stands for the default."""
     wanted = set(names)
@@ -164,7 +198,8 @@ def _release(base: Hybrid, declared: RuleBase, file: str = "") -> KnowledgeBase:
 
 
 def _refinement_result(job: Job, refinement: Refinement, declared: RuleBase, table: CaseTable) -> Result[Refinement]:
-    refinement = _with_samples(replace(refinement, base=_release(refinement.base, declared)), table)
+    sizes = [replace(x, rule_base=_release(KnowledgeBase(x.rule_base), declared).rules) for x in refinement.sizes]
+    refinement = _with_samples(replace(refinement, base=_release(refinement.base, declared), sizes=sizes), table)
     return Result(refinement, [*job.notes, *refinement.notes], describe_refinement)
 
 

@@ -125,10 +125,10 @@ class ReviewSession(Review):
         blocks = list(describe_review(self, score_outputs(base.rules, cases)))
         blocks += (*describe_promises(base), *warn_of_promises(base))
         return Result(
-            ReviewedRules(base, words, broken, blocks, self._list_decided()), self.notes, ReviewedRules.describe
+            ReviewedRules(base, words, broken, blocks, self.list_decided()), self.notes, ReviewedRules.describe
         )
 
-    def _list_decided(self) -> list[dict[str, Any]]:
+    def list_decided(self) -> list[dict[str, Any]]:
         kept = "group", "kind", "subject", "summary", "before", "after", "fixes", "breaks"
         return [
             {key: getattr(change, key) for key in kept} | {"decision": decision.word, "edit": decision.edits.get(at)}

@@ -13,14 +13,14 @@ from hes.explanation.chain import Chain, ChainPlan
 from hes.explanation.disputes import find_turning_inputs
 from hes.explanation.findings import collect_findings
 from hes.explanation.next_question import Uncertainty
-from hes.explanation.phrases import word_answer, word_concept, word_condition
+from hes.explanation.phrases import word_conclusion, word_condition
 from hes.explanation.structure import ChainNode
 from hes.explanation.text import TextLine
 from hes.explanation.trace import CaseTrace
 from hes.explanation.typed import TODAY, as_typed, is_numbered, parse_typed, word_choices
-from hes.explanation.wording import capitalise, degree_reply, word_name, word_value
+from hes.explanation.wording import capitalise, degree_reply, word_name
 from hes.language.lexer import print_number
-from hes.language.tree import Conclusion, Input, Rule, RuleBase, Value
+from hes.language.tree import Input, Rule, RuleBase, Value
 from hes.language.values import BETWEEN_ITEMS, NONE
 
 if TYPE_CHECKING:
@@ -206,18 +206,8 @@ def _waiting_rules(trace: CaseTrace, plan: ChainPlan, uncertainty: Uncertainty, 
         yield TextLine(f"It bears on {counted(len(rules) - _MOST_RULES, 'more rule')}.", "aside", "  ")
 
 
-def _word_conclusion(base: RuleBase, rule: Rule, conclusion: Conclusion) -> str:
-    if conclusion.value is None:
-        return f"that shows {word_concept(base.concepts[conclusion.name])}"
-    output = base.outputs[conclusion.name]
-    if rule.standing == "decisive" and not conclusion.against:
-        return word_answer(output, conclusion.value)
-    verb = "rules out" if rule.standing == "decisive" else "speaks against" if conclusion.against else "speaks for"
-    return f"that {verb} “{word_name(output)}: {' '.join([*conclusion.hedges, word_value(output, conclusion.value)])}”"
-
-
 def _rule_lines(base: RuleBase, rule: Rule, node: ChainNode, chain: Chain) -> Iterator[TextLine]:
-    conclusions = listed(_word_conclusion(base, rule, each) for each in rule.conclusions)
+    conclusions = listed(word_conclusion(base, rule, each) for each in rule.conclusions)
     noun = "Decisive rule" if rule.standing == "decisive" else "Rule"
     yield TextLine(f"{noun} {word_name(rule)}: if {word_condition(base, rule.condition)}, {conclusions}.", lead="  - ")
     if rule.because:

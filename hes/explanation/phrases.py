@@ -25,7 +25,7 @@ from hes.language.conditions import (
 )
 from hes.language.lexer import print_number
 from hes.language.printer import find_unknown_list, print_formula
-from hes.language.tree import Concept, Output, RuleBase, Variable
+from hes.language.tree import Concept, Conclusion, Output, Rule, RuleBase, Variable
 
 RELATIONS = {"<": "below", "<=": "at most", "=": "exactly", ">=": "at least", ">": "above"}
 OPPOSITES = {"<": "not below", "<=": "above", "=": "not", ">=": "below", ">": "not above"}
@@ -158,6 +158,16 @@ def word_condition(base: RuleBase, condition: Condition) -> str:
     if isinstance(test, Fact) and not split_item(base.variables[test.name]):
         return f"{word_name(base.variables[test.name])} is {'yes' if test is condition else 'no'}"
     return word_test(base, test, negated=test is not condition)
+
+
+def word_conclusion(base: RuleBase, rule: Rule, conclusion: Conclusion) -> str:
+    if conclusion.value is None:
+        return f"that shows {word_concept(base.concepts[conclusion.name])}"
+    output = base.outputs[conclusion.name]
+    if rule.standing == "decisive" and not conclusion.against:
+        return word_answer(output, conclusion.value)
+    verb = "rules out" if rule.standing == "decisive" else "speaks against" if conclusion.against else "speaks for"
+    return f"that {verb} “{word_name(output)}: {' '.join([*conclusion.hedges, word_value(output, conclusion.value)])}”"
 
 
 def word_formula(base: RuleBase, formula: Formula) -> str:

@@ -1,7 +1,7 @@
 """How two rule bases differ in meaning, and the base that has only some of the differences."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -360,6 +360,11 @@ def apply_differences(old: RuleBase, new: RuleBase, chosen: Iterable[Difference]
         return old
     if addresses.keys() == {difference.address for difference in find_differences(old, new)}:
         return new
+    return take_parts(old, new, addresses)
+
+
+def take_parts(old: RuleBase, new: RuleBase, addresses: Collection[Address]) -> RuleBase:
+    """`old`, in its own order and with its own comments, but as `new` has it at these addresses."""
     if not _include_alike(old, new):  # Only some of another file's changes may be chosen.
         old, new = write_out(old), write_out(new)
     before, after = match_statements(old, new)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hes.cases.drafting import draft_base
+from hes.cases.drafting import draft_base, draft_terms
 from hes.cases.extra_rows import skip_extra_rows
 from hes.cases.reader import CaseTable
 from hes.cases.roles import Roles, read_with_roles
@@ -18,6 +18,7 @@ from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import SettingError, did_you_mean
 from hes.evaluation.leaks import IGNORE_IT, describe_leaks
+from hes.language.meaning import terms_behind
 from hes.language.tree import Conclusion, Default, Input, RuleBase
 from hes.learners.box_rules import learn_boxes
 from hes.learners.categories import narrow_categories
@@ -95,6 +96,22 @@ def learn_rules(
     fitter = partial(_fit_narrowed, fitters[method]) if table.is_drafted else fitters[method]
     result = refine(table.start, table.read.cases, settings, report, fitter)
     return replace(result, notes=[*table.notes, *result.notes])
+
+
+def without_drafted_terms(base: RuleBase, cases: Cases) -> RuleBase:
+    """Without the terms that a draft gives these cases, unless somebody has since used, labelled or annotated them."""
+    used = {name for name, _ in terms_behind(base, base.sources)}
+    used |= {name for test in base.tests for name, value in test.given if isinstance(value, str)}
+
+    def strip(variable: Input) -> Input:
+        is_own = variable.name in used or variable.value_labels or variable.is_included
+        if is_own or not variable.terms or any(any(x.comments) or x.name in variable.stand_ins for x in variable.terms):
+            return variable
+        column = cases.column(variable.name)
+        drafted = draft_terms(column[np.isfinite(column)], is_whole=variable.is_whole)
+        return replace(variable, terms=()) if variable.terms == drafted else variable
+
+    return base.with_each(Input, strip)
 
 
 def _fit_narrowed(fitter: Fitter, start: Hybrid, cases: Cases, *arguments: Any) -> Fitted:

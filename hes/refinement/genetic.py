@@ -41,11 +41,12 @@ class Individual:
 
 
 def search_concepts(
-    candidates: Candidates, trained: TrainedNetwork, generations: int | None
+    candidates: Candidates, trained: TrainedNetwork, generations: int | None, report: Callable[[int], None]
 ) -> tuple[FoundConcepts, list[Generation]]:
     """There are none unless they explain the outcomes clearly better than the network does.
 
     Without a number of generations, the search goes on for as long as it gains ground and may yet get there.
+    `report` is told of each generation as it starts.
     """
     training = candidates.training
     rng = np.random.default_rng(training.seed)  # Its own, so that a search that finds nothing changes nothing.
@@ -60,7 +61,7 @@ def search_concepts(
     goal = min(hp.Genetic.goal * loss, loss - hp.Genetic.lucky_gain * noise)
     code = Code(tests, labels, len(training.output.values))
     with _seeded(training.seed):
-        best, logbook = _evolve_with_restarts(operators := Operators(code, rng), generations, goal)
+        best, logbook = _evolve_with_restarts(operators := Operators(code, rng), generations, goal, report)
     history = [
         Generation(training.output.name, x["gen"], x["max"], x["mean"], x["sd"], x["sd"] / x["mean"], x["concepts"])
         for x in logbook
@@ -73,20 +74,24 @@ def search_concepts(
     return write_concepts(genome, code, training) if is_better else FoundConcepts(), history
 
 
-def _evolve_with_restarts(operators: "Operators", generations: int | None, goal: float) -> tuple[Individual, Any]:
+def _evolve_with_restarts(
+    operators: "Operators", generations: int | None, goal: float, report: Callable[[int], None]
+) -> tuple[Individual, Any]:
     """A run that has come far, and stalled just short of the goal, is likely to be in a local optimum."""
-    code, runs = operators.code, [_evolve(operators, generations, goal)]
+    code, runs = operators.code, [_evolve(operators, generations, goal, report)]
     best, logbook = runs[0]
     has_come_far = best.merit > hp.Genetic.far * math.log(logbook[0]["max"]) * len(code.labels)
     for _ in range(hp.Genetic.restarts if has_come_far and generations is None else 0):
         if not goal < code.estimate_loss(best.genome) < hp.Genetic.within_reach * goal:
             break
-        runs.append(_evolve(operators, None, goal))
+        runs.append(_evolve(operators, None, goal, report))
         best, logbook = max(runs, key=lambda run: run[0].merit)
     return best, logbook
 
 
-def _evolve(operators: "Operators", generations: int | None, goal: float) -> tuple[Individual, Any]:
+def _evolve(
+    operators: "Operators", generations: int | None, goal: float, report: Callable[[int], None]
+) -> tuple[Individual, Any]:
     code, size = operators.code, hp.Genetic.population
     toolbox = base.Toolbox()
     toolbox.register("clone", lambda individual: Individual(individual.genome))
@@ -101,6 +106,7 @@ def _evolve(operators: "Operators", generations: int | None, goal: float) -> tup
     population: list[Individual] = []
     children, record = [Individual(operators.add_gene(operators.add_gene(()))) for _ in range(size)], []
     for number in range(1, (generations or hp.Genetic.most_generations) + 1):
+        report(number)
         for child in children:
             child.fitness.values = code.lengths(child.genome)
         distinct = {round(each.merit, 6): each for each in (*children, *population)}  # Twins would crowd out the rest.

@@ -77,7 +77,12 @@ def refine_class_output(
     # 3. The genetic search: hidden concepts that explain the cases better become units of a new network.
     if settings.generations != 0 and not settings.weights_only and len(training) >= hp.Pipeline.least_for_concepts:
         report("Searching for concepts")
-        found, generations = search_concepts(candidates, trained, settings.generations)
+        found, generations = search_concepts(
+            candidates,
+            trained,
+            settings.generations,
+            lambda number: report(f"Searching for concepts, generation {number}"),
+        )
         done.generations += generations
         trained = train_network(candidates, found.units) if found.units else trained
     # 4. The translation: if the network beats the rules, they are edited until they answer much as it does.

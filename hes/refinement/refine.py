@@ -85,7 +85,9 @@ def _offer_sizes(sizes: Mapping[str, RuleBase], chosen: str, cases: Cases, by_fo
         tested = [(Outcomes.of(cases, name, groups, fold.rows), fold.sizes.get(size, fold.after)) for fold in own]
         figures = measure(rules.outputs[name].values, tested)
         counts = len(rules.rules), rules.condition_count
-        offers.append(SizeOffer(size, size == chosen, *counts, figures.accuracy, figures.auc, figures.log_loss))
+        offers.append(
+            SizeOffer(size, size == chosen, *counts, figures.accuracy, figures.auc, figures.log_loss, figures, rules)
+        )
     return offers
 
 

@@ -161,6 +161,11 @@ class SizeOffer:
     accuracy: float
     auc: float | None
     log_loss: float | None
+    measures: Measures = field(compare=False, repr=False)  # All figures.
+    rule_base: RuleBase = field(compare=False, repr=False)  # It has no network.
+
+    def to_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("measures", "rule_base")}
 
 
 @dataclass(frozen=True)
@@ -187,7 +192,7 @@ class Refinement:
             "changes": [change.to_dict() for change in self.changes],
             "contradictions": [each.to_dict() for each in self.contradictions],
             "estimate": self.estimate.to_dict() if self.estimate else None,
-            "sizes": [asdict(each) for each in self.sizes],
+            "sizes": [each.to_dict() for each in self.sizes],
             "generations": [asdict(generation) for generation in self.generations],
             "notes": self.notes,
         }

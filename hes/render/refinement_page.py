@@ -56,7 +56,7 @@ def refinement_page(refinement: Refinement, suffix: str = ".html", rules_file: P
         on_evidence=ON_EVIDENCE,
         sizes=[(len(each.rules), each.condition_count, len(each.concepts)) for each in (refinement.before, after)],
         groups=group_changes(refinement.changes),
-        terms=list(_term_changes(refinement.before, after)),
+        terms=list(list_term_changes(refinement.before, after)),
         searches=list(_searches(refinement.generations)),
         **page_facts(refinement.base, rules_file),
     )
@@ -77,7 +77,7 @@ def _list_gains(refinement: Refinement) -> Iterator[tuple[str, list[ClassGain]]]
         yield capitalise(word_name(output)), sorted(gains, key=lambda gain: gain.more / gain.cases)
 
 
-def _term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:
+def list_term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:
     """Both plots of a number have the same scale."""
     for name, variable in {**before.variables, **after.variables}.items():
         old, new = (base.variables[name].terms if name in base.variables else () for base in (before, after))

@@ -42,6 +42,8 @@ class Kind(NamedTuple):
 
 KINDS = {
     "train": Kind("Training the network", "training:train", "training:save"),
+    "refine": Kind("The search for better rules", "proposals:propose"),
+    "review": Kind("Finishing the review", "adoption:fit", "adoption:save"),
 }
 MOST_WORKERS = max(2, min(4, (os.cpu_count() or 2) // 2))
 _STOPPED = "It stopped without a result. The computer may have run out of memory."
@@ -119,6 +121,9 @@ class Tasks:
 
     def find_done(self, kind: str) -> Task | None:
         return next((each for each in self._list(kind) if each.state == "done"), None)
+
+    def is_active(self, kind: str) -> bool:
+        return bool((task := self.find(kind)) and task.is_active)
 
     def wait(self, kind: str, seconds: float | None = None) -> Task | None:
         if (task := self.find(kind)) and (run := _runs.get(task.folder)):

@@ -1,0 +1,117 @@
+"""A proposed change in the expert's words, with the curves of any terms that it moves."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from hes.counting import listed
+from hes.evaluation.changes import Change
+from hes.explanation.phrases import word_conclusion, word_condition
+from hes.explanation.wording import capitalise, format_number, vote_strength, word_name, word_value
+from hes.language.diff import match_statements
+from hes.language.printer import print_number
+from hes.language.source import fold
+from hes.language.tree import Concept, Conclusion, Default, Rule, RuleBase, Statement, Variable
+from hes.render.refinement_page import TermChange, list_term_changes
+
+_KINDS = {"rule added": "new rule", "term added": "new term", "concept added": "new concept"}
+
+
+class WordedChange(NamedTuple):
+    change: Change
+    subject: str
+    kind: str
+    before: str  # Empty where there was nothing,
+    after: str  # or nothing is left.
+
+
+class ChangeWords:
+    def __init__(self, old: RuleBase, new: RuleBase) -> None:
+        self._bases, self._statements = (old, new), match_statements(old, new)
+
+    def word(self, change: Change) -> WordedChange:
+        key, part, term = change.difference.address
+        was, now = (side.get(key) for side in self._statements)
+        statement, kind = now or was, _KINDS.get(change.kind, change.kind)
+        subject, texts = change.subject, [change.before or "", change.after or ""]
+        if isinstance(statement, Variable | Concept | Rule):
+            subject = capitalise(word_name(statement))
+        if isinstance(statement, Variable) and part == "term":
+            owner = now if change.after else was
+            assert isinstance(owner, Variable)
+            subject += f" is {word_value(owner, next(x.name for x in owner.terms if fold(x.name) == term))}"
+            texts = [text and (_word_term(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
+        elif isinstance(statement, Concept) and not (was and now):
+            texts = [text and (statement.description or "A step between the inputs and the answer.") for text in texts]
+        elif isinstance(statement, Rule | Default):
+            texts = [_word_statement(base, each) for base, each in zip(self._bases, (was, now), strict=True)]
+            if isinstance(statement, Default):
+                subject = "Before anything is known"
+            elif texts[0] == texts[1]:  # Such as a new name or reason.
+                texts = [change.before or "", change.after or ""]
+        return WordedChange(change, subject, kind, *texts)
+
+    def lead(self, group: Sequence[Change]) -> Change:
+        """The change that a group goes by: a rule's rather than that of a term which it needs."""
+        return next((each for each in reversed(group) if each.rule), group[0])
+
+    def word_evidence(self, change: Change) -> Iterator[str]:
+        """For each output with classes: which of them gain or lose, and how the probabilities fare."""
+        for name, evidence in change.evidence.items() if change.covers else ():
+            output = self._bases[1].outputs[name]
+            moves = {word_value(output, value): each.fixes - each.breaks for value, each in evidence.classes.items()}
+            largest = sorted(filter(moves.get, moves), key=lambda value: -abs(moves[value]))
+            found = listed((f"{abs(moves[x]):,} {'more' if moves[x] > 0 else 'fewer'} “{x}”" for x in largest), most=6)
+            fit = "about as well" if evidence.fit == "same" else evidence.fit
+            if evidence.gain or found:
+                opening = f"{capitalise(word_name(output))}: " * (len(change.evidence) > 1)
+                yield f"{opening}{f'It finds {found}. ' * bool(found)}With it, the probabilities fit the cases {fit}."
+
+    def plot_terms(self, group: Sequence[Change]) -> list[TermChange]:
+        """Only the terms that this group changes."""
+        wanted = {(each.difference.address.key, each.difference.address.term) for each in group}
+        sides = (
+            RuleBase(
+                tuple(
+                    replace(each, terms=terms)
+                    for key, each in side.items()
+                    if isinstance(each, Variable)
+                    and (terms := tuple(x for x in each.terms if (key, fold(x.name)) in wanted))
+                )
+            )
+            for side in self._statements
+        )
+        return list(list_term_changes(*sides))
+
+
+def _word_term(variable: Statement | None, folded: str) -> str:
+    """Empty for a shape that its curve tells better."""
+    assert isinstance(variable, Variable)
+    term = next(each for each in variable.terms if fold(each.name) == folded)
+    if term.shape not in ("rising", "falling") or term.height != 1 or term.points[0] == term.points[1]:
+        return ""
+    low, high = (f"{format_number(each)} {variable.unit}".strip() for each in term.points)
+    if term.shape == "rising":
+        return f"Not at all up to {low}, and fully from {high}."
+    return f"Fully up to {low}, and not at all from {high}."
+
+
+def _word_statement(base: RuleBase, statement: Statement | None) -> str:
+    if isinstance(statement, Default):
+        vote = statement.conclusion
+        output = base.outputs[vote.name]
+        value = f"{word_name(output)}: {word_value(output, vote.value or '')}"
+        return f"Every case starts with a vote {'against' if vote.against else 'for'} “{value}” ({_word_weight(vote)})."
+    if not isinstance(statement, Rule):
+        return ""
+    said = (
+        word_conclusion(base, statement, each)
+        + f" ({_word_weight(each)})"
+        * (statement.standing != "decisive" and (each.value is not None or each.weight != 1))
+        for each in statement.conclusions
+    )
+    return f"If {word_condition(base, statement.condition)}, {' and '.join(said)}."
+
+
+def _word_weight(vote: Conclusion) -> str:
+    return f"{vote_strength(vote.weight)}: {print_number(vote.weight)}"
