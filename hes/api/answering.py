@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import chain, count
+from operator import or_
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -37,6 +39,8 @@ class RunSummary:
     verdicts: dict[str, Counter[str]]  # By output.
     renamed: dict[str, str] = field(default_factory=dict)  # The table's own columns that were named like added ones.
     withheld: dict[str, Counter[str]] = field(default_factory=dict)  # By output, the reasons.
+    urgent: dict[str, int] = field(default_factory=dict)  # By output, the cases in which an URGENT class is proved.
+    waiting: int = 0  # The cases that need a person: in some output, they are urgent or not concluded.
 
     def describe(self) -> Blocks:
         if self.renamed:
@@ -80,6 +84,7 @@ def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSumma
             counts.update(dict(added[f"{name}_verdict"].value_counts().rows()))
             if (held := added.get(f"{name}_withheld")) is not None:
                 summary.withheld.setdefault(name, Counter()).update(dict(held.drop_nulls().value_counts().rows()))
+        _count_waiting(summary, base, added)
         summary.renamed = _make_room(cells.headings, added)
         yield RowBlock(
             [*(summary.renamed.get(heading, heading) for heading in cells.headings), *added],
@@ -88,6 +93,20 @@ def _answer_batches(job: Job, base: KnowledgeBase, cases: Any, summary: RunSumma
             Marks("unclear", "unclear") if cells.separator == ";" else USUAL_MARKS,
         )
     job.note_skipped(table.name, faults, notes)
+
+
+def _count_waiting(summary: RunSummary, base: KnowledgeBase, added: Mapping[str, pl.Series]) -> None:
+    waiting = []
+    for name, output in base.rules.outputs.items():
+        verdicts = added[f"{name}_verdict"]
+        waiting.append(verdicts != "concluded")
+        if output.urgent:
+            is_proved = verdicts.is_in(["concluded", "disputed"])
+            if (held := added.get(f"{name}_withheld")) is not None:
+                is_proved |= held.is_not_null()
+            waiting.append(is_proved & added[f"{name}_rules"].is_in(output.urgent).fill_null(False))
+            summary.urgent[name] = summary.urgent.get(name, 0) + int(waiting[-1].sum())
+    summary.waiting += int(reduce(or_, waiting).sum())
 
 
 def _as_series(column: Any) -> pl.Series:

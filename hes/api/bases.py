@@ -15,7 +15,7 @@ from hes.api.reviewed import find_review
 from hes.casebook.database import Database, check_remark, check_text, check_who
 from hes.casebook.versions import DRAFT, Release, Snapshot, Switch, VersionStore
 from hes.cases.spelling import quote
-from hes.errors import HesError, NetworkError, NotFoundError
+from hes.errors import HesError, NetworkError, NotFoundError, StaleError
 from hes.language.includes import write_out
 from hes.language.parser import parse_file, read_text
 from hes.language.printer import print_rules
@@ -107,14 +107,23 @@ class Bases:
         return found[name]
 
     def release(
-        self, name: str, who: str, note: str = "", review: Sequence[Mapping[str, Any]] | None = None
+        self,
+        name: str,
+        who: str,
+        note: str = "",
+        review: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        seen: str | None = None,
     ) -> Release:
         """Store the file as it stands, and put it in use. Its tests must pass.
 
         `review` is a finished review's `changes`, by default those that `hes review` kept in the folder for these
-        rules. Raises `ConflictError` if the version in use is the same.
+        rules. Raises `ConflictError` if the version in use is the same, and `StaleError` if the file is no longer the
+        draft whose label is `seen`.
         """
         who, note, (_, version) = check_who(who), check_remark("The note", note), self._read(name)
+        if seen not in (None, version.label):
+            raise StaleError("Nothing was released, as the rules have changed since you saw them. Look at them again.")
         if not (tests := version.base.test()):
             raise HesError(f"{tests}\n{name} was not released, as its tests must pass.")
         review = find_review(self.folder, version.base.rules) if review is None else review

@@ -17,9 +17,9 @@ from hes.counting import counted, listed
 from hes.engine.answers import Verdict
 from hes.engine.cases import Cases
 from hes.errors import ArgumentError, CaseError, SettingError
-from hes.evaluation.cutoffs import Aim, ClassCutoffs, CutoffTable, match_share_flagged, rank_cases
+from hes.evaluation.cutoffs import Aim, ClassCutoffs, CutoffTable, match_share_flagged, order_classes, rank_cases
 from hes.explanation.explanation import find_class
-from hes.fitting.cutoff import RankedCases, find_fallback, set_cutoff
+from hes.fitting.cutoff import RankedCases, set_cutoff
 from hes.language.lexer import print_label, print_number, quoted
 from hes.language.meaning import dependents_of
 from hes.language.tree import Output, RuleBase
@@ -104,8 +104,7 @@ def cutoff(
         answers = opened.program.run(own)[name]
         ranked = rank_cases(answers, own)
         totals = (ranked if labelled.any() else replace(ranked, labels=answers.answer.clip(0))).totals()
-        # The class to measure against comes first: the one that is answered when nothing speaks for another.
-        order = list(dict.fromkeys([find_fallback(opened.rules, name, totals), *np.argsort(-totals).tolist()]))
+        order = order_classes(opened.rules, name, totals)
         for each in sorted(order[1:]) if choice is None else [choice]:
             cutoffs = ClassCutoffs(answers, ranked, each, next(other for other in order if other != each))
             bias = cutoffs.choose(request.aim, request.share) if request else None

@@ -5,15 +5,17 @@ A class is flagged where it is the rules' answer. A cut-off is held as the bias 
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import count
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from hes.arrays import Flags, Floats
+from hes.arrays import Flags, Floats, Ints
 from hes.engine.answers import FAR_BELOW, TOLERANCE, Answers
 from hes.engine.cases import Cases
-from hes.fitting.cutoff import CutoffError, RankedCases
+from hes.fitting.cutoff import CutoffError, RankedCases, find_fallback
+from hes.language.tree import RuleBase
 
 Aim = Literal["find", "flag"]
 _FIND_STEPS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
@@ -48,6 +50,18 @@ class CutoffTable:
     rows: list[CutoffRow]  # From the strictest down.
 
 
+class CutoffStop(NamedTuple):
+    """One place of a slider."""
+
+    row: CutoffRow
+    confusion: Ints  # A row for each true class, a column for each answer, and a last one for none.
+
+
+def order_classes(rules: RuleBase, output: str, totals: Floats) -> list[int]:
+    """The class to measure against comes first: the one that is answered when nothing speaks for another."""
+    return list(dict.fromkeys([find_fallback(rules, output, totals), *np.argsort(-totals).tolist()]))
+
+
 def rank_cases(answers: Answers, cases: Cases) -> RankedCases:
     """The cases must all have a true outcome, or none."""
     labels = np.nan_to_num(cases.outcomes(answers.output.name), nan=_NO_OUTCOME).astype(np.intp)
@@ -76,6 +90,7 @@ class ClassCutoffs:
     def __init__(self, answers: Answers, ranked: RankedCases, choice: int, rival: int) -> None:
         self._output, self._weights = answers.output, ranked.weights
         self._value, self._rival = answers.output.values[choice], answers.output.values[rival]
+        self._answer, self._ranked, self._choice = answers.answer, ranked, choice
         self._own = ranked.labels == choice
         self._has_outcomes = bool((ranked.labels != _NO_OUTCOME).any())
         self._present = answers.answer == choice
@@ -122,14 +137,41 @@ class ClassCutoffs:
         aim: Aim = "find" if self._own.any() else "flag"
         steps = {self._find_step(aim, share) for share in (_FIND_STEPS if aim == "find" else _FLAG_STEPS)}
         biases = {self._bias_at(step) for step in steps if 0 < step < len(self._ends)} - {0.0, new}
-        rows = [self._count(bias, self._shortfalls < bias) for bias in biases]
-        rows.append(self._count(0.0, self._present, "present"))
+        rows = [*map(self._count, biases), self._count(0.0, "present")]
         if new:
-            rows.append(self._count(new, self._shortfalls < new, "new"))
+            rows.append(self._count(new, "new"))
         marked = {row.flagged for row in rows if row.mark}
         rows = sorted((row for row in rows if row.mark or row.flagged not in marked), key=lambda row: -row.lead)
         in_class = _tidy(self._total("find")) if self._has_outcomes else None
         return CutoffTable(self._output.name, self._value, self._rival, _tidy(self._total("flag")), in_class, rows)
+
+    def list_stops(self, most: int) -> list[CutoffStop]:
+        """The present cut-off among others that are evenly spread along the ROC curve, from the strictest down.
+
+        The cases must have true outcomes, of this class and of others.
+        """
+        flagged, found = self._reached["flag"], self._reached["find"]
+        along = found / self._total("find") + (flagged - found) / (self._total("flag") - self._total("find"))
+        steps = np.searchsorted(along, np.linspace(along[0], along[-1], most)) if len(along) > most else range(most)
+        taken = 0, self._weights[self._present].sum()
+        biases = {self._bias_at(at) for at in set(steps) if at < len(along) > 1 and flagged[at] not in taken}
+        count, stops = len(self._output.values), []
+        for bias in sorted(biases | {0.0}):
+            cells = self._ranked.labels * (count + 1) + self.answer_with(bias) % (count + 1)
+            confusion = np.bincount(cells, minlength=count * (count + 1)).reshape(count, -1)
+            stops.append(CutoffStop(self._count(bias, None if bias else "present"), confusion))
+        return stops
+
+    def answer_with(self, bias: float) -> Ints:
+        return np.where(self._flag(bias), self._choice, self._best_other)
+
+    @cached_property
+    def _best_other(self) -> Ints:
+        without = self._ranked.answer(FAR_BELOW * (np.arange(len(self._output.values)) == self._choice))
+        return np.where(self._present, without, self._answer)
+
+    def _flag(self, bias: float) -> Flags:
+        return np.asarray(self._shortfalls < bias if bias else self._present)
 
     def _total(self, aim: Aim) -> float:
         return float(self._weights.sum(where=self._own if aim == "find" else True))
@@ -152,8 +194,8 @@ class ClassCutoffs:
         rounded = (round(middle, places) for places in count(1))
         return next(each for each in rounded if abs(each - middle) <= (high - low) / 4) + 0.0
 
-    def _count(self, bias: float, flagged: Flags, mark: Literal["present", "new"] | None = None) -> CutoffRow:
-        weights, output = self._weights, self._output
+    def _count(self, bias: float, mark: Literal["present", "new"] | None = None) -> CutoffRow:
+        weights, output, flagged = self._weights, self._output, self._flag(bias)
         probability = None
         if output.calibration is not None and not output.is_stale:
             log_odds = output.shift(self._value) - output.shift(self._rival) - output.calibration * bias

@@ -266,8 +266,13 @@ ScoredOutputs = Mapping[tuple[str, Kind], ScoredAnswers]  # By the output's name
 
 
 def score_outputs(base: RuleBase, cases: Cases) -> ScoredOutputs:
+    """By the rules alone."""
+    return score_answers(Program(base).run(cases), cases)
+
+
+def score_answers(by_output: Mapping[str, Answers], cases: Cases) -> ScoredOutputs:
     results = {}
-    for name, answers in Program(base).run(cases).items():
+    for name, answers in by_output.items():
         kind = answers.output.kind
         results[fold(name), kind] = (ScoredEstimates if kind == "number" else ScoredAnswers)(answers, cases)
     return results

@@ -35,7 +35,7 @@ ON_MEASURES = (
 _ON_STATED = "Stated/true is a class's mean probability over its true share, and should be near 1."
 SIZE_HEADINGS = ("rules", "conditions", "right", "AUC", "log loss")
 _WEIGHTED = "Shares and errors go by the weights. Counts are of rows."
-_LEGEND = {
+METHOD_LEGEND = {
     "hes": "rules from the main method",
     "expert": "your rules as they stand",
     "nefclass": "NEFCLASS's rules",
@@ -466,7 +466,7 @@ def describe_methods(comparison: MethodComparison) -> Blocks:
     for name, result in methods.items():
         table.add_row(name, *_method_cells(result))
     yield table
-    yield Paragraph("; ".join(f"{name}: {_LEGEND[name]}" for name in comparison.methods) + ".\n", style="dim")
+    yield Paragraph("; ".join(f"{name}: {METHOD_LEGEND[name]}" for name in comparison.methods) + ".\n", style="dim")
     yield f"{ON_MEASURES}{f' {_ON_STATED}' * bool(sought)}{f' {_WEIGHTED}' * comparison.weighted}"
     yield "Each case was answered by a model fitted without it. Size and CPU time are means over the folds."
     yield "Where two intervals overlap widely, this table does not show that one method is better."

@@ -71,6 +71,27 @@ class Plot:
         return cls(axes, tuple(curves), x_ticks, y_ticks)
 
 
+@dataclass(frozen=True)
+class Square:
+    """Axes with one scale, whose box reaches from 60 to 310 across and from 10 to 260 down."""
+
+    span: Span
+    as_percent: bool = False
+
+    @classmethod
+    def around(cls, values: Floats) -> "Square":
+        return cls(_pad(float(values.min()), float(values.max()), 0.04))
+
+    def place(self, x: float, y: float) -> tuple[float, float]:
+        return round(float(np.interp(x, self.span, (60, 310))), 1), round(float(np.interp(y, self.span, (260, 10))), 1)
+
+    @property
+    def ticks(self) -> list[tuple[float, float, str]]:
+        """Each is a place across, a place down, and a text."""
+        marks = _round_numbers(self.span, 5)
+        return [(*self.place(x, x), f"{x:.0%}" if self.as_percent else _tick_text(x)) for x in marks]
+
+
 def centre_text(x: float, width: float, left: float) -> float:
     """The middle of a text that stands as near to `x` as it can, between `left` and the picture's right edge."""
     return round(min(max(x, left + width / 2), 320 - width / 2), 1)

@@ -53,7 +53,7 @@ slips = Slips()
 
 def with_notes(path: str, owner: str, notes: list[str]) -> str:
     """The address of a page that will show these notes."""
-    return f"{path}?notes={slips.keep(owner, notes)}" if notes else path
+    return f"{path}{'&' if '?' in path else '?'}notes={slips.keep(owner, notes)}" if notes else path
 
 
 async def _find_notes(request: Request, notes: str = "") -> list[str]:

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 from collections.abc import Mapping
+from urllib.parse import quote
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
@@ -11,6 +12,7 @@ from fastapi.responses import Response
 from starlette.exceptions import HTTPException
 
 from hes.errors import ConflictError, FileError, LoginError, NotFoundError, StorageError
+from hes.files import Upload
 from hes.render.text import printable
 from hes.render.without_terminal import reword
 from hes.web.templating import show_page
@@ -24,6 +26,16 @@ log = logging.getLogger("hes.web")
 def json_response(content: object, status: int = 200) -> Response:
     """In ASCII, as text that came as JSON may hold what UTF-8 cannot."""
     return Response(json.dumps(content, allow_nan=False), status, media_type="application/json")
+
+
+def download_response(file: Upload) -> Response:
+    return Response(file.content, headers=download_headers(file.name))
+
+
+def download_headers(name: str) -> dict[str, str]:
+    """A browser saves the reply under this name, and never shows it."""
+    disposition = f"attachment; filename*=UTF-8''{quote(name, safe='', errors='replace')}"
+    return {"content-disposition": disposition, "content-type": "application/octet-stream"}
 
 
 def is_for_program(request: Request) -> bool:

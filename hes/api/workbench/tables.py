@@ -118,7 +118,14 @@ class Tables:
 
     def read(self, table: Table, rules: RuleBase) -> CaseTable:
         """With true outcomes where it has them. It raises the reader's `CaseError`."""
+        return self._read_source(self.source(table), table, rules)
+
+    def read_for_each(self, table: Table, *versions: RuleBase) -> list[CaseTable]:
+        """The same rows for all, even if a case is recorded meanwhile."""
         source = self.source(table)
+        return [self._read_source(source, table, rules) for rules in versions]
+
+    def _read_source(self, source: CaseSource, table: Table, rules: RuleBase) -> CaseTable:
         key = id(source), table, _find_what_reading_needs(rules)
         with self._turn:
             if key not in self._read:

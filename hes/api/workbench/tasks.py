@@ -38,9 +38,13 @@ class Kind(NamedTuple):
     title: str  # As in "Training the network was cancelled."
     work: str
     finish: str = ""
+    needs_draft: bool = True  # Otherwise it starts even if the file is broken, and `Work.base` is None.
 
 
 KINDS = {
+    "answer": Kind("Answering the table", "answering:write_answers", "answering:drop_earlier", needs_draft=False),
+    "compare": Kind("Comparing the methods", "comparing:compare"),
+    "reports": Kind("Writing the reports", "answering:write_reports", needs_draft=False),
     "train": Kind("Training the network", "training:train", "training:save"),
     "refine": Kind("The search for better rules", "proposals:propose"),
     "review": Kind("Finishing the review", "adoption:fit", "adoption:save"),
@@ -99,7 +103,7 @@ class Tasks:
             if (latest := self.find(kind)) and latest.is_active:
                 return latest
             space, number = self._space, int(latest.folder.name) + 1 if latest else 1
-            text, base = space.file.read().text, space.open_base()
+            text, base = space.file.read().text, space.open_base() if KINDS[kind].needs_draft else None
             started = datetime.now(UTC).isoformat()
             task = Task(kind, self._folder(kind) / str(number), who, started, table, settings, text)
             task.store()

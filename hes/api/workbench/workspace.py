@@ -34,6 +34,7 @@ class Workspace:
         self.book, self.name, self.folder = book, name, book.folder / FOLDER_NAME / name
         self.file = RulesFile(book.folder / file_name, History(self.folder / "history"))
         self.tables = Tables(self.folder / "tables", book, name)
+        self.uploads = Tables(self.folder / "uploads", book, "")  # Only to be answered, so without the records.
         self.tasks = Tasks(self)
 
     def open_base(self) -> KnowledgeBase:

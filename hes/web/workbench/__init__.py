@@ -1,6 +1,6 @@
 """The author's pages. Each file has those of one job."""
 
-from hes.web.workbench import case, data, history, refine, rules, start, tasks
+from hes.web.workbench import answer, case, data, evaluate, history, refine, release, rules, start, tasks
 
 ROUTERS = [
     case.router,
@@ -9,5 +9,8 @@ ROUTERS = [
     history.router,
     rules.router,
     start.router,
+    answer.router,
+    evaluate.router,
+    release.router,
     tasks.router,
 ]
