@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from hes.api.in_use import BaseInUse, open_in_use
     from hes.api.job import Options, Result
     from hes.api.knowledge_base import KnowledgeBase, load, open_base, parse
+    from hes.api.next_version import ReviewInPlace, mark_proposal
     from hes.api.reports import Report, report
     from hes.api.reviewing import review
     from hes.api.serving import describe_schemas, run_records
@@ -53,6 +54,7 @@ _MODULES = {
     "hes.api.in_use": "BaseInUse open_in_use",
     "hes.api.job": "Options Result",
     "hes.api.knowledge_base": "KnowledgeBase load open_base parse",
+    "hes.api.next_version": "ReviewInPlace mark_proposal",
     "hes.api.reports": "Report report",
     "hes.api.reviewing": "review",
     "hes.api.serving": "describe_schemas run_records",

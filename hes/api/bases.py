@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from hes import files
 from hes.api.job import to_strict_json
 from hes.api.knowledge_base import KnowledgeBase, parse
+from hes.api.next_version import is_proposal
 from hes.api.reviewed import find_review
 from hes.casebook.database import Database, check_remark, check_text, check_who
 from hes.casebook.versions import DRAFT, Release, Snapshot, Switch, VersionStore
@@ -82,6 +83,16 @@ class Bases:
             return version_id == version.id
         states, draft = self._drafts.get(version.name, ({}, None))
         return draft is version and all(_state_of(path) == state for path, state in states.items())
+
+    def is_proposal(self, version: Version) -> bool:
+        """Whether it is a draft that `hes refine`, `learn` or `prune` wrote, and that nobody has reviewed."""
+        return version.is_draft and is_proposal(self.folder / f"{version.name}.rules")
+
+    def for_consulting(self, name: str) -> Version:
+        """As `in_use`, but never a proposal."""
+        if self.is_proposal(version := self.in_use(name)):
+            raise NotFoundError(f"{name} is a proposal, and cannot be consulted until an author has released it.")
+        return version
 
     def released(self, name: str) -> Version | None:
         """The release in use, if there has been one."""

@@ -57,7 +57,7 @@ class Consultations:
         self, name: str, owner: str, case_id: str = "", *, thorough: bool = False, quick: bool = False
     ) -> KeptConsultation:
         """With the version in use, which it keeps to its end."""
-        version, owner = self._bases.in_use(name), check_who(owner)
+        version, owner = self._bases.for_consulting(name), check_who(owner)
         session = version.base.consult(thorough=thorough, quick=quick)
         session.id = _clean(case_id)
         stored = StoredConsultation(name, self._bases.keep(version, owner), owner, session.pace, session.id)

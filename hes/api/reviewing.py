@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from hes import files
 from hes.api.job import Job, Options, Result, Rules, as_file, open_for_refitting, to_strict_json
 from hes.api.knowledge_base import KnowledgeBase
+from hes.api.next_version import unmark_proposal
 from hes.api.reviewed import save_review
 from hes.checks.tests import count_passing, run_self_tests
 from hes.evaluation.changes import Change
@@ -31,6 +32,7 @@ class ReviewedRules:
     def save(self, path: files.PathLike) -> None:
         """Write the rules and their network, and beside them the decisions, which `hes release` picks up."""
         self.base.save(path)
+        unmark_proposal(path)
         if self.changes and Path(path).is_file():
             save_review(path, self.base.rules, self.changes)
 

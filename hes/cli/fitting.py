@@ -128,6 +128,7 @@ def _fit_and_save(
         api.guard_page(page, force=force)
     with feedback() as informed:
         result = fit(**flags, **informed)
+    tell(*api.mark_proposal(output))
     result.base.save(output)  # First, so that a fault with the page does not lose the fit.
     if page:
         review = _word_review(flags, output) if result.changes else ""
@@ -193,6 +194,7 @@ def prune(base: str, cases: str, output: str, as_json: bool, force: bool, **flag
     api.guard_output(output, base, cases, force=force, rules=True)
     with feedback() as informed:
         result = api.prune(base, cases, **flags, **informed)
+    tell(*api.mark_proposal(output))
     result.base.save(output)
     show_result(result, as_json)
     tell(*result.notes, f"Wrote {output}.")

@@ -1,5 +1,6 @@
 """`hes diff`, and `hes review` with its questions."""
 
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -57,8 +58,11 @@ def review(
     """Accept, reject or edit each change from OLD to NEW, with its evidence from CASES.
 
     The tests are then run again, and calibration, cut-off and network are fitted to what you accepted.
+    With -o OLD --force the result replaces OLD, of which a copy is kept.
     """
-    api.guard_output(output, old, new, cases, decisions, force=force)
+    is_in_place = os.path.realpath(output) == os.path.realpath(old)
+    api.guard_output(output, None if is_in_place else old, new, cases, decisions, force=force, rules=is_in_place)
+    in_place = api.ReviewInPlace(output) if is_in_place else None
     session = api.review(old, new, cases, notify=tell, **reading)
     if decisions is not None:
         session.load(decisions)
@@ -71,7 +75,7 @@ def review(
                 show([""])
         if left := len(session.undecided):
             raise HesError(f"The review stopped with {left:,} undecided, so {output} was not written.")
-        broken_tests = _finish(session, output)
+        broken_tests = _finish(session, output, in_place)
     except (HesError, KeyboardInterrupt) as stop:
         tell(str(stop) or "The review was interrupted.")
         if session.decisions != given:
@@ -131,13 +135,16 @@ def _read(question: str, start: str = "") -> str:
     return line.strip()
 
 
-def _finish(session: "ReviewSession", output: str) -> list[str]:
+def _finish(session: "ReviewSession", output: str, in_place: "api.ReviewInPlace | None") -> list[str]:
     """Fit, save and report. Returns the tests that the review broke."""
     from hes.render.rule_summaries import describe_tests
 
     with feedback() as informed:
         result = session.finish(informed["progress"])
-    result.details.save(output)
+    if in_place:
+        tell(f"The old rules are kept as {in_place.save(result.details).name}.")
+    else:
+        result.details.save(output)
     show_result(result)
     if result.base.rules.tests:
         tested = api.run_tests(output if Path(output).is_file() else result.base)  # The file, for its line numbers.

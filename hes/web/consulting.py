@@ -20,7 +20,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/bases/{name}/consult")
 def show_start(book: Book, user: User, name: str) -> Response:
-    return show_page("start.html", user=user, in_use=book.bases.in_use(name), case_id="", fault="")
+    return show_page("start.html", user=user, in_use=book.bases.for_consulting(name), case_id="", fault="")
 
 
 @router.post("/bases/{name}/consult")

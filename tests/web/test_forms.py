@@ -98,3 +98,12 @@ def test_a_broken_draft_is_named_without_its_folder(client, book, folder):
     assert client.post("/api/bases/heart/run", json={"cases": []}).json()["detail"].startswith("heart.rules:1:")
     page = client.get("/bases/heart/consult").text
     assert "heart.rules:1:" in page and str(book.folder) not in page
+
+
+def test_a_proposal_is_not_offered_for_consultations(client, folder):
+    api.mark_proposal(folder / "heart.rules")
+    home = client.get("/").text
+    assert "/bases/heart/consult" not in home
+    assert "until they are released: heart." in home
+    assert client.get("/bases/heart/consult").status_code == 404
+    assert client.post("/bases/heart/consult", data={"case_id": "P-1"}).status_code == 404
