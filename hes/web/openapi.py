@@ -60,6 +60,7 @@ def _describe_paths(version: api.Version, key: str, case: Schema, outcome: Schem
         history=_array(_OBJECT),
     )
     case_id = {"name": "id", "in": "path", "required": True, "schema": _TEXT}
+    any_id = case_id | {"in": "query", "description": "Also . or .., which a path cannot hold."}
     revision = {"name": "revision", "in": "query", "schema": _COUNT, "description": "The record's, as you last saw it."}
     to_run = _object("reasons", cases=_array(case), reasons=_COUNT), _object(version=_TEXT, answers=_array(answer))
     to_explain = _object("why_not", case=case, why_not=_TEXT), _object(version=_TEXT, result=_OBJECT)
@@ -69,13 +70,14 @@ def _describe_paths(version: api.Version, key: str, case: Schema, outcome: Schem
         ("post", "cases", "record", "Answers a case and records it, once.", (_object(id=_TEXT, case=case), record), []),
         ("get", "cases/{id}", "get_record", "Gives a record.", (None, record), [case_id]),
         ("put", "cases/{id}/outcome", "set_outcome", "Says what was true.", (outcome, record), [case_id, revision]),
+        ("get", "cases", "find_record", "Gives a record.", (None, record), [any_id]),
+        ("put", "outcome", "find_and_set_outcome", "Says what was true.", (outcome, record), [any_id, revision]),
     ]
-    return {
-        f"{root}/{path}": {
-            method: _operation(f"{key}_{job}", summary, *bodies) | {"tags": [title], "parameters": parameters}
-        }
-        for method, path, job, summary, bodies, parameters in routes
-    }
+    paths: Schema = {}
+    for method, path, job, summary, bodies, parameters in routes:
+        operation = _operation(f"{key}_{job}", summary, *bodies) | {"tags": [title], "parameters": parameters}
+        paths.setdefault(f"{root}/{path}", {})[method] = operation
+    return paths
 
 
 def _operation(name: str, summary: str, body: Schema | None, reply: Schema) -> Schema:

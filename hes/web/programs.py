@@ -61,14 +61,17 @@ def record(name: str, body: Body, book: Book, user: User) -> Response:
     return _show_record(book, book.record(name, given["id"], given["case"], user.name))
 
 
-@router.get("/api/bases/{name}/cases/{case_id:path}")
-def get_record(name: str, case_id: str, book: Book) -> Response:
-    return _show_record(book, book.records.get(name, case_id))
+# The ID may stand in the query instead, since clients and proxies take `.` and `..` out of a path.
+@router.get("/api/bases/{name}/cases")
+@router.get("/api/bases/{name}/cases/{id:path}")
+def get_record(name: str, id: str, book: Book) -> Response:
+    return _show_record(book, book.records.get(name, id))
 
 
-@router.put("/api/bases/{name}/cases/{case_id:path}/outcome")
-def set_outcome(name: str, case_id: str, body: Body, book: Book, user: User, revision: int | None = None) -> Response:
-    return _show_record(book, book.records.set_outcome(name, case_id, _read_object(body), user.name, revision))
+@router.put("/api/bases/{name}/outcome")
+@router.put("/api/bases/{name}/cases/{id:path}/outcome")
+def set_outcome(name: str, id: str, body: Body, book: Book, user: User, revision: int | None = None) -> Response:
+    return _show_record(book, book.records.set_outcome(name, id, _read_object(body), user.name, revision))
 
 
 @router.get("/api/bases")

@@ -218,3 +218,11 @@ def test_the_description_gives_the_inputs_of_each_base(client, stranger, clinic)
     assert inputs["ward"]["enum"] == ["east", "west", None]
     case = {"fever": "high", "visits": 2, "seen": "2024-01-31", "smoker": True, "signs": ["rash"], "ward": None}
     assert client.post(f"{clinic}/run", json={"cases": [case]}).json()["answers"][0]["y_conclusion"] == "ill"
+
+
+@pytest.mark.parametrize("case_id", [".", "..", "a/../b", "x/outcome", "a&b=c#d %2F+"])
+def test_a_record_with_any_id_can_be_fetched_and_completed(client, case_id):
+    client.post(f"{ROOT}/cases", json={"id": case_id, "case": {"age": 60}})
+    client.put(f"{ROOT}/outcome", params={"id": case_id}, json={"heart_disease": "present"})
+    record = client.get(f"{ROOT}/cases", params={"id": case_id}).json()
+    assert (record["id"], record["outcomes"]) == (case_id, {"heart_disease": "present"})
