@@ -1,7 +1,7 @@
 """Records as a table of cases, to learn from or to export, and true outcomes from a table."""
 
 import sys
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain
@@ -23,7 +23,7 @@ from hes.cases.spelling import ABSENT, normalise, plain_cell, quote
 from hes.cases.survey import IDENTIFIER_REASONS, ColumnProfile
 from hes.cases.tables import CaseSource
 from hes.counting import counted, listed
-from hes.errors import CaseError, NotFoundError
+from hes.errors import CaseError, ConflictError, NotFoundError
 from hes.explanation.wording import to_plain
 from hes.language.source import fold
 from hes.language.tree import Input, Output, RuleBase
@@ -62,7 +62,8 @@ class RecordTables:
     def gather_for(self, wanted: str | None, headings: Collection[str]) -> Cells:
         """For a reader that looks for these headings. One that drafts declarations would take the date for an input."""
         name, sought = self._choose_base(wanted, headings), set(map(normalise, headings))
-        cells, declared = self._gather(name), _declare(self._list_rules(name))
+        versions = self._list_rules(name)
+        cells, declared = _tabulate(self._read_all(name), versions), _declare(versions)
         if (
             normalise(cells.headings[1]) in sought
             or len(sought.intersection(map(normalise, declared))) > len(declared) / 2
@@ -97,9 +98,20 @@ class RecordTables:
         from hes.cases.writer import RowBlock
 
         write = open_table_writer(output, _EXPORT, self._name, force=force)
-        cells = self._gather(name, in_full=True)
-        write([RowBlock(cells.headings, cells.columns)])
-        return Result(Exported(len(cells)), [], Exported.describe)
+        store, exported = self._records.store, Exported(0)
+        known, versions = set(store.list_version_ids(check_name(name))), self._list_rules(name)
+        spread, total = _find_partial_lists(versions, self._read_all(name)), store.count(name)["records"]
+
+        def list_blocks() -> Iterator[RowBlock]:
+            for batch in store.batches(name):
+                if {each.version_id for each in batch} - known or _find_partial_lists(versions, batch) - spread:
+                    raise ConflictError("The records have changed, and now need other columns. Export them again.")
+                cells = _tabulate(batch, versions, spread)
+                exported.records += len(cells)
+                yield RowBlock(cells.headings, cells.columns, table_rows=total)
+
+        write(list_blocks())
+        return Result(exported, [], Exported.describe)
 
     def enter_outcomes(
         self,
@@ -181,32 +193,47 @@ class RecordTables:
             raise NotFoundError(f"{name} has no records yet.")
         return [self._bases.load(each).base.rules for each in version_ids]
 
-    def _gather(self, name: str, *, in_full: bool = False) -> Cells:
-        """An input that is unknown gets `ABSENT`, since `BLANK` may give an empty cell another meaning."""
-        versions = self._list_rules(name)
-        declared = _declare(versions)
-        outputs = list(dict.fromkeys(output for rules in versions for output in rules.outputs)) if in_full else []
-        lists = {key: each for rules in reversed(versions) for key, each in rules.lists.items()}
-        facts = [fact.name for rules in versions for whole in rules.lists.values() for fact in whole.facts]
-        columns: dict[str, list[object]] = {key: [] for key in (*declared, *facts)}
-        own: dict[str, list[object]] = {}
-        for record in chain.from_iterable(self._records.store.batches(name)):
-            values = record.case | record.outcomes
-            for key, column in columns.items():
-                cell = values.get(key)
-                column.append(ABSENT if cell is None else sys.intern(cell) if type(cell) is str else cell)
-            for key, cell in _describe(record, outputs):
-                own.setdefault(key, []).append(cell)
-        ticks = {key: column for whole in lists.values() for key, column in _spread(whole, columns)}
-        columns = {key: columns[key] for key in declared} | ticks
-        if in_full:  # A file has no such cell.
-            inputs = (x for rules in versions for x in (*rules.inputs.values(), *rules.lists.values()))
-            for key in {each.name for each in inputs if each.blank is not None} & columns.keys() | ticks.keys():
-                columns[key] = ["unknown" if cell is ABSENT else cell for cell in columns[key]]
-        taken = set(map(normalise, declared))
-        named = [(_make_free(key, taken), column) for key, column in own.items()]
-        table = dict([*named[:2], *columns.items(), *named[2:]])
-        return Cells(tuple(table), list(table.values()), np.arange(1, len(named[0][1]) + 1))
+    def _read_all(self, name: str) -> Iterator[Record]:
+        return chain.from_iterable(self._records.store.batches(name))
+
+
+def _tabulate(records: Iterable[Record], versions: list[RuleBase], spread: Collection[str] | None = None) -> Cells:
+    """An input that is unknown gets `ABSENT`, since `BLANK` may give an empty cell another meaning.
+
+    An export has more columns, and comes in parts. So it names the lists to `spread`, which must be alike in each.
+    """
+    declared, in_full = _declare(versions), spread is not None
+    outputs = list(dict.fromkeys(output for rules in versions for output in rules.outputs)) if in_full else []
+    lists = {key: each for rules in reversed(versions) for key, each in rules.lists.items()}
+    facts = [fact.name for rules in versions for whole in rules.lists.values() for fact in whole.facts]
+    columns: dict[str, list[object]] = {key: [] for key in (*declared, *facts)}
+    own: dict[str, list[object]] = {}
+    for record in records:
+        values = record.case | record.outcomes
+        for key, column in columns.items():
+            cell = values.get(key)
+            column.append(ABSENT if cell is None else sys.intern(cell) if type(cell) is str else cell)
+        for key, cell in _describe(record, outputs):
+            own.setdefault(key, []).append(cell)
+    if spread is None:
+        spread = {key for key, x in lists.items() if any(c is not ABSENT for f in x.facts for c in columns[f.name])}
+    ticks = {key: column for name in lists if name in spread for key, column in _spread(lists[name], columns)}
+    columns = {key: columns[key] for key in declared} | ticks
+    if in_full:  # A file has no such cell.
+        inputs = (x for rules in versions for x in (*rules.inputs.values(), *rules.lists.values()))
+        for key in {each.name for each in inputs if each.blank is not None} & columns.keys() | ticks.keys():
+            columns[key] = ["unknown" if cell is ABSENT else cell for cell in columns[key]]
+    taken = set(map(normalise, declared))
+    named = [(_make_free(key, taken), column) for key, column in own.items()]
+    table = dict([*named[:2], *columns.items(), *named[2:]])
+    return Cells(tuple(table), list(table.values()), np.arange(1, len(named[0][1]) + 1))
+
+
+def _find_partial_lists(versions: list[RuleBase], records: Iterable[Record]) -> set[str]:
+    """Those that some record knows only in part. Where there is no list, no record is read."""
+    owners = {fact.name: name for rules in versions for name, whole in rules.lists.items() for fact in whole.facts}
+    cases = (record.case for record in records) if owners else ()
+    return {owners[key] for case in cases for key, cell in case.items() if cell is not None and key in owners}
 
 
 def _merge_outputs(versions: list[RuleBase]) -> dict[str, Output]:
@@ -234,10 +261,9 @@ def _declare(versions: list[RuleBase]) -> list[str]:
 
 def _spread(whole: Input, columns: Mapping[str, list[object]]) -> Iterator[tuple[str, list[object]]]:
     """A list that is known only in part in some record needs a column for each of its values."""
-    if any(cell is not ABSENT for fact in whole.facts for cell in columns[fact.name]):
-        for fact, value in zip(whole.facts, whole.values, strict=True):
-            pairs = zip(columns[fact.name], columns[whole.name], strict=True)
-            yield fact.name, [to_plain(fact, has_item(x, value)) if isinstance(x, str) else own for own, x in pairs]
+    for fact, value in zip(whole.facts, whole.values, strict=True):
+        pairs = zip(columns[fact.name], columns[whole.name], strict=True)
+        yield fact.name, [to_plain(fact, has_item(x, value)) if isinstance(x, str) else own for own, x in pairs]
 
 
 def _describe(record: Record, outputs: Collection[str]) -> Iterator[tuple[str, object]]:

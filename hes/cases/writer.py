@@ -8,7 +8,7 @@ import re
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from functools import cache
@@ -63,6 +63,7 @@ class RowBlock(NamedTuple):
     columns: Sequence[Column]
     numbers: frozenset[int] = frozenset()  # Columns whose text is known to stand for numbers.
     marks: Marks = Marks()
+    table_rows: int | None = None  # Of the whole table, if that is known beforehand.
 
 
 def table_writer(path: PathLike, kind: str, *, force: bool = False) -> Callable[[Iterable[RowBlock]], None]:
@@ -187,8 +188,8 @@ def _fits(column: pl.Series, kind: type[pl.DataType]) -> bool:
 def _unify(parts: Sequence[Path]) -> set[str]:
     """Give one type to each column whose type differs between the scratch files, and name those columns."""
     schemas = [pl.scan_ipc(part, glob=False).collect_schema() for part in parts]
-    kinds = {name: {schema[name] for schema in schemas} for name in schemas[0]}
-    common = {name: _common_type(parts, name, found) for name, found in kinds.items() if len(found) > 1}
+    differing = (name for name in schemas[0] if len({schema[name] for schema in schemas}) > 1)
+    common = {name: _common_type(parts, name) for name in differing}
     for part in parts if common else ():
         frame = pl.read_ipc(part.read_bytes())
         frame.with_columns(_recast(frame[name], kind) for name, kind in common.items()).write_ipc(
@@ -197,18 +198,26 @@ def _unify(parts: Sequence[Path]) -> set[str]:
     return set(common)
 
 
-def _common_type(parts: Sequence[Path], name: str, kinds: set[pl.DataType]) -> pl.DataType:
+def _common_type(parts: Sequence[Path], name: str) -> pl.DataType:
     """The type that holds all of a column's cells unchanged. Failing any other, that is text."""
-    families = {"number" if kind.is_numeric() else kind.base_type() for kind in kinds if kind != pl.Null}
+
+    def read_filled() -> Iterator[pl.Series]:
+        columns = (pl.read_ipc(part, columns=[name]).to_series() for part in parts)
+        return (each for each in columns if each.count())  # The type of an empty stretch says nothing.
+
+    if not (kinds := {each.dtype for each in read_filled()}):
+        return pl.String()
+    families = {"number" if kind.is_numeric() else kind.base_type() for kind in kinds}
     with suppress(pl.exceptions.PolarsError):
         wide = pl.concat([pl.DataFrame(schema={name: kind}) for kind in kinds], how="vertical_relaxed").dtypes[0]
-        columns = (pl.read_ipc(part, columns=[name]).to_series() for part in parts)
-        if len(families) == 1 and all(_recast(each, wide).cast(each.dtype).equals(each) for each in columns):
+        if len(families) == 1 and all(_recast(each, wide).cast(each.dtype).equals(each) for each in read_filled()):
             return wide
     return pl.String()
 
 
 def _recast(column: pl.Series, kind: pl.DataType) -> pl.Series:
+    if not column.count():
+        return pl.Series(column.name, [None] * len(column), dtype=kind)
     if column.dtype == pl.Float32:
         column = column.cast(pl.String)  # So that 0.1 does not become 0.10000000149.
     if kind == pl.String and column.dtype != pl.String:
@@ -233,20 +242,28 @@ def _write_excel(blocks: Iterable[RowBlock], file: BinaryIO) -> None:
 
 
 def _fill(sheet: "_Worksheet", blocks: Iterable[RowBlock]) -> None:
-    held, rows = [], 1
-    for block in blocks:  # Writing is slow, so a table that cannot fit is refused first.
-        held.append(block)
-        rows += len(block.columns[0])
-        if rows > _EXCEL_ROWS or len(block.headings) > _EXCEL_COLUMNS:
-            raise OSError(f"a sheet holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns. Use .csv or .parquet")
-    sheet.add_row(held[0].headings)
-    for block in held:
+    for number, block in enumerate(_check_size(blocks)):
+        if number == 0:
+            sheet.add_row(block.headings)
         columns = [
             [_as_excel_value(cell, at in block.numbers, block.marks) for cell in as_list(column)]
             for at, column in enumerate(block.columns)
         ]
         for row in zip(*columns, strict=True):
             sheet.add_row(row)
+
+
+def _check_size(blocks: Iterable[RowBlock]) -> Iterator[RowBlock]:
+    """Writing is slow, so a table that cannot fit is refused first. Until that is known, the blocks are held back."""
+    held, rows = [], 0
+    for block in blocks:
+        held.append(block)
+        rows += len(block.columns[0])
+        if max(rows, block.table_rows or 0) >= _EXCEL_ROWS or len(block.headings) > _EXCEL_COLUMNS:
+            raise OSError(f"a sheet holds {_EXCEL_ROWS:,} rows of {_EXCEL_COLUMNS:,} columns. Use .csv or .parquet")
+        if block.table_rows is not None:
+            yield held.pop()
+    yield from held
 
 
 def _as_excel_value(cell: object, is_number: bool, marks: Marks) -> object:

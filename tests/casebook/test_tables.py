@@ -3,14 +3,16 @@
 import csv
 import json
 from datetime import UTC, datetime
+from functools import partial
 
 import numpy as np
 import openpyxl
+import pandas as pd
 import pytest
 
 import hes
 from hes.casebook.figures import check_drift
-from hes.errors import CaseError
+from hes.errors import CaseError, ConflictError
 from tests.casebook.conftest import GRAVE, ILL, WARD, WELL
 
 DOSE = """\
@@ -189,3 +191,28 @@ def test_a_saved_consultation_is_a_table_of_one_case(folder):
     session.save("case.json")
     assert list(base.run("case.json")["plan_verdict"]) == [session.result["plan"].verdict] == ["unsettled"]
     assert "P-1" in hes.api.Report(base, "case.json").render_one(1)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_an_export_in_batches_is_the_same_table(filled, monkeypatch, suffix):
+    filled.record("ward", "P-4", {"fever": "yes", "age": 61.5, "signs[rash]": "yes"}, "bob")  # A list known in part.
+    filled.records.sign("ward", "P-4", "ann", 1)
+    read = {"csv": pd.read_csv, "xlsx": partial(pd.read_excel, engine="openpyxl"), "parquet": pd.read_parquet}[suffix]
+    filled.tables.export("ward", f"whole.{suffix}")
+    monkeypatch.setattr("hes.casebook.records._BATCH", 1)
+    assert filled.tables.export("ward", f"parts.{suffix}").records == 4
+    pd.testing.assert_frame_equal(parts := read(f"parts.{suffix}"), read(f"whole.{suffix}"))
+    assert list(parts["signs[rash]"]) == ["unknown", "no", "yes", "yes"]
+
+
+def test_an_export_is_refused_if_a_new_record_needs_other_columns(filled, folder, monkeypatch):
+    count = filled.records.store.count
+
+    def record_meanwhile(name):
+        filled.record("ward", "P-4", {"signs[rash]": "yes"}, "bob")
+        return count(name)
+
+    monkeypatch.setattr(filled.records.store, "count", record_meanwhile)
+    with pytest.raises(ConflictError, match="Export them again"):
+        filled.tables.export("ward", "all.csv")
+    assert not (folder / "all.csv").exists()
