@@ -32,7 +32,7 @@ from hes.engine.cases import Encoding
 from hes.errors import did_you_mean
 from hes.files import USUAL_ENCODINGS
 from hes.language.lexer import print_number
-from hes.language.source import fold
+from hes.language.source import fold, straighten
 from hes.language.tree import Input, Output, Value, Variable
 from hes.language.values import Day
 
@@ -79,8 +79,8 @@ def trim(text: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """The form in which a space is as good as an underscore."""
-    return _GAPS.sub("_", fold(trim(text)))
+    """The form in which a space is as good as an underscore, and a curly apostrophe as a straight one."""
+    return _GAPS.sub("_", fold(straighten(trim(text))))
 
 
 def strip_markup(text: str) -> str:

@@ -85,7 +85,7 @@ def parse_typed(variable: Input, text: object, *, is_crisp: bool = False, today:
     """What a cell could hold, a label, or an everyday word for not knowing or, unless `is_crisp`, for a degree."""
     if not isinstance(text, str):
         return parse_value(variable, text)
-    word = normalise(text.replace("’", "'"))
+    word = normalise(text)
     if today and word == TODAY and variable.is_date and not is_declared(variable, text):
         return parse_value(variable, today)  # Kept as this date, so that the case reads the same tomorrow.
     if word in _EVERYDAY and (variable.kind == "fact" or _EVERYDAY[word] is None) and not is_declared(variable, text):

@@ -34,7 +34,7 @@ from hes.language.conditions import (
 from hes.language.faults import MAX_FAULTS, MAX_NESTING, TOO_DEEP, Fault
 from hes.language.grammar import Syntax
 from hes.language.lexer import FUNCTIONS, WHOLE_NUMBER, Token, print_label, print_name, print_number, quoted
-from hes.language.source import Place, fold
+from hes.language.source import Place, fold, straighten
 from hes.language.tree import Concept, Derived, Input, Output, Value, Variable
 from hes.language.values import BETWEEN_ITEMS, ISO_DATE, NONE, Day, join_items
 
@@ -177,7 +177,8 @@ class Scope:
                 raise Refusal(token, f"{what_is(variable)}, and {token.value} is not.")
             return read_number(token)
         if others and token.value.strip():
-            return self._spelling(token, "value", variable.name) or token.value
+            alike = (each for each in variable.values if fold(straighten(each)) == fold(straighten(token.value)))
+            return self._spelling(token, "value", variable.name) or next(alike, token.value)
         member = self.member(variable, token)
         if variable.kind == "number" and (isinstance(variable, Output) or not variable.term(member).plateau):
             raise Refusal(token, f"{print_name(member)} stands for no one interval of values. Give a number.")

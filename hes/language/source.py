@@ -4,6 +4,8 @@ import unicodedata
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+_STRAIGHT = str.maketrans(dict.fromkeys("’‘ʼ´′", "'") | dict.fromkeys("“”„″", '"') | dict.fromkeys("‐‑–—−", "-"))
+
 
 class Place(NamedTuple):
     """A stretch of a file. Lines and columns count from 1, and the end is just past the last character."""
@@ -48,6 +50,11 @@ class SyntaxNode:
 class Commented(SyntaxNode):
     comments: Comments = field(default=Comments(), compare=False, repr=False, kw_only=True)
     written: Written | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+def straighten(text: str) -> str:
+    """With the plain apostrophes, quotes and hyphens that phones and word processors replace as one types."""
+    return text if text.isascii() else text.translate(_STRAIGHT)
 
 
 def fold(name: str) -> str:

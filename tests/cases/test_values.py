@@ -303,3 +303,23 @@ def test_a_partition_does_not_guess_what_a_point_means():
     cases = dask.from_pandas(pd.DataFrame({"size": ["2,5", "7", "1.234", "8"]}), npartitions=2)
     with pytest.raises(hes.HesError, match=r'"1\.234" is ambiguous'):
         BASE.run(cases).compute()
+
+
+@pytest.mark.parametrize("kind", ["{}, other, ...", "{}, other", "any of {}, other, ..."])
+@pytest.mark.parametrize("pair", [("Crohn's", "Crohn’s"), ("non-ulcer", "non–ulcer"), ("d'Arc's", "D‘Arc´s")])
+def test_curly_marks_match_straight_ones_either_way(kind, pair):
+    for declared, typed in (pair, pair[::-1]):
+        test, values = "HAS" if "any of" in kind else "IS", kind.format(f'"{declared}"')
+        base = hes.parse(f'INPUT x: {values}\nOUTPUT y: a, b\nRULE r: IF x {test} "{declared}" THEN y IS b')
+        assert list(base.run([{"x": typed}])["y_conclusion"]) == ["b"]
+        assert base.explain({"x": typed})["y"].conclusion == "b"
+
+
+def test_a_test_may_give_an_open_value_with_a_curly_apostrophe():
+    rules = """INPUT x: "Crohn's", other, ...\nOUTPUT y: a, b\nRULE r: IF x IS "Crohn's" THEN y IS b\n"""
+    assert hes.parse(rules + 'TEST t: GIVEN x = "Crohn’s" EXPECT y IS b').test()
+
+
+def test_values_that_differ_only_in_an_apostrophe_stay_apart():
+    variable = hes.parse("""INPUT x: "5'", "5′", ...\nOUTPUT y: a, b""").rules.inputs["x"]
+    assert [parse_value(variable, each) for each in ("5'", "5′")] == ["5'", "5′"]
