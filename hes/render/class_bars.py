@@ -68,7 +68,7 @@ def draw_bars(classes: Sequence[str], values: Sequence[str], counts: Ints, sizes
     are_short = max(map(len, values)) <= 4
     drawn = np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[: _MOST_BARS if are_short else _MOST_BARS // 2])
     width = (RIGHT - LEFT) / len(drawn)
-    ticks = [(round(LEFT + width * (at + 0.5), 1), _shorten(values[each], width)) for at, each in enumerate(drawn)]
+    ticks = [(round(LEFT + width * (at + 0.5), 1), _shorten(values[each], width - 4)) for at, each in enumerate(drawn)]
     rows, height = _draw_rows(classes, counts[:, drawn], sizes, min(0.7, 40 / width))
     return ClassBars(rows, ticks, height, classes, values, counts, int(counts.sum() - counts[:, drawn].sum()))
 

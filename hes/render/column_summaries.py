@@ -6,9 +6,11 @@ import numpy as np
 
 from hes.arrays import Floats
 from hes.cases.spelling import quote
-from hes.counting import counted, listed
+from hes.counting import listed, shorten
 from hes.explanation.wording import format_number, format_value, word_value
-from hes.language.tree import Variable
+from hes.language.tree import Output, Variable
+
+_MOST_LETTERS = 70
 
 
 def name_kind(variable: Variable) -> str:
@@ -31,6 +33,12 @@ def name_classes(output: Variable | None, classes: Sequence[str | None]) -> list
     return ["no outcome" if each is None else word_value(output, each) for each in classes]
 
 
+def name_bands(cuts: Sequence[float]) -> tuple[str, ...]:
+    """The stretches between these numbers, each of which belongs to the lower one."""
+    ends = list(map(format_number, cuts))
+    return f"up to {ends[0]}", *(f"to {each}" for each in ends[1:]), f"over {ends[-1]}"
+
+
 def describe_column(variable: Variable, values: Floats, misfits: int) -> list[str]:
     """Phrases. `values` has a row, or one for each value of a list, in which the `misfits` are NaN too."""
     known, phrases = values[0][~np.isnan(values[0])], []
@@ -39,8 +47,9 @@ def describe_column(variable: Variable, values: Floats, misfits: int) -> list[st
     if variable.range:
         phrases.append(f"possible: {_describe_span(variable, *variable.range)}")
     if variable.values:
-        is_open = getattr(variable, "allows_others", False)
-        phrases.append(counted(len(variable.values), "value") + ", others allowed" * is_open)
+        phrases.append(_list_values(variable, known))
+    elif variable.kind == "fact" and len(known):
+        phrases.append(f"yes in {np.count_nonzero(known >= 0.5):,} of {len(known):,}")
     if unknown := values.shape[1] - len(known) - misfits:
         phrases.append(f"{unknown:,} unknown")
     if codes := [quote(code) for code, meaning in variable.codes if meaning is None]:
@@ -48,6 +57,15 @@ def describe_column(variable: Variable, values: Floats, misfits: int) -> list[st
     if variable.blank is not None:
         phrases.append(f"an empty cell means {format_value(variable, variable.blank)}")
     return phrases + ["protected"] * variable.protected
+
+
+def _list_values(variable: Variable, known: Floats) -> str:
+    words = [word_value(variable, each) for each in variable.values]
+    if isinstance(variable, Output):
+        counts = np.bincount(known.astype(np.intp), minlength=len(words)).tolist()
+        words = [f"{word} ({count:,})" for word, count in zip(words, counts, strict=True)]
+    fitting = int(np.searchsorted(np.cumsum([len(word) + 2 for word in words]), _MOST_LETTERS))
+    return ", ".join(shorten(words, max(fitting, 2) + 1)) + " or any other" * getattr(variable, "allows_others", False)
 
 
 def _describe_span(variable: Variable, *ends: float) -> str:

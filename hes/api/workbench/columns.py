@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
@@ -20,16 +20,16 @@ from hes.cases.extra_rows import without_extra_rows
 from hes.cases.lists import ItemSpellings, ListSpellings, Matches, match_columns, possible_headings, tick_spellings
 from hes.cases.numerals import Marks
 from hes.cases.reader import CaseTable
-from hes.cases.spelling import Spellings, normalise
+from hes.cases.spelling import BadCellError, Spellings, normalise
 from hes.cases.survey import ColumnProfile, count_texts
 from hes.engine.cases import Cases, limits_as_numbers
 from hes.errors import CaseError, HesError, NotFoundError
 from hes.evaluation.leaks import find_leaks
-from hes.explanation.wording import word_value
+from hes.explanation.wording import four_digits, to_plain, word_value
 from hes.language.meaning import used_inputs
 from hes.language.tree import Input, Output, RuleBase, Variable
 from hes.render.class_bars import ClassBars, draw_bars, draw_histogram
-from hes.render.column_summaries import describe_column, name_classes, name_kind, name_values
+from hes.render.column_summaries import describe_column, name_bands, name_classes, name_kind, name_values
 
 PAGE_SIZE = 100
 UNKNOWN, NEW, SAME = "unknown", "new", "as:"  # What a cell that does not fit may be said to mean.
@@ -43,6 +43,13 @@ _LIKELY_WORDS = re.compile(
 class ReadColumn(NamedTuple):
     values: Floats  # A row for the variable, or for each fact of a list. A bad cell is NaN.
     misfits: Counter[str]  # The bad cells.
+
+
+class OddCell(NamedTuple):
+    text: str
+    times: int
+    why: str = ""  # It does not fit.
+    meaning: str = ""  # As one of `list_meanings`.
 
 
 @dataclass(eq=False)
@@ -114,7 +121,7 @@ def read_column(profile: ColumnProfile, variable: Variable) -> ReadColumn:
         each_spellings: list[Spellings] = [ItemSpellings(whole, fact) for fact in variable.facts]
     else:
         each_spellings = [Spellings(variable)]
-    marks = Marks(dates=find_order(profile.texts)) if variable.is_date else profile.marks
+    marks = _find_marks(profile, variable)
     rows = [[convert(part, spellings, marks) for part in profile.parts] for spellings in each_spellings]
     bad = (
         pick(part, np.flatnonzero(x.bad)) for part, x in zip(profile.parts, rows[0], strict=True) if x.bad is not None
@@ -123,9 +130,17 @@ def read_column(profile: ColumnProfile, variable: Variable) -> ReadColumn:
     return ReadColumn(np.array(values), count_texts(bad))
 
 
+def _find_marks(profile: ColumnProfile, variable: Variable) -> Marks:
+    return Marks(dates=find_order(profile.texts)) if variable.is_date else profile.marks
+
+
+def _list_values(variable: Variable) -> tuple[str, ...]:
+    return ("no", "yes") if variable.kind == "fact" else variable.values
+
+
 class OutcomeChoice(NamedTuple):
     heading: str
-    classes: tuple[str, ...]  # None for a quantity.
+    classes: tuple[str, ...]  # Empty for a quantity.
     merit: tuple[object, ...]
 
 
@@ -221,18 +236,35 @@ class Column:
     def misfit_count(self) -> int:
         return self.read.misfits.total() if self.declared and self.variable else 0
 
-    @property
-    def misfits(self) -> list[tuple[str, int]]:
-        """The commonest cells that its declaration refuses, and how often each occurs."""
-        return self.read.misfits.most_common(MOST_LISTED) if self.misfit_count else []
+    def list_odd_cells(self) -> list[OddCell]:
+        """The commonest that do not fit, that pass as some other value, or that are codes for a value."""
+        if not (variable := self.declared) or self.is_tick_box:
+            return []
+        spellings = ListSpellings(variable) if isinstance(variable, Input) and variable.facts else Spellings(variable)
+        misfits, found = self.read.misfits, []
+        for text, count in misfits.most_common(MOST_LISTED):
+            try:
+                spellings.value(text, _find_marks(self.profile, variable))
+            except BadCellError as error:
+                found.append(OddCell(text, count, f"It {error}"))
+        if isinstance(variable, Input) and variable.allows_others:
+            unlisted = read_column(self.profile, replace(variable, allows_others=False)).misfits - misfits
+            found += (OddCell(*each) for each in unlisted.most_common(MOST_LISTED - len(found)))
+        coded = [code for code, meaning in variable.codes if meaning is not None and variable.kind != "number"]
+        if variable.kind == "fact" and (found or coded):  # Beside a 2, a 1 may well mean no.
+            coded += (text for text, _ in self.profile.texts.most_common(MOST_LISTED) if spellings.accepts(text))
+        meanings = {text: to_plain(variable, spellings.value(text)) for text in coded[:MOST_LISTED]}
+        known = _list_values(variable)
+        return found + [OddCell(x, self.profile.texts[x], "", f"{SAME}{y}") for x, y in meanings.items() if y in known]
 
-    def list_meanings(self) -> list[tuple[str, str]]:
-        """What a misfit may be said to mean, each with its words."""
-        assert self.declared
-        values = ("no", "yes") if self.declared.kind == "fact" else self.declared.values
-        same = [(SAME + each, f"the same as {word_value(self.declared, each)}") for each in values]
-        own = [(NEW, "a new class" if self.is_outcome else "a new value")] if self.declared.values else []
-        return [("", "a mistake in the table"), (UNKNOWN, "unknown"), *own, *same]
+    def list_meanings(self, cell: OddCell) -> list[tuple[str, str]]:
+        """What it may be said to mean, each with its words."""
+        variable = self.declared
+        assert variable
+        plain = "a mistake in the table" if cell.why else "no code" if cell.meaning else "some other value"
+        own = [(NEW, "a new class" if self.is_outcome else "a new value")] if variable.values else []
+        same = [(SAME + each, word_value(variable, each)) for each in _list_values(variable)]
+        return [("", plain), (UNKNOWN, "unknown"), *own, *same]
 
     @property
     def page(self) -> int:
@@ -256,7 +288,8 @@ class Column:
     def bars(self) -> ClassBars | None:
         if not (variable := self.variable):
             return None
-        cases, output = self.reading.outcomes, None if self.is_outcome else self.reading.output
+        output, cases = self.reading.classes
+        output = None if self.is_outcome else output
         shown = variable.facts if isinstance(variable, Input) and variable.facts else [variable]
         found = [count_by_class(x, row, cases, output) for x, row in zip(shown, self.read.values, strict=True)]
         classes, first = name_classes(output, found[0].classes), found[0]
@@ -303,29 +336,36 @@ class Reading:
         """The inputs and outputs that have no column, each with whether the rules need it."""
         found = {each.declared.name for each in self.columns if each.declared}
         needed = {self.rules.declaration_of(name).name for name in used_inputs(self.rules)}
-        declared = [*self.rules.outputs.values(), *self.rules.every(Input)]
-        return [(each, each.name in needed) for each in declared if each.name not in found]
+        return [(each, each.name in needed) for each in self.declared if each.name not in found]
+
+    @property
+    def declared(self) -> list[Input | Output]:
+        return [*self.rules.outputs.values(), *self.rules.every(Input)]
 
     @cached_property
     def output(self) -> Output | None:
-        """The first with classes that the table has."""
-        return next((x for x in self.rules.outputs.values() if x.values and x.name in self.matches.positions), None)
+        """The first that the table has. One with classes goes before a number."""
+        found = (each for each in self.rules.outputs.values() if each.name in self.matches.positions)
+        return min(found, key=lambda each: not each.values, default=None)
 
     @cached_property
-    def outcomes(self) -> Cases:
-        """Of all rows, with no inputs."""
+    def classes(self) -> tuple[Output | None, Cases]:
+        """What the columns are split by, and each row's class. A numeric outcome is cut in thirds."""
         labels = {}
         if output := self.output:
-            labels[output.name] = self.survey.read(self.matches.positions[output.name], output).values[0]
-        return Cases((), np.empty((0, self.survey.size)), labels=labels)
+            values = self.survey.read(self.matches.positions[output.name], output).values[0]
+            if not output.values:
+                cuts = np.unique([four_digits(x) for x in _find_thirds(values[np.abs(values) < 1e300])])
+                output = replace(output, values=name_bands(cuts.tolist()))
+                values = np.where(np.isnan(values), np.nan, np.searchsorted(cuts, values))
+            labels[output.name] = values
+        return output, Cases((), np.empty((0, self.survey.size)), labels=labels)
 
     @cached_property
     def leaks(self) -> dict[str, str]:
         if not self.cases:
             return {}
-        return _find_leaks(
-            self.cases, self.rules.with_statements([*self.rules.every(Input), *self.rules.every(Output)])
-        )
+        return _find_leaks(self.cases, self.rules.with_statements(self.declared))
 
     @cached_property
     def ordered(self) -> list[Column]:
@@ -338,6 +378,10 @@ class Reading:
     @property
     def page_count(self) -> int:
         return -(-len(self.columns) // PAGE_SIZE)
+
+
+def _find_thirds(numbers: Floats) -> list[float]:
+    return np.quantile(numbers, [1 / 3, 2 / 3], method="nearest").tolist() if len(numbers) else [0.0]
 
 
 @lru_cache(2)

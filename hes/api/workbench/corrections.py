@@ -24,7 +24,7 @@ from hes.language.faults import RulesError, split_lines
 from hes.language.lexer import is_plain, print_number, scan, split_statements, tidy_name
 from hes.language.printer import print_rules
 from hes.language.source import fold
-from hes.language.tree import Input, Output, RuleBase, Test, Title, Value, Variable
+from hes.language.tree import Input, Output, RuleBase, Test, Value, Variable
 from hes.language.values import NONE
 from hes.render.column_summaries import name_kind
 
@@ -54,7 +54,7 @@ class Correction:
     def from_form(cls, form: Mapping[str, str]) -> "Correction":
         """A cell's meaning stands under `means:` and the cell."""
         texts = (form.get(each, "") for each in ("kind", "label", "unit", "least", "most", "unknown", "blank"))
-        meanings = {key.removeprefix("means:"): text for key, text in form.items() if key.startswith("means:") and text}
+        meanings = {" ".join(key[6:].split()): text for key, text in form.items() if key.startswith("means:")}
         kind, label, unit, least, most, unknown, blank = texts
         return cls(
             kind, label, unit, least, most, unknown, blank, "allows_others" in form, "protected" in form, meanings
@@ -113,8 +113,6 @@ class Corrector:
             rules = remove_statements(rules, (each for each in rules.defaults if each.conclusion.name == old.name))
             drafted = draft_output(column.profile, as_number=holds_quantity(column.profile))
             new = _name(remove_statements(rules, [old]), column, replace(drafted, label=label))
-            titles = {f"{old.column or old.name} from {self._table.name}": f"{column.heading} from {self._table.name}"}
-            rules = rules.with_each(Title, lambda each: replace(each, text=titles.get(each.text, each.text)))
             return replace_statement(rules, old, [new])
 
         return self._change(position, edit, "Made {} the outcome")
@@ -327,19 +325,22 @@ def _with_unknown_codes(variable: Variable, codes: Sequence[str]) -> Variable:
 
 
 def _with_meaning(variable: Variable, text: str, meaning: str) -> Variable:
-    value: Value = meaning.removeprefix(SAME)
-    if meaning == NEW and variable.values:
-        parts = split_cell(text) if variable.kind == "list" else [text]
-        known = Spellings(replace(variable, kind="category"))
-        added = [each for each in parts if not known.accepts(each) or known.value(each) not in (None, *variable.values)]
-        return replace(variable, values=tuple(dict.fromkeys([*variable.values, *added])))
-    if meaning == UNKNOWN:
-        value = None
-    elif variable.kind == "fact" and value in ("yes", "no"):
+    value: Value = None if meaning == UNKNOWN else meaning.removeprefix(SAME)
+    if variable.kind == "fact" and value in ("no", "yes"):
         value = float(value == "yes")
-    elif value not in variable.values:
-        return variable  # It was offered for another kind.
-    return replace(variable, codes=tuple((dict(variable.codes) | {text: value}).items()))
+    spellings = Spellings(replace(variable, kind="category") if variable.values else variable)
+    is_value = isinstance(value, float) or (meaning.startswith(SAME) and value in variable.values)
+    if is_value and spellings.accepts(text) and spellings.value(text) == value:
+        return variable
+    if is_value or value is None:
+        return replace(variable, codes=tuple((dict(variable.codes) | {text: value}).items()))
+    variable = replace(variable, codes=tuple(each for each in variable.codes if each[0] != text or each[1] is None))
+    if meaning != NEW or not variable.values:
+        return variable
+    known = Spellings(replace(variable, kind="category"))
+    parts = split_cell(text) if variable.kind == "list" else [text]
+    added = [each for each in parts if not known.accepts(each) or known.value(each) not in (None, *variable.values)]
+    return replace(variable, values=tuple(dict.fromkeys([*variable.values, *added])))
 
 
 def _with_fresh_terms(rules: RuleBase, column: Column, old: Variable, new: Variable) -> Variable:

@@ -13,10 +13,13 @@ from hes.api.workbench.workspace import Workbench, Workspace, tidy_base_name
 from hes.cases.drafting import draft_base
 from hes.cases.spelling import quote
 from hes.errors import FileError, HesError, NotFoundError, SettingError
-from hes.language.faults import MAX_MEGABYTES, split_lines
+from hes.explanation.wording import capitalise
+from hes.language.edits import with_network_file
+from hes.language.faults import MAX_MEGABYTES, RulesError, split_lines
 from hes.language.lexer import quoted
 from hes.language.parser import parse_file, read_rules, read_text
-from hes.language.tree import RuleBase
+from hes.language.printer import print_rules
+from hes.language.tree import RuleBase, Title
 
 _FOREIGN = (".fcl", ".fll", ".fis")
 _DRAFT_OPENING = (
@@ -139,20 +142,17 @@ def start_from_file(bench: Workbench, upload: files.Upload, who: str, replaces: 
         if replaces != table.key:
             bench.waiting.remove(replaces)
         return table
-    name = _as_named(upload)
+    name, text, notes = _as_named(upload), _read_rules_text(upload), []
     if name.suffix.lower() in _FOREIGN:
         converted = convert(files.Upload(name.name, upload.content), "converted.rules")
         text, notes = converted.text, [f"Converted from {upload.name}.", *converted.notes]
-    else:
-        text, notes = _read_rules_text(upload), []
+    with suppress(RulesError):
+        if (rules := parse_file(text, bench.book.folder / "upload.rules", bench.book.folder)).network_file:
+            text = print_rules(with_network_file(rules, None), keep_layout=True)
+            notes.append("Its trained network did not come along, so the rules answer alone. Train one under Refine.")
     space = _create(bench, name.stem, text, who, f"Started from {upload.name}")
     if space.name != name.stem:
         notes.append(f"It is called {space.name}, as the name {quote(name.stem)} is taken or will not do for a file.")
-    with suppress(HesError):
-        if (base := space.open_base()).is_stale and base.rules.network_file:
-            notes.append(
-                "Its trained network did not come along. Train it again under Refine, or delete its NETWORK line."
-            )
     return Started(space, notes)
 
 
@@ -182,9 +182,10 @@ def start_from_table(bench: Workbench, key: str, outcome: str, name: str, who: s
     table = bench.waiting.get(key)
     bench.check_new_name(name.strip())
     draft = draft_base(bench.waiting.source(table), outcome, allow_number=True, skip_bad=table.skip_bad)
+    rules = draft.base.with_each(Title, lambda _: Title(capitalise(name.replace("_", " ").strip())))
     with bench.turn:
         upload = bench.waiting.as_upload(key)
-        space = bench.create(name, print_draft(draft.base, _DRAFT_OPENING), who, f"Drafted from {table.name}")
+        space = bench.create(name, print_draft(rules, _DRAFT_OPENING), who, f"Drafted from {table.name}")
         space.tables.add(upload, sheet=table.sheet, encoding=table.encoding, skip_bad=table.skip_bad)
         space.tables.use(key)
         bench.waiting.remove(key)

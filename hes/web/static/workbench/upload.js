@@ -12,7 +12,7 @@ if (form) {
     if (files[0].size > MOST_BYTES) return say(`${files[0].name} is larger than the limit of 200 MB. Upload a part of its rows.`);
     input.files = files;
     say(`Reading ${files[0].name}…`);
-    form.submit();
+    form.requestSubmit();
   };
   form.querySelector("button").hidden = true;
   input.addEventListener("change", () => send(input.files));
