@@ -32,7 +32,8 @@ class ClassBars(NamedTuple):
     classes: Sequence[str]  # These three are the same in figures, with nothing left out.
     bins: Sequence[str]
     counts: Ints
-    outside: int = 0  # Numbers too far from the rest to be drawn.
+    outside: int = 0  # Not drawn: numbers far from the rest, or the cases of rarer values.
+    is_histogram: bool = False
 
 
 def draw_histogram(
@@ -58,8 +59,8 @@ def draw_histogram(
         else f"{word(low)} to {word(high - 1) if is_whole else 'under ' + word(high)}"
         for low, high in pairwise(starts)
     ]
-    rows, height = _draw_rows(classes, counts, counts.sum(axis=1), 0.9)
-    return ClassBars(rows, ticks, height, classes, bins, counts, outside)
+    rows, height = _draw_rows(classes, counts, None, 0.9)
+    return ClassBars(rows, ticks, height, classes, bins, counts, outside, is_histogram=True)
 
 
 def draw_bars(classes: Sequence[str], values: Sequence[str], counts: Ints, sizes: Ints) -> ClassBars:
@@ -73,17 +74,19 @@ def draw_bars(classes: Sequence[str], values: Sequence[str], counts: Ints, sizes
     return ClassBars(rows, ticks, height, classes, values, counts, int(counts.sum() - counts[:, drawn].sum()))
 
 
-def _draw_rows(classes: Sequence[str], counts: Ints, sizes: Ints, filling: float) -> tuple[list[Row], int]:
-    """A bar is a share of its class, so that a rare class shows as well as a common one."""
+def _draw_rows(classes: Sequence[str], counts: Ints, sizes: Ints | None, filling: float) -> tuple[list[Row], int]:
+    """A bar is a share of its class, so that a rare class shows as well as a common one.
+
+    Without `sizes`, each row has its own scale, since a class that lies in one bin would flatten the others.
+    """
+    has_one_scale, sizes = sizes is not None, counts.sum(axis=1) if sizes is None else sizes
     if len(classes) > _MOST_ROWS:
         kept, rest = map(np.sort, np.split(np.argsort(-sizes, kind="stable"), [_MOST_ROWS - 1]))
         classes = [*(classes[at] for at in kept), f"{len(rest)} others"]
         counts, sizes = np.vstack([counts[kept], counts[rest].sum(axis=0)]), np.append(sizes[kept], sizes[rest].sum())
     tall, width = max(44 // len(classes), 12), (RIGHT - LEFT) / counts.shape[1]
     shares: Floats = counts / np.maximum(sizes, 1)[:, None]
-    # A class of very few cases must not flatten the others.
-    tops = shares.max(axis=1)
-    tops = np.maximum(tops, tops[sizes >= min(20, sizes.max())].max() or 1)
+    tops = np.maximum(shares.max(axis=1), shares.max() * has_one_scale or 1e-12)
     rows, left = [], LEFT + width * (1 - filling) / 2
     for number, (label, heights) in enumerate(zip(classes, shares / tops[:, None] * tall, strict=True), 1):
         bottom = number * (tall + _GAP)

@@ -34,9 +34,9 @@ def name_classes(output: Variable | None, classes: Sequence[str | None]) -> list
 
 
 def name_bands(cuts: Sequence[float]) -> tuple[str, ...]:
-    """The stretches between these numbers, each of which belongs to the lower one."""
+    """The stretches that one or two numbers part. Each belongs to the lower one."""
     ends = list(map(format_number, cuts))
-    return f"up to {ends[0]}", *(f"to {each}" for each in ends[1:]), f"over {ends[-1]}"
+    return f"up to {ends[0]}", *["in between"] * (len(ends) - 1), f"over {ends[-1]}"
 
 
 def describe_column(variable: Variable, values: Floats, misfits: int) -> list[str]:
