@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from random import Random
@@ -24,7 +25,9 @@ from fastapi import Response
 import hes
 from benchmarks.common import HEART_CASES, HEART_RULES, seconds, show
 from hes import api
+from hes.api.workbench.workspace import Workbench
 from hes.casebook import records, schema
+from hes.files import Upload
 from hes.web.app import create_app
 from hes.web.server import create_server, listen
 from hes.web.site import Site
@@ -184,32 +187,34 @@ def _describe_times(times: list[float]) -> str:
     return f"95% within {np.quantile(times, 0.95) * 1e3:,.0f} ms, half within {np.median(times) * 1e3:,.0f}"
 
 
+async def _consult(client: Client, cases: list[dict[str, str]], chance: Random, pause: float) -> None:
+    """Start a heart case, answer its questions page by page, and record it."""
+
+    async def click(path: str, fields: dict[str, str]) -> str:
+        await asyncio.sleep(chance.uniform(0, 2 * pause))
+        return await client.send(path, urlencode(fields))
+
+    case = chance.choice(cases)
+    page = await click("/bases/heart/consult", {"case_id": f"P-{chance.getrandbits(40)}"})
+    here = "/".join(client.path.split("/")[:3])
+    while "/questions/" in client.path:
+        name = re.search(r'name="was:(\w+)"', page)[1]
+        page = await click(f"{here}/answer", {f"was:{name}": "", f"is:{name}": case[name] or "unknown"})
+    await click(f"{here}/record", dict(re.findall(r'name="(revision|case_id)"[^>]* value="([^"]*)"', page)))
+    assert client.path.startswith("/records/")
+
+
 def consultations(folder: Path) -> Iterator[Row]:
-    """Each person starts a heart case, answers its questions page by page, and records it."""
-    cases, chance = _read_heart_cases(), Random(0)
-
-    async def consult(client: Client, pause: float) -> None:
-        async def click(path: str, fields: dict[str, str]) -> str:
-            await asyncio.sleep(chance.uniform(0, 2 * pause))
-            return await client.send(path, urlencode(fields))
-
-        case = chance.choice(cases)
-        page = await click("/bases/heart/consult", {"case_id": f"P-{chance.getrandbits(40)}"})
-        here = "/".join(client.path.split("/")[:3])
-        while "/questions/" in client.path:
-            name = re.search(r'name="was:(\w+)"', page)[1]
-            page = await click(f"{here}/answer", {f"was:{name}": "", f"is:{name}": case[name] or "unknown"})
-        await click(f"{here}/record", dict(re.findall(r'name="(revision|case_id)"[^>]* value="([^"]*)"', page)))
-        assert client.path.startswith("/records/")
+    consult = partial(_consult, cases=_read_heart_cases(), chance=Random(0))
 
     async def measure(book: api.Casebook, port: int) -> list[Row]:
         people, rows = [_log_in(book, port, f"person {number}") for number in range(PEOPLE)], []
-        await consult(people[0], 0)
+        await consult(people[0], pause=0)
         for pause in (2, 1, 0, 0, 0):
             for each in people:
                 each.times.clear()
             before = await Client(port).usage()
-            await asyncio.gather(*(consult(each, pause) for each in people))
+            await asyncio.gather(*(consult(each, pause=pause) for each in people))
             after, times = await Client(port).usage(), [time for each in people for time in each.times]
             cost = f"{(after['seconds'] - before['seconds']) / len(times) * 1e3:.0f} ms of CPU a click"
             name = f"{PEOPLE} consultations at once, {pause} s between clicks"
@@ -218,6 +223,42 @@ def consultations(folder: Path) -> Iterator[Row]:
 
     with _open_heart(folder) as book, serving(folder) as port:
         yield from asyncio.run(measure(book, port))
+
+
+def refining(folder: Path) -> Iterator[Row]:
+    """Consultations, in turns with and without a refinement of 10,000 cases, whose page asks for its progress."""
+    consult, root = partial(_consult, cases=_read_heart_cases(), chance=Random(0)), "/workbench/plain"
+
+    async def watch(author: Client) -> None:
+        while await author.send(f"{root}/tasks/refine") != "null":
+            await asyncio.sleep(0.4)
+
+    async def measure(book: api.Casebook, port: int, table: str) -> list[Row]:
+        people, author = [_log_in(book, port, f"person {number}") for number in range(PEOPLE)], Client(port)
+        times: dict[bool, list[float]] = {False: [], True: []}
+        await consult(people[0], pause=0)
+        for is_refining in (False, True) * 3:
+            for each in people:
+                each.times.clear()
+            if is_refining:
+                await author.send(f"{root}/refine", urlencode({"table": table}))
+                watching = asyncio.create_task(watch(author))
+            await asyncio.gather(*(consult(each, pause=1) for each in people))
+            times[is_refining] += (time for each in people for time in each.times)
+            if is_refining:
+                assert not watching.done(), "The refinement ended too soon."
+                await Client(port).send(f"{root}/tasks/refine/cancel", "page=refine")
+                await watching
+        name = f"{PEOPLE} consultations at once, 1 s between clicks"
+        return [(name, _describe_times(each), "a refinement" if key else "nothing") for key, each in times.items()]
+
+    shutil.copy(HEART_RULES, folder / "plain.rules")
+    headings, *rows = HEART_CASES.read_text(encoding="utf-8").splitlines()
+    chance = Random(0)  # Other ages make the rows differ, so that none is taken for a copy.
+    rows = [f"{chance.uniform(30, 75):.2f},{row.partition(',')[2]}" for row in chance.choices(rows, k=10_000)]
+    with _open_heart(folder) as book, serving(folder) as port:
+        table = Workbench(book).open("plain").tables.add(Upload("cases.csv", "\n".join([headings, *rows]).encode()))
+        yield from asyncio.run(measure(book, port, table.key))
 
 
 def cases(folder: Path) -> Iterator[Row]:
@@ -248,7 +289,7 @@ def cases(folder: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (run, python, consultations, cases)}
+    parts = {each.__name__: each for each in (run, python, consultations, refining, cases)}
     if unknown := set(sys.argv[1:]) - parts.keys():
         sys.exit(f"There is no part {min(unknown)}. The parts are: {', '.join(parts)}.")
     rows = []

@@ -1,20 +1,33 @@
 """A proposed change in the expert's words, with the curves of any terms that it moves."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from hes.counting import listed
 from hes.evaluation.changes import Change
+from hes.evaluation.samples import Sample
 from hes.explanation.phrases import word_conclusion, word_condition
 from hes.explanation.wording import capitalise, format_number, vote_strength, word_name, word_value
 from hes.language.diff import match_statements
 from hes.language.printer import print_number
 from hes.language.source import fold
-from hes.language.tree import Concept, Conclusion, Default, Rule, RuleBase, Statement, Variable
+from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Rule, RuleBase, Statement, Variable
 from hes.render.refinement_page import TermChange, list_term_changes
 
-_KINDS = {"rule added": "new rule", "term added": "new term", "concept added": "new concept"}
+_KINDS = {
+    "rule added": "new rule",
+    "term added": "new term",
+    "concept added": "new concept",
+    "needs changed": "support needed changed",
+}
+_SETTINGS = {
+    "needs": "An answer is only concluded with a support of at least {}.",
+    "margin": "An answer is only concluded with a margin of at least {}.",
+}
+_LONGEST_SUBJECT = 60
 
 
 class WordedChange(NamedTuple):
@@ -23,6 +36,16 @@ class WordedChange(NamedTuple):
     kind: str
     before: str  # Empty where there was nothing,
     after: str  # or nothing is left.
+
+    def mark_words(self) -> tuple[list[tuple[str, bool]], list[tuple[str, bool]]]:
+        """Both texts in runs of words, each with whether the other text lacks it."""
+        old, new = (re.findall(r"\d+(?:\.\d+)?|\w+|\W", each) for each in (self.before, self.after))
+        runs = SequenceMatcher(None, old, new, autojunk=False).get_opcodes()
+        both = bool(old and new)
+        return (
+            [("".join(old[a:b]), both and tag != "equal") for tag, a, b, _, _ in runs if a < b],
+            [("".join(new[a:b]), both and tag != "equal") for tag, _, _, a, b in runs if a < b],
+        )
 
 
 class ChangeWords:
@@ -41,12 +64,19 @@ class ChangeWords:
             assert isinstance(owner, Variable)
             subject += f" is {word_value(owner, next(x.name for x in owner.terms if fold(x.name) == term))}"
             texts = [text and (_word_term(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
+        elif isinstance(statement, LogicChoice):
+            subject = "How degrees and votes are combined"
+        elif part in _SETTINGS:
+            texts = [text and _SETTINGS[part].format(text.partition(" ")[2]) for text in texts]
         elif isinstance(statement, Concept) and not (was and now):
             texts = [text and (statement.description or "A step between the inputs and the answer.") for text in texts]
         elif isinstance(statement, Rule | Default):
             texts = [_word_statement(base, each) for base, each in zip(self._bases, (was, now), strict=True)]
             if isinstance(statement, Default):
                 subject = "Before anything is known"
+            elif not was and not statement.label and all(each.value for each in statement.conclusions):
+                condition = word_condition(self._bases[1], statement.condition)  # Its name has no labels in it.
+                subject = capitalise(condition) if len(condition) <= _LONGEST_SUBJECT else subject
             elif texts[0] == texts[1]:  # Such as a new name or reason.
                 texts = [change.before or "", change.after or ""]
         return WordedChange(change, subject, kind, *texts)
@@ -66,6 +96,16 @@ class ChangeWords:
             if evidence.gain or found:
                 opening = f"{capitalise(word_name(output))}: " * (len(change.evidence) > 1)
                 yield f"{opening}{f'It finds {found}. ' * bool(found)}With it, the probabilities fit the cases {fit}."
+
+    def word_sample(self, sample: Sample) -> Sample:
+        variables = [self._bases[1].variables[name] for name in sample.names]
+        cases = [
+            case._replace(
+                cells=[word_value(x, y) if y in x.values else y for x, y in zip(variables, case.cells, strict=True)]
+            )
+            for case in sample.cases
+        ]
+        return Sample([capitalise(word_name(each)) for each in variables], cases)
 
     def plot_terms(self, group: Sequence[Change]) -> list[TermChange]:
         """Only the terms that this group changes."""

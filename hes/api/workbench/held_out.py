@@ -32,7 +32,7 @@ def find_held_out(space: Workspace, rules: RuleBase) -> HeldOut | None:
 
 
 def keep_held_out(space: Workspace, proposal: Proposal, rules: RuleBase, *, is_as_proposed: bool) -> None:
-    if (method := proposal.found["method"]) and (table := proposal.task.table):
+    if proposal.offer["changes"] and (method := proposal.found["method"]) and (table := proposal.task.table):
         new = HeldOut(proposal.offer["figures"], method, table.name, proposal.job == "learn", is_as_proposed)
         earlier = list(read_json(path := space.folder / "held_out.json").items())[1 - _MOST_KEPT :]
         write_json(path, {**dict(earlier), fingerprint(rules): new._asdict()})

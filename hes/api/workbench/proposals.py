@@ -16,7 +16,7 @@ from hes.errors import CaseError, ConflictError, HesError, SettingError
 from hes.evaluation.changes import list_changes
 from hes.evaluation.effects import BaseCases, adapt_cases
 from hes.evaluation.scoring import score_outputs
-from hes.language.tree import RuleBase
+from hes.language.tree import Output, RuleBase
 from hes.refinement.result import Refinement
 from hes.refinement.settings import FitSettings
 from hes.render.before_after import Figures, compare_held_out, compare_scored, describe_method
@@ -30,7 +30,7 @@ class Outset(NamedTuple):
 
     base: KnowledgeBase | None = None
     headings: tuple[str, ...] = ()  # Of the table in use.
-    has_outcomes: bool = False
+    labelled: tuple[Output, ...] = ()  # Those that it has true outcomes for.
     error: HesError | None = None  # Why the rules or that table cannot be read.
 
 
@@ -43,7 +43,8 @@ def find_outset(space: Workspace) -> Outset:
         read = space.tables.read(table, base.rules)
     except HesError as error:
         return Outset(base, error=error)
-    return Outset(base, tuple(read.headings), any(read.cases.labelled(name).any() for name in base.rules.outputs))
+    labelled = (each for name, each in base.rules.outputs.items() if read.cases.labelled(name).any())
+    return Outset(base, tuple(read.headings), tuple(labelled))
 
 
 def start_search(space: Workspace, who: str, table: Table, typed: Mapping[str, str], *, prune: bool = False) -> Task:

@@ -22,7 +22,6 @@ from hes.checks.tests import run_self_tests
 from hes.errors import CaseError, ConflictError, NotFoundError, StaleError
 from hes.evaluation.review import Decision, ReviewError, offered_text
 from hes.evaluation.samples import sample_cases
-from hes.explanation.wording import capitalise, word_name
 from hes.language.source import fold
 from hes.render.before_after import Figures, compare_scored
 from hes.render.change_words import ChangeWords, WordedChange
@@ -109,6 +108,7 @@ class Item(NamedTuple):
     words: WordedChange
     decision: Decision | None
     contradictions: list[str]  # Where the cases speak against a rule of the expert's that it alters.
+    other_rules: int  # That change with the one it goes by.
 
 
 class Outlook(NamedTuple):
@@ -147,7 +147,7 @@ class Review:
         for number, group in self._session.groups.items():
             rules = {each.difference.address.key[1] for each in group if each.rule}
             against = [text for subject, text in self.proposal.found["contradictions"] if fold(subject) in rules]
-            items.append(Item(number, self._words.word(self._words.lead(group)), None, against))
+            items.append(Item(number, self._words.word(self._words.lead(group)), None, against, max(len(rules) - 1, 0)))
         return sorted(items, key=lambda each: not each.contradictions)
 
     @property
@@ -169,7 +169,7 @@ class Review:
         """All that a page says of one item."""
         group, lead = self._find_group(number), self._words.lead(self._find_group(number))
         sample = sample_cases(self._session.old, self._session.new, group, self._read).get(number)
-        variables, numbers = self._session.new.variables, np.flatnonzero(self._read.valid) + 1
+        numbers = np.flatnonzero(self._read.valid) + 1
         assert lead.effect
         return {
             "item": next(each for each in self.items if each.number == number),
@@ -179,7 +179,7 @@ class Review:
             "evidence": list(self._words.word_evidence(lead)),
             "fixed": numbers[lead.effect.fixed[:_MOST_LINKED]].tolist(),
             "broken": numbers[lead.effect.broken[:_MOST_LINKED]].tolist(),
-            "sample": sample and sample._replace(names=[capitalise(word_name(variables[x])) for x in sample.names]),
+            "sample": sample and self._words.word_sample(sample),
         }
 
     def _offer_texts(self, number: int) -> dict[int, str]:
@@ -219,11 +219,16 @@ class Review:
         self._take({number: Decision(accept)})
 
     def edit(self, number: int, texts: Mapping[int, str]) -> None:
-        """Accept it, with these statements in the place of the proposed ones. A faulty one changes nothing."""
-        offered = self._offer_texts(number)
-        edits = {at: text.replace("\r\n", "\n").strip() for at, text in texts.items() if at in offered}
-        if not (edits := {at: text for at, text in edits.items() if text.split() != offered[at].split()}):
+        """Accept it, with these statements in the place of the proposed ones. A faulty one changes nothing.
+
+        What was to be removed stays as it is given, unless its text is empty.
+        """
+        group, offered = self._find_group(number), self._offer_texts(number)
+        texts = {at: text.replace("\r\n", "\n").strip() for at, text in texts.items() if at in offered}
+        altered = {at for at, text in texts.items() if text.split() != offered[at].split()}
+        if not altered:
             raise ReviewError("The text is as it was offered. Change it, or use “Accept” or “Reject”.")
+        edits = {at: text for at, text in texts.items() if (at in altered if group[at].after else text)}
         self._take({number: Decision(True, edits)})
 
     def decide_rest(self, *, accept: bool) -> None:

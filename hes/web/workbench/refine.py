@@ -123,6 +123,9 @@ def decide(
 def finish(space: Space, show: Show, user: Author, key: Text, choice: Text = "", revision: Text = "") -> Response:
     from hes.api.workbench.adoption import finish_review
 
-    if finish_review(space, user.name, key, choice, revision):
-        return redirect(path_of(space, "refine"))
+    try:
+        if finish_review(space, user.name, key, choice, revision):
+            return redirect(path_of(space, "refine"))
+    except HesError as error:
+        return _show_review(space, show, None, status_of(error), refusal=error)
     return _show_review(space, show, None, 409, refusal="The rules have been edited again. Choose what is to stand.")

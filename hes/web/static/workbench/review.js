@@ -14,17 +14,19 @@ document.querySelector("[data-edit]")?.addEventListener("click", () => {
 });
 
 // A key that comes before the next change is shown must not decide this one again.
-let isSent = false;
-addEventListener("submit", () => (isSent = true));
+let sent = null;
+addEventListener("submit", ({ target }) => (sent = target));
 addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 addEventListener("beforeunload", (event) => {
-  if (!isSent && [...document.querySelectorAll("textarea")].some((each) => each.value !== each.defaultValue)) event.preventDefault();
+  if (edit?.contains(sent) || ![...document.querySelectorAll("textarea")].some((each) => each.value !== each.defaultValue)) return;
+  event.preventDefault();
+  sent = null;
 });
 
 addEventListener("keydown", (event) => {
   const isTyping = event.target.matches("textarea");
   if (isTyping && event.key === "Enter" && (event.ctrlKey || event.metaKey)) return edit.querySelector("button").click();
-  if (isTyping || isSent || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !/^[a-z]$/i.test(event.key)) return;
+  if (isTyping || sent || event.repeat || event.ctrlKey || event.metaKey || event.altKey || !/^[a-z]$/i.test(event.key)) return;
   const key = event.key.toUpperCase();
   const target = { J: links[here + 1], K: links[(here < 0 ? links.length : here) - 1] }[key] ?? document.querySelector(`[aria-keyshortcuts=${key}]`);
   if (target) event.preventDefault();
