@@ -28,6 +28,15 @@ def heart_rules():
 
 
 @pytest.fixture(scope="session")
+def heart_votes(heart_rules, tmp_path_factory):
+    """The heart base without its decisive rule and its test, so that any vote may change."""
+    lines = heart_rules.read_text("utf-8").partition("\nTEST")[0].splitlines(keepends=True)
+    path = tmp_path_factory.mktemp("votes") / "heart.rules"
+    path.write_text("".join(each for each in lines if not each.startswith("DECISIVE")), "utf-8")
+    return path
+
+
+@pytest.fixture(scope="session")
 def heart_cases():
     return KNOWLEDGE / "heart" / "cases.csv"
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import product
 from typing import Literal, NamedTuple, Self
 
@@ -29,6 +30,7 @@ from hes.language.source import fold
 from hes.language.tree import Output, RuleBase
 
 _UNITS = (0.01, 0.001, 0.0001)  # A default moves by the coarsest that keeps each class's floor, and makes no tie.
+_NARROWER = (0.8, 0.6, 0.4, 0.2, 0.1)  # The shares of a margin to try, where the whole of it breaks a test.
 _WIDE = 1.2  # A margin that is wider than the closest calls by this factor was asked for.
 
 
@@ -68,32 +70,47 @@ def settle(
     """
     for name in sorted(standards, key=lambda name: len(needed_by(base, [name]))):  # Those that others test first.
         options = _list_options(base, name, cases.take(cases.labelled(name)), standards[name])
-        base = max(options, key=count_passing) if base.tests else next(options)
+        base = _choose_by_tests(list(options), count_passing) if base.tests else next(options)[0]
     return base
 
 
-def _list_options(base: RuleBase, name: str, cases: Cases, standard: Standard) -> Iterator[RuleBase]:
-    """With all three; without a new margin; and with the defaults as they are."""
+def _choose_by_tests(options: list[list[RuleBase]], count_passing: Callable[[RuleBase], int]) -> RuleBase:
+    """The first that passes the most. What lies between two margins passes no more than they do, so it can wait."""
+    count = cache(lambda cutoff, at: count_passing(options[cutoff][at]))
+    places = [(cutoff, at) for cutoff, each in enumerate(options) for at in range(len(each))]
+    most = max(count(cutoff, at) for cutoff, at in places if at == 0 or at >= len(options[cutoff]) - 2)
+    return next(options[cutoff][at] for cutoff, at in places if count(cutoff, at) >= most)
+
+
+def _list_options(base: RuleBase, name: str, cases: Cases, standard: Standard) -> Iterator[list[RuleBase]]:
+    """With the cut-off moved, and then with the defaults as they are. Each has its margins, the widest first."""
     answers = Program(base).run(cases)[name]
     given, labels = answers.output, cases.labels[name].astype(np.intp)
     ranked = RankedCases(answers.scores, labels, cases.relative_weights(), answers.ruled_out)
     if given.calibration is None:
         scale, shifts = fit_calibration(ranked.scores, labels, ranked.weights)
-        yield _move_cutoff(base, given, ranked, standard, scale, shifts)[0]
-        yield base
+        yield [_move_cutoff(base, given, ranked, standard, scale, shifts)[0]]
+        yield [base]
         return
     is_current = bool(given.fitted_to) and not given.is_stale
     plain = calibrate(base, name, cases, given.calibration if is_current else None)
     output = plain.outputs[name]
     scale, shifts = output.calibration or 1.0, calibrated_logits(output, np.zeros((len(output.values), 1)))[:, 0]
     moved, move = _move_cutoff(plain, output, ranked, standard, scale, shifts)
-    moved = calibrate(moved, name, cases, scale) if move.any() else plain
-    if move.any() or not is_current or standard.cutoff == "choose":
-        least = max(standard.margin, _find_wanted_margin(given))
+    least = max(standard.margin, _find_wanted_margin(given))
+
+    def list_margins(rules: RuleBase, move: Floats) -> list[RuleBase]:
+        """A test that must conclude narrows the margin, and does not do away with it."""
+        if is_current and not move.any() and standard.cutoff != "choose":
+            return [rules]
         found = find_margin(replace(ranked, scores=ranked.scores + move[:, None]), scale)
-        for margin in (max(found, least), least):
-            yield _with_margin(moved, name, margin)
-    yield from (moved, plain)
+        narrower = (float(f"{found * share:.2g}") for share in _NARROWER if base.tests)
+        margins = dict.fromkeys(max(each, least) for each in (found, *narrower, least))
+        return [*(_with_margin(rules, name, margin) for margin in margins), rules]
+
+    if move.any():
+        yield list_margins(calibrate(moved, name, cases, scale), move)
+    yield list_margins(plain, np.zeros_like(move))
 
 
 def _move_cutoff(

@@ -144,16 +144,16 @@ def test_the_network_follows(cli, tmp_path, heart_cases):
     assert agreement[0] < 0.85 < agreement[1]
 
 
-def test_without_a_calibration_the_network_flags_as_many(heart_rules, heart_cases):
-    base = hes.cutoff(hes.train(heart_rules, heart_cases).base, heart_cases, flag="present=0.3").base
+def test_without_a_calibration_the_network_flags_as_many(heart_votes, heart_cases):
+    base = hes.cutoff(hes.train(heart_votes, heart_cases).base, heart_cases, flag="present=0.3").base
     answers = base.run(heart_cases)
     counts = [(answers[f"heart_disease_{each}"] == "present").sum() for each in ("rules", "network")]
     assert 80 < counts[0] <= 90 and abs(counts[1] - counts[0]) <= 3
 
 
-def test_a_cut_off_beyond_the_defaults_is_refused(heart_rules, heart_cases):
+def test_a_cut_off_beyond_the_defaults_is_refused(heart_votes, heart_cases):
     with pytest.raises(hes.HesError, match="A default weighs at most 1"):
-        hes.cutoff(heart_rules, heart_cases, flag="present=0.1")
+        hes.cutoff(heart_votes, heart_cases, flag="present=0.1")
 
 
 def test_several_classes(heart_rules):

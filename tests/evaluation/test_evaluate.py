@@ -74,8 +74,8 @@ def test_the_terminal_shows_the_same(evaluated):
     assert "spots measles 2 1 1 1 1" in text
 
 
-def test_heart_figures_equal_scikit_learns(evaluated, heart_rules, heart_cases):
-    rules = heart_rules.read_text("utf-8").replace("absent, present", "absent, present CALIBRATION 2")
+def test_heart_figures_equal_scikit_learns(evaluated, heart_votes, heart_cases):
+    rules = heart_votes.read_text("utf-8").replace("absent, present", "absent, present CALIBRATION 2")
     found = evaluated(rules, heart_cases.read_text("utf-8"), "--json")["outputs"]["heart_disease"]
     answers = hes.parse(rules).run(heart_cases)
     truth = [line.rsplit(",", 1)[1] for line in heart_cases.read_text("utf-8").splitlines()[1:]]

@@ -29,9 +29,9 @@ RULE frailty: IF frail THEN heart_disease IS present WITH 0.3
 
 
 @pytest.fixture
-def review(cli, tmp_path, heart_rules, heart_cases):
+def review(cli, tmp_path, heart_votes, heart_cases):
     """Three groups: a term, a rule's condition, and a concept with its two rules."""
-    old = heart_rules.read_text()
+    old = heart_votes.read_text()
     new = old.replace("rising(0.5, 2)", "rising(0.5, 1.5)").replace("IS typical_ang", "IS asymptomatic") + FRAIL
     new = new.replace("absent, present", "absent, present CALIBRATION 50")
 

@@ -40,7 +40,7 @@ def test_every_method_learns_a_plain_table(cli, compared, tmp_path):
 def test_the_experts_rules_score_as_they_stand(cli, compared, heart_rules, heart_cases):
     expert = compared(heart_cases, heart_rules, *QUICK)["methods"]["expert"]
     scored = json.loads(cli("evaluate", heart_rules, heart_cases, "--json").stdout)["outputs"]["heart_disease"]
-    assert (expert["accuracy"], expert["size"]["rules"]) == (scored["rules_accuracy"], 9)
+    assert (expert["accuracy"], expert["size"]["rules"]) == (scored["rules_accuracy"], 10)
 
 
 def test_a_group_never_reaches_its_own_test_fold(compared, twins):
@@ -56,8 +56,8 @@ def test_copies_of_a_row_do_not_narrow_an_interval(cli, compared, twins):
     assert estimate["after_interval"] == pytest.approx(wilson_interval(40 * estimate["after"], 40))
 
 
-def test_rules_fitted_to_the_table_are_set_aside(cli, compared, tmp_path, heart_rules, heart_cases):
-    cli("prune", heart_rules, heart_cases, "-o", tmp_path / "fitted.rules", "--drop-rule", "classic_pain")
+def test_rules_fitted_to_the_table_are_set_aside(cli, compared, tmp_path, heart_votes, heart_cases):
+    cli("prune", heart_votes, heart_cases, "-o", tmp_path / "fitted.rules", "--drop-rule", "classic_pain")
     assert "set aside" in compared(heart_cases, tmp_path / "fitted.rules", "--methods", "majority")["notes"][0]
     assert "not fitted" in cli("compare", heart_cases, tmp_path / "fitted.rules", *QUICK, status=1).output
 

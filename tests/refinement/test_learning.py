@@ -4,6 +4,7 @@ import json
 import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -22,11 +23,39 @@ def learned(cases, **options):
 
 def test_the_heart_rules_get_better_on_unseen_cases(heart_refined):
     estimate = heart_refined.to_dict()["estimate"]
-    assert estimate["before"] == pytest.approx(0.7822, abs=1e-4)
+    assert estimate["before"] == pytest.approx(0.7756, abs=1e-4)
     assert estimate["after_interval"][0] < estimate["after"] < estimate["after_interval"][1]
     assert estimate["auc_after"] > 0.89 and estimate["log_loss_after"] < estimate["log_loss_before"] - 0.03
     assert sum(each["after"] for each in estimate["misses"].values()) == round(303 * (1 - estimate["after"]))
     assert heart_refined.base.rules.condition_count <= 21
+
+
+NORMAL = {"age": 55, "chest_pain": "non_anginal", "resting_bp": 120, "cholesterol": 190, "fasting_sugar_over_120": "no"}
+NORMAL |= {"resting_ecg": "normal", "max_heart_rate": 165, "exercise_angina": "no", "st_depression": 0}
+NORMAL |= {"st_slope": "upsloping", "vessels_coloured": 0, "thallium_scan": "normal"}
+SIGNS = [
+    {"chest_pain": "typical_ang"},
+    {"vessels_coloured": 1},
+    {"thallium_scan": "reversable_defect"},
+    {"exercise_angina": "yes", "st_depression": 3, "st_slope": "downsloping"},
+]
+
+
+@pytest.mark.parametrize("sex", ["female", "male"])
+def test_the_refined_heart_rules_clear_the_plainly_well_and_never_the_plainly_ill(heart_refined, sex):
+    def conclude(cases):
+        return set(heart_refined.base.run([NORMAL | {"sex": sex} | each for each in cases])["heart_disease_conclusion"])
+
+    assert conclude([{}, {"age": 30}, {"chest_pain": "asymptomatic"}]) == {"absent"}
+    assert conclude(sign | {"vessels_coloured": count} for sign in SIGNS for count in (2, 3)) == {"present"}
+    assert "absent" not in conclude(one | other for one, other in combinations(SIGNS, 2))
+
+
+def test_a_test_that_must_conclude_narrows_the_margin_and_does_not_end_it(heart_rules, heart_cases, heart_refined):
+    stricter = hes.parse(heart_rules.read_text("utf-8").rstrip() + " CONCLUDED")
+    after = hes.refine(stricter, heart_cases, estimate=False).base
+    assert after.test()
+    assert 0 < after.rules.outputs["heart_disease"].margin < heart_refined.base.rules.outputs["heart_disease"].margin
 
 
 def test_refining_a_refined_base_goes_on_from_it_and_scores_no_case_that_it_saw(heart_refined, heart_cases):
@@ -170,7 +199,7 @@ def test_refine_replaces_nothing_without_force_and_never_its_own_base(cli, heart
 
 def test_the_demo_does_the_whole_job(cli, tmp_path):
     shown = cli("demo", "-o", tmp_path).stdout
-    assert all(part in shown for part in ("rule added", "on unseen cases", "78.2%", "Concluded:"))
+    assert all(part in shown for part in ("rule added", "on unseen cases", "77.6%", "Concluded:"))
     assert shown.count("Case ") >= 2
     assert hes.load(tmp_path / "refined.rules").network
 

@@ -35,6 +35,7 @@ def drawn(cli, tmp_path):
 
 def test_the_whole_graph_has_every_rule_concept_and_class(drawn, heart_rules):
     rules, texts = hes.load(heart_rules).rules, drawn(heart_rules)
+    texts = [each.removesuffix(" (decisive)") for each in texts]
     assert {*rules.rules, *rules.concepts, "absent", "present", "AT LEAST 3 OF", "AND", "OR", "0.9"} <= set(texts)
 
 
