@@ -107,6 +107,16 @@ def test_an_answer_that_saves_itself_waits_for_the_login(page, wait):
     expect(page.get_by_label("female")).to_be_checked()
 
 
+def test_a_form_that_a_script_sends_waits_too(page, book, record, wait):
+    open_record(page)
+    wait(13)
+    page.evaluate("void document.querySelector('[action$=sign]').submit()")
+    expect(page.get_by_text("Your login has ended")).to_be_visible()
+    with page.expect_navigation():
+        send(page)
+    assert book.records.get("heart", "P-1").signed_by == ANN
+
+
 def test_nobody_signs_on_a_page_that_another_opened(page, book, record):
     open_record(page)
     log_in(page.context.new_page(), "Bob")

@@ -52,20 +52,26 @@ const fetchLoggedIn = (() => {
   let shown = null; // All that waits shares one dialog.
   const confirmLogin = async (who) => who === opener || (shown ??= showDialog(who).finally(() => (shown = null)));
 
+  const needsLogin = (form, submitter) => {
+    const method = submitter?.getAttribute("formmethod") ?? form.getAttribute("method");
+    return method?.toLowerCase() === "post" && !form.matches("[data-needs-no-login]");
+  };
+
+  const waiting = new Set(); // A double click sends once.
+  const maySend = async (form) => {
+    if (waiting.has(form)) return false;
+    waiting.add(form);
+    return confirmLogin(await askWho().catch(() => undefined)).finally(() => waiting.delete(form));
+  };
+
   // This comes before a form's own handlers, which see only the second, confirmed event.
-  const waiting = new Set();
   let confirmed = null;
   addEventListener("submit", async (event) => {
     const { target: form, submitter } = event;
-    const method = submitter?.getAttribute("formmethod") ?? form.getAttribute("method");
-    if (form === confirmed || method?.toLowerCase() !== "post" || form.matches("[data-needs-no-login]")) return;
+    if (form === confirmed || !needsLogin(form, submitter)) return;
     event.preventDefault();
     event.stopImmediatePropagation();
-    if (waiting.has(form)) return;
-    waiting.add(form);
-    const maySend = await confirmLogin(await askWho().catch(() => undefined));
-    waiting.delete(form);
-    if (!maySend) return;
+    if (!(await maySend(form))) return;
     confirmed = form;
     try {
       form.requestSubmit(submitter);
@@ -73,6 +79,12 @@ const fetchLoggedIn = (() => {
       confirmed = null;
     }
   }, true);
+
+  // A script's `form.submit()` raises no event, so it is held back here.
+  const { submit } = HTMLFormElement.prototype;
+  HTMLFormElement.prototype.submit = async function () {
+    if (!needsLogin(this) || (await maySend(this))) submit.call(this);
+  };
 
   // As `fetch`. It also fails if the user will not log in again.
   return async (...request) => {
