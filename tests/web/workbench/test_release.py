@@ -130,7 +130,7 @@ def test_only_what_the_page_showed_is_released(space, client):
 def test_errors_and_failing_tests_stand_in_the_way(space, client):
     edit(space, "DEFAULT", 'TEST "ill": GIVEN age = 30 EXPECT heart_disease IS present\nDEFAULT')
     page = client.get(AT).text
-    assert f'rules#line-{space.file.read().text.count(chr(10)) - 1}">ill' in page
+    assert f'rules#line-{space.file.read().text.partition("DEFAULT")[0].count(chr(10))}">ill' in page
     assert "Release as version" not in page
     assert client.post(AT, data={"seen": releasing.propose(space).draft.label}).status_code == 422
     edit(space, "DEFAULT", "FAULT")
