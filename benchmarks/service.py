@@ -229,9 +229,13 @@ def refining(folder: Path) -> Iterator[Row]:
     """Consultations, in turns with and without a refinement of 10,000 cases, whose page asks for its progress."""
     consult, root = partial(_consult, cases=_read_heart_cases(), chance=Random(0)), "/workbench/plain"
 
-    async def watch(author: Client) -> None:
-        while await author.send(f"{root}/tasks/refine") != "null":
+    async def keep_refining(author: Client, table: str, stop: asyncio.Event) -> None:
+        while not stop.is_set():
+            if await author.send(f"{root}/tasks/refine") == "null":
+                assert "did not work" not in await author.send(f"{root}/refine")
+                await author.send(f"{root}/refine", urlencode({"table": table}))
             await asyncio.sleep(0.4)
+        await author.send(f"{root}/tasks/refine/cancel", "page=refine")
 
     async def measure(book: api.Casebook, port: int, table: str) -> list[Row]:
         people, author = [_log_in(book, port, f"person {number}") for number in range(PEOPLE)], Client(port)
@@ -240,15 +244,13 @@ def refining(folder: Path) -> Iterator[Row]:
         for is_refining in (False, True) * 3:
             for each in people:
                 each.times.clear()
-            if is_refining:
-                await author.send(f"{root}/refine", urlencode({"table": table}))
-                watching = asyncio.create_task(watch(author))
-            await asyncio.gather(*(consult(each, pause=1) for each in people))
+            stop = asyncio.Event()
+            async with asyncio.TaskGroup() as group:
+                if is_refining:
+                    group.create_task(keep_refining(author, table, stop))
+                await asyncio.gather(*(consult(each, pause=1) for each in people))
+                stop.set()
             times[is_refining] += (time for each in people for time in each.times)
-            if is_refining:
-                assert not watching.done(), "The refinement ended too soon."
-                await Client(port).send(f"{root}/tasks/refine/cancel", "page=refine")
-                await watching
         name = f"{PEOPLE} consultations at once, 1 s between clicks"
         return [(name, _describe_times(each), "a refinement" if key else "nothing") for key, each in times.items()]
 

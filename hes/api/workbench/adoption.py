@@ -16,7 +16,7 @@ from hes.api.workbench.tasks import Task
 from hes.api.workbench.worker import Work
 from hes.api.workbench.workspace import Workspace
 from hes.checks.tests import run_self_tests
-from hes.errors import ConflictError, StaleError
+from hes.errors import ConflictError, HesError, StaleError
 from hes.language.diff import find_differences
 from hes.language.faults import RulesError
 from hes.language.meaning import fingerprint
@@ -146,12 +146,16 @@ def _add_late_edits(original: RuleBase, current: RuleBase, fitted: RuleBase) -> 
 
 
 def find_adopted(space: Workspace) -> Task | None:
-    """The review that was finished last, for as long as the file holds its rules and no other search has begun."""
+    """The review that was finished last, until its rules are edited or released, or another search begins."""
     task, search = space.tasks.find_done("review"), space.tasks.find("refine")
     if not task or (search and search.started > task.started):
         return None
     try:
-        rules = space.file.parse(task.result["base"]["text"])
-        return task if fingerprint(rules) == fingerprint(space.open_base().rules) else None
-    except RulesError:
+        adopted, released = (
+            fingerprint(space.file.parse(task.result["base"]["text"])),
+            space.book.bases.released(space.name),
+        )
+        is_released = released and released.base.version == space.open_base().version
+        return task if adopted == fingerprint(space.open_base().rules) and not is_released else None
+    except HesError:
         return None

@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from hes.evaluation.scoring import ScoredOutputs
     from hes.language.tree import RuleBase
 
+_MOST_OUTLOOKS = 10  # Kept, so that undoing is quick.
 _MOST_LINKED = 100  # Of the cases that a change fixes, and of those that it breaks.
 Step = dict[str, dict[str, Any]]  # What one click decided, by the changes' numbers.
 
@@ -128,7 +129,7 @@ class Review:
         new = KnowledgeBase(proposal.space.file.parse(proposal.offer["text"]))
         self._session = ReviewSession(proposal.bases[0], new, source, self._job, self._weight)
         self._words = ChangeWords(self._session.old, self._session.new)
-        self._outlook: tuple[object, Outlook] | None = None
+        self._outlooks: dict[object, Outlook] = {}
         self.follow(proposal)
 
     def follow(self, proposal: Proposal) -> None:
@@ -198,13 +199,15 @@ class Review:
 
     @property
     def outlook(self) -> Outlook:
-        state = {number: each for number, each in self._session.decisions.items() if each != Decision(True)}
-        if not self._outlook or self._outlook[0] != state:
+        decisions = sorted(self._session.decisions.items())
+        state = tuple((number, x.accepted, *x.edits.items()) for number, x in decisions if x != Decision(True))
+        if state not in self._outlooks:
             rules = self._session.rules() if state else self._session.new
             figures = compare_scored(self._old_results, self._session.results(rules))
             broken = sorted(run_self_tests(rules).failed - self._failed_before)
-            self._outlook = state, Outlook(rules, figures, len(rules.tests), broken)
-        return self._outlook[1]
+            self._outlooks = dict(list(self._outlooks.items())[-_MOST_OUTLOOKS:])
+            self._outlooks[state] = Outlook(rules, figures, len(rules.tests), broken)
+        return self._outlooks[state]
 
     @cached_property
     def _old_results(self) -> ScoredOutputs:
