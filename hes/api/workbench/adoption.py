@@ -17,9 +17,10 @@ from hes.api.workbench.worker import Work
 from hes.api.workbench.workspace import Workspace
 from hes.checks.tests import run_self_tests
 from hes.errors import ConflictError, HesError, StaleError
+from hes.explanation.wording import word_name
 from hes.language.diff import find_differences
 from hes.language.faults import RulesError
-from hes.language.meaning import fingerprint
+from hes.language.meaning import fingerprint, needed_by
 from hes.language.merge import Clash, find_clashes, merge_bases
 from hes.language.tree import RuleBase
 from hes.network.promise import describe_promises, warn_of_promises
@@ -35,6 +36,7 @@ class Edits(NamedTuple):
     clashes: list[Clash]
     choices: list[str]  # Those of "mine", "review" and "replace" that give valid rules, if a choice is needed.
     fault: str = ""  # Why the edits and the review do not go together.
+    protected: tuple[str, ...] = ()  # Inputs that were protected since, and that the reviewed rules use anew.
 
 
 def find_edits(review: Review, text: str | None = None) -> Edits:
@@ -52,7 +54,15 @@ def find_edits(review: Review, text: str | None = None) -> Edits:
         except RulesError as error:
             fault = error.faults[0].message
     choices = [*choices, "replace"] if fault else choices if clashes else []
-    return Edits(found.revision, len(find_differences(original, current)), clashes, choices, fault)
+    count = len(find_differences(original, current))
+    return Edits(found.revision, count, clashes, choices, fault, _find_protected(original, current, rules))
+
+
+def _find_protected(original: RuleBase, current: RuleBase, reviewed: RuleBase) -> tuple[str, ...]:
+    known = {each.condition for each in original.rules.values()}
+    used = needed_by(reviewed, (each.condition for each in reviewed.rules.values() if each.condition not in known))
+    used &= {name for name, each in reviewed.inputs.items() if not each.protected}
+    return tuple(word_name(each) for name, each in current.inputs.items() if each.protected and name in used)
 
 
 def finish_review(space: Workspace, who: str, key: str, choice: str = "", revision: str = "") -> bool:
@@ -78,7 +88,8 @@ def take_all(space: Workspace, who: str, key: str) -> bool:
         return True
     with open_review(space, key) as review:
         review.decide_rest(accept=True)
-        return not review.undecided and not review.outlook.broken_tests and finish_review(space, who, key)
+        needs_look = review.undecided or review.outlook.broken_tests or find_edits(review).protected
+        return not needs_look and finish_review(space, who, key)
 
 
 def _is_settled(edits: Edits, choice: str, revision: str) -> bool:

@@ -153,6 +153,14 @@ def test_another_size_needs_no_new_fit_and_keeps_its_own_decisions(client, propo
     assert (review.find_proposal(proposed), proposed.file.read().text) == (None, first.task.text)
 
 
+def test_progress_tells_of_each_generation(heart_rules, heart_cases):
+    stages = []
+    hes.refine(
+        hes.load(heart_rules), heart_cases, generations=2, estimate=False, progress=lambda x, *_: stages.append(x)
+    )
+    assert [each[-12:] for each in stages if "generation" in each] == ["generation 1", "generation 2"]
+
+
 def test_a_second_click_does_nothing(client, proposed):
     for number in (1, 2, 2):
         post(client, proposed, do="reject", change=number)
@@ -206,6 +214,13 @@ def test_a_rule_that_is_changed_while_the_review_finishes_is_not_overwritten(cli
     assert proposed.tasks.wait("review").state == "done"
     assert "ischaemia WITH 0.75" in proposed.file.read().text
     assert adoption.find_adopted(proposed).result["kept_edits"] == 1
+
+
+def test_an_input_that_was_protected_since_is_not_used_without_a_word(client, proposed):
+    assert "You have protected" not in accept_all(client, proposed).text
+    edit(proposed, "female, male\n", "female, male\n  PROTECTED\n")
+    assert "You have protected sex" in post(client, proposed, "proposal", do="take").text
+    assert proposed.tasks.find("review") is None
 
 
 def test_a_review_outlasts_a_broken_file_and_a_removed_table(client, proposed, heart_cases):
@@ -265,3 +280,5 @@ def test_the_page_says_what_is_missing(client, service):
     assert "The table cannot be read" in client.get(AT).text
     edit(space, "RULE perfusion", "RULE perfusion oops")
     assert "The rules have errors" in client.get(AT).text
+    space.file.overwrite("INPUT x: number\nOUTPUT y: number 0 .. 9\n  low = falling(1, 8)\n", "ann", "Edited")
+    assert "Write the rules first" in client.get(AT).text

@@ -42,6 +42,13 @@ def test_a_network_is_not_saved_for_rules_that_have_changed(space):
     assert "changed meanwhile" in task.message
 
 
+def test_training_starts_from_a_page_which_moves_on_by_itself(author, space):
+    page = author.open("heart/refine")
+    author.press("Train the network")
+    page.get_by_text("These rules have a network that fits them").wait_for(timeout=60_000)
+    assert space.open_base().network
+
+
 def test_a_failure_has_the_readers_message(space):
     space.tasks.start("train", "ann", space.tables.add(Upload("other.csv", b"a,b\n1,2\n")))
     task = space.tasks.wait("train")
