@@ -19,12 +19,24 @@ from hes.language.meaning import fingerprint
 
 AT = "/workbench/heart/refine"
 CALCIFICATION = "vessels_coloured >= 1 THEN heart_disease IS present WITH 0.7"
+RULES = f"""
+RULE risk_factors: IF AT LEAST 2 OF (age IS older, resting_bp IS high, cholesterol IS high) THEN risk_profile
+RULE effort_angina: IF exercise_angina THEN ischaemia WITH 0.8
+RULE calcification: IF {CALCIFICATION}
+RULE perfusion: IF thallium_scan IS NOT normal THEN heart_disease IS present WITH 0.7
+RULE exercise_test: IF ischaemia THEN heart_disease IS present WITH 0.7
+RULE background: IF risk_profile THEN heart_disease IS present WITH 0.3
+# The cases speak against this.
+RULE classic_pain: IF chest_pain IS atypical_ang THEN heart_disease IS present WITH 0.8
+DEFAULT heart_disease IS absent WITH 0.9
+"""
 
 
 @pytest.fixture(scope="module")
 def searched(tmp_path_factory, heart_rules, heart_cases):
-    """A folder in which an earlier server has refined the heart rules."""
-    shutil.copy(heart_rules, folder := tmp_path_factory.mktemp("searched"))
+    """A folder in which an earlier server has refined those rules."""
+    folder = tmp_path_factory.mktemp("searched")
+    (folder / "heart.rules").write_text(heart_rules.read_text().partition("\nRULE")[0] + RULES)
     with api.open_casebook(folder) as book:
         space = Workbench(book).open("heart")
         start_search(space, "ann", space.tables.add(Upload("cases.csv", heart_cases.read_bytes())), {})
@@ -34,6 +46,7 @@ def searched(tmp_path_factory, heart_rules, heart_cases):
 
 @pytest.fixture
 def proposed(searched, folder, service):
+    shutil.copy(searched / "heart.rules", folder)
     shutil.copytree(searched / ".workbench", folder / ".workbench")
     return service.app.state.workbench.open("heart")
 
@@ -62,14 +75,14 @@ def words(reply):
     return " ".join(html.unescape(re.sub("<[^>]*>", " ", reply.text)).split())
 
 
-def test_a_review_by_keyboard_ends_in_the_file(author, proposed, heart_refined, folder):
+def test_a_review_by_keyboard_ends_in_the_file(author, proposed, folder):
     def press(key):
         with page.expect_navigation():
             page.keyboard.press(key)
 
     page, text = author.open("heart/refine"), proposed.file.read().text
-    estimate = heart_refined.estimate.outputs["heart_disease"]
-    expect(page.locator(".lead")).to_contain_text(f"{estimate.after:.1%} of cases, against {estimate.before:.1%}")
+    (estimate,) = review.find_proposal(proposed).offer["figures"]
+    expect(page.locator(".lead")).to_contain_text(f"{estimate['after']} of cases, against {estimate['before']}")
     author.check_access()
     author.press("Review")
     expect(page.locator(".change")).to_contain_text("The cases contradict you here")
@@ -96,7 +109,7 @@ def test_a_review_by_keyboard_ends_in_the_file(author, proposed, heart_refined, 
     expect(page.get_by_text("The new rules are in the file")).to_be_visible(timeout=60_000)
     base, text = proposed.open_base(), proposed.file.read().text
     assert base.network and not base.notes
-    assert mine in text and "# Textbook, but this referred population contradicts it.\nRULE classic_pain" in text
+    assert mine in text and "# The cases speak against this.\nRULE classic_pain" in text
     assert base.rules.rules["classic_pain"].conclusions[0].weight == 0.8
     decided = {each["subject"]: each["decision"] for each in find_review(folder, base.rules)}
     assert [decided[name] for name in ("classic_pain", "calcification", "perfusion")] == [
@@ -137,12 +150,12 @@ def test_learning_is_cancelled_started_again_and_taken_in_one_click(author, serv
     assert find_held_out(space, space.open_base().rules) is None
 
 
-def test_another_size_needs_no_new_fit_and_keeps_its_own_decisions(client, proposed, heart_rules, heart_cases):
+def test_another_size_needs_no_new_fit_and_keeps_its_own_decisions(client, proposed, heart_cases):
     first = review.find_proposal(proposed)
     post(client, proposed, do="reject-rest")
     post(client, proposed, "proposal", do="longer")
     longer = review.find_proposal(proposed)
-    by_command = hes.refine(hes.load(heart_rules), heart_cases, size="longer", estimate=False).base.rules
+    by_command = hes.refine(proposed.open_base(), heart_cases, size="longer", estimate=False).base.rules
     assert (fingerprint(hes.parse(longer.offer["text"]).rules), longer.steps) == (fingerprint(by_command), [])
     assert client.post(f"{AT}/review", data={"key": first.key, "do": "accept", "change": 1}).status_code == 409
     assert "Bring it back" in post(client, proposed, "proposal", do="discard").text
@@ -200,7 +213,7 @@ def test_edits_since_the_search_are_kept_and_a_clash_is_put_to_the_author(client
             "TEST mine",
         )
     )
-    assert base.rules.rules["classic_pain"].conclusions[0].weight < 0.8
+    assert "atypical_ang THEN heart_disease IS present WITH 0.8" not in text
     assert not find_held_out(proposed, base.rules).is_as_proposed
 
 
@@ -218,8 +231,8 @@ def test_a_rule_that_is_changed_while_the_review_finishes_is_not_overwritten(cli
 
 def test_an_input_that_was_protected_since_is_not_used_without_a_word(client, proposed):
     assert "You have protected" not in accept_all(client, proposed).text
-    edit(proposed, "female, male\n", "female, male\n  PROTECTED\n")
-    assert "You have protected sex" in post(client, proposed, "proposal", do="take").text
+    edit(proposed, "\nINPUT resting_bp", "\n  PROTECTED\nINPUT resting_bp")
+    assert "You have protected chest pain" in post(client, proposed, "proposal", do="take").text
     assert proposed.tasks.find("review") is None
 
 
@@ -237,8 +250,10 @@ def test_a_review_outlasts_a_broken_file_and_a_removed_table(client, proposed, h
 
 def test_the_recorded_cases_are_pruned_on_and_a_broken_test_is_named(client, service, book, heart_cases):
     space = service.app.state.workbench.open("heart")
-    edit(space, "\nDEFAULT", "\nTEST well: GIVEN sex = female EXPECT heart_disease IS absent\nDEFAULT")
-    rows = list(csv.DictReader(heart_cases.read_text().splitlines()))[:40]
+    more = "RULE idle: IF sex IS male THEN heart_disease IS present WITH 0.001\n"
+    more += "TEST well: GIVEN sex = female EXPECT heart_disease IS absent\n"
+    space.file.overwrite(space.file.read().text.partition("\nRULE")[0] + RULES + more, "ann", "Edited")
+    rows = list(csv.DictReader(heart_cases.read_text().splitlines()))[:60]
     for number, row in enumerate(rows):
         book.record("heart", f"P{number}", {key: x for key, x in row.items() if x and key != "heart_disease"}, "bob")
     assert "No true outcomes yet" in client.get(AT).text
@@ -246,7 +261,7 @@ def test_the_recorded_cases_are_pruned_on_and_a_broken_test_is_named(client, ser
     book.tables.enter_outcomes("heart", outcomes, "bob")
     client.post(AT, data={"table": "recorded", "prune": "yes"})
     assert space.tasks.wait("refine").state == "done"
-    assert "From 40 cases of The recorded cases" in (page := words(client.get(AT)))
+    assert "From 60 cases of The recorded cases" in (page := words(client.get(AT)))
     assert "flatter" in page and "unseen" not in page
     number = next(each.number for each in list_items(space).values() if each.words.change.kind == "rule removed")
     added = "\nDECISIVE RULE odd: IF sex IS female THEN heart_disease IS present"
