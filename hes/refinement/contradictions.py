@@ -6,6 +6,7 @@ import numpy as np
 
 from hes import hyperparameters as hp
 from hes.arrays import Flags
+from hes.cases.values import cases_of_tests
 from hes.engine.answers import fires
 from hes.fitting.support import measure_support_for
 from hes.language.lexer import print_number
@@ -16,7 +17,10 @@ from hes.refinement.result import Contradiction
 
 
 def find_contradictions(candidates: Candidates, after: RuleBase) -> Iterator[Contradiction]:
-    """Of the given votes, and of `RAISES` and `LOWERS`. It takes less to doubt a vote that the fit has halved."""
+    """Of the given votes, and of `RAISES` and `LOWERS`.
+
+    It takes less to doubt a vote that the fit has halved, or has lowered although a test may hold it up.
+    """
     training = candidates.training
     output, table, counts = training.output, training.table, count_cases(training.table)
     truth = (np.arange(len(output.values))[:, None] == table.labels[output.name]) * counts
@@ -31,6 +35,7 @@ def find_contradictions(candidates: Candidates, after: RuleBase) -> Iterator[Con
 
     votes = [(rule, vote) for rule, vote in training.base.concluding[output.name] if rule.standing != "decisive"]
     degrees = training.program.bounds(table, [rule.condition for rule, _ in votes])[:, 0] if votes else ()
+    tested = cases_of_tests(training.base, training.base.tests) if training.base.tests else None
     for (rule, vote), row in zip(votes, degrees, strict=True):
         left = [
             x
@@ -45,7 +50,9 @@ def find_contradictions(candidates: Candidates, after: RuleBase) -> Iterator[Con
             else "The vote is removed."
         )
         claim = f"The rule {rule.name} votes {'against' if vote.against else 'for'} {vote.value}"
-        doubt = hp.Sense.least_support if left and left[0].weight > vote.weight / 2 else hp.Sense.doubt
+        is_tested = tested is not None and fires(training.program.bounds(tested, [rule.condition])[0, 0]).any()
+        is_cut = not left or left[0].weight <= vote.weight / 2 or (is_tested and left[0].weight < vote.weight)
+        doubt = hp.Sense.doubt if is_cut else hp.Sense.least_support
         yield from examine(
             rule.name, claim, "it holds", fires(row), vote.value or "", -1 if vote.against else 1, doubt, fate
         )

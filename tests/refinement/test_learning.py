@@ -51,6 +51,11 @@ def test_the_refined_heart_rules_clear_the_plainly_well_and_never_the_plainly_il
     assert "absent" not in conclude(one | other for one, other in combinations(SIGNS, 2))
 
 
+def test_a_vote_that_a_test_holds_up_is_still_reported_as_contradicted(heart_refined):
+    assert heart_refined.base.rules.rules["classic_pain"].conclusions[0].weight > 0.4
+    assert [each["subject"] for each in heart_refined.to_dict()["contradictions"]] == ["classic_pain"]
+
+
 def test_a_test_that_must_conclude_narrows_the_margin_and_does_not_end_it(heart_rules, heart_cases, heart_refined):
     stricter = hes.parse(heart_rules.read_text("utf-8").rstrip() + " CONCLUDED")
     after = hes.refine(stricter, heart_cases, estimate=False).base
