@@ -105,6 +105,7 @@ def test_a_review_by_keyboard_ends_in_the_file(author, proposed, folder):
     expect(page.locator(".change h2")).to_contain_text("Classic pain")
     press("r")
     assert proposed.file.read().text == text
+    expect(page.get_by_role("button", name="Finish the review")).to_be_focused()
     press("Enter")
     expect(page.get_by_text("The new rules are in the file")).to_be_visible(timeout=60_000)
     base, text = proposed.open_base(), proposed.file.read().text
