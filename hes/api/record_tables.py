@@ -13,7 +13,7 @@ from hes.api.bases import Bases, check_name
 from hes.api.job import Job, Result
 from hes.api.records import Records, parse_output, revise
 from hes.api.writing import TableOutput, open_table_writer
-from hes.casebook.records import Event, Record
+from hes.casebook.records import Event, Record, RecordedCase
 from hes.cases.cells import MOST_LISTED, CaseFault, CaseFaults, Cells, as_list
 from hes.cases.columns import marks_in
 from hes.cases.headings import describe_headings, find_column
@@ -193,17 +193,19 @@ class RecordTables:
             raise NotFoundError(f"{name} has no records yet.")
         return [self._bases.load(each).base.rules for each in version_ids]
 
-    def _read_all(self, name: str) -> Iterator[Record]:
-        return chain.from_iterable(self._records.store.batches(name))
+    def _read_all(self, name: str) -> Iterator[RecordedCase]:
+        return chain.from_iterable(self._records.store.batches_of_cases(name))
 
 
-def _tabulate(records: Iterable[Record], versions: list[RuleBase], spread: Collection[str] | None = None) -> Cells:
+def _tabulate(
+    records: Iterable[Record | RecordedCase], versions: list[RuleBase], spread: Collection[str] | None = None
+) -> Cells:
     """An input that is unknown gets `ABSENT`, since `BLANK` may give an empty cell another meaning.
 
     An export has more columns, and comes in parts. So it names the lists to `spread`, which must be alike in each.
     """
     declared, in_full = _declare(versions), spread is not None
-    outputs = list(dict.fromkeys(output for rules in versions for output in rules.outputs)) if in_full else []
+    outputs = list(dict.fromkeys(output for rules in versions for output in rules.outputs))
     lists = {key: each for rules in reversed(versions) for key, each in rules.lists.items()}
     facts = [fact.name for rules in versions for whole in rules.lists.values() for fact in whole.facts]
     columns: dict[str, list[object]] = {key: [] for key in (*declared, *facts)}
@@ -229,7 +231,7 @@ def _tabulate(records: Iterable[Record], versions: list[RuleBase], spread: Colle
     return Cells(tuple(table), list(table.values()), np.arange(1, len(named[0][1]) + 1))
 
 
-def _find_partial_lists(versions: list[RuleBase], records: Iterable[Record]) -> set[str]:
+def _find_partial_lists(versions: list[RuleBase], records: Iterable[Record | RecordedCase]) -> set[str]:
     """Those that some record knows only in part. Where there is no list, no record is read."""
     owners = {fact.name: name for rules in versions for name, whole in rules.lists.items() for fact in whole.facts}
     cases = (record.case for record in records) if owners else ()
@@ -266,16 +268,17 @@ def _spread(whole: Input, columns: Mapping[str, list[object]]) -> Iterator[tuple
         yield fact.name, [to_plain(fact, has_item(x, value)) if isinstance(x, str) else own for own, x in pairs]
 
 
-def _describe(record: Record, outputs: Collection[str]) -> Iterator[tuple[str, object]]:
-    """What a table has beside the case. Without `outputs`, nothing that would give the answer away."""
+def _describe(record: Record | RecordedCase, outputs: Collection[str]) -> Iterator[tuple[str, object]]:
+    """What a table has beside the case. Of a mere case, nothing that would give the answer away."""
     yield from {"id": record.id, "recorded_on": record.at.astimezone().date()}.items()
+    if isinstance(record, RecordedCase):
+        return
     for output in outputs:
         result, decision = record.results.get(output, {}), record.decisions.get(output, {})
         yield from ((f"{output}_{key}", result.get(key)) for key in ("conclusion", "verdict"))
         yield from ((f"{output}_{heading}", decision.get(key)) for heading, key in _DECISION.items())
-    if outputs:
-        yield from {"version": record.version, "recorded_by": record.who, "signed_by": record.signed_by}.items()
-        yield "signed_at", record.signed_at and record.signed_at.astimezone().replace(tzinfo=None)
+    yield from {"version": record.version, "recorded_by": record.who, "signed_by": record.signed_by}.items()
+    yield "signed_at", record.signed_at and record.signed_at.astimezone().replace(tzinfo=None)
 
 
 _DECISION = {"decision": "value", "decision_reason": "reason", "decided_by": "who"}

@@ -102,6 +102,16 @@ class Standing(NamedTuple):
     outcomes: dict[str, Any]
 
 
+class RecordedCase(NamedTuple):
+    """What a table of cases needs of a record."""
+
+    number: int
+    id: str
+    at: datetime
+    case: dict[str, Any]
+    outcomes: dict[str, Any]
+
+
 class RecordPage(NamedTuple):
     records: list[Record]
     next: str | None  # Give it as `after` for the page that follows. It holds nothing of any case.
@@ -262,14 +272,22 @@ class RecordStore:
 
     def batches(self, base: str) -> Iterator[list[Record]]:
         """All of a base's records, the oldest first."""
-        query, last = _RECORDS.where(records.c.base == base).order_by(records.c.number).limit(_BATCH), 0
+        return ([Record(**row._mapping) for row in rows] for rows in self._read_batches(_RECORDS, base))
+
+    def batches_of_cases(self, base: str) -> Iterator[list[RecordedCase]]:
+        """As `batches`, but quicker, as it decodes less."""
+        query = sa.select(*(records.c[name] for name in RecordedCase._fields))
+        return (list(map(RecordedCase._make, rows)) for rows in self._read_batches(query, base))
+
+    def _read_batches(self, columns: sa.Select[Any], base: str) -> Iterator[Sequence[sa.Row[Any]]]:
+        query, last = columns.where(records.c.base == base).order_by(records.c.number).limit(_BATCH), 0
         while True:
             with self._database.read() as connection:
-                batch = _select(connection, query.where(records.c.number > last))
-            if not batch:
+                rows = connection.execute(query.where(records.c.number > last)).all()
+            if not rows:
                 return
-            yield batch
-            last = batch[-1].number
+            yield rows
+            last = rows[-1].number
 
     def erase(self, doomed: Sequence[Record]) -> None:
         """With their histories, and the consultations in progress under their IDs."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from hes.evaluation.cutoffs import CutoffStop
     from hes.evaluation.evaluate import ClassEvaluation, EstimateEvaluation
     from hes.evaluation.scoring import Accuracy, Errors
-    from hes.language.tree import RuleBase
+    from hes.language.tree import Output, RuleBase
     from hes.learners.compare import MethodComparison
+    from hes.render.before_after import Figures
 
 _MOST_IN_GRID, _MOST_MISTAKES, _MOST_IN_HEADLINE, _MOST_DOTS = 12, 20, 8, 1500
 
@@ -47,13 +48,21 @@ class Headline(NamedTuple):
     detail: str
 
 
-def word_accuracy(share: float | None, interval: Iterable[float] | None, cases: str) -> Headline:
-    ends = " to ".join(map(percent, interval or ()))
-    return Headline(f"The rules are right in {percent(share)} of {cases}.", f"The 95% interval is {ends}.")
-
-
-def word_error(error: float | None, unit: str, cases: str, detail: str) -> Headline:
-    return Headline(f"The estimates are off by {f'{amount(error)} {unit}'.rstrip()} on average, in {cases}.", detail)
+def word_held_out(
+    output: Output, figures: Figures, method: str, table: str, *, is_as_proposed: bool
+) -> Headline | None:
+    """What a refinement measured for this output, if anything."""
+    if not (own := next((each for each in figures if each["output"] == capitalise(word_name(output))), None)):
+        return None
+    how = f"{method} The cases were those of {table}."
+    if output.values:
+        claim, how = f"are right in {own['after']}", f"The 95% interval is {own['interval']}. {how}"
+    else:
+        claim = f"are off by {own['after']} on average"
+    if is_as_proposed:
+        return Headline(f"On unseen cases, the rules {claim}.", how)
+    guide = "Some changes were then rejected or edited, so for your rules this is only a guide."
+    return Headline(f"On unseen cases, the rules as they were proposed {claim}.", f"{how} {guide}")
 
 
 class ClassPage:
@@ -122,7 +131,8 @@ class ClassPage:
         return f"truly {self.classes[row]}, with {answer}"
 
     def _word(self, accuracy: Accuracy, cases: str) -> Headline:
-        return word_accuracy(accuracy.share, accuracy.interval, cases)
+        ends = " to ".join(map(percent, accuracy.interval or ()))
+        return Headline(f"The rules are right in {percent(accuracy.share)} of {cases}.", f"The 95% interval is {ends}.")
 
     def _choose_cells(self, confusion: Ints) -> list[Cell]:
         """All of a small matrix, and the commonest mistakes of a large one."""
@@ -205,7 +215,8 @@ class EstimatePage:
 
     def _word(self, errors: Errors, which: str) -> Headline:
         cases = f"the {counted(errors.estimated, 'case')}{which}"
-        return word_error(errors.mae, self.unit, cases, f"The largest error is {self.measure(errors.largest_error)}.")
+        claim = f"The estimates are off by {self.measure(errors.mae)} on average, in {cases}."
+        return Headline(claim, f"The largest error is {self.measure(errors.largest_error)}.")
 
 
 def tabulate_methods(comparison: MethodComparison, rules: RuleBase) -> Blocks:

@@ -6,16 +6,14 @@ from typing import NamedTuple
 
 from hes.counting import listed
 from hes.evaluation.changes import Change
-from hes.explanation.phrases import word_answer, word_concept, word_condition
-from hes.explanation.wording import capitalise, word_name, word_value
+from hes.explanation.wording import word_name
 from hes.language.faults import split_lines
-from hes.language.lexer import print_number
-from hes.language.tree import Conclusion, Rule, RuleBase
 from hes.network.file import encode_network
 from hes.network.network import Hybrid
+from hes.render.change_words import ChangeWords
 
 
-class WordedChange(NamedTuple):
+class VersionChange(NamedTuple):
     subject: str
     kind: str
     summary: str = ""
@@ -28,55 +26,28 @@ class DiffLine(NamedTuple):
     text: str
 
 
-def word_changes(changes: Sequence[Change], old: Hybrid, new: Hybrid) -> list[WordedChange]:
+def word_changes(changes: Sequence[Change], old: Hybrid, new: Hybrid) -> list[VersionChange]:
     """With what has become of the network."""
-    worded = [_word_change(each, old.rules, new.rules) for each in changes]
+    words = ChangeWords(old.rules, new.rules)
+    worded = [_word_change(each, words) for each in changes]
     if old.network and new.network:
         is_same = encode_network(old) == encode_network(new)
-        return worded + [WordedChange("The network", "changed", "It was trained or set anew.")] * (not is_same)
+        return worded + [VersionChange("The network", "changed", "It was trained or set anew.")] * (not is_same)
     if old.network or new.network:
         kind, summary = ("added", "Each answer gets") if new.network else ("left out", "No answer gets")
-        worded.append(WordedChange("The network", kind, f"{summary} a second opinion."))
+        worded.append(VersionChange("The network", kind, f"{summary} a second opinion."))
     return worded
 
 
-def _word_change(change: Change, old: RuleBase, new: RuleBase) -> WordedChange:
-    was, now = old.rules.get(change.rule or ""), new.rules.get(change.rule or "")
-    if rule := now or was:
-        subject = capitalise(word_name(rule))
-        if change.kind in ("rule added", "rule removed") or (was and now and change.kind.startswith("con")):
-            others = change.summary if was and now and "; " in change.summary else ""  # More than one thing changed.
-            return WordedChange(subject, change.kind, others, _word_rule(old, was), _word_rule(new, now))
-        return WordedChange(subject, change.kind, change.summary)
-    if change.kind == "calibration changed":
-        summary = "Its probabilities were fitted anew." if change.after else "It states no probabilities."
-        return WordedChange(_word_subject(change.subject, old, new), change.kind, summary)
-    return WordedChange(_word_subject(change.subject, old, new), change.kind, change.summary)
-
-
-def _word_subject(subject: str, old: RuleBase, new: RuleBase) -> str:
-    """A name, or such as `age IS older`."""
-    name, _, value = (each.strip('"') for each in subject.partition(" IS "))
-    declared = {**old.variables, **old.lists, **new.variables, **new.lists}
-    if variable := declared.get(name):
-        return capitalise(word_name(variable)) + (f": {word_value(variable, value)}" if value else "")
-    concept = {**old.concepts, **new.concepts}.get(subject)
-    return capitalise(word_concept(concept)) if concept else subject
-
-
-def _word_rule(base: RuleBase, rule: Rule | None) -> str:
-    if rule is None:
-        return ""
-    is_decisive = rule.standing == "decisive"
-    conclusions = listed(_word_conclusion(base, each, is_decisive=is_decisive) for each in rule.conclusions)
-    return f"If {word_condition(base, rule.condition)}, that {'decides' if is_decisive else 'speaks'} {conclusions}."
-
-
-def _word_conclusion(base: RuleBase, conclusion: Conclusion, *, is_decisive: bool) -> str:
-    name, value = conclusion.name, conclusion.value
-    words = word_concept(base.concepts[name]) if value is None else word_answer(base.outputs[name], value)
-    weight = "" if is_decisive else f" (weight {print_number(conclusion.weight)})"
-    return f"{'against' if conclusion.against else 'for'} “{words}”{weight}"
+def _word_change(change: Change, words: ChangeWords) -> VersionChange:
+    """One that has no words of its own goes by its summary, which is shorter than its statement."""
+    _, subject, kind, before, after = words.word(change)
+    if kind == "calibration changed":
+        return VersionChange(subject, kind, "Its probabilities are fitted anew." if after else "It states none now.")
+    if (before, after) == (change.before or "", change.after or ""):
+        return VersionChange(subject, kind, change.summary)
+    others = change.summary if before and after and "; " in change.summary else ""  # More than one thing changed.
+    return VersionChange(subject, kind, others, before, after)
 
 
 def word_losses(draft: Hybrid, in_use: Hybrid | None, *, is_stale: bool) -> Iterator[str]:

@@ -24,7 +24,9 @@ _CONTROLS = {
     "--time": "“Time”",
 }
 _MENTION = re.compile(rf"(?:\b([Rr])un )?(?<![\w-])({'|'.join(_CONTROLS)})(?![\w-])")
+_FOR_PROGRAMS = re.compile(r" ?(?:With )?--json (?:you get|lists) [^.]*\.")
 
 
 def reword(message: str) -> str:
+    message = _FOR_PROGRAMS.sub("", message)
     return _MENTION.sub(lambda found: {"R": "Use ", "r": "use ", None: ""}[found[1]] + _CONTROLS[found[2]], message)

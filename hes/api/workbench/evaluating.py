@@ -9,6 +9,7 @@ import numpy as np
 from hes.api.cutoffs import cutoff
 from hes.api.job import Job, Result
 from hes.api.reports import find_id_column
+from hes.api.workbench.held_out import find_held_out
 from hes.api.workbench.tables import Table
 from hes.api.workbench.tasks import Task
 from hes.api.workbench.workspace import Workspace
@@ -25,7 +26,7 @@ from hes.fitting.cutoff import RankedCases
 from hes.language.lexer import quoted
 from hes.language.meaning import fingerprint
 from hes.render.cutoff_summary import describe_new_cutoff, format_cutoff
-from hes.render.evaluation_page import ClassPage, EstimatePage, Headline, ListedCase
+from hes.render.evaluation_page import ClassPage, EstimatePage, Headline, ListedCase, word_held_out
 from hes.render.fit_summaries import describe_evaluation
 
 PAGE = 50  # Cases in a list.
@@ -58,7 +59,10 @@ class Trial:
 
     @property
     def held_out(self) -> Headline | None:
-        return None
+        """What the refinement that made these rules measured."""
+        if not (kept := find_held_out(self._space, self.base.rules)):
+            return None
+        return word_held_out(self.output, kept.figures, kept.method, kept.table, is_as_proposed=kept.is_as_proposed)
 
     def is_changed_since(self, comparison: Task) -> bool:
         """Whether the rules mean something else than they did when that task began."""

@@ -16,7 +16,7 @@ from hes.api.workbench.workspace import Workspace
 from hes.errors import HesError, NetworkError, SettingError, StaleError
 from hes.language.parser import read_text
 from hes.network.promise import warn_of_promises
-from hes.render.version_summaries import DiffLine, WordedChange, diff_texts, word_assurances, word_changes, word_losses
+from hes.render.version_summaries import DiffLine, VersionChange, diff_texts, word_assurances, word_changes, word_losses
 
 DRAFT = "draft"  # For a version's label: the file as it stands.
 
@@ -25,7 +25,7 @@ DRAFT = "draft"  # For a version's label: the file as it stands.
 class VersionComparison:
     old: Version
     new: Version
-    changes: list[WordedChange]
+    changes: list[VersionChange]
     lines: list[DiffLine]
     records: RecordedChanges | None  # None if the base has none.
 
