@@ -122,9 +122,6 @@ class ClassPage:
             for each in bands
         ]
 
-    def write(self, probability: float) -> str:
-        return percent(probability)
-
     def describe_cell(self, number: int) -> str:
         row, column = divmod(number % (len(self.classes) * (len(self.classes) + 1)), len(self.classes) + 1)
         answer = f"the answer {self.classes[column]}" if column < len(self.classes) else "no answer"

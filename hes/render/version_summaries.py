@@ -27,23 +27,27 @@ class DiffLine(NamedTuple):
 
 
 def word_changes(changes: Sequence[Change], old: Hybrid, new: Hybrid) -> list[VersionChange]:
-    """With what has become of the network."""
+    """What has become of the network comes first."""
     words = ChangeWords(old.rules, new.rules)
-    worded = [_word_change(each, words) for each in changes]
-    if old.network and new.network:
-        is_same = encode_network(old) == encode_network(new)
-        return worded + [VersionChange("The network", "changed", "It was trained or set anew.")] * (not is_same)
-    if old.network or new.network:
-        kind, summary = ("added", "Each answer gets") if new.network else ("left out", "No answer gets")
-        worded.append(VersionChange("The network", kind, f"{summary} a second opinion."))
-    return worded
+    return [*_word_network(old, new), *(_word_change(each, words) for each in changes)]
+
+
+def _word_network(old: Hybrid, new: Hybrid) -> Iterator[VersionChange]:
+    if old.network and not new.network:
+        yield VersionChange("The network", "left out", "No answer gets a second opinion.")
+    elif new.network and not old.network:
+        yield VersionChange("The network", "added", "Each answer gets a second opinion.")
+    elif new.network and encode_network(old) != encode_network(new):
+        yield VersionChange("The network", "changed", "It was trained again, or follows a new cut-off.")
 
 
 def _word_change(change: Change, words: ChangeWords) -> VersionChange:
     """One that has no words of its own goes by its summary, which is shorter than its statement."""
     _, subject, kind, before, after = words.word(change)
     if kind == "calibration changed":
-        return VersionChange(subject, kind, "Its probabilities are fitted anew." if after else "It states none now.")
+        return VersionChange(
+            subject, kind, "Its probabilities are fitted anew." if after else "It has no probabilities."
+        )
     if (before, after) == (change.before or "", change.after or ""):
         return VersionChange(subject, kind, change.summary)
     others = change.summary if before and after and "; " in change.summary else ""  # More than one thing changed.

@@ -9,6 +9,7 @@ import numpy as np
 from hes.api.cutoffs import cutoff
 from hes.api.job import Job, Result
 from hes.api.reports import find_id_column
+from hes.api.reviewed import find_review, save_review
 from hes.api.workbench.held_out import find_held_out
 from hes.api.workbench.tables import Table
 from hes.api.workbench.tasks import Task
@@ -25,6 +26,7 @@ from hes.explanation.wording import word_name, word_value
 from hes.fitting.cutoff import RankedCases
 from hes.language.lexer import quoted
 from hes.language.meaning import fingerprint
+from hes.language.tree import RuleBase
 from hes.render.cutoff_summary import describe_new_cutoff, format_cutoff
 from hes.render.evaluation_page import ClassPage, EstimatePage, Headline, ListedCase, word_held_out
 from hes.render.fit_summaries import describe_evaluation
@@ -146,7 +148,14 @@ class Trial:
             self._space.file.replace(new, who, what, self._revision)
         else:  # A stale network stays named, so that it is still missed.
             self._space.file.change(lambda _: new.rules, who, what, self._revision)
+        self._pass_on_review(new.rules)
         return [describe_new_cutoff(result.tables[0]), *result.consequences]
+
+    def _pass_on_review(self, rules: RuleBase) -> None:
+        """A review is found by the meaning of its rules. Its decisions still hold after a cut-off, until released."""
+        space, changes = self._space, find_review(self._space.book.folder, self.base.rules)
+        if changes and all(each.review != changes for each in space.book.bases.list_releases(space.name)):
+            save_review(space.file.path.with_suffix(".cutoff.rules"), rules, changes)
 
     @cached_property
     def _ranked(self) -> RankedCases:

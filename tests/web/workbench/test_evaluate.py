@@ -1,13 +1,17 @@
 import re
 from html import unescape
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from hes import api
+from hes.api.reviewed import save_review
 from hes.api.workbench.evaluating import Trial
+from hes.api.workbench.held_out import keep_held_out
 from hes.errors import SettingError, StaleError
 from hes.files import KNOWLEDGE, Upload
+from hes.render.before_after import compare_held_out, describe_method
 
 NUMERIC = """INPUT x: number 0 .. 10
   low = falling(0, 10)
@@ -112,6 +116,27 @@ def test_a_cutoff_does_not_hide_that_the_network_is_stale(space, heart_refined):
     trial.set_cutoff(len(trial.stops) // 2, trial.stamp, "ann")
     assert space.file.read().text != text
     assert space.open_base().is_stale
+
+
+def test_a_reviews_decisions_reach_the_release_after_a_cutoff(space):
+    trial, changes = Trial(space, space.tables.in_use), [{"subject": "perfusion", "decision": "accepted"}]
+    save_review(space.file.path, trial.base.rules, changes)
+    trial.set_cutoff(len(trial.stops) // 2, trial.stamp, "ann")
+    assert api.diff(trial.base, space.file.path).changes
+    assert space.book.bases.release("heart", "ann").review == changes
+
+
+def test_a_figure_on_unseen_cases_leads(space, client, heart_refined, heart_cases):
+    space.file.replace(heart_refined.base, "ann", "Refined")
+    rules, estimate = heart_refined.base.rules, heart_refined.estimate
+    found = {"method": describe_method(estimate)}
+    offer, task = {"figures": compare_held_out(rules, estimate)}, SimpleNamespace(table=space.tables.in_use)
+    keep_held_out(space, SimpleNamespace(found=found, offer=offer, task=task, job="refine"), rules, is_as_proposed=True)
+    words, share = read(client), estimate.outputs["heart_disease"].measures["after"].accuracy
+    assert words.index(f"On unseen cases, the rules are right in {share:.1%}") < words.index("of the 303 cases")
+    more = heart_cases.read_bytes() + b"".join(b"30" + x[2:] for x in heart_cases.read_bytes().splitlines(True)[1:21])
+    words = read(client, table=space.tables.add(Upload("more.csv", more)).key)
+    assert words.index("of the 20 cases that they have not seen") < words.index("of the 323 cases")
 
 
 def test_a_numeric_output_has_its_errors(service, client):
