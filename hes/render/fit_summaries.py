@@ -57,7 +57,7 @@ def describe_evaluation(evaluation: Evaluation) -> Blocks:
         yield Paragraph(f"{name}: {scope}", style="bold")
         yield from _describe_classes(each) if isinstance(each, ClassEvaluation) else _describe_estimates(each)
         for breakdown in filter(None, (evaluation.by, evaluation.periods)):
-            yield from _describe_breakdown(breakdown, name, each)
+            yield from describe_breakdown(breakdown, name, each)
     if evaluation.weighted:
         yield f"{_WEIGHTED}\n"
     if evaluation.rules:
@@ -125,7 +125,7 @@ def _auc_interval(measures: Measures) -> str:
     return " to ".join(map(figure, measures.auc_interval or ()))
 
 
-def _describe_breakdown(breakdown: Breakdown, name: str, whole: ClassEvaluation | EstimateEvaluation) -> Blocks:
+def describe_breakdown(breakdown: Breakdown, name: str, whole: ClassEvaluation | EstimateEvaluation) -> Blocks:
     parts: Mapping[str, Any] = breakdown.outputs.get(name, {})
     largest = set(sorted(parts, key=lambda label: -breakdown.cases[label])[:_MOST_PARTS])
     shown, title = {label: each for label, each in parts.items() if label in largest}, f"By {breakdown.column}"

@@ -12,6 +12,8 @@ from hes.network.file import encode_network
 from hes.network.network import Hybrid
 from hes.render.change_words import ChangeWords
 
+_LONG = 60  # Characters.
+
 
 class VersionChange(NamedTuple):
     subject: str
@@ -49,7 +51,9 @@ def _word_change(change: Change, words: ChangeWords) -> VersionChange:
             subject, kind, "Its probabilities are fitted anew." if after else "It has no probabilities."
         )
     if (before, after) == (change.before or "", change.after or ""):
-        return VersionChange(subject, kind, change.summary)
+        sides = change.summary.split(" → ")
+        is_long = len(sides) == 2 and min(map(len, sides)) > _LONG  # Then each gets a line of its own.
+        return VersionChange(subject, kind, "", *sides) if is_long else VersionChange(subject, kind, change.summary)
     others = change.summary if before and after and "; " in change.summary else ""  # More than one thing changed.
     return VersionChange(subject, kind, others, before, after)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -29,7 +30,8 @@ from hes.language.meaning import fingerprint
 from hes.language.tree import RuleBase
 from hes.render.cutoff_summary import describe_new_cutoff, format_cutoff
 from hes.render.evaluation_page import ClassPage, EstimatePage, Headline, ListedCase, word_held_out
-from hes.render.fit_summaries import describe_evaluation
+from hes.render.fit_summaries import describe_breakdown, describe_evaluation
+from hes.render.text import Blocks
 
 PAGE = 50  # Cases in a list.
 _MOST_STOPS, _WORST = 100, 10
@@ -80,7 +82,7 @@ class Trial:
             groups = divide_by(self._read, self.base.rules, by) if by else None
         except CaseError as error:
             notes.append(str(error))
-        return Result(evaluate(self.base, self._read.cases, groups), notes, describe_evaluation)
+        return Result(evaluate(self.base, self._read.cases, groups), notes, self._describe)
 
     def lay_out(self, evaluation: Evaluation) -> ClassPage | EstimatePage:
         own = evaluation.outputs[self.output.name]
@@ -150,6 +152,12 @@ class Trial:
             self._space.file.change(lambda _: new.rules, who, what, self._revision)
         self._pass_on_review(new.rules)
         return [describe_new_cutoff(result.tables[0]), *result.consequences]
+
+    def _describe(self, evaluation: Evaluation) -> Blocks:
+        """Any groups come first, as they were asked for."""
+        if evaluation.by:
+            yield from describe_breakdown(evaluation.by, self.output.name, evaluation.outputs[self.output.name])
+        yield from describe_evaluation(replace(evaluation, by=None))
 
     def _pass_on_review(self, rules: RuleBase) -> None:
         """A review is found by the meaning of its rules. Its decisions still hold after a cut-off, until released."""

@@ -10,3 +10,11 @@ slider?.addEventListener("input", () => {
   ["cx", "cy"].forEach((name, at) => document.getElementById("point").setAttribute(name, point[at]));
   document.getElementById("cases")?.remove(); // They were those of another cut-off.
 });
+
+// The second half of a double click would find that the first has changed the rules, and be refused.
+let isSent = false;
+slider?.form.addEventListener("submit", (event) => {
+  if (isSent) event.preventDefault();
+  isSent ||= event.submitter?.formMethod === "post";
+});
+addEventListener("pageshow", () => (isSent = false));
