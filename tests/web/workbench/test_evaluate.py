@@ -32,6 +32,10 @@ def read(client, path="heart/evaluate", **query):
     return words
 
 
+def find_next_stop(trial):
+    return next(at for at, each in enumerate(trial.stops) if each.row.lead < 0)
+
+
 def count_confusion(base, cases):
     return api.evaluate(base, cases).outputs["heart_disease"].confusion
 
@@ -113,7 +117,7 @@ def test_a_cutoff_does_not_hide_that_the_network_is_stale(space, heart_refined):
     space.file.replace(heart_refined.base, "ann", "Refined")
     space.file.overwrite(space.file.read().text + "RULE x: IF age > 70 THEN heart_disease IS present\n", "ann", "")
     trial, text = Trial(space, space.tables.in_use), space.file.read().text
-    trial.set_cutoff(len(trial.stops) // 2, trial.stamp, "ann")
+    trial.set_cutoff(find_next_stop(trial), trial.stamp, "ann")
     assert space.file.read().text != text
     assert space.open_base().is_stale
 
@@ -121,7 +125,7 @@ def test_a_cutoff_does_not_hide_that_the_network_is_stale(space, heart_refined):
 def test_a_reviews_decisions_reach_the_release_after_a_cutoff(space):
     trial, changes = Trial(space, space.tables.in_use), [{"subject": "perfusion", "decision": "accepted"}]
     save_review(space.file.path, trial.base.rules, changes)
-    trial.set_cutoff(len(trial.stops) // 2, trial.stamp, "ann")
+    trial.set_cutoff(find_next_stop(trial), trial.stamp, "ann")
     assert api.diff(trial.base, space.file.path).changes
     assert space.book.bases.release("heart", "ann").review == changes
 
@@ -130,7 +134,10 @@ def test_a_figure_on_unseen_cases_leads(space, client, heart_refined, heart_case
     space.file.replace(heart_refined.base, "ann", "Refined")
     rules, estimate = heart_refined.base.rules, heart_refined.estimate
     found = {"method": describe_method(estimate)}
-    offer, task = {"figures": compare_held_out(rules, estimate)}, SimpleNamespace(table=space.tables.in_use)
+    offer, task = (
+        {"figures": compare_held_out(rules, estimate), "changes": 1},
+        SimpleNamespace(table=space.tables.in_use),
+    )
     keep_held_out(space, SimpleNamespace(found=found, offer=offer, task=task, job="refine"), rules, is_as_proposed=True)
     words, share = read(client), estimate.outputs["heart_disease"].measures["after"].accuracy
     assert words.index(f"On unseen cases, the rules are right in {share:.1%}") < words.index("of the 303 cases")

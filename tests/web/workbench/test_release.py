@@ -46,7 +46,7 @@ def test_a_change_is_seen_released_and_taken_back(author, space, rows):
     old, new = (base.run(rows)["heart_disease_rules"] for base in (bases.in_use("heart").base, space.open_base()))
     broken = {f"P-{at}" for at, row in enumerate(rows) if old[at] == row["heart_disease"] != new[at]}
     page = author.open("heart/release")
-    expect(page.get_by_text("If peak heart rate is low, that speaks for “heart disease is present”")).to_be_visible()
+    expect(page.get_by_text("If peak heart rate is low, that speaks for “heart disease: present”")).to_be_visible()
     expect(page.get_by_text(f"{(old != new).sum()} of 40 cases would get another answer")).to_be_visible()
     assert set(page.locator("tr:has-text('broken') a").all_inner_texts()) == broken != set()
     author.check_access()
