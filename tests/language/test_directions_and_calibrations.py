@@ -173,7 +173,7 @@ def test_an_output_is_removed_together_with_its_directions():
 @pytest.mark.parametrize(("line", "column"), [(1, 8), (2, 10), (2, 16), (3, 4)])
 def test_renaming_keeps_directions_and_calibration(line, column):
     document = Document(TEXT)
-    base = parse_rules(document._apply(document.rename(document.occurrence_at(line, column), "new_name")))
+    base = parse_rules(document.apply(document.rename(document.occurrence_at(line, column), "new_name")))
     output = next(iter(base.outputs.values()))
     assert output.fitted_to and not output.is_stale
     assert next(iter(base.inputs.values())).directions[0] == Direction(output.name, output.values[1], True)

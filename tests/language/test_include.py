@@ -163,4 +163,4 @@ def test_renaming_reaches_into_advice_and_lists():
     text = 'INPUT s: any of a, b OUTPUT y: p, q ADVICE p "\\"Has\\" {s}."\nRULE r: IF s HAS a THEN y IS p\n'
     document = Document(text + 'TEST t: GIVEN s = "b; a" EXPECT y IS p')
     for column, name, expected in ((7, "all signs", "{all signs}"), (17, "a cough", '"b; a cough"')):
-        assert expected in document._apply(document.rename(document.occurrence_at(1, column), name))
+        assert expected in document.apply(document.rename(document.occurrence_at(1, column), name))
