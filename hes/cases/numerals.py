@@ -7,6 +7,7 @@ decimals that their owners see: a float32 of 38.1 must not be 38.099998 to a thr
 import math
 import re
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from hes.arrays import Floats
 Meaning = Literal["decimal", "thousands", "unclear"]
 DateOrder = Literal["day first", "month first", "unclear"]
 _PLAIN = re.compile(r"[+-]?(?:\d+(?:[.,]\d*)?|[.,]\d+)(?:[eE][+-]?\d+)?")
+_SURELY_DECIMAL = re.compile(r"-?\d+\.(?:\d\d?|\d{4,})")  # The commonest cell by far.
 _TWO_WAYS = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _SPACES = " '’\u00a0\u2009\u202f"
 CURRENCIES = "$€£¥₹₩₽₺₪"
@@ -112,10 +114,10 @@ def shows_decimals(columns: Iterable[Iterable[str]]) -> bool:
 
 
 def _marks_shown(texts: Iterable[str]) -> set[tuple[str, Meaning]]:
-    shown: set[tuple[str, Meaning]] = set()
-    for text in texts:
-        if "." not in text and "," not in text:
-            continue
+    marked = [text for text in texts if "." in text or "," in text]
+    others = list(filterfalse(_SURELY_DECIMAL.fullmatch, marked))
+    shown: set[tuple[str, Meaning]] = {(".", "decimal")} if len(others) < len(marked) else set()
+    for text in others:
         text, unit = split_unit(split_limit(text.strip())[1])
         if two_ways := _TWO_WAYS.fullmatch(text):
             if unit in ("$", "£") and two_ways[1] == ",":

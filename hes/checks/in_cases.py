@@ -78,8 +78,7 @@ def _describe_column(variable: Variable, table: CaseTable, low: Floats, high: Fl
     return Column(variable.name, heading, len(known), len(low) - len(known), counts, numbers)
 
 
-def rule_findings(base: RuleBase, cases: Cases, records: Sequence[RuleRecord] | None = None) -> Iterator[Diagnostic]:
-    """`records` are the rules' on these cases, if they have been counted already."""
+def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Diagnostic]:
     if not len(cases):
         return
     program = Program(base)
@@ -92,7 +91,7 @@ def rule_findings(base: RuleBase, cases: Cases, records: Sequence[RuleRecord] | 
             remedy = "If it is for a rare sign, keep it and give it a TEST. If not, check its terms and their units."
             yield Diagnostic("never fires", "warning", rule.name, place_of(rule), message, remedy)
     classes = {name: labels for name, labels in cases.labels.items() if base.outputs[name].kind == "category"}
-    for record in count_rule_records(program, replace(cases, labels=classes)) if records is None else records:
+    for record in count_rule_records(program, replace(cases, labels=classes)):
         yield from _judge(base, base.rules[record.rule], record, cases)
 
 

@@ -157,7 +157,8 @@ class SharedRows(NamedTuple):
 
 def find_shared_rows(old: CaseTable, new: CaseTable) -> SharedRows:
     good = old.valid & new.valid
-    return SharedRows(old.cases.take(good[old.valid]), new.cases.take(good[new.valid]), np.flatnonzero(good) + 1)
+    before, after = (x.cases if good.sum() == len(x.cases) else x.cases.take(good[x.valid]) for x in (old, new))
+    return SharedRows(before, after, np.flatnonzero(good) + 1)
 
 
 class ChangedCase(NamedTuple):

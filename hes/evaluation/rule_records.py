@@ -68,8 +68,8 @@ class RuleRecord:
     class_found: int | None = None  # The cases of its class that it fixes, less those that it breaks.
 
 
-def count_rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
-    """In the order of the rules."""
+def count_rule_records(program: Program, cases: Cases, *, with_fit: bool = True) -> list[RuleRecord]:
+    """In the order of the rules. What each adds to the fit takes most of the time."""
     graph = program.graph
     numeric = {name for name, output in program.base.outputs.items() if output.kind == "number"}
     counters = [
@@ -85,7 +85,7 @@ def count_rule_records(program: Program, cases: Cases) -> list[RuleRecord]:
         for counter in counters:
             counter.count(activations, block)
     order = {name: at for at, name in enumerate(program.base.rules)}
-    records = [record for counter in counters for record in counter.records(cases)]
+    records = [record for counter in counters for record in counter.records(cases, with_fit)]
     return sorted(records, key=lambda record: order[record.rule])
 
 
@@ -117,7 +117,7 @@ class _RuleCounter:
         if self.weighed:
             self._count_decided(activations, self._needed(degrees * self.weights[:, None]) * labelled, labels)
 
-    def records(self, cases: Cases) -> list[RuleRecord]:
+    def records(self, cases: Cases, with_fit: bool) -> list[RuleRecord]:
         last = _BREAKS if self.weighed else _WRONG
         if not cases.labelled(self.name).any():
             last = _FIRES
@@ -126,7 +126,7 @@ class _RuleCounter:
             RuleRecord(rule.name, self.name, conclusion.value, conclusion.against, *counts)
             for rule, conclusion, counts in zip(self.rules, self.conclusions, by_link, strict=True)
         ]
-        if last != _BREAKS or not len(self.classes):
+        if last != _BREAKS or not len(self.classes) or not with_fit:
             return records
         return [
             replace(record, gain=gain.size, gain_error=gain.error, fit=gain.word, class_found=found)
@@ -198,5 +198,5 @@ class _EstimateRuleCounter(_RuleCounter):
                 self.counts[_FIXES, link] += (gain > 0).sum()
                 self.counts[_BREAKS, link] += (gain < 0).sum()
 
-    def records(self, cases: Cases) -> list[RuleRecord]:
-        return [replace(record, right=None, wrong=None) for record in super().records(cases)]
+    def records(self, cases: Cases, with_fit: bool) -> list[RuleRecord]:
+        return [replace(record, right=None, wrong=None) for record in super().records(cases, with_fit)]

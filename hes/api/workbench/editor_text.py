@@ -11,6 +11,7 @@ from hes.api.editing import Colour, Completion, Diagnostic, Document, RenameErro
 from hes.api.workbench.merging import find_replacements
 from hes.api.workbench.rules_file import Edit
 from hes.api.workbench.workspace import Workspace
+from hes.engine.program import Program
 from hes.errors import SettingError
 from hes.language.faults import RulesError
 from hes.language.printer import print_rules
@@ -46,6 +47,10 @@ class EditorText:
         if faults:
             raise RulesError("The text has errors. Mend them first: they are listed under it.", tuple(faults))
         return base
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.rules)
 
     def colour(self) -> list[tuple[int, int, Colour]]:
         return [(self._offset(*at[:2]), self._offset(*at[2:4]), colour) for at, colour in self.document.colour()]

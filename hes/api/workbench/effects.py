@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +15,12 @@ from hes.cases.reader import CaseTable
 from hes.checks.in_cases import rule_findings
 from hes.checks.tests import SelfTestResult, run_self_tests
 from hes.engine.answers import Verdict
+from hes.engine.cases import Cases
 from hes.engine.program import Program
 from hes.errors import CaseError, HesError
 from hes.evaluation.effects import find_shared_rows
 from hes.evaluation.rule_records import RuleRecord, count_rule_records
-from hes.evaluation.scoring import ScoredAnswers, score_outputs
+from hes.evaluation.scoring import ScoredAnswers, ScoredOutputs, score_answers
 from hes.explanation.wording import format_estimate, word_value
 from hes.language.diff import Difference, find_differences
 from hes.language.tree import Output, RuleBase, Value
@@ -58,7 +60,6 @@ class Effects:
     skipped: int = 0
     outputs: list[OutputEffect] = field(default_factory=list)
     records: list[RuleRecord] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)  # The weak spots that only cases show.
 
 
 def measure_effects(space: Workspace, text: str, before: str) -> Effects:
@@ -66,8 +67,9 @@ def measure_effects(space: Workspace, text: str, before: str) -> Effects:
     opened, old = open_text(space, text), None
     rules, table = opened.rules, space.tables.in_use
     with suppress(HesError):
-        old = open_text(space, before).rules if before != text else None
-    effects = Effects(rules, run_self_tests(rules), find_differences(old, rules) if old else None, table)
+        old = open_text(space, before).program if before != text else None
+    differences = find_differences(open_text(space, before).rules, rules) if old else None
+    effects = Effects(rules, run_self_tests(rules), differences, table)
     if table is None or not rules.outputs:
         return effects
     try:
@@ -78,15 +80,26 @@ def measure_effects(space: Workspace, text: str, before: str) -> Effects:
     effects.cases, effects.skipped = len(read.cases), read.faults.rows
     if not effects.cases or not (rules.rules or rules.defaults):
         return effects
-    scored = score_outputs(rules, read.cases)
+    scored = _score(opened.program, read.cases)
     effects.outputs = [_summarise(each, np.flatnonzero(read.valid) + 1) for each in scored.values()]
-    if rules.rules:
-        effects.records = count_rule_records(Program(rules), read.cases)
-        effects.problems = opened.locate(rule_findings(rules, read.cases, effects.records))
-    if old and effects.differences:
+    effects.records = count_rule_records(opened.program, read.cases, with_fit=False)
+    if old and differences:
         with suppress(CaseError):  # The edit may be what made the table readable.
-            _compare(effects, old, space.tables.read(table, old), read)
+            _compare(effects, old, space.tables.read(table, old.base), opened.program, read)
     return effects
+
+
+def find_weak_rules(space: Workspace, text: str) -> list[Problem]:
+    """The weak spots that only cases show. They take as long as the effects, which should not wait for them."""
+    opened, table = open_text(space, text), space.tables.in_use
+    if table is None or not opened.rules.rules:
+        return []
+    return opened.locate(rule_findings(opened.rules, space.tables.read(table, opened.rules).cases))
+
+
+@lru_cache(2)  # An edit starts from the text of the one before.
+def _score(program: Program, cases: Cases) -> ScoredOutputs:
+    return score_answers(program.run(cases), cases)
 
 
 def _summarise(now: ScoredAnswers, numbers: np.ndarray) -> OutputEffect:
@@ -100,9 +113,9 @@ def _summarise(now: ScoredAnswers, numbers: np.ndarray) -> OutputEffect:
     return OutputEffect(now, {each.word: counts[each] for each in Verdict if counts[each]}, listed)
 
 
-def _compare(effects: Effects, old: RuleBase, for_old: CaseTable, read: CaseTable) -> None:
+def _compare(effects: Effects, old: Program, for_old: CaseTable, new: Program, read: CaseTable) -> None:
     rows = find_shared_rows(for_old, read)
-    before, after = score_outputs(old, rows.old), score_outputs(effects.rules, rows.new)
+    before, after = _score(old, rows.old), _score(new, rows.new)
     for effect, (key, now) in zip(effects.outputs, after.items(), strict=True):
         if (was := before.get(key)) is None:
             continue

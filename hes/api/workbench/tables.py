@@ -128,10 +128,9 @@ class Tables:
     def _read_source(self, source: CaseSource, table: Table, rules: RuleBase) -> CaseTable:
         key = id(source), table, _find_what_reading_needs(rules)
         with self._turn:
-            if key not in self._read:
-                read = read_cases(source, rules, **table.options)
-                self._read = {**dict(list(self._read.items())[-2:]), key: read}
-            return self._read[key]
+            read = self._read.pop(key) if key in self._read else read_cases(source, rules, **table.options)
+            self._read = {**dict(list(self._read.items())[-2:]), key: read}
+            return read
 
     def _open_once(self, table: Table, _: object) -> CaseSource:
         self._read = {}  # An `id` may now be another source's.

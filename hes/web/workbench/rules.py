@@ -7,8 +7,8 @@ from fastapi.responses import Response
 from pydantic import BaseModel, FiniteFloat, PositiveFloat
 
 from hes.api.workbench import rule_form, terms
-from hes.api.workbench.editor_text import EditorText, open_text
-from hes.api.workbench.effects import MOST_CASES, measure_effects
+from hes.api.workbench.editor_text import EditorText, Problem, open_text
+from hes.api.workbench.effects import MOST_CASES, find_weak_rules, measure_effects
 from hes.api.workbench.rules_file import ClashError, Edit
 from hes.web.access import Author
 from hes.web.guard import allow_inline_styles
@@ -62,15 +62,22 @@ def save(space: Space, user: Author, text: Text, sent: Sent, show: Show) -> Resp
     reply = {"revision": saved.revision, "changes": text.find_changes(saved.text)}
     if saved.text != sent.text:
         return json_response(reply | {"text": saved.text})
-    problems = [each._replace(message=show.say(each.message)) for each in text.check()]
-    return json_response(reply | {"colours": text.colour(), "problems": problems})
+    return json_response(reply | {"colours": text.colour(), "problems": _reword(text.check(), show)})
 
 
 @router.post("/{name}/rules/effects")
 def show_effects(space: Space, sent: Sent, show: Show) -> Response:
     effects = measure_effects(space, sent.text, sent.was)
-    problems = [each._replace(message=show.say(each.message)) for each in effects.problems]
-    return json_response({"html": show.part("effects.html", effects=effects, most=MOST_CASES), "problems": problems})
+    return json_response(show.part("effects.html", effects=effects, most=MOST_CASES))
+
+
+@router.post("/{name}/rules/weak-spots")
+def list_weak_spots(space: Space, sent: Sent, show: Show) -> Response:
+    return json_response(_reword(find_weak_rules(space, sent.text), show))
+
+
+def _reword(problems: list[Problem], show: Show) -> list[Problem]:
+    return [each._replace(message=show.say(each.message)) for each in problems]
 
 
 @router.post("/{name}/rules/complete")

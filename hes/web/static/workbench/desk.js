@@ -11,7 +11,7 @@ const kept = JSON.parse(sessionStorage.getItem(key) ?? localStorage.getItem(key)
 localStorage.removeItem(key);
 
 let { saved, before, lastSent } = kept; // The text as last saved, as the last edit found it, and as last sent.
-let revision, prefer, typedLine, timer, hasErrors = false;
+let revision, prefer, typedLine, pause, hasErrors = false;
 let sinceSent = null; // What has been typed while a save is on its way.
 let found = { ofText: [], ofCases: [] };
 
@@ -34,8 +34,8 @@ function noteChange(update) {
   byId("saved").textContent = "Saving…";
   tell("");
   showUndo();
-  clearTimeout(timer);
-  timer = setTimeout(save, isTyped ? 40 : 0);
+  clearTimeout(pause);
+  save();
   desk.dispatchEvent(new CustomEvent("edited"));
 }
 
@@ -90,14 +90,18 @@ const showEffects = oneAtATime(async () => {
   const sent = text(), panel = byId("effects");
   try {
     if (hasErrors) throw new Error("Once the errors are mended, this shows what the rules do to your cases.");
-    const reply = await ask("effects", { text: sent, was: before });
-    fill(panel, reply.html);
+    fill(panel, await ask("effects", { text: sent, was: before }));
     panel.classList.remove("outdated");
-    if (text() === sent) (found.ofCases = reply.problems), listProblems();
+    if (text() === sent) pause = setTimeout(showWeakSpots, 200); // So that they hold up no typing.
   } catch (error) {
     if (hasErrors && panel.querySelector("h2, h3")) panel.classList.add("outdated");
     else panel.replaceChildren(make("p", {}, error.message));
   }
+});
+
+const showWeakSpots = oneAtATime(async () => {
+  const sent = text(), problems = await ask("weak-spots", { text: sent }).catch(() => []); // The panel has said why.
+  if (text() === sent) (found.ofCases = problems), listProblems();
 });
 
 function listProblems() {
