@@ -20,6 +20,11 @@ def save_review(path: files.PathLike, rules: RuleBase, changes: Sequence[Mapping
     files.write_text(Path(path).with_suffix(_SUFFIX), json.dumps(content, indent=1) + "\n")
 
 
+def delete_review(path: files.PathLike) -> None:
+    with files.file_faults("remove", review := Path(path).with_suffix(_SUFFIX)):
+        review.unlink(missing_ok=True)
+
+
 def find_review(folder: Path, rules: RuleBase) -> list[dict[str, Any]]:
     """The changes of the latest review that ended in rules of this meaning, whatever their file is now called."""
     kept = (each for each in folder.glob(f"*{_SUFFIX}") if each.is_file() and not each.is_symlink())

@@ -342,6 +342,15 @@ def _find_named_networks(rules: Path) -> list[Path]:
     return []
 
 
+def delete_with_networks(rules: Path) -> None:
+    """A rules file, if it is there, and the networks that were saved for it alone."""
+    networks = _find_named_networks(rules)
+    with files.file_faults("remove", rules):
+        rules.unlink(missing_ok=True)
+    for network in networks:
+        _remove_if_unused(network)
+
+
 def _remove_if_unused(network: Path) -> None:
     """A copy or a backup of the rules may still name it. If one cannot be read, the network stays."""
     ending = re.split(r"[^ -~]", network.name)[-1].encode().lower()  # Other letters have more than one spelling.

@@ -66,7 +66,10 @@ def word_held_out(
 
 
 class ClassPage:
-    def __init__(self, own: ClassEvaluation, sought: int, rival: int, stops: Sequence[CutoffStop], area: float) -> None:
+    def __init__(
+        self, own: ClassEvaluation, sought: int, rival: int, stops: Sequence[tuple[CutoffStop, str]], area: float
+    ) -> None:
+        """Each stop comes with any reason why it cannot be set."""
         self.own, self.area, self._sought, self._rival = own, figure(area), sought, rival
         self.classes = [word_value(own.output, each) for each in own.output.values]
         self.sought, self._value = self.classes[sought], own.output.values[sought]
@@ -74,8 +77,8 @@ class ClassPage:
         self.answers = [*self.classes, "no answer"][: len(self.classes) + int(confusion[:, -1].any())]
         self.is_grid = len(self.classes) <= _MOST_IN_GRID
         self.cells = self._choose_cells(confusion)
-        self.stops = [self._describe_stop(each) for each in stops]
-        self.present = next((at for at, each in enumerate(stops) if each.row.mark), 0)
+        self.stops = [self._describe_stop(*each) for each in stops]
+        self.present = next((at for at, (each, _) in enumerate(stops) if each.row.mark), 0)
         self.counts = self._write_counts(confusion)
 
     @property
@@ -146,7 +149,7 @@ class ClassPage:
     def _write_counts(self, confusion: Ints) -> dict[str, str]:
         return {f"cell-{each.number}": f"{confusion.flat[each.number]:,}" for each in self.cells}
 
-    def _describe_stop(self, stop: CutoffStop) -> dict[str, Any]:
+    def _describe_stop(self, stop: CutoffStop, obstacle: str) -> dict[str, Any]:
         """Its `texts` are by the place on the page that shows each."""
         row, total = stop.row, int(stop.confusion.sum())
         right, own = int(np.trace(stop.confusion)), self.own.classes[self._value].cases
@@ -155,6 +158,7 @@ class ClassPage:
         cutoff = f"{measure} is above {format_cutoff(row)}"
         texts = {
             "cutoff": f"{cutoff}{', as now' * bool(row.mark)}",
+            "obstacle": obstacle,
             "found": f"{row.found:,} of {own:,} ({percent(row.found_share)})",
             "wrong": f"{row.wrongly_flagged:,} of {total - own:,} ({percent(row.wrongly_flagged_share)})",
             "flagged": f"{row.flagged:,} of {total:,} ({percent(row.flagged_share)})",

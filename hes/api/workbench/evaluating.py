@@ -24,7 +24,7 @@ from hes.evaluation.cutoffs import ClassCutoffs, CutoffStop, order_classes, rank
 from hes.evaluation.evaluate import ClassEvaluation, Evaluation, evaluate
 from hes.explanation.phrases import find_yes
 from hes.explanation.wording import word_name, word_value
-from hes.fitting.cutoff import RankedCases
+from hes.fitting.cutoff import CutoffError, RankedCases, move_defaults
 from hes.language.lexer import quoted
 from hes.language.meaning import fingerprint
 from hes.language.tree import RuleBase
@@ -88,7 +88,7 @@ class Trial:
         own = evaluation.outputs[self.output.name]
         if isinstance(own, ClassEvaluation):
             area = self._ranked.auc(self.sought)[0]
-            return ClassPage(own, self.sought, self._rival, self.stops, area)
+            return ClassPage(own, self.sought, self._rival, [(x, self._find_obstacle(x)) for x in self.stops], area)
         return EstimatePage(own, self._answers.scores[0], self._cases.outcomes(self.output.name))
 
     @cached_property
@@ -152,6 +152,16 @@ class Trial:
             self._space.file.change(lambda _: new.rules, who, what, self._revision)
         self._pass_on_review(new.rules)
         return [describe_new_cutoff(result.tables[0]), *result.consequences]
+
+    def _find_obstacle(self, stop: CutoffStop) -> str:
+        """Why no defaults can give this cut-off, if so."""
+        bias = -stop.row.lead * (np.arange(len(self.output.values)) == self.sought)
+        try:
+            if bias.any():
+                move_defaults(self.base.rules, self.output.name, bias)
+        except CutoffError as error:
+            return str(error)
+        return ""
 
     def _describe(self, evaluation: Evaluation) -> Blocks:
         """Any groups come first, as they were asked for."""

@@ -14,7 +14,9 @@ from hes.api.bases import Version
 from hes.api.workbench.recorded_changes import RecordedChanges, compare_on_records
 from hes.api.workbench.workspace import Workspace
 from hes.errors import HesError, NetworkError, SettingError, StaleError
-from hes.language.parser import read_text
+from hes.language.edits import with_network_file
+from hes.language.parser import parse_rules, read_text
+from hes.language.printer import print_rules
 from hes.network.promise import warn_of_promises
 from hes.render.version_summaries import DiffLine, VersionChange, diff_texts, word_assurances, word_changes, word_losses
 
@@ -142,11 +144,13 @@ def _has_text(path: Path, text: str) -> bool:
 
 def pack_version(space: Workspace, label: str) -> files.Upload:
     """Its rules as one file or, if they need a network, a zip of both."""
-    snapshot = space.book.bases.get(space.name, label).snapshot
-    name, text = f"{space.name} version {label}", snapshot.text.encode(errors="replace")
+    name, snapshot = f"{space.name} version {label}", space.book.bases.get(space.name, label).snapshot
     if snapshot.network is None or not snapshot.network_name:
-        return files.Upload(f"{name}.rules", text)
+        return files.Upload(f"{name}.rules", snapshot.text.encode(errors="replace"))
+    text, network = snapshot.text, Path(snapshot.network_name).name
+    if network != snapshot.network_name:  # In the zip it lies beside the rules.
+        text = print_rules(with_network_file(parse_rules(text), network), keep_layout=True)
     with ZipFile(packed := io.BytesIO(), "w", ZIP_DEFLATED) as archive:
-        archive.writestr(space.file.path.name, text)
-        archive.writestr(Path(snapshot.network_name).name, snapshot.network)
+        archive.writestr(space.file.path.name, text.encode(errors="replace"))
+        archive.writestr(network, snapshot.network)
     return files.Upload(f"{name}.zip", packed.getvalue())

@@ -51,6 +51,9 @@ class RulesFile:
             text, is_guessed = files.read_text(self.path, MAX_MEGABYTES), True
         return FileText("\n".join(split_lines(text)), "\r\n" if "\r\n" in text else "\n", is_guessed)
 
+    def as_upload(self) -> files.Upload:
+        return files.Upload(self.path.name, files.read_bytes(self.path, MAX_MEGABYTES))
+
     def parse(self, text: str) -> RuleBase:
         """As if the file held this text. No `INCLUDE` leads out of its folder."""
         return parse_file(text, self.path, self.path.parent)

@@ -23,7 +23,7 @@ from hes.language.tree import RuleBase, Title
 
 _FOREIGN = (".fcl", ".fll", ".fis")
 _DRAFT_OPENING = (
-    "# Drafted from a table. The terms only split its numbers in three: move them to where your field draws the line.",
+    "# Drafted from a table. Drafted terms only split a number in three: move them to where your field draws the line.",
     "",
 )
 _SKELETON = """\
@@ -65,8 +65,8 @@ class Started(NamedTuple):
 
 
 def list_bases(bench: Workbench) -> list[BaseState]:
-    """With broken ones, those that only others include, and releases whose file is gone."""
-    states = [_find_state(bench, name) for name in bench.book.bases.list_names()]
+    """With broken ones, those that only others include, and those whose file is gone."""
+    states = [_find_state(bench, name) for name in bench.list_names()]
     by_path = {str(bench.book.folder / f"{each.name}.rules"): each for each in states}
     for state in states:
         for path in by_path.keys() & (state.rules.included_paths if state.rules else ()):
@@ -107,13 +107,19 @@ def start_blank(bench: Workbench, name: str, who: str) -> Started:
 
 
 def restore_file(bench: Workbench, name: str, who: str) -> Started:
-    """A released base whose file was deleted gets that of the version in use."""
-    if not (version := bench.book.bases.released(name)):
-        raise NotFoundError(f"There is no released base {quote(name)}.")
+    """A base whose file was deleted gets that of the version in use, or else the last text that is known."""
     with suppress(NotFoundError):
         return Started(bench.open(name), [])
-    Workspace(bench.book, name, f"{name}.rules").file.replace(version.base, who, f"Restored version {version.label}")
-    return Started(bench.open(name), [f"The file is back, as it was in version {version.label}."])
+    file = bench.open_kept(name).file
+    if version := bench.book.bases.released(name):
+        file.replace(version.base, who, f"Restored version {version.label}")
+        note = f"The file is back, as it was in version {version.label}. Any later texts are under History."
+    elif texts := file.history.list_all():
+        file.restore(texts[0].number, who)
+        note = "The file is back, as the workbench last saw it."
+    else:
+        raise NotFoundError(f"No text of {quote(name)} is kept. Put its file back in the folder, or delete the base.")
+    return Started(bench.open(name), [note])
 
 
 def name_upload(file_name: str | None, content: bytes) -> files.Upload:

@@ -17,7 +17,7 @@ from hes.api.workbench.tables import Tables
 from hes.api.workbench.tasks import Tasks
 from hes.api.writing import guard_output
 from hes.cases.spelling import quote
-from hes.errors import ConflictError, HesError, NetworkError, SettingError
+from hes.errors import ConflictError, HesError, NetworkError, NotFoundError, SettingError
 from hes.language.parser import read_text
 
 _NAME = re.compile(r"\w[\w -]{0,59}")
@@ -55,6 +55,11 @@ class Workbench:
         self._open: dict[str, Workspace] = {}
         self.turn = threading.RLock()
 
+    def list_names(self) -> list[str]:
+        """Also of bases whose file is gone, so that their cases neither lie hidden nor pass to a new base."""
+        kept = (each.parent.name for each in (self.book.folder / FOLDER_NAME).glob("[!.]*/*"))
+        return sorted({*self.book.bases.list_names(), *kept}, key=str.casefold)
+
     def open(self, name: str) -> Workspace:
         """Also if its file is broken."""
         path = self.book.bases.path_of(name)
@@ -62,6 +67,20 @@ class Workbench:
             if path.name not in self._open:
                 self._open[path.name] = Workspace(self.book, name, path.name)
             return self._open[path.name]
+
+    def open_kept(self, name: str) -> Workspace:
+        """Also if its file is gone."""
+        try:
+            return self.open(name)
+        except NotFoundError:
+            if name not in self.list_names():
+                raise
+            return Workspace(self.book, name, f"{name}.rules")
+
+    def close(self, space: Workspace) -> None:
+        """Forget what is held of it in memory."""
+        with self.turn:
+            self._open.pop(space.file.path.name, None)
 
     def create(self, name: str, text: str, who: str, what: str) -> Workspace:
         """A new rules file. `what` tells the history where its text came from."""
@@ -82,7 +101,7 @@ class Workbench:
     def check_new_name(self, name: str) -> None:
         if not _NAME.fullmatch(name):
             raise SettingError("A base's name has up to 60 letters, digits, spaces, _ and -, as it names a file.")
-        path, taken = self.book.folder / f"{name}.rules", map(str.casefold, self.book.bases.list_names())
+        path, taken = self.book.folder / f"{name}.rules", map(str.casefold, self.list_names())
         if name.casefold() in taken or os.path.lexists(path):
             raise ConflictError(f"There is a base {quote(name)} already. Choose another name.")
         guard_output(path, force=False)

@@ -20,6 +20,10 @@ document.addEventListener("click", (event) => {
   } else isFirstClick = false;
 }, true);
 
+document.addEventListener("submit", (event) => {
+  if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
+});
+
 // A page that the browser kept for its Back button may no longer show the case as it stands.
 addEventListener("pageshow", ({ persisted }) => {
   if (persisted && document.querySelector("[data-fresh]")) location.reload();

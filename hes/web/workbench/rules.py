@@ -92,7 +92,7 @@ def describe(text: Text, sent: Sent) -> Response:
 
 @router.post("/{name}/rules/list")
 def list_rules(text: Text, show: Show) -> Response:
-    return json_response(show.part("rule_list.html", listed=rule_form.list_rules(text.rules)))
+    return json_response(show.part("rule_list.html", rules=text.rules, listed=rule_form.list_rules(text.rules)))
 
 
 @router.post("/{name}/rules/form")

@@ -8,6 +8,7 @@ from fastapi.responses import Response
 
 from hes.api.workbench import starting
 from hes.api.workbench.columns import preview_table
+from hes.api.workbench.deleting import delete_base
 from hes.errors import CaseError, HesError, NotFoundError
 from hes.files import Upload
 from hes.web.access import Author
@@ -88,6 +89,15 @@ def start_blank(here: Here, name: Text = "") -> Response:
 @router.post("/.restore")
 def restore_file(here: Here, name: Text) -> Response:
     return here.enter(starting.restore_file(here.bench, name, here.who))
+
+
+@router.post("/.delete")
+def delete(here: Here, name: Text) -> Response:
+    try:
+        delete_base(here.bench, name)
+    except HesError as error:
+        return here.show_bases(error)
+    return redirect("/workbench")
 
 
 @router.get("/.new/{key}")

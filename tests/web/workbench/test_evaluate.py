@@ -9,7 +9,7 @@ from hes import api
 from hes.api.reviewed import save_review
 from hes.api.workbench.evaluating import Trial
 from hes.api.workbench.held_out import keep_held_out
-from hes.errors import SettingError, StaleError
+from hes.errors import HesError, SettingError, StaleError
 from hes.files import KNOWLEDGE, Upload
 from hes.render.before_after import compare_held_out, describe_method
 
@@ -185,3 +185,13 @@ def test_each_odd_state_says_what_to_do(service, client, heart_cases):
     assert "no rules to evaluate yet" in read_with(*lines)
     space.file.overwrite(text + "RULE", "ann", "")
     assert "The rules have errors" in read_with(*lines)
+
+
+def test_the_slider_says_beforehand_which_cutoffs_no_default_can_give(space):
+    trial = Trial(space, space.tables.in_use)
+    obstacles = [each["texts"]["obstacle"] for each in trial.lay_out(trial.evaluate().details).stops]
+    assert not obstacles[find_next_stop(trial)]
+    blocked = next(at for at, each in enumerate(obstacles) if each)
+    with pytest.raises(HesError) as refusal:
+        trial.set_cutoff(blocked, trial.stamp, "ann")
+    assert str(refusal.value) == obstacles[blocked]

@@ -161,3 +161,14 @@ def test_a_reviews_decisions_are_shown_with_their_version(space, client):
         "heart", "ann", "", [{"subject": "<i>pulse", "kind": "rule added", "decision": "rejected"}]
     )
     assert "Rejected:</b> &lt;i&gt;pulse, rule added" in client.get(AT).text
+
+
+def test_a_downloaded_version_opens_though_its_network_lay_in_another_folder(space, folder, heart_refined, tmp_path):
+    space.file.replace(heart_refined.base, "ann", "Refined")
+    (network,) = folder.glob("*.network.json")
+    (folder / "networks").mkdir()
+    network.rename(folder / "networks" / network.name)
+    edit(space, network.name, f"networks/{network.name}")
+    space.book.bases.release("heart", "ann")
+    ZipFile(io.BytesIO(releasing.pack_version(space, "1").content)).extractall(tmp_path / "elsewhere")
+    assert api.load(tmp_path / "elsewhere" / "heart.rules").network

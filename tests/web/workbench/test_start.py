@@ -160,6 +160,48 @@ def test_the_list_tells_how_each_base_stands(client, book, folder):
     assert api.load(folder / "heart.rules").rules == api.load(HEART / "heart.rules").rules
 
 
+def test_a_base_is_deleted_with_all_that_is_kept_of_it(author, space, folder, heart_refined):
+    space.file.replace(heart_refined.base, "ann", "Refined")
+    page = author.open("heart/history")
+    page.get_by_text("Download or delete").click()
+    author.check_access()
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download heart.rules").click()
+    assert download.value.path().read_bytes() == space.file.path.read_bytes()
+    with page.expect_event("dialog") as question:
+        page.get_by_role("button", name="Delete heart").click()
+    question.value.dismiss()
+    assert space.file.path.exists()
+    page.once("dialog", lambda question: question.accept())
+    author.press("Delete heart")
+    assert not [each for each in folder.rglob("*") if "heart" in str(each.relative_to(folder))]
+
+
+def test_a_base_that_something_rests_on_is_not_deleted(client, book, folder):
+    (folder / "part.rules").write_text("INPUT x: number\n")
+    (folder / "whole.rules").write_text('INCLUDE "part.rules"\nOUTPUT y: a, b\n')
+    assert client.post("/api/bases/whole/cases", json={"id": "1", "case": {"x": 1}}).is_success
+    book.bases.release("heart", "ann")
+    for name, reason in {"part": "included by whole", "whole": "recorded", "heart": "released"}.items():
+        reply = client.post("/workbench/.delete", data={"name": name})
+        assert reply.status_code == 409 and reason in text_of(reply)
+        assert (folder / f"{name}.rules").exists()
+
+
+def test_a_new_base_never_gets_the_cases_of_one_whose_file_was_deleted(client, folder):
+    client.post(upload(client, "v.csv", VISITS).url.path, data={"name": "v", "outcome": "result"})
+    text = (folder / "v.rules").read_text()
+    (folder / "v.rules").unlink()
+    assert client.post("/workbench/.blank", data={"name": "v"}).status_code == 409
+    client.post("/workbench/.restore", data={"name": "v"})
+    assert (folder / "v.rules").read_text() == text and "40 cases" in client.get("/workbench/v/data").text
+    (folder / "v.rules").unlink()
+    assert "Delete the rest" in client.get("/workbench").text
+    client.post("/workbench/.delete", data={"name": "v"})
+    client.post("/workbench/.blank", data={"name": "v"})
+    assert "no cases yet" in client.get("/workbench/v/data").text
+
+
 def test_only_an_authors_upload_may_be_large(client, stranger, book, monkeypatch):
     monkeypatch.setattr(guard, "MOST_BYTES", 2**10)
     monkeypatch.setattr(guard, "MOST_BYTES_OF_TABLE", 2**13)

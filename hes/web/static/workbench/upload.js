@@ -29,6 +29,3 @@ if (form) {
     form.querySelector("[role=status]").textContent = "";
   });
 }
-document.addEventListener("submit", (event) => {
-  if (event.target.dataset.confirm && !confirm(event.target.dataset.confirm)) event.preventDefault();
-});
