@@ -1,5 +1,6 @@
 """Declarations drafted from a table, for an expert or a learner to write rules over."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -36,6 +37,7 @@ _MOST_TO_CHOOSE_FROM, _LEAST_CASES = 2000, 3  # Of the values that a learner cho
 _EXPECTED_TWOS = 4  # If a count would have shown so many values above 1, a column of 0 and 1 is none.
 _MOST_ONES = 0.25  # In a smaller table, more ones than this share speak for a fact.
 _MANY_FLAGS = 5
+_LONGEST_LABEL = 60
 _MOST_CLASSES = 100
 _MOST_NUMBERED_CLASSES = 30
 _SEEN_ENOUGH = 5  # With a value rarer than this, the table may well have missed another.
@@ -151,11 +153,15 @@ def _draft(
         reasons = listed(f"{quote(heading)} ({why})" for heading, why in left_out.items())
         raise CaseError(f"no column can serve as an input{f': {reasons}' if reasons else ' beside the target'}.")
     (name, column), *names = _names([profile.heading for profile in kept], [profile.heading for profile in profiles])
-    output = replace(output, name=name, column=column)
+    output = replace(output, name=name, column=column, label=draft_label(column))
     counts = _find_counts(kept[1:])
     inputs = [
         replace(
-            _input(profile, style, profile in counts), name=own, column=heading, protected=profile.heading in protected
+            _input(profile, style, profile in counts),
+            name=own,
+            column=heading,
+            label=draft_label(heading),
+            protected=profile.heading in protected,
         )
         for profile, (own, heading) in zip(kept[1:], names, strict=True)
     ]
@@ -167,6 +173,14 @@ def _draft(
     if named := listed(doubtful):
         notes += (f"Only 0 and 1 occur in {named}, but a count may reach 2. Make it yes/no where it cannot.",)
     return DraftBase(RuleBase((Title(" ".join(title.split())), *inputs, output)), left_out, notes)
+
+
+def draft_label(heading: str | None) -> str | None:
+    """A name drops the signs of "Loan / value" or "Age (years)", so explanations use the heading itself."""
+    words = " ".join((heading or "").split()).rstrip("?:* ")
+    if len(words) > _LONGEST_LABEL or not words.isprintable() or not re.search(r"[^\w .]", words):
+        return None
+    return words[0].lower() + words[1:] if words[1:2].islower() else words
 
 
 def _names(headings: Sequence[str], every_heading: Sequence[str]) -> list[tuple[str, str | None]]:

@@ -100,6 +100,12 @@ def word_limits(variable: Variable, test: HasTerm) -> tuple[str, str] | None:
     return (above, below) if term.shape == "rising" else (below, above)
 
 
+def word_term(variable: Variable, name: str) -> str:
+    """Such as "high", or "above 0.28" for `above_0_28`."""
+    limits = word_limits(variable, HasTerm(variable.name, name))
+    return limits[0] if limits else word_value(variable, name)
+
+
 def word_predicate(variable: Variable, test: Leaf) -> str:
     """What follows the "is"."""
     if isinstance(test, HasTerm):

@@ -13,6 +13,7 @@ from hes.language.tree import Concept, Rule, RuleBase, Value, Variable
 from hes.language.values import Day, Item, split_items
 
 _MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_MOST_DIGITS, _DIGITS_IF_CUT = 10, 5  # A number with more was not typed, but worked out.
 _COUNTED_UNITS = ("points", "years", "months", "weeks", "days", "hours", "minutes", "seconds")
 STRONG = 0.6  # Of a vote.
 
@@ -102,7 +103,17 @@ def format_value(variable: Variable, value: Value) -> str:
     if variable.kind == "fact":
         return f"yes to degree {print_number(shown)}"
     unit = variable.unit[:-1] if shown == 1 and variable.unit in _COUNTED_UNITS else variable.unit
-    return f"{print_number(shown)} {unit}".rstrip()
+    return f"{cut_short(print_number(shown))} {unit}".rstrip()
+
+
+def cut_short(number: str) -> str:
+    """A spreadsheet's 0.888111888111888 as 0.88811…. Rounding it could put it on the other side of a limit."""
+    whole, _, decimals = number.partition(".")
+    digits = len((whole + decimals).lstrip("-0"))
+    if not decimals.isdecimal() or not whole.lstrip("-").isdecimal() or digits <= _MOST_DIGITS:
+        return number
+    kept = max(len(decimals) - digits + _DIGITS_IF_CUT, 2)
+    return f"{whole}.{decimals[:kept]}…" if kept < len(decimals) else number
 
 
 def _round_estimate(output: Variable, number: float, rounding: Callable[[float], int] = round) -> str:

@@ -53,7 +53,7 @@ def compare_scored(before: ScoredOutputs, after: ScoredOutputs) -> Figures:
 
 
 def _compare_classes(output: Output, before: Measures, after: Measures) -> dict[str, Any]:
-    classes = [
+    classes: list[dict[str, Any]] = [
         {
             "value": word_value(output, value),
             "cases": now.cases,
@@ -64,9 +64,12 @@ def _compare_classes(output: Output, before: Measures, after: Measures) -> dict[
         for value, now in after.classes.items()
         if now.cases
     ]
+    gainer = max(classes, key=lambda each: each["after"] - each["before"], default=None)
+    is_trade = gainer and gainer["after"] > gainer["before"] and after.accuracy < before.accuracy
     return {
         "output": capitalise(word_name(output)),
         "measure": "right",
+        "traded_for": gainer["value"] if gainer and is_trade else "",
         "cases": after.cases,
         "before": percent(before.accuracy),
         "after": percent(after.accuracy),

@@ -4,14 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from textwrap import shorten
 from typing import NamedTuple
 
 from hes.counting import listed
 from hes.evaluation.changes import Change
 from hes.evaluation.samples import Sample
-from hes.explanation.phrases import word_conclusion, word_condition
-from hes.explanation.wording import capitalise, format_number, vote_strength, word_name, word_value
-from hes.language.diff import match_statements
+from hes.explanation.phrases import word_conclusion, word_condition, word_term
+from hes.explanation.wording import capitalise, cut_short, format_number, vote_strength, word_name, word_value
+from hes.language.diff import Difference, match_statements
 from hes.language.printer import print_number
 from hes.language.source import fold
 from hes.language.tree import Concept, Conclusion, Default, LogicChoice, Rule, RuleBase, Statement, Variable
@@ -53,7 +54,11 @@ class ChangeWords:
         self._bases, self._statements = (old, new), match_statements(old, new)
 
     def word(self, change: Change) -> WordedChange:
-        key, part, term = change.difference.address
+        return WordedChange(change, *self.word_difference(change.difference))
+
+    def word_difference(self, change: Difference) -> tuple[str, str, str, str]:
+        """Its subject, its kind, and the texts before and after."""
+        key, part, term = change.address
         was, now = (side.get(key) for side in self._statements)
         statement, kind = now or was, _KINDS.get(change.kind, change.kind)
         subject, texts = change.subject, [change.before or "", change.after or ""]
@@ -62,8 +67,8 @@ class ChangeWords:
         if isinstance(statement, Variable) and part == "term":
             owner = now if change.after else was
             assert isinstance(owner, Variable)
-            subject += f" is {word_value(owner, next(x.name for x in owner.terms if fold(x.name) == term))}"
-            texts = [text and (_word_term(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
+            subject += f" is {word_term(owner, next(x.name for x in owner.terms if fold(x.name) == term))}"
+            texts = [text and (_word_ramp(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
         elif isinstance(statement, LogicChoice):
             subject = "How degrees and votes are combined"
         elif part in _SETTINGS:
@@ -76,10 +81,10 @@ class ChangeWords:
                 subject = "Before anything is known"
             elif not was and not statement.label and all(each.value for each in statement.conclusions):
                 condition = word_condition(self._bases[1], statement.condition)  # Its name has no labels in it.
-                subject = capitalise(condition) if len(condition) <= _LONGEST_SUBJECT else subject
+                subject = capitalise(shorten(condition, _LONGEST_SUBJECT, placeholder=" …"))
             elif texts[0] == texts[1]:  # Such as a new name or reason.
                 texts = [change.before or "", change.after or ""]
-        return WordedChange(change, subject, kind, *texts)
+        return subject, kind, texts[0], texts[1]
 
     def lead(self, group: Sequence[Change]) -> Change:
         """The change that a group goes by: a rule's rather than that of a term which it needs."""
@@ -101,7 +106,10 @@ class ChangeWords:
         variables = [self._bases[1].variables[name] for name in sample.names]
         cases = [
             case._replace(
-                cells=[word_value(x, y) if y in x.values else y for x, y in zip(variables, case.cells, strict=True)]
+                cells=[
+                    word_value(x, y) if y in x.values else cut_short(y)
+                    for x, y in zip(variables, case.cells, strict=True)
+                ]
             )
             for case in sample.cases
         ]
@@ -124,7 +132,7 @@ class ChangeWords:
         return list(list_term_changes(*sides))
 
 
-def _word_term(variable: Statement | None, folded: str) -> str:
+def _word_ramp(variable: Statement | None, folded: str) -> str:
     """Empty for a shape that its curve tells better."""
     assert isinstance(variable, Variable)
     term = next(each for each in variable.terms if fold(each.name) == folded)

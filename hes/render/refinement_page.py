@@ -1,16 +1,18 @@
 """The page of a refinement: what each class gains or loses, each change with its cases, and how to accept them."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from hes.evaluation.changes import group_changes
+from hes.explanation.phrases import word_term
 from hes.explanation.wording import capitalise, word_name, word_value
 from hes.files import PathLike
 from hes.language.tree import Output, RuleBase, Variable
 from hes.refinement.result import Generation, Refinement
 from hes.render.fit_summaries import ON_MEASURES, SIZE_HEADINGS, band_rows, error_rows, estimate_rows, size_rows
 from hes.render.pages import fill_template, page_facts
-from hes.render.plots import Plot, series_plot, term_plot, window
+from hes.render.plots import Plot, Span, series_plot, term_plot, window
 from hes.render.rule_summaries import ON_EVIDENCE, describe_evidence
 
 
@@ -80,10 +82,15 @@ def _list_gains(refinement: Refinement) -> Iterator[tuple[str, list[ClassGain]]]
 def list_term_changes(before: RuleBase, after: RuleBase) -> Iterator[TermChange]:
     """Both plots of a number have the same scale."""
     for name, variable in {**before.variables, **after.variables}.items():
-        old, new = (base.variables[name].terms if name in base.variables else () for base in (before, after))
+        sides = [base.variables.get(name) for base in (before, after)]
+        old, new = (each.terms if each else () for each in sides)
         if old != new and not any(term.formula for term in old + new):  # The changes show a formula in full.
             across = window(old + new, variable.extent if isinstance(variable, Output) else variable.range)
-            yield TermChange(variable, *(term_plot(terms, across) if terms else None for terms in (old, new)))
+            yield TermChange(variable, *(_plot_terms(each, across) if each and each.terms else None for each in sides))
+
+
+def _plot_terms(variable: Variable, across: Span) -> Plot:
+    return term_plot(tuple(replace(each, name=word_term(variable, each.name)) for each in variable.terms), across)
 
 
 def _searches(generations: Sequence[Generation]) -> Iterator[FitnessPlot]:

@@ -48,7 +48,7 @@ def _word_change(change: Change, words: ChangeWords) -> VersionChange:
     _, subject, kind, before, after = words.word(change)
     if kind == "calibration changed":
         return VersionChange(
-            subject, kind, "Its probabilities are fitted anew." if after else "It has no probabilities."
+            subject, kind, "It was fitted again, or follows a new cut-off." if after else "It has no probabilities."
         )
     if (before, after) == (change.before or "", change.after or ""):
         sides = change.summary.split(" → ")

@@ -61,6 +61,13 @@ def test_what_is_left_out():
     assert [each.kind for each in draft.base.inputs.values()] == ["number", "number", "number", "fact"]
 
 
+def test_a_heading_with_signs_is_kept_for_explanations():
+    headings = ["Loan / value", "BMI (kg/m²)", "Smokes?", "Sepal.Length", "max rate"]
+    table = {each: [1.5, 2.5, 3.25, 7.5] * 10 for each in headings} | {"state": OUTCOMES}
+    labels = [each.label for each in draft_base(table, "state").base.inputs.values()]
+    assert labels == ["loan / value", "BMI (kg/m²)", None, None, None]
+
+
 def test_kinds_of_column():
     table = {
         "Pain type": ["Sharp pain", "sharp_pain", "dull", "dull"] * 10,

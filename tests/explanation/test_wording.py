@@ -1,5 +1,7 @@
 """What an explanation says is true, and is said once."""
 
+import pytest
+
 import hes
 
 LOANS = """
@@ -87,3 +89,16 @@ def test_a_dispute_gives_the_networks_scores_and_a_step_for_this_case(alarm):
     said = alarm.explain({"pressure": 20, "leak": "yes"})["state"]
     assert "scores faulty 0.60 against 0.50 for fine" in said.agreement
     assert said.suggestions[0] == "Confirm leak, on which the two differ most. Then judge this case yourself."
+
+
+@pytest.mark.parametrize(
+    ("debt", "shown"),
+    [
+        (30.888111888111888, "30.888…"),
+        (29.99999999999, "29.999…"),
+        (30.1234567, "30.1234567"),
+        (1 / 3000, "0.00033333…"),
+    ],
+)
+def test_a_worked_out_number_is_cut_short_and_never_rounded(debt, shown):
+    assert f"debt is {shown} kEUR" in str(explained(debt=debt))

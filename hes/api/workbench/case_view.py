@@ -49,8 +49,10 @@ class CaseView:
 
     @cached_property
     def id(self) -> str:
+        """After its column's heading."""
         position = find_id_column(self._read)
-        return "" if position is None else self._read.row_texts(self.number - 1)[position].strip()
+        text = "" if position is None else self._read.row_texts(self.number - 1)[position].strip()
+        return text and f"{self._read.headings[position or 0]} {text}"
 
     @cached_property
     def explanation(self) -> Explanation:

@@ -34,10 +34,10 @@ from hes.render.column_summaries import describe_column, name_bands, name_classe
 PAGE_SIZE = 100
 UNKNOWN, NEW, SAME = "unknown", "new", "as:"  # What a cell that does not fit may be said to mean.
 _FIRST_ROWS, _MOST_LEAK_CASES = 5, 20_000
-_OUTCOME_WORDS = re.compile("outcome|target|class|label|diagnosis|result|decision|y")
-_LIKELY_WORDS = re.compile(
-    "status|default(ed)?|disease|died|dead|death|survived|churn(ed)?|fraud|fail(ure|ed)|fault|approved|risk|purchase"
+_OUTCOME_WORDS = re.compile(
+    "outcome|target|class|label|diagnosis|result|decision|y|defaulted|died|survived|churn(ed)?|approved|denied|granted"
 )
+_LIKELY_WORDS = re.compile("status|default|disease|dead|death|fraud|fail(ure|ed)|fault|risk|purchase")
 
 
 class ReadColumn(NamedTuple):

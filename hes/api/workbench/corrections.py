@@ -10,7 +10,7 @@ import numpy as np
 from hes.api.workbench.columns import NEW, SAME, UNKNOWN, Column, Reading, read_column, survey_table
 from hes.api.workbench.workspace import Workspace
 from hes.cases.cells import MOST_LISTED
-from hes.cases.drafting import InputKind, draft_input, draft_output, draft_terms, holds_quantity
+from hes.cases.drafting import InputKind, draft_input, draft_label, draft_output, draft_terms, holds_quantity
 from hes.cases.lists import split_cell
 from hes.cases.numerals import Marks, UnclearNumberError, read_number
 from hes.cases.spelling import BadCellError, Spellings, normalise, quote
@@ -216,7 +216,8 @@ def _name(rules: RuleBase, column: Column, variable: _Declared) -> _Declared:
     taken = [*rules.variables, *rules.lists, *rules.concepts]
     is_fit = is_plain(column.heading) and not rules.find_name(column.heading)
     name = column.heading if is_fit else tidy_name(column.heading, taken)
-    return replace(variable, name=name, column=_column_clause(column, name))
+    label = variable.label or draft_label(column.heading)
+    return replace(variable, name=name, column=_column_clause(column, name), label=label)
 
 
 def _column_clause(column: Column, name: str) -> str | None:

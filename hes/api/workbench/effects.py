@@ -2,7 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -24,6 +24,7 @@ from hes.evaluation.scoring import ScoredAnswers, ScoredOutputs, score_answers
 from hes.explanation.wording import format_estimate, word_value
 from hes.language.diff import Difference, find_differences
 from hes.language.tree import Output, RuleBase, Value
+from hes.render.change_words import ChangeWords
 
 MOST_CASES = 100  # In a list.
 
@@ -48,6 +49,11 @@ class OutputEffect:
     counts: Counter[float] = field(default_factory=Counter)  # Of all changed cases, by their gain.
     other_verdicts: int = 0
 
+    @property
+    def lacks_default(self) -> bool:
+        """Whether some cases get no vote at all."""
+        return bool(self.now.answers.output.values) and not self.now.answers.scores.any(axis=0).all()
+
 
 @dataclass
 class Effects:
@@ -68,7 +74,7 @@ def measure_effects(space: Workspace, text: str, before: str) -> Effects:
     rules, table = opened.rules, space.tables.in_use
     with suppress(HesError):
         old = open_text(space, before).program if before != text else None
-    differences = find_differences(open_text(space, before).rules, rules) if old else None
+    differences = _word_differences(open_text(space, before).rules, rules) if old else None
     effects = Effects(rules, run_self_tests(rules), differences, table)
     if table is None or not rules.outputs:
         return effects
@@ -87,6 +93,11 @@ def measure_effects(space: Workspace, text: str, before: str) -> Effects:
         with suppress(CaseError):  # The edit may be what made the table readable.
             _compare(effects, old, space.tables.read(table, old.base), opened.program, read)
     return effects
+
+
+def _word_differences(old: RuleBase, new: RuleBase) -> list[Difference]:
+    words = ChangeWords(old, new)
+    return [replace(each, subject=words.word_difference(each)[0]) for each in find_differences(old, new)]
 
 
 def find_weak_rules(space: Workspace, text: str) -> list[Problem]:

@@ -39,7 +39,7 @@ class History:
     def list_changes(self) -> list[tuple[EarlierText, list[str]]]:
         """Each text with the lines that it took from the one before, after a "-", and added, after a "+"."""
         texts = self.list_all()
-        pairs = ((was.text.split("\n"), now.text.split("\n")) for now, was in pairwise(texts))
+        pairs = ((_list_lines(was.text), _list_lines(now.text)) for now, was in pairwise(texts))
         changes = ([x for x in list(unified_diff(*each, n=0))[2:] if x[0] != "@"] for each in pairs)
         return list(zip(texts, [*changes, []], strict=False))
 
@@ -81,3 +81,8 @@ class History:
 
     def _path(self, number: int) -> Path:
         return self._folder / f"{number}.json"
+
+
+def _list_lines(text: str) -> list[str]:
+    """Without what is only layout, since one new term realigns all the others."""
+    return [" ".join(line.split()) for line in text.split("\n") if line.strip()]

@@ -11,7 +11,7 @@ from hes.engine.answers import fires
 from hes.engine.program import Program
 from hes.errors import CaseError, SettingError, StaleError
 from hes.evaluation.scoring import Truth, labelled_class_outputs
-from hes.explanation.phrases import word_answer, word_concept, word_condition, word_relation
+from hes.explanation.phrases import word_answer, word_concept, word_condition, word_relation, word_term
 from hes.explanation.wording import word_name, word_value
 from hes.language import conditions as tree
 from hes.language.edits import add_statement, remove_statements, replace_statement
@@ -148,7 +148,8 @@ def _as_subject(rules: RuleBase, declared: Variable | Concept) -> Subject:
     name = declared.name
     if isinstance(declared, Concept):
         return Subject(name, word_name(declared), [*_both_ways([(tree.Holds(name), "holds", "does not hold")])], [])
-    words = {each: word_value(declared, each) for each in declared.members}
+    word = word_term if declared.terms else word_value
+    words = {each: word(declared, each) for each in declared.members}
     tests: list[tuple[tree.Condition, str, str]]
     if isinstance(declared, Input) and declared.facts:
         pairs = zip(declared.facts, words.values(), strict=True)
@@ -179,7 +180,8 @@ def list_targets(rules: RuleBase, form: RuleForm) -> list[Choice]:
     """All that a rule can conclude."""
     outputs = rules.outputs.values()
     conclusions = [Conclusion(each.name, value) for each in outputs for value in each.members]
-    conclusions += (Conclusion(each.name, value, against=True) for each in outputs for value in each.values)
+    many = (each for each in outputs if each.values[2:])  # With two classes, a vote for the other says it more plainly.
+    conclusions += (Conclusion(each.name, value, against=True) for each in many for value in each.values)
     conclusions += (Conclusion(name) for name in rules.concepts if form.conditions)
     if form.original:
         conclusions += rule.conclusions if isinstance(rule := _find(rules, form.original), Rule) else [rule.conclusion]
@@ -217,13 +219,18 @@ def _put(rules: RuleBase, form: RuleForm) -> tuple[RuleBase, Rule | Default]:
 
 def _complete(rules: RuleBase, new: Rule, form: RuleForm, old: Rule | None) -> Rule:
     """With its name, reason and standing."""
-    typed, taken = form.name.strip(), [each.name for each in rules.rules.values() if each is not old]
+    typed, others = form.name.strip(), [each for each in rules.rules.values() if each is not old]
+    taken = [each.name for each in others]
     if old and typed in ("", word_name(old).strip()):
         name, label = old.name, old.label
     elif typed:
         name, label = choose_name(typed, taken)
     else:
-        name, label = tidy_name(" ".join(dict.fromkeys(row.subject for row in form.conditions[:2])), taken), None
+        declared: dict[str, Variable | Concept] = {**rules.variables, **rules.lists, **rules.concepts}
+        subjects = dict.fromkeys(declared[row.subject] for row in form.conditions[:2] if row.subject in declared)
+        name = tidy_name(" and ".join(each.name for each in subjects), taken)
+        words = " and ".join(map(word_name, subjects))
+        label = words if any(each.label for each in subjects) and words not in map(word_name, others) else None
     priority = old.priority if old and form.standing == "decisive" else 0
     return replace(new, name=name, label=label, because=form.because, standing=form.standing, priority=priority)
 

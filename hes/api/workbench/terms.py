@@ -15,6 +15,7 @@ from hes.engine.program import Program
 from hes.engine.shapes import membership
 from hes.errors import CaseError, SettingError, StaleError
 from hes.evaluation.scoring import labelled_class_outputs
+from hes.explanation.phrases import word_term
 from hes.explanation.wording import word_name, word_value
 from hes.language.edits import replace_statement
 from hes.language.lexer import print_number
@@ -68,7 +69,7 @@ def view_terms(space: Workspace, rules: RuleBase, name: str, across: Span | None
     distribution, output = _count(space, rules, variable)
     across = across or _choose_scale(variable, curves, distribution)
     plot = Plot.of(Axes(across), term_plot(curves, across).curves, ticks=12)
-    terms = [DrawnTerm(each, word_value(variable, each.name), _list_points(each, plot)) for each in curves]
+    terms = [DrawnTerm(each, word_term(variable, each.name), _list_points(each, plot)) for each in curves]
     histograms = []
     if distribution:
         edges, classes, counts, *_ = distribution
@@ -141,7 +142,7 @@ def set_points(rules: RuleBase, name: str, term: str, texts: Sequence[str]) -> R
     if len(points) != len(old.points):
         raise StaleError("That term has been changed in the meantime.")
     if flaw := SHAPES[old.shape].flaw(points):
-        raise SettingError(f"The points of {word_value(variable, term)} {flaw}.")
+        raise SettingError(f"The points of {word_term(variable, term)} {flaw}.")
     return _with_terms(rules, variable, old, replace(old, points=points))
 
 

@@ -163,7 +163,7 @@ def test_a_case_shows_its_graph_and_becomes_a_test(author, clinic):
     page = author.open("clinic/rules")
     page.get_by_text("The cases that are answered wrongly").click()
     author.press("Case 2")
-    expect(page.get_by_role("heading", name="Case 2: p2")).to_be_visible()
+    expect(page.get_by_role("heading", name="Case 2 id p2")).to_be_visible()
     assert page.locator(".graph img").evaluate("image => image.naturalWidth")
     assert "0.00" in page.request.get(f"{page.url}/graph").text()
     author.check_access()
