@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
@@ -14,7 +14,7 @@ from hes.language.faults import RulesError
 from hes.language.lexer import quoted, tidy_name
 from hes.language.parser import parse_file, parse_rules, read_text
 from hes.language.printer import print_rules, print_statement
-from hes.language.tree import Conclusion, Default, Rule, RuleBase, Statement
+from hes.language.tree import Conclusion, Default, Rule, RuleBase
 from hes.render.rule_summaries import describe_changed_cases, describe_changes, describe_check, describe_tests
 from hes.render.text import Blocks, Paragraph, printable
 
@@ -95,14 +95,10 @@ def init(cases: Any, target: str, *, ignore: Collection[str] = (), **options: Un
     first = next(read_batches(table, draft.base, skip_bad=True))  # Enough to show a leak.
     leaks = describe_leaks(draft.base, first.cases, IGNORE_IT)
     notes = [*(f"Left out {quoted(heading)}: {why}." for heading, why in draft.left_out.items()), *draft.notes, *leaks]
-    return Result(RulesText(print_draft(draft.base, _DRAFT_OPENING, notes), draft.base), notes, RulesText.describe)
-
-
-def print_draft(base: RuleBase, opening: Sequence[str], notes: Sequence[str] = ()) -> str:
-    """Declarations, and below them as comments the notes and an example of a rule."""
-    closing = [*notes, "", *_example_rule(base)] if notes else _example_rule(base)
+    closing = [*notes, "", *_example_rule(draft.base)] if notes else _example_rule(draft.base)
     comments = [f"# {printable(' '.join(line.splitlines()))}" if line else "" for line in closing]
-    return "\n".join([*opening, print_rules(base), *comments, ""])
+    text = "\n".join([*_DRAFT_OPENING, print_rules(draft.base), *comments, ""])
+    return Result(RulesText(text, draft.base), notes, RulesText.describe)
 
 
 def _example_rule(base: RuleBase) -> list[str]:
@@ -116,12 +112,12 @@ def _example_rule(base: RuleBase) -> list[str]:
         else:
             tests.append(Fact(each.name) if each.kind == "fact" else OneOf(each.name, each.values[-1:]))
     (output,) = base.outputs.values()
-    vote = Conclusion(output.name, output.members[-1], 0.8 if output.values else 1.0)
+    vote = Conclusion(output.name, output.values[-1], 0.8)
     rule = Rule(tidy_name("example", base.variables), And(tuple(tests)) if tests[1:] else tests[0], (vote,))
-    defaults: list[Statement] = [Default(Conclusion(output.name, value, 0.3)) for value in output.values[:1]]
+    default = Default(Conclusion(output.name, output.values[0], 0.3))
     return [
         "This example shows only the form of a rule. Remove the # before it, and make it say what you know.",
-        *"\n".join(print_statement(each).rstrip("\n") for each in (rule, *defaults)).split("\n"),
+        *"\n".join(print_statement(each).rstrip("\n") for each in (rule, default)).split("\n"),
     ]
 
 

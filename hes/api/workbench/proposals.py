@@ -16,8 +16,9 @@ from hes.errors import CaseError, ConflictError, HesError, SettingError
 from hes.evaluation.changes import list_changes
 from hes.evaluation.effects import BaseCases, adapt_cases
 from hes.evaluation.scoring import score_outputs
+from hes.explanation.wording import word_name
 from hes.language.tree import Output, RuleBase
-from hes.refinement.result import Refinement
+from hes.refinement.result import Contradiction, Refinement
 from hes.refinement.settings import FitSettings
 from hes.render.before_after import Figures, compare_held_out, compare_scored, describe_method
 
@@ -110,9 +111,15 @@ def propose(work: Work) -> dict[str, Any]:
     found: Refinement = result.details
     return _encode(before, result.base, _make_offers(work, found), found.cases, result.notes) | {
         "method": found.estimate and describe_method(found.estimate),
-        # What became of a claim is for the review to decide.
-        "contradictions": [[each.subject, replace(each, outcome="").text.strip()] for each in found.contradictions],
+        "contradictions": [[each.subject, _word_contradiction(before.rules, each)] for each in found.contradictions],
     }
+
+
+def _word_contradiction(rules: RuleBase, found: Contradiction) -> str:
+    """What became of the claim is for the review to decide."""
+    rule = rules.rules.get(found.subject)
+    claim = found.claim.replace(f"rule {rule.name} ", f"rule “{word_name(rule)}” ", 1) if rule else found.claim
+    return replace(found, claim=claim, outcome="").text.strip()
 
 
 def _encode(

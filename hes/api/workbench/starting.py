@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 from hes import files
-from hes.api.authoring import convert, print_draft
+from hes.api.authoring import convert
 from hes.api.bases import Version
 from hes.api.workbench.tables import Table
 from hes.api.workbench.workspace import Workbench, Workspace, tidy_base_name
@@ -23,8 +23,8 @@ from hes.language.tree import RuleBase, Title
 
 _FOREIGN = (".fcl", ".fll", ".fis")
 _DRAFT_OPENING = (
-    "# Drafted from a table. Drafted terms only split a number in three: move them to where your field draws the line.",
-    "",
+    "# Drafted from a table. Drafted terms only split a number in three: move them to where your field draws the line."
+    "\n\n"
 )
 _SKELETON = """\
 # A line that starts with # is a comment. Remove the # before an example, and make it say what you know.
@@ -191,7 +191,7 @@ def start_from_table(bench: Workbench, key: str, outcome: str, name: str, who: s
     rules = draft.base.with_each(Title, lambda _: Title(capitalise(name.replace("_", " ").strip())))
     with bench.turn:
         upload = bench.waiting.as_upload(key)
-        space = bench.create(name, print_draft(rules, _DRAFT_OPENING), who, f"Drafted from {table.name}")
+        space = bench.create(name, _DRAFT_OPENING + print_rules(rules), who, f"Drafted from {table.name}")
         space.tables.add(upload, sheet=table.sheet, encoding=table.encoding, skip_bad=table.skip_bad)
         space.tables.use(key)
         bench.waiting.remove(key)

@@ -98,8 +98,8 @@ def test_a_bundled_base_brings_its_cases_and_overwrites_nothing(author, folder):
 def test_a_quantity_becomes_a_numeric_output(client, folder):
     reply = client.post(upload(client, "v.csv", VISITS).url.path, data={"name": "v", "outcome": "age"})
     assert "cannot be learned" in text_of(reply) and "Have them learned" not in text_of(reply)
-    with_example = (folder / "v.rules").read_text().replace("# RULE", "RULE")
-    assert api.parse(with_example).run([{"result": "b", "town": "z"}])["age_rules"][0] > 55
+    with_rule = (folder / "v.rules").read_text() + "RULE r: IF town IS z THEN age IS high"
+    assert api.parse(with_rule).run([{"result": "b", "town": "z"}])["age_rules"][0] > 55
 
 
 @pytest.mark.parametrize("suffix", ["fcl", "fll", "fis", "FCL.txt"])
