@@ -1,5 +1,6 @@
 """`hes serve`."""
 
+import gc
 import os
 import threading
 import webbrowser
@@ -34,4 +35,6 @@ def serve(folder: Path, database: str | None, no_browser: bool, **where: Any) ->
         click.echo(service.link)
         if not no_browser:  # A browser's history and its command line are kept, so it gets a key that works once.
             threading.Thread(target=webbrowser.open, args=[service.make_link(once=True)], daemon=True).start()
+        gc.freeze()  # Sweeping the modules for garbage would hold up every few edits by a tenth of a second.
+        gc.set_threshold(20_000)
         service.run()
