@@ -146,10 +146,7 @@ def check_cases(
     declared = set(table.positions.values())
     result.undeclared = [heading for at, heading in enumerate(table.headings) if at not in declared and heading]
     result.cases, result.columns = len(table.cases), describe_columns(base, table)
-    dead = {finding.subject for finding in result.findings if finding.kind == "never holds"}
-    of_rules = (
-        each for each in rule_findings(base, table.cases) if each.kind != "never fires" or each.subject not in dead
-    )
+    of_rules = rule_findings(base, table.cases, result.findings)
     result.findings = sort_findings([*result.findings, *column_findings(base, result.columns), *of_rules])
 
 

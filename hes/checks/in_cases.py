@@ -78,15 +78,17 @@ def _describe_column(variable: Variable, table: CaseTable, low: Floats, high: Fl
     return Column(variable.name, heading, len(known), len(low) - len(known), counts, numbers)
 
 
-def rule_findings(base: RuleBase, cases: Cases) -> Iterator[Diagnostic]:
+def rule_findings(base: RuleBase, cases: Cases, known: Sequence[Diagnostic]) -> Iterator[Diagnostic]:
+    """Without what the `known` findings say already."""
     if not len(cases):
         return
+    dead = {each.subject for each in known if each.kind == "never holds"}
     program = Program(base)
     rules = list(base.rules.values())
     rows = [program.row(rule.condition) for rule in rules]
     strongest = np.max([program.trace(block).table[rows, 0].max(axis=1) for _, block in program.blocks(cases)], axis=0)
     for rule, degree in zip(rules, strongest.tolist(), strict=True):
-        if degree < (0.5 - 1e-9 if rule.standing == "decisive" else 1e-9):
+        if degree < (0.5 - 1e-9 if rule.standing == "decisive" else 1e-9) and rule.name not in dead:
             message = f"Rule {print_name(rule.name)} never fires in the {counted(len(cases), 'case')}."
             remedy = "If it is for a rare sign, keep it and give it a TEST. If not, check its terms and their units."
             yield Diagnostic("never fires", "warning", rule.name, place_of(rule), message, remedy)

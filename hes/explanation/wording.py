@@ -132,6 +132,13 @@ def format_estimate(output: Variable, number: float) -> str:
     return f"{_round_estimate(output, number)} {output.unit}".rstrip()
 
 
+def word_outcome(output: Variable, value: Value, absent: str = "–") -> str:
+    """A class or an estimate."""
+    if value is None:
+        return absent
+    return word_value(output, value) if isinstance(value, str) else format_estimate(output, value)
+
+
 def format_interval(output: Variable, low: float, high: float) -> str:
     """Rounded outward, so that it still holds whatever the exact interval does."""
     first, last = _round_estimate(output, low, math.floor), _round_estimate(output, high, math.ceil)

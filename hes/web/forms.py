@@ -15,6 +15,13 @@ Whole = Annotated[int, Form()]
 Flag = Annotated[bool, Form()]
 
 
+async def _read_fields(request: Request) -> dict[str, str]:
+    return {name: text for name, text in (await request.form()).items() if isinstance(text, str)}
+
+
+Fields = Annotated[dict[str, str], Depends(_read_fields)]
+
+
 async def _read_entries(request: Request) -> dict[str, api.Entry]:
     """A field has a hidden `was:NAME`, and any number of controls called `is:NAME`."""
     form = await request.form(max_fields=_MOST_FIELDS)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from hes import api, files
-from hes.api.workbench.tables import Table, Tables
+from hes.api.workbench.tables import RECORDED, Table, Tables
 from hes.api.workbench.tasks import Task
 from hes.api.workbench.workspace import Workspace
 from hes.api.writing import seal
@@ -31,9 +31,12 @@ def keep_upload(space: Workspace, upload: files.Upload) -> str:
 
 
 def list_choices(space: Workspace) -> dict[str, Table]:
-    """By key: what was uploaded only to be answered, and then the base's own tables."""
+    """By key: what was uploaded only to be answered, and then the base's own tables.
+
+    The recorded cases are not among them, as answers that lie here would outlast the erasing of a record.
+    """
     uploaded = {_UPLOADED + each.key: each for each in space.uploads.list_all()}
-    return uploaded | {each.key: each for each in space.tables.list_all()}
+    return uploaded | {each.key: each for each in space.tables.list_all() if each.key != RECORDED}
 
 
 def start_answering(

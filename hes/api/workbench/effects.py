@@ -21,9 +21,9 @@ from hes.errors import CaseError, HesError
 from hes.evaluation.effects import find_shared_rows
 from hes.evaluation.rule_records import RuleRecord, count_rule_records
 from hes.evaluation.scoring import ScoredAnswers, ScoredOutputs, score_answers
-from hes.explanation.wording import format_estimate, word_value
+from hes.explanation.wording import word_outcome
 from hes.language.diff import Difference, find_differences
-from hes.language.tree import Output, RuleBase, Value
+from hes.language.tree import RuleBase
 from hes.render.change_words import ChangeWords
 
 MOST_CASES = 100  # In a list.
@@ -105,7 +105,8 @@ def find_weak_rules(space: Workspace, text: str) -> list[Problem]:
     opened, table = open_text(space, text), space.tables.in_use
     if table is None or not opened.rules.rules:
         return []
-    return opened.locate(rule_findings(opened.rules, space.tables.read(table, opened.rules).cases))
+    cases = space.tables.read(table, opened.rules).cases
+    return opened.locate(rule_findings(opened.rules, cases, opened.document.check()))
 
 
 @lru_cache(2)  # An edit starts from the text of the one before.
@@ -135,16 +136,12 @@ def _compare(effects: Effects, old: Program, for_old: CaseTable, new: Program, r
         effect.was, effect.counts = was, Counter(gains[changed].tolist())
         effect.other_verdicts = int(((was.answers.verdict != now.answers.verdict) & ~otherwise).sum())
         for at in changed[np.argsort(gains[changed], kind="stable")][:MOST_CASES].tolist():
-            earlier = _word(was.answers.output, was.answer_in(at))
+            earlier = word_outcome(was.answers.output, was.answer_in(at))
             effect.changed.append(_list_case(now, at, rows.numbers)._replace(before=earlier, gain=gains[at]))
 
 
 def _list_case(scored: ScoredAnswers, at: int, numbers: np.ndarray) -> ListedCase:
     output = scored.answers.output
-    return ListedCase(int(numbers[at]), _word(output, scored.answer_in(at)), _word(output, scored.truth_in(at)))
-
-
-def _word(output: Output, value: Value) -> str:
-    if value is None:
-        return "–"
-    return word_value(output, value) if isinstance(value, str) else format_estimate(output, value)
+    return ListedCase(
+        int(numbers[at]), word_outcome(output, scored.answer_in(at)), word_outcome(output, scored.truth_in(at))
+    )

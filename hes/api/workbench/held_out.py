@@ -16,12 +16,9 @@ _MOST_KEPT = 20  # Going back to an earlier text brings its estimate back too.
 
 
 class HeldOut(NamedTuple):
-    """The macro `held_out` in `workbench/figures.html` shows it."""
-
     figures: list[dict[str, Any]]  # As `hes.render.before_after` makes them.
     method: str  # A sentence on how it was measured.
     table: str  # The name of the table.
-    is_learned: bool  # There were no rules before.
     is_as_proposed: bool  # Otherwise changes were rejected or edited, and the figures are only a guide.
 
 
@@ -33,6 +30,6 @@ def find_held_out(space: Workspace, rules: RuleBase) -> HeldOut | None:
 
 def keep_held_out(space: Workspace, proposal: Proposal, rules: RuleBase, *, is_as_proposed: bool) -> None:
     if proposal.offer["changes"] and (method := proposal.found["method"]) and (table := proposal.task.table):
-        new = HeldOut(proposal.offer["figures"], method, table.name, proposal.job == "learn", is_as_proposed)
+        new = HeldOut(proposal.offer["figures"], method, table.name, is_as_proposed)
         earlier = list(read_json(path := space.folder / "held_out.json").items())[1 - _MOST_KEPT :]
         write_json(path, {**dict(earlier), fingerprint(rules): new._asdict()})

@@ -14,11 +14,6 @@ class Replacement(NamedTuple):
         return self != other and self.start < other.end and other.start < self.end
 
 
-def merge_texts(original: str, ours: str, theirs: str) -> str | None:
-    """The original with the edits of both. None if they changed the same lines in different ways."""
-    return None if find_clashes(original, ours, theirs) else prefer_edits(original, ours, theirs)
-
-
 def prefer_edits(original: str, preferred: str, other: str) -> str:
     """With all edits of the one, and those of the other that do not clash with them."""
     lines, kept = original.split("\n"), find_replacements(original, preferred)

@@ -15,9 +15,8 @@ from hes.engine.answers import Verdict
 from hes.errors import CaseError
 from hes.evaluation.effects import find_shared_rows
 from hes.evaluation.scoring import ScoredAnswers, score_answers
-from hes.explanation.wording import format_estimate, word_name, word_value
+from hes.explanation.wording import word_name, word_outcome
 from hes.language.source import fold
-from hes.language.tree import Output, Value
 
 _FIRST_PAGE, _PAGE = 10, 100
 
@@ -83,11 +82,11 @@ class _Pair:
     def describe(self, at: int) -> ChangedAnswer:
         output = self.now.answers.output
         before, after = (
-            (_word(each.answers.output, each.answer_in(at), "no answer"), Verdict(each.answers.verdict[at]).word)
+            (word_outcome(each.answers.output, each.answer_in(at), "no answer"), Verdict(each.answers.verdict[at]).word)
             for each in (self.was, self.now)
         )
         effect = ("", "fixed", "broken")[int(self.gains[at])]
-        return ChangedAnswer(word_name(output), before, after, _word(output, self.now.truth_in(at), ""), effect)
+        return ChangedAnswer(word_name(output), before, after, word_outcome(output, self.now.truth_in(at), ""), effect)
 
 
 def compare_on_records(
@@ -137,9 +136,3 @@ def _find_records(
     ids = {row: table.row_texts(row)[0] for row in shown}
     found = space.book.records.store.find(space.name, list(ids.values()))
     return tuple(ChangedRecord(found[fold(x)].number, x, shown[row]) for row, x in ids.items() if fold(x) in found)
-
-
-def _word(output: Output, value: Value, absent: str) -> str:
-    if value is None:
-        return absent
-    return word_value(output, value) if isinstance(value, str) else format_estimate(output, value)

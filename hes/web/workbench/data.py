@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Form, Request, UploadFile
+from fastapi import Form, UploadFile
 from fastapi.responses import Response
 
 from hes.api.workbench import starting
@@ -10,7 +10,7 @@ from hes.api.workbench.columns import read_table
 from hes.api.workbench.corrections import INPUT_KINDS, OUTPUT_KINDS, Correction, Corrector
 from hes.errors import CaseError, HesError
 from hes.web.access import Author
-from hes.web.forms import Flag, Text, Whole, with_notes
+from hes.web.forms import Fields, Flag, Text, Whole, with_notes
 from hes.web.replies import status_of
 from hes.web.templating import redirect
 from hes.web.workbench.frame import Show, Space, make_router, path_of
@@ -18,13 +18,7 @@ from hes.web.workbench.start import read_upload
 
 router = make_router()
 
-
-async def _read_correction(request: Request) -> Correction:
-    return Correction.from_form({key: text for key, text in (await request.form()).items() if isinstance(text, str)})
-
-
 Action = Annotated[Literal["leave_out", "take_in", "make_outcome", "connect"], Form()]
-Typed = Annotated[Correction, Depends(_read_correction)]
 
 
 @router.get("/{name}/data")
@@ -101,8 +95,9 @@ def _show_column(space: Space, show: Show, key: str, position: int, status: int 
 
 @router.post("/{name}/data/{key}/columns/{position}")
 def correct_column(
-    space: Space, show: Show, user: Author, key: str, position: int, typed: Typed, revision: Text
+    space: Space, show: Show, user: Author, key: str, position: int, fields: Fields, revision: Text
 ) -> Response:
+    typed = Correction.from_form(fields)
     try:
         notes = Corrector(space, key, user.name, revision).correct(position, typed)
     except HesError as error:

@@ -2,24 +2,17 @@
 
 from typing import Annotated, Any, Literal
 
-from fastapi import Depends, Form, Request
+from fastapi import Form
 from fastapi.responses import Response
 
 from hes.errors import HesError, NotFoundError
 from hes.web.access import Author
-from hes.web.forms import Text, Whole
+from hes.web.forms import Fields, Text, Whole
 from hes.web.replies import status_of
 from hes.web.templating import redirect
 from hes.web.workbench.frame import Show, Space, make_router, path_of
 
 router = make_router()
-
-
-async def _read_form(request: Request) -> dict[str, str]:
-    return {name: text for name, text in (await request.form()).items() if isinstance(text, str)}
-
-
-Typed = Annotated[dict[str, str], Depends(_read_form)]
 
 
 def _show_refine(space: Space, show: Show, status: int = 200, **values: Any) -> Response:
@@ -40,7 +33,7 @@ def show_refine(space: Space, show: Show) -> Response:
 
 
 @router.post("/{name}/refine")
-def start(space: Space, show: Show, user: Author, table: Text, typed: Typed) -> Response:
+def start(space: Space, show: Show, user: Author, table: Text, typed: Fields) -> Response:
     from hes.api.workbench.proposals import start_search
 
     try:
@@ -95,7 +88,7 @@ def decide(
     space: Space,
     show: Show,
     key: Text,
-    typed: Typed,
+    typed: Fields,
     do: Annotated[Literal["accept", "reject", "edit", "accept-rest", "reject-rest", "undo"], Form()],
     change: Whole = 0,
     steps: Whole = 0,

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from hes import api
 from hes.api.workbench import rule_form, terms
 from hes.api.workbench.editor_text import open_text
-from hes.api.workbench.merging import merge_texts
+from hes.api.workbench.merging import find_clashes, prefer_edits
 from hes.api.workbench.workspace import Workbench
 from hes.errors import HesError
 from hes.language.conditions import leaves
@@ -45,8 +45,9 @@ def test_a_merge_has_the_edits_of_both_or_is_refused(data):
 
     ours, theirs = edit("our"), edit("their")
     original = "\n".join([*lines, "end"])
-    assert merge_texts(original, "\n".join(ours), original) == "\n".join(ours)
-    if (merged := merge_texts(original, "\n".join(ours), "\n".join(theirs))) is not None:
+    assert prefer_edits(original, original, "\n".join(ours)) == "\n".join(ours)
+    if not find_clashes(original, "\n".join(ours), "\n".join(theirs)):
+        merged = prefer_edits(original, "\n".join(ours), "\n".join(theirs))
         kept = (set(ours) & set(theirs)) | ({*ours, *theirs} - set(lines))
         assert sorted(merged.split("\n")) == sorted(kept)
 

@@ -107,3 +107,10 @@ def test_urgent_cases_need_a_person_though_they_are_concluded():
     summary = api.run(base, cases, io.BytesIO())
     assert summary.urgent == {"action": sum(each.urgent for each in explained)} != {"action": 0}
     assert summary.waiting == sum(each.urgent or each.verdict != "concluded" for each in explained)
+
+
+def test_no_copy_of_the_recorded_cases_is_made_that_would_outlast_erasing_one(client, space):
+    assert client.post("/api/bases/heart/cases", json={"id": "1", "case": {"age": 50}}).is_success
+    assert "The recorded cases" in client.get("/workbench/heart/refine").text
+    assert "The recorded cases" not in client.get("/workbench/heart/answer").text
+    assert not client.post("/workbench/heart/answer", data={"table": "recorded"}).is_success
