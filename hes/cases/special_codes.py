@@ -9,6 +9,7 @@ from hes.language.lexer import print_number
 
 _HIGH_CODE = re.compile(r"9+[789](\.9+)?|9{2,}\.9+|7{3,}|8{3,}")
 _LOW_CODE = re.compile(rf"-([1789]|77|88|{_HIGH_CODE.pattern})")
+_HEAP = 10  # Cases with one value.
 _MOST_CODES = 4  # At one end, as in -7, -8 and -9.
 _FAR = 3  # Times the step between neighbouring values, or the length of the column's tail.
 _SEVERAL, _VARIED = 3, 10  # Cases with a small code, and the distinct values that show it to stand apart.
@@ -44,6 +45,8 @@ def _is_far(code: float, rest: Floats, count: int) -> bool:
         return False
     gap, span = code - rest[-1], rest[-1] - rest[0]
     tail = max(rest[-1] - np.quantile(rest, 0.9), np.diff(rest[-3:]).max())
+    if count >= _HEAP and len(rest) >= _VARIED and gap > span / 2:  # However long the tail, it would not end in a heap.
+        return True
     return bool(gap > max(_FAR * tail, span / 4 if count > 1 else _FAR * span))
 
 

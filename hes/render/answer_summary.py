@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from hes.api.answering import RunSummary
     from hes.language.tree import RuleBase
 
-_MEANINGS = MEANINGS | {"concluded": "The answer is proved, whether good news or bad."}
+_MEANINGS = MEANINGS | {"concluded": "The rules settle the answer, and nothing disputes it."}
 
 
 def sum_up_answers(summary: RunSummary, rules: RuleBase) -> dict[str, Any]:

@@ -28,6 +28,12 @@ _SETTINGS = {
     "needs": "An answer is only concluded with a support of at least {}.",
     "margin": "An answer is only concluded with a margin of at least {}.",
 }
+_SHAPES = {
+    "rising": "Not at all up to {}, and fully from {}.",
+    "falling": "Fully up to {}, and not at all from {}.",
+    "triangle": "Not at all up to {}, fully at {}, and not at all from {}.",
+    "trapezoid": "Not at all up to {}, fully from {} to {}, and not at all from {}.",
+}
 _LONGEST_SUBJECT = 60
 
 
@@ -68,7 +74,7 @@ class ChangeWords:
             owner = now if change.after else was
             assert isinstance(owner, Variable)
             subject += f" is {word_term(owner, next(x.name for x in owner.terms if fold(x.name) == term))}"
-            texts = [text and (_word_ramp(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
+            texts = [text and (_word_shape(each, term) or text) for each, text in zip((was, now), texts, strict=True)]
         elif isinstance(statement, LogicChoice):
             subject = "How degrees and votes are combined"
         elif part in _SETTINGS:
@@ -132,16 +138,13 @@ class ChangeWords:
         return list(list_term_changes(*sides))
 
 
-def _word_ramp(variable: Statement | None, folded: str) -> str:
+def _word_shape(variable: Statement | None, folded: str) -> str:
     """Empty for a shape that its curve tells better."""
     assert isinstance(variable, Variable)
     term = next(each for each in variable.terms if fold(each.name) == folded)
-    if term.shape not in ("rising", "falling") or term.height != 1 or term.points[0] == term.points[1]:
+    if term.shape not in _SHAPES or term.height != 1 or len(set(term.points)) < len(term.points):
         return ""
-    low, high = (f"{format_number(each)} {variable.unit}".strip() for each in term.points)
-    if term.shape == "rising":
-        return f"Not at all up to {low}, and fully from {high}."
-    return f"Fully up to {low}, and not at all from {high}."
+    return _SHAPES[term.shape].format(*(f"{format_number(each)} {variable.unit}".strip() for each in term.points))
 
 
 def _word_statement(base: RuleBase, statement: Statement | None) -> str:

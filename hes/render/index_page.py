@@ -20,7 +20,7 @@ MEANINGS = {
     "disputed": "The rules and the network, their second opinion, disagree.",
     "undecided": "The findings prove no answer, and no further one would.",
     "unsettled": "Something unknown could change the answer.",
-    "concluded": "The answer is proved, whether good news or bad. Its lead says how far it is ahead of the next.",
+    "concluded": "The rules settle the answer, whether good news or bad. Its lead says how far it is ahead.",
 }
 _ORDER = list(MEANINGS)
 _STORED = re.compile(rb"^<!-- hes index 1 (\S+) -->$", re.MULTILINE)

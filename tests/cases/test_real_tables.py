@@ -32,6 +32,7 @@ def drafted(column, heading="x"):
         (with_code(AGES - 18, -7, -8, -9), ["-9", "-8", "-7"]),
         (with_code(RANDOM.poisson(2, COUNT), 99), ["99"]),
         (with_code(RANDOM.lognormal(10, 1, COUNT).round(), -999), ["-999"]),
+        (with_code(np.append(MEASURED[2:] * 20, [400, 588]), 999), ["999"]),
         # Real values: a common 0, caps, the end of a tail, prices, and numbers that are often negative.
         (with_code(MEASURED + 50, 0, share=0.6), []),
         (RANDOM.integers(0, 130, COUNT).clip(max=99), []),

@@ -124,7 +124,8 @@ def fit(work: Work) -> dict[str, Any]:
         "decisions": Counter(each.decision.word for each in review.items if each.decision),
         "broken_tests": sorted(run_self_tests(base.rules).failed - run_self_tests(work.base.rules).failed),
         "kept_edits": 0 if choice == "replace" else edits.number - len(edits.clashes) * (choice == "review"),
-        "is_as_proposed": review.is_as_proposed and not is_edited,
+        "is_joined": is_edited,  # With edits that change its meaning, so that the review's figures do not hold.
+        "is_as_proposed": review.is_as_proposed,
         "notes": [*describe_promises(base), *warn_of_promises(base)],
     }
 
@@ -145,7 +146,8 @@ def save(space: Workspace, task: Task) -> None:
         proposal.close()
         if task.result["changes"]:
             save_review(space.file.path, rules, task.result["changes"])
-        keep_held_out(space, proposal, rules, is_as_proposed=task.result["is_as_proposed"])
+        if not task.result["is_joined"]:
+            keep_held_out(space, proposal, rules, is_as_proposed=task.result["is_as_proposed"])
 
 
 def _add_late_edits(original: RuleBase, current: RuleBase, fitted: RuleBase) -> RuleBase:

@@ -32,6 +32,7 @@ class Offer(NamedTuple):
     expectation: Expectation
     words: str
     is_truth: bool  # Or else it is the rules' answer.
+    leeway: str = ""  # For a number.
 
     @property
     def key(self) -> str:
@@ -89,10 +90,8 @@ class CaseView:
 
     def _offer_amount(self, output: Output, amount: float, *, is_truth: bool) -> Offer:
         within = float(f"{5 * noticeable_change(output, self._read.cases.outcomes(output.name)):.1g}")
-        words = (
-            f"{word_name(output)} is {format_estimate(output, amount)}, give or take {format_estimate(output, within)}"
-        )
-        return Offer(Expectation(output.name, amount=four_digits(amount), within=within), words, is_truth)
+        words, leeway = f"{word_name(output)} is {format_estimate(output, amount)}", format_estimate(output, within)
+        return Offer(Expectation(output.name, amount=four_digits(amount), within=within), words, is_truth, leeway)
 
     def make_test(self, key: str, who: str) -> str:
         """Add it to the file, unless it is there already. Returns what to tell the author."""

@@ -49,16 +49,17 @@ class Correction:
     meanings: Mapping[str, str] = field(
         default_factory=dict
     )  # Of cells that do not fit: UNKNOWN, NEW, or SAME and a value.
+    value_labels: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def from_form(cls, form: Mapping[str, str]) -> "Correction":
-        """A cell's meaning stands under `means:` and the cell."""
+        """A cell's meaning stands under `means:` and the cell, and a value's label under `label:` and the value."""
         texts = (form.get(each, "") for each in ("kind", "label", "unit", "least", "most", "unknown", "blank"))
         meanings = {" ".join(key[6:].split()): text for key, text in form.items() if key.startswith("means:")}
+        labels = {key[6:]: " ".join(text.split()) for key, text in form.items() if key.startswith("label:")}
         kind, label, unit, least, most, unknown, blank = texts
-        return cls(
-            kind, label, unit, least, most, unknown, blank, "allows_others" in form, "protected" in form, meanings
-        )
+        flags = "allows_others" in form, "protected" in form
+        return cls(kind, label, unit, least, most, unknown, blank, *flags, meanings, labels)
 
     @classmethod
     def of(cls, variable: Variable) -> "Correction":
@@ -67,7 +68,7 @@ class Correction:
         blank = "" if variable.blank is None else str(to_plain(variable, variable.blank))
         is_open = isinstance(variable, Input) and variable.allows_others
         words = name_kind(variable), variable.label or "", variable.unit, least, most, unknown, blank
-        return cls(*words, is_open, variable.protected)
+        return cls(*words, is_open, variable.protected, {}, dict(variable.value_labels))
 
 
 class Corrector:
@@ -272,6 +273,8 @@ def _with_fields(variable: Variable, shown: Correction, typed: Correction) -> Va
             new = replace(new, unit=" ".join(typed.unit.split()))
         if (typed.least, typed.most) != (shown.least, shown.most):
             new = replace(new, range=_read_range(typed.least.strip(), typed.most.strip()))
+    if named := {value: text for value, text in typed.value_labels.items() if value in new.values}:
+        new = replace(new, value_labels=tuple(each for each in (dict(new.value_labels) | named).items() if each[1]))
     if typed.unknown != shown.unknown:
         new = _with_unknown_codes(new, _split_codes(typed.unknown))
     if typed.blank != shown.blank:

@@ -51,8 +51,10 @@ class OutputEffect:
 
     @property
     def lacks_default(self) -> bool:
-        """Whether some cases get no vote at all."""
-        return bool(self.now.answers.output.values) and not self.now.answers.scores.any(axis=0).all()
+        """Whether some cases are undecided for want of any vote."""
+        answers = self.now.answers
+        is_open = (answers.verdict == Verdict.UNDECIDED) & (answers.answer == 0) & ~answers.scores.any(axis=0)
+        return bool(answers.output.values and is_open.any())
 
 
 @dataclass

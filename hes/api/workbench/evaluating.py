@@ -143,7 +143,8 @@ class Trial:
         if result.base is None:
             failures = "".join(f"\n{quoted(each.test.name)}: {each.reason}" for each in result.broken)
             raise SettingError(
-                f"This cut-off is not set, as it would break {counted(len(result.broken_tests), 'test')}:{failures}"
+                f"This cut-off is not set, as it would break {counted(len(result.broken_tests), 'test')}:{failures}\n"
+                "Choose one nearer to the present cut-off or, if a test is wrong, remove it under Rules."
             )
         what, new = f"Set the cut-off for {word_value(self.output, value)} to {format_cutoff(row)}", result.base
         if self.base.network:

@@ -17,11 +17,14 @@ from hes.api.knowledge_base import KnowledgeBase
 from hes.api.reviewing import ReviewSession
 from hes.api.workbench.proposals import list_columns
 from hes.api.workbench.results import pair_with_network
+from hes.api.workbench.rule_form import ListedRule, list_rules
 from hes.api.workbench.storage import read_json, write_json
 from hes.checks.tests import run_self_tests
 from hes.errors import CaseError, ConflictError, NotFoundError, StaleError
+from hes.evaluation.changes import find_cutoff_output
 from hes.evaluation.review import Decision, ReviewError, offered_text
 from hes.evaluation.samples import sample_cases
+from hes.language.diff import find_differences
 from hes.language.source import fold
 from hes.render.before_after import Figures, compare_scored
 from hes.render.change_words import ChangeWords, WordedChange
@@ -77,6 +80,9 @@ class Proposal:
         before, after = (self.found[each] for each in ("before", "after"))
         parse = self.space.file.parse
         return pair_with_network(parse(before["text"]), before), pair_with_network(parse(after["text"]), after)
+
+    def list_rules(self) -> list[ListedRule]:
+        return list_rules(self.space.file.parse(self.offer["text"]))
 
     @property
     def is_discarded(self) -> bool:
@@ -162,6 +168,12 @@ class Review:
     @property
     def is_as_proposed(self) -> bool:
         return all(each == Decision(True) for each in self._session.decisions.values())
+
+    def word_cutoff_changes(self) -> list[tuple[str, str, str, str]]:
+        """What follows from the decisions, and is not asked about: each subject, kind, and text before and after."""
+        old, new = self._session.old, self.outlook.rules
+        words = ChangeWords(old, new)
+        return [words.word_difference(each) for each in find_differences(old, new) if find_cutoff_output(each)]
 
     def list_decided(self) -> list[dict[str, Any]]:
         return self._session.list_decided()

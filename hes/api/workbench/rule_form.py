@@ -57,6 +57,13 @@ class RuleForm:
     conclusions: list[ConclusionRow] = field(default_factory=lambda: [ConclusionRow()])
     standing: Literal["open", "locked", "decisive"] = "open"
     because: str = ""
+    priority: str = "0"  # Among decisive rules.
+
+
+class Target(NamedTuple):
+    key: str
+    words: str
+    weight: str  # The usual one. Only a vote for a class is weighed against others, so the rest count in full.
 
 
 class Subject(NamedTuple):
@@ -110,7 +117,7 @@ def open_form(rules: RuleBase, key: str) -> RuleForm:
         return RuleForm(key, conditions=[], conclusions=rows)
     top, conditions = rule.condition, [_as_row(rules, each) for each in _find_parts(rules, key)]
     needed = str(top.count) if isinstance(top, tree.AtLeast) else "any" if isinstance(top, tree.Or) else "all"
-    return RuleForm(key, word_name(rule), needed, conditions, rows, rule.standing, rule.because)
+    return RuleForm(key, word_name(rule), needed, conditions, rows, rule.standing, rule.because, str(rule.priority))
 
 
 def _as_row(rules: RuleBase, condition: tree.Condition) -> ConditionRow:
@@ -176,7 +183,7 @@ def _both_ways(tests: list[tuple[tree.Condition, str, str]]) -> Iterator[Choice]
     yield from (Choice(print_condition(tree.Not(test)), words) for test, _, words in tests)
 
 
-def list_targets(rules: RuleBase, form: RuleForm) -> list[Choice]:
+def list_targets(rules: RuleBase, form: RuleForm) -> list[Target]:
     """All that a rule can conclude."""
     outputs = rules.outputs.values()
     conclusions = [Conclusion(each.name, value) for each in outputs for value in each.members]
@@ -185,8 +192,9 @@ def list_targets(rules: RuleBase, form: RuleForm) -> list[Choice]:
     conclusions += (Conclusion(name) for name in rules.concepts if form.conditions)
     if form.original:
         conclusions += rule.conclusions if isinstance(rule := _find(rules, form.original), Rule) else [rule.conclusion]
-    choices = {_key_of(each): _word_conclusion(rules, each) for each in conclusions}
-    return [*map(Choice, choices, choices.values()), *[Choice(NEW_CONCEPT, "a new concept …")] * bool(form.conditions)]
+    voted = {each.name for each in outputs if each.values}
+    targets = (Target(_key_of(x), _word_conclusion(rules, x), "0.5" if x.name in voted else "1") for x in conclusions)
+    return [*dict.fromkeys(targets), *[Target(NEW_CONCEPT, "a new concept …", "1")] * bool(form.conditions)]
 
 
 def _key_of(conclusion: Conclusion) -> str:
@@ -231,8 +239,15 @@ def _complete(rules: RuleBase, new: Rule, form: RuleForm, old: Rule | None) -> R
         name = tidy_name(" and ".join(each.name for each in subjects), taken)
         words = " and ".join(map(word_name, subjects))
         label = words if any(each.label for each in subjects) and words not in map(word_name, others) else None
-    priority = old.priority if old and form.standing == "decisive" else 0
+    priority = _parse_priority(form.priority) if form.standing == "decisive" else 0
     return replace(new, name=name, label=label, because=form.because, standing=form.standing, priority=priority)
+
+
+def _parse_priority(text: str) -> int:
+    try:
+        return int(text.strip() or 0)
+    except ValueError:
+        raise SettingError("The priority is a whole number, such as 0 or 2.") from None
 
 
 def choose_name(words: str, taken: Iterable[str]) -> tuple[str, str | None]:
@@ -285,6 +300,10 @@ def _parse(rules: RuleBase, text: str) -> Rule | Default:
 
 def remove_rule(rules: RuleBase, key: str) -> RuleBase:
     return remove_statements(rules, [_find(rules, key)])
+
+
+def remove_test(rules: RuleBase, name: str) -> RuleBase:
+    return remove_statements(rules, (each for each in rules.tests if each.name == name and not each.is_included))
 
 
 def _find(rules: RuleBase, key: str) -> Rule | Default:

@@ -62,7 +62,12 @@ class Workbench:
 
     def open(self, name: str) -> Workspace:
         """Also if its file is broken."""
-        path = self.book.bases.path_of(name)
+        try:
+            path = self.book.bases.path_of(name)
+        except NotFoundError:
+            if name not in self.list_names():
+                raise
+            raise NotFoundError(f"The file of {quote(name)} is gone. Restore it under Workbench.") from None
         with self.turn:
             if path.name not in self._open:
                 self._open[path.name] = Workspace(self.book, name, path.name)

@@ -99,7 +99,7 @@ def list_rules(text: Text, show: Show) -> Response:
 def show_form(text: Text, sent: Sent, show: Show) -> Response:
     form = rule_form.open_form(text.rules, sent.key) if sent.key else sent.form
     lists = {"subjects": rule_form.list_subjects(text.rules, form), "targets": rule_form.list_targets(text.rules, form)}
-    return json_response(show.part("rule_form.html", form=form, **lists))
+    return json_response(show.part("rule_form.html", form=form, rules=text.rules, **lists))
 
 
 @router.post("/{name}/rules/preview")
@@ -111,10 +111,12 @@ def show_preview(space: Space, text: Text, sent: Sent, show: Show) -> Response:
 def show_terms(space: Space, text: Text, sent: Sent, show: Show) -> Response:
     numbers = terms.list_numbers(text.rules)
     view = terms.view_terms(space, text.rules, sent.name, sent.across) if numbers else None
-    return json_response(show.part("terms.html", numbers=numbers, view=view, shapes=terms.NEW_SHAPES))
+    return json_response(show.part("terms.html", numbers=numbers, view=view))
 
 
-Action = Literal["tidy", "rename", "put-rule", "remove-rule", "drag", "set-points", "add-term", "remove-term"]
+Action = Literal[
+    "tidy", "rename", "put-rule", "remove-rule", "remove-test", "drag", "set-points", "add-term", "remove-term"
+]
 
 
 @router.post("/{name}/rules/edit/{action}")
@@ -123,6 +125,7 @@ def edit(text: Text, sent: Sent, action: Action) -> Response:
     edits: dict[str, Edit] = {
         "put-rule": lambda rules: rule_form.put_rule(rules, sent.form),
         "remove-rule": lambda rules: rule_form.remove_rule(rules, key),
+        "remove-test": lambda rules: rule_form.remove_test(rules, key),
         "drag": lambda rules: terms.drag_point(rules, name, key, sent.point, sent.to, sent.step),
         "set-points": lambda rules: terms.set_points(rules, name, key, sent.texts),
         "add-term": lambda rules: terms.add_term(rules, name, key, sent.shape, sent.across or (0, 1)),

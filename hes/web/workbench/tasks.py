@@ -34,5 +34,7 @@ def act(space: Space, user: Author, kind: str, action: Literal["cancel", "again"
 
 @router.post("/{name}/train")
 def train(space: Space, user: Author, table: Text, page: Page) -> Response:
-    space.tasks.start("train", user.name, space.tables.get(table))
+    from hes.api.workbench.training import start_training
+
+    start_training(space, user.name, space.tables.get(table))
     return redirect(path_of(space, page))

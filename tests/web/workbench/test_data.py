@@ -176,6 +176,16 @@ def test_one_and_two_become_no_and_yes(clinic):
     assert clinic.reading.cases.cases.column("smokes").tolist() == [row[2] - 1 for row in ROWS]
 
 
+def test_numbered_values_are_given_names(clinic, client):
+    clinic.correct("smokes", kind="category")
+    path = f"/workbench/clinic/data/{clinic.key}/columns/{HEADINGS.index('smokes')}"
+    form = {"kind": "category", "label:1": "never", "label:2": "daily", "revision": clinic.space.file.read().revision}
+    assert "“2” is called" in client.get(path).text
+    client.post(path, data=form)
+    assert clinic.rules.inputs["smokes"].value_labels == (("1", "never"), ("2", "daily"))
+    assert "never, daily" in client.get("/workbench/clinic/data").text
+
+
 def test_values_are_added_and_given_up(clinic):
     assert clinic.correct("<b>grade", kind="category", unknown="4").values == ("0", "1", "2", "3")
     clinic.correct("<b>grade", unknown="", allows_others=True)

@@ -215,7 +215,7 @@ def test_edits_since_the_search_are_kept_and_a_clash_is_put_to_the_author(client
         )
     )
     assert "atypical_ang THEN heart_disease IS present WITH 0.8" not in text
-    assert not find_held_out(proposed, base.rules).is_as_proposed
+    assert not find_held_out(proposed, base.rules) and "left those edits out" in client.get(AT).text
 
 
 def test_a_rule_that_is_changed_while_the_review_finishes_is_not_overwritten(client, proposed):
@@ -262,7 +262,7 @@ def test_the_recorded_cases_are_pruned_on_and_a_broken_test_is_named(client, ser
     book.tables.enter_outcomes("heart", outcomes, "bob")
     client.post(AT, data={"table": "recorded", "prune": "yes"})
     assert space.tasks.wait("refine").state == "done"
-    assert "From 60 cases of The recorded cases" in (page := words(client.get(AT)))
+    assert "The recorded cases: 60 cases" in (page := words(client.get(AT)))
     assert "flatter" in page and "unseen" not in page
     number = next(each.number for each in list_items(space).values() if each.words.change.kind == "rule removed")
     added = "\nDECISIVE RULE odd: IF sex IS female THEN heart_disease IS present"
@@ -298,3 +298,36 @@ def test_the_page_says_what_is_missing(client, service):
     assert "The rules have errors" in client.get(AT).text
     space.file.overwrite("INPUT x: number\nOUTPUT y: number 0 .. 9\n  low = falling(1, 8)\n", "ann", "Edited")
     assert "Write the rules first" in client.get(AT).text
+
+
+def test_the_end_of_a_review_shows_the_cutoff_that_it_will_write(client, proposed):
+    shown = re.search(r"Was .*?: 0.9\)\. Now .*?: ([\d.]+)\)", words(accept_all(client, proposed)))
+    post(client, proposed, "finish")
+    assert proposed.tasks.wait("review").state == "done"
+    assert [each.conclusion.weight for each in proposed.open_base().rules.defaults] == [float(shown[1])]
+
+
+def test_a_numeric_output_is_refined_reviewed_and_evaluated(author, service):
+    text = "INPUT x: number\n  low = falling(0, 10)\n  high = rising(0, 10)\nOUTPUT y: number\n  a = 10\n  b = 20\n"
+    text += "RULE a: IF x IS low THEN y IS a\nRULE b: IF x IS high THEN y IS b\n"
+    space = service.app.state.workbench.create("dose", text, "ann", "Typed")
+    space.tables.add(Upload("d.csv", ("x,y\n" + "".join(f"{n / 10},{5 + 0.3 * n}\n" for n in range(101))).encode()))
+    page = author.open("dose/refine")
+    page.get_by_role("button", name="Refine").click()
+    page.get_by_role("link", name=re.compile(r"Review \d")).click(timeout=120_000)
+    author.press("Accept the rest")
+    author.press("Finish the review")
+    page.get_by_role("link", name="Evaluate them").click(timeout=120_000)
+    expect(page.locator(".lead")).to_contain_text("On unseen cases, the rules are off by")
+    assert space.open_base().run([{"x": 10}])["y_rules"][0] == pytest.approx(35, abs=1)
+
+
+def test_a_network_is_not_replaced_by_one_from_a_few_cases(client, space, heart_refined, heart_cases):
+    space.file.replace(heart_refined.base, "ann", "Refined")
+    few = space.tables.add(Upload("few.csv", b"".join(heart_cases.read_bytes().splitlines(keepends=True)[:6])))
+    refused = client.post("/workbench/heart/train", data={"table": few.key, "page": "refine"})
+    assert refused.status_code == 409 and "learned from 303 cases" in words(refused)
+    client.post(AT, data={"table": few.key})
+    assert space.tasks.wait("refine").state == "done"
+    said = words(client.get(AT))
+    assert "would know only these 5" in said and "Keep the network" not in said

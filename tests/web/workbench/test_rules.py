@@ -218,6 +218,74 @@ def test_what_is_typed_while_the_service_is_down_is_saved_later(open_author, sta
     assert saved(page, clinic) == CLINIC.replace("0.5", "0.5  # meanwhile")
 
 
+def test_a_point_that_is_typed_while_the_service_is_down_is_set_later(author, start_service, service, book, clinic):
+    page = author.open("clinic/rules")
+    turn_to(page, "Terms")
+    expect(point := page.get_by_role("textbox", name="full")).to_have_value("70")
+    service.stop()
+    point.fill("75")  # With no Enter.
+    expect(page.locator("#saved")).to_have_text("Not saved")
+    start_service(book, port=int(service.url.rpartition(":")[2]))
+    assert saved(page, clinic) == CLINIC.replace("(50, 70)", "(50, 75)")
+
+
+def test_typing_on_does_not_answer_the_question_about_a_clash(author, clinic):
+    page, theirs = open_text(author), CLINIC.replace("0.5", "0.4")
+    page.route("**/revision", lambda route: route.abort())
+    clinic.write_text(theirs, "utf-8")
+    page.keyboard.type(" # and I go on", delay=60)
+    expect(page.get_by_role("dialog")).to_contain_text("0.5 # and I go on")
+    page.keyboard.type(" \n")
+    expect(page.get_by_role("dialog")).to_be_visible()
+    assert clinic.read_text("utf-8") == theirs
+
+
+def test_an_outputs_numbers_and_formulas_are_edited_as_terms(author, clinic):
+    text = CLINIC + "OUTPUT dose: number\n  usual = 10\n  by_age = age / 2\nRULE d: IF smoker THEN dose IS usual\n"
+    clinic.write_text(text, "utf-8")
+    page = author.open("clinic/rules")
+    turn_to(page, "Terms")
+    page.get_by_label("Terms of").select_option("dose")
+    page.get_by_role("slider", name="usual").press("ArrowRight")
+    expect(page.get_by_role("textbox", name="value")).to_have_value("10.1")
+    for typed, part, said in (("age / smokr", "#notice", "smokr"), ("age / 4 + 1", "#last-edit", "age / 4 + 1")):
+        page.get_by_role("textbox", name="formula").fill(typed)
+        page.keyboard.press("Enter")
+        expect(page.locator(part)).to_contain_text(said)
+    page.get_by_label("A new term").fill("other")
+    page.get_by_role("button", name="Add the term").click()
+    expect(page.get_by_role("slider")).to_have_count(2)
+    author.check_access()
+    assert re.search(r"usual += 10.1\n  by_age += age / 4 \+ 1\n  other += \d", saved(page, clinic))
+
+
+def test_the_form_sets_priorities_usual_weights_and_further_conclusions(author, clinic):
+    def begin(conclusion):
+        page.get_by_role("button", name="Add a rule").click()
+        page.get_by_label("Finding").select_option("smoker")
+        page.get_by_label("Conclusion", exact=True).select_option(label=conclusion)
+
+    clinic.write_text(CLINIC + 'OUTPUT plan: wait, scan\nTEST "<i>": GIVEN age = 20 EXPECT risk IS low\n', "utf-8")
+    page = author.open("clinic/rules")
+    begin("a new concept …")
+    page.get_by_label("called").fill("exposed")
+    page.get_by_role("button", name="Add it").click()
+    begin("risk is high")
+    page.get_by_role("button", name="Add a conclusion").click()
+    page.get_by_label("Conclusion", exact=True).last.select_option(label="plan is scan")
+    page.get_by_label("Standing").select_option("decisive")
+    page.get_by_label("Priority").fill("2")
+    author.check_access()
+    page.get_by_role("button", name="Add it").click()
+    expect(page.locator("#rule-list")).to_contain_text("decisive, priority 2")
+    page.get_by_text("Each test").click()
+    page.get_by_role("button", name="Remove <i>").click()
+    expect(page.locator("#tests")).to_contain_text("None yet")
+    assert "THEN exposed\nDECISIVE RULE smoker_2 PRIORITY 2: IF smoker THEN risk IS high, plan IS scan\n" in saved(
+        page, clinic
+    )
+
+
 def test_the_history_brings_back_what_another_editor_saved_over(author, clinic):
     page = open_text(author)
     page.keyboard.type("  # mine")

@@ -168,9 +168,9 @@ def test_a_base_is_deleted_with_all_that_is_kept_of_it(author, space, folder, he
     with page.expect_download() as download:
         page.get_by_role("link", name="Download heart.rules").click()
     assert download.value.path().read_bytes() == space.file.path.read_bytes()
-    with page.expect_event("dialog") as question:
+    page.once("dialog", lambda question: question.dismiss())
+    with page.expect_event("dialog"):
         page.get_by_role("button", name="Delete heart").click()
-    question.value.dismiss()
     assert space.file.path.exists()
     page.once("dialog", lambda question: question.accept())
     author.press("Delete heart")

@@ -1,6 +1,7 @@
 // Requests from the editor's page.
 
 export class Refusal extends Error {}
+export class NoAnswer extends Error {}
 
 const NO_SERVER = "hes does not answer. Is it still running?";
 const NO_LOGIN = "Your login has ended.";
@@ -9,8 +10,8 @@ const NO_LOGIN = "Your login has ended.";
 export async function ask(path, body, send = fetch) {
   const headers = { accept: "application/json", "content-type": "application/json" };
   const reply = await send(`rules/${path}`, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body) })
-    .catch((error) => Promise.reject(error instanceof TypeError ? new Error(NO_SERVER) : error));
-  const content = await reply.json().catch(() => Promise.reject(new Error(NO_SERVER)));
+    .catch((error) => Promise.reject(error instanceof TypeError ? new NoAnswer(NO_SERVER) : error));
+  const content = await reply.json().catch(() => Promise.reject(new NoAnswer(NO_SERVER)));
   if (reply.ok) return content;
   throw reply.status === 401 ? new Error(NO_LOGIN) : new (reply.status < 500 ? Refusal : Error)(content.detail);
 }

@@ -1,6 +1,6 @@
 // The one text that all ways of editing change: saving it, and showing what it does.
 import * as cm from "/static/codemirror/index.js";
-import { Refusal, ask, fill, make, oneAtATime } from "./ask.js";
+import { NoAnswer, Refusal, ask, fill, make, oneAtATime } from "./ask.js";
 import { asChanges, keep, openEditor, showColours, showProblems } from "./editor.js";
 
 const byId = (id) => document.getElementById(id);
@@ -11,7 +11,7 @@ const kept = JSON.parse(sessionStorage.getItem(key) ?? localStorage.getItem(key)
 localStorage.removeItem(key);
 
 let { saved, before, lastSent } = kept; // The text as last saved, as the last edit found it, and as last sent.
-let revision, prefer, typedLine, pause, hasErrors = false;
+let revision, prefer, typedLine, pause, editedAt = 0, hasErrors = false;
 let sinceSent = null; // What has been typed while a save is on its way.
 let found = { ofText: [], ofCases: [] };
 
@@ -30,7 +30,7 @@ function noteChange(update) {
   const goesOn = change.isUserEvent("input.type.compose") || (isTyped && line === typedLine);
   if (!goesOn && !hasErrors && (!isTyped || update.startState.doc.toString() === saved)) before = update.startState.doc.toString();
   typedLine = isTyped ? line : undefined;
-  found.ofCases = [];
+  [editedAt, found.ofCases] = [Date.now(), []];
   byId("saved").textContent = "Saving…";
   tell("");
   showUndo();
@@ -57,7 +57,7 @@ export const save = oneAtATime(async () => {
     return tell(`${error.message} Your text is kept in this browser, and is saved as soon as that can be done.`, "bad unsaved");
   }
   byId("notice").querySelector(".unsaved")?.remove();
-  if (reply.clashes) return reply.theirs === lastSent ? ((saved = lastSent), void save()) : showClash(reply.clashes); // Only a reply was lost.
+  if (reply.clashes) return reply.theirs === lastSent ? ((saved = lastSent), void save()) : meetClash(reply.clashes, sent); // Only a reply was lost.
   [saved, revision, prefer] = [reply.text ?? sent, reply.revision, undefined];
   if (reply.changes.length) {
     view.dispatch({ changes: cm.ChangeSet.of(asChanges(reply.changes), sent.length).map(sinceSent), annotations: cm.isolateHistory.of("full") });
@@ -73,10 +73,13 @@ export const save = oneAtATime(async () => {
   }
 });
 
-function showClash(clashes) {
+/** The question waits for a pause in the typing, or keys would be lost in it, or answer it. */
+async function meetClash(clashes, sent) {
+  byId("saved").textContent = "Not saved";
+  while (Date.now() - editedAt < 1500) await new Promise((resolve) => setTimeout(resolve, 200));
+  if (text() !== sent) return void save();
   const cell = (lines) => make("td", {}, make("pre", {}, lines || "(removed)"));
   byId("clash").querySelector("tbody").replaceChildren(...clashes.map((each) => make("tr", {}, ...each.map(cell))));
-  byId("saved").textContent = "Not saved";
   byId("clash").returnValue = "";
   byId("clash").showModal();
 }
@@ -114,20 +117,31 @@ function listProblems() {
     make("li", { className: severity }, make("a", { href: `#line-${line}` }, `Line ${line}`), make("span", {}, message))));
 }
 
-let editing = Promise.resolve();
+let editing = Promise.resolve(), waitingEdits = 0;
 
 /** An edit by form, which becomes one step for Undo, or a part of the last if it `goesOn`. Says whether it changed the text. */
 export function edit(action, fields, goesOn = false) {
   const work = async () => {
-    const sent = text(), changes = asChanges(await ask(`edit/${action}`, { text: sent, ...fields }, goesOn ? fetch : fetchLoggedIn));
-    if (text() !== sent) return work();
-    view.dispatch(goesOn ? { changes, userEvent: "input.type.compose" } : { changes, annotations: cm.isolateHistory.of("before") });
-    return changes.length > 0;
+    const sent = text();
+    const reply = await ask(`edit/${action}`, { text: sent, ...fields }, goesOn ? fetch : fetchLoggedIn).catch(waitForService);
+    if (!reply || text() !== sent) return work();
+    view.dispatch(goesOn ? { changes: asChanges(reply), userEvent: "input.type.compose" } : { changes: asChanges(reply), annotations: cm.isolateHistory.of("before") });
+    return reply.length > 0;
   };
-  const done = editing.then(work);
+  waitingEdits++;
+  const done = editing.then(work).finally(() => waitingEdits--);
   editing = done.catch(() => {});
   return done;
 }
+
+/** Only the service can put such an edit into the text, so the page must stay open meanwhile. */
+async function waitForService(error) {
+  if (!(error instanceof NoAnswer)) throw error;
+  byId("saved").textContent = "Not saved";
+  tell(`${error.message} Leave this page open, and your edit is made when it is back.`, "bad unsaved");
+  await new Promise((resolve) => setTimeout(resolve, 1000));
+}
+addEventListener("beforeunload", (event) => waitingEdits && event.preventDefault());
 
 /** A part of the page that follows the text while it is in sight. */
 export function follow(part, path, fields = () => ({})) {
@@ -164,9 +178,9 @@ function store() {
 // The next page must find the file as it is here.
 document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/']");
-  if (!link || text() === saved || event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (!link || (text() === saved && !waitingEdits) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  save().then(() => text() === saved && location.assign(link.href));
+  editing.then(save).then(() => text() === saved && location.assign(link.href));
 });
 
 showUndo();

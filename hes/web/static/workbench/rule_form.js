@@ -13,7 +13,7 @@ function read() {
     values: [...row.querySelectorAll(":checked[name=values]")].map((each) => each.value),
   }));
   return {
-    ...Object.fromEntries(["needed", "standing", "because"].map((name) => [name, value(form, name)])),
+    ...Object.fromEntries(["needed", "standing", "because", "priority"].map((name) => [name, value(form, name)])),
     original: JSON.parse(value(form, "original")), name: value(form, "title"),
     conditions: rows(".condition", ["subject", "test", "number"]), conclusions: rows(".conclusion", ["target", "weight", "name"]),
   };
@@ -56,6 +56,9 @@ form.addEventListener("input", ({ target }) => {
     const template = [...form.querySelectorAll("template[data-subject]")].find((each) => each.dataset.subject === target.value);
     target.parentElement.querySelector(".rest").replaceChildren(template?.content.cloneNode(true) ?? "");
   }
+  const weight = target.closest(".conclusion")?.querySelector("[name=weight]");
+  if (target === weight) weight.dataset.isChosen = "";
+  if (target.name === "target" && !("isChosen" in weight.dataset)) weight.value = target.selectedOptions[0].dataset.weight ?? weight.value;
   preview();
 });
 form.addEventListener("keydown", ({ key }) => key === "Escape" && close());
@@ -69,18 +72,22 @@ form.addEventListener("submit", (event) => {
 const reopen = () => sessionStorage.getItem(key) && open({ form: JSON.parse(sessionStorage.getItem(key)) }).catch(() => {});
 document.getElementById("desk").addEventListener("turned", () => document.getElementById("list").hidden || reopen());
 
+function addRow(kind) {
+  form.querySelector(`#${kind}s`).append(form.querySelector(`#new-${kind}`).content.cloneNode(true));
+  form.querySelector(`.${kind}:last-of-type select`).focus();
+}
+
 export const actions = {
   "new-rule": () => open({}),
   "new-default": () => open({ form: { conditions: [] } }),
   "open-rule": (button) => open({ key: JSON.parse(button.value) }),
   "remove-rule": (button) => edit("remove-rule", { key: JSON.parse(button.value) }).then(close),
   "close-form": close,
-  "add-row": () => {
-    form.querySelector("#conditions").append(form.querySelector("#new-condition").content.cloneNode(true));
-    form.querySelector(".condition:last-of-type select").focus();
-  },
+  "remove-test": (button) => edit("remove-test", { key: JSON.parse(button.value) }),
+  "add-row": () => addRow("condition"),
+  "add-conclusion": () => addRow("conclusion"),
   "remove-row": (button) => {
-    button.closest(".condition").remove();
+    button.closest(".row").remove();
     form.querySelector("[data-do=add-row]").focus();
     preview();
   },

@@ -6,6 +6,7 @@ const panel = document.getElementById("terms"), key = `number ${location.pathnam
 const chosen = () => panel.querySelector("#number")?.value ?? sessionStorage.getItem(key) ?? "";
 const scale = () => Object.fromEntries(Object.entries(panel.querySelector("#curves").dataset).map(([name, json]) => [name, JSON.parse(json)]));
 const refuse = (error) => tell(error.message);
+let pause;
 let drag = null; // The point that is held, where it is to go, and the scale, which stays still meanwhile.
 const show = follow(panel, "terms", () => ({ name: chosen(), across: drag?.across }));
 
@@ -54,12 +55,21 @@ panel.addEventListener("keydown", (event) => {
   drag.timer = setTimeout(letGo, 700);
 });
 
+function setPoints(input) {
+  clearTimeout(pause);
+  const row = input.closest(".term"), texts = [...row.querySelectorAll("input")].map((each) => each.value);
+  return edit("set-points", { name: chosen(), key: row.dataset.term, texts });
+}
+
+// A pause in the typing counts too, but is no reason to complain of half a number.
+panel.addEventListener("input", ({ target }) => {
+  clearTimeout(pause);
+  if (target.closest(".term")) pause = setTimeout(() => setPoints(document.getElementById(target.id) ?? target).catch(() => {}), 1000);
+});
+
 panel.addEventListener("change", ({ target }) => {
-  const row = target.closest(".term");
   if (target.id === "number") sessionStorage.setItem(key, target.value), show();
-  if (!row) return;
-  const texts = [...row.querySelectorAll("input")].map((each) => each.value);
-  edit("set-points", { name: chosen(), key: row.dataset.term, texts }).then(() => (target.dataset.isSent = true), refuse);
+  if (target.closest(".term")) setPoints(target).then(() => (target.dataset.isSent = true), refuse);
 });
 
 panel.addEventListener("submit", (event) => {
