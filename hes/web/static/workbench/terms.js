@@ -3,12 +3,12 @@ import { oneAtATime } from "./ask.js";
 import { edit, follow, tell } from "./desk.js";
 
 const panel = document.getElementById("terms"), key = `number ${location.pathname}`;
-const chosen = () => panel.querySelector("#number")?.value ?? sessionStorage.getItem(key) ?? "";
+const chosen = () => panel.querySelector("#number")?.value ?? "";
 const scale = () => Object.fromEntries(Object.entries(panel.querySelector("#curves").dataset).map(([name, json]) => [name, JSON.parse(json)]));
 const refuse = (error) => tell(error.message);
 let pause;
 let drag = null; // The point that is held, where it is to go, and the scale, which stays still meanwhile.
-const show = follow(panel, "terms", () => ({ name: chosen(), across: drag?.across }));
+const show = follow(panel, "terms", () => ({ name: sessionStorage.getItem(key) ?? chosen(), across: drag?.across }));
 
 const move = oneAtATime(async () => {
   const held = drag, { key, point, to, step } = held;
