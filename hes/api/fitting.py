@@ -252,7 +252,19 @@ def train(
             training.labelled[name] = int(known.sum())
             if answers.output.values:
                 training.agreeing[name] = int((answers.answer == answers.network)[known].sum())
+    if caution := warn_of_few_cases(old, max(training.labelled.values(), default=0)):
+        job.note(caution)
     return Result(training, job.notes, TrainedBase.describe)
+
+
+def warn_of_few_cases(base: Hybrid, cases: int) -> str:
+    """Empty unless a network from so many cases would take the place of one from far more."""
+    if not base.network or 2 * cases >= len(base.seen):
+        return ""
+    return (
+        f"This base has learned from {len(base.seen):,} cases, and a new network knows only these {cases:,}. "
+        "That gives a weaker second opinion, and misses more unusual values. Use a table with the earlier cases too."
+    )
 
 
 def prune(

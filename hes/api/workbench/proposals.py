@@ -10,7 +10,6 @@ from hes.api.knowledge_base import KnowledgeBase
 from hes.api.workbench.results import encode_base
 from hes.api.workbench.tables import Table
 from hes.api.workbench.tasks import Task
-from hes.api.workbench.training import warn_of_few_cases
 from hes.api.workbench.worker import Work
 from hes.api.workbench.workspace import Workspace
 from hes.errors import CaseError, ConflictError, HesError, SettingError
@@ -136,7 +135,7 @@ def _encode(
         "sizes": sizes,
         "cases": cases,
         "notes": [each for each in dict.fromkeys(notes) if each not in before.notes],
-        "caution": warn_of_few_cases(before, cases),
+        "caution": fitting.warn_of_few_cases(before, cases),
         "method": None,  # How the figures were held out, if they were.
         "contradictions": [],
     }

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from hes import api
+from hes.api.fitting import warn_of_few_cases
 from hes.api.knowledge_base import KnowledgeBase
 from hes.api.workbench.results import encode_base, pair_with_network
 from hes.api.workbench.tables import Table
@@ -14,16 +15,6 @@ from hes.errors import ConflictError, StaleError
 from hes.language.meaning import fingerprint
 from hes.language.source import fold
 from hes.language.tree import Output
-
-
-def warn_of_few_cases(base: KnowledgeBase, cases: int) -> str:
-    """Empty unless a network from so many cases would take the place of one from far more."""
-    if not base.network or 2 * cases >= len(base.seen):
-        return ""
-    return (
-        f"This base has learned from {len(base.seen):,} cases, and a new network would know only these {cases:,}. "
-        "It would give a weaker second opinion, and miss more unusual values. Use a table with the earlier cases too."
-    )
 
 
 def start_training(space: Workspace, who: str, table: Table) -> None:

@@ -325,9 +325,10 @@ def test_a_numeric_output_is_refined_reviewed_and_evaluated(author, service):
 def test_a_network_is_not_replaced_by_one_from_a_few_cases(client, space, heart_refined, heart_cases):
     space.file.replace(heart_refined.base, "ann", "Refined")
     few = space.tables.add(Upload("few.csv", b"".join(heart_cases.read_bytes().splitlines(keepends=True)[:6])))
+    assert "knows only these 5" in hes.train(heart_refined.base, space.tables.as_upload(few.key)).notes[-1]
     refused = client.post("/workbench/heart/train", data={"table": few.key, "page": "refine"})
     assert refused.status_code == 409 and "learned from 303 cases" in words(refused)
     client.post(AT, data={"table": few.key})
     assert space.tasks.wait("refine").state == "done"
     said = words(client.get(AT))
-    assert "would know only these 5" in said and "Keep the network" not in said
+    assert "knows only these 5" in said and "Keep the network" not in said
