@@ -20,6 +20,11 @@ def save_review(path: files.PathLike, rules: RuleBase, changes: Sequence[Mapping
     files.write_text(Path(path).with_suffix(_SUFFIX), json.dumps(content, indent=1) + "\n")
 
 
+def name_after_cutoff(path: Path) -> Path:
+    """For a review that is passed on to rules with another cut-off, so that the first one stays too."""
+    return path.with_suffix(".cutoff.rules")
+
+
 def delete_review(path: files.PathLike) -> None:
     with files.file_faults("remove", review := Path(path).with_suffix(_SUFFIX)):
         review.unlink(missing_ok=True)

@@ -28,7 +28,7 @@ _EFFORT_PER_CONFLICT, _EFFORT_PER_VOTE = 3_000, 500  # Tests that one search may
 
 
 def find_conflicts(votes: VoteIndex) -> Iterator[CandidateFinding]:
-    for output in votes.class_outputs():
+    for output in votes.base.class_outputs:
         yield from islice(_conflicts(votes, output), MOST_CANDIDATES)
 
 
@@ -94,7 +94,7 @@ def _is_conflict(output: str, rules: list[Rule], run: "ExampleRun") -> str | Non
 
 def find_outvoted_locks(votes: VoteIndex) -> Iterator[CandidateFinding]:
     """A rule that holds only in part is meant to give way, so each is tried where it holds in full."""
-    for output in votes.class_outputs():
+    for output in votes.base.class_outputs:
         locked = [vote for vote in votes.about[output.name] if vote.rule.standing == "locked"]
         if locked:
             outvoting = _OutvoteSearch(votes, VoteBounds(votes, output))

@@ -76,9 +76,6 @@ class VoteIndex:
         for index, (rule, conclusion) in enumerate(pairs):
             self._add(numbers[index], rule, conclusion)
 
-    def class_outputs(self) -> list[Output]:
-        return [output for output in self.base.outputs.values() if output.kind == "category"]
-
     def among(self, chosen: int) -> Iterator[IndexedVote]:
         """From the lightest up."""
         return (self._numbered[number] for number in bits(chosen))
@@ -260,7 +257,7 @@ def _are_disjoint(first: Box, second: Box) -> bool:
 
 
 def find_hopeless_classes(votes: VoteIndex) -> Iterator[Diagnostic]:
-    for output in votes.class_outputs():
+    for output in votes.base.class_outputs:
         bounds, name = VoteBounds(votes, output), print_name(output.name)
         if not votes.about[output.name] and not any(bounds.least.values()):
             message = f"No rule that can hold concludes {name}, so none of its classes can win."

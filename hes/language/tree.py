@@ -432,6 +432,10 @@ class RuleBase:
     def outputs(self) -> Mapping[str, Output]:
         return {each.name: each for each in self.every(Output)}
 
+    @property
+    def class_outputs(self) -> list[Output]:
+        return [each for each in self.outputs.values() if each.values]
+
     @cached_property
     def variables(self) -> Mapping[str, Variable]:
         return {**self.inputs, **self.derived, **self.outputs}

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from hes import files
 from hes.api.next_version import unmark_proposal
-from hes.api.reviewed import delete_review
+from hes.api.reviewed import delete_review, name_after_cutoff
 from hes.api.workbench.starting import list_bases
 from hes.api.workbench.tasks import KINDS
 from hes.api.workbench.workspace import Workbench
@@ -37,7 +37,7 @@ def delete_base(bench: Workbench, name: str) -> None:
         delete_with_networks(path := space.file.path)
         unmark_proposal(path)
         delete_review(path)
-        delete_review(path.with_suffix(".cutoff.rules"))
+        delete_review(name_after_cutoff(path))
         with files.file_faults("remove", space.folder), suppress(FileNotFoundError):
             shutil.rmtree(space.folder)
         bench.close(space)

@@ -55,8 +55,12 @@ class EditorText:
     def colour(self) -> list[tuple[int, int, Colour]]:
         return [(self._offset(*at[:2]), self._offset(*at[2:4]), colour) for at, colour in self.document.colour()]
 
+    @cached_property
+    def findings(self) -> list[Diagnostic]:
+        return self.document.check()
+
     def check(self) -> list[Problem]:
-        return self.locate(self.document.check())
+        return self.locate(self.findings)
 
     def locate(self, findings: Iterable[Diagnostic]) -> list[Problem]:
         """The gravest first."""

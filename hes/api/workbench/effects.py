@@ -72,11 +72,10 @@ class Effects:
 
 def measure_effects(space: Workspace, text: str, before: str) -> Effects:
     """`before` is the text as the edit found it. Raises `RulesError` if the text has errors."""
-    opened, old = open_text(space, text), None
-    rules, table = opened.rules, space.tables.in_use
-    with suppress(HesError):
-        old = open_text(space, before).program if before != text else None
-    differences = _word_differences(open_text(space, before).rules, rules) if old else None
+    opened, differences = open_text(space, text), None
+    rules, table, old = opened.rules, space.tables.in_use, open_text(space, before)
+    with suppress(HesError):  # The edit may have mended an error.
+        differences = _word_differences(old.rules, rules) if before != text else None
     effects = Effects(rules, run_self_tests(rules), differences, table)
     if table is None or not rules.outputs:
         return effects
@@ -91,9 +90,9 @@ def measure_effects(space: Workspace, text: str, before: str) -> Effects:
     scored = _score(opened.program, read.cases)
     effects.outputs = [_summarise(each, np.flatnonzero(read.valid) + 1) for each in scored.values()]
     effects.records = count_rule_records(opened.program, read.cases, with_fit=False)
-    if old and differences:
+    if differences:
         with suppress(CaseError):  # The edit may be what made the table readable.
-            _compare(effects, old, space.tables.read(table, old.base), opened.program, read)
+            _compare(effects, old.program, space.tables.read(table, old.rules), opened.program, read)
     return effects
 
 
@@ -108,7 +107,7 @@ def find_weak_rules(space: Workspace, text: str) -> list[Problem]:
     if table is None or not opened.rules.rules:
         return []
     cases = space.tables.read(table, opened.rules).cases
-    return opened.locate(rule_findings(opened.rules, cases, opened.document.check()))
+    return opened.locate(rule_findings(opened.rules, cases, opened.findings))
 
 
 @lru_cache(2)  # An edit starts from the text of the one before.

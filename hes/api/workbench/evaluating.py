@@ -10,7 +10,7 @@ import numpy as np
 from hes.api.cutoffs import cutoff
 from hes.api.job import Job, Result
 from hes.api.reports import find_id_column
-from hes.api.reviewed import find_review, save_review
+from hes.api.reviewed import find_review, name_after_cutoff, save_review
 from hes.api.workbench.held_out import find_held_out
 from hes.api.workbench.tables import Table
 from hes.api.workbench.tasks import Task
@@ -174,7 +174,7 @@ class Trial:
         """A review is found by the meaning of its rules. Its decisions still hold after a cut-off, until released."""
         space, changes = self._space, find_review(self._space.book.folder, self.base.rules)
         if changes and all(each.review != changes for each in space.book.bases.list_releases(space.name)):
-            save_review(space.file.path.with_suffix(".cutoff.rules"), rules, changes)
+            save_review(name_after_cutoff(space.file.path), rules, changes)
 
     @cached_property
     def _ranked(self) -> RankedCases:

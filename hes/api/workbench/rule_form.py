@@ -192,7 +192,7 @@ def list_targets(rules: RuleBase, form: RuleForm) -> list[Target]:
     conclusions += (Conclusion(name) for name in rules.concepts if form.conditions)
     if form.original:
         conclusions += rule.conclusions if isinstance(rule := _find(rules, form.original), Rule) else [rule.conclusion]
-    voted = {each.name for each in outputs if each.values}
+    voted = {each.name for each in rules.class_outputs}
     targets = (Target(_key_of(x), _word_conclusion(rules, x), "0.5" if x.name in voted else "1") for x in conclusions)
     return [*dict.fromkeys(targets), *[Target(NEW_CONCEPT, "a new concept …", "1")] * bool(form.conditions)]
 

@@ -140,6 +140,10 @@ def _find_step(across: Span) -> float:
     return float(10.0 ** math.floor(math.log10((across[1] - across[0]) / _STEPS) + 0.5))
 
 
+def _snap(value: float, step: float) -> float:
+    return float(f"{round(value / step) * step:.12g}") + 0.0
+
+
 def _list_points(term: Term, plot: Plot) -> list[Point]:
     if isinstance(term.formula, Constant):
         value = term.formula.value
@@ -161,13 +165,13 @@ def _list_points(term: Term, plot: Plot) -> list[Point]:
 def drag_point(rules: RuleBase, name: str, term: str, point: int, to: float, step: float) -> RuleBase:
     """It snaps to a multiple of `step`, and stops where it would pass a neighbour."""
     old = _find_term(variable := _find_number(rules, name), term)
-    to = float(f"{round(to / step) * step:.12g}") + 0.0
+    to = _snap(to, step)
     if isinstance(old.formula, Constant):
         return _with_terms(rules, variable, old, replace(old, formula=Constant(to)))
-    if old.formula or point not in range(len(old.points))[(shape := SHAPES[old.shape]).positions]:
+    if old.formula or point not in range(len(old.points))[SHAPES[old.shape].positions]:
         raise StaleError("That term has been changed in the meantime.")
     for value in (to, *sorted(old.positions, key=lambda each: abs(each - to))):
-        if not shape.flaw(points := (*old.points[:point], value, *old.points[point + 1 :])):
+        if not SHAPES[old.shape].flaw(points := (*old.points[:point], value, *old.points[point + 1 :])):
             break
     return _with_terms(rules, variable, old, replace(old, points=points))
 
@@ -201,7 +205,7 @@ def add_term(rules: RuleBase, name: str, words: str, shape: str, across: Span) -
     if not words.strip() or shape not in (shapes := _list_new_shapes(variable)):
         raise SettingError("Give the new term a name, such as “high”.")
     places = np.interp(shapes[shape][1], (0, 1), across)
-    points = tuple(float(f"{round(each / step) * step + 0.0:.12g}") for each in places)
+    points = tuple(_snap(each, step) for each in places)
     term, label = choose_name(words, variable.members)
     new = Term(term, shape, (), formula=Constant(points[0])) if shape in _NEW_VALUE else Term(term, shape, points)
     labels = (*variable.value_labels, *[(term, label or "")] * bool(label and not variable.is_included))

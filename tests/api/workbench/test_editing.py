@@ -90,8 +90,6 @@ def test_a_dragged_point_leaves_valid_rules_and_moves_nothing_else(space, base, 
                 moved = api.parse(print_rules(edited, keep_layout=True)).rules
                 others = [x for x in moved.statements if x not in text.rules.statements]
                 assert [each.name for each in others] in ([], [name])
-                if term.formula:
-                    continue
                 now = moved.variables[name].term(term.name).points
                 assert now[:at] + now[at + 1 :] == term.points[:at] + term.points[at + 1 :]
 

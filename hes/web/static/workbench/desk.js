@@ -125,8 +125,9 @@ export function edit(action, fields, goesOn = false) {
     const sent = text();
     const reply = await ask(`edit/${action}`, { text: sent, ...fields }, goesOn ? fetch : fetchLoggedIn).catch(waitForService);
     if (!reply || text() !== sent) return work();
-    view.dispatch(goesOn ? { changes: asChanges(reply), userEvent: "input.type.compose" } : { changes: asChanges(reply), annotations: cm.isolateHistory.of("before") });
-    return reply.length > 0;
+    const changes = asChanges(reply);
+    view.dispatch(goesOn ? { changes, userEvent: "input.type.compose" } : { changes, annotations: cm.isolateHistory.of("before") });
+    return changes.length > 0;
   };
   waitingEdits++;
   const done = editing.then(work).finally(() => waitingEdits--);
