@@ -79,6 +79,8 @@ def refine(
 
     given = _withhold(start, table, weight, time)
     refinement = refine(given, table.cases, settings, job.progress)
+    if caution := warn_of_few_cases(start, refinement.cases):
+        job.note(caution)
     refinement = replace(refinement, notes=[*describe_leaks(given.rules, table.cases, PROTECT_IT), *refinement.notes])
     return _refinement_result(job, refinement, start.rules, table)
 
@@ -259,11 +261,11 @@ def train(
 
 def warn_of_few_cases(base: Hybrid, cases: int) -> str:
     """Empty unless a network from so many cases would take the place of one from far more."""
-    if not base.network or 2 * cases >= len(base.seen):
+    if not base.network or not base.seen.far_outnumbers(cases):
         return ""
     return (
         f"This base has learned from {len(base.seen):,} cases, and a new network knows only these {cases:,}. "
-        "That gives a weaker second opinion, and misses more unusual values. Use a table with the earlier cases too."
+        "That gives a weaker second opinion. Use a table with the earlier cases too."
     )
 
 

@@ -40,6 +40,9 @@ class SeenCases:
         """The cases of the largest table. Tables may overlap, so their sum would say too much."""
         return max((table.cases for table in self.tables), default=0)
 
+    def far_outnumbers(self, cases: int) -> bool:
+        return len(self) > 2 * cases
+
     def includes(self, base: RuleBase, cases: Cases) -> Flags:
         """The rows that make up a table that was seen. They may be in any order, with new rows below or above them."""
         found = np.zeros(len(cases), dtype=bool)

@@ -80,7 +80,25 @@ def join(
             rules, each, network, flatters=were_fitted or output.calibration is not None
         )
     seen = start.seen.with_table(rules, cases, shaped_rules=shaped_rules)
-    return Hybrid(rules, Network(networks) if networks else None, seen)
+    return keep_fences(Hybrid(rules, Network(networks) if networks else None, seen), start, len(cases))
+
+
+def keep_fences(new: Hybrid, old: Hybrid, cases: int) -> Hybrid:
+    """A few cases show only wide fences, or none. So each number keeps those that far more cases have shown."""
+    if not new.network or not old.network or not old.seen.far_outnumbers(cases):
+        return new
+    networks = dict(new.network.outputs)
+    for name in networks.keys() & old.network.outputs.keys():
+        own, earlier = networks[name], old.network.outputs[name].familiarity.profiles
+        used = needed_by(new.rules, [name]) | own.reads
+        kept = {x: each for x, each in earlier.items() if x in used and _is_same_number(old.rules, new.rules, x)}
+        networks[name] = replace(own, familiarity=Familiarity({**own.familiarity.profiles, **kept}))
+    return replace(new, network=Network(networks))
+
+
+def _is_same_number(old: RuleBase, new: RuleBase, name: str) -> bool:
+    was, now = old.inputs[name], new.inputs.get(name)
+    return now is not None and was.kind == now.kind == "number" and (was.unit, was.is_date) == (now.unit, now.is_date)
 
 
 def _set_beside(rules: RuleBase, trained: TrainedNetwork, network: OutputNetwork, *, flatters: bool) -> OutputNetwork:

@@ -21,7 +21,7 @@ from hes.network.network import Hybrid
 from hes.network.promise import choose_promises, describe_promises, warn_of_promises
 from hes.network.record import UnseenAnswers
 from hes.network.seen import SeenCases
-from hes.network.train import select_labelled, set_promises, train
+from hes.network.train import keep_fences, select_labelled, set_promises, train
 from hes.progress import Progress, ignore_progress
 from hes.refinement.pipeline import Fitted, Fitter, check_limits, fit
 from hes.refinement.result import ErrorEstimate, Estimate, OutputEstimate, Refinement, SizeOffer
@@ -111,7 +111,10 @@ def fit_reviewed(rules: RuleBase, cases: Cases, bases: Sequence[Hybrid]) -> Hybr
     hybrid = Hybrid(with_network_file(rules, None), None, SeenCases.merge(x.seen for x in bases), max_errors=promises)
     if not any(cases.labelled(name).any() for name in rules.outputs):
         return hybrid
-    return train(hybrid, cases)
+    reviewed = train(hybrid, cases)
+    for each in reversed(bases):  # The first has the last word: it is the one in use.
+        reviewed = keep_fences(reviewed, each, len(cases))
+    return reviewed
 
 
 def mark_seen_cases(base: Hybrid, cases: Cases) -> Flags:

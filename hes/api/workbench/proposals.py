@@ -129,13 +129,14 @@ def _encode(
         changes = list_changes(before.rules, rules := offer.pop("rule_base"))
         groups = {each.group for each in changes if not each.automatic}
         offer |= {"text": str(KnowledgeBase(rules)), "changes": len(groups), **_count(rules)}
+    caution = fitting.warn_of_few_cases(before, cases)
     return {
         "before": encode_base(before) | _count(before.rules),
         "after": encode_base(after),
         "sizes": sizes,
         "cases": cases,
-        "notes": [each for each in dict.fromkeys(notes) if each not in before.notes],
-        "caution": fitting.warn_of_few_cases(before, cases),
+        "notes": [each for each in dict.fromkeys(notes) if each not in (caution, *before.notes)],
+        "caution": caution,
         "method": None,  # How the figures were held out, if they were.
         "contradictions": [],
     }

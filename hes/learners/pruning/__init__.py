@@ -26,7 +26,7 @@ from hes.learners.pruning.search import (
     restore_standings,
 )
 from hes.network.network import Hybrid
-from hes.network.train import train
+from hes.network.train import keep_fences, train
 from hes.progress import Progress, ignore_progress
 
 _HARDLY = 0.01  # A degree this near 0 or 1 is as good as there.
@@ -207,12 +207,12 @@ def prune(
         trials, after = [trial for trial in trials if trial.cuts], uncut
     else:
         after = replace(after, rules=_without_stale_reasons(restore_standings(after.rules, original), original))
-    pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, cases), max_errors=hybrid.max_errors)
+    used = cases.take(np.any([cases.labelled(name) for name in original.outputs], axis=0))
+    pruned = Hybrid(after.rules, None, hybrid.seen.with_table(after.rules, used), max_errors=hybrid.max_errors)
     if hybrid.network or hybrid.max_errors:
         report("Training the network", 0, 1)
-        pruned = train(pruned, cases)
-    labelled = np.any([cases.labelled(name) for name in original.outputs], axis=0)
-    return Pruning(pruned, int(labelled.sum()), before, after, trials, untried if settings.steps else [])
+        pruned = keep_fences(train(pruned, used), hybrid, len(used))
+    return Pruning(pruned, len(used), before, after, trials, untried if settings.steps else [])
 
 
 def _judged(base: RuleBase, cases: Cases) -> set[str]:
