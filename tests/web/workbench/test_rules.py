@@ -154,8 +154,12 @@ def test_a_term_is_dragged_typed_and_added(author, clinic):
     expect(page.locator("#notice")).to_contain_text("That would break the rules")
     page.get_by_label("A new term").fill("young")
     page.locator("#term-shape").select_option(label="low values")
+    handle.press("ArrowRight")  # The curves are drawn again, and the form stays as it was filled in.
+    expect(page.get_by_role("textbox", name="full")).to_have_value("70")
+    expect(page.get_by_label("A new term")).to_have_value("young")
     page.get_by_role("button", name="Add the term").click()
     expect(page.get_by_role("slider")).to_have_count(4)
+    expect(page.get_by_label("A new term")).to_have_value("")
     assert re.search(r"# Not too steep.\n  young = falling\(\d+, \d+\)\n", saved(page, clinic))
 
 

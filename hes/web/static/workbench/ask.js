@@ -39,9 +39,14 @@ export function oneAtATime(work) {
 export function fill(part, html) {
   const focused = part.contains(document.activeElement) ? document.activeElement : null;
   const unfolded = [...part.querySelectorAll("details[open]")];
+  const unsent = [...part.querySelectorAll("form :is(input, select)")];
   part.innerHTML = html;
   const twin = (old) => old?.id && document.getElementById(old.id);
   for (const each of unfolded) if (twin(each)) twin(each).open = true;
+  for (const old of unsent.filter(twin)) {
+    twin(old).value = old.value;
+    if (twin(old).selectedIndex < 0) twin(old).selectedIndex = 0; // That choice is no longer on offer.
+  }
   if (!twin(focused)) return;
   twin(focused).focus({ preventScroll: true });
   if (focused.matches("input") && !focused.dataset.isSent) {

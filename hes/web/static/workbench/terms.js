@@ -75,7 +75,7 @@ panel.addEventListener("change", ({ target }) => {
 panel.addEventListener("submit", (event) => {
   event.preventDefault();
   const fields = { name: chosen(), across: scale().across, ...Object.fromEntries(new FormData(event.target)) };
-  edit("add-term", fields).then(() => event.target.reset(), refuse);
+  edit("add-term", fields).then(() => panel.querySelector("#new-term")?.reset(), refuse);
 });
 
 export const actions = {
